@@ -1,0 +1,151 @@
+"""Base classes through which passes understand ops that they do not know by name."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, ClassVar, NamedTuple
+
+from pyopt.ir.attribute import Attribute
+from pyopt.ir.attributes import ArrayAttr, DictionaryAttr, StringAttr, SymbolRefAttr
+from pyopt.ir.blocks import Region
+from pyopt.ir.fields import OperandGroups
+from pyopt.ir.operation import Op
+from pyopt.ir.traits import AllocationScope, Isolated, Terminator
+from pyopt.ir.types import FunctionType
+from pyopt.ir.values import Value
+
+
+class Branch(Op, traits=[Terminator]):
+    """A terminator that passes operands to the arguments of its successors."""
+
+    forwards: ClassVar[tuple[str, ...]]
+    """The operand fields that go to the successors, in order. `OperandGroups` serves one successor a group."""
+
+    def forwarded(self) -> list[range]:
+        """For each successor, where its operands lie in `operands`."""
+        spans: list[range] = []
+        for name in self.forwards:
+            field = self.schema.fields[name]
+            spans += field.groups(self) if isinstance(field, OperandGroups) else [self.operand_indices(name)]
+        return spans
+
+    def successor_operands(self, index: int) -> tuple[Value, ...]:
+        span = self.forwarded()[index]
+        return self.operands[span.start : span.stop]
+
+    def set_successor_operands(self, index: int, values: Sequence[Value]) -> None:
+        for name in self.forwards:
+            grouped = isinstance(self.schema.fields[name], OperandGroups)
+            groups = list(getattr(self, name)) if grouped else [getattr(self, name)]
+            if index < len(groups):
+                groups[index] = values
+                setattr(self, name, groups if grouped else values)
+                return
+            index -= len(groups)
+        raise IndexError(f"'{self.name}' has no such successor")
+
+
+class Edge(NamedTuple):
+    """Control passes from `source` into `region` (None: out of the op), and operands become `targets`."""
+
+    source: Op
+    """The op itself, or a terminator within it."""
+    operands: range
+    region: Region | None
+    targets: Sequence[Value]
+
+    @property
+    def values(self) -> tuple[Value, ...]:
+        return self.source.operands[self.operands.start : self.operands.stop]
+
+
+class RegionBranch(Op):
+    """Structured control flow. The verifier checks that the types agree along every edge."""
+
+    def edges(self) -> Sequence[Edge]:
+        raise NotImplementedError
+
+
+class ViewLike(Op):
+    """An op whose first result is another view of the buffer that is its first operand."""
+
+
+class DestinationStyle(Op):
+    """An op that updates some operands: in place for memrefs, and into one result each for tensors."""
+
+    destination_field: ClassVar[str]
+
+    @property
+    def destination_indices(self) -> range:
+        return self.operand_indices(self.destination_field)
+
+
+class Symbol(Op):
+    """An op that others refer to by the name in its `sym_name` property, if it has one."""
+
+    @property
+    def symbol(self) -> str | None:
+        name = self.properties.get("sym_name")
+        return name.value if isinstance(name, StringAttr) else None
+
+    @property
+    def visibility(self) -> str:
+        stated = self.properties.get("sym_visibility") or self.attributes.get("sym_visibility")
+        return stated.value if isinstance(stated, StringAttr) else "public"
+
+
+class FunctionLike(Symbol, traits=[Isolated, AllocationScope]):
+    """A function: its first region is its body, which is empty if it is defined elsewhere."""
+
+    if TYPE_CHECKING:
+
+        @property
+        def sym_name(self) -> str: ...
+
+    @property
+    def signature(self) -> FunctionType:
+        """The types of the arguments and results."""
+        signature = self.properties["function_type"]
+        assert isinstance(signature, FunctionType)
+        return signature
+
+    @property
+    def is_external(self) -> bool:
+        return self.regions[0].empty
+
+    def argument_attributes(self) -> list[dict[str, Attribute]]:
+        """A copy of the attributes of each argument."""
+        return self._unpack("arg_attrs", len(self.signature.inputs))
+
+    def result_attributes(self) -> list[dict[str, Attribute]]:
+        return self._unpack("res_attrs", len(self.signature.results))
+
+    def set_argument_attributes(self, attributes: Sequence[dict[str, Attribute]]) -> None:
+        self._pack("arg_attrs", attributes)
+
+    def set_result_attributes(self, attributes: Sequence[dict[str, Attribute]]) -> None:
+        self._pack("res_attrs", attributes)
+
+    def _unpack(self, key: str, count: int) -> list[dict[str, Attribute]]:
+        array = self.properties.get(key)
+        if not isinstance(array, ArrayAttr):
+            return [{} for _ in range(count)]
+        return [dict(entry.items) for entry in array.elements if isinstance(entry, DictionaryAttr)]
+
+    def _pack(self, key: str, attributes: Sequence[dict[str, Attribute]]) -> None:
+        self.properties.pop(key, None)
+        if any(attributes):
+            self.properties[key] = ArrayAttr(tuple(map(DictionaryAttr.of, attributes)))
+
+
+class CallLike(Op):
+    """A call. One that names no symbol calls its first operand."""
+
+    @property
+    def target(self) -> SymbolRefAttr | None:
+        callee = self.properties.get("callee")
+        return callee if isinstance(callee, SymbolRefAttr) else None
+
+    @property
+    def call_arguments(self) -> tuple[Value, ...]:
+        return self.operands if self.target else self.operands[1:]

@@ -1,0 +1,101 @@
+"""Tables that fill on first need: op classes by name, and the behaviour that other layers attach to ops."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import cache
+from importlib import import_module
+from importlib.util import find_spec
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
+
+if TYPE_CHECKING:
+    from pyopt.ir.operation import Op
+
+T = TypeVar("T")
+_F = TypeVar("_F")
+
+BUILTIN_DIALECTS = (
+    "affine", "arith", "bufferization", "builtin", "cf", "func", "gpu", "index", "linalg", "llvm", "math", "memref",
+    "scf", "tensor", "ub", "vector",
+)  # fmt: skip
+
+OP_CLASSES: dict[str, type[Op]] = {}
+"""The ops of the dialects loaded so far."""
+
+
+def dialect_of(name: str) -> str:
+    """`arith` for `arith.addi`, `#arith.fastmath` or `!arith.x`."""
+    return name.lstrip("#!").partition(".")[0]
+
+
+def load_dialect(dialect: str) -> bool:
+    """Whether the dialect is known, being built in or defined by a plugin."""
+    if dialect in BUILTIN_DIALECTS:
+        _load("pyopt.dialects", dialect)
+        return True
+    return any(dialect_of(name) == dialect for name in OP_CLASSES)
+
+
+def find_op_class(name: str) -> type[Op] | None:
+    if name not in OP_CLASSES:
+        load_dialect(dialect_of(name))
+    return OP_CLASSES.get(name)
+
+
+def all_op_classes() -> list[type[Op]]:
+    for dialect in BUILTIN_DIALECTS:
+        load_dialect(dialect)
+    return [OP_CLASSES[name] for name in sorted(OP_CLASSES)]
+
+
+def per_class(function: Callable[[type[Op]], T]) -> Callable[[type[Op]], T]:
+    """`functools.cache` for a function of an op class, which type checkers do not see as hashable."""
+    return cache(function)
+
+
+@cache
+def _load(package: str, dialect: str) -> None:
+    if find_spec(f"{package}.{dialect}"):
+        import_module(f"{package}.{dialect}")
+
+
+class Registry(Generic[T]):
+    """Behaviour attached to ops from outside, such as how to fold or evaluate them.
+
+    A key is an op class, a base class shared by a family of ops, or an op's name (which also serves for ops that
+    exist only in generic form). The most specific key wins, and a later entry replaces an earlier one. The built-in
+    entries for a dialect live in the module `package.dialect`, which is imported on first need.
+    """
+
+    def __init__(self, package: str) -> None:
+        self._package = package
+        self._entries: dict[type | str, T] = {}
+        self._resolved: dict[type, T | None] = {}
+
+    def add(self, key: type[Op] | str, entry: T) -> None:
+        self._load_builtins(key if isinstance(key, str) else key.name)  # so that they cannot replace this entry
+        self._entries[key] = entry
+        self._resolved.clear()
+
+    def register(self, *keys: type[Op] | str) -> Callable[[_F], _F]:
+        """Decorates the entry for `keys`. A class is entered as an instance of itself."""
+
+        def enter(entry: Any) -> Any:
+            for key in keys:
+                self.add(key, entry() if isinstance(entry, type) else entry)
+            return entry
+
+        return enter
+
+    def get(self, op_class: type[Op]) -> T | None:
+        try:
+            return self._resolved[op_class]
+        except KeyError:
+            self._load_builtins(op_class.name)
+            keys = (op_class.name, *op_class.__mro__)
+            found = next((self._entries[key] for key in keys if key in self._entries), None)
+            return self._resolved.setdefault(op_class, found)
+
+    def _load_builtins(self, op_name: str) -> None:
+        if dialect_of(op_name) in BUILTIN_DIALECTS:
+            _load(self._package, dialect_of(op_name))

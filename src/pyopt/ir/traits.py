@@ -1,0 +1,73 @@
+"""Facts that hold for every op of a class. Ask with `Pure in op.traits`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from pyopt.ir.types import ContainerType, ShapedType, shapes_compatible
+
+if TYPE_CHECKING:
+    from pyopt.ir.operation import Op
+
+
+class Trait:
+    """`verify` raises `op.error(...)` if the op breaks the trait's rule."""
+
+    def __init__(self, meaning: str, verify: Callable[[Op], None] | None = None) -> None:
+        self.meaning = meaning
+        self.verify = verify
+
+    def __repr__(self) -> str:
+        return f"<trait: {self.meaning}>"
+
+
+def has_parent(*names: str) -> Trait:
+    """The op may stand only directly within one of the named ops."""
+
+    def verify(op: Op) -> None:
+        parent = op.parent_op
+        if parent is None or parent.name not in names:
+            place = f", not within '{parent.name}'" if parent else ""
+            raise op.error(f"must be directly within {' or '.join(map(repr, names))}{place}")
+
+    return Trait(f"stands within {', '.join(names)}", verify)
+
+
+def _verify_last(op: Op) -> None:
+    if op.next is not None:
+        raise op.error("ends its block, but other ops follow it")
+
+
+def _verify_same_shapes(op: Op) -> None:
+    containers = [value.type for value in op.operands + op.results if isinstance(value.type, ContainerType)]
+    if not containers:
+        return
+    if not all(isinstance(type, ContainerType) for type in op.result_types):
+        raise op.error(f"works element by element on {containers[0]}, so it cannot give a scalar")
+    if not any(isinstance(type, ContainerType) for type in op.operand_types):
+        raise op.error(f"works element by element on scalars, so it cannot give {containers[0]}")
+    first = containers[0]
+    for other in containers[1:]:
+        ranked = isinstance(first, ShapedType) and isinstance(other, ShapedType)
+        if type(first) is not type(other) or (ranked and not shapes_compatible(first.shape, other.shape)):  # type: ignore[attr-defined]
+            raise op.error(f"works element by element, but {first} and {other} differ in shape")
+
+
+Pure = Trait("has no effects and is defined for all operands, so it may run speculatively")
+NoEffects = Trait("has no effects, but may be undefined for some operands")
+RecursiveEffects = Trait("has the effects of the ops within it")
+Commutative = Trait("gives the same results if its operands are swapped")
+ConstantLike = Trait("has no operands, and one result given by its `value` property")
+Elementwise = Trait("applies to each element of vectors and tensors", _verify_same_shapes)
+Terminator = Trait("ends a block", _verify_last)
+ReturnLike = Trait("hands all its operands to the op that holds it")
+Isolated = Trait("has regions that use no value from outside")
+NoTerminator = Trait("has a block that needs no terminator")
+GraphRegions = Trait("has regions in which a use may precede its definition")
+SymbolScope = Trait("holds symbols with distinct names")
+AllocationScope = Trait("frees the stack buffers made within it when it ends")
+AffineScope = Trait("makes the values at its top level valid affine symbols")
+Loop = Trait("may run its regions more than once")
+ParallelLoop = Trait("may run the iterations of its first region at the same time")
+ExclusiveRegions = Trait("runs at most one of its regions, once")
