@@ -1,0 +1,1 @@
+"""What each op is: its fields, syntax, verifier and effects. A dialect is imported on first need."""

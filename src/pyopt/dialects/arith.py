@@ -1,0 +1,300 @@
+"""The `arith` dialect: integer and float arithmetic on scalars, vectors and tensors."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from typing import Any, ClassVar
+
+from pyopt import ir
+from pyopt.ir import Op, Operand, OptionalProperty, Property, Result, Type, element_of, kinds
+from pyopt.ir.constraints import (
+    AnyFloat,
+    AnyMemRef,
+    FloatLike,
+    IntegerLike,
+    IntegerOrIndex,
+    SignlessInteger,
+    elementwise,
+)
+from pyopt.ir.traits import Commutative, ConstantLike, Elementwise, NoEffects, Pure
+from pyopt.syntax import Directive, Draft, Printer
+
+FAST_MATH = kinds.Flags("#arith.fastmath", "reassoc nnan ninf nsz arcp contract afn", everything="fast", separator=",")
+OVERFLOW = kinds.Flags("#arith.overflow", "nsw nuw")
+ROUNDING = kinds.IntegerEnum("to_nearest_even downward upward toward_zero to_nearest_away", ir.I32)
+INTEGER_PREDICATE = kinds.IntegerEnum("eq ne slt sle sgt sge ult ule ugt uge")
+FLOAT_PREDICATE = kinds.IntegerEnum("false oeq ogt oge olt ole one ord ueq ugt uge ult ule une uno true")
+
+_FixedWidthLike = elementwise(SignlessInteger)
+
+
+class Constant(Op, name="arith.constant", traits=[ConstantLike, Pure]):
+    value: Property[ir.IntegerAttr | ir.FloatAttr | ir.ElementsAttr] = Property(
+        kinds.Attr("an integer, a float or a shaped constant", ir.IntegerAttr, ir.FloatAttr, ir.ElementsAttr)
+    )
+    result = Result(like=lambda op: op.value.type)
+    format = "attr-dict $value"
+
+    @staticmethod
+    def of(number: float, type: Type = ir.INDEX) -> Constant:
+        """A number of a scalar type, or its splat in a shaped type."""
+        element = element_of(type)
+        if isinstance(element, ir.FloatType):
+            scalar: ir.FloatAttr | ir.IntegerAttr = ir.FloatAttr.of(number, element)
+        elif isinstance(element, ir.IntegerType | ir.IndexType) and number == int(number):
+            scalar = ir.IntegerAttr(int(number), element)
+        else:
+            raise ir.Error(f"{number} is not a constant of type {type}")
+        return Constant(ir.DenseElementsAttr.of(type, [scalar]) if isinstance(type, ir.ShapedType) else scalar)
+
+    def verify(self) -> None:
+        if isinstance(self.result.type, ir.IntegerType) and self.result.type.sign:
+            raise self.error(f"must give a signless integer, not {self.result.type}")
+
+    def result_names(self) -> Mapping[int, str]:
+        value = self.value
+        if not isinstance(value, ir.IntegerAttr):
+            return {0: "cst"}
+        if isinstance(value.type, ir.IndexType):
+            return {0: f"c{value.value}"}
+        return {
+            0: ("true" if value.value else "false") if value.type is ir.I1 else f"c{value.value}_i{value.type.width}"
+        }
+
+
+def constant_value(value: ir.Value) -> ir.Attribute | None:
+    """The attribute of a value that a constant op of any dialect defines."""
+    op = value.op
+    return op.properties.get("value") if op is not None and ConstantLike in op.traits else None
+
+
+def constant_integer(index: ir.MixedIndex) -> int | None:
+    """The number, if it is an int or a constant integer scalar."""
+    if isinstance(index, int):
+        return index
+    attribute = constant_value(index)
+    return attribute.value if isinstance(attribute, ir.IntegerAttr) else None
+
+
+class IntegerBinary(Op, traits=[Elementwise]):
+    lhs = Operand(IntegerLike)
+    rhs = Operand(like="lhs")
+    result = Result(like="lhs")
+    format = "$lhs `,` $rhs attr-dict `:` type($result)"
+
+
+class _Wrapping(IntegerBinary, traits=[Pure]):
+    """A wrap that `overflow` rules out gives poison."""
+
+    overflow = Property(OVERFLOW, key="overflowFlags", default=frozenset())
+    format = "$lhs `,` $rhs (`overflow` `` $overflow^)? attr-dict `:` type($result)"
+
+
+class _Exact(IntegerBinary):
+    """If `exact`, a remainder gives poison."""
+
+    exact = ir.Flag(key="isExact")
+    format = "$lhs `,` $rhs (`exact` $exact^)? attr-dict `:` type($result)"
+
+
+class _Extended(Op, traits=[Commutative, Elementwise, Pure]):
+    lhs = Operand(IntegerLike)
+    rhs = Operand(like="lhs")
+
+
+class AddUIExtended(_Extended, name="arith.addui_extended"):
+    sum = Result(like="lhs", hint="sum")
+    overflow = Result(like=lambda op: ir.with_element(op.lhs.type, ir.I1), hint="overflow")
+    format = "$lhs `,` $rhs attr-dict `:` type($sum) `,` type($overflow)"
+
+
+class _MulExtended(_Extended):
+    low = Result(like="lhs", hint="low")
+    high = Result(like="lhs", hint="high")
+    format = "$lhs `,` $rhs attr-dict `:` type($lhs)"
+
+
+class FloatBinary(Op, traits=[Elementwise, Pure]):
+    lhs = Operand(FloatLike)
+    rhs = Operand(like="lhs")
+    result = Result(like="lhs")
+    fastmath = Property(FAST_MATH, default=frozenset())
+    format = "$lhs `,` $rhs (`fastmath` `` $fastmath^)? attr-dict `:` type($result)"
+
+
+class FloatUnary(Op, traits=[Elementwise, Pure]):
+    operand = Operand(FloatLike)
+    result = Result(like="operand")
+    fastmath = Property(FAST_MATH, default=frozenset())
+    format = "$operand (`fastmath` `` $fastmath^)? attr-dict `:` type($result)"
+
+
+class Cast(Op, traits=[Elementwise, Pure]):
+    source = Operand()
+    result = Result()
+    format = "$source attr-dict `:` type($source) `to` type($result)"
+    condition: ClassVar[tuple[str, Callable[[Any, Any], bool]] | None] = None
+    """What must hold between the two element types, in words and as a test."""
+
+    def verify(self) -> None:
+        source, result = self.source.type, self.result.type
+        if self.condition and not self.condition[1](element_of(source), element_of(result)):
+            raise self.error(f"must {self.condition[0]}, so it cannot turn {source} into {result}")
+
+
+_WIDENS = ("widen", lambda a, b: a.width < b.width)
+_NARROWS = ("narrow", lambda a, b: a.width > b.width)
+
+
+class _IntegerExtension(Cast):
+    source = Operand(_FixedWidthLike)
+    result = Result(_FixedWidthLike)
+    condition = _WIDENS
+
+
+class TruncI(_IntegerExtension, name="arith.trunci"):
+    overflow = Property(OVERFLOW, key="overflowFlags", default=frozenset())
+    format = "$source (`overflow` `` $overflow^)? attr-dict `:` type($source) `to` type($result)"
+    condition = _NARROWS
+
+
+class _FloatResize(Cast):
+    source = Operand(FloatLike)
+    result = Result(FloatLike)
+    fastmath = OptionalProperty(FAST_MATH)
+
+
+class ExtF(_FloatResize, name="arith.extf"):
+    format = "$source (`fastmath` `` $fastmath^)? attr-dict `:` type($source) `to` type($result)"
+    condition = _WIDENS
+
+
+class TruncF(_FloatResize, name="arith.truncf"):
+    rounding = OptionalProperty(ROUNDING, key="roundingmode")
+    format = "$source ($rounding^)? (`fastmath` `` $fastmath^)? attr-dict `:` type($source) `to` type($result)"
+    condition = _NARROWS
+
+
+class _IntegerToFloat(Cast):
+    source = Operand(_FixedWidthLike)
+    result = Result(FloatLike)
+
+
+class _FloatToInteger(Cast):
+    source = Operand(FloatLike)
+    result = Result(_FixedWidthLike)
+
+
+class _IndexCast(Cast):
+    source = Operand(IntegerLike | AnyMemRef.of(IntegerOrIndex))
+    result = Result(source.constraint)
+    condition = ("have index on exactly one side", lambda a, b: (a is ir.INDEX) != (b is ir.INDEX))
+
+
+class Bitcast(Cast, name="arith.bitcast"):
+    source = Operand(elementwise(SignlessInteger | AnyFloat) | AnyMemRef.of(SignlessInteger | AnyFloat))
+    result = Result(source.constraint)
+    condition = ("keep the width", lambda a, b: a.width == b.width)
+
+
+class CmpI(Op, name="arith.cmpi", traits=[Elementwise, Pure]):
+    predicate = Property(INTEGER_PREDICATE)
+    lhs = Operand(IntegerLike)
+    rhs = Operand(like="lhs")
+    result = Result(like=lambda op: ir.with_element(op.lhs.type, ir.I1))
+    format = "$predicate `,` $lhs `,` $rhs attr-dict `:` type($lhs)"
+
+
+class CmpF(Op, name="arith.cmpf", traits=[Elementwise, Pure]):
+    predicate = Property(FLOAT_PREDICATE)
+    lhs = Operand(FloatLike)
+    rhs = Operand(like="lhs")
+    result = Result(like=lambda op: ir.with_element(op.lhs.type, ir.I1))
+    fastmath = Property(FAST_MATH, default=frozenset())
+    format = "$predicate `,` $lhs `,` $rhs (`fastmath` `` $fastmath^)? attr-dict `:` type($lhs)"
+
+
+class _SelectTypes(Directive):
+    """The result's type, after the condition's if that is not `i1`."""
+
+    rule = '[TYPE ","] TYPE'
+
+    def parse(self, draft: Draft, *children: Any) -> None:
+        draft.types.update(condition=children[0] or ir.I1, result=children[1])
+
+    def print(self, printer: Printer, op: Select) -> str:
+        return printer.types([op.condition.type] * (op.condition.type is not ir.I1) + [op.result.type])
+
+
+class Select(Op, name="arith.select", traits=[Pure]):
+    """Chooses between whole values on an `i1`, or element by element on a shaped condition."""
+
+    condition = Operand()
+    true_value = Operand()
+    false_value = Operand(like="true_value")
+    result = Result(like="true_value")
+    _types = _SelectTypes()
+    format = "$condition `,` $true_value `,` $false_value attr-dict `:` $_types"
+
+    def verify(self) -> None:
+        type = self.result.type
+        shaped = isinstance(type, (ir.VectorType, *ir.TENSOR_TYPES))
+        allowed = [ir.I1, ir.with_element(type, ir.I1)] if shaped else [ir.I1]
+        if self.condition.type not in allowed:
+            raise self.error(f"needs a condition of type {' or '.join(map(str, allowed))}, not {self.condition.type}")
+
+
+# fmt: off
+class AddI(_Wrapping, name="arith.addi", traits=[Commutative]): ...
+class SubI(_Wrapping, name="arith.subi"): ...
+class MulI(_Wrapping, name="arith.muli", traits=[Commutative]): ...
+class ShLI(_Wrapping, name="arith.shli"): ...
+class ShRSI(_Exact, name="arith.shrsi", traits=[Pure]): ...
+class ShRUI(_Exact, name="arith.shrui", traits=[Pure]): ...
+class DivSI(_Exact, name="arith.divsi", traits=[NoEffects]): ...
+class DivUI(_Exact, name="arith.divui", traits=[NoEffects]): ...
+class CeilDivSI(IntegerBinary, name="arith.ceildivsi", traits=[NoEffects]): ...
+class CeilDivUI(IntegerBinary, name="arith.ceildivui", traits=[NoEffects]): ...
+class FloorDivSI(IntegerBinary, name="arith.floordivsi", traits=[NoEffects]): ...
+class RemSI(IntegerBinary, name="arith.remsi", traits=[NoEffects]): ...
+class RemUI(IntegerBinary, name="arith.remui", traits=[NoEffects]): ...
+class AndI(IntegerBinary, name="arith.andi", traits=[Commutative, Pure]): ...
+class OrI(IntegerBinary, name="arith.ori", traits=[Commutative, Pure]): ...
+class XOrI(IntegerBinary, name="arith.xori", traits=[Commutative, Pure]): ...
+class MaxSI(IntegerBinary, name="arith.maxsi", traits=[Commutative, Pure]): ...
+class MaxUI(IntegerBinary, name="arith.maxui", traits=[Commutative, Pure]): ...
+class MinSI(IntegerBinary, name="arith.minsi", traits=[Commutative, Pure]): ...
+class MinUI(IntegerBinary, name="arith.minui", traits=[Commutative, Pure]): ...
+class MulSIExtended(_MulExtended, name="arith.mulsi_extended"): ...
+class MulUIExtended(_MulExtended, name="arith.mului_extended"): ...
+
+class AddF(FloatBinary, name="arith.addf", traits=[Commutative]): ...
+class SubF(FloatBinary, name="arith.subf"): ...
+class MulF(FloatBinary, name="arith.mulf", traits=[Commutative]): ...
+class DivF(FloatBinary, name="arith.divf"): ...
+class RemF(FloatBinary, name="arith.remf"): ...
+class MaximumF(FloatBinary, name="arith.maximumf", traits=[Commutative]): ...
+class MinimumF(FloatBinary, name="arith.minimumf", traits=[Commutative]): ...
+class MaxNumF(FloatBinary, name="arith.maxnumf", traits=[Commutative]): ...
+class MinNumF(FloatBinary, name="arith.minnumf", traits=[Commutative]): ...
+class NegF(FloatUnary, name="arith.negf"): ...
+
+class ExtSI(_IntegerExtension, name="arith.extsi"): ...
+class ExtUI(_IntegerExtension, name="arith.extui"): ...
+class SIToFP(_IntegerToFloat, name="arith.sitofp"): ...
+class UIToFP(_IntegerToFloat, name="arith.uitofp"): ...
+class FPToSI(_FloatToInteger, name="arith.fptosi"): ...
+class FPToUI(_FloatToInteger, name="arith.fptoui"): ...
+class IndexCast(_IndexCast, name="arith.index_cast"): ...
+class IndexCastUI(_IndexCast, name="arith.index_castui"): ...
+# fmt: on
+
+
+__all__ = [
+    "AddF", "AddI", "AddUIExtended", "AndI", "Bitcast", "Cast", "CeilDivSI", "CeilDivUI", "CmpF", "CmpI", "Constant",
+    "DivF", "DivSI", "DivUI", "ExtF", "ExtSI", "ExtUI", "FPToSI", "FPToUI", "FloatBinary", "FloatUnary", "FloorDivSI",
+    "IndexCast", "IndexCastUI", "IntegerBinary", "MaxNumF", "MaxSI", "MaxUI", "MaximumF", "MinNumF", "MinSI", "MinUI",
+    "MinimumF", "MulF", "MulI", "MulSIExtended", "MulUIExtended", "NegF", "OrI", "RemF", "RemSI", "RemUI", "SIToFP",
+    "Select", "ShLI", "ShRSI", "ShRUI", "SubF", "SubI", "TruncF", "TruncI", "UIToFP", "XOrI", "constant_integer",
+    "constant_value",
+]  # fmt: skip

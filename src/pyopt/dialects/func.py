@@ -1,0 +1,95 @@
+"""The `func` dialect: functions and calls."""
+
+from __future__ import annotations
+
+from pyopt import ir
+from pyopt.dialects._functions import (
+    ATTRIBUTE_LISTS,
+    FUNCTION_TYPE,
+    Signature,
+    Visibility,
+    listed,
+    verify_call,
+    verify_function,
+)
+from pyopt.ir import Body, Flag, Op, Operand, Operands, OptionalProperty, Property, Result, Results, kinds
+from pyopt.ir.constraints import AnyFunction
+from pyopt.ir.traits import AffineScope, ConstantLike, Pure, ReturnLike, Terminator, has_parent
+
+__all__ = ["Call", "CallIndirect", "Constant", "Func", "Return"]
+
+
+class Func(ir.FunctionLike, name="func.func", traits=[AffineScope]):
+    """A function. With no body, it is defined elsewhere."""
+
+    sym_name = Property(kinds.SymbolName())
+    function_type = Property(FUNCTION_TYPE)
+    body = Body(may_be_empty=True, many_blocks=True)
+    sym_visibility = OptionalProperty(kinds.String())
+    arg_attrs = OptionalProperty(ATTRIBUTE_LISTS)
+    res_attrs = OptionalProperty(ATTRIBUTE_LISTS)
+    no_inline = Flag()
+    _visibility = Visibility()
+    _signature = Signature()
+    format = "($_visibility^)? $sym_name `` $_signature attr-dict-with-keyword (bare($body)^)?"
+    default_dialect = "func"
+
+    def returns(self) -> list[Return]:
+        return [block.last for block in self.body if isinstance(block.last, Return)]
+
+    def verify(self) -> None:
+        verify_function(self)
+        if self.is_external and self.visibility == "public":
+            raise self.error(f"has no body, so it must be private: write 'func.func private @{self.sym_name}'")
+
+
+class Return(Op, name="func.return", traits=[Pure, ReturnLike, Terminator, has_parent("func.func")]):
+    values = Operands()
+    format = "attr-dict ($values^ `:` type($values))?"
+
+    def verify(self) -> None:
+        function = self.parent_op
+        assert isinstance(function, Func)
+        if self.operand_types != (declared := function.function_type.results):
+            raise self.error(f"gives {listed(self.operand_types)}, but @{function.sym_name} returns {listed(declared)}")
+
+
+class Call(ir.CallLike, name="func.call"):
+    callee = Property(kinds.SymbolUse())
+    arguments = Operands()
+    outputs = Results()
+    arg_attrs = OptionalProperty(ATTRIBUTE_LISTS)
+    res_attrs = OptionalProperty(ATTRIBUTE_LISTS)
+    no_inline = Flag()
+    format = "$callee `(` $arguments `)` attr-dict `:` functional-type($arguments, $outputs)"
+
+    def verify_symbols(self, symbols: ir.SymbolTables) -> None:
+        verify_call(self, self.operand_types, _function(self, self.callee, symbols).function_type, f"@{self.callee}")
+
+
+class CallIndirect(ir.CallLike, name="func.call_indirect"):
+    callee = Operand(AnyFunction)
+    arguments = Operands(like=lambda op: op.callee.type.inputs)
+    outputs = Results(like=lambda op: op.callee.type.results)
+    arg_attrs = OptionalProperty(ATTRIBUTE_LISTS)
+    res_attrs = OptionalProperty(ATTRIBUTE_LISTS)
+    format = "$callee `(` $arguments `)` attr-dict `:` type($callee)"
+
+
+class Constant(Op, name="func.constant", traits=[ConstantLike, Pure]):
+    """A function as a value."""
+
+    value = Property(kinds.SymbolUse())
+    result = Result(hint="f")
+    format = "attr-dict $value `:` type($result)"
+
+    def verify_symbols(self, symbols: ir.SymbolTables) -> None:
+        if self.result.type is not (actual := _function(self, self.value, symbols).function_type):
+            raise self.error(f"has the type {self.result.type}, but @{self.value} has the type {actual}")
+
+
+def _function(user: Op, name: str, symbols: ir.SymbolTables) -> Func:
+    function = symbols.lookup(user, name)
+    if not isinstance(function, Func):
+        raise user.error(f"refers to @{name}, which is {'not a func.func' if function else 'not defined'}")
+    return function

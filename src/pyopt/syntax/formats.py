@@ -1,0 +1,243 @@
+"""Compiles an op's format string into its Lark rules and its printer. `docs/dialects.md` describes the language."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterator
+from functools import cached_property
+from typing import Any, NamedTuple, TypeAlias
+
+from pyopt.ir import MixedIndices, Op
+from pyopt.ir.fields import OperandRun, PropertyField, RegionRun, Run
+from pyopt.ir.registry import per_class
+from pyopt.syntax import directives
+from pyopt.syntax.automaton import Action, Automaton
+from pyopt.syntax.directives import Directive
+
+_TOKEN = re.compile(r"`[^`]*`|\$\w+|[\w-]+|\S")
+
+
+class _Group(NamedTuple):
+    """`(present)?` or `(present):(absent)?`."""
+
+    present: list[_Element]
+    absent: list[_Element]
+    anchor: Directive
+
+
+class _AnyOrder(NamedTuple):
+    """`oilist(a | b)`: optional clauses, read in any order."""
+
+    clauses: list[_Group]
+
+
+_Element: TypeAlias = str | Directive | _Group | _AnyOrder
+_Piece: TypeAlias = str | Callable[[Any, Op], str]
+
+
+class Format:
+    def __init__(self, op_class: type[Op]) -> None:
+        self._elements = _FormatReader(op_class).read()
+
+    @cached_property
+    def automaton(self) -> Automaton:
+        writer = _RuleWriter()
+        start = writer.sequence(self._elements)
+        return Automaton("\n".join([f"start: {start}", *dict.fromkeys(writer.rules)]), writer.actions)
+
+    @cached_property
+    def print(self) -> Callable[[Any, Op], str]:
+        """Given a printer and an op, the text after the op's name."""
+        return _Layout().sequence(self._elements)
+
+
+@per_class
+def format_of(op_class: type[Op]) -> Format:
+    return Format(op_class)
+
+
+class _FormatReader:
+    def __init__(self, op_class: type[Op]) -> None:
+        self._op_class = op_class
+        self._tokens = ["", *reversed(_TOKEN.findall(op_class.format or ""))]
+        self._directives: list[Directive] = []
+        self._anchors: list[Directive] = []
+
+    def read(self) -> list[_Element]:
+        elements = self._sequence()
+        self._expect("")
+        schema = self._op_class.schema
+        hidden = schema.properties.keys() - {field.key for field in schema.declared_properties}
+        covered = hidden.union(*(directive.covers for directive in self._directives))
+        for directive in self._directives:
+            if isinstance(directive, directives.AttributesDirective):
+                directive.elided = covered
+        return elements
+
+    def _sequence(self) -> list[_Element]:
+        elements: list[_Element] = []
+        while self._tokens[-1] not in ("", ")", "|"):
+            token = self._tokens.pop()
+            if token.startswith("`"):
+                elements.append(token[1:-1])
+            elif token == "(":
+                elements.append(self._group())
+            elif token == "oilist":
+                elements.append(self._any_order())
+            else:
+                elements.append(directive := self._directive(token))
+                self._directives.append(directive)
+                self._anchors += [directive] * self._accept("^")
+        return elements
+
+    def _group(self) -> _Group:
+        outer = len(self._anchors)
+        present = self._sequence()
+        self._expect(")")
+        if len(self._anchors) != outer + 1:
+            raise self._fault("an optional group needs exactly one anchor, marked ^")
+        anchor, absent = self._anchors.pop(), []
+        if self._accept(":"):
+            self._expect("(")
+            absent = self._sequence()
+            self._expect(")")
+        self._expect("?")
+        return _Group(present, absent, anchor)
+
+    def _any_order(self) -> _AnyOrder:
+        self._expect("(")
+        clauses: list[_Group] = []
+        while not clauses or self._accept("|"):
+            clause = self._sequence()
+            clauses.append(_Group(clause, [], next(e for e in clause if isinstance(e, Directive))))
+        self._expect(")")
+        return _AnyOrder(clauses)
+
+    def _directive(self, token: str) -> Directive:
+        match token, self._arguments() if token.endswith("type") or token == "bare" else []:
+            case "attr-dict" | "attr-dict-with-keyword", []:
+                return directives.AttributesDirective(keyword=token != "attr-dict")
+            case "type", [name]:
+                return self._types(name)
+            case "arrow-type", [name]:
+                return directives.ArrowTypesDirective(self._types(name))
+            case "functional-type", [inputs, results]:
+                return directives.FunctionalTypeDirective(self._types(inputs), self._types(results))
+            case "bare", [name]:
+                return directives.RegionDirective(self._member(name), entry_arguments=False)
+        member = self._member(token)
+        for kind, directive in _FIELD_DIRECTIVES:
+            if isinstance(member, kind):
+                return directive(member)
+        raise self._fault(f"{token} is neither a field nor a directive")
+
+    def _arguments(self) -> list[str]:
+        if not self._accept("("):
+            return []
+        arguments = [self._tokens.pop()]
+        while self._accept(","):
+            arguments.append(self._tokens.pop())
+        self._expect(")")
+        return arguments
+
+    def _types(self, token: str) -> directives.TypesDirective:
+        return directives.TypesDirective(
+            token.lstrip("$"), None if token in ("operands", "results") else self._member(token)
+        )
+
+    def _member(self, token: str) -> Any:
+        if not token.startswith("$") or not hasattr(self._op_class, token[1:]):
+            raise self._fault(f"{token} names nothing")
+        return getattr(self._op_class, token[1:])
+
+    def _accept(self, token: str) -> bool:
+        return self._tokens[-1] == token and self._tokens.pop() is not None
+
+    def _expect(self, token: str) -> None:
+        if not self._accept(token):
+            raise self._fault(f"expected '{token}' before '{self._tokens[-1]}'")
+
+    def _fault(self, message: str) -> ValueError:
+        return ValueError(f"in the format of '{self._op_class.name}': {message}")
+
+
+_FIELD_DIRECTIVES: list[tuple[type, Callable[[Any], Directive]]] = [
+    (Directive, lambda directive: directive),
+    (PropertyField, directives.PropertyDirective),
+    (MixedIndices, directives.MixedIndicesDirective),
+    (OperandRun, directives.OperandDirective),
+    (RegionRun, directives.RegionDirective),
+    (Run, directives.SuccessorDirective),
+]
+
+
+class _RuleWriter:
+    """Rules are named by position, so ops that differ only in their fields' names have the same grammar."""
+
+    def __init__(self) -> None:
+        self.rules: list[str] = []
+        self.actions: dict[str, Action] = {}
+        self._count = 0
+
+    def sequence(self, elements: list[_Element], committed: bool = False) -> str:
+        """In a `committed` sequence the first element decides that a group is present, so it cannot be empty."""
+        written = [element for element in elements if not isinstance(element, str) or element.strip()]
+        return " ".join(self._symbol(element, committed and not at) for at, element in enumerate(written))
+
+    def _symbol(self, element: _Element, required: bool) -> str:
+        if isinstance(element, str):
+            return f'"{element}"'
+        self._count += 1
+        name = f"part{self._count}"
+        if isinstance(element, _Group):
+            self.rules.append(f"{name}: {self.sequence(element.present, True)} | {self.sequence(element.absent)}")
+        elif isinstance(element, _AnyOrder):
+            self.rules.append(f"{name}: " + "".join(f" | {name} {self.sequence(c.present)}" for c in element.clauses))
+        else:
+            rule, *more = re.split(r"\n(?! *\|)", element.rule.strip())
+            absent = "\n | -> nothing" * (element.optional and not required)
+            self.rules += [f"{'!' * rule.startswith('!')}{name}: {rule.removeprefix('!')}{absent}", *more]
+            self.actions[name] = lambda reader, *children: element.parse(reader.draft, *children)
+        return name
+
+
+class _Layout:
+    """Places spaces as MLIR's generated printers do: by the neighbouring elements, whatever they print."""
+
+    def __init__(self) -> None:
+        self._space_due = True
+        self._after_punctuation = False
+
+    def sequence(self, elements: list[_Element]) -> Callable[[Any, Op], str]:
+        pieces = [piece for element in elements for piece in self._pieces(element)]
+        template = "".join(piece.replace("%", "%%") if isinstance(piece, str) else "%s" for piece in pieces)
+        printers = [piece for piece in pieces if not isinstance(piece, str)]
+        return lambda printer, op: template % tuple([piece(printer, op) for piece in printers])
+
+    def _pieces(self, element: _Element) -> Iterator[_Piece]:
+        if isinstance(element, str):
+            yield self._literal(element)
+        elif isinstance(element, _AnyOrder):
+            for clause in element.clauses:
+                yield from self._pieces(clause)
+        elif isinstance(element, _Group):
+            present, absent = self.sequence(element.present), self.sequence(element.absent)
+            is_present = element.anchor.is_present
+            yield lambda printer, op: (present if is_present(op) else absent)(printer, op)
+        elif isinstance(element, directives.AttributesDirective | directives.ArrowTypesDirective):
+            self._after_punctuation = False
+            yield element.print
+        elif element.rule:  # a flag has no text of its own
+            yield " " * (self._space_due or not self._after_punctuation)
+            self._space_due, self._after_punctuation = True, False
+            yield element.print
+
+    def _literal(self, text: str) -> str:
+        if not text.strip():  # `` forbids a space, and ` ` is one
+            self._space_due, self._after_punctuation = False, not text
+            return text
+        hugs = len(text) == 1 and text in (">)}]," if self._after_punctuation else "<>(){}[],")
+        space = " " * (self._space_due and not hugs)
+        self._space_due = text not in ("<", "(", "{", "[")
+        self._after_punctuation = not (text[0].isalpha() or text[0] == "_")
+        return space + text

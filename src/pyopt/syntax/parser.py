@@ -1,0 +1,226 @@
+"""Reads a file into IR: the terminals and actions of `structure.lark`."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from pyopt import ir
+from pyopt.ir.diagnostics import counted
+from pyopt.ir.limits import MAX_REGION_DEPTH, reserve_stack
+from pyopt.ir.operation import unregistered_class
+from pyopt.syntax import read_affine, read_attributes, read_dialects, read_elements, tokens  # noqa: F401 (they register)
+from pyopt.syntax.automaton import action, automaton_for, terminal
+from pyopt.syntax.draft import Argument, Draft
+from pyopt.syntax.formats import format_of
+from pyopt.syntax.hints import unknown_op_message
+from pyopt.syntax.lexemes import Name, read_name, read_string
+from pyopt.syntax.read_locations import read_trailing_location
+from pyopt.syntax.reader import Reader
+from pyopt.syntax.scopes import Scopes
+
+_ResultGroups = list[tuple[Name, int]]
+
+
+class FileReader(Reader):
+    draft: Draft
+    """The innermost op being read."""
+
+    def __init__(self, source: ir.Source, allow_unregistered: bool) -> None:
+        super().__init__(source, allow_unregistered)
+        self.scopes = Scopes(source)
+        self.default_dialect = "builtin"
+        self._aliased_locations: list[tuple[ir.Position, Name]] = []
+
+    def read_module(self) -> ir.Op:
+        self.run(automaton_for("file"))
+        region = self.scopes.finish()
+        for position, alias in self._aliased_locations:
+            stated = self.aliases.get(alias.text)
+            if not isinstance(stated, ir.LocationAttr):
+                raise self.error(f"{alias.text} is not defined as a location", alias.offset)
+            position.stated = stated
+        block = region.first or ir.Block()
+        if block.first is block.last and block.first is not None and block.first.name == "builtin.module":
+            return block.first.detach()
+        module = ir.find_op_class("builtin.module")
+        assert module is not None
+        return module(body=block if region.empty else region, location=ir.FileLoc(self.source.name, 0, 0))
+
+    def state_location(self, position: ir.Position, stated: ir.LocationAttr | Name) -> None:
+        if isinstance(stated, Name):
+            self._aliased_locations.append((position, stated))
+        else:
+            position.stated = stated
+
+    def add_arguments(self, block: ir.Block, arguments: Any) -> None:
+        for name, type, _, location in arguments:
+            self.scopes.define(name, block.add_argument(type, location or ir.Position(self.source, name.offset)))
+
+    def append(self, op: ir.Op) -> None:
+        region = self.scopes.stack[-1].region
+        if region.last is None:
+            region.insert(ir.Block())
+        region.last.insert(op)  # type: ignore[union-attr]
+
+
+def read_source(source: ir.Source, allow_unregistered: bool = False) -> ir.Op:
+    """The module that a text holds or implies, not yet verified."""
+    reserve_stack()
+    return FileReader(source, allow_unregistered).read_module()
+
+
+def parse_type(text: str, name: str = "<string>") -> ir.Type:
+    """A type from its spelling, such as `tensor<4xf32>`."""
+    return Reader(ir.Source(text, name)).run(automaton_for("TYPE END"))[0]  # type: ignore[no-any-return]
+
+
+def parse_attribute(text: str, name: str = "<string>") -> ir.Attribute:
+    """An attribute from its spelling, such as `affine_map<(i) -> (i)>`."""
+    return Reader(ir.Source(text, name)).run(automaton_for("ATTRIBUTE END"))[0]  # type: ignore[no-any-return]
+
+
+@terminal("OPERATION", "an op", tokens.WORD, tokens.STRING)
+def _read_operation(reader: FileReader) -> ir.Op:
+    position = ir.Position(reader.source, reader.offset)
+    generic = reader.kind == tokens.STRING
+    op_class = _op_class(reader, read_string(reader) if generic else reader.take(), generic, position)
+    outer, draft = getattr(reader, "draft", None), Draft(op_class, position, reader.scopes)
+    reader.draft = draft
+    if generic:
+        op: ir.Op = reader.run(automaton_for("generic_op"))
+    else:
+        reader.run(format_of(op_class).automaton)
+        op = draft.finish()
+    reader.draft = outer  # type: ignore[assignment]
+    if reader.text == "loc":
+        reader.state_location(position, read_trailing_location(reader))
+    return op
+
+
+def _op_class(reader: FileReader, name: str, generic: bool, position: ir.Position) -> type[ir.Op]:
+    op_class = ir.find_op_class(name if generic or "." in name else f"{reader.default_dialect}.{name}")
+    if op_class is not None and (generic or op_class.format is not None):
+        return op_class
+    if op_class is None and generic and name and reader.allow_unregistered:
+        return unregistered_class(name)
+    raise ir.Error(unknown_op_message(name, generic), position)
+
+
+@terminal("REGION", "a region", "{")
+def _read_region(reader: FileReader) -> ir.Region:
+    if len(reader.scopes.stack) > MAX_REGION_DEPTH:
+        raise reader.error(f"regions may nest only {MAX_REGION_DEPTH} deep")
+    draft, region = reader.draft, reader.scopes.enter_region().region
+    if draft.arguments:
+        region.insert(ir.Block())
+        reader.add_arguments(region.entry, draft.arguments)
+        draft.arguments = ()
+    outer, reader.default_dialect = reader.default_dialect, draft.op_class.default_dialect or reader.default_dialect
+    reader.run(automaton_for("region"))
+    reader.default_dialect = outer
+    return reader.scopes.leave_region()
+
+
+@terminal("SUCCESSOR", "a block label", tokens.LABEL)
+def _read_successor(reader: FileReader) -> ir.Block:
+    return reader.scopes.use_block(read_name(reader))
+
+
+@action
+def _generic_op(
+    reader: FileReader,
+    names: list[Name],
+    successors: list[ir.Block] | None,
+    properties: ir.DictionaryAttr | None,
+    regions: list[ir.Region] | None,
+    attributes: ir.DictionaryAttr | None,
+    type: ir.Type,
+) -> ir.Op:
+    draft = reader.draft
+    if not isinstance(type, ir.FunctionType):
+        raise draft.error(f"needs a function type in generic form, not {type}")
+    inherent, discardable = (dict(given.items if given else ()) for given in (properties, attributes))
+    for key in draft.op_class.schema.properties.keys() & discardable.keys():
+        inherent[key] = discardable.pop(key)
+    operands = draft.resolve(names, type.inputs)
+    return draft.op_class.create(
+        operands, type.results, inherent, discardable, regions or (), successors or (), draft.location
+    )
+
+
+@action
+def _unnamed_operation(reader: FileReader, op: ir.Op) -> None:
+    reader.append(op)
+
+
+@action
+def _operation_with_result(reader: FileReader, name: Name, op: ir.Op) -> None:
+    _operation_with_results(reader, [(name, 1)], op)
+
+
+@action
+def _operation_with_results(reader: FileReader, groups: _ResultGroups, op: ir.Op) -> None:
+    results, named = op.results, 0
+    for name, count in groups:
+        for number, result in enumerate(results[named : named + count]):
+            reader.scopes.define(name, result, number)
+        named += count or len(results) + 1
+    if named != len(results):
+        given = counted(sum(count for _, count in groups), "name")
+        raise reader.error(
+            f"'{op.name}' has {counted(len(results), 'result')}, but is given {given}", groups[0][0].offset
+        )
+    reader.append(op)
+
+
+@action
+def _first_result_group(reader: FileReader, name: Name, count: int) -> _ResultGroups:
+    return [(name, count)]
+
+
+@action
+def _two_result_groups(reader: FileReader, first: Name, name: Name, count: int | None) -> _ResultGroups:
+    return _next_result_group(reader, [(first, 1)], name, count)
+
+
+@action
+def _next_result_group(reader: FileReader, groups: _ResultGroups, name: Name, count: int | None) -> _ResultGroups:
+    groups.append((name, 1 if count is None else count))
+    return groups
+
+
+@action
+def _block_label(reader: FileReader, name: Name, arguments: list[Argument] | None) -> None:
+    last = reader.scopes.stack[-1].region.last
+    if (
+        last is not None
+        and last.previous is None
+        and last.empty
+        and last.arguments
+        and not reader.scopes.stack[-1].blocks
+    ):
+        raise reader.error("the op has named this region's arguments, so its first block takes no label", name.offset)
+    reader.add_arguments(reader.scopes.define_block(name), arguments or ())
+
+
+@action
+def _argument(
+    reader: FileReader, name: Name, type: ir.Type, attributes: ir.DictionaryAttr | None, stated: Any
+) -> Argument:
+    position = ir.Position(reader.source, name.offset)
+    if stated is not None:
+        reader.state_location(position, stated)
+    return Argument(name, type, attributes, position)
+
+
+@action
+def _typed_values(reader: FileReader, names: list[Name], types: list[ir.Type]) -> list[ir.Value]:
+    return reader.draft.resolve(names, types)
+
+
+@action
+def _alias(reader: FileReader, name: Name, value: ir.Attribute) -> None:
+    if name.text in reader.aliases or "." in name.text:
+        fault = "is already defined" if name.text in reader.aliases else "has a dot, which only a dialect's names may"
+        raise reader.error(f"the alias {name.text} {fault}", name.offset)
+    reader.aliases[name.text] = value

@@ -1,0 +1,168 @@
+"""Writes IR as `mlir-opt` does."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from pyopt import ir
+from pyopt.ir.limits import reserve_stack
+from pyopt.ir.locations import as_attribute
+from pyopt.ir.traits import Isolated
+from pyopt.syntax.affine_spelling import spell_subscripts
+from pyopt.syntax.formats import format_of
+from pyopt.syntax.naming import Names
+from pyopt.syntax.spelling import Speller
+from pyopt.syntax.tokens import quote, word_or_string
+
+_HEX_CHUNK = 1 << 20
+
+
+class PrintOptions(NamedTuple):
+    generic: bool = False
+    debug_info: bool = False
+    local_scope: bool = False
+    """No aliases and no resources."""
+    elide_elements_above: int | None = None
+
+
+def print_op(op: ir.Op, options: PrintOptions | None = None) -> str:
+    """The text of an op. One with no parent is a whole file, with its aliases and resources."""
+    return "".join(print_chunks(op, options))
+
+
+def print_chunks(op: ir.Op, options: PrintOptions | None = None) -> Iterator[str]:
+    """`print_op` in pieces, so that weights need not be in memory twice more."""
+    reserve_stack()
+    options = options or PrintOptions()
+    whole = op.parent is None and not options.local_scope
+    printer = Printer(op, options, Speller(whole, options.elide_elements_above))
+    text = printer.operation(op)
+    yield from printer.spell.alias_definitions()
+    yield text
+    if whole:
+        yield "\n"
+        yield from _resource_section(printer.spell.resources)
+
+
+class Printer:
+    """What a directive prints with. Every method returns text."""
+
+    def __init__(self, op: ir.Op, options: PrintOptions, spell: Speller) -> None:
+        self.spell = spell
+        self.indent = ""
+        self._options = options
+        self._prefix = "builtin."
+        chain = [op, *op.ancestors()]
+        self._names = Names(next((outer for outer in chain if Isolated in outer.traits), chain[-1]), options.generic)
+
+    def value(self, value: ir.Value) -> str:
+        return self._names.values.get(value, "<<unknown value>>")
+
+    def values(self, values: Sequence[ir.Value]) -> str:
+        return self.value(values[0]) if len(values) == 1 else ", ".join([self.value(value) for value in values])
+
+    def mixed(self, indices: Iterable[ir.MixedIndex]) -> str:
+        """`%i, 4`."""
+        return ", ".join([str(index) if isinstance(index, int) else self.value(index) for index in indices])
+
+    def subscripts(self, map: ir.AffineMap, operands: Sequence[ir.Value]) -> str:
+        """`%i + 1, symbol(%n)`."""
+        return spell_subscripts(map, [self.value(operand) for operand in operands])
+
+    def types(self, types: Sequence[ir.Type]) -> str:
+        return self.spell(types[0]) if len(types) == 1 else self.spell.each(types)
+
+    def typed_values(self, values: Sequence[ir.Value]) -> str:
+        """`%a, %b : f32, i1`."""
+        return f"{self.values(values)} : {self.types([value.type for value in values])}"
+
+    def bindings(self, arguments: Sequence[ir.Value], values: Sequence[ir.Value]) -> str:
+        """`(%x = %a, %y = %b)`."""
+        return f"({', '.join(f'{self.value(a)} = {self.value(v)}' for a, v in zip(arguments, values, strict=True))})"
+
+    def arrow(self, types: Sequence[ir.Type]) -> str:
+        """` -> f32`, ` -> (f32, i1)`, or nothing."""
+        return f" -> {self.spell.result_types(types)}" if types else ""
+
+    def label(self, block: ir.Block) -> str:
+        return f"^bb{self._names.blocks.get(block, '?')}"
+
+    def argument(self, argument: ir.Value, attributes: Mapping[str, ir.Attribute] | None = None) -> str:
+        """`%x: f32 {attributes}`."""
+        text = f"{self.value(argument)}: {self.spell(argument.type)}{self.dictionary(attributes)}"
+        return text + self._location(argument.location)
+
+    def dictionary(self, entries: Mapping[str, ir.Attribute] | None, prefix: str = " ") -> str:
+        """The prefix and `{a = 1}`, or nothing if there are no entries."""
+        return prefix + self.spell(ir.DictionaryAttr.of(entries)) if entries else ""
+
+    def attributes(self, op: ir.Op, elided: Collection[str] = (), prefix: str = " ") -> str:
+        """`dictionary` of the op's attributes and properties, less those `elided` and those at their default."""
+        declared = op.schema.properties
+        shown = {k: v for k, v in op.properties.items() if k not in elided and v is not declared[k].default}
+        return self.dictionary(shown | op.attributes, prefix) if shown or op.attributes else ""
+
+    def region(
+        self, region: ir.Region, *, entry_arguments: bool = True, terminator: bool = True, empty_block: bool = False
+    ) -> str:
+        """`{ ... }`. The flags are for the entry block: write its arguments, its last op, its label if empty."""
+        outer, outer_prefix = self.indent, self._prefix
+        inner = self.indent = outer + "  "
+        self._prefix = f"{region.op.default_dialect}."
+        lines = ["{"]
+        for block in region:
+            entry = block.previous is None
+            if not entry or (entry_arguments and block.arguments) or (empty_block and block.empty):
+                lines.append(outer + self._block_header(block))
+            omitted = block.last if entry and not terminator else None
+            lines += [inner + self.operation(op) for op in block if op is not omitted]
+        lines.append(outer + "}")
+        self.indent, self._prefix = outer, outer_prefix
+        return "\n".join(lines)
+
+    def operation(self, op: ir.Op) -> str:
+        if self._options.generic or op.format is None:
+            text = self._generic(op)
+        else:
+            name = op.name.removeprefix(self._prefix) if op.name.count(".") == 1 else op.name
+            text = name + format_of(type(op)).print(self, op)
+        if op.results:
+            text = f"{self._names.definitions.get(op) or self.value(op.results[0])} = {text}"
+        return text + self._location(op.location) if self._options.debug_info else text
+
+    def _generic(self, op: ir.Op) -> str:
+        # MLIR numbers aliases in this order, which is not that of the text.
+        regions = ", ".join([self.region(region, empty_block=True) for region in op.regions])
+        type = self.spell(ir.FunctionType(op.operand_types, op.result_types))
+        attributes = self.dictionary(op.attributes)
+        properties = self.dictionary(op.properties, " <") + ">" * bool(op.properties)
+        successors = f"[{', '.join(map(self.label, op.successors))}]" if op.successors else ""
+        head = f"{quote(op.name)}({self.values(op.operands)}){successors}{properties}"
+        return f"{head}{regions and f' ({regions})'}{attributes} : {type}"
+
+    def _block_header(self, block: ir.Block) -> str:
+        arguments = ", ".join([self.argument(argument) for argument in block.arguments])
+        header = f"{self.label(block)}{arguments and f'({arguments})'}:"
+        if block.previous is None:
+            return header
+        sources = [self.label(b) for b in sorted(block.predecessors, key=lambda b: self._names.blocks.get(b, -1))]
+        if len(sources) > 1:
+            return f"{header}  // {len(sources)} preds: {', '.join(sources)}"
+        return f"{header}  // pred: {sources[0]}" if sources else f"{header}  // no predecessors"
+
+    def _location(self, location: ir.Location) -> str:
+        return f" {self.spell(as_attribute(location))}" if self._options.debug_info else ""
+
+
+def _resource_section(resources: Mapping[str, ir.Resource]) -> Iterator[str]:
+    blobs = [
+        (key, resource.alignment, resource.data) for key, resource in resources.items() if resource.data is not None
+    ]
+    for number, (key, alignment, data) in enumerate(blobs):
+        yield ",\n" if number else "\n{-#\n  dialect_resources: {\n    builtin: {\n"
+        yield f'      {word_or_string(key)}: "0x{alignment.to_bytes(4, "little").hex().upper()}'
+        yield from (data[at : at + _HEX_CHUNK].hex().upper() for at in range(0, len(data), _HEX_CHUNK))
+        yield '"'
+    if blobs:
+        yield "\n    }\n  }\n#-}\n"

@@ -1,0 +1,147 @@
+"""Reads shaped constants. Their literals can be very long, so they bypass the grammar."""
+
+from __future__ import annotations
+
+import binascii
+import math
+import re
+import struct
+from collections.abc import Sequence
+from contextlib import suppress
+
+from pyopt import ir
+from pyopt.ir.elements import scalar_part
+from pyopt.syntax import tokens
+from pyopt.syntax.automaton import action, terminal
+from pyopt.syntax.lexemes import Name
+from pyopt.syntax.literals import is_float_literal, literal_bits
+from pyopt.syntax.reader import Reader
+
+_LITERAL = re.compile(rf'<((?:[^>"/]++|{tokens.QUOTED}|//[^\n]*+)*+)>')
+_COMMENT = re.compile(rf"({tokens.QUOTED})|//[^\n]*")
+_SCALAR = re.compile(rf'{tokens.QUOTED}|[^\s\[\](),"]+')
+_SPARSE_PARTS = re.compile(r"(\[\s*\[[^\"]*?\]\s*\]|\[[^\[\]]*\]|[^,]*)\s*,\s*(.*)", re.DOTALL)
+_STRUCT_CODES: dict[ir.Type, str] = {ir.F16: "e", ir.F32: "f", ir.F64: "d"}
+_NUMERIC = (ir.IntegerType, ir.IndexType, ir.FloatType, ir.ComplexType)
+
+
+@terminal("ELEMENTS", "'<'", "<")
+def _read_elements(reader: Reader) -> str:
+    match = _LITERAL.match(reader.source.text, reader.offset)
+    if match is None:
+        raise reader.error("this '<' is never closed")
+    reader.seek(match.end())
+    text = match[1]
+    return (_COMMENT.sub(r"\1", text) if "//" in text else text).strip()
+
+
+@action
+def _dense_elements(reader: Reader, text: str, type: ir.Type) -> ir.DenseElementsAttr | ir.DenseStringsAttr:
+    shaped = _static(type)
+    if isinstance(shaped.element, _NUMERIC) and text.startswith('"') and text.endswith('"'):
+        return ir.DenseElementsAttr(shaped, _unpack_bits(hex_bytes(text), shaped))
+    scalars = _SCALAR.findall(text)
+    _check_nesting(text, shaped)
+    if isinstance(shaped.element, _NUMERIC):
+        return ir.DenseElementsAttr(shaped, _pack(scalars, scalar_part(shaped.element)))
+    if not all(scalar.startswith('"') for scalar in scalars):
+        raise ir.Error(f"elements of type {shaped.element} must be strings")
+    return ir.DenseStringsAttr(shaped, tuple(map(tokens.unquote, scalars)))
+
+
+@action
+def _sparse_elements(reader: Reader, text: str, type: ir.Type) -> ir.Attribute:
+    shaped = _static(type)
+    parts = _SPARSE_PARTS.fullmatch(text or ",")
+    if parts is None:
+        raise ir.Error("expected sparse<indices, values>")
+    numbers = len(_SCALAR.findall(parts[1]))
+    count = numbers // max(shaped.rank, 1) if "[" in parts[1] else numbers
+    flat = shaped.rank == 1 and parts[1].count("[") == 1
+    indices = _dense_elements(reader, parts[1], ir.TensorType((count,) if flat else (count, shaped.rank), ir.I64))
+    assert isinstance(indices, ir.DenseElementsAttr)
+    if any(
+        index >= shaped.static_shape[at % shaped.rank] for at, index in enumerate(indices.words() * bool(shaped.rank))
+    ):
+        raise ir.Error(f"an index of this sparse constant is outside {shaped}")
+    values = _dense_elements(reader, parts[2], ir.TensorType((count,), shaped.element))
+    return ir.SparseElementsAttr(shaped, indices, values)
+
+
+@action
+def _dense_resource(reader: Reader, key: str, type: ir.Type) -> ir.Attribute:
+    if not isinstance(type, ir.ShapedType):
+        raise ir.Error(f"dense_resource needs a shaped type, not {type}")
+    return ir.DenseResourceAttr(type, reader.resources.setdefault(key, ir.Resource(key)))
+
+
+@action
+def _metadata_section(reader: Reader, section: str, groups: list[tuple[str, list[tuple[str, Name | str]]]]) -> None:
+    for owner, entries in groups:
+        if (section, owner) != ("dialect_resources", "builtin"):
+            raise reader.error(
+                f"'{section}' of '{owner}' are not supported, only builtin dialect_resources", reader.consumed
+            )
+        for key, value in entries:
+            if not isinstance(value, Name):
+                raise reader.error(f"the resource '{key}' must be a hex string", reader.consumed)
+            try:
+                _fill(reader.resources.setdefault(key, ir.Resource(key)), value.text)
+            except ir.Error as error:
+                raise error.locate(ir.Position(reader.source, value.offset)) from None
+
+
+def _fill(resource: ir.Resource, literal: str) -> None:
+    blob = hex_bytes(literal)
+    alignment = int.from_bytes(blob[:4], "little")
+    if len(blob) < 4 or alignment & (alignment - 1):
+        raise ir.Error(f"the resource '{resource.key}' must start with four bytes of alignment, a power of two")
+    resource.data, resource.alignment = blob[4:], alignment
+
+
+def hex_bytes(literal: str) -> bytes:
+    with suppress(ValueError):
+        if literal.startswith('"0x'):
+            return binascii.unhexlify(literal[3:-1])
+    raise ir.Error('expected a string of "0x" and pairs of hex digits')
+
+
+def _static(type: ir.Type) -> ir.ShapedType:
+    if not isinstance(type, ir.ShapedType) or type.dynamic_dims:
+        raise ir.Error(f"a constant needs a type with a static shape, not {type}")
+    return type
+
+
+def _check_nesting(text: str, type: ir.ShapedType) -> None:
+    """Compare the brackets and commas with those that the type calls for."""
+    found = "".join(_SCALAR.sub("x", text).split())
+    wanted = "(x,x)" if isinstance(type.element, ir.ComplexType) else "x"
+    if found == wanted or (not found and type.size == 0):
+        return
+    shape = type.static_shape
+    if math.prod(shape[: shape.index(0)] if 0 in shape else shape) <= len(found):
+        for size in reversed(shape[: shape.index(0) + 1] if 0 in shape else shape):
+            wanted = f"[{','.join([wanted] * size)}]"
+    if found != wanted:
+        raise ir.Error(f"these elements do not have the shape and kind of {type}")
+
+
+def _pack(scalars: Sequence[str], type: ir.IntegerType | ir.IndexType | ir.FloatType) -> bytes:
+    if type in _STRUCT_CODES and all(map(is_float_literal, scalars)):
+        with suppress(OverflowError):  # which the exact path turns into infinity
+            return struct.pack(f"<{len(scalars)}{_STRUCT_CODES[type]}", *map(float, scalars))
+    size = max(1, (type.width + 7) // 8)
+    words = {scalar: literal_bits(scalar, type).to_bytes(size, "little") for scalar in dict.fromkeys(scalars)}
+    return b"".join(map(words.__getitem__, scalars))
+
+
+def _unpack_bits(data: bytes, type: ir.ShapedType) -> bytes:
+    """Hex form packs eight `i1` to a byte."""
+    count = type.size or 0
+    if not isinstance(type.element, ir.IntegerType) or type.element.width != 1:
+        return data
+    if data in (b"\x00", b"\xff"):
+        return bytes([data[0] & 1])
+    if len(data) != (count + 7) // 8:
+        raise ir.Error(f"{type} takes {(count + 7) // 8} bytes in hex form, not {len(data)}")
+    return bytes(data[at >> 3] >> (at & 7) & 1 for at in range(count))

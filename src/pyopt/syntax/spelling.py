@@ -1,0 +1,182 @@
+"""Types and attributes as text, with the aliases and resources that a whole file shares."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any
+
+from pyopt import ir
+from pyopt.syntax.affine_spelling import spell_map, spell_set
+from pyopt.syntax.element_spelling import spell_elements, spell_scalar
+from pyopt.syntax.tokens import quote, word_or_string
+
+_ALIAS_STEMS: dict[type, str] = {ir.AffineMap: "#map", ir.AffineSet: "#set"}
+
+
+class Speller:
+    """Call it with an attribute. Aliases are numbered in the order in which it first meets them."""
+
+    def __init__(self, use_aliases: bool = False, elide_above: int | None = None) -> None:
+        self._use_aliases = use_aliases
+        self._elide_above = elide_above
+        self._texts: dict[ir.Attribute, str] = {}
+        self._aliases: dict[str, list[str]] = {}
+        self._distinct: dict[ir.Attribute, int] = {}
+        self.resources: dict[str, ir.Resource] = {}
+
+    def __call__(self, attribute: ir.Attribute) -> str:
+        text = self._texts.get(attribute)
+        if text is None:
+            text = self.inline(attribute)
+            if self._use_aliases and (stem := _ALIAS_STEMS.get(type(attribute))):
+                definitions = self._aliases.setdefault(stem, [])
+                definitions.append(text)
+                text = f"{stem}{len(definitions) - 1 or ''}"
+            self._texts[attribute] = text
+        return text
+
+    def inline(self, attribute: ir.Attribute) -> str:
+        """The attribute written out, even if it has an alias."""
+        if isinstance(attribute, ir.LocationAttr):
+            return f"loc({self._location(attribute)})"
+        if isinstance(attribute, ir.DialectAttribute):
+            return _dialect_form(attribute.mnemonic, attribute.print(self))
+        if isinstance(attribute, ir.ElementsAttr):
+            return f"{self._elements(attribute)} : {self(attribute.type)}"
+        return _SPELLINGS[type(attribute)](attribute, self)
+
+    def each(self, attributes: Iterable[ir.Attribute]) -> str:
+        return ", ".join([self(attribute) for attribute in attributes])
+
+    def result_types(self, types: Sequence[ir.Type]) -> str:
+        return (
+            self(types[0]) if len(types) == 1 and not isinstance(types[0], ir.FunctionType) else f"({self.each(types)})"
+        )
+
+    def terse(self, attribute: ir.Attribute) -> str:
+        """Without the type that a number has by default, as in an array."""
+        text = self(attribute)
+        if isinstance(attribute, ir.IntegerAttr | ir.FloatAttr) and not text.startswith("0x"):
+            return text.removesuffix(" : i64").removesuffix(" : f64")
+        return text
+
+    def alias_definitions(self) -> Iterator[str]:
+        for stem, definitions in sorted(self._aliases.items()):
+            yield from (f"{stem}{number or ''} = {text}\n" for number, text in enumerate(definitions))
+
+    def _elements(self, constant: ir.ElementsAttr) -> str:
+        if isinstance(constant, ir.DenseResourceAttr):
+            return f"dense_resource<{word_or_string(self._resource_key(constant.resource))}>"
+        splat = isinstance(constant, ir.DenseElementsAttr) and constant.is_splat
+        if self._elide_above is not None and not splat and (constant.type.size or 0) > self._elide_above:
+            return "dense_resource<__elided__>"
+        if isinstance(constant, ir.SparseElementsAttr):
+            parts = f"{spell_elements(constant.indices, allow_hex=False)}, {spell_elements(constant.values)}"
+            return f"sparse<{parts if constant.indices.type.size else ''}>"
+        assert isinstance(constant, ir.DenseElementsAttr | ir.DenseStringsAttr)
+        return f"dense<{spell_elements(constant)}>"
+
+    def _resource_key(self, resource: ir.Resource) -> str:
+        """IR put together from several files may hold different blobs of one name."""
+        key, suffix = resource.key, 0
+        while self.resources.setdefault(key, resource) is not resource:
+            suffix += 1
+            key = f"{resource.key}_{suffix}"
+        return key
+
+    def _location(self, location: ir.LocationAttr) -> str:
+        match location:
+            case ir.FileLoc(file, line, column, end_line, end_column):
+                end = "" if end_column is None else f" to {end_line or ''}:{end_column}"
+                return f"{quote(file)}:{line}:{column or 0}{end}"
+            case ir.NameLoc(name, child):
+                return quote(name) + ("" if child is ir.UNKNOWN else f"({self._location(child)})")
+            case ir.CallSiteLoc(callee, caller):
+                return f"callsite({self._location(callee)} at {self._location(caller)})"
+            case ir.FusedLoc(parts, metadata):
+                return f"fused{f'<{self(metadata)}>' if metadata else ''}[{', '.join(map(self._location, parts))}]"
+        return "unknown"
+
+    def distinct(self, attribute: ir.DistinctAttr) -> str:
+        number = self._distinct.setdefault(attribute, len(self._distinct))
+        return f"distinct[{number}]<{'' if attribute.value is ir.UNIT else self(attribute.value)}>"
+
+
+def spell(attribute: ir.Attribute) -> str:
+    return Speller()(attribute)
+
+
+def _dialect_form(mnemonic: str, text: str) -> str:
+    if not text or text.startswith("<"):
+        return mnemonic + text
+    dialect, _, name = mnemonic.partition(".")
+    return f"{dialect}<{name}{' ' * (not text.startswith('('))}{text}>"
+
+
+def _extent(extent: int | None) -> str:
+    return "?" if extent is None else str(extent)
+
+
+def _container(keyword: str, type: ir.ContainerType, spell: Speller, *extras: str | None) -> str:
+    sizes = "".join(f"{_extent(size)}x" for size in type.shape) if isinstance(type, ir.ShapedType) else "*x"
+    return f"{keyword}<{sizes}{spell(type.element)}{''.join(f', {extra}' for extra in extras if extra)}>"
+
+
+def _typed(text: str, type: ir.Type | None, spell: Speller) -> str:
+    return text if type is None else f"{text} : {spell(type)}"
+
+
+def _integer(attribute: ir.IntegerAttr, spell: Speller) -> str:
+    if attribute.type is ir.I1:
+        return "true" if attribute.value else "false"
+    return f"{attribute.value} : {spell(attribute.type)}"
+
+
+def _dense_array(array: ir.DenseArrayAttr, spell: Speller) -> str:
+    values = ", ".join(spell_scalar(value, array.element) for value in array.values)
+    return f"array<{spell(array.element)}{values and ': '}{values}>"
+
+
+def _dictionary(dictionary: ir.DictionaryAttr, spell: Speller) -> str:
+    entries = (
+        word_or_string(key) + ("" if value is ir.UNIT else f" = {spell(value)}") for key, value in dictionary.items
+    )
+    return f"{{{', '.join(entries)}}}"
+
+
+def _strided(layout: ir.StridedLayout, spell: Speller) -> str:
+    offset = "" if layout.offset == 0 else f", offset: {_extent(layout.offset)}"
+    return f"strided<[{', '.join(map(_extent, layout.strides))}]{offset}>"
+
+
+_SPELLINGS: dict[type, Callable[[Any, Speller], str]] = {
+    ir.IntegerType: lambda t, spell: f"{t.sign}i{t.width}",
+    ir.IndexType: lambda t, spell: "index",
+    ir.FloatType: lambda t, spell: t.name,
+    ir.NoneType: lambda t, spell: "none",
+    ir.ComplexType: lambda t, spell: f"complex<{spell(t.element)}>",
+    ir.TupleType: lambda t, spell: f"tuple<{spell.each(t.types)}>",
+    ir.FunctionType: lambda t, spell: f"({spell.each(t.inputs)}) -> {spell.result_types(t.results)}",
+    ir.VectorType: lambda t, spell: _container("vector", t, spell),
+    ir.TensorType: lambda t, spell: _container("tensor", t, spell, t.encoding and spell(t.encoding)),
+    ir.UnrankedTensorType: lambda t, spell: _container("tensor", t, spell),
+    ir.MemRefType: lambda t, spell: _container(
+        "memref", t, spell, t.layout and spell(t.layout), t.space and spell.terse(t.space)
+    ),
+    ir.UnrankedMemRefType: lambda t, spell: _container("memref", t, spell, t.space and spell.terse(t.space)),
+    ir.OpaqueType: lambda t, spell: f"!{t.text}",
+    ir.OpaqueAttr: lambda a, spell: _typed(f"#{a.text}", a.type, spell),
+    ir.EnumAttr: lambda a, spell: _dialect_form(a.mnemonic, a.text),
+    ir.UnitAttr: lambda a, spell: "unit",
+    ir.IntegerAttr: _integer,
+    ir.FloatAttr: lambda a, spell: f"{spell_scalar(a.bits, a.type)} : {a.type.name}",
+    ir.StringAttr: lambda a, spell: _typed(quote(a.value), a.type, spell),
+    ir.SymbolRefAttr: lambda a, spell: "::".join(f"@{word_or_string(name)}" for name in (a.root, *a.nested)),
+    ir.ArrayAttr: lambda a, spell: f"[{', '.join([spell.terse(element) for element in a.elements])}]",
+    ir.DenseArrayAttr: _dense_array,
+    ir.DictionaryAttr: _dictionary,
+    ir.DistinctAttr: lambda a, spell: spell.distinct(a),
+    ir.StridedLayout: _strided,
+    ir.AffineMap: lambda a, spell: spell_map(a),
+    ir.AffineSet: lambda a, spell: spell_set(a),
+}

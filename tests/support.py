@@ -1,0 +1,60 @@
+"""Helpers that tests share."""
+
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+import pyopt
+from pyopt.syntax import PrintOptions, print_op
+
+EXAMPLES = Path(__file__).parents[1] / "examples"
+
+
+def upstream_tool(name):
+    """The path of an LLVM 22 tool. Skips the test if it is not installed."""
+    return shutil.which(f"{name}-22") or pytest.skip(f"{name}-22 is not installed")
+
+
+def mlir_opt(text, *flags):
+    done = subprocess.run(
+        [upstream_tool("mlir-opt"), "--allow-unregistered-dialect", *flags], input=text, capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stderr
+    return done.stdout.strip()
+
+
+def parse(text):
+    return pyopt.parse(text, allow_unregistered=True)
+
+
+def transformed(text, pipeline):
+    """The module after a pipeline, given as text."""
+    module = parse(text)
+    pyopt.PassManager.parse(pipeline).run(module)
+    return module
+
+
+def count(module, name):
+    """How many ops have this name."""
+    return sum(op.name == name for op in module.walk())
+
+
+def assert_prints_as_upstream(text):
+    """Both forms read back to the same IR, and both are what mlir-opt prints."""
+    module = parse(text)
+    custom, generic = str(module), print_op(module, PrintOptions(generic=True))
+    assert str(parse(custom)) == custom
+    assert str(parse(generic)) == custom
+    assert custom.strip() == mlir_opt(text)
+    assert generic.strip() == mlir_opt(text, "--mlir-print-op-generic")
+
+
+def assert_rejected(text, words):
+    """The error holds `words`, and is on the line marked `// here` if there is one."""
+    with pytest.raises(pyopt.Error) as caught:
+        parse(text)
+    assert words in caught.value.message
+    if "// here" in text:
+        assert caught.value.location.line == text[: text.index("// here")].count("\n") + 1
