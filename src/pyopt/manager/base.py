@@ -1,0 +1,95 @@
+"""What a pass is, and the table that finds one by name."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cache
+from importlib import import_module
+from typing import Any, ClassVar, Self, dataclass_transform, get_type_hints
+
+from pyopt.ir import Error, Op
+from pyopt.ir.diagnostics import did_you_mean
+from pyopt.manager.options import Option, accepts, describe, from_text, option, to_text
+
+_PASSES: dict[str, type[Pass]] = {}
+
+
+@dataclass_transform(kw_only_default=True, eq_default=False, field_specifiers=(option,))
+class Pass:
+    """Subclass with `name=`, declare options with `option`, and write `run`. The docstring is the pass's help."""
+
+    name: ClassVar[str] = ""
+    options: ClassVar[dict[str, Option]] = {}
+    """By field."""
+
+    def __init_subclass__(cls, name: str = "", aliases: Iterable[str] = ()) -> None:
+        own = {field: declared for field, declared in vars(cls).items() if isinstance(declared, Option)}
+        for field, declared in own.items():
+            declared.name = declared.name or field.replace("_", "-")
+        cls.options = cls.options | own
+        cls.name = name or cls.name or cls.__name__
+        if name:
+            _PASSES.update(dict.fromkeys([name, *aliases], cls))
+
+    def __init__(self, **given: Any) -> None:
+        for field, value in given.items():
+            if field not in self.options:
+                raise TypeError(f"{type(self).__name__} has no option '{field}'{did_you_mean(field, self.options)}")
+            given[field] = tuple(value) if isinstance(value, list) else value
+            if not accepts(hint := self.option_types()[field], given[field]):
+                raise TypeError(f"the option '{field}' takes {describe(hint)}, not {value!r}")
+        vars(self).update({field: declared.default for field, declared in self.options.items()}, **given)
+
+    def run(self, op: Op) -> None:
+        """Transform `op`, which is the module unless the pass is nested. Raise an `Error` to fail."""
+        raise NotImplementedError
+
+    @property
+    def statistics(self) -> Counter[str]:
+        """Counts that `run` may add to, for `--mlir-pass-statistics`."""
+        return vars(self).setdefault("_statistics", Counter())  # type: ignore[no-any-return]
+
+    @classmethod
+    @cache
+    def option_types(cls) -> dict[str, Any]:
+        return get_type_hints(cls)
+
+    @classmethod
+    def from_text(cls, given: Mapping[str, str]) -> Self:
+        fields = {declared.name: field for field, declared in cls.options.items()}
+        for name in given:
+            if name not in fields:
+                raise Error(f"the pass '{cls.name}' has no option '{name}'{did_you_mean(name, fields)}")
+        return cls(
+            **{fields[name]: from_text(cls.option_types()[fields[name]], name, text) for name, text in given.items()}
+        )
+
+    def __repr__(self) -> str:
+        """The pass as pipeline text, with the options that are not at their default."""
+        changed = [(o.name, value) for field, o in self.options.items() if (value := getattr(self, field)) != o.default]
+        return self.name + (f"{{{' '.join(f'{name}={to_text(value)}' for name, value in changed)}}}" if changed else "")
+
+
+class Pipeline(Pass):
+    """A named sequence of passes. A pass manager runs them one by one, so each can be printed, timed and checked."""
+
+    def passes(self, op: Op) -> Sequence[Pass]:
+        """The passes to run on `op`."""
+        raise NotImplementedError
+
+    def run(self, op: Op) -> None:
+        for step in self.passes(op):
+            step.run(op)
+
+
+def all_passes() -> dict[str, type[Pass]]:
+    """The built-in passes and those of plugins, by name and alias."""
+    import_module("pyopt.passes")
+    return _PASSES
+
+
+def find_pass(name: str) -> type[Pass]:
+    if name not in all_passes():
+        raise Error(f"there is no pass '{name}'{did_you_mean(name, _PASSES)}")
+    return _PASSES[name]

@@ -1,0 +1,114 @@
+"""Runs passes in order, verifying the IR after each."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from typing import TypeAlias
+
+from pyopt.ir import Error, Op, verify
+from pyopt.ir.limits import reserve_stack
+from pyopt.ir.traits import Isolated
+from pyopt.manager.base import Pass, Pipeline
+from pyopt.manager.pipeline_text import Stage, read_pipeline
+
+ANY = "any"
+
+
+class Instrumentation:
+    """Watches passes. Override the three events, or `around` to keep state across one pass."""
+
+    def before_pass(self, step: Pass, op: Op) -> None: ...
+
+    def after_pass(self, step: Pass, op: Op) -> None: ...
+
+    def after_failure(self, step: Pass, op: Op) -> None: ...
+
+    def around(self, step: Pass, op: Op) -> AbstractContextManager[object]:
+        return self._events(step, op)
+
+    @contextmanager
+    def _events(self, step: Pass, op: Op) -> Iterator[None]:
+        self.before_pass(step, op)
+        try:
+            yield
+        except Exception:
+            self.after_failure(step, op)
+            raise
+        self.after_pass(step, op)
+
+
+class InvalidOutputError(Error):
+    """A pass left IR that does not verify, which is a fault of the pass and not of its input."""
+
+
+class PassManager:
+    """A list of passes. Within another's list, it runs on each op named `on` that lies directly in that one's op."""
+
+    def __init__(
+        self,
+        passes: Iterable[_Step] = (),
+        *,
+        on: str = ANY,
+        verify_each: bool = True,
+        instrumentation: Iterable[Instrumentation] = (),
+    ) -> None:
+        self.passes = list(passes)
+        self.on = on
+        self.verify_each = verify_each
+        self.instrumentation = list(instrumentation)
+
+    @staticmethod
+    def parse(text: str) -> PassManager:
+        """From `builtin.module(func.func(cse),one-shot-bufferize{allow-unknown-ops})`, or just `cse,canonicalize`."""
+        stages = read_pipeline(text)
+        whole = len(stages) == 1 and isinstance(stages[0], Stage) and stages[0].on in ("builtin.module", ANY)
+        return _from_stage(stages[0] if whole else Stage(ANY, stages))  # type: ignore[arg-type]
+
+    def run(self, op: Op) -> None:
+        """Transform `op` in place. After an error it may be left half transformed."""
+        if self.on not in (ANY, op.name):
+            raise op.error(f"cannot be given to a pipeline for '{self.on}'")
+        reserve_stack()
+        self._run(self.passes, op)
+
+    def _run(self, steps: Iterable[_Step], op: Op) -> None:
+        for step in steps:
+            if isinstance(step, PassManager):
+                for child in [child for region in op.regions for block in region for child in block]:
+                    if child.name == step.on or (step.on == ANY and Isolated in child.traits):
+                        self._run(step.passes, child)
+            elif isinstance(step, Pipeline):
+                self._run(step.passes(op), op)
+            else:
+                self._run_pass(step, op)
+
+    def _run_pass(self, step: Pass, op: Op) -> None:
+        with ExitStack() as watchers:
+            for instrument in self.instrumentation:
+                watchers.enter_context(instrument.around(step, op))
+            try:
+                step.run(op)
+            except Exception as failure:
+                if not isinstance(failure, Error):
+                    failure.add_note(f"in the pass '{step.name}'")
+                raise
+            if self.verify_each:
+                try:
+                    verify(op)
+                except Error as fault:
+                    error = InvalidOutputError(
+                        f"the pass '{step.name}' made invalid IR: {fault.message}", fault.location
+                    )
+                    error.notes = fault.notes
+                    raise error from None
+
+    def __repr__(self) -> str:
+        return f"{self.on}({','.join(map(repr, self.passes))})"
+
+
+_Step: TypeAlias = Pass | PassManager
+
+
+def _from_stage(stage: Stage) -> PassManager:
+    return PassManager([_from_stage(step) if isinstance(step, Stage) else step for step in stage.steps], on=stage.on)
