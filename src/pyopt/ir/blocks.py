@@ -81,6 +81,14 @@ class Block(Link, Chain["Op"]):
             raise MisuseError(f"block argument {index} is still used", self.arguments[index].location)
         self._set_arguments(index, self.arguments[index + 1 :])
 
+    def replace_arguments(self, types: Iterable[Type]) -> tuple[BlockArgument, ...]:
+        """Give the block new arguments. Returns the old ones, whose uses the caller must replace."""
+        old = self.arguments
+        self.arguments = tuple(BlockArgument(type, self, index, UNKNOWN) for index, type in enumerate(types))
+        for before, after in zip(old, self.arguments, strict=False) if len(old) == len(self.arguments) else ():
+            after.name, after._location = before.name, before.location
+        return old
+
     def _set_arguments(self, start: int, rest: tuple[BlockArgument, ...]) -> None:
         for index, argument in enumerate(rest, start):
             argument.index = index

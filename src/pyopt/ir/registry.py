@@ -50,7 +50,7 @@ def all_op_classes() -> list[type[Op]]:
 
 def per_class(function: Callable[[type[Op]], T]) -> Callable[[type[Op]], T]:
     """`functools.cache` for a function of an op class, which type checkers do not see as hashable."""
-    return cache(function)
+    return cache(function)  # type: ignore[return-value]
 
 
 @cache

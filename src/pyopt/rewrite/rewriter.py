@@ -1,0 +1,115 @@
+"""The one door through which a pattern edits IR, so that its driver hears of every change."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from copy import copy
+from typing import Literal, Self, TypeVar
+
+from pyopt.ir import UNKNOWN, Block, Builder, Location, MisuseError, Op, Value
+
+_O = TypeVar("_O", bound=Op)
+
+
+class Listener:
+    """What a driver hears. An op that holds others stands for them too."""
+
+    def inserted(self, op: Op) -> None:
+        """`op` is new, or has moved."""
+
+    def modified(self, op: Op) -> None:
+        """The operands, properties or regions of `op` have changed."""
+
+    def replacing(self, op: Op, values: Sequence[Value]) -> None:
+        """The results of `op` are about to be replaced."""
+
+    def erasing(self, op: Op) -> None:
+        """`op` is about to be erased."""
+
+    def failed(self, reason: str) -> None:
+        """The pattern being tried does not apply."""
+
+
+class Rewriter(Builder):
+    """A builder that also replaces, erases and moves. A driver hands it over placed before the matched op."""
+
+    def __init__(
+        self, block: Block, anchor: Op | None = None, location: Location = UNKNOWN, listener: Listener | None = None
+    ) -> None:
+        super().__init__(block, anchor, location)
+        self.listener = listener or Listener()
+
+    def at(self, block: Block, anchor: Op | None = None) -> Self:
+        other = copy(self)
+        other.block, other.anchor = block, anchor
+        return other
+
+    def insert(self, op: _O) -> _O:
+        super().insert(op)
+        self.listener.inserted(op)
+        return op
+
+    def replace(self, op: Op, replacement: Op | Value | Sequence[Value]) -> Literal[True]:
+        """Replace the results of `op` and erase it. A detached op as the replacement is inserted first."""
+        if isinstance(replacement, Op):
+            replacement = (self.insert(replacement) if replacement.parent is None else replacement).results
+        values = [replacement] if isinstance(replacement, Value) else replacement
+        if len(values) != len(op.results):
+            raise MisuseError(f"'{op.name}' has {len(op.results)} results, not {len(values)}", op.location)
+        self.listener.replacing(op, values)
+        for result, value in zip(op.results, values, strict=True):
+            value.name = value.name or result.name
+            self.replace_uses(result, value)
+        return self.erase(op)
+
+    def replace_uses(self, value: Value, replacement: Value) -> None:
+        for user, index in list(value.uses):
+            self.set_operand(user, index, replacement)
+
+    def set_operand(self, op: Op, index: int, value: Value) -> Literal[True]:
+        op.set_operand(index, value)
+        self.listener.modified(op)
+        return True
+
+    @contextmanager
+    def modifying(self, op: Op) -> Iterator[None]:
+        """Wrap any other edit of an op in place: `with rewriter.modifying(op): op.predicate = "ne"`."""
+        yield
+        self.listener.modified(op)
+
+    def erase(self, op: Op) -> Literal[True]:
+        self.listener.erasing(op)
+        self._step_past(op)
+        op.erase()
+        return True
+
+    def move(self, op: Op) -> None:
+        """Move an existing op to the insertion point."""
+        self._step_past(op)
+        op.move_to(self.block, self.anchor)
+        self.listener.inserted(op)
+
+    def inline_block(self, block: Block, arguments: Sequence[Value] = ()) -> None:
+        """Move the ops of `block`, terminator and all, to the insertion point. `arguments` stand for its own."""
+        for argument, value in zip(block.arguments, arguments, strict=True):
+            self.replace_uses(argument, value)
+        for op in block:
+            self.move(op)
+
+    def inline_body(self, block: Block, arguments: Sequence[Value] = ()) -> tuple[Value, ...]:
+        """As `inline_block`, but drop the terminator and return its operands."""
+        terminator = block.terminator
+        self.inline_block(block, arguments)
+        yielded = terminator.operands
+        self.erase(terminator)
+        return yielded
+
+    def fail(self, reason: str) -> Literal[False]:
+        """`return rewriter.fail("why")` from a pattern that does not apply. Traces and errors show the reason."""
+        self.listener.failed(reason)
+        return False
+
+    def _step_past(self, op: Op) -> None:
+        if self.anchor is op:
+            self.anchor = op.next
