@@ -1,0 +1,28 @@
+"""The `vector` dialect: n-dimensional vectors of fixed size."""
+
+from pyopt.dialects.vector.arithmetic import FMA, Contract, MultiReduction, OuterProduct, Reduction
+from pyopt.dialects.vector.attributes import COMBINING_KIND
+from pyopt.dialects.vector.elements import (
+    POISON_INDEX,
+    Extract,
+    ExtractStridedSlice,
+    FromElements,
+    Insert,
+    InsertStridedSlice,
+    Shuffle,
+    Step,
+    ToElements,
+)
+from pyopt.dialects.vector.masks import ConstantMask, CreateMask, Mask, Maskable, Yield
+from pyopt.dialects.vector.memory import Load, MaskedLoad, MaskedStore, Store, TypeCast
+from pyopt.dialects.vector.output import Print
+from pyopt.dialects.vector.shapes import Bitcast, Broadcast, ShapeCast, Transpose
+from pyopt.dialects.vector.transfers import Transfer, TransferRead, TransferWrite, minor_identity_map
+
+__all__ = [
+    "COMBINING_KIND", "FMA", "POISON_INDEX", "Bitcast", "Broadcast", "ConstantMask", "Contract", "CreateMask",
+    "Extract", "ExtractStridedSlice", "FromElements", "Insert", "InsertStridedSlice", "Load", "Mask", "Maskable",
+    "MaskedLoad", "MaskedStore", "MultiReduction", "OuterProduct", "Print", "Reduction", "ShapeCast", "Shuffle", "Step",
+    "Store", "ToElements", "Transfer", "TransferRead", "TransferWrite", "Transpose", "TypeCast", "Yield",
+    "minor_identity_map",
+]  # fmt: skip
