@@ -1,0 +1,159 @@
+"""Calling a program from Python, on any engine: its entry function, its signature and its arguments."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+
+from pyopt import ir
+from pyopt.interpreter.numbers import OBJECT, Array, Integer, dtype_of, rounded, wrapped
+from pyopt.ir.diagnostics import counted, did_you_mean
+
+__all__ = [
+    "SIGNATURE",
+    "check_mutable",
+    "convert_arguments",
+    "dtype_of",
+    "entry_function",
+    "random_arguments",
+    "signature_of",
+]
+
+SIGNATURE = "pyopt.signature"
+"""The attribute in which a pipeline leaves the type that a function had."""
+
+_RANDOM_SIZE = 3
+_RANDOM_INTEGERS = 8
+
+
+def entry_function(module: ir.Op, name: str | None = None) -> ir.FunctionLike:
+    """The function of that name. By default it is `main`, or else the only public one."""
+    defined = {f.sym_name: f for f in _functions(module) if not f.is_external}
+    if name is not None:
+        if name not in defined:
+            raise ir.Error(f"no function @{name} is defined{did_you_mean(name, defined)}", module.location)
+        return defined[name]
+    if "main" in defined:
+        return defined["main"]
+    public = [f for name, f in defined.items() if f.visibility == "public" and not name.startswith("_mlir_ciface_")]
+    public = [f for f in public if SIGNATURE in f.attributes] or public
+    if len(public) != 1:
+        found = f"choose an entry among {', '.join(f'@{f.sym_name}' for f in public)}" if public else "none is public"
+        raise ir.Error(f"there is no function @main to run, and {found}", module.location)
+    return public[0]
+
+
+def _functions(module: ir.Op) -> list[ir.FunctionLike]:
+    """Those of the module itself, or if it has none, those of the modules within."""
+    functions = list(module.walk(ir.FunctionLike))
+    return [function for function in functions if function.parent_op is module] or functions
+
+
+def signature_of(function: ir.FunctionLike, explicit: ir.FunctionType | None = None) -> ir.FunctionType:
+    """The type that callers see: the one given, or the one that the function had before lowering, or its own."""
+    stated = explicit or function.attributes.get(SIGNATURE) or function.signature
+    if not isinstance(stated, ir.FunctionType):
+        raise function.error(f"needs a function type as its signature, not {stated}")
+    return stated
+
+
+def convert_arguments(function: ir.FunctionLike, signature: ir.FunctionType, arguments: Sequence[Any]) -> list[Array]:
+    """Each argument as an array of its type's dtype, 0-d for a scalar. An array that fits as it is, is not copied."""
+    if len(arguments) != len(signature.inputs):
+        wanted = counted(len(signature.inputs), "argument")
+        raise ir.Error(f"@{function.sym_name} takes {wanted}, but is given {len(arguments)}", function.location)
+    arrays = []
+    for position, (argument, type) in enumerate(zip(arguments, signature.inputs, strict=True)):
+        try:
+            arrays.append(convert(argument, type))
+        except ir.Error as error:
+            message = f"argument {position} of @{function.sym_name} has the type {type}, but {error.message}"
+            raise ir.Error(message, function.location) from None
+    return arrays
+
+
+def convert(value: Any, type: ir.Type) -> Array:
+    """Integers must fit the type, and floats are rounded to it. The error's message goes on from "..., but"."""
+    scalar, shape = _scalar_type(type), _shape(type)
+    try:
+        array = np.asarray(value)
+    except (TypeError, ValueError):
+        raise ir.Error("the value given is not an array of numbers") from None
+    if shape is not None and not ir.shapes_compatible(shape, array.shape):
+        raise ir.Error(f"the value given has the shape {list(array.shape)}")
+    dtype = dtype_of(scalar)
+    if array.dtype.type is np.void and array.itemsize == dtype.itemsize and dtype.isbuiltin == 2:
+        return array.view(dtype)  # how numpy's files hold the floats of ml_dtypes
+    is_integer = array.dtype.kind in "biu" or (array.dtype == OBJECT and all(isinstance(x, int) for x in array.flat))
+    is_float = array.dtype.kind == "f" or array.dtype.isbuiltin == 2
+    with np.errstate(all="ignore"):
+        if isinstance(scalar, Integer) and (is_integer or not array.size):
+            return _fitted(array if is_integer else array.astype(int), scalar)
+        if isinstance(scalar, ir.FloatType) and (is_integer or is_float):
+            return rounded(array, scalar)
+        if isinstance(scalar, ir.ComplexType) and array.dtype.kind in "iufc":
+            return array.astype(dtype, copy=False)
+    raise ir.Error(f"the value given has the dtype {array.dtype}")
+
+
+def _fitted(array: Array, type: Integer) -> Array:
+    """A signless type takes both signed and unsigned numbers."""
+    sign = type.sign if isinstance(type, ir.IntegerType) else ""
+    span = 1 << type.width
+    for number in (int(array.min()), int(array.max())) if array.size else ():
+        if not (0 if sign == "u" else -span // 2) <= number < (span // 2 if sign == "s" else span):
+            raise ir.Error(f"{number} does not fit in {type}")
+    return wrapped(array, type)
+
+
+def _scalar_type(type: ir.Type) -> ir.Type:
+    scalar = ir.element_of(type)
+    if isinstance(scalar, ir.VectorType):
+        scalar = scalar.element
+    if not isinstance(scalar, Integer | ir.FloatType | ir.ComplexType):
+        raise ir.Error("only numbers and arrays can be passed; a lowered function needs its signature from before")
+    return scalar
+
+
+def _shape(type: ir.Type) -> ir.Shape | None:
+    """The shape of the array that stands for a value, with the dimensions of vector elements last."""
+    if isinstance(type, ir.ShapedType):
+        return type.shape + (type.element.shape if isinstance(type.element, ir.VectorType) else ())
+    return None if isinstance(type, ir.ContainerType) else ()
+
+
+def check_mutable(function: ir.FunctionLike, given: Sequence[Any], arrays: Sequence[Array], at: Sequence[int]) -> None:
+    """Refuse unless the arguments at these positions can be written in place. `arrays` are `given`, converted."""
+    for position in at:
+        if arrays[position] is not given[position] or not arrays[position].flags.writeable:
+            wanted = f"a writable array of {arrays[position].dtype}"
+            raise ir.Error(f"to be changed in place, argument {position} must be {wanted}", function.location)
+    for a, b in combinations(range(len(arrays)), 2):
+        if (a in at or b in at) and np.shares_memory(arrays[a], arrays[b]):
+            raise ir.Error(f"arguments {a} and {b} overlap, so they cannot be changed in place", function.location)
+
+
+def random_arguments(function: ir.FunctionLike, signature: ir.FunctionType, seed: int = 0) -> list[Array]:
+    """Floats between -1 and 1, dynamic sizes of 3, and integers small enough to index any argument."""
+    shapes = [_shape(type) for type in signature.inputs]
+    sizes = [tuple(_RANDOM_SIZE if n is None else n for n in ((None,) if s is None else s)) for s in shapes]
+    bound = min([_RANDOM_INTEGERS, *(size for shape in sizes for size in shape if size > 1)])
+    arrays = []
+    for position, (type, shape) in enumerate(zip(signature.inputs, sizes, strict=True)):
+        try:
+            arrays.append(_random(_scalar_type(type), shape, bound, np.random.default_rng([seed, position])))
+        except (ir.Error, MemoryError, ValueError) as error:
+            reason = error.message if isinstance(error, ir.Error) else "it is too large"
+            raise ir.Error(f"cannot make argument {position}, of type {type}: {reason}", function.location) from None
+    return arrays
+
+
+def _random(scalar: ir.Type, shape: tuple[int, ...], bound: int, generator: np.random.Generator) -> Array:
+    if isinstance(scalar, Integer):
+        return wrapped(generator.integers(0, bound, shape), scalar)
+    if isinstance(scalar, ir.FloatType):
+        return rounded(generator.uniform(-1, 1, shape), scalar)
+    return np.asarray(generator.uniform(-1, 1, shape) + 1j * generator.uniform(-1, 1, shape), dtype_of(scalar))

@@ -1,0 +1,160 @@
+"""How numbers are held, and how they wrap and round to their types.
+
+A scalar is a Python number and an array has the dtype of `dtype_of`. Signless integers are held as signed, except `i1`,
+which is 0 or 1.
+"""
+
+from __future__ import annotations
+
+import struct
+from collections.abc import Callable
+from functools import cache
+from typing import Any, TypeAlias
+
+import numpy as np
+import numpy.typing as npt
+
+from pyopt import ir
+
+Array: TypeAlias = npt.NDArray[Any]
+Integer: TypeAlias = ir.IntegerType | ir.IndexType
+
+_NUMPY_FLOATS = {"f16": "float16", "tf32": "float32", "f32": "float32", "f64": "float64"}
+_ML_FLOATS = {
+    "bf16": "bfloat16",
+    "f8E5M2": "float8_e5m2",
+    "f8E4M3": "float8_e4m3",
+    "f8E3M4": "float8_e3m4",
+    "f8E4M3FN": "float8_e4m3fn",
+    "f8E5M2FNUZ": "float8_e5m2fnuz",
+    "f8E4M3FNUZ": "float8_e4m3fnuz",
+    "f8E4M3B11FNUZ": "float8_e4m3b11fnuz",
+    "f8E8M0FNU": "float8_e8m0fnu",
+    "f6E2M3FN": "float6_e2m3fn",
+    "f6E3M2FN": "float6_e3m2fn",
+    "f4E2M1FN": "float4_e2m1fn",
+}
+_HALF = struct.Struct("e")
+OBJECT = np.dtype(object)
+
+
+@cache
+def dtype_of(type: ir.Type) -> np.dtype[Any]:
+    """The dtype of a scalar type or of a container's scalars: `object` for wide integers and what is not a number."""
+    if isinstance(type, ir.ContainerType):
+        return OBJECT if isinstance(type.element, ir.MEMREF_TYPES) else dtype_of(type.element)
+    if type is ir.I1:
+        return np.dtype(bool)
+    if isinstance(type, Integer) and type.width <= 64:
+        return np.dtype(f"{'u' if _is_unsigned(type) else 'i'}{integer_size(type)}")
+    if isinstance(type, ir.FloatType):
+        if type.name in _NUMPY_FLOATS:
+            return np.dtype(_NUMPY_FLOATS[type.name])
+        if type.name not in _ML_FLOATS:
+            raise ir.Error(f"{type} cannot be run: floats are limited to 64 bits")
+        import ml_dtypes
+
+        return np.dtype(getattr(ml_dtypes, _ML_FLOATS[type.name]))
+    if isinstance(type, ir.ComplexType):
+        if type.element not in (ir.F32, ir.F64):
+            raise ir.Error(f"{type} cannot be run: the parts of a complex number must be f32 or f64")
+        return np.dtype(f"c{2 * dtype_of(type.element).itemsize}")
+    return OBJECT
+
+
+def integer_size(type: Integer) -> int:
+    """The bytes that an integer takes in memory: a power of two."""
+    return 1 << max(0, (type.width - 1).bit_length() - 3)
+
+
+def _is_unsigned(type: Integer) -> bool:
+    return type is ir.I1 or (isinstance(type, ir.IntegerType) and type.sign == "u")
+
+
+@cache
+def integer_range(type: Integer) -> tuple[int, int]:
+    """The least and the greatest number that stand for a value of the type."""
+    low = 0 if _is_unsigned(type) else -((1 << type.width) >> 1)
+    return low, low + (1 << type.width) - 1
+
+
+def signed(array: Array, type: Integer) -> Array:
+    return -array.astype(np.int8) if type is ir.I1 else array
+
+
+def unsigned(array: Array, type: Integer) -> Array:
+    if array.dtype != OBJECT:
+        array = array.view(f"u{array.itemsize}")
+        if type.width == 8 * array.itemsize:
+            return array
+    return array & ((1 << type.width) - 1)
+
+
+def wrapped(array: Array, type: Integer) -> Array:
+    """Integers of any dtype, modulo the width of the type."""
+    dtype = dtype_of(type)
+    if array.dtype == bool:
+        return array.astype(np.int8).astype(dtype) if type is not ir.I1 else array
+    if OBJECT in (array.dtype, dtype):
+        low = integer_range(type)[0]
+        return np.asarray(((array.astype(object) - low) & ((1 << type.width) - 1)) + low, OBJECT).astype(dtype)
+    if type is ir.I1:
+        return np.asarray(array & 1, bool)
+    array = array.astype(dtype, copy=False)
+    spare = 8 * dtype.itemsize - type.width
+    return np.asarray(array << spare >> spare) if spare else array
+
+
+def rounded(array: Array, type: ir.FloatType) -> Array:
+    """Floats or integers of any dtype, rounded once to the nearest number of the type."""
+    dtype = dtype_of(type)
+    if array.dtype == dtype and type.name != "tf32":
+        return array
+    if array.dtype != OBJECT and type in (ir.F16, ir.F32, ir.F64):
+        return array.astype(dtype)
+    if type.name == "tf32" or array.dtype == OBJECT or (array.dtype.kind in "iu" and _exceeds_double(array)):
+        nearest = [type.format.decode(type.format.encode(number)) for number in array.ravel().tolist()]
+        return np.array(nearest).astype(dtype).reshape(array.shape)
+    # ml_dtypes converts by way of f32. A first step that rounds to odd leaves the second one right.
+    single = array.astype(np.float32)
+    if array.dtype != np.float32:
+        single = to_odd(single, array.astype(np.float64) - single)
+    return single.astype(dtype)
+
+
+def _exceeds_double(integers: Array) -> bool:
+    return bool((np.abs(integers.astype(np.float64)) >= 2.0**53).any())
+
+
+def to_odd(nearest: Array, error: Array) -> Array:
+    """Of the two floats around `nearest + error`, the one whose last bit is set."""
+    even = (nearest.view(f"u{nearest.itemsize}") & 1) == 0
+    towards = np.copysign(np.inf, error).astype(nearest.dtype)
+    return np.where(even & (error != 0) & np.isfinite(error), np.nextafter(nearest, towards), nearest)
+
+
+@cache
+def scalar_rounder(type: ir.FloatType) -> Callable[[float], float]:
+    """Rounds one finite Python float. It may raise on overflow."""
+    if type is ir.F16:
+        return lambda number: float(_HALF.unpack(_HALF.pack(number))[0])
+    format = type.format
+    return lambda number: format.decode(format.encode(number))
+
+
+def to_bits(array: Array, type: ir.Type) -> Array:
+    """The bits of each number, as an unsigned integer."""
+    if isinstance(type, Integer):
+        return unsigned(array, type)
+    assert isinstance(type, ir.FloatType)
+    bits = array.view(f"u{array.itemsize}")
+    return bits >> (32 - type.width) if type.name == "tf32" else bits
+
+
+def from_bits(bits: Array, type: ir.Type) -> Array:
+    if isinstance(type, Integer):
+        return wrapped(bits, type)
+    assert isinstance(type, ir.FloatType)
+    dtype = dtype_of(type)
+    bits = bits.astype(f"u{dtype.itemsize}", copy=False)
+    return np.asarray(bits << (32 - type.width) if type.name == "tf32" else bits).view(dtype)
