@@ -1,0 +1,60 @@
+"""Ops and checks that tensors and memrefs have in common."""
+
+from __future__ import annotations
+
+from collections.abc import Sized
+
+from pyopt import ir
+from pyopt.ir import Op, Operand, Result
+from pyopt.ir.constraints import Constraint, Index
+from pyopt.ir.diagnostics import counted
+from pyopt.ir.traits import NoEffects
+
+
+def spell_shape(shape: ir.Shape) -> str:
+    return f"[{', '.join('?' if size is None else str(size) for size in shape)}]"
+
+
+def refines(exact: ir.Shape, loose: ir.Shape) -> bool:
+    """Whether `exact` has every static entry of `loose`."""
+    return len(exact) == len(loose) and all(b is None or a == b for a, b in zip(exact, loose, strict=True))
+
+
+def shapes_may_match(a: ir.ContainerType, b: ir.ContainerType) -> bool:
+    """Whether values of the two types could have one shape at run time."""
+    return not (isinstance(a, ir.ShapedType) and isinstance(b, ir.ShapedType)) or ir.shapes_compatible(a.shape, b.shape)
+
+
+def with_dimensions(containers: Constraint[ir.ContainerType]) -> Constraint[ir.ContainerType]:
+    return containers.where("that is not of rank 0", lambda type: not isinstance(type, ir.ShapedType) or type.rank)
+
+
+def verify_indices(op: Op, indices: Sized, type: ir.ShapedType) -> None:
+    if len(indices) != type.rank:
+        raise op.error(f"needs {counted(type.rank, 'subscript')} for {type}, but has {len(indices)}")
+
+
+def verify_dynamic_sizes(op: Op, sizes: Sized, type: ir.ShapedType) -> None:
+    if len(sizes) != (needed := len(type.dynamic_dims)):
+        raise op.error(f"needs {counted(needed, 'dynamic size')} for {type}, but has {len(sizes)}")
+
+
+def verify_same_element(op: Op, a: ir.ContainerType, b: ir.ContainerType) -> None:
+    if a.element is not b.element:
+        raise op.error(f"needs {a} and {b} to have the same element type")
+
+
+def verify_alike(op: Op, a: ir.ContainerType, b: ir.ContainerType) -> None:
+    """The two have one element type, and could have one shape."""
+    verify_same_element(op, a, b)
+    if not shapes_may_match(a, b):
+        raise op.error(f"needs {a} and {b} to have compatible shapes")
+
+
+class DimLike(Op, traits=[NoEffects]):
+    """The size of dimension `index` of `source`."""
+
+    source: Operand[ir.ContainerType] = Operand()
+    index = Operand(Index)
+    result = Result(ir.INDEX, hint="dim")
+    format = "attr-dict $source `,` $index `:` type($source)"

@@ -1,0 +1,146 @@
+"""The `bufferization` dialect: the border between tensors and memrefs."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from pyopt import ir
+from pyopt.dialects._shaped import verify_alike, verify_dynamic_sizes
+from pyopt.ir import (
+    Effect,
+    Flag,
+    Op,
+    Operand,
+    Operands,
+    OptionalOperand,
+    OptionalProperty,
+    OptionalResult,
+    Result,
+    Results,
+    kinds,
+)
+from pyopt.ir.constraints import AnyMemRef, AnyTensor, Bool, Index, RankedTensor
+from pyopt.ir.diagnostics import counted
+from pyopt.ir.traits import Pure
+
+__all__ = ["AllocTensor", "Clone", "Dealloc", "DeallocTensor", "MaterializeInDestination", "ToBuffer", "ToTensor"]
+
+
+class AllocTensor(Op, name="bufferization.alloc_tensor"):
+    """A tensor that gets a buffer of its own. Its contents are those of `copy`, or else undefined."""
+
+    dynamic_sizes = Operands(Index)
+    result = Result(RankedTensor, effects=[Effect.ALLOCATE])
+    copy: OptionalOperand[ir.TensorType] = OptionalOperand(like="result")
+    size_hint = OptionalOperand(Index)
+    memory_space: OptionalProperty[ir.Attribute] = OptionalProperty(kinds.Kind())
+    format = (
+        "`(` $dynamic_sizes `)` (`copy` `(` $copy^ `)`)? (`size_hint` `` `=` `` $size_hint^)? attr-dict "
+        "`:` type($result)"
+    )
+
+    def verify(self) -> None:
+        if self.copy is None:
+            verify_dynamic_sizes(self, self.dynamic_sizes, self.result.type)
+        elif self.dynamic_sizes:
+            raise self.error("takes its sizes from the tensor that it copies, so it cannot be given any")
+
+
+class DeallocTensor(Op, name="bufferization.dealloc_tensor"):
+    """Frees the buffer that `tensor` will have."""
+
+    tensor = Operand(AnyTensor, effects=[Effect.FREE])
+    format = "$tensor attr-dict `:` type($tensor)"
+
+
+class MaterializeInDestination(ir.DestinationStyle, name="bufferization.materialize_in_destination"):
+    """Puts `source` in the buffer of `dest`, which is a tensor (and then there is a result) or a memref."""
+
+    source = Operand(AnyTensor)
+    dest: Operand[ir.ContainerType] = Operand(AnyTensor | AnyMemRef)
+    result: OptionalResult[ir.ContainerType] = OptionalResult(like="dest")
+    restrict = Flag()
+    writable = Flag()
+    format = (
+        "$source `in` (`restrict` $restrict^)? (`writable` $writable^)? $dest attr-dict "
+        "`:` functional-type(operands, results)"
+    )
+    destination_field = "dest"
+
+    def effects(self) -> Sequence[tuple[Effect, ir.Value | None]]:
+        return [(Effect.WRITE, self.dest)] if self.result is None else []
+
+    def verify(self) -> None:
+        source, dest = self.source.type, self.dest.type
+        into_memref = isinstance(dest, ir.MEMREF_TYPES)
+        if into_memref == (self.result is not None):
+            raise self.error(f"must have {'no' if into_memref else 'a'} result when its destination is {dest}")
+        if into_memref and not self.writable:
+            raise self.error(f"must be 'writable' when its destination is {dest}")
+        if not into_memref and (self.restrict or self.writable):
+            raise self.error(f"can be 'restrict' or 'writable' only when its destination is a memref, not {dest}")
+        if isinstance(source, ir.ShapedType) != isinstance(dest, ir.ShapedType):
+            raise self.error(f"needs {source} and {dest} to be both ranked or both unranked")
+        verify_alike(self, source, dest)
+
+
+def _verify_counterparts(op: Op, tensor: ir.ContainerType, buffer: ir.ContainerType) -> None:
+    verify_alike(op, tensor, buffer)
+    tensor_shape, buffer_shape = (type.shape if isinstance(type, ir.ShapedType) else None for type in (tensor, buffer))
+    if tensor_shape != buffer_shape:
+        raise op.error(f"needs {tensor} and {buffer} to have the same shape")
+
+
+class ToTensor(Op, name="bufferization.to_tensor"):
+    """The contents of a buffer. `restrict` promises that no other such op sees it; `writable` lets it be reused."""
+
+    buffer = Operand(AnyMemRef, effects=[Effect.READ])
+    result = Result(AnyTensor)
+    restrict = Flag()
+    writable = Flag()
+    format = "$buffer (`restrict` $restrict^)? (`writable` $writable^)? attr-dict `:` type($buffer) `to` type($result)"
+
+    def verify(self) -> None:
+        _verify_counterparts(self, self.result.type, self.buffer.type)
+
+
+class ToBuffer(Op, name="bufferization.to_buffer", traits=[Pure]):
+    """The buffer that `tensor` will have. `read_only` promises that nothing writes to it."""
+
+    tensor = Operand(AnyTensor)
+    result = Result(AnyMemRef)
+    read_only = Flag()
+    format = "$tensor (`read_only` $read_only^)? attr-dict `:` type($tensor) `to` type($result)"
+
+    def verify(self) -> None:
+        _verify_counterparts(self, self.tensor.type, self.result.type)
+
+
+class Clone(Op, name="bufferization.clone"):
+    """A new buffer with the contents of `source`."""
+
+    source = Operand(AnyMemRef, effects=[Effect.READ])
+    result = Result(AnyMemRef, effects=[Effect.ALLOCATE, Effect.WRITE])
+    format = "$source attr-dict `:` type($source) `to` type($result)"
+
+
+class Dealloc(Op, name="bufferization.dealloc"):
+    """Frees, once, each of `memrefs` whose condition holds and which none of `retained` aliases.
+
+    Each result says whether that retained memref aliases one that would otherwise have been freed.
+    """
+
+    memrefs = Operands(AnyMemRef, effects=[Effect.FREE])
+    conditions = Operands(Bool)
+    retained = Operands(AnyMemRef)
+    updated_conditions = Results(like=lambda op: [ir.I1] * len(op.retained))
+    format = (
+        "(` ` `(` $memrefs^ `:` type($memrefs) `)` `if` ` ` `(` $conditions `)`)? "
+        "(`retain` ` ` `(` $retained^ `:` type($retained) `)`)? attr-dict"
+    )
+
+    def verify(self) -> None:
+        if len(self.conditions) != len(self.memrefs):
+            raise self.error(
+                f"has {counted(len(self.memrefs), 'memref')}, but {counted(len(self.conditions), 'condition')}"
+            )

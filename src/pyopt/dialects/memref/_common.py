@@ -1,0 +1,22 @@
+"""Kinds and checks that several memref ops share."""
+
+from __future__ import annotations
+
+from pyopt import ir
+from pyopt.ir import Op, kinds
+from pyopt.ir.constraints import RankedMemRef
+
+
+def is_power_of_two(number: int) -> bool:
+    return number > 0 and number.bit_count() == 1
+
+
+ALIGNMENT = kinds.Integer(ir.I64, "that is a power of two", is_power_of_two)
+
+DenseMemRef = RankedMemRef.where("with the default layout", lambda type: type.layout is None)
+DenseRow = DenseMemRef.where("and rank 1", lambda type: type.rank == 1)
+
+
+def verify_same_space(op: Op, a: ir.ContainerType, b: ir.ContainerType) -> None:
+    if len({type.space for type in (a, b) if isinstance(type, ir.MEMREF_TYPES)}) > 1:
+        raise op.error(f"needs {a} and {b} to be in the same memory space")

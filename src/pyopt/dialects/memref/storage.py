@@ -1,0 +1,182 @@
+"""The ops that own memory: on the heap, on the stack, and in globals."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from pyopt import ir
+from pyopt.dialects._shaped import verify_dynamic_sizes, verify_same_element
+from pyopt.dialects.memref._common import ALIGNMENT, DenseRow, verify_same_space
+from pyopt.ir import (
+    Body,
+    Effect,
+    Flag,
+    Op,
+    Operand,
+    Operands,
+    OptionalOperand,
+    OptionalProperty,
+    Property,
+    Result,
+    Results,
+    kinds,
+)
+from pyopt.ir.constraints import AnyMemRef, Index, RankedMemRef
+from pyopt.ir.diagnostics import counted
+from pyopt.ir.traits import (
+    AllocationScope,
+    ExclusiveRegions,
+    Pure,
+    RecursiveEffects,
+    ReturnLike,
+    Terminator,
+    has_parent,
+)
+from pyopt.syntax import Directive, Draft, Printer
+
+
+class AllocLike(Op):
+    """A new buffer with undefined contents. `symbol_operands` are the dynamic parts of its layout."""
+
+    dynamic_sizes = Operands(Index)
+    result = Result(RankedMemRef)
+    symbol_operands = Operands(Index)
+    alignment = OptionalProperty(ALIGNMENT)
+    format = "`(` $dynamic_sizes `)` (`` `[` $symbol_operands^ `]`)? attr-dict `:` type($result)"
+
+    def verify(self) -> None:
+        type = self.result.type
+        verify_dynamic_sizes(self, self.dynamic_sizes, type)
+        if isinstance(type.layout, ir.StridedLayout):
+            needed = [type.layout.offset, *type.layout.strides].count(None)
+        else:
+            needed = type.layout.num_symbols if type.layout else 0
+        if len(self.symbol_operands) != needed:
+            raise self.error(
+                f"needs {counted(needed, 'symbol')} for the layout of {type}, but has {len(self.symbol_operands)}"
+            )
+
+
+class Alloc(AllocLike, name="memref.alloc"):
+    result = Result(RankedMemRef, effects=[Effect.ALLOCATE], hint="alloc")
+
+
+class Alloca(AllocLike, name="memref.alloca"):
+    """A buffer that lasts until the nearest allocation scope ends."""
+
+    result = Result(RankedMemRef, effects=[Effect.ALLOCATE], hint="alloca")
+
+    def verify(self) -> None:
+        if not any(AllocationScope in op.traits for op in self.ancestors()):
+            raise self.error("must be within a function, or another op that frees stack buffers")
+        super().verify()
+
+
+class Realloc(Op, name="memref.realloc"):
+    """Frees `source`, and gives a buffer of another size that starts with its elements."""
+
+    source = Operand(DenseRow, effects=[Effect.READ, Effect.FREE])
+    result = Result(DenseRow, effects=[Effect.ALLOCATE, Effect.WRITE])
+    dynamic_result_size = OptionalOperand(Index)
+    alignment = OptionalProperty(ALIGNMENT)
+    format = "$source (`(` $dynamic_result_size^ `)`)? attr-dict `:` type($source) `to` type($result)"
+
+    def verify(self) -> None:
+        verify_same_space(self, self.source.type, self.result.type)
+        verify_same_element(self, self.source.type, self.result.type)
+        verify_dynamic_sizes(self, self.operand_indices("dynamic_result_size"), self.result.type)
+
+
+class Dealloc(Op, name="memref.dealloc"):
+    memref = Operand(AnyMemRef, effects=[Effect.FREE])
+    format = "$memref attr-dict `:` type($memref)"
+
+
+class _ScopeResults(Directive):
+    """` -> (f32)`, in parentheses even for one type."""
+
+    rule = "arrow_types"
+
+    def parse(self, draft: Draft, *children: Any) -> None:
+        draft.types["results"] = children[0]
+
+    def print(self, printer: Printer, op: Op) -> str:
+        return f" -> ({printer.types(op.result_types)})" if op.results else ""
+
+
+class AllocaScope(
+    ir.RegionBranch, name="memref.alloca_scope", traits=[AllocationScope, ExclusiveRegions, RecursiveEffects]
+):
+    """Runs `body` once, and then frees the stack buffers made in it."""
+
+    outputs = Results()
+    body = Body("memref.alloca_scope.return", implicit=True)
+    _types = _ScopeResults()
+    format = "$_types $body attr-dict"
+
+    def edges(self) -> Sequence[ir.Edge]:
+        end = self.body.entry.last
+        assert end is not None
+        entering = ir.Edge(self, range(0), self.body, self.body.entry.arguments)
+        return [entering, ir.Edge(end, range(len(end.operands)), None, self.results)]
+
+
+class AllocaScopeReturn(
+    Op, name="memref.alloca_scope.return", traits=[Pure, ReturnLike, Terminator, has_parent("memref.alloca_scope")]
+):
+    values = Operands()
+    format = "attr-dict ($values^ `:` type($values))?"
+
+
+class _Contents(Directive):
+    """`memref<2xf32> = dense<1.0>`: the type, and then `uninitialized` or a constant with no type of its own."""
+
+    rule = 'TYPE ["=" ATTRIBUTE]'
+    covers = ("type", "initial_value")
+
+    def parse(self, draft: Draft, *children: Any) -> None:
+        draft.fields.update(type=children[0], initial_value=children[1])
+
+    def print(self, printer: Printer, op: Global) -> str:
+        return printer.spell(op.type)
+
+
+class Global(ir.Symbol, name="memref.global"):
+    """A buffer that lasts as long as the program.
+
+    `initial_value` is a tensor constant; or a unit attribute for undefined contents; or None if it is defined elsewhere.
+    """
+
+    sym_name = Property(kinds.SymbolName())
+    type = Property(kinds.Attr("a ranked memref type", ir.MemRefType))
+    initial_value: OptionalProperty[ir.ElementsAttr | ir.UnitAttr] = OptionalProperty(
+        kinds.Attr("a shaped constant or a unit attribute", ir.ElementsAttr, ir.UnitAttr)
+    )
+    constant = Flag()
+    sym_visibility = OptionalProperty(kinds.String())
+    alignment = OptionalProperty(ALIGNMENT)
+    _contents = _Contents()
+    format = "($sym_visibility^)? (`constant` $constant^)? $sym_name `:` $_contents attr-dict"
+
+    def verify(self) -> None:
+        type, value = self.type, self.initial_value
+        if type.dynamic_dims:
+            raise self.error(f"needs a static shape, unlike that of {type}")
+        if isinstance(value, ir.ElementsAttr) and (value.type.shape, value.type.element) != (type.shape, type.element):
+            raise self.error(f"cannot initialize {type} with a constant of type {value.type}")
+
+
+class GetGlobal(Op, name="memref.get_global", traits=[Pure]):
+    global_name = Property(kinds.SymbolUse(), key="name")
+    result = Result(RankedMemRef.where("with a static shape", lambda type: not type.dynamic_dims))
+    format = "$global_name `:` type($result) attr-dict"
+
+    def verify_symbols(self, symbols: ir.SymbolTables) -> None:
+        found = symbols.lookup(self, self.global_name)
+        if not isinstance(found, Global):
+            raise self.error(
+                f"refers to @{self.global_name}, which is {'not a memref.global' if found else 'not defined'}"
+            )
+        if found.type is not self.result.type:
+            raise self.error(f"has the type {self.result.type}, but @{self.global_name} has the type {found.type}")
