@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import TypeAlias
 
 from pyopt import ir
-from pyopt.dialects._shaped import refines, spell_shape, verify_same_element
+from pyopt.dialects._shaped import spell_shape, verify_same_element
 from pyopt.ir import MixedIndices, Op, Operand, Property, Result, kinds
 from pyopt.ir.diagnostics import counted
 from pyopt.ir.traits import Pure
@@ -33,7 +33,7 @@ class Regrouping(Op, traits=[Pure]):
         if len(groups) != collapsed.rank:
             raise self.error(f"needs {counted(collapsed.rank, 'group')} for {collapsed}, but has {len(groups)}")
         if not groups:
-            if expanded.size != 1:
+            if not ir.shapes_compatible(expanded.shape, [1] * expanded.rank):
                 raise self.error(f"needs every size of {expanded} to be 1, since {collapsed} has rank 0")
         elif not all(groups) or [dim for group in groups for dim in group] != list(range(expanded.rank)):
             listed = [list(group) for group in groups]
@@ -59,11 +59,18 @@ class Expand(Regrouping):
     result: Result[ir.ShapedType] = Result()
     format = "$source $reassociation `output_shape` $output_shape attr-dict `:` type($source) `into` type($result)"
 
+    @property
+    def result_sizes(self) -> tuple[ir.MixedIndex, ...]:
+        """`output_shape`, but the type's size wherever that is static. For tensors, MLIR lets the two disagree."""
+        pairs = zip(self.result.type.shape, self.output_shape, strict=True)
+        return tuple(stated if size is None else size for size, stated in pairs)
+
     def verify(self) -> None:
-        result, stated = self.result.type, ir.static_part(self.output_shape)
+        result = self.result.type
         self._verify_groups(self.source.type, result)
-        if not refines(stated, result.shape):
-            raise self.error(f"has the output shape {spell_shape(stated)}, which does not give {result}")
+        if len(self.output_shape) != result.rank:
+            have = len(self.output_shape)
+            raise self.error(f"needs {counted(result.rank, 'size')} in its output shape for {result}, but has {have}")
 
 
 class RuntimeReshape(Op):

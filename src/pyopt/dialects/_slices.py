@@ -11,7 +11,7 @@ from pyopt.ir.diagnostics import counted
 
 
 def find_dropped(sizes: ir.Shape, full: Sequence[object], reduced: Sequence[object]) -> tuple[int, ...] | None:
-    """The dimensions of size 1 whose removal from `full` leaves `reduced`, or None. The earliest go if there is a choice."""
+    """The earliest dimensions of size 1 whose removal from `full` leaves `reduced`, or None if there are none such."""
     pending, dropped = list(reduced), []
     for dim in reversed(range(len(sizes))):
         if pending and pending[-1] == full[dim]:

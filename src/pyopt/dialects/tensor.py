@@ -279,7 +279,7 @@ class InsertSlice(SliceInsertion, ir.DestinationStyle, name="tensor.insert_slice
 class ParallelInsertSlice(
     SliceInsertion, name="tensor.parallel_insert_slice", traits=[has_parent("scf.forall.in_parallel")]
 ):
-    """One iteration's part of a result of `scf.forall`. It has no result, so it declares no effects lest it seem dead."""
+    """One iteration's part of a result of `scf.forall`. Its effects are left unknown, or it would seem dead."""
 
 
 class Cast(Op, name="tensor.cast", traits=[Pure]):

@@ -49,7 +49,10 @@ class AtomicRMW(Op, name="memref.atomic_rmw"):
     memref = Operand(RankedMemRef, effects=[Effect.READ, Effect.WRITE])
     indices = Operands(Index)
     result = Result(like="value")
-    format = "$kind $value `,` $memref `[` $indices `]` attr-dict `:` `(` type($value) `,` type($memref) `)` `->` type($result)"
+    format = (
+        "$kind $value `,` $memref `[` $indices `]` attr-dict "
+        "`:` `(` type($value) `,` type($memref) `)` `->` type($result)"
+    )
 
     def verify(self) -> None:
         verify_indices(self, self.indices, self.memref.type)

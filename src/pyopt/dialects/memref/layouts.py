@@ -18,6 +18,11 @@ def strided_layout(type: MemRefType) -> StridedLayout:
     return type.strided
 
 
+def has_identity_layout(type: MemRefType) -> bool:
+    """Whether the layout is the default, or `strided<[1]>`, which MLIR counts as the same."""
+    return type.layout is None or type.layout is StridedLayout((1,))
+
+
 def is_contiguous(type: MemRefType) -> bool:
     """Whether the elements are sure to lie in row-major order with no gaps, at whatever offset."""
     if type.layout is None:
@@ -65,8 +70,8 @@ def subview_type(
 
 def expanded_type(source: MemRefType, reassociation: Reassociation, shape: ir.Shape) -> MemRefType | None:
     """The type that `memref.expand_shape` gives; None if `source` has no strides."""
-    if source.layout is None:
-        return source.replace(shape=tuple(shape))
+    if has_identity_layout(source):
+        return source.replace(shape=tuple(shape), layout=None)
     if source.strided is None:
         return None
     strides: list[int | None] = [1] * len(shape)
@@ -79,8 +84,8 @@ def expanded_type(source: MemRefType, reassociation: Reassociation, shape: ir.Sh
 def collapsed_type(source: MemRefType, reassociation: Reassociation) -> MemRefType | None:
     """The type that `memref.collapse_shape` gives; None if a group is known to have gaps."""
     shape = collapsed_shape(source.shape, reassociation)
-    if source.layout is None:
-        return source.replace(shape=shape)
+    if has_identity_layout(source):
+        return source.replace(shape=shape, layout=None)
     if source.strided is None or not all(_may_merge(source, group, surely=False) for group in reassociation):
         return None
     strides = tuple(_merged_stride(source, group) for group in reassociation)
@@ -89,7 +94,7 @@ def collapsed_type(source: MemRefType, reassociation: Reassociation) -> MemRefTy
 
 def is_surely_collapsible(source: MemRefType, reassociation: Reassociation) -> bool:
     """Whether no group has gaps, whatever the dynamic sizes and strides turn out to be."""
-    if source.layout is None:
+    if has_identity_layout(source):
         return True
     return source.strided is not None and all(_may_merge(source, group, surely=True) for group in reassociation)
 

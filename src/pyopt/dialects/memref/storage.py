@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 from pyopt import ir
@@ -34,6 +35,8 @@ from pyopt.ir.traits import (
     has_parent,
 )
 from pyopt.syntax import Directive, Draft, Printer
+from pyopt.syntax.automaton import ACTIONS, automaton_for, terminal
+from pyopt.syntax.reader import Reader
 
 
 class AllocLike(Op):
@@ -129,23 +132,45 @@ class AllocaScopeReturn(
     format = "attr-dict ($values^ `:` type($values))?"
 
 
+@terminal("UNTYPED_ELEMENTS", "a shaped constant", "dense", "sparse", "dense_resource")
+def _read_untyped_elements(reader: Reader) -> Callable[[ir.Type], ir.Attribute]:
+    """A constant whose type is written elsewhere, as a function of that type."""
+    keyword = reader.take()
+    if keyword == "dense_resource":
+        return partial(ACTIONS[keyword], reader, reader.run(automaton_for('"<" resource_key ">"')))
+    return partial(ACTIONS[f"{keyword}_elements"], reader, reader.run(automaton_for("ELEMENTS")))
+
+
 class _Contents(Directive):
     """`memref<2xf32> = dense<1.0>`: the type, and then `uninitialized` or a constant with no type of its own."""
 
-    rule = 'TYPE ["=" ATTRIBUTE]'
+    rule = """
+        TYPE ["=" initializer]
+        initializer: "uninitialized" -> unit
+                   | UNTYPED_ELEMENTS
+                   | DIALECT_ATTRIBUTE
+    """
     covers = ("type", "initial_value")
 
     def parse(self, draft: Draft, *children: Any) -> None:
-        draft.fields.update(type=children[0], initial_value=children[1])
+        type, value = children
+        if not isinstance(type, ir.MemRefType) or type.dynamic_dims:
+            raise draft.error(f"needs a memref type with a static shape, not {type}")
+        if callable(value):
+            value = value(ir.TensorType(type.shape, type.element))
+        draft.fields.update(type=type, initial_value=value)
 
     def print(self, printer: Printer, op: Global) -> str:
-        return printer.spell(op.type)
+        type, value = printer.spell(op.type), op.initial_value
+        if isinstance(value, ir.ElementsAttr):
+            return f"{type} = {printer.spell(value).removesuffix(f' : {printer.spell(value.type)}')}"
+        return type if value is None else f"{type} = uninitialized"
 
 
 class Global(ir.Symbol, name="memref.global"):
     """A buffer that lasts as long as the program.
 
-    `initial_value` is a tensor constant; or a unit attribute for undefined contents; or None if it is defined elsewhere.
+    `initial_value` is a constant, a unit attribute for undefined contents, or None if it is defined elsewhere.
     """
 
     sym_name = Property(kinds.SymbolName())

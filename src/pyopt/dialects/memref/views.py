@@ -207,9 +207,11 @@ class ExpandShape(Expand, ViewLike, name="memref.expand_shape"):
 
     def verify(self) -> None:
         super().verify()
-        expected = layouts.expanded_type(self.source.type, self.reassociation, self.result.type.shape)
-        if expected is not self.result.type:
-            raise self.error(f"gives {expected}, not {self.result.type}")
+        result, stated = self.result.type, static_part(self.output_shape)
+        if not refines(stated, result.shape):
+            raise self.error(f"has the output shape {spell_shape(stated)}, which does not give {result}")
+        if (expected := layouts.expanded_type(self.source.type, self.reassociation, result.shape)) is not result:
+            raise self.error(f"gives {expected}, not {result}")
 
 
 class Reshape(RuntimeReshape, ViewLike, name="memref.reshape"):
@@ -222,7 +224,7 @@ class Reshape(RuntimeReshape, ViewLike, name="memref.reshape"):
     def verify(self) -> None:
         super().verify()
         for type in (self.source.type, self.result.type):
-            if isinstance(type, MemRefType) and type.layout is not None:
+            if isinstance(type, MemRefType) and not layouts.has_identity_layout(type):
                 raise self.error(f"needs the default layout, unlike that of {type}")
 
 
