@@ -1,0 +1,61 @@
+"""An affine map together with its operands, and how the two are written and checked."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from pyopt import ir
+from pyopt.ir import AffineMap, AffineSet, Op, Value, kinds
+from pyopt.ir.diagnostics import counted
+from pyopt.syntax import Draft, Name, Printer
+
+MAP = kinds.Attr("an affine map", AffineMap)
+
+APPLICATION_RULE = 'application: ATTRIBUTE "(" items{VALUE} ")" ["[" items{VALUE} "]"]'
+"""`#map(%dims)[%symbols]`."""
+
+Application = tuple[ir.Attribute, list[Name], list[Name] | None]
+
+
+class AppliedMap(NamedTuple):
+    """A map, and the values of its dimensions and then of its symbols."""
+
+    map: AffineMap
+    operands: tuple[Value, ...]
+
+    @staticmethod
+    def of(index: ir.MixedIndex) -> AppliedMap:
+        """A constant, or a value that is a valid symbol."""
+        if isinstance(index, int):
+            return AppliedMap(AffineMap(0, 0, (ir.AffineConstant(index),)), ())
+        return AppliedMap(SYMBOL_IDENTITY, (index,))
+
+    @property
+    def constant(self) -> int | None:
+        """The only result, if it is a constant."""
+        match self.map.results:
+            case [ir.AffineConstant(value)]:
+                return value
+        return None
+
+
+SYMBOL_IDENTITY = AffineMap(0, 1, (ir.AffineSymbol(0),))
+
+
+def application_operands(draft: Draft, application: Application) -> list[Name]:
+    """The operands as one list, once they are seen to be split as the map or set wants."""
+    function, dims, symbols = application
+    if isinstance(function, AffineMap | AffineSet) and len(dims) != function.num_dims:
+        raise draft.error(f"gives {counted(len(dims), 'dimension')} to {function}, which takes {function.num_dims}")
+    return dims + (symbols or [])
+
+
+def print_application(printer: Printer, function: AffineMap | AffineSet, operands: Sequence[Value]) -> str:
+    dims, symbols = operands[: function.num_dims], operands[function.num_dims :]
+    return f"{printer.spell(function)}({printer.values(dims)})" + (f"[{printer.values(symbols)}]" if symbols else "")
+
+
+def verify_arity(op: Op, function: AffineMap | AffineSet, operands: Sequence[Value]) -> None:
+    if len(operands) != (wanted := function.num_dims + function.num_symbols):
+        raise op.error(f"gives {counted(len(operands), 'operand')} to {function}, which takes {wanted}")

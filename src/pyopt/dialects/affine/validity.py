@@ -1,0 +1,105 @@
+"""Which values an affine op may use as dimensions and as symbols.
+
+A symbol is fixed for a whole run of the nearest `AffineScope` op. A dimension may also follow the affine loops.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from pyopt import ir
+from pyopt.dialects._control import CountedLoop, ParallelNest
+from pyopt.dialects.arith import constant_integer
+from pyopt.ir import Op, Value
+from pyopt.ir.registry import dialect_of
+from pyopt.ir.traits import AffineScope, NoEffects, Pure
+
+_INDEX_MAPS = ("affine.apply", "affine.delinearize_index", "affine.linearize_index")
+_SIZE_FIELDS = {"memref.alloc": "dynamic_sizes", "memref.subview": "sizes", "memref.view": "sizes"}
+
+_Need = tuple[Value, bool]
+"""A value that must be a symbol, or if the flag is set, at least a dimension."""
+
+
+def is_valid_symbol(value: Value, user: Op) -> bool:
+    return _holds((value, False), user)
+
+
+def is_valid_dim(value: Value, user: Op) -> bool:
+    """Every valid symbol is also a valid dimension."""
+    return _holds((value, True), user)
+
+
+def verify_inputs(op: Op, values: Sequence[Value], num_dims: int) -> None:
+    """The first `num_dims` values must be dimensions, and the rest symbols."""
+    for position, value in enumerate(values):
+        if not _holds((value, position < num_dims), op):
+            rule = "a dimension: it must be an affine function of symbols and the counters of affine loops"
+            if position >= num_dims:
+                rule = "a symbol: it must be an index that is fixed throughout the function"
+            error = op.error(f"cannot use {value.name or f'input {position}'} as {rule}")
+            raise error.note("defined here", value.location)
+
+
+def _holds(first: _Need, user: Op) -> bool:
+    varying = _regions_within_scope(user)
+    pending, seen = [first], {first}
+    while pending:
+        value, as_dim = pending.pop()
+        if value.type is not ir.INDEX:
+            return False
+        if value.block.parent not in varying:
+            continue
+        needs = _needs(value, as_dim)
+        if needs is None:
+            return False
+        pending += [need for need in needs if need not in seen]
+        seen.update(needs)
+    return True
+
+
+def _regions_within_scope(user: Op) -> set[ir.Region | None]:
+    """The regions around `user` that lie below the top level of its affine scope."""
+    regions = set()
+    inner = user
+    for outer in user.ancestors():
+        if AffineScope in outer.traits:
+            break
+        regions.add(inner.block.parent)
+        inner = outer
+    return regions
+
+
+def _needs(value: Value, as_dim: bool) -> list[_Need] | None:
+    """What makes a value valid that is defined below the top level; None if nothing does."""
+    op = value.op
+    if op is None:
+        return [] if as_dim and _is_affine_counter(value) else None
+    if op.name in ("memref.dim", "tensor.dim"):
+        return _size_needs(op.operands[0], constant_integer(op.operands[1]))
+    if Pure in op.traits or NoEffects in op.traits:
+        return [(operand, as_dim and op.name in _INDEX_MAPS) for operand in op.operands]
+    return None
+
+
+def _is_affine_counter(argument: Value) -> bool:
+    loop = argument.block.parent_op
+    if loop is None or dialect_of(loop.name) != "affine":
+        return False
+    return isinstance(loop, ParallelNest) or (isinstance(loop, CountedLoop) and argument.index == 0)
+
+
+def _size_needs(shaped: Value, dim: int | None) -> list[_Need] | None:
+    """A size is a symbol if its tensor or buffer is made at the top level, or is made with a symbol for that size."""
+    owner = shaped.block.parent_op
+    if owner is not None and AffineScope in owner.traits:
+        return []
+    while shaped.op is not None and shaped.op.name == "memref.cast" and isinstance(shaped.type, ir.MemRefType):
+        shaped = shaped.op.operands[0]
+    op, type = shaped.op, shaped.type
+    if op is None or op.name not in _SIZE_FIELDS or not isinstance(type, ir.MemRefType):
+        return None
+    if dim is None or not 0 <= dim < type.rank:
+        return None
+    sizes = [op.operands[index] for index in op.operand_indices(_SIZE_FIELDS[op.name])]
+    return [(size, False) for at, size in zip(type.dynamic_dims, sizes, strict=False) if at == dim]

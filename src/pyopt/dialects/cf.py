@@ -1,0 +1,124 @@
+"""The `cf` dialect: branches between blocks, and assertions."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from pyopt import ir
+from pyopt.ir import Op, Operand, OperandGroups, Operands, OptionalProperty, Property, Successor, Successors, kinds
+from pyopt.ir.constraints import AnyInteger
+from pyopt.ir.diagnostics import counted
+from pyopt.ir.traits import Pure
+from pyopt.syntax import Directive, Draft, Printer
+
+__all__ = ["Assert", "Br", "CondBr", "Switch"]
+
+
+class Assert(Op, name="cf.assert"):
+    """Ends the program with `message` unless `condition` holds. Its effects are unknown, so no pass removes it."""
+
+    condition = Operand(ir.I1)
+    message = Property(kinds.String(), key="msg")
+    format = "$condition `,` $message attr-dict"
+
+
+class Br(ir.Branch, name="cf.br", traits=[Pure]):
+    dest = Successor()
+    dest_operands = Operands()
+    forwards = ("dest_operands",)
+    format = "$dest (`(` $dest_operands^ `:` type($dest_operands) `)`)? attr-dict"
+
+
+class CondBr(ir.Branch, name="cf.cond_br", traits=[Pure]):
+    condition = Operand(ir.I1)
+    true_dest = Successor()
+    true_operands = Operands()
+    false_dest = Successor()
+    false_operands = Operands()
+    weights = OptionalProperty(kinds.IntegerArray(ir.I32), key="branch_weights")
+    forwards = ("true_operands", "false_operands")
+    format = """
+        $condition (`weights` `(` $weights^ `)`)? `,`
+        $true_dest (`(` $true_operands^ `:` type($true_operands) `)`)? `,`
+        $false_dest (`(` $false_operands^ `:` type($false_operands) `)`)? attr-dict
+    """
+
+    def verify(self) -> None:
+        if self.weights and (len(self.weights) != 2 or not any(self.weights)):
+            raise self.error(f"needs two weights that are not both zero, not {list(self.weights)}")
+
+
+class _Cases(Directive):
+    """`[default: ^a, 4: ^b(%x : f32)]`, a line for each."""
+
+    rule = """
+        "[" "default" ":" switch_target ("," switch_case)* "]"
+        switch_case: integer ":" switch_target
+        switch_target: SUCCESSOR ["(" [typed_values] ")"]
+    """
+    covers = ("case_values",)
+
+    def parse(self, draft: Draft, *children: Any) -> None:
+        default, *cases = children
+        type = draft.types["flag"]
+        if not isinstance(type, ir.IntegerType):
+            raise draft.error(f"needs 'flag' to be an integer, not {type}")
+        draft.fields["default_dest"], draft.fields["default_operands"] = default
+        draft.fields["case_values"] = _case_values([number for number, _ in cases], type)
+        draft.fields["case_dests"] = [dest for _, (dest, _) in cases]
+        draft.fields["case_operands"] = [operands or () for _, (_, operands) in cases]
+
+    def print(self, printer: Printer, op: Switch) -> str:
+        labels = ["default", *(str(case.unsigned) for case in op.cases)]
+        lines = []
+        for label, dest, operands in zip(labels, op.successors, (op.default_operands, *op.case_operands), strict=True):
+            passed = f"({printer.typed_values(operands)})" if operands else ""
+            lines.append(f"\n{printer.indent}  {label}: {printer.label(dest)}{passed}")
+        return "[" + ",".join(lines) + (f"\n{printer.indent}]" if op.case_dests else "]")
+
+
+def _case_values(numbers: Sequence[int], type: ir.IntegerType) -> ir.DenseElementsAttr | None:
+    scalars = [ir.IntegerAttr(number, type) for number in numbers]
+    return ir.DenseElementsAttr.of(ir.VectorType((len(scalars),), type), scalars) if scalars else None
+
+
+class Switch(ir.Branch, name="cf.switch", traits=[Pure]):
+    """Goes to the first case whose value equals `flag`, and otherwise to the default."""
+
+    flag = Operand(AnyInteger)
+    default_dest = Successor()
+    default_operands = Operands()
+    case_values = OptionalProperty(kinds.Attr("a dense constant", ir.DenseElementsAttr))
+    case_dests = Successors()
+    case_operands: OperandGroups[ir.Type] = OperandGroups("case_operand_segments")
+    forwards = ("default_operands", "case_operands")
+    _cases = _Cases()
+    format = "$flag `:` type($flag) `,` $_cases attr-dict"
+
+    @staticmethod
+    def build(
+        flag: ir.Value[ir.IntegerType],
+        default_dest: ir.Block,
+        default_operands: Sequence[ir.Value],
+        cases: Sequence[tuple[int, ir.Block, Sequence[ir.Value]]],
+    ) -> Switch:
+        """Each case is a value, a block and the operands for it."""
+        numbers, dests, operands = zip(*cases, strict=True) if cases else ((), (), ())
+        return Switch(flag, default_dest, default_operands, _case_values(numbers, flag.type), dests, operands)
+
+    @property
+    def cases(self) -> list[ir.IntegerAttr]:
+        """The value for each of `case_dests`."""
+        values = self.case_values
+        if values is None:
+            return []
+        words = values.words() * (len(self.case_dests) if values.is_splat else 1)
+        return [ir.IntegerAttr(word, self.flag.type) for word in words]
+
+    def verify(self) -> None:
+        values, dests = self.case_values, len(self.case_dests)
+        if values is not None and values.type.element is not self.flag.type:
+            raise self.error(f"switches on {self.flag.type}, but its case values are {values.type.element}")
+        if (count := 0 if values is None else values.type.size or 0) != dests:
+            raise self.error(f"has {counted(count, 'case value')}, but {counted(dests, 'block')} for them")
