@@ -1,0 +1,52 @@
+"""The pieces of custom syntax that several linalg ops share. Each prints its own leading space."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from pyopt.dialects.linalg.structured import Structured
+from pyopt.ir import DictionaryAttr, Op
+from pyopt.ir.fields import SEGMENT_SIZES
+from pyopt.syntax import Directive, Draft, Printer
+
+INS = '["ins" "(" typed_values ")"]'
+OUTS = '"outs" "(" typed_values ")"'
+
+
+class InsOuts(Directive):
+    """`ins(%a : f32) outs(%b : tensor<f32>)`."""
+
+    def __init__(self, rule: str = f"{INS} {OUTS}") -> None:
+        self.rule = rule
+
+    def parse(self, draft: Draft, *children: Any) -> None:
+        draft.fields["inputs"], draft.fields["outputs"] = children
+
+    def print(self, printer: Printer, op: Structured) -> str:
+        inputs, outputs = op.inputs, op.outputs
+        ins = f" ins({printer.typed_values(inputs)})" if inputs else ""
+        return f"{ins} outs({printer.typed_values(outputs)})" if outputs else ins
+
+
+class Attributes(Directive):
+    """As `attr-dict`, but a property that was stated is printed even if it has its default value."""
+
+    rule = "DICTIONARY"
+    optional = True
+
+    def __init__(self, *elided: str) -> None:
+        self._elided = {SEGMENT_SIZES, *elided}
+
+    def parse(self, draft: Draft, *children: DictionaryAttr) -> None:
+        draft.attributes.update(children[0].items)
+
+    def print(self, printer: Printer, op: Op) -> str:
+        stated = {key: value for key, value in op.properties.items() if key not in self._elided}
+        return printer.dictionary(stated | op.attributes)
+
+
+class Unprinted(Attributes):
+    """A second place where attributes may be written."""
+
+    def print(self, printer: Printer, op: Op) -> str:
+        return ""

@@ -1,0 +1,80 @@
+"""Named ops whose loops, indexing maps and payload follow from one row of text.
+
+A row such as `nwfxc: nWc xcf -> nwf` lists the loops, outermost first, then the indices of each input and of the output
+(`-` for a scalar). A loop that the output lacks is a reduction. A capital is a sliding window: `W` is
+`w * stride + x * dilation`, and `D` and `H` pair `d` with `z` and `h` with `y` likewise.
+
+The payload adds the product of two inputs to the output. Two more inputs are their zero points. If the row ends with
+`by` and a function, the payload instead combines the output with the first input, and the second only gives sizes.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cache
+from typing import ClassVar, NamedTuple
+
+from pyopt.dialects.linalg.loop_nest import IteratorType, iterators
+from pyopt.dialects.linalg.named import Named
+from pyopt.dialects.linalg.scalars import Scalars
+from pyopt.ir import AffineDim, AffineExpr, AffineMap, Value
+
+_KERNEL_LOOPS = {"D": "z", "H": "y", "W": "x"}
+_UNIT_STEPS = (1,) * len(_KERNEL_LOOPS)
+
+
+class _Row(NamedTuple):
+    loops: str
+    operands: list[str]
+    combiner: str
+    iterator_types: tuple[IteratorType, ...]
+
+
+@cache
+def _read(row: str) -> _Row:
+    indices, _, combiner = row.partition(" by ")
+    loops, *inputs, _, output = indices.replace(":", "").split()
+    operands = [operand.strip("-") for operand in (*inputs, output)]
+    return _Row(loops, operands, combiner, iterators(len(loops), [loops.index(loop) for loop in output.strip("-")]))
+
+
+@cache
+def row_maps(
+    row: str, strides: tuple[int, ...] = _UNIT_STEPS, dilations: tuple[int, ...] = _UNIT_STEPS
+) -> tuple[AffineMap, ...]:
+    loops, operands, _, _ = _read(row)
+    indices: dict[str, AffineExpr] = {loop: AffineDim(position) for position, loop in enumerate(loops)}
+    for axis, window in enumerate(filter(str.isupper, operands[0])):
+        indices[window] = indices[window.lower()] * strides[axis] + indices[_KERNEL_LOOPS[window]] * dilations[axis]
+    return tuple(AffineMap(len(loops), 0, tuple(indices[index] for index in operand)) for operand in operands)
+
+
+def multiply_add(scalars: Scalars, inputs: Sequence[Value], output: Value, unsigned: bool = False) -> Value:
+    factors = []
+    for side, value in enumerate(inputs[:2]):
+        factor = scalars.cast(value, output.type, unsigned)
+        if zero_points := inputs[2:]:
+            factor = scalars.apply("sub", factor, scalars.cast(zero_points[side], output.type))
+        factors.append(factor)
+    return scalars.apply("add", output, scalars.apply("mul", *factors))
+
+
+class Einsum(Named):
+    row: ClassVar[str]
+
+    @property
+    def indexing_maps(self) -> tuple[AffineMap, ...]:
+        return row_maps(self.row)
+
+    @property
+    def iterator_types(self) -> tuple[IteratorType, ...]:
+        return _read(self.row).iterator_types
+
+    @property
+    def _arity(self) -> int:
+        return len(_read(self.row).operands) - 1
+
+    def _compute(self, scalars: Scalars, inputs: Sequence[Value], output: Value) -> Value:
+        if combiner := _read(self.row).combiner:
+            return scalars.apply(combiner, output, scalars.cast(inputs[0], output.type, combiner.endswith("unsigned")))
+        return multiply_add(scalars, inputs, output)

@@ -1,0 +1,93 @@
+"""The payload of `linalg.map` and `linalg.reduce`, written as one op's name or as `(arguments) {ops}`."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from pyopt import ir
+from pyopt.dialects.linalg.directives import INS, OUTS, InsOuts
+from pyopt.dialects.linalg.loop_nest import scalar_type
+from pyopt.dialects.linalg.structured import Structured, Yield
+from pyopt.ir import Op, Value
+from pyopt.syntax import Directive, Draft, Printer
+from pyopt.syntax.hints import unknown_op_message
+
+_NO_FAST_MATH = ir.EnumAttr("#arith.fastmath", "<none>")
+
+
+class ShortForm(InsOuts):
+    """`{ arith.addf }`, if the payload is that simple, and then the operands."""
+
+    def __init__(self, reduces: bool) -> None:
+        super().__init__(f'[short_payload] {INS} {OUTS}\nshort_payload: "{{" WORD [DICTIONARY] "}}"')
+        self._reduces = reduces
+
+    def parse(self, draft: Draft, *children: Any) -> None:
+        short, inputs, outputs = children
+        super().parse(draft, inputs, outputs)
+        if short is None:
+            return
+        name, dictionary = short
+        op_class = ir.find_op_class(name)
+        if op_class is None:
+            raise ir.Error(unknown_op_message(name, generic=False), draft.location)
+        block = draft.fields["body"] = ir.Block()
+        for operand in (*(inputs or ()), *outputs):
+            block.add_argument(scalar_type(operand.type), draft.location)
+        attributes = dict(dictionary.items if dictionary else ())
+        properties = {key: attributes.pop(key) for key in op_class.schema.properties if key in attributes}
+        operands, type = self._implied_operands(block.arguments), block.arguments[-1].type
+        op = op_class.create(operands, [type], properties, attributes, location=draft.location)
+        block.insert(op)
+        block.insert(Yield(op.results, location=draft.location))
+
+    def print(self, printer: Printer, op: Structured) -> str:
+        sole = self.sole_op(op)
+        if sole is None:
+            return super().print(printer, op)
+        shown = {key: value for key, value in (sole.properties | sole.attributes).items() if value is not _NO_FAST_MATH}
+        return f" {{ {sole.name}{printer.dictionary(shown)} }}{super().print(printer, op)}"
+
+    def sole_op(self, op: Structured) -> Op | None:
+        """The op that the short form names, if that form says all there is to the payload."""
+        first, last = op.payload.first, op.payload.last
+        if first is None or last is None or first.next is not last or first.regions or not first.operands:
+            return None
+        simple = first.operands == self._implied_operands(op.payload.arguments) and len(first.results) == 1
+        return first if simple and last.operands == first.results else None
+
+    def _implied_operands(self, arguments: Sequence[Value]) -> tuple[Value, ...]:
+        return (*arguments[-1:], *arguments[:-1]) if self._reduces else tuple(arguments[:-1])
+
+
+class LambdaArguments(Directive):
+    rule = '"(" items{argument} ")"'
+
+    def __init__(self, short_form: ShortForm) -> None:
+        self._short_form = short_form
+
+    def parse(self, draft: Draft, *children: Any) -> None:
+        if "body" in draft.fields:
+            raise draft.error("names the op of its payload, so it cannot have a region too")
+        draft.arguments = children[0]
+
+    def print(self, printer: Printer, op: Structured) -> str:
+        return f"\n{printer.indent}  ({', '.join(map(printer.argument, op.payload.arguments))})"
+
+    def is_present(self, op: Structured) -> bool:
+        return self._short_form.sole_op(op) is None
+
+
+class LambdaBody(Directive):
+    rule = "REGION"
+
+    def parse(self, draft: Draft, *children: ir.Region) -> None:
+        draft.fields["body"] = children[0]
+
+    def print(self, printer: Printer, op: Structured) -> str:
+        outer = printer.indent
+        printer.indent += "  "
+        text = printer.region(op.body, entry_arguments=False)
+        printer.indent = outer
+        return f" {text}"

@@ -1,0 +1,72 @@
+"""The base of the structured ops whose payload follows from their name, and is left out of their custom syntax."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+from pyopt import ir
+from pyopt.dialects.linalg.directives import Attributes, InsOuts, Unprinted
+from pyopt.dialects.linalg.scalars import Scalars
+from pyopt.dialects.linalg.structured import Structured, Yield
+from pyopt.ir import Property, Value, kinds
+from pyopt.ir.field_checks import check_inputs
+from pyopt.syntax import Directive, Draft, Printer
+
+CAST = Property(kinds.Enum("#linalg.type_fn", "cast_signed cast_unsigned"), default="cast_signed", stored=False)
+NAMED_FORMAT = "`` $_attributes `` $_operands `` $_late_attributes arrow-type($result_tensors)"
+
+
+class Named(Structured):
+    """The constructor and the parser build the payload for the operands' element types."""
+
+    _attributes = Attributes("indexing_maps", "kind")
+    _operands = InsOuts()
+    _late_attributes = Unprinted()
+    format = NAMED_FORMAT
+
+    def __init__(self, *values: Any, **named: Any) -> None:
+        super().__init__(*values, **named)
+        self._complete()
+
+    @classmethod
+    def create(cls, *lists: Any, **named: Any) -> Self:
+        op = super().create(*lists, **named)
+        op._complete()
+        return op
+
+    def verify(self) -> None:
+        self._expect_operands(self._arity)
+
+    @property
+    def _arity(self) -> int:
+        """The number of inputs."""
+        raise NotImplementedError
+
+    def _compute(self, scalars: Scalars, inputs: Sequence[Value], output: Value) -> Value:
+        """The new element of the output."""
+        raise NotImplementedError
+
+    def _complete(self) -> None:
+        """Add what custom syntax leaves out."""
+        block = self.regions[0].first if self.regions else None
+        if block is not None and block.empty and not block.arguments:
+            check_inputs(self)
+            self._expect_operands(self._arity)
+            self._add_arguments()
+            *inputs, output = block.arguments
+            block.insert(Yield([self._compute(Scalars(self), inputs, output)], location=self.location))
+
+
+class StatedMaps(Directive):
+    """`indexing_maps = [...]`, which is left out where they are the op's `default_maps`."""
+
+    rule = '"indexing_maps" "=" ATTRIBUTE'
+    optional = True
+
+    def parse(self, draft: Draft, *children: ir.Attribute) -> None:
+        draft.fields["indexing_maps"] = children[0]
+
+    def print(self, printer: Printer, op: Any) -> str:
+        usual = op.indexing_maps == op.default_maps
+        return "" if usual else f" indexing_maps = {printer.spell(op.properties['indexing_maps'])}"
