@@ -1,0 +1,72 @@
+"""The ops with which the host manages a device's memory."""
+
+from __future__ import annotations
+
+from pyopt import ir
+from pyopt.dialects.gpu.asynchronous import AsyncOp
+from pyopt.dialects.gpu.attributes import ASYNC_TOKEN
+from pyopt.ir import Effect, Flag, Op, Operand, Operands, OptionalResult, Result
+from pyopt.ir.constraints import Index, RankedMemRef, instance_of
+from pyopt.ir.diagnostics import counted
+
+
+class Alloc(AsyncOp, name="gpu.alloc"):
+    """A buffer on the device, which the host too can use if it is `host_shared`."""
+
+    dynamic_sizes = Operands(Index)
+    symbol_operands = Operands(Index)
+    host_shared = Flag(key="hostShared")
+    memref = Result(RankedMemRef, effects=[Effect.ALLOCATE], hint="memref")
+    async_token = OptionalResult(ASYNC_TOKEN, hint="asyncToken")
+    format = """$_async (` ` `host_shared` $host_shared^)? ` ` `(` $dynamic_sizes `)` (`` `[` $symbol_operands^ `]`)?
+        attr-dict `:` type($memref)"""
+
+    def verify(self) -> None:
+        type = self.memref.type
+        symbols = type.layout.num_symbols if isinstance(type.layout, ir.AffineMap) else 0
+        if isinstance(type.layout, ir.StridedLayout):
+            symbols = (*type.layout.strides, type.layout.offset).count(None)
+        for noun, given, wanted in (
+            ("size", self.dynamic_sizes, len(type.dynamic_dims)),
+            ("symbol", self.symbol_operands, symbols),
+        ):
+            if len(given) != wanted:
+                raise self.error(f"needs {counted(wanted, noun)} for {type}, but has {len(given)}")
+
+
+class Dealloc(AsyncOp, name="gpu.dealloc"):
+    memref = Operand(RankedMemRef, effects=[Effect.FREE])
+    async_token = OptionalResult(ASYNC_TOKEN)
+    format = "$_async $memref attr-dict `:` type($memref)"
+
+
+class Memcpy(AsyncOp, name="gpu.memcpy"):
+    dst = Operand(RankedMemRef, effects=[Effect.WRITE])
+    src = Operand(RankedMemRef, effects=[Effect.READ])
+    async_token = OptionalResult(ASYNC_TOKEN)
+    format = "$_async $dst `,` $src `:` type($dst) `,` type($src) attr-dict"
+
+    def verify(self) -> None:
+        dst, src = self.dst.type, self.src.type
+        if dst.element is not src.element or not ir.shapes_compatible(dst.shape, src.shape):
+            raise self.error(f"cannot copy {src} to {dst}, which differs in shape or element type")
+
+
+class Memset(AsyncOp, name="gpu.memset"):
+    dst = Operand(RankedMemRef, effects=[Effect.WRITE])
+    value = Operand(like=lambda op: op.dst.type.element)
+    async_token = OptionalResult(ASYNC_TOKEN)
+    format = "$_async $dst `,` $value `:` type($dst) `,` type($value) attr-dict"
+
+
+class _Registration(Op):
+    value = Operand(instance_of("an unranked memref", ir.UnrankedMemRefType))
+    format = "$value attr-dict `:` type($value)"
+
+
+class HostRegister(_Registration, name="gpu.host_register"):
+    """Lets the device use a buffer of the host."""
+
+
+class HostUnregister(_Registration, name="gpu.host_unregister"):
+    """Undoes `HostRegister`."""
