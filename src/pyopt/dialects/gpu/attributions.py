@@ -15,7 +15,7 @@ WORKGROUP_COUNT = kinds.Integer(ir.I64, "that is not negative", lambda count: co
 
 
 class AttributingOp(Op):
-    """Its body's arguments end with the attributions: `workgroup_count` buffers for each block, then the private ones."""
+    """Its last arguments are attributions: `workgroup_count` buffers for each block, then those for each thread."""
 
     body: ir.Body
     workgroup_count: Property[int]
