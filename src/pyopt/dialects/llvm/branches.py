@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
 from typing import Any
 
 from pyopt import ir
@@ -17,8 +16,8 @@ _WEIGHTS = kinds.IntegerArray(ir.I32)
 
 
 def _verify_weights(op: CondBr | Switch) -> None:
-    if op.branch_weights is not None and len(op.branch_weights) != len(op.successors):
-        weights = counted(len(op.branch_weights), "weight")
+    if op.weights is not None and len(op.weights) != len(op.successors):
+        weights = counted(len(op.weights), "weight")
         raise op.error(f"has {counted(len(op.successors), 'successor')}, but {weights}")
 
 
@@ -35,9 +34,9 @@ class CondBr(ir.Branch, name="llvm.cond_br", traits=[Pure]):
     true_operands = Operands(AnyValue)
     false_dest = Successor()
     false_operands = Operands(AnyValue)
-    branch_weights = OptionalProperty(_WEIGHTS)
+    weights = OptionalProperty(_WEIGHTS, key="branch_weights")
     forwards = ("true_operands", "false_operands")
-    format = """$condition (`weights` `(` $branch_weights^ `)`)? `,`
+    format = """$condition (`weights` `(` $weights^ `)`)? `,`
         $true_dest (`(` $true_operands^ `:` type($true_operands) `)`)? `,`
         $false_dest (`(` $false_operands^ `:` type($false_operands) `)`)? attr-dict"""
 
@@ -61,17 +60,18 @@ class _Cases(Directive):
         for number, _, _ in cases:
             if not -(1 << type.width) <= 2 * number < 2 << type.width:
                 raise draft.error(f"has the case {number}, which does not fit in {type}")
+        scalars = [ir.IntegerAttr(number, type) for number, _, _ in cases]
         draft.fields.update(
-            case_values=Switch.values_attribute([number for number, _, _ in cases], type),
+            case_values=ir.DenseElementsAttr.of(ir.VectorType((len(cases),), type), scalars) if cases else None,
             case_dests=[dest for _, dest, _ in cases],
             case_operands=[values or () for _, _, values in cases],
         )
 
     def print(self, printer: Printer, op: Switch) -> str:
-        lines = [
-            f"\n{printer.indent}  {number}: {printer.label(dest)}{f'({printer.typed_values(given)})' if given else ''}"
-            for number, dest, given in zip(op.cases, op.case_dests, op.case_operands, strict=True)
-        ]
+        lines = []
+        for case, dest, values in zip(op.cases, op.case_dests, op.case_operands, strict=True):
+            passed = f"({printer.typed_values(values)})" if values else ""
+            lines.append(f"\n{printer.indent}  {case.signed}: {printer.label(dest)}{passed}")
         return f"[{','.join(lines)}\n{printer.indent}]"
 
 
@@ -82,25 +82,18 @@ class Switch(ir.Branch, name="llvm.switch", traits=[Pure]):
     case_values = OptionalProperty(kinds.Attr("a vector of integers", ir.DenseElementsAttr))
     case_dests = Successors()
     case_operands = OperandGroups("case_operand_segments")
-    branch_weights = OptionalProperty(_WEIGHTS)
+    weights = OptionalProperty(_WEIGHTS, key="branch_weights")
     forwards = ("default_operands", "case_operands")
     _cases = _Cases()
     format = """$flag `:` type($flag) `,`
         $default_dest (`(` $default_operands^ `:` type($default_operands) `)`)? $_cases attr-dict"""
 
-    @staticmethod
-    def values_attribute(numbers: Iterable[int], type: ir.IntegerType) -> ir.DenseElementsAttr | None:
-        """What `case_values` takes."""
-        scalars = [ir.IntegerAttr(number, type) for number in numbers]
-        return ir.DenseElementsAttr.of(ir.VectorType((len(scalars),), type), scalars) if scalars else None
-
     @property
-    def cases(self) -> list[int]:
-        """The value of each case, signed."""
-        if self.case_values is None:
-            return []
-        numbers = [ir.IntegerAttr(word, self.flag.type).signed for word in self.case_values.words()]
-        return numbers * len(self.case_dests) if self.case_values.is_splat else numbers
+    def cases(self) -> list[ir.IntegerAttr]:
+        """The value for each of `case_dests`."""
+        words = self.case_values.words() if self.case_values else []
+        repeats = len(self.case_dests) if len(words) == 1 else 1  # equal values are held as a splat
+        return [ir.IntegerAttr(word, self.flag.type) for word in words * repeats]
 
     def verify(self) -> None:
         _verify_weights(self)
