@@ -33,7 +33,9 @@ class Regrouping(Op, traits=[Pure]):
         if len(groups) != collapsed.rank:
             raise self.error(f"needs {counted(collapsed.rank, 'group')} for {collapsed}, but has {len(groups)}")
         if not groups:
-            if not ir.shapes_compatible(expanded.shape, [1] * expanded.rank):
+            # MLIR trusts a dynamic size of a tensor to be 1, but not that of a memref.
+            allowed = {1, None} if isinstance(expanded, ir.TensorType) else {1}
+            if not allowed.issuperset(expanded.shape):
                 raise self.error(f"needs every size of {expanded} to be 1, since {collapsed} has rank 0")
         elif not all(groups) or [dim for group in groups for dim in group] != list(range(expanded.rank)):
             listed = [list(group) for group in groups]

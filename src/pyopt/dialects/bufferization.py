@@ -19,7 +19,7 @@ from pyopt.ir import (
     Results,
     kinds,
 )
-from pyopt.ir.constraints import AnyMemRef, AnyTensor, Bool, Index, RankedTensor
+from pyopt.ir.constraints import AnyMemRef, AnyTensor, Bool, Index, RankedTensor, instance_of
 from pyopt.ir.diagnostics import counted
 from pyopt.ir.traits import Pure
 
@@ -57,7 +57,7 @@ class MaterializeInDestination(ir.DestinationStyle, name="bufferization.material
     """Puts `source` in the buffer of `dest`, which is a tensor (and then there is a result) or a memref."""
 
     source = Operand(AnyTensor)
-    dest: Operand[ir.ContainerType] = Operand(AnyTensor | AnyMemRef)
+    dest: Operand[ir.ContainerType] = Operand(instance_of("a tensor or a memref", *ir.TENSOR_TYPES, *ir.MEMREF_TYPES))
     result: OptionalResult[ir.ContainerType] = OptionalResult(like="dest")
     restrict = Flag()
     writable = Flag()

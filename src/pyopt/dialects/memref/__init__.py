@@ -46,6 +46,6 @@ __all__ = [
     "Cast", "CollapseShape", "Copy", "Dealloc", "Dim", "DmaStart", "DmaWait", "ExpandShape",
     "ExtractAlignedPointerAsIndex", "ExtractStridedMetadata", "GetGlobal", "Global", "Load", "MemorySpaceCast",
     "Prefetch", "Rank", "Realloc", "ReinterpretCast", "Reshape", "Store", "SubView", "Transpose", "View", "can_cast",
-    "collapsed_type", "expanded_type", "has_identity_layout", "is_contiguous", "is_surely_collapsible", "metadata_types", "strided_layout",
-    "subview_type", "transposed_type",
+    "collapsed_type", "expanded_type", "has_identity_layout", "is_contiguous", "is_surely_collapsible",
+    "metadata_types", "strided_layout", "subview_type", "transposed_type",
 ]  # fmt: skip
