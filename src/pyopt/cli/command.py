@@ -5,49 +5,126 @@ from __future__ import annotations
 import gc
 import os
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from itertools import islice
 from typing import Any, NoReturn
 
 import click
 
-from pyopt import __version__
-from pyopt.ir import Error, emit
+from pyopt import __version__, plugins
+from pyopt.cli.failures import CLOSED_PIPE, FAULT, INTERRUPTED, USAGE, report_failure
+from pyopt.ir.diagnostics import did_you_mean
 
-FAULT, USAGE, BUG = 1, 2, 70
+__all__ = ["FAULT", "USAGE", "Command", "Flag", "common_options", "invoke", "run_as_process"]
+
+
+class Flag(click.Option):
+    """An option that `--help` lists under a heading of its own."""
+
+    def __init__(self, *spellings: str, section: str = "", **settings: Any) -> None:
+        super().__init__(spellings, **settings)
+        self.section = section
 
 
 class Command(click.Command):
-    """Takes long flags with one dash or two."""
+    """Takes flags as LLVM's tools do: with one dash or two, and with `=0` or `=1` after those that are switches."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        return super().parse_args(ctx, [f"-{arg}" if _is_long_flag(arg) else arg for arg in args])
+        return super().parse_args(ctx, list(self.respell(ctx, iter(args))))
 
+    def respell(self, ctx: click.Context, arguments: Iterator[str]) -> Iterator[str]:
+        """The arguments as click spells them."""
+        options = (parameter for parameter in self.get_params(ctx) if isinstance(parameter, click.Option))
+        known = {flag.lstrip("-"): (flag, option) for option in options for flag in option.opts + option.secondary_opts}
+        for argument in arguments:
+            name, equals, value = argument.lstrip("-").partition("=")
+            if argument == "--":
+                yield from (argument, *arguments)
+            elif not argument.startswith("-") or argument == "-":
+                yield argument
+            elif name not in known:
+                yield from self.respell_unknown(argument, list(known))
+            else:
+                flag, option = known[name]
+                if not option.is_flag:
+                    yield from (flag, value) if equals else (flag, *islice(arguments, 1))
+                elif not equals or click.BOOL.convert(value, option, ctx):
+                    yield flag
+                else:
+                    yield from option.secondary_opts
 
-def _is_long_flag(argument: str) -> bool:
-    return argument[:1] == "-" and argument[1:3].isalpha() and len(argument) > 2
+    def respell_unknown(self, argument: str, known: list[str]) -> list[str]:
+        """What click should see for a flag that is not an option."""
+        name = argument.lstrip("-").partition("=")[0]
+        raise click.UsageError(f"there is no flag '--{name}'{did_you_mean(f'--{name}', [f'--{k}' for k in known])}")
+
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        sections: dict[str, list[tuple[str, str]]] = {}
+        for parameter in self.get_params(ctx):
+            if isinstance(parameter, click.Option) and (row := parameter.get_help_record(ctx)):
+                sections.setdefault(getattr(parameter, "section", "") or "Options", []).append(row)
+        for title, rows in sections.items():
+            with formatter.section(title):
+                formatter.write_dl(rows, col_max=34)
 
 
 def common_options(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Gives the function `input_path`."""
-    function = click.version_option(__version__, message="%(prog)s %(version)s")(function)
-    return click.argument("input_path", metavar="[FILE]", default="-")(function)
+    """Gives the function `input_path`, and handles `--version`, `--load` and `--traceback`."""
+    options = [
+        click.option(
+            "--traceback",
+            is_flag=True,
+            is_eager=True,
+            expose_value=False,
+            callback=lambda ctx, _, wanted: ctx.meta.update(traceback=wanted),
+            help="Show Python's traceback on a failure.",
+        ),
+        click.option(
+            "--load",
+            metavar="FILE.py",
+            type=click.Path(exists=True, dir_okay=False),
+            multiple=True,
+            expose_value=False,
+            callback=lambda ctx, _, paths: [plugins.load_file(path) for path in paths],
+            help="Import a plugin first.",
+        ),
+        click.version_option(__version__, message="%(prog)s %(version)s", help="Show the version."),
+        click.argument("input_path", metavar="[FILE]", default="-"),
+    ]
+    for option in reversed(options):
+        function = option(function)
+    return function
 
 
 def invoke(command: click.Command, arguments: Sequence[str]) -> int:
-    """Run a command in this process, and return its exit status."""
+    """Run a command in this process, and return its exit status. Redirected standard streams need a `buffer`."""
+    context = click.Context(command, info_name=command.name, help_option_names=["-h", "--help"], max_content_width=120)
     try:
-        return command.main(list(arguments), command.name, standalone_mode=False) or 0
-    except click.ClickException as error:
-        error.show()
-        return USAGE
-    except Error as error:
-        emit(error.diagnostic)
-        return FAULT
+        with context:
+            try:
+                command.parse_args(context, list(arguments))
+                return command.invoke(context) or 0
+            except click.exceptions.Exit as stop:
+                return stop.exit_code
+            except click.ClickException as error:
+                print(f"{command.name}: error: {error.format_message()}", file=sys.stderr)
+                print(f"See '{command.name} --help'.", file=sys.stderr)
+                return USAGE
+            except Exception as failure:
+                return report_failure(failure)
+    except BrokenPipeError:
+        return CLOSED_PIPE
+    except KeyboardInterrupt:
+        return INTERRUPTED
 
 
 def run_as_process(command: click.Command) -> NoReturn:
     gc.set_threshold(200_000, 100, 100)  # IR is long-lived, so frequent collections would find nothing
     status = invoke(command, sys.argv[1:])
-    sys.stdout.flush()
-    sys.stderr.flush()
-    os._exit(status)  # taking a large module apart costs as much as parsing it
+    try:
+        sys.stdout.flush()
+    except OSError as error:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python would complain at exit
+        status = status or (CLOSED_PIPE if isinstance(error, BrokenPipeError) else FAULT)
+    gc.freeze()  # taking a large module apart costs as much as parsing it
+    sys.exit(status)

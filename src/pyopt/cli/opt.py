@@ -3,73 +3,180 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import AbstractContextManager, ExitStack
+from functools import partial
+from typing import Any, BinaryIO
 
 import click
 
-from pyopt.cli.command import FAULT, Command, common_options, run_as_process
+from pyopt.cli import listings
+from pyopt.cli.command import Command, Flag, common_options, run_as_process
+from pyopt.cli.debugging import DebugLog, Dumps, Profile
+from pyopt.cli.failures import BUG, FAULT, report_failure
+from pyopt.cli.feature import Feature
+from pyopt.cli.printing import PRINT_FLAGS, print_options
 from pyopt.cli.streams import open_output, read_input
-from pyopt.ir import Error, Source, emit
-from pyopt.manager import PassManager
+from pyopt.ir import Diagnostic, Error, Source, emit, handling_diagnostics
+from pyopt.ir.diagnostics import did_you_mean
+from pyopt.manager import PassManager, all_passes, find_pass
+from pyopt.manager.base import is_pass
 from pyopt.manager.pipeline_text import make_pass
-from pyopt.syntax import PrintOptions
 from pyopt.syntax.files import parse_source
-from pyopt.syntax.printer import print_chunks
+from pyopt.syntax.printer import generic_if_invalid, print_chunks
+
+FEATURES: tuple[type[Feature], ...] = (Dumps, Profile, DebugLog)
 
 _SEPARATOR = "// -----"
+_PIPELINE = "pass-pipeline"
+
+_input = partial(Flag, section="Input and output")
+_passes = partial(Flag, section="Passes")
+_FLAGS = (
+    _input("-o", "output_path", default="-", metavar="FILE", help="Write here, only on success."),
+    _input("--split-input-file", is_flag=True, help=f"Treat each part between '{_SEPARATOR}' lines as a file."),
+    _input("--allow-unregistered-dialect", is_flag=True, help="Keep unknown ops, types and attributes."),
+    _input("--verify-diagnostics", is_flag=True, help="Check diagnostics against 'expected-error' comments."),
+    _passes("--step", "steps", multiple=True, hidden=True),
+    _passes(f"--{_PIPELINE}", metavar="TEXT", help="Run passes given as 'builtin.module(func.func(cse))'."),
+    _passes("--verify-each/--no-verify-each", default=True, help="Verify after each pass, which is the default."),
+    _passes("--list-passes", is_flag=True, help="List the passes and their options."),
+    _passes("--show-dialects", is_flag=True, help="List the dialects."),
+    _passes("--mlir-disable-threading", is_flag=True, hidden=True),  # there are no threads
+    *PRINT_FLAGS,
+    *(flag for feature in FEATURES for flag in feature.flags),
+    Flag("-h", "--help", is_flag=True, help="Show this, or with a pass, help for that pass."),
+)
 
 
 class _OptCommand(Command):
-    """Any long flag that is not an option names a pass."""
+    """Any flag that is not an option names a pass. Passes and pipeline texts all become `--step`, to keep their order."""
 
-    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        own = {flag.lstrip("-") for parameter in self.get_params(ctx) for flag in parameter.opts}
-        flags = [(arg, arg.lstrip("-")) for arg in args]
-        is_pass = [arg.startswith("-") and bool(flag) and flag.partition("=")[0] not in own for arg, flag in flags]
-        return super().parse_args(
-            ctx, [f"--pass={flag}" if p else arg for (arg, flag), p in zip(flags, is_pass, strict=True)]
-        )
+    def respell_unknown(self, argument: str, known: list[str]) -> list[str]:
+        return ["--step", argument.lstrip("-")]
+
+    def respell(self, ctx: click.Context, arguments: Iterator[str]) -> Iterator[str]:
+        respelled = super().respell(ctx, arguments)
+        for argument in respelled:
+            text = next(respelled, None) if argument == f"--{_PIPELINE}" else None
+            yield argument if text is None else f"--step={_PIPELINE}={text}"
 
 
-@click.command("pyopt", cls=_OptCommand)
+@click.command("pyopt", cls=_OptCommand, params=list(_FLAGS), add_help_option=False, options_metavar="[FLAG|--PASS]...")
 @common_options
-@click.option("-o", "output_path", default="-", metavar="FILE", help="Write here, only on success.")
-@click.option("--pass", "passes", multiple=True, hidden=True)
-@click.option("--pass-pipeline", help="The passes to run, as text.")
-@click.option("--split-input-file", is_flag=True, help="Treat each part between '// -----' lines as a file.")
-@click.option("--allow-unregistered-dialect", is_flag=True, help="Keep unknown ops, types and attributes.")
-@click.option("--mlir-print-op-generic", is_flag=True, help="Print every op in generic form.")
-def command(input_path: str, output_path: str, **flags: Any) -> int:
-    """Read MLIR, run passes in the order given, and print the result."""
+def command(**given: Any) -> int:
+    """Read MLIR from FILE or standard input, run passes in the order given, and print the result.
+
+    \b
+    pyopt model.mlir --canonicalize --one-shot-bufferize="bufferize-function-boundaries"
+    pyopt model.mlir --lower-to-llvm-pipeline -o lowered.mlir
+    pyopt --one-shot-bufferize --help
+    """
     try:
-        manager = PassManager.parse(flags["pass_pipeline"] or "")
-        manager.passes += [make_pass(*flag.split("=", 1)) for flag in flags["passes"]]
+        if given["help"] or given["list_passes"] or given["show_dialects"]:
+            click.echo(_listing(given), nl=False)
+            return 0
+        run = _Run(given)
     except Error as error:
         raise click.UsageError(error.message) from None
-    source = read_input(input_path)
-    outputs: list[Iterator[str] | None] = []
-    for part in _split(source) if flags["split_input_file"] else [source]:
+    return run.process(read_input(given["input_path"]))
+
+
+def _listing(given: Mapping[str, Any]) -> str:
+    context = click.get_current_context()
+    formatter = context.make_formatter()
+    named = [name for step in given["steps"] if (name := step.partition("=")[0]) != _PIPELINE]
+    if given["list_passes"]:
+        listings.list_passes(formatter)
+    elif given["show_dialects"]:
+        listings.list_dialects(formatter)
+    elif named or (given["input_path"] != "-" and is_pass(given["input_path"])):
+        for name in named or [given["input_path"]]:
+            listings.describe_pass(formatter, find_pass(name))
+    else:
+        command.format_help(context, formatter)
+    return formatter.getvalue()
+
+
+def _make_manager(steps: list[str], verify_each: bool) -> PassManager:
+    manager = PassManager(on="builtin.module", verify_each=verify_each)
+    for step in steps:
+        name, _, text = step.partition("=")
+        if name == _PIPELINE:
+            manager.passes += PassManager.parse(text).passes
+        elif is_pass(name):
+            manager.passes.append(make_pass(name, text))
+        else:
+            known = [*(flag for option in command.params for flag in option.opts), *(f"--{n}" for n in all_passes())]
+            advice = did_you_mean(f"--{name}", known) or "; --list-passes lists the passes"
+            raise Error(f"there is no flag or pass '--{name}'{advice}")
+    return manager
+
+
+class _FailedError(Exception):
+    """Keeps the output file from being replaced."""
+
+
+class _Run:
+    def __init__(self, given: Mapping[str, Any]) -> None:
+        self._given = given
+        self._manager = _make_manager(given["steps"], given["verify_each"])
+        self._features = [feature(given, self._manager) for feature in FEATURES]
+
+    def process(self, source: Source) -> int:
+        status = 0
+        process_part = self._check_part if self._given["verify_diagnostics"] else self._process_part
         try:
-            module = parse_source(part, allow_unregistered=flags["allow_unregistered_dialect"])
-            manager.run(module)
-            outputs.append(print_chunks(module, PrintOptions(generic=flags["mlir_print_op_generic"])))
-        except Error as error:
-            emit(error.diagnostic)
-            outputs.append(None)
-    if None not in outputs or output_path == "-":
-        with open_output(output_path) as file:
-            for number, chunks in enumerate(outputs):
-                file.write(f"{_SEPARATOR}\n".encode() * bool(number))
-                if chunks is not None:
-                    file.writelines(chunk.encode(errors="surrogateescape") for chunk in chunks)
-                    file.write(b"\n")
-    return FAULT if None in outputs else 0
+            with open_output(self._given["output_path"]) as output:
+                for number, part in enumerate(_split(source) if self._given["split_input_file"] else [source]):
+                    output.write(f"{_SEPARATOR}\n".encode() if number else b"")
+                    status = max(status, process_part(part, output))
+                if status:
+                    raise _FailedError
+        except _FailedError:
+            pass
+        closing = max([feature.finish() for feature in self._features])
+        return status or closing
+
+    def _check_part(self, part: Source, output: BinaryIO) -> int:
+        from pyopt.cli.expectations import mismatches
+
+        diagnostics: list[Diagnostic] = []
+        with handling_diagnostics(diagnostics.append):
+            status = self._process_part(part, output)
+        faults = list(mismatches(part, diagnostics))
+        for fault in faults:
+            emit(fault)
+        return BUG if status == BUG else FAULT if faults else 0
+
+    def _process_part(self, part: Source, output: BinaryIO) -> int:
+        try:
+            with self._surrounded(lambda feature: feature.parsing(part)):
+                module = parse_source(part, allow_unregistered=self._given["allow_unregistered_dialect"])
+            with self._surrounded(lambda feature: feature.transforming(module)):
+                self._manager.run(module)
+            with self._surrounded(lambda feature: feature.printing(module)):
+                options = print_options(self._given)
+                chunks = print_chunks(
+                    module, options if self._manager.verify_each else generic_if_invalid(module, options)
+                )
+        except Exception as failure:
+            return report_failure(failure)
+        output.writelines(chunk.encode(errors="surrogateescape") for chunk in chunks)
+        output.write(b"\n")
+        return 0
+
+    def _surrounded(self, hook: Callable[[Feature], AbstractContextManager[object]]) -> ExitStack:
+        with ExitStack() as stack:
+            for feature in self._features:
+                stack.enter_context(hook(feature))
+            return stack.pop_all()
 
 
 def _split(source: Source) -> Iterator[Source]:
-    line = 1
-    for text in re.split(rf"{_SEPARATOR}(?!-)", source.text):
+    """A separator stays, as a comment, at the top of the part that it opens."""
+    line = source.first_line
+    for text in re.split(rf"(?={_SEPARATOR}(?!-))", source.text):
         yield Source(text, source.name, line)
         line += text.count("\n")
 

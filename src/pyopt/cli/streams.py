@@ -13,25 +13,33 @@ from pyopt.syntax.files import decode, read_file
 
 
 def read_input(path: str) -> Source:
-    return decode(sys.stdin.buffer.read(), "<stdin>") if path == "-" else read_file(path)
+    if path != "-":
+        return read_file(path)
+    if sys.stdin.isatty():
+        print("Reading standard input; end it with Ctrl-D.", file=sys.stderr)
+    return decode(sys.stdin.buffer.read(), "<stdin>")
 
 
 @contextmanager
 def open_output(path: str) -> Iterator[BinaryIO]:
     """A file is replaced at once, and only if the block succeeds."""
-    if path == "-":
-        yield sys.stdout.buffer
-        sys.stdout.buffer.flush()
-        return
     try:
-        if os.path.exists(path) and not os.path.isfile(path):  # a device or a pipe cannot be replaced
+        if path == "-":
+            sys.stdout.flush()
+            try:
+                yield sys.stdout.buffer
+            finally:
+                sys.stdout.buffer.flush()
+        elif os.path.exists(path) and not os.path.isfile(path):  # a device or a pipe cannot be replaced
             with open(path, "wb") as file:
                 yield file
         else:
             with _replacing(os.path.realpath(path)) as file:
                 yield file
+    except BrokenPipeError:
+        raise
     except OSError as error:
-        raise Error(f"cannot write '{path}': {error.strerror}") from None
+        raise Error(f"cannot write {'standard output' if path == '-' else repr(path)}: {error.strerror}") from None
 
 
 @contextmanager

@@ -1,8 +1,9 @@
 """Passes, their options, and the manager that runs them."""
 
 from pyopt.manager.base import Pass, Pipeline, all_passes, find_pass
+from pyopt.manager.instrumentation import Instrumentation, PrintIR, Statistics, Timing
 from pyopt.manager.options import option
-from pyopt.manager.pass_manager import Instrumentation, InvalidOutputError, PassManager
+from pyopt.manager.pass_manager import InvalidOutputError, PassManager
 
 __all__ = [
     "Instrumentation",
@@ -10,6 +11,9 @@ __all__ = [
     "Pass",
     "PassManager",
     "Pipeline",
+    "PrintIR",
+    "Statistics",
+    "Timing",
     "all_passes",
     "find_pass",
     "option",

@@ -8,6 +8,7 @@ from functools import cache
 from importlib import import_module
 from typing import Any, ClassVar, Self, dataclass_transform, get_type_hints
 
+from pyopt import plugins
 from pyopt.ir import Error, Op
 from pyopt.ir.diagnostics import did_you_mean
 from pyopt.manager.options import Option, accepts, describe, from_text, option, to_text
@@ -86,10 +87,16 @@ class Pipeline(Pass):
 def all_passes() -> dict[str, type[Pass]]:
     """The built-in passes and those of plugins, by name and alias."""
     import_module("pyopt.passes")
+    plugins.load_installed()
     return _PASSES
 
 
+def is_pass(name: str) -> bool:
+    import_module("pyopt.passes")
+    return name in _PASSES or name in all_passes()
+
+
 def find_pass(name: str) -> type[Pass]:
-    if name not in all_passes():
+    if not is_pass(name):
         raise Error(f"there is no pass '{name}'{did_you_mean(name, _PASSES)}")
     return _PASSES[name]

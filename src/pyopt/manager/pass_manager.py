@@ -2,43 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from collections.abc import Iterable
+from contextlib import ExitStack
 from typing import TypeAlias
 
-from pyopt.ir import Error, Op, verify
+from pyopt.ir import Error, MisuseError, Op, verify
 from pyopt.ir.limits import reserve_stack
 from pyopt.ir.traits import Isolated
 from pyopt.manager.base import Pass, Pipeline
+from pyopt.manager.instrumentation import Instrumentation
 from pyopt.manager.pipeline_text import Stage, read_pipeline
 
 ANY = "any"
 
 
-class Instrumentation:
-    """Watches passes. Override the three events, or `around` to keep state across one pass."""
-
-    def before_pass(self, step: Pass, op: Op) -> None: ...
-
-    def after_pass(self, step: Pass, op: Op) -> None: ...
-
-    def after_failure(self, step: Pass, op: Op) -> None: ...
-
-    def around(self, step: Pass, op: Op) -> AbstractContextManager[object]:
-        return self._events(step, op)
-
-    @contextmanager
-    def _events(self, step: Pass, op: Op) -> Iterator[None]:
-        self.before_pass(step, op)
-        try:
-            yield
-        except Exception:
-            self.after_failure(step, op)
-            raise
-        self.after_pass(step, op)
-
-
-class InvalidOutputError(Error):
+class InvalidOutputError(MisuseError):
     """A pass left IR that does not verify, which is a fault of the pass and not of its input."""
 
 
@@ -90,7 +68,7 @@ class PassManager:
             try:
                 step.run(op)
             except Exception as failure:
-                if not isinstance(failure, Error):
+                if isinstance(failure, MisuseError) or not isinstance(failure, Error):
                     failure.add_note(f"in the pass '{step.name}'")
                 raise
             if self.verify_each:
@@ -101,7 +79,7 @@ class PassManager:
                         f"the pass '{step.name}' made invalid IR: {fault.message}", fault.location
                     )
                     error.notes = fault.notes
-                    raise error from None
+                    raise error from fault
 
     def __repr__(self) -> str:
         return f"{self.on}({','.join(map(repr, self.passes))})"

@@ -38,11 +38,22 @@ def print_chunks(op: ir.Op, options: PrintOptions | None = None) -> Iterator[str
     whole = op.parent is None and not options.local_scope
     printer = Printer(op, options, Speller(whole, options.elide_elements_above))
     text = printer.operation(op)
-    yield from printer.spell.alias_definitions()
-    yield text
-    if whole:
-        yield "\n"
-        yield from _resource_section(printer.spell.resources)
+    return iter(
+        [
+            *printer.spell.alias_definitions(),
+            text,
+            *(["\n", *_resource_section(printer.spell.resources)] if whole else []),
+        ]
+    )
+
+
+def generic_if_invalid(op: ir.Op, options: PrintOptions) -> PrintOptions:
+    """Custom syntax leaves out what validity implies, so it would hide the fault in invalid IR."""
+    try:
+        ir.verify(op)
+    except ir.Error:
+        return options._replace(generic=True)
+    return options
 
 
 class Printer:

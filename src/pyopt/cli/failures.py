@@ -1,0 +1,47 @@
+"""Exit statuses, and how a failure is told."""
+
+from __future__ import annotations
+
+import sys
+
+import click
+
+from pyopt import __version__
+from pyopt.ir import Diagnostic, Error, MisuseError, emit
+
+FAULT, USAGE, BUG = 1, 2, 70
+INTERRUPTED, CLOSED_PIPE = 130, 141  # what a shell reports for SIGINT and SIGPIPE
+
+
+def report_failure(failure: Exception) -> int:
+    """Tell the user about an exception, and return the exit status for it. A closed pipe is raised again."""
+    if isinstance(failure, BrokenPipeError):
+        raise failure
+    traced = click.get_current_context().meta.get("traceback", False)
+    if traced:
+        from traceback import print_exception
+
+        print_exception(failure)
+    if isinstance(failure, MemoryError):
+        failure = Error("out of memory")
+    if isinstance(failure, Error) and not isinstance(failure, MisuseError):
+        emit(failure.diagnostic)
+        return FAULT
+    _report_bug(failure, traced)
+    return BUG
+
+
+def _report_bug(failure: Exception, traced: bool) -> None:
+    """Past any handler of diagnostics, so that a test cannot come to expect a bug."""
+    from traceback import extract_tb
+
+    if isinstance(failure, Error):
+        diagnostic = failure.diagnostic
+    else:
+        frame = extract_tb(failure.__traceback__)[-1]
+        origin = Diagnostic("note", f"raised in {frame.name} at {frame.filename}:{frame.lineno}")
+        diagnostic = Diagnostic("error", f"{type(failure).__name__}: {failure}", notes=(origin,))
+    advice = "" if traced else "; --traceback shows more"
+    notes = [*getattr(failure, "__notes__", ()), f"this is a bug in pyopt {__version__} or a plugin{advice}"]
+    diagnostic = diagnostic._replace(notes=(*diagnostic.notes, *(Diagnostic("note", note) for note in notes)))
+    print(diagnostic.render(sys.stderr.isatty()), file=sys.stderr)

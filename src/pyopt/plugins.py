@@ -1,0 +1,62 @@
+"""Loads plugins: Python modules that define ops, passes or their parts when they are imported."""
+
+from __future__ import annotations
+
+import os
+import sys
+from functools import cache
+
+from pyopt.ir import UNKNOWN, Error, FileLoc
+
+__all__ = ["load_file", "load_installed"]
+
+_GROUP = "pyopt.plugins"
+
+
+@cache
+def load_installed() -> None:
+    """Import the entry points of the group `pyopt.plugins`.
+
+    Listing them takes longer than reading most files, so call this only when a name is unknown, or to list names.
+    """
+    from importlib.metadata import entry_points
+
+    for entry in sorted(entry_points(group=_GROUP), key=lambda entry: entry.name):
+        try:
+            entry.load()
+        except Exception as failure:
+            raise Error(f"the plugin '{entry.name}' failed to load: {_summary(failure)}") from failure
+
+
+def load_file(path: str | os.PathLike[str]) -> None:
+    """Import a Python file, once however often it is named."""
+    from importlib.machinery import SourceFileLoader
+    from importlib.util import module_from_spec, spec_from_loader
+
+    path = os.path.realpath(path)
+    name = f"pyopt_plugin_{os.fsencode(path).hex()}"  # files in different folders may share a name
+    if name in sys.modules:
+        return
+    loader = SourceFileLoader(name, path)
+    spec = spec_from_loader(name, loader)
+    assert spec is not None
+    module = sys.modules[name] = module_from_spec(spec)
+    try:
+        loader.exec_module(module)
+    except Exception as failure:
+        del sys.modules[name]
+        line = _failing_line(failure, path)
+        raise Error(
+            f"the plugin failed to load: {_summary(failure)}", FileLoc(path, line) if line else UNKNOWN
+        ) from failure
+
+
+def _failing_line(failure: Exception, path: str) -> int | None:
+    from traceback import extract_tb
+
+    lines = [frame.lineno for frame in extract_tb(failure.__traceback__) if frame.filename == path]
+    return lines[-1] if lines else getattr(failure, "lineno", None)
+
+
+def _summary(failure: Exception) -> str:
+    return failure.message if isinstance(failure, Error) else f"{type(failure).__name__}: {failure}"
