@@ -55,7 +55,7 @@ class _Cases(Directive):
     rule = """
         "[" "default" ":" switch_target ("," switch_case)* "]"
         switch_case: integer ":" switch_target
-        switch_target: SUCCESSOR ["(" [typed_values] ")"]
+        switch_target: SUCCESSOR ["(" typed_values ")"]
     """
     covers = ("case_values",)
 

@@ -99,6 +99,6 @@ class IPowI(IntegerBinary, name="math.ipowi", traits=[Pure]): ...
 __all__ = [
     "AbsF", "AbsI", "Acos", "Acosh", "Asin", "Asinh", "Atan", "Atan2", "Atanh", "Cbrt", "Ceil", "CopySign", "Cos",
     "Cosh", "CtPop", "Ctlz", "Cttz", "Erf", "Erfc", "Exp", "Exp2", "ExpM1", "FPowI", "FloatTest", "Floor", "Fma",
-    "IPowI", "IntegerUnary", "IsFinite", "IsInf", "IsNaN", "IsNormal", "Log", "Log10", "Log1p", "Log2", "PowF", "Round",
+    "IPowI", "IntegerUnary", "IsFinite", "IsInf", "IsNaN", "IsNormal", "Log", "Log1p", "Log2", "Log10", "PowF", "Round",
     "RoundEven", "Rsqrt", "Sin", "Sinh", "Sqrt", "Tan", "Tanh", "Trunc",
 ]  # fmt: skip

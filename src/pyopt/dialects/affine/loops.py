@@ -27,6 +27,7 @@ from pyopt.dialects.affine.maps import (
     verify_arity,
 )
 from pyopt.dialects.affine.validity import verify_inputs
+from pyopt.dialects.memref import ATOMIC_KIND
 from pyopt.ir import INDEX, AffineMap, Block, Body, Op, Operands, Property, Results, Type, Value, kinds
 from pyopt.ir.diagnostics import counted
 from pyopt.ir.traits import Pure, ReturnLike, Terminator, has_parent
@@ -99,7 +100,7 @@ class For(CountedLoop, name="affine.for"):
     lower_operands = Operands(INDEX)
     upper_map = Property(MAP, key="upperBoundMap")
     upper_operands = Operands(INDEX)
-    step = Property(kinds.Integer(INDEX, "that is positive", lambda step: step > 0))
+    step = Property(kinds.Integer(INDEX, "that is not negative", lambda step: step >= 0))
     inits = Operands()
     body = Body("affine.yield", implicit=True)
     outputs = Results(like="inits")
@@ -218,7 +219,7 @@ class _ParallelHeader(Directive):
         bound{keyword}: keyword "(" subscripts ")" | lone_subscript
         lone_subscript: lone_expression -> subscripts
         lone_expression: affine_sum{affine_value} -> first_item
-        steps: "step" "(" items{integer} ")"
+        steps: "step" "(" subscripts ")"
         reductions: "reduce" "(" list{STRING} ")"
     """
     covers = ("lowerBoundsMap", "lowerBoundsGroups", "upperBoundsMap", "upperBoundsGroups", "steps", "reductions")
@@ -227,7 +228,8 @@ class _ParallelHeader(Directive):
         counters, *sides, steps, reductions, types = children
         lower, upper = ([AppliedMap(map, tuple(draft.resolve(names, INDEX))) for map, names in s] for s in sides)
         draft.fields.update(_bound_fields(lower, upper))
-        draft.fields.update(steps=[1] * len(counters) if steps is None else steps, reductions=reductions or ())
+        draft.fields["steps"] = [1] * len(counters) if steps is None else self._steps(draft, steps.map)
+        draft.fields["reductions"] = [ATOMIC_KIND.encode(kind) for kind in reductions or ()]
         draft.types["outputs"] = types
         draft.arguments = [Argument(name, INDEX) for name in counters]
 
@@ -241,20 +243,22 @@ class _ParallelHeader(Directive):
             text += f" reduce ({reductions}) -> ({printer.types(op.result_types)})"
         return text
 
+    def _steps(self, draft: Draft, map: AffineMap) -> list[int]:
+        steps = [result.value for result in map.results if isinstance(result, ir.AffineConstant)]
+        if len(steps) != len(map.results):
+            raise draft.error("needs steps that are constants")
+        return steps
+
     def _bounds(self, printer: Printer, bounds: Sequence[AppliedMap], keyword: str) -> str:
         texts = [(printer.subscripts(*bound), len(bound.map.results)) for bound in bounds]
         return ", ".join(text if count == 1 else f"{keyword}({text})" for text, count in texts)
 
 
-_REDUCTION = kinds.IntegerEnum(
-    "addf addi andi assign maximumf maxnumf maxs maxu minimumf minnumf mins minu mulf muli ori xori"
-)
-
-
 def _reduces(kind: str, type: Type) -> bool:
-    if kind == "assign" or kind.endswith("f"):
-        return kind == "assign" or isinstance(type, ir.FloatType)
-    return isinstance(type, ir.IntegerType) and kind[-1] in ("i", type.sign)
+    """The last letter of a kind says what it combines: floats, any integers, or signed or unsigned ones."""
+    if isinstance(type, ir.IntegerType):
+        return kind == "assign" or kind[-1] in ("i", type.sign)
+    return kind == "assign" or (kind[-1] == "f" and isinstance(type, ir.FloatType))
 
 
 class Parallel(ParallelNest, name="affine.parallel"):
@@ -269,7 +273,7 @@ class Parallel(ParallelNest, name="affine.parallel"):
     upper_groups = Property(_GroupSizes(), key="upperBoundsGroups")
     map_operands = Operands(INDEX)
     steps = Property(kinds.ArrayOf(kinds.Integer()))
-    reductions = Property(kinds.ArrayOf(_REDUCTION))
+    reductions = Property(kinds.ArrayOf(ATOMIC_KIND))
     body = Body("affine.yield", implicit=True)
     outputs = Results()
     _header = _ParallelHeader()

@@ -27,9 +27,11 @@ class AppliedMap(NamedTuple):
     @staticmethod
     def of(index: ir.MixedIndex) -> AppliedMap:
         """A constant, or a value that is a valid symbol."""
-        if isinstance(index, int):
-            return AppliedMap(AffineMap(0, 0, (ir.AffineConstant(index),)), ())
-        return AppliedMap(SYMBOL_IDENTITY, (index,))
+        if not isinstance(index, int):
+            return AppliedMap(SYMBOL_IDENTITY, (index,))
+        if not -(1 << 63) <= index < 1 << 63:
+            raise ir.Error(f"{index} does not fit in an index")
+        return AppliedMap(AffineMap(0, 0, (ir.AffineConstant(index),)), ())
 
     @property
     def constant(self) -> int | None:
@@ -46,9 +48,12 @@ SYMBOL_IDENTITY = AffineMap(0, 1, (ir.AffineSymbol(0),))
 def application_operands(draft: Draft, application: Application) -> list[Name]:
     """The operands as one list, once they are seen to be split as the map or set wants."""
     function, dims, symbols = application
-    if isinstance(function, AffineMap | AffineSet) and len(dims) != function.num_dims:
-        raise draft.error(f"gives {counted(len(dims), 'dimension')} to {function}, which takes {function.num_dims}")
-    return dims + (symbols or [])
+    symbols = symbols or []
+    if isinstance(function, AffineMap | AffineSet):
+        for names, wanted, noun in (dims, function.num_dims, "dimension"), (symbols, function.num_symbols, "symbol"):
+            if len(names) != wanted:
+                raise draft.error(f"gives {counted(len(names), noun)} to {function}, which takes {wanted}")
+    return dims + symbols
 
 
 def print_application(printer: Printer, function: AffineMap | AffineSet, operands: Sequence[Value]) -> str:
