@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from pyopt import ir
+from pyopt.dialects import builtin
 from pyopt.dialects._functions import listed
 from pyopt.dialects.gpu.asynchronous import AsyncOp
 from pyopt.dialects.gpu.attributes import ASYNC_TOKEN
@@ -240,19 +241,22 @@ class LaunchFunc(LaunchLike, name="gpu.launch_func"):
 
     def verify(self) -> None:
         super().verify()
-        module = next((op for op in self.ancestors() if op.name == "builtin.module"), None)
+        module = self.enclosing(builtin.Module)
         if module is not None and module.attributes.get(CONTAINER_MODULE) is not ir.UNIT:
             raise self.error(f"needs the module around it to have the attribute '{CONTAINER_MODULE}'")
 
     def verify_symbols(self, symbols: ir.SymbolTables) -> None:
-        container = symbols.lookup(self, self.kernel.root)
+        module = self.enclosing(builtin.Module)
+        if module is None:
+            return
+        container = symbols.lookup(module, self.kernel.root)
         if container is not None and container.name == "gpu.binary":
             return
         if not isinstance(container, Module):
             raise self.error(
                 f"refers to @{self.kernel.root}, which is {'not a gpu.module' if container else 'not defined'}"
             )
-        function = symbols.lookup(self, self.kernel)
+        function = symbols.lookup(module, self.kernel)
         if not isinstance(function, ir.FunctionLike):
             raise self.error(f"refers to {self.kernel}, which is {'not a function' if function else 'not defined'}")
         if "gpu.kernel" not in function.properties | function.attributes:

@@ -137,6 +137,18 @@ class _ContractionTrait(Directive):
         return printer.dictionary(op.properties | {"iterator_types": words}, prefix="")
 
 
+class _FactorTypes(Directive):
+    """The types of `lhs` and `rhs`. MLIR ignores any that follow, and some files give that of `acc`."""
+
+    rule = 'TYPE "," list{TYPE}'
+
+    def parse(self, draft: Draft, *children: Any) -> None:
+        draft.types.update(lhs=children[0], rhs=children[1][0])
+
+    def print(self, printer: Printer, op: Contract) -> str:
+        return printer.types([op.lhs.type, op.rhs.type])
+
+
 class Contract(Maskable, name="vector.contract", traits=[Pure]):
     """Combines the products of `lhs` and `rhs` into `acc`, over the loops that `indexing_maps` describe."""
 
@@ -148,7 +160,8 @@ class Contract(Maskable, name="vector.contract", traits=[Pure]):
     kind = Property(COMBINING_KIND, default="add")
     result = Result(like="acc")
     _trait = _ContractionTrait()
-    format = "$_trait $lhs `,` $rhs `,` $acc attr-dict `:` type($lhs) `,` type($rhs) `into` type($result)"
+    _factors = _FactorTypes()
+    format = "$_trait $lhs `,` $rhs `,` $acc attr-dict `:` $_factors `into` type($result)"
 
     @property
     def loop_sizes(self) -> tuple[int, ...]:

@@ -21,8 +21,6 @@ _BROADCAST = ir.AffineConstant(0)
 
 def minor_identity_map(base: ir.ShapedType, vector: ir.VectorType) -> ir.AffineMap:
     """The map of a transfer that states none: the vector runs along the innermost dimensions of `base`."""
-    if not base.rank and vector.shape == (1,):
-        return ir.AffineMap(0, 0, (_BROADCAST,))
     rank = vector.rank - len(shape_of(base.element))
     if rank > base.rank:
         raise ir.Error(f"a transfer of {vector} needs a 'permutation_map', since {base} has a lower rank")
