@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Sequence
 from typing import TYPE_CHECKING, Any
 
-from pyopt.ir import DictionaryAttr, FunctionType, MixedIndices, Op, Type
+from pyopt.ir import DictionaryAttr, FunctionType, MixedIndices, Op, Type, kinds
 from pyopt.ir.fields import PropertyField, RegionRun, Run
 from pyopt.syntax.draft import Draft
 
@@ -107,6 +107,13 @@ class PropertyDirective(Directive):
     def __init__(self, field: PropertyField[Any]) -> None:
         self.field, self.rule, self.covers = field, field.kind.rule, [field.key]
         self.optional = not field.required and bool(self.rule)
+        if (
+            field.required
+            and isinstance(field.kind, kinds.IntegerEnum)
+            and self.rule.startswith("!")
+            and "STRING" not in self.rule
+        ):
+            self.rule += " | STRING"  # `arith.cmpi "slt"`
 
     def parse(self, draft: Draft, *children: Any) -> None:
         draft.fields[self.field.name] = self.field.kind.parse(*children)

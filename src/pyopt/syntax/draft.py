@@ -13,6 +13,9 @@ from pyopt.ir.traits import NoTerminator, Terminator
 from pyopt.syntax.lexemes import Name
 from pyopt.syntax.scopes import Scopes
 
+WHOLE_PROPERTIES = ""
+"""The key under which an unregistered op keeps `<properties>` that are not a dictionary with entries."""
+
 
 class Argument(NamedTuple):
     """A block argument as written, which is what the rule `argument` gives."""
@@ -55,7 +58,9 @@ class Draft:
         else:
             operands = []
             for field, run in zip(schema.operands, runs, strict=True):
-                operands += self.resolve(run, self.types.get(field.name))
+                operands += self.resolve(
+                    run, self.types.get(field.name, field.constraint if isinstance(field.constraint, Type) else None)
+                )
         if self.attributes:
             self._take_inherent(properties)
         regions = schema.gather(schema.regions, fields) if schema.regions else ()

@@ -17,13 +17,18 @@ def spell_scalar(bits: int, type: IntegerType | IndexType | FloatType) -> str:
     return ("true" if bits else "false") if type.width == 1 else str(wrap_integer(bits, type))
 
 
-def spell_elements(constant: DenseElementsAttr | DenseStringsAttr, allow_hex: bool = True) -> str:
-    """What stands between the angle brackets."""
+def hex_form(constant: DenseElementsAttr | DenseStringsAttr) -> bytes | None:
+    """The bytes to write in hex, for a constant that is too long for a list."""
+    if isinstance(constant, DenseStringsAttr) or constant.is_splat:
+        return None
+    return _packed(constant) if (constant.type.size or 0) > _MOST_IN_DECIMAL else None
+
+
+def spell_elements(constant: DenseElementsAttr | DenseStringsAttr) -> str:
+    """A splat's one element, or all of them in nested lists."""
     type = constant.type
     if isinstance(constant, DenseStringsAttr):
         items = list(map(quote, constant.values))
-    elif allow_hex and not constant.is_splat and (type.size or 0) > _MOST_IN_DECIMAL:
-        return f'"0x{_packed(constant).hex().upper()}"'
     else:
         part = scalar_part(type.element)
         items = [spell_scalar(word, part) for word in constant.words()]

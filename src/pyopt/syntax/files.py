@@ -2,14 +2,53 @@
 
 from __future__ import annotations
 
+import codecs
 import os
 
-from pyopt.ir import Error, Op, Source, verify
+from pyopt.ir import Error, Op, Position, Source, verify
 from pyopt.syntax.parser import read_source
+
+# UTF-32 comes first, since its little-endian mark starts with that of UTF-16.
+_MARKS = {
+    codecs.BOM_UTF32_LE: "utf-32",
+    codecs.BOM_UTF32_BE: "utf-32",
+    codecs.BOM_UTF16_LE: "utf-16",
+    codecs.BOM_UTF16_BE: "utf-16",
+}
+_NOT_TEXT = {
+    b"ML\xefR": "MLIR bytecode; pyopt reads text, which `mlir-opt` prints when given this file",
+    b"BC\xc0\xde": "LLVM bitcode, not MLIR; `mlir-translate --import-llvm` converts it",
+    b"\x1f\x8b": "compressed with gzip; unpack it first",
+    b"PK\x03\x04": "a zip archive, such as an .npz or a saved model, not MLIR",
+    b"\x7fELF": "an object file or program, not MLIR",
+    b"{\\rtf": "rich text; save it as plain text",
+}
 
 
 def decode(data: bytes, name: str) -> Source:
-    return Source(data.decode(errors="surrogateescape"), name)
+    """Text is UTF-8 unless its start says otherwise. Bytes that are not UTF-8 are kept as they are, as MLIR does."""
+    for magic, what in _NOT_TEXT.items():
+        if data.startswith(magic):
+            raise Error(f"this file is {what}", Position(Source("", name), 0))
+    encoding = _wide_encoding(data)
+    try:
+        return _source(data.decode(encoding) if encoding else data.decode("utf-8-sig", "surrogateescape"), name)
+    except UnicodeDecodeError as error:
+        message = f"this file starts as {error.encoding.upper()}, but byte {error.start} does not fit; save it as UTF-8"
+        raise Error(message, Position(Source("", name), 0)) from None
+
+
+def _wide_encoding(data: bytes) -> str | None:
+    for mark, encoding in _MARKS.items():
+        if data.startswith(mark):
+            return encoding
+    zeros = tuple(byte == 0 for byte in data[:4])  # with no mark, the first two characters are still ASCII
+    return {(False, True, False, True): "utf-16-le", (True, False, True, False): "utf-16-be"}.get(zeros)
+
+
+def _source(text: str, name: str) -> Source:
+    text = text.removeprefix("\ufeff")
+    return Source(text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text, name)
 
 
 def read_file(path: str | os.PathLike[str]) -> Source:
@@ -21,14 +60,21 @@ def read_file(path: str | os.PathLike[str]) -> Source:
 
 
 def parse_source(source: Source, *, allow_unregistered: bool = False) -> Op:
-    module = read_source(source, allow_unregistered)
-    verify(module)
+    try:
+        module = read_source(source, allow_unregistered)
+        verify(module)
+    except Error as error:
+        from pyopt.syntax.hints import explained
+
+        raise explained(error, source) from None
     return module
 
 
 def parse(text: str, *, name: str = "<string>", allow_unregistered: bool = False) -> Op:
     """The verified module that `text` holds or implies. `name` stands for the file in diagnostics."""
-    return parse_source(Source(text, name), allow_unregistered=allow_unregistered)
+    if not isinstance(text, str):
+        raise TypeError(f"parse takes MLIR text, not {type(text).__name__}; parse_file takes a path")
+    return parse_source(_source(text, name), allow_unregistered=allow_unregistered)
 
 
 def parse_file(path: str | os.PathLike[str], *, allow_unregistered: bool = False) -> Op:

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from typing import Any
 
+from pyopt.ir import Error
 from pyopt.syntax import tokens
 from pyopt.syntax.automaton import action, terminal
+from pyopt.syntax.literals import MAX_DIGITS
 from pyopt.syntax.reader import Reader
-
-_MAX_DIGITS = 4000  # Python refuses to convert more than 4300
 
 
 class Name:
@@ -25,7 +25,6 @@ class Name:
 @terminal("LABEL", "a block label", tokens.LABEL)
 @terminal("HASH_NAME", "an alias", tokens.HASH)
 @terminal("BANG_NAME", "an alias", tokens.BANG)
-@terminal("RAW_STRING", "a string", tokens.STRING)
 def read_name(reader: Reader) -> Name:
     offset = reader.offset
     return Name(reader.take(), offset)
@@ -43,7 +42,14 @@ def _read_key(reader: Reader) -> Name:
 
 @terminal("STRING", "a string", tokens.STRING)
 def read_string(reader: Reader) -> str:
-    return tokens.unquote(reader.take())
+    string = tokens.quoted(reader.source.text, reader.offset)
+    if string is None:
+        raise reader.error("this string is not closed on its line")
+    reader.seek(string.end())
+    try:
+        return tokens.unquote(string[0])
+    except Error as error:
+        raise reader.error(error.message, string.start()) from None
 
 
 @terminal("SYMBOL", "a symbol such as @name", tokens.SYMBOL)
@@ -54,7 +60,7 @@ def _read_symbol(reader: Reader) -> str:
 
 @terminal("INTEGER", "an integer", tokens.INTEGER)
 def _read_integer(reader: Reader) -> int:
-    if len(reader.text) > _MAX_DIGITS:
+    if len(reader.text) > MAX_DIGITS:
         raise reader.error("this integer is too large")
     text = reader.take()
     return int(text, 16 if text.startswith("0x") else 10)

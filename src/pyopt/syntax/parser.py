@@ -4,15 +4,15 @@ from __future__ import annotations
 
 from typing import Any
 
-from pyopt import ir
+from pyopt import ir, plugins
 from pyopt.ir.diagnostics import counted
 from pyopt.ir.limits import MAX_REGION_DEPTH, reserve_stack
 from pyopt.ir.operation import unregistered_class
 from pyopt.syntax import read_affine, read_attributes, read_dialects, read_elements, tokens  # noqa: F401 (they register)
 from pyopt.syntax.automaton import action, automaton_for, terminal
-from pyopt.syntax.draft import Argument, Draft
+from pyopt.syntax.draft import WHOLE_PROPERTIES, Argument, Draft
+from pyopt.syntax.expansion import Expansions
 from pyopt.syntax.formats import format_of
-from pyopt.syntax.hints import unknown_op_message
 from pyopt.syntax.lexemes import Name, read_name, read_string
 from pyopt.syntax.read_locations import read_trailing_location
 from pyopt.syntax.reader import Reader
@@ -29,6 +29,7 @@ class FileReader(Reader):
         super().__init__(source, allow_unregistered)
         self.scopes = Scopes(source)
         self.default_dialect = "builtin"
+        self.expansions = Expansions(len(source.text))
         self._aliased_locations: list[tuple[ir.Position, Name]] = []
 
     def read_module(self) -> ir.Op:
@@ -44,7 +45,8 @@ class FileReader(Reader):
             return block.first.detach()
         module = ir.find_op_class("builtin.module")
         assert module is not None
-        return module(body=block if region.empty else region, location=ir.FileLoc(self.source.name, 0, 0))
+        location = ir.Position(self.source, 0, ir.FileLoc(self.source.name, 0, 0))
+        return module(body=block if region.empty else region, location=location)
 
     def state_location(self, position: ir.Position, stated: ir.LocationAttr | Name) -> None:
         if isinstance(stated, Name):
@@ -89,8 +91,13 @@ def _read_operation(reader: FileReader) -> ir.Op:
     if generic:
         op: ir.Op = reader.run(automaton_for("generic_op"))
     else:
+        outer_dialect, reader.default_dialect = reader.default_dialect, op_class.default_dialect
         reader.run(format_of(op_class).automaton)
-        op = draft.finish()
+        reader.default_dialect = outer_dialect
+        try:
+            op = draft.finish()
+        except ir.Error as error:
+            raise error.locate(position) from None
     reader.draft = outer  # type: ignore[assignment]
     if reader.text == "loc":
         reader.state_location(position, read_trailing_location(reader))
@@ -98,11 +105,17 @@ def _read_operation(reader: FileReader) -> ir.Op:
 
 
 def _op_class(reader: FileReader, name: str, generic: bool, position: ir.Position) -> type[ir.Op]:
-    op_class = ir.find_op_class(name if generic or "." in name else f"{reader.default_dialect}.{name}")
+    full_name = name if generic or "." in name else f"{reader.default_dialect}.{name}"
+    op_class = ir.find_op_class(full_name)
+    if op_class is None:
+        plugins.load_installed()
+        op_class = ir.find_op_class(full_name)
     if op_class is not None and (generic or op_class.format is not None):
         return op_class
     if op_class is None and generic and name and reader.allow_unregistered:
         return unregistered_class(name)
+    from pyopt.syntax.hints import unknown_op_message
+
     raise ir.Error(unknown_op_message(name, generic), position)
 
 
@@ -112,12 +125,11 @@ def _read_region(reader: FileReader) -> ir.Region:
         raise reader.error(f"regions may nest only {MAX_REGION_DEPTH} deep")
     draft, region = reader.draft, reader.scopes.enter_region().region
     if draft.arguments:
+        reader.scopes.check_unused(argument[0] for argument in draft.arguments)
         region.insert(ir.Block())
         reader.add_arguments(region.entry, draft.arguments)
         draft.arguments = ()
-    outer, reader.default_dialect = reader.default_dialect, draft.op_class.default_dialect or reader.default_dialect
     reader.run(automaton_for("region"))
-    reader.default_dialect = outer
     return reader.scopes.leave_region()
 
 
@@ -131,7 +143,7 @@ def _generic_op(
     reader: FileReader,
     names: list[Name],
     successors: list[ir.Block] | None,
-    properties: ir.DictionaryAttr | None,
+    properties: ir.Attribute | None,
     regions: list[ir.Region] | None,
     attributes: ir.DictionaryAttr | None,
     type: ir.Type,
@@ -139,7 +151,12 @@ def _generic_op(
     draft = reader.draft
     if not isinstance(type, ir.FunctionType):
         raise draft.error(f"needs a function type in generic form, not {type}")
-    inherent, discardable = (dict(given.items if given else ()) for given in (properties, attributes))
+    inherent = dict(properties.items) if isinstance(properties, ir.DictionaryAttr) else {}
+    if properties is not None and not inherent and issubclass(draft.op_class, ir.Unregistered):
+        inherent[WHOLE_PROPERTIES] = properties
+    elif not isinstance(properties, ir.DictionaryAttr | None):
+        raise draft.error(f"needs a dictionary for its properties, not {properties}")
+    discardable = dict(attributes.items) if attributes else {}
     for key in draft.op_class.schema.properties.keys() & discardable.keys():
         inherent[key] = discardable.pop(key)
     operands = draft.resolve(names, type.inputs)
@@ -223,4 +240,8 @@ def _alias(reader: FileReader, name: Name, value: ir.Attribute) -> None:
     if name.text in reader.aliases or "." in name.text:
         fault = "is already defined" if name.text in reader.aliases else "has a dot, which only a dialect's names may"
         raise reader.error(f"the alias {name.text} {fault}", name.offset)
+    try:
+        reader.expansions.check(name.text, value)
+    except ir.Error as error:
+        raise reader.error(error.message, name.offset) from None
     reader.aliases[name.text] = value

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from itertools import chain
 from typing import NamedTuple
 
 from pyopt import ir
@@ -10,12 +11,13 @@ from pyopt.ir.limits import reserve_stack
 from pyopt.ir.locations import as_attribute
 from pyopt.ir.traits import Isolated
 from pyopt.syntax.affine_spelling import spell_subscripts
+from pyopt.syntax.aliases import Aliases
+from pyopt.syntax.draft import WHOLE_PROPERTIES
 from pyopt.syntax.formats import format_of
 from pyopt.syntax.naming import Names
+from pyopt.syntax.resources import resource_section
 from pyopt.syntax.spelling import Speller
-from pyopt.syntax.tokens import quote, word_or_string
-
-_HEX_CHUNK = 1 << 20
+from pyopt.syntax.tokens import quote
 
 
 class PrintOptions(NamedTuple):
@@ -35,16 +37,34 @@ def print_chunks(op: ir.Op, options: PrintOptions | None = None) -> Iterator[str
     """`print_op` in pieces, so that weights need not be in memory twice more."""
     reserve_stack()
     options = options or PrintOptions()
-    whole = op.parent is None and not options.local_scope
-    printer = Printer(op, options, Speller(whole, options.elide_elements_above))
-    text = printer.operation(op)
-    return iter(
-        [
-            *printer.spell.alias_definitions(),
-            text,
-            *(["\n", *_resource_section(printer.spell.resources)] if whole else []),
-        ]
+    try:
+        return _print(op, options)
+    except (AttributeError, LookupError, TypeError, ValueError, AssertionError, ir.Error):
+        # Custom syntax relies on valid IR, but it is invalid IR that one most needs to look at.
+        if (fallback := generic_if_invalid(op, options)) == options:
+            raise
+        return _print(op, fallback)
+
+
+def _print(op: ir.Op, options: PrintOptions) -> Iterator[str]:
+    chain_of_ops = [op, *op.ancestors()]
+    names = Names(
+        next((outer for outer in chain_of_ops if Isolated in outer.traits), chain_of_ops[-1]), options.generic
     )
+    aliases = Aliases() if op.parent is None and not options.local_scope else None
+    printer = Printer(names, options, Speller(aliases, options.elide_elements_above))
+    text = printer.operation(op)
+    if aliases is None:
+        return printer.spell.expand(text)
+    # The locations of ops may be defined after their use, unless something else holds them too.
+    early = aliases.within(printer.spell.met)
+    if again := aliases.settle():
+        printer = Printer(names, options, Speller(aliases, options.elide_elements_above))
+    spell = printer.spell
+    before = "".join(f"{name} = {spell.inline(value)}\n" for value, name in aliases.names.items() if value in early)
+    text = printer.operation(op) if again else text
+    after = "".join(f"{name} = {spell.inline(value)}\n" for value, name in aliases.names.items() if value not in early)
+    return chain(spell.expand(f"{before}{text}\n{after}"), resource_section(op, spell.resources))
 
 
 def generic_if_invalid(op: ir.Op, options: PrintOptions) -> PrintOptions:
@@ -59,13 +79,12 @@ def generic_if_invalid(op: ir.Op, options: PrintOptions) -> PrintOptions:
 class Printer:
     """What a directive prints with. Every method returns text."""
 
-    def __init__(self, op: ir.Op, options: PrintOptions, spell: Speller) -> None:
+    def __init__(self, names: Names, options: PrintOptions, spell: Speller) -> None:
         self.spell = spell
         self.indent = ""
         self._options = options
         self._prefix = "builtin."
-        chain = [op, *op.ancestors()]
-        self._names = Names(next((outer for outer in chain if Isolated in outer.traits), chain[-1]), options.generic)
+        self._names = names
 
     def value(self, value: ir.Value) -> str:
         return self._names.values.get(value, "<<unknown value>>")
@@ -101,8 +120,13 @@ class Printer:
 
     def argument(self, argument: ir.Value, attributes: Mapping[str, ir.Attribute] | None = None) -> str:
         """`%x: f32 {attributes}`."""
-        text = f"{self.value(argument)}: {self.spell(argument.type)}{self.dictionary(attributes)}"
-        return text + self._location(argument.location)
+        text = f"{self.value(argument)}: {self.spell(argument.type)}"
+        if attributes:
+            text += f" {self.spell.passive(ir.DictionaryAttr.of(attributes))}"
+        if not self._options.debug_info:
+            return text
+        self.spell(location := as_attribute(argument.location))  # it gets an alias, though MLIR does not use it here
+        return f"{text} {self.spell.inline(location)}"
 
     def dictionary(self, entries: Mapping[str, ir.Attribute] | None, prefix: str = " ") -> str:
         """The prefix and `{a = 1}`, or nothing if there are no entries."""
@@ -133,6 +157,7 @@ class Printer:
         return "\n".join(lines)
 
     def operation(self, op: ir.Op) -> str:
+        location = f" {self.spell.deferrable(as_attribute(op.location))}" if self._options.debug_info else ""
         if self._options.generic or op.format is None:
             text = self._generic(op)
         else:
@@ -140,14 +165,19 @@ class Printer:
             text = name + format_of(type(op)).print(self, op)
         if op.results:
             text = f"{self._names.definitions.get(op) or self.value(op.results[0])} = {text}"
-        return text + self._location(op.location) if self._options.debug_info else text
+        return text + location
 
     def _generic(self, op: ir.Op) -> str:
         # MLIR numbers aliases in this order, which is not that of the text.
         regions = ", ".join([self.region(region, empty_block=True) for region in op.regions])
         type = self.spell(ir.FunctionType(op.operand_types, op.result_types))
+        if isinstance(op, ir.Unregistered):
+            stated = op.properties.get(WHOLE_PROPERTIES) or (op.properties and ir.DictionaryAttr.of(op.properties))
+            properties = f" <{self.spell.passive(stated)}>" if stated else ""
+        else:
+            self.spell.each(value for _, value in sorted((op.properties | op.attributes).items()))
+            properties = self.dictionary(op.properties, " <") + ">" * bool(op.properties)
         attributes = self.dictionary(op.attributes)
-        properties = self.dictionary(op.properties, " <") + ">" * bool(op.properties)
         successors = f"[{', '.join(map(self.label, op.successors))}]" if op.successors else ""
         head = f"{quote(op.name)}({self.values(op.operands)}){successors}{properties}"
         return f"{head}{regions and f' ({regions})'}{attributes} : {type}"
@@ -161,19 +191,3 @@ class Printer:
         if len(sources) > 1:
             return f"{header}  // {len(sources)} preds: {', '.join(sources)}"
         return f"{header}  // pred: {sources[0]}" if sources else f"{header}  // no predecessors"
-
-    def _location(self, location: ir.Location) -> str:
-        return f" {self.spell(as_attribute(location))}" if self._options.debug_info else ""
-
-
-def _resource_section(resources: Mapping[str, ir.Resource]) -> Iterator[str]:
-    blobs = [
-        (key, resource.alignment, resource.data) for key, resource in resources.items() if resource.data is not None
-    ]
-    for number, (key, alignment, data) in enumerate(blobs):
-        yield ",\n" if number else "\n{-#\n  dialect_resources: {\n    builtin: {\n"
-        yield f'      {word_or_string(key)}: "0x{alignment.to_bytes(4, "little").hex().upper()}'
-        yield from (data[at : at + _HEX_CHUNK].hex().upper() for at in range(0, len(data), _HEX_CHUNK))
-        yield '"'
-    if blobs:
-        yield "\n    }\n  }\n#-}\n"

@@ -9,7 +9,7 @@ from pyopt.ir.attributes import wrap_integer
 from pyopt.syntax import tokens
 from pyopt.syntax.automaton import ACTIONS, action, automaton_for, terminal
 from pyopt.syntax.lexemes import Name
-from pyopt.syntax.literals import is_float_literal, literal_bits
+from pyopt.syntax.literals import check_element_width, is_float_literal, literal_bits
 from pyopt.syntax.read_types import TYPE_STARTS, balanced
 from pyopt.syntax.reader import Reader
 
@@ -61,6 +61,7 @@ def _array(reader: Reader, elements: list[ir.Attribute]) -> ir.Attribute:
 def _dense_array(reader: Reader, element: ir.Type, literals: list[str] | None) -> ir.Attribute:
     if not isinstance(element, ir.IntegerType | ir.FloatType) or (element.width % 8 and element is not ir.I1):
         raise ir.Error(f"array<...> holds i1, or integers or floats of whole bytes, but not {element}")
+    check_element_width(element)
     words = [literal_bits(literal, element) for literal in literals or ()]
     if isinstance(element, ir.IntegerType):
         words = [wrap_integer(word, element) for word in words]

@@ -5,7 +5,8 @@ from __future__ import annotations
 import re
 from functools import cache
 
-from pyopt.ir import Attribute, OpaqueAttr, OpaqueType
+from pyopt import plugins
+from pyopt.ir import Attribute, NoneType, OpaqueAttr, OpaqueType
 from pyopt.ir.diagnostics import did_you_mean
 from pyopt.ir.dialect_attributes import ATTRIBUTE_SYNTAX
 from pyopt.ir.registry import dialect_of, load_dialect
@@ -15,6 +16,7 @@ from pyopt.syntax.read_types import read_type
 from pyopt.syntax.reader import Reader
 
 _BRACKET = re.compile(rf"->|{tokens.QUOTED}|[<>()\[\]{{}}]")
+_SIMPLE = re.compile(r"[A-Za-z][\w.]*(?:<.*>)?", re.ASCII | re.DOTALL)
 _CLOSERS = {"<": ">", "(": ")", "[": "]", "{": "}"}
 _WRAPPED_NAME = re.compile(r"<\s*([\w.]+)")
 
@@ -31,6 +33,8 @@ def _read_dialect_attribute(reader: Reader) -> Attribute:
     load_dialect(dialect_of(name))
     wrapped = None if "." in name else _WRAPPED_NAME.match(text, end)  # #dialect<name ...>
     mnemonic = f"{name}.{wrapped[1]}" if wrapped else name
+    if mnemonic not in ATTRIBUTE_SYNTAX:
+        plugins.load_installed()
     if mnemonic not in ATTRIBUTE_SYNTAX:
         return _read_opaque(reader, mnemonic, end)
     reader.seek(wrapped.end() if wrapped else end)
@@ -56,11 +60,20 @@ def _read_opaque(reader: Reader, mnemonic: str, end: int) -> Attribute:
     start, text = reader.offset, reader.source.text
     if text.startswith("<", end):
         end = _closing_bracket(reader, end)
+    if "\0" in (written := text[start + 1 : end]):  # the printer marks the places of long constants with it
+        raise reader.error(f"the text of {mnemonic} holds a null character")
     reader.seek(end)
     if text[start] == "!":
-        return OpaqueType(text[start + 1 : end])
-    typed = reader.text == ":" and reader.take()
-    return OpaqueAttr(text[start + 1 : end], read_type(reader) if typed else None)
+        return OpaqueType(_usual_form(written))
+    type = read_type(reader) if reader.text == ":" and reader.take() else None
+    return OpaqueAttr(_usual_form(written), None if isinstance(type, NoneType) else type)
+
+
+def _usual_form(written: str) -> str:
+    """`dialect.body` and `dialect<body>` are the same thing, and the first is used wherever the body allows it."""
+    dialect, mark, rest = re.split(r"([.<])", written, maxsplit=1)
+    body = rest[:-1] if mark == "<" else rest
+    return f"{dialect}.{body}" if _SIMPLE.fullmatch(body) else f"{dialect}<{body}>"
 
 
 def _closing_bracket(reader: Reader, start: int) -> int:

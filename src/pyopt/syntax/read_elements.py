@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import binascii
 import math
 import re
 import struct
@@ -13,11 +12,13 @@ from pyopt import ir
 from pyopt.ir.elements import scalar_part
 from pyopt.syntax import tokens
 from pyopt.syntax.automaton import action, terminal
-from pyopt.syntax.lexemes import Name
-from pyopt.syntax.literals import is_float_literal, literal_bits
+from pyopt.syntax.literals import check_element_width, is_float_literal, literal_bits
 from pyopt.syntax.reader import Reader
+from pyopt.syntax.resources import unhex
 
 _LITERAL = re.compile(rf'<((?:[^>"/]++|{tokens.QUOTED}|//[^\n]*+)*+)>')
+_HEX_START = re.compile(r'<\s*"0x')
+_HEX_END = re.compile(r'"\s*>')
 _COMMENT = re.compile(rf"({tokens.QUOTED})|//[^\n]*")
 _SCALAR = re.compile(rf'{tokens.QUOTED}|[^\s\[\](),"]+')
 _SPARSE_PARTS = re.compile(r"(\[\s*\[[^\"]*?\]\s*\]|\[[^\[\]]*\]|[^,]*)\s*,\s*(.*)", re.DOTALL)
@@ -26,8 +27,14 @@ _NUMERIC = (ir.IntegerType, ir.IndexType, ir.FloatType, ir.ComplexType)
 
 
 @terminal("ELEMENTS", "'<'", "<")
-def _read_elements(reader: Reader) -> str:
-    match = _LITERAL.match(reader.source.text, reader.offset)
+def _read_elements(reader: Reader) -> str | slice:
+    """The text within the brackets; for a hex string, which may be too long to copy, where it lies."""
+    source = reader.source.text
+    opening = _HEX_START.match(source, reader.offset)
+    if opening and (closing := _HEX_END.match(source, source.find('"', opening.end()))):
+        reader.seek(closing.end())
+        return slice(opening.end() - len('"0x'), closing.start() + 1)
+    match = _LITERAL.match(source, reader.offset)
     if match is None:
         raise reader.error("this '<' is never closed")
     reader.seek(match.end())
@@ -36,10 +43,16 @@ def _read_elements(reader: Reader) -> str:
 
 
 @action
-def _dense_elements(reader: Reader, text: str, type: ir.Type) -> ir.DenseElementsAttr | ir.DenseStringsAttr:
+def _dense_elements(reader: Reader, literal: str | slice, type: ir.Type) -> ir.DenseElementsAttr | ir.DenseStringsAttr:
     shaped = _static(type)
-    if isinstance(shaped.element, _NUMERIC) and text.startswith('"') and text.endswith('"'):
-        return ir.DenseElementsAttr(shaped, _unpack_bits(hex_bytes(text), shaped))
+    text, span = (literal, slice(0, len(literal))) if isinstance(literal, str) else (reader.source.text, literal)
+    if isinstance(shaped.element, _NUMERIC):
+        check_element_width(scalar_part(shaped.element))
+        if text.startswith('"', span.start):
+            if not text.startswith('"0x', span.start):
+                raise ir.Error(f'a string for elements of type {shaped.element} must be hex, starting with "0x"')
+            return ir.DenseElementsAttr(shaped, _unpack_bits(unhex(text, span.start + 3, span.stop - 1), shaped))
+    text = text[span]
     scalars = _SCALAR.findall(text)
     _check_nesting(text, shaped)
     if isinstance(shaped.element, _NUMERIC):
@@ -50,9 +63,9 @@ def _dense_elements(reader: Reader, text: str, type: ir.Type) -> ir.DenseElement
 
 
 @action
-def _sparse_elements(reader: Reader, text: str, type: ir.Type) -> ir.Attribute:
+def _sparse_elements(reader: Reader, text: str | slice, type: ir.Type) -> ir.Attribute:
     shaped = _static(type)
-    parts = _SPARSE_PARTS.fullmatch(text or ",")
+    parts = _SPARSE_PARTS.fullmatch(text or ",") if isinstance(text, str) else None
     if parts is None:
         raise ir.Error("expected sparse<indices, values>")
     numbers = len(_SCALAR.findall(parts[1]))
@@ -73,37 +86,6 @@ def _dense_resource(reader: Reader, key: str, type: ir.Type) -> ir.Attribute:
     if not isinstance(type, ir.ShapedType):
         raise ir.Error(f"dense_resource needs a shaped type, not {type}")
     return ir.DenseResourceAttr(type, reader.resources.setdefault(key, ir.Resource(key)))
-
-
-@action
-def _metadata_section(reader: Reader, section: str, groups: list[tuple[str, list[tuple[str, Name | str]]]]) -> None:
-    for owner, entries in groups:
-        if (section, owner) != ("dialect_resources", "builtin"):
-            raise reader.error(
-                f"'{section}' of '{owner}' are not supported, only builtin dialect_resources", reader.consumed
-            )
-        for key, value in entries:
-            if not isinstance(value, Name):
-                raise reader.error(f"the resource '{key}' must be a hex string", reader.consumed)
-            try:
-                _fill(reader.resources.setdefault(key, ir.Resource(key)), value.text)
-            except ir.Error as error:
-                raise error.locate(ir.Position(reader.source, value.offset)) from None
-
-
-def _fill(resource: ir.Resource, literal: str) -> None:
-    blob = hex_bytes(literal)
-    alignment = int.from_bytes(blob[:4], "little")
-    if len(blob) < 4 or alignment & (alignment - 1):
-        raise ir.Error(f"the resource '{resource.key}' must start with four bytes of alignment, a power of two")
-    resource.data, resource.alignment = blob[4:], alignment
-
-
-def hex_bytes(literal: str) -> bytes:
-    with suppress(ValueError):
-        if literal.startswith('"0x'):
-            return binascii.unhexlify(literal[3:-1])
-    raise ir.Error('expected a string of "0x" and pairs of hex digits')
 
 
 def _static(type: ir.Type) -> ir.ShapedType:
@@ -144,4 +126,5 @@ def _unpack_bits(data: bytes, type: ir.ShapedType) -> bytes:
         return bytes([data[0] & 1])
     if len(data) != (count + 7) // 8:
         raise ir.Error(f"{type} takes {(count + 7) // 8} bytes in hex form, not {len(data)}")
-    return bytes(data[at >> 3] >> (at & 7) & 1 for at in range(count))
+    digits = f"{int.from_bytes(data, 'little'):0{count}b}".encode()
+    return digits[::-1][:count].translate(bytes.maketrans(b"01", b"\0\1"))

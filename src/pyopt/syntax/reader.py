@@ -10,6 +10,9 @@ from pyopt.ir.limits import MAX_ATTRIBUTE_DEPTH
 from pyopt.syntax import tokens
 from pyopt.syntax.automaton import TERMINALS, Automaton, Reduction, State
 
+_LONGEST_REMEMBERED = 4096
+_WORDY = ("WORD", "SYMBOL", "INTEGER", '"-"')
+
 
 class Reader:
     """`kind` and `text` describe the next token. The rest is what lasts for one file."""
@@ -61,7 +64,7 @@ class Reader:
 
     def run_nested(self, automaton: Automaton, extent: re.Pattern[str] | None = None) -> Any:
         """As `run`, for types and attributes. A text that `extent` matches is parsed only the first time."""
-        match = extent and extent.match(self.source.text, self.offset)
+        match = extent and extent.match(self.source.text, self.offset, self.offset + _LONGEST_REMEMBERED)
         if match and (known := self._seen.get(match[0])) is not None:
             self.seek(match.end())
             return known
@@ -70,7 +73,7 @@ class Reader:
         self._depth += 1
         value = self.run(automaton)
         self._depth -= 1
-        if match and match.end() == self.consumed:
+        if match and match.end() == self.consumed and len(match[0]) < _LONGEST_REMEMBERED:
             self._seen[match[0]] = value
         return value
 
@@ -99,12 +102,18 @@ class Reader:
     def unexpected(self, symbols: list[str]) -> Error:
         """The error for the next token, where only `symbols` (terminals, or literals in double quotes) would do."""
         if self.kind == tokens.STRAY:
-            unclosed = self.text == '"'
-            return self.error("this string is not closed on its line" if unclosed else f"unexpected {self.text!r}")
-        names = [TERMINALS[symbol].description if symbol in TERMINALS else f"'{symbol[1:-1]}'" for symbol in symbols]
+            from pyopt.syntax.hints import stray_message
+
+            return self.error(stray_message(self.text))
+        names = [
+            TERMINALS[symbol].description if symbol in TERMINALS else f"'{symbol[1:-1]}'"
+            for symbol in symbols
+            if symbol != "$END"
+        ]
         *others, last = dict.fromkeys(names)
         wanted = f"{', '.join(others)} or {last}" if others else last
-        found = "the end of the input" if self.kind == tokens.END else f"'{self.text[:40]}'"
-        # What is missing from the end of a line is reported there, unless a new statement was due.
-        elsewhere = "\n" in self.source.text[self.consumed : self.offset] and "OPERATION" not in symbols
+        found = {tokens.END: "the end of the input", tokens.STRING: "a string"}.get(self.kind, f"'{self.text[:40]}'")
+        # As in MLIR, what is missing from the end of a line is reported there, unless it is a word or a new statement.
+        wordy = "OPERATION" in symbols or all(symbol in _WORDY or symbol[1:2].islower() for symbol in symbols)
+        elsewhere = "\n" in self.source.text[self.consumed : self.offset] and not wordy
         return self.error(f"expected {wanted}, found {found}", self.consumed if elsewhere else None)

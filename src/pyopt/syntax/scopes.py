@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+
 from pyopt.ir import Block, Error, NoneType, Position, Region, Source, Type, Value
 from pyopt.ir.diagnostics import did_you_mean
 from pyopt.syntax.lexemes import Name
@@ -80,6 +82,15 @@ class Scopes:
                 error = self._error(f"{text} has type {value.type}, but was used as {stand_in.type}", name)
                 raise error.note("used here", Position(self._source, use.offset))
             stand_in.replace_uses(value)
+
+    def check_unused(self, names: Iterable[Name]) -> None:
+        """The arguments that an op names cannot be what an earlier use is waiting for."""
+        for name in names:
+            if name.text in self._awaited:
+                use = Position(self._source, self._awaited[name.text][1].offset)
+                raise self._error(f"{name.text} is used before this region, which defines it", name).note(
+                    "used here", use
+                )
 
     def use_block(self, name: Name) -> Block:
         scope = self.stack[-1]

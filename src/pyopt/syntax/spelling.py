@@ -7,38 +7,64 @@ from typing import Any
 
 from pyopt import ir
 from pyopt.syntax.affine_spelling import spell_map, spell_set
-from pyopt.syntax.element_spelling import spell_elements, spell_scalar
+from pyopt.syntax.aliases import Aliases
+from pyopt.syntax.element_spelling import hex_form, spell_elements, spell_scalar
+from pyopt.syntax.resources import hex_chunks
 from pyopt.syntax.tokens import quote, word_or_string
 
-_ALIAS_STEMS: dict[type, str] = {ir.AffineMap: "#map", ir.AffineSet: "#set"}
+_BLOB = "\0"
+"""Surrounds the number of a long constant, whose text would be copied many times if it were written in place."""
 
 
 class Speller:
-    """Call it with an attribute. Aliases are numbered in the order in which it first meets them."""
+    """Call it with an attribute. What it returns may stand for more: pass the finished text through `expand`."""
 
-    def __init__(self, use_aliases: bool = False, elide_above: int | None = None) -> None:
-        self._use_aliases = use_aliases
+    def __init__(self, aliases: Aliases | None = None, elide_above: int | None = None) -> None:
+        self.resources: dict[str, ir.Resource] = {}
+        self.met: list[ir.Attribute] = []
+        """The attributes that it was called with, other than from within `inline`."""
+        self._aliases = aliases
         self._elide_above = elide_above
         self._texts: dict[ir.Attribute, str] = {}
-        self._aliases: dict[str, list[str]] = {}
         self._distinct: dict[ir.Attribute, int] = {}
-        self.resources: dict[str, ir.Resource] = {}
+        self._blobs: list[bytes] = []
 
     def __call__(self, attribute: ir.Attribute) -> str:
-        text = self._texts.get(attribute)
-        if text is None:
+        self.met.append(attribute)
+        return self._texts.get(attribute) or self._first_text(attribute)
+
+    def _first_text(self, attribute: ir.Attribute) -> str:
+        aliases, text = self._aliases, None
+        if aliases is not None and not aliases.settled:
+            outer, self.met = self.met, []
             text = self.inline(attribute)
-            if self._use_aliases and (stem := _ALIAS_STEMS.get(type(attribute))):
-                definitions = self._aliases.setdefault(stem, [])
-                definitions.append(text)
-                text = f"{stem}{len(definitions) - 1 or ''}"
-            self._texts[attribute] = text
+            aliases.meet(attribute, self.met)
+            self.met = outer
+        text = self._texts[attribute] = (aliases and aliases.names.get(attribute)) or text or self.inline(attribute)
         return text
+
+    def deferrable(self, location: ir.LocationAttr) -> str:
+        """`loc(...)` after an op, which does not count among those `met`."""
+        text = self._texts.get(location) or self._first_text(location)
+        return f"loc({text})" if text.startswith("#") else text
+
+    def passive(self, attribute: ir.Attribute) -> str:
+        """For the places in which MLIR uses aliases, but makes none."""
+        if self._aliases is not None and not self._aliases.settled:
+            Speller(probe := Aliases())(attribute)
+            if probe.names:
+                self._aliases.stale = True
+                return ""
+        return self(attribute)
+
+    def expand(self, text: str) -> Iterator[str]:
+        for at, piece in enumerate(text.split(_BLOB)):
+            yield from hex_chunks(self._blobs[int(piece)]) if at % 2 else [piece]
 
     def inline(self, attribute: ir.Attribute) -> str:
         """The attribute written out, even if it has an alias."""
         if isinstance(attribute, ir.LocationAttr):
-            return f"loc({self._location(attribute)})"
+            return f"loc({self._location_body(attribute)})"
         if isinstance(attribute, ir.DialectAttribute):
             return _dialect_form(attribute.mnemonic, attribute.print(self))
         if isinstance(attribute, ir.ElementsAttr):
@@ -60,21 +86,33 @@ class Speller:
             return text.removesuffix(" : i64").removesuffix(" : f64")
         return text
 
-    def alias_definitions(self) -> Iterator[str]:
-        for stem, definitions in sorted(self._aliases.items()):
-            yield from (f"{stem}{number or ''} = {text}\n" for number, text in enumerate(definitions))
-
     def _elements(self, constant: ir.ElementsAttr) -> str:
         if isinstance(constant, ir.DenseResourceAttr):
             return f"dense_resource<{word_or_string(self._resource_key(constant.resource))}>"
-        splat = isinstance(constant, ir.DenseElementsAttr) and constant.is_splat
-        if self._elide_above is not None and not splat and (constant.type.size or 0) > self._elide_above:
+        parts = [constant.indices, constant.values] if isinstance(constant, ir.SparseElementsAttr) else [constant]
+        if any(map(self._is_elided, parts)):
             return "dense_resource<__elided__>"
         if isinstance(constant, ir.SparseElementsAttr):
-            parts = f"{spell_elements(constant.indices, allow_hex=False)}, {spell_elements(constant.values)}"
-            return f"sparse<{parts if constant.indices.type.size else ''}>"
+            text = f"{spell_elements(constant.indices)}, {self._dense(constant.values)}"
+            return f"sparse<{text if constant.indices.type.size else ''}>"
         assert isinstance(constant, ir.DenseElementsAttr | ir.DenseStringsAttr)
-        return f"dense<{spell_elements(constant)}>"
+        return f"dense<{self._dense(constant)}>"
+
+    def _is_elided(self, constant: ir.ElementsAttr) -> bool:
+        if self._elide_above is None or (constant.type.size or 0) <= self._elide_above:
+            return False
+        return (
+            len(constant.values) > 1
+            if isinstance(constant, ir.DenseStringsAttr)
+            else not getattr(constant, "is_splat", False)
+        )
+
+    def _dense(self, constant: ir.DenseElementsAttr | ir.DenseStringsAttr) -> str:
+        data = hex_form(constant)
+        if data is None:
+            return spell_elements(constant)
+        self._blobs.append(data)
+        return f'"0x{_BLOB}{len(self._blobs) - 1}{_BLOB}"'
 
     def _resource_key(self, resource: ir.Resource) -> str:
         """IR put together from several files may hold different blobs of one name."""
@@ -85,6 +123,11 @@ class Speller:
         return key
 
     def _location(self, location: ir.LocationAttr) -> str:
+        """Within another location, where it has no `loc(...)` of its own."""
+        text = self(location)
+        return text if text.startswith("#") else text[len("loc(") : -1]
+
+    def _location_body(self, location: ir.LocationAttr) -> str:
         match location:
             case ir.FileLoc(file, line, column, end_line, end_column):
                 end = "" if end_column is None else f" to {end_line or ''}:{end_column}"
@@ -103,7 +146,8 @@ class Speller:
 
 
 def spell(attribute: ir.Attribute) -> str:
-    return Speller()(attribute)
+    speller = Speller()
+    return "".join(speller.expand(speller(attribute)))
 
 
 def _dialect_form(mnemonic: str, text: str) -> str:

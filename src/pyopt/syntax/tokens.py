@@ -18,7 +18,7 @@ _KINDS = {
     "PUNCTUATION": r"->|::|\{-\#|\#-\}|\.\.\.|[(){}\[\]<>,:=+\-*?|]",
     "FLOAT": r"\d+\.\d*(?:[eE][-+]?\d+)?",
     "INTEGER": r"0x[0-9a-fA-F]+|\d+",
-    "STRING": QUOTED,
+    "STRING": '"',  # only its start, since a string of weights is too long to copy
     "LABEL": rf"\^{_SUFFIX}",
     "SYMBOL": rf"@(?:{_WORD}|{QUOTED})",
     "HASH": rf"\#{_SUFFIX}",
@@ -30,6 +30,7 @@ _KINDS = {
 VALUE, INTEGER_TYPE, WORD, PUNCTUATION, FLOAT, INTEGER, STRING, LABEL, SYMBOL, HASH, BANG, END, STRAY = range(1, 14)
 
 next_token = re.compile(f"{SPACE}(?:{'|'.join(f'({kind})' for kind in _KINDS.values())})", re.ASCII | re.DOTALL).match
+quoted = re.compile(QUOTED).match
 is_word = re.compile(_WORD, re.ASCII).fullmatch
 
 _ESCAPES = {b'"': b'"', b"\\": b"\\", b"n": b"\n", b"t": b"\t"}
