@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Collection, Sequence
 from typing import TYPE_CHECKING, Any
 
-from pyopt.ir import DictionaryAttr, FunctionType, MixedIndices, Op, Type, kinds
+from pyopt.ir import Attribute, DictionaryAttr, FunctionType, MixedIndices, Op, Type, kinds
+from pyopt.ir.dialect_attributes import ATTRIBUTE_SYNTAX
 from pyopt.ir.fields import PropertyField, RegionRun, Run
 from pyopt.syntax.draft import Draft
 
@@ -107,16 +108,14 @@ class PropertyDirective(Directive):
     def __init__(self, field: PropertyField[Any]) -> None:
         self.field, self.rule, self.covers = field, field.kind.rule, [field.key]
         self.optional = not field.required and bool(self.rule)
-        if (
-            field.required
-            and isinstance(field.kind, kinds.IntegerEnum)
-            and self.rule.startswith("!")
-            and "STRING" not in self.rule
-        ):
-            self.rule += " | STRING"  # `arith.cmpi "slt"`
+        if self.rule.startswith('!"<"') and field.kind in ATTRIBUTE_SYNTAX.values():
+            self.rule += " | DIALECT_ATTRIBUTE"  # `#vector.kind<add>` for `<add>`
+        elif field.required and isinstance(field.kind, kinds.IntegerEnum) and "STRING" not in self.rule:
+            self.rule += " | STRING" * self.rule.startswith("!")  # `arith.cmpi "slt"`
 
     def parse(self, draft: Draft, *children: Any) -> None:
-        draft.fields[self.field.name] = self.field.kind.parse(*children)
+        in_full = self.rule.endswith("DIALECT_ATTRIBUTE") and isinstance(children[0], Attribute)
+        draft.fields[self.field.name] = children[0] if in_full else self.field.kind.parse(*children)
 
     def print(self, printer: Printer, op: Op) -> str:
         attribute = op.properties.get(self.field.key, self.field.default)

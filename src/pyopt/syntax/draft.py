@@ -31,12 +31,14 @@ class Draft:
 
     `fields` takes what the op's constructor does, with a `Name` for each value. `types` takes the type, or list of
     types, of an operand or result field, or of all "operands" or all "results". An operand's type is optional, since
-    the verifier checks it anyway. `arguments` become the entry arguments of the next region.
+    the verifier checks it anyway. `arguments` become the entry arguments of the next region. `named` says whether
+    `%x =` came before the op.
     """
 
-    __slots__ = ("arguments", "attributes", "fields", "location", "op_class", "scopes", "types")
+    __slots__ = ("arguments", "attributes", "fields", "location", "named", "op_class", "scopes", "types")
 
-    def __init__(self, op_class: type[Op], location: Position, scopes: Scopes) -> None:
+    def __init__(self, op_class: type[Op], location: Position, scopes: Scopes, named: bool) -> None:
+        self.named = named
         self.op_class = op_class
         self.location = location
         self.scopes = scopes

@@ -114,7 +114,7 @@ class _FormatReader:
         return _AnyOrder(clauses)
 
     def _directive(self, token: str) -> Directive:
-        match token, self._arguments() if token.endswith("type") or token == "bare" else []:
+        match token, self._arguments() if token in ("type", "arrow-type", "functional-type", "bare") else []:
             case "attr-dict" | "attr-dict-with-keyword", []:
                 return directives.AttributesDirective(keyword=token != "attr-dict")
             case "type", [name]:

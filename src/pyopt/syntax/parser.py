@@ -84,9 +84,10 @@ def parse_attribute(text: str, name: str = "<string>") -> ir.Attribute:
 @terminal("OPERATION", "an op", tokens.WORD, tokens.STRING)
 def _read_operation(reader: FileReader) -> ir.Op:
     position = ir.Position(reader.source, reader.offset)
+    named = reader.source.text.endswith("=", 0, reader.consumed)
     generic = reader.kind == tokens.STRING
     op_class = _op_class(reader, read_string(reader) if generic else reader.take(), generic, position)
-    outer, draft = getattr(reader, "draft", None), Draft(op_class, position, reader.scopes)
+    outer, draft = getattr(reader, "draft", None), Draft(op_class, position, reader.scopes, named)
     reader.draft = draft
     if generic:
         op: ir.Op = reader.run(automaton_for("generic_op"))

@@ -158,26 +158,29 @@ class Printer:
 
     def operation(self, op: ir.Op) -> str:
         location = f" {self.spell.deferrable(as_attribute(op.location))}" if self._options.debug_info else ""
+        if not op.results:
+            return self.statement(op) + location
+        return f"{self._names.definitions.get(op) or self.value(op.results[0])} = {self.statement(op)}{location}"
+
+    def statement(self, op: ir.Op) -> str:
+        """The op with neither its results' names nor its location."""
         if self._options.generic or op.format is None:
-            text = self._generic(op)
-        else:
-            name = op.name.removeprefix(self._prefix) if op.name.count(".") == 1 else op.name
-            text = name + format_of(type(op)).print(self, op)
-        if op.results:
-            text = f"{self._names.definitions.get(op) or self.value(op.results[0])} = {text}"
-        return text + location
+            return self._generic(op)
+        name = op.name.removeprefix(self._prefix) if op.name.count(".") == 1 else op.name
+        return name + format_of(type(op)).print(self, op)
 
     def _generic(self, op: ir.Op) -> str:
         # MLIR numbers aliases in this order, which is not that of the text.
         regions = ", ".join([self.region(region, empty_block=True) for region in op.regions])
         type = self.spell(ir.FunctionType(op.operand_types, op.result_types))
+        inherent, discardable = op.generic_dictionaries()
         if isinstance(op, ir.Unregistered):
-            stated = op.properties.get(WHOLE_PROPERTIES) or (op.properties and ir.DictionaryAttr.of(op.properties))
-            properties = f" <{self.spell.passive(stated)}>" if stated else ""
+            stated = inherent.get(WHOLE_PROPERTIES, ir.DictionaryAttr.of(inherent))
+            properties = f" <{self.spell.passive(stated)}>" if inherent else ""
         else:
-            self.spell.each(value for _, value in sorted((op.properties | op.attributes).items()))
-            properties = self.dictionary(op.properties, " <") + ">" * bool(op.properties)
-        attributes = self.dictionary(op.attributes)
+            self.spell.each(value for _, value in sorted({**inherent, **discardable}.items()))
+            properties = self.dictionary(inherent, " <") + ">" * bool(inherent)
+        attributes = self.dictionary(discardable)
         successors = f"[{', '.join(map(self.label, op.successors))}]" if op.successors else ""
         head = f"{quote(op.name)}({self.values(op.operands)}){successors}{properties}"
         return f"{head}{regions and f' ({regions})'}{attributes} : {type}"

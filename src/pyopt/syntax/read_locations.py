@@ -44,7 +44,8 @@ def _file_location(
     reader: Reader, file: str, line: int, column: int | None, end: tuple[int | None, int] | None
 ) -> ir.Attribute:
     end_line, end_column = end or (None, None)
-    return ir.FileLoc(file, line, column, None if end_line == line else end_line, end_column)
+    end_line = None if end_line == line else end_line
+    return ir.FileLoc(file, line, column, end_line, None if (end_line, end_column) == (None, column) else end_column)
 
 
 @action
