@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import ClassVar
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar
 
+from pyopt.dialects.linalg.directives import NEXT_TOKEN, error_at
 from pyopt.dialects.linalg.einsum import Einsum, multiply_add, row_maps
 from pyopt.dialects.linalg.loop_nest import IteratorType, iterators
 from pyopt.dialects.linalg.named import CAST, NAMED_FORMAT, Named, StatedMaps
@@ -12,6 +13,7 @@ from pyopt.dialects.linalg.scalars import BINARY, Scalars
 from pyopt.dialects.linalg.structured import AFFINE_MAPS
 from pyopt.ir import AffineMap, Property, Value
 from pyopt.ir.effects import has_no_effects
+from pyopt.syntax import Draft
 
 _MULTIPLY_ADD = set(zip(BINARY["mul"], BINARY["add"], strict=True))
 
@@ -50,7 +52,10 @@ class _Remappable(Contraction):
     cast = CAST
     _maps = StatedMaps()
     format = f"`` $_maps {NAMED_FORMAT}"
-    _arity = 2
+
+    @classmethod
+    def _arity(cls, properties: Mapping[str, Any]) -> int:
+        return 2
 
     def _compute(self, scalars: Scalars, inputs: Sequence[Value], output: Value) -> Value:
         return multiply_add(scalars, inputs, output, self.cast == "cast_unsigned")
@@ -61,10 +66,22 @@ class _Remappable(Contraction):
             raise self.error(f"needs 3 indexing maps, but has {len(self.indexing_maps)}")
 
 
+class _RequiredMaps(StatedMaps):
+    rule = f"[{StatedMaps.rule}] {NEXT_TOKEN}"
+    optional = False
+
+    def parse(self, draft: Draft, *children: Any) -> None:
+        maps, position = children
+        if maps is None:
+            raise error_at(position, draft, "must open with 'indexing_maps = [...]'")
+        super().parse(draft, maps)
+
+
 class Contract(_Remappable, name="linalg.contract"):
     """Any contraction. The loops that the output's map lacks are the reductions."""
 
     default_maps = None
+    _maps = _RequiredMaps()
 
     @property
     def iterator_types(self) -> tuple[IteratorType, ...]:
@@ -85,9 +102,8 @@ class Contract(_Remappable, name="linalg.contract"):
 class _Matmul(_Remappable, Einsum):
     """Other indexing maps than the row's may transpose or broadcast an input."""
 
-    broadcasts: ClassVar[tuple[list[tuple[int, ...]], ...]] = ([(3,), (0, 3), (1, 3)], [(3,), (0, 3), (3, 2)])
-    """For each input, the loops that may index it if not all of the usual ones do."""
-    fixed_output: ClassVar[bool] = True
+    _choices: ClassVar[tuple[str, ...]]
+    """For each operand that is restricted, the ways to index it, in the letters of the row."""
 
     @property
     def default_maps(self) -> tuple[AffineMap, ...]:
@@ -100,18 +116,32 @@ class _Matmul(_Remappable, Einsum):
 
     def verify(self) -> None:
         super().verify()
-        *inputs, output = zip(self.indexing_maps, self.default_maps, strict=True)
-        for index, (map, usual) in enumerate(inputs):
-            if set(map.results) != set(usual.results) and map.positions not in self.broadcasts[index]:
-                raise self.error(f"cannot index input {index} with {map}: it must transpose or broadcast {usual}")
-        if self.fixed_output and output[0] is not output[1]:
-            raise self.error(f"must index its output with {output[1]}, not {output[0]}")
+        if self.indexing_maps == self.default_maps:
+            return
+        loops = self.row.partition(":")[0]
+        for operand, choices in enumerate(self._choices):
+            allowed = [AffineMap.projection(len(loops), [loops.index(x) for x in word]) for word in choices.split()]
+            if (map := self.indexing_maps[operand]) not in allowed:
+                listed = " or ".join(f"({', '.join(f'd{loop}' for loop in choice.positions)})" for choice in allowed)
+                raise self.error(f"must index operand {operand} by {listed}, not with {map}")
 
 
 class Matmul(_Matmul, name="linalg.matmul"):
     row = "mnk: mk kn -> mn"
-    broadcasts = ([(2,)], [(2,)])
-    fixed_output = False
+    _choices = "mk km k", "kn nk k"
+
+
+class BatchMatmul(_Matmul, name="linalg.batch_matmul"):
+    row = "bmnk: bmk bkn -> bmn"
+    _choices = "bmk bkm bk mk k", "bkn bnk bk kn k", "bmn"
+
+
+class BatchReduceMatmul(_Matmul, name="linalg.batch_reduce_matmul"):
+    row = "bmnk: bmk bkn -> mn"
+    _choices = "bmk bkm bk mk k", "bkn bnk bk kn k", "mn"
+
+    def _compute(self, scalars: Scalars, inputs: Sequence[Value], output: Value) -> Value:
+        return multiply_add(scalars, inputs, output)  # MLIR gives `cast` no effect on this op
 
 
 class _Fixed(Contraction, Einsum): ...
@@ -119,8 +149,6 @@ class _Fixed(Contraction, Einsum): ...
 
 # fmt: off
 # ruff: noqa: E701
-class BatchMatmul(_Matmul, name="linalg.batch_matmul"): row = "bmnk: bmk bkn -> bmn"
-class BatchReduceMatmul(_Matmul, name="linalg.batch_reduce_matmul"): row = "bmnk: bmk bkn -> mn"
 class Dot(_Fixed, name="linalg.dot"): row = "k: k k -> -"
 class Matvec(_Fixed, name="linalg.matvec"): row = "mk: mk k -> m"
 class Vecmat(_Fixed, name="linalg.vecmat"): row = "nk: k kn -> n"

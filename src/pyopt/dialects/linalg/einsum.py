@@ -10,17 +10,18 @@ The payload adds the product of two inputs to the output. Two more inputs are th
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cache
-from typing import ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 from pyopt.dialects.linalg.loop_nest import IteratorType, iterators
 from pyopt.dialects.linalg.named import Named
 from pyopt.dialects.linalg.scalars import Scalars
-from pyopt.ir import AffineDim, AffineExpr, AffineMap, Value
+from pyopt.ir import AffineDim, AffineExpr, AffineMap, ArrayAttr, Attribute, Value
 
 _KERNEL_LOOPS = {"D": "z", "H": "y", "W": "x"}
 _UNIT_STEPS = (1,) * len(_KERNEL_LOOPS)
+_MEMOIZED_MAPS = "linalg.memoized_indexing_maps"
 
 
 class _Row(NamedTuple):
@@ -35,7 +36,7 @@ def _read(row: str) -> _Row:
     indices, _, combiner = row.partition(" by ")
     loops, *inputs, _, output = indices.replace(":", "").split()
     operands = [operand.strip("-") for operand in (*inputs, output)]
-    return _Row(loops, operands, combiner, iterators(len(loops), [loops.index(loop) for loop in output.strip("-")]))
+    return _Row(loops, operands, combiner, iterators(len(loops), tuple(map(loops.index, operands[-1]))))
 
 
 @cache
@@ -70,9 +71,18 @@ class Einsum(Named):
     def iterator_types(self) -> tuple[IteratorType, ...]:
         return _read(self.row).iterator_types
 
-    @property
-    def _arity(self) -> int:
-        return len(_read(self.row).operands) - 1
+    def generic_dictionaries(self) -> tuple[Mapping[str, Attribute], Mapping[str, Attribute]]:
+        """MLIR caches computed maps in an attribute. It is printed here too, but never kept, so it cannot go stale."""
+        memo = {} if "indexing_maps" in self.properties else {_MEMOIZED_MAPS: ArrayAttr(self.indexing_maps)}
+        return self.properties, self.attributes | memo
+
+    def _complete(self) -> None:
+        self.attributes.pop(_MEMOIZED_MAPS, None)
+        super()._complete()
+
+    @classmethod
+    def _arity(cls, properties: Mapping[str, Any]) -> int:
+        return len(_read(cls.row).operands) - 1
 
     def _compute(self, scalars: Scalars, inputs: Sequence[Value], output: Value) -> Value:
         if combiner := _read(self.row).combiner:

@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cache
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from pyopt import ir
-from pyopt.dialects.linalg.loop_nest import IteratorType, operand_shape
+from pyopt.dialects.linalg.loop_nest import IteratorType, operand_shape, parallel_loops
 from pyopt.dialects.linalg.named import CAST, NAMED_FORMAT, Named, StatedMaps
 from pyopt.dialects.linalg.scalars import ARITY, BINARY, UNARY, Scalars
 from pyopt.dialects.linalg.structured import AFFINE_MAPS
 from pyopt.ir import AffineMap, Property, Value, kinds
 from pyopt.syntax import Directive, Draft, Printer
+
+_KIND = kinds.Enum("#linalg.elementwise_kind", " ".join(ARITY))
 
 # No op here holds one of these, but they are attributes of the dialect.
 kinds.Enum("#linalg.unary_fn", " ".join(UNARY))
@@ -23,7 +25,7 @@ kinds.Enum("#linalg.ternary_fn", "select")
 class _Parallel(Named):
     @property
     def iterator_types(self) -> tuple[IteratorType, ...]:
-        return ("parallel",) * len(operand_shape(self.operands[-1].type))
+        return parallel_loops(len(operand_shape(self.operands[-1].type)))
 
 
 class _Pointwise(_Parallel):
@@ -41,8 +43,6 @@ def _pointwise_maps(types: tuple[ir.Type, ...]) -> tuple[AffineMap, ...]:
 
 
 class Fill(_Pointwise, name="linalg.fill"):
-    _arity = 1
-
     def _compute(self, scalars: Scalars, inputs: Sequence[Value], output: Value) -> Value:
         return inputs[0]
 
@@ -56,7 +56,6 @@ class Copy(_Pointwise, name="linalg.copy"):
     """Converts the elements, if their types differ."""
 
     cast = CAST
-    _arity = 1
 
     def _compute(self, scalars: Scalars, inputs: Sequence[Value], output: Value) -> Value:
         return scalars.cast(inputs[0], output.type, self.cast == "cast_unsigned")
@@ -66,6 +65,8 @@ class _Kind(Directive):
     rule = '"kind" "=" ATTRIBUTE'
 
     def parse(self, draft: Draft, *children: ir.Attribute) -> None:
+        if not _KIND.accepts(children[0]):
+            raise draft.error(f"needs its kind to be a #linalg.elementwise_kind, not {children[0]}")
         draft.fields["kind"] = children[0]
 
     def print(self, printer: Printer, op: Elementwise) -> str:
@@ -75,7 +76,7 @@ class _Kind(Directive):
 class Elementwise(_Parallel, name="linalg.elementwise"):
     """Applies the function `kind`. Indexing maps may transpose and broadcast the inputs."""
 
-    kind = Property(kinds.Enum("#linalg.elementwise_kind", " ".join(ARITY)))
+    kind = Property(_KIND)
     indexing_maps = Property(AFFINE_MAPS, default=(), stored=False)
     _kind = _Kind()
     _maps = StatedMaps()
@@ -85,9 +86,9 @@ class Elementwise(_Parallel, name="linalg.elementwise"):
     def default_maps(self) -> tuple[AffineMap, ...]:
         return (AffineMap.identity(self.num_loops),) * len(self.operands)
 
-    @property
-    def _arity(self) -> int:
-        return ARITY[self.kind]
+    @classmethod
+    def _arity(cls, properties: Mapping[str, Any]) -> int:
+        return ARITY[_KIND.decode(properties["kind"])]
 
     def _compute(self, scalars: Scalars, inputs: Sequence[Value], output: Value) -> Value:
         return scalars.apply(self.kind, *inputs)
@@ -101,9 +102,9 @@ class Elementwise(_Parallel, name="linalg.elementwise"):
 class _Function(_Pointwise):
     function: ClassVar[str]
 
-    @property
-    def _arity(self) -> int:
-        return ARITY[self.function]
+    @classmethod
+    def _arity(cls, properties: Mapping[str, Any]) -> int:
+        return ARITY[cls.function]
 
     def _compute(self, scalars: Scalars, inputs: Sequence[Value], output: Value) -> Value:
         return scalars.apply(self.function, *inputs)

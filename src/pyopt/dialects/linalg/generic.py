@@ -7,7 +7,7 @@ from functools import cache
 from typing import Any, cast
 
 from pyopt import ir
-from pyopt.dialects.linalg.directives import INS, OUTS, InsOuts
+from pyopt.dialects.linalg.directives import INS, NEXT_TOKEN, OUTS, InsOuts, error_at
 from pyopt.dialects.linalg.loop_nest import IteratorType
 from pyopt.dialects.linalg.structured import AFFINE_MAPS, Structured
 from pyopt.ir import ArrayAttr, Attribute, DictionaryAttr, OptionalProperty, Property, StringAttr, Value, kinds
@@ -21,27 +21,28 @@ _ITERATOR_TYPES = kinds.ArrayOf(cast("kinds.Kind[IteratorType]", _ITERATOR_TYPE)
 class _Traits(Directive):
     """The dictionary that opens the op, in which the iterator types are strings."""
 
-    rule = "ATTRIBUTE"
+    rule = f"ATTRIBUTE {NEXT_TOKEN}"
 
-    def parse(self, draft: Draft, *children: Attribute) -> None:
+    def parse(self, draft: Draft, *children: Any) -> None:
+        traits, position = children
+        if not isinstance(traits, DictionaryAttr) or not isinstance(traits.entries.get("iterator_types"), ArrayAttr):
+            raise draft.error("must open with a dictionary that holds the array 'iterator_types'")
         try:
-            draft.attributes.update(_read_traits(children[0]))
+            draft.attributes.update(_read_traits(traits))
         except ir.Error as fault:
-            raise draft.error(fault.message) from None
+            raise error_at(position, draft, fault.message) from None
 
     def print(self, printer: Printer, op: Generic) -> str:
         return printer.spell(_written_traits(*op.properties.items()))
 
 
 @cache
-def _read_traits(traits: Attribute) -> Mapping[str, Attribute]:
-    written = traits.entries.get("iterator_types") if isinstance(traits, DictionaryAttr) else None
-    if not isinstance(traits, DictionaryAttr) or not isinstance(written, ArrayAttr):
-        raise ir.Error("must open with a dictionary that holds the array 'iterator_types'")
-    for word in written.elements:
+def _read_traits(traits: DictionaryAttr) -> Mapping[str, Attribute]:
+    cases = []
+    for word in cast(ArrayAttr, traits.entries["iterator_types"]).elements:
         if not isinstance(word, StringAttr) or word.value not in _ITERATOR_TYPE.cases:
             raise ir.Error(f'needs each iterator type to be "parallel" or "reduction", not {word}')
-    cases = [_ITERATOR_TYPE.cases[word.value] for word in written.elements if isinstance(word, StringAttr)]
+        cases.append(_ITERATOR_TYPE.cases[word.value])
     return {**traits.entries, "iterator_types": ArrayAttr(tuple(cases))}
 
 

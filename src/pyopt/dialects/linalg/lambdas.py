@@ -8,12 +8,11 @@ from typing import Any
 from pyopt import ir
 from pyopt.dialects.linalg.directives import INS, OUTS, InsOuts
 from pyopt.dialects.linalg.loop_nest import scalar_type
+from pyopt.dialects.linalg.scalars import NO_FAST_MATH
 from pyopt.dialects.linalg.structured import Structured, Yield
 from pyopt.ir import Op, Value
 from pyopt.syntax import Directive, Draft, Printer
 from pyopt.syntax.hints import unknown_op_message
-
-_NO_FAST_MATH = ir.EnumAttr("#arith.fastmath", "<none>")
 
 
 class ShortForm(InsOuts):
@@ -46,7 +45,7 @@ class ShortForm(InsOuts):
         sole = self.sole_op(op)
         if sole is None:
             return super().print(printer, op)
-        shown = {key: value for key, value in (sole.properties | sole.attributes).items() if value is not _NO_FAST_MATH}
+        shown = {key: value for key, value in (sole.properties | sole.attributes).items() if value is not NO_FAST_MATH}
         return f" {{ {sole.name}{printer.dictionary(shown)} }}{super().print(printer, op)}"
 
     def sole_op(self, op: Structured) -> Op | None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Container
+from collections.abc import Sequence
 from functools import cache
 from typing import Literal, NamedTuple, TypeAlias
 
@@ -23,9 +23,14 @@ def scalar_type(type: Type) -> Type:
     return type.element if isinstance(type, ir.TensorType | ir.MemRefType) else type
 
 
-def iterators(count: int, parallel: Container[int]) -> tuple[IteratorType, ...]:
+@cache
+def iterators(count: int, parallel: Sequence[int | None]) -> tuple[IteratorType, ...]:
     """`count` loops, of which those that are not `parallel` reduce."""
     return tuple("parallel" if loop in parallel else "reduction" for loop in range(count))
+
+
+def parallel_loops(count: int) -> tuple[IteratorType, ...]:
+    return iterators(count, range(count))
 
 
 class LoopNest(NamedTuple):

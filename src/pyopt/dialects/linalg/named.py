@@ -2,27 +2,54 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
 from pyopt import ir
-from pyopt.dialects.linalg.directives import Attributes, InsOuts, Unprinted
+from pyopt.dialects.linalg.directives import INS, NEXT_TOKEN, OUTS, Attributes, InsOuts, error_at
 from pyopt.dialects.linalg.scalars import Scalars
-from pyopt.dialects.linalg.structured import Structured, Yield
+from pyopt.dialects.linalg.structured import Structured, Yield, miscount
 from pyopt.ir import Property, Value, kinds
 from pyopt.ir.field_checks import check_inputs
 from pyopt.syntax import Directive, Draft, Printer
 
 CAST = Property(kinds.Enum("#linalg.type_fn", "cast_signed cast_unsigned"), default="cast_signed", stored=False)
-NAMED_FORMAT = "`` $_attributes `` $_operands `` $_late_attributes arrow-type($result_tensors)"
+NAMED_FORMAT = "`` $_attributes `` $_operands arrow-type($result_tensors) `` $_end"
+
+
+class _Operands(InsOuts):
+    """Attributes may also follow the operands, though they are never printed there."""
+
+    def __init__(self) -> None:
+        super().__init__(f"{INS} [{OUTS} [DICTIONARY]]")
+
+    def parse(self, draft: Draft, *children: Any) -> None:
+        inputs, outputs, dictionary = children
+        super().parse(draft, inputs, outputs)
+        draft.attributes.update(dictionary.items if dictionary else ())
+
+
+class _End(Directive):
+    """Checks the number of operands."""
+
+    rule = NEXT_TOKEN
+
+    def parse(self, draft: Draft, *children: ir.Position) -> None:
+        assert issubclass(draft.op_class, Named)
+        found = len(draft.fields["inputs"] or ()), len(draft.fields["outputs"] or ())
+        if fault := miscount((draft.op_class._arity(draft.fields), 1), found):
+            raise error_at(children[0], draft, fault)
+
+    def print(self, printer: Printer, op: Named) -> str:
+        return ""
 
 
 class Named(Structured):
     """The constructor and the parser build the payload for the operands' element types."""
 
     _attributes = Attributes("indexing_maps", "kind")
-    _operands = InsOuts()
-    _late_attributes = Unprinted()
+    _operands: InsOuts = _Operands()
+    _end = _End()
     format = NAMED_FORMAT
 
     def __init__(self, *values: Any, **named: Any) -> None:
@@ -36,12 +63,12 @@ class Named(Structured):
         return op
 
     def verify(self) -> None:
-        self._expect_operands(self._arity)
+        self._expect_operands(self._arity(self.properties))
 
-    @property
-    def _arity(self) -> int:
+    @classmethod
+    def _arity(cls, properties: Mapping[str, Any]) -> int:
         """The number of inputs."""
-        raise NotImplementedError
+        return 1
 
     def _compute(self, scalars: Scalars, inputs: Sequence[Value], output: Value) -> Value:
         """The new element of the output."""
@@ -52,7 +79,7 @@ class Named(Structured):
         block = self.regions[0].first if self.regions else None
         if block is not None and block.empty and not block.arguments:
             check_inputs(self)
-            self._expect_operands(self._arity)
+            self._expect_operands(self._arity(self.properties))
             self._add_arguments()
             *inputs, output = block.arguments
             block.insert(Yield([self._compute(Scalars(self), inputs, output)], location=self.location))

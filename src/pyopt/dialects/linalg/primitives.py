@@ -7,14 +7,13 @@ from itertools import pairwise
 from typing import Any, ClassVar, Self
 
 from pyopt import ir
-from pyopt.dialects.linalg.directives import Attributes, Unprinted
+from pyopt.dialects.linalg.directives import Attributes, InsOuts, Unprinted
 from pyopt.dialects.linalg.lambdas import LambdaArguments, LambdaBody, ShortForm
-from pyopt.dialects.linalg.loop_nest import IteratorType, iterators, operand_shape
+from pyopt.dialects.linalg.loop_nest import IteratorType, iterators, operand_shape, parallel_loops
 from pyopt.dialects.linalg.named import Named
 from pyopt.dialects.linalg.scalars import Scalars
 from pyopt.dialects.linalg.structured import Structured, TensorOrMemRef
 from pyopt.ir import AffineMap, Operands, Property, Value, kinds
-from pyopt.ir.diagnostics import counted
 from pyopt.ir.fields import SEGMENT_SIZES
 
 _LAMBDA = "(`` $_arguments^ `` $_body)?"
@@ -46,7 +45,7 @@ class _Primitive(Structured):
 
     @property
     def iterator_types(self) -> tuple[IteratorType, ...]:
-        return ("parallel",) * self.outputs[0].type.rank
+        return parallel_loops(self.outputs[0].type.rank)
 
     def _verify_axes(self, axes: Sequence[int], type: ir.Type) -> None:
         rank = len(operand_shape(type))
@@ -128,9 +127,7 @@ class Reduce(_Primitive, name="linalg.reduce"):
 
     def verify(self) -> None:
         inputs, outputs, dimensions = self.inputs, self.outputs, self.dimensions
-        if len(inputs) != len(outputs) or not inputs:
-            found = f"{counted(len(inputs), 'input')} and {counted(len(outputs), 'output')}"
-            raise self.error(f"needs as many outputs as inputs, and at least one, but has {found}")
+        self._expect_operands(len(outputs) or 1, len(outputs) or 1)
         first = inputs[0].type
         self._verify_axes(dimensions, first)
         if any(a > b for a, b in pairwise(dimensions)):
@@ -143,7 +140,7 @@ class Reduce(_Primitive, name="linalg.reduce"):
 
 
 class _Rearrangement(_Primitive, Named):
-    _arity = 1
+    _operands = InsOuts()
     _early_attributes = Unprinted()
 
     def _complete(self) -> None:

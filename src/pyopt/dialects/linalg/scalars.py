@@ -8,6 +8,8 @@ from pyopt import ir
 from pyopt.ir import Op, Type, Value
 from pyopt.ir.operation import unregistered_class
 
+NO_FAST_MATH = ir.EnumAttr("#arith.fastmath", "<none>")
+
 
 class _Variants(NamedTuple):
     """The op that computes a function for each kind of operand, if any does."""
@@ -55,8 +57,20 @@ class Scalars:
 
     def cast(self, value: Value, target: Type, unsigned: bool = False) -> Value:
         """`value` as it is if no op converts it; whatever uses it then reports the mismatch."""
+        if isinstance(target, ir.ComplexType) and isinstance(target.element, ir.FloatType) and value.type is not target:
+            return self._to_complex(value, target, target.element, unsigned)
         name = None if value.type is target else _conversion(value.type, target, unsigned)
         return value if name is None else self._emit(name, value, result=target)
+
+    def _to_complex(self, value: Value, target: Type, part: ir.FloatType, unsigned: bool) -> Value:
+        if isinstance(value.type, ir.ComplexType):
+            parts = [self._emit_complex(name, [value], value.type.element) for name in ("complex.re", "complex.im")]
+            parts = [self.cast(number, part, unsigned) for number in parts]
+        else:
+            parts = [self.cast(value, part, unsigned), self._emit("arith.constant", ir.FloatAttr(0, part))]
+        if parts[0].type is not part:
+            raise self._owner.error(f"cannot convert {value.type} to {target}")
+        return self._builder.emit(unregistered_class("complex.create").create(parts, [target]))
 
     def _unary(self, function: str, operand: Value) -> Value:
         if not isinstance(operand.type, ir.FloatType):
@@ -76,9 +90,7 @@ class Scalars:
             case ir.IntegerType(), ir.IntegerType():
                 name = variants.integers
             case ir.ComplexType(), ir.ComplexType() if variants.complexes and lhs.type is rhs.type:
-                # The complex dialect is not built in, so such a payload can be carried along but not run.
-                flags = {"fastmath": ir.EnumAttr("#arith.fastmath", "<none>")}
-                return self._builder.emit(unregistered_class(variants.complexes).create([lhs, rhs], [lhs.type], flags))
+                return self._emit_complex(variants.complexes, [lhs, rhs], lhs.type)
             case _:
                 name = ""
         if not name or lhs.type is not rhs.type:
@@ -89,6 +101,10 @@ class Scalars:
         op_class = ir.find_op_class(name)  # by name, so that a dialect is loaded only if it is needed
         assert op_class is not None
         return self._builder.emit(op_class(*fields, **named))
+
+    def _emit_complex(self, name: str, operands: list[Value], result: Type) -> Value:
+        """The complex dialect is not built in, so such a payload can be carried along but not run."""
+        return self._builder.emit(unregistered_class(name).create(operands, [result], {"fastmath": NO_FAST_MATH}))
 
 
 def _conversion(source: Type, target: Type, unsigned: bool) -> str | None:

@@ -118,11 +118,17 @@ class Structured(ir.DestinationStyle, traits=[Loop, RecursiveEffects]):
         for operand in self.operands:
             self.payload.add_argument(scalar_type(operand.type), self.location)
 
-    def _expect_operands(self, inputs: int) -> None:
-        """For an op that has one output and a fixed number of inputs."""
-        if len(self.inputs) != inputs or len(self.outputs) != 1:
-            found = f"{counted(len(self.inputs), 'input')} and {counted(len(self.outputs), 'output')}"
-            raise self.error(f"needs {counted(inputs, 'input')} and 1 output, but has {found}")
+    def _expect_operands(self, inputs: int, outputs: int = 1) -> None:
+        if fault := miscount((inputs, outputs), (len(self.inputs), len(self.outputs))):
+            raise self.error(fault)
+
+
+def miscount(wanted: tuple[int, int], found: tuple[int, int]) -> str | None:
+    """The error, if two counts of inputs and outputs differ."""
+    if wanted == found:
+        return None
+    want, have = (f"{counted(ins, 'input')} and {counted(outs, 'output')}" for ins, outs in (wanted, found))
+    return f"needs {want}, but has {have}"
 
 
 def _owner(op: Op) -> Structured:
