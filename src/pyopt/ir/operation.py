@@ -157,6 +157,10 @@ class Op(Link):
         """Names for the printer to give the leading arguments of the region."""
         return ()
 
+    def generic_dictionaries(self) -> tuple[Mapping[str, Attribute], Mapping[str, Attribute]]:
+        """The properties and the attributes that generic form shows, for an op that keeps others than MLIR does."""
+        return self.properties, self.attributes
+
     # Reading.
 
     @property
