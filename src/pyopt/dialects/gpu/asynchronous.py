@@ -22,6 +22,8 @@ class _Dependencies(Directive):
     def parse(self, draft: Draft, *children: Any) -> None:
         *keyword, draft.fields["async_dependencies"] = children
         if keyword:
+            if not draft.named:
+                raise draft.error("is 'async', so its token needs a name")
             draft.types["async_token"] = ASYNC_TOKEN
 
     def print(self, printer: Printer, op: AsyncOp) -> str:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from pyopt import ir
@@ -12,6 +12,8 @@ from pyopt.ir.diagnostics import counted
 from pyopt.syntax import Directive, Draft, Printer
 
 WORKGROUP_COUNT = kinds.Integer(ir.I64, "that is not negative", lambda count: count >= 0)
+
+_DISCARDABLE_IN_MLIR = ("gpu.kernel", "sym_name", "workgroup_attributions")
 
 
 class AttributingOp(Op):
@@ -40,6 +42,11 @@ class AttributingOp(Op):
 
     def add_private_attribution(self, type: ir.MemRefType) -> ir.BlockArgument:
         return self.body.entry.add_argument(type, self.location)
+
+    def generic_dictionaries(self) -> tuple[Mapping[str, ir.Attribute], Mapping[str, ir.Attribute]]:
+        inherent = dict(self.properties)
+        moved = {key: inherent.pop(key) for key in _DISCARDABLE_IN_MLIR if key in inherent}
+        return inherent, self.attributes | moved
 
 
 def verify_attributions(op: AttributingOp) -> None:

@@ -82,7 +82,6 @@ class Func(ir.FunctionLike, AttributingOp, name="gpu.func", traits=[AffineScope,
     res_attrs = OptionalProperty(ATTRIBUTE_LISTS)
     workgroup_attrib_attrs = OptionalProperty(ATTRIBUTE_LISTS)
     private_attrib_attrs = OptionalProperty(ATTRIBUTE_LISTS)
-    generic_attributes = ("sym_name", "gpu.kernel", "workgroup_attributions")
     _signature = _NamedSignature()
     _workgroup = Attributions("workgroup", "workgroup_attrib_attrs")
     _private = Attributions("private", "private_attrib_attrs")

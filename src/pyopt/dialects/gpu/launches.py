@@ -121,7 +121,6 @@ class Launch(
     workgroup_count = Property(WORKGROUP_COUNT, key="workgroup_attributions", default=0)
     module = OptionalProperty(kinds.SymbolUse())
     function = OptionalProperty(kinds.SymbolUse())
-    generic_attributes = ("workgroup_attributions",)
     _levels = _Levels()
     _workgroup = Attributions("workgroup")
     _private = Attributions("private")
@@ -220,12 +219,12 @@ class LaunchFunc(LaunchLike, name="gpu.launch_func"):
     kernel = Property(kinds.Attr("a symbol reference", ir.SymbolRefAttr))
     kernel_operands = Operands()
     async_object = OptionalOperand()
-    _typing = _SizeType()
+    _size_type = _SizeType()
     _operands = _KernelOperands()
     format = """$_async (`<` $async_object^ `:` type($async_object) `>`)? $kernel
         (`clusters` `in` ` ` `(` $cluster_size_x^ `,` $cluster_size_y `,` $cluster_size_z `)`)?
         `blocks` `in` ` ` `(` $grid_size_x `,` $grid_size_y `,` $grid_size_z `)`
-        `threads` `in` ` ` `(` $block_size_x `,` $block_size_y `,` $block_size_z `)` $_typing
+        `threads` `in` ` ` `(` $block_size_x `,` $block_size_y `,` $block_size_z `)` $_size_type
         (`dynamic_shared_memory_size` $dynamic_shared_memory_size^)? $_operands attr-dict"""
 
     @staticmethod

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from pyopt import ir
+from pyopt.dialects._shaped import verify_alike, verify_dynamic_sizes
 from pyopt.dialects.gpu.asynchronous import AsyncOp
 from pyopt.dialects.gpu.attributes import ASYNC_TOKEN
 from pyopt.ir import Effect, Flag, Op, Operand, Operands, OptionalResult, Result
@@ -23,15 +24,12 @@ class Alloc(AsyncOp, name="gpu.alloc"):
 
     def verify(self) -> None:
         type = self.memref.type
+        verify_dynamic_sizes(self, self.dynamic_sizes, type)
         symbols = type.layout.num_symbols if isinstance(type.layout, ir.AffineMap) else 0
         if isinstance(type.layout, ir.StridedLayout):
             symbols = (*type.layout.strides, type.layout.offset).count(None)
-        for noun, given, wanted in (
-            ("size", self.dynamic_sizes, len(type.dynamic_dims)),
-            ("symbol", self.symbol_operands, symbols),
-        ):
-            if len(given) != wanted:
-                raise self.error(f"needs {counted(wanted, noun)} for {type}, but has {len(given)}")
+        if len(self.symbol_operands) != symbols:
+            raise self.error(f"needs {counted(symbols, 'symbol')} for {type}, but has {len(self.symbol_operands)}")
 
 
 class Dealloc(AsyncOp, name="gpu.dealloc"):
@@ -47,9 +45,7 @@ class Memcpy(AsyncOp, name="gpu.memcpy"):
     format = "$_async $dst `,` $src `:` type($dst) `,` type($src) attr-dict"
 
     def verify(self) -> None:
-        dst, src = self.dst.type, self.src.type
-        if dst.element is not src.element or not ir.shapes_compatible(dst.shape, src.shape):
-            raise self.error(f"cannot copy {src} to {dst}, which differs in shape or element type")
+        verify_alike(self, self.dst.type, self.src.type)
 
 
 class Memset(AsyncOp, name="gpu.memset"):

@@ -82,9 +82,7 @@ class _MaskRegion(Directive):
             block.insert(Yield(block.last.results if block.last else (), location=draft.location))
 
     def print(self, printer: Printer, op: Mask) -> str:
-        inner = op.masked_op or op.mask_region.entry.terminator
-        text = printer.operation(inner)
-        return f"{{ {text.partition(' = ')[2] if inner.results else text} }}"
+        return f"{{ {printer.statement(op.masked_op or op.mask_region.entry.terminator)} }}"
 
 
 class Mask(Op, name="vector.mask", traits=[RecursiveEffects]):

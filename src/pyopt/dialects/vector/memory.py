@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from pyopt import ir
+from pyopt.dialects._shaped import verify_indices
 from pyopt.dialects.vector.attributes import MaskVector, NonzeroRankVector, mask_type, scalar_of, shape_of
 from pyopt.ir import Effect, Op, Operand, Operands, OptionalProperty, Property, Result, kinds
 from pyopt.ir.constraints import AnyVector, Index, RankedMemRef
@@ -70,8 +71,7 @@ def _verify_access(op: Load | Store | MaskedLoad | MaskedStore, element: ir.Type
     base = op.base.type
     if base.element is not element:
         raise op.error(f"needs a memref of {element}, not {base}")
-    if len(op.indices) != base.rank:
-        raise op.error(f"needs one index for each dimension of {base}, but has {len(op.indices)}")
+    verify_indices(op, op.indices, base)
 
 
 def _verify_unmasked(op: Load | Store, vector: ir.VectorType) -> None:

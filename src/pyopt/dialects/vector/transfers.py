@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from pyopt import ir
+from pyopt.dialects._shaped import verify_indices
 from pyopt.dialects.vector.attributes import AFFINE_MAP, MaskVector, mask_type, row_bits, shape_of
 from pyopt.dialects.vector.masks import Maskable
 from pyopt.ir import Effect, Operand, Operands, OptionalOperand, OptionalResult, Property, Result, kinds
@@ -75,8 +76,7 @@ class Transfer(Maskable):
 
     def verify(self) -> None:
         base, vector = self.base.type, self.vector_type
-        if len(self.indices) != base.rank:
-            raise self.error(f"needs one index for each dimension of {base}, but has {len(self.indices)}")
+        verify_indices(self, self.indices, base)
         if "masked" in self.attributes:
             raise self.error("no longer takes 'masked'; state the opposite with 'in_bounds'")
         if vector.rank < len(shape_of(base.element)):
