@@ -19,12 +19,14 @@ class ShortForm(InsOuts):
     """`{ arith.addf }`, if the payload is that simple, and then the operands."""
 
     def __init__(self, reduces: bool) -> None:
-        super().__init__(f'[short_payload] {INS} {OUTS}\nshort_payload: "{{" WORD [DICTIONARY] "}}"')
+        super().__init__(f'[short_payload] {INS} [{OUTS}]\nshort_payload: "{{" WORD [DICTIONARY] "}}"')
         self._reduces = reduces
 
     def parse(self, draft: Draft, *children: Any) -> None:
         short, inputs, outputs = children
         super().parse(draft, inputs, outputs)
+        if outputs is None:
+            raise draft.error("needs an output, written 'outs(...)'")
         if short is None:
             return
         name, dictionary = short
