@@ -180,6 +180,10 @@ def _simplify_sum(a: AffineExpr, b: AffineExpr) -> AffineExpr | None:
             return a % q
         case AffineBinary("floordiv", x, AffineConstant(n)) if x is a and n == -other_factor > 0:
             return a % n
+    match a, b:  # the same with the last term of a sum, which MLIR tries only before a scaled quotient
+        case AffineBinary("+", rest, last), AffineBinary("*", AffineBinary("floordiv"), _):
+            simpler = b + last if b.dims and not last.dims else _simplify_sum(last, b)
+            return simpler and rest + simpler
     return None
 
 

@@ -22,6 +22,9 @@ BUILTIN_DIALECTS = (
 OP_CLASSES: dict[str, type[Op]] = {}
 """The ops of the dialects loaded so far."""
 
+ATTRIBUTE_CHECKS: dict[str, Callable[[Op, str], None]] = {}
+"""By name, the checks of the discardable attributes that dialects define. Each is given the op and the name."""
+
 
 def dialect_of(name: str) -> str:
     """`arith` for `arith.addi`, `#arith.fastmath` or `!arith.x`."""

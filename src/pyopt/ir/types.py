@@ -172,7 +172,7 @@ class MemRefType(ShapedType):
     def strided(self) -> StridedLayout | None:
         """The layout as strides and an offset; None for an affine layout that has no such form."""
         if self.layout is None:
-            return StridedLayout(dense_strides(self.shape))
+            return StridedLayout(dense_strides([size or None for size in self.shape]))  # MLIR has no stride of 0 here
         return self.layout if isinstance(self.layout, StridedLayout) else _as_strided(self.layout)
 
 

@@ -11,7 +11,7 @@ from pyopt.ir.field_checks import check_fields, check_region_shapes
 from pyopt.ir.interfaces import Branch, RegionBranch, Symbol
 from pyopt.ir.limits import reserve_stack
 from pyopt.ir.operation import Op, Unregistered
-from pyopt.ir.registry import per_class
+from pyopt.ir.registry import ATTRIBUTE_CHECKS, BUILTIN_DIALECTS, dialect_of, load_dialect, per_class
 from pyopt.ir.symbols import SymbolTables
 from pyopt.ir.traits import GraphRegions, Isolated, NoTerminator, SymbolScope, Terminator
 from pyopt.ir.values import Value
@@ -42,6 +42,9 @@ class _Verifier:
                 self._check_fields(op)
                 for check in _own_checks(type(op)):
                     check(op)
+            for key in op.attributes:
+                if dialect_of(key) in BUILTIN_DIALECTS and load_dialect(dialect_of(key)) and key in ATTRIBUTE_CHECKS:
+                    ATTRIBUTE_CHECKS[key](op, key)
             if type(op).verify_symbols is not Op.verify_symbols:
                 self._symbol_users.append(op)
             if op.regions:
@@ -61,9 +64,9 @@ class _Verifier:
         users_before = len(self._symbol_users)
         for region in op.regions:
             for block in region:
-                _check_block_end(op, block)
                 for nested in block:
                     self._visit(nested)
+                _check_block_end(op, block)
         if isinstance(op, RegionBranch):
             for edge in op.edges():
                 target = "its results" if edge.region is None else "a region"
