@@ -104,6 +104,8 @@ INVALID_ON_DEVICE = [
     ("gpu.func @f() -> f32 { gpu.return }", "returns (f32)"),
     ("gpu.func @f() private(%p: f32) { gpu.return }", "a ranked memref"),
     ("gpu.func @f() attributes {known_grid_size = array<i32: 1, 2>} { gpu.return }", "of length 3"),
+    ("func.func private @f() attributes {gpu.known_block_size = 32 : i32}", "of length 3"),
+    ("gpu.module @m attributes {gpu.container_module} {}", "is for a 'builtin.module'"),
     ("gpu.module @m [] {}", "at least one target"),
     ("gpu.module @m [1] {}", "a target"),
 ]

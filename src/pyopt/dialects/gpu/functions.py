@@ -9,6 +9,7 @@ from pyopt.dialects._functions import ATTRIBUTE_LISTS, FUNCTION_TYPE, Signature,
 from pyopt.dialects.gpu.attributes import SelectObject
 from pyopt.dialects.gpu.attributions import WORKGROUP_COUNT, AttributingOp, Attributions, verify_attributions
 from pyopt.ir import Body, Flag, Op, Operands, OptionalProperty, Property, kinds
+from pyopt.ir.registry import ATTRIBUTE_CHECKS
 from pyopt.ir.traits import (
     AffineScope,
     GraphRegions,
@@ -36,6 +37,18 @@ class _LaunchSize(kinds.IntegerArray):
 
     def accepts(self, attribute: ir.Attribute) -> bool:
         return isinstance(attribute, ir.DenseArrayAttr) and super().accepts(attribute) and len(attribute.values) == 3
+
+
+_LAUNCH_SIZE = _LaunchSize()
+
+
+def _check_known_size(op: Op, key: str) -> None:
+    """A function of another dialect states these sizes as discardable attributes."""
+    if not _LAUNCH_SIZE.accepts(op.attributes[key]):
+        raise op.error(f"needs '{key}' to be {_LAUNCH_SIZE.description}, not {op.attributes[key]}")
+
+
+ATTRIBUTE_CHECKS.update({f"gpu.known_{level}_size": _check_known_size for level in ("block", "grid", "cluster")})
 
 
 class Module(ir.Symbol, name="gpu.module", traits=[GraphRegions, Isolated, NoTerminator, SymbolScope]):
@@ -75,9 +88,9 @@ class Func(ir.FunctionLike, AttributingOp, name="gpu.func", traits=[AffineScope,
     body = Body(many_blocks=True)
     kernel = Flag(key="gpu.kernel")
     workgroup_count = Property(WORKGROUP_COUNT, key="workgroup_attributions", default=0)
-    known_block_size = OptionalProperty(_LaunchSize())
-    known_grid_size = OptionalProperty(_LaunchSize())
-    known_cluster_size = OptionalProperty(_LaunchSize())
+    known_block_size = OptionalProperty(_LAUNCH_SIZE)
+    known_grid_size = OptionalProperty(_LAUNCH_SIZE)
+    known_cluster_size = OptionalProperty(_LAUNCH_SIZE)
     arg_attrs = OptionalProperty(ATTRIBUTE_LISTS)
     res_attrs = OptionalProperty(ATTRIBUTE_LISTS)
     workgroup_attrib_attrs = OptionalProperty(ATTRIBUTE_LISTS)

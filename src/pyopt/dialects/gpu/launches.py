@@ -25,11 +25,20 @@ from pyopt.ir import (
     traits,
 )
 from pyopt.ir.constraints import Index, exactly
+from pyopt.ir.registry import ATTRIBUTE_CHECKS
 from pyopt.ir.traits import AffineScope, AllocationScope, Loop, ParallelLoop, Pure, RecursiveEffects, has_parent
 from pyopt.syntax import Argument, Directive, Draft, Printer
 
 CONTAINER_MODULE = "gpu.container_module"
 """The unit attribute that a module must have if it holds a `gpu.launch_func`."""
+
+
+def _check_container(op: Op, key: str) -> None:
+    if op.attributes[key] is ir.UNIT and not isinstance(op, builtin.Module):
+        raise op.error(f"cannot have '{key}', which is for a 'builtin.module'")
+
+
+ATTRIBUTE_CHECKS[CONTAINER_MODULE] = _check_container
 
 
 def _size_fields(level: str, sizes: Sequence[object]) -> dict[str, Any]:
