@@ -57,6 +57,7 @@ def test_custom_syntax():
         f"linalg.contract {maps('m, n, k', 'k, m', 'n, k', 'n, m')} {io('ia', 'a')} -> {A}",
         f"linalg.elementwise kind=#linalg.elementwise_kind<add> {maps('i, j', 'j', 'j, i', 'i, j')} {io('va', 'a')} -> {A}",
         f"linalg.map {{ arith.addf }} {io('aa', 'a')} {{tag}}",
+        f"linalg.map {{ other.op {{tag}} }} {io('a', 'a')}",
         f"linalg.map {io('', 'a')} (%o: f32) {{ linalg.yield %s : f32 }}",
         f"linalg.map {io('a', 'a')} (%x: f32, %o: f32) {{ %z = math.exp %x : f32 linalg.yield %z : f32 }}",
         f"linalg.reduce {{ arith.subf {{fastmath = #arith.fastmath<fast>}} }} {io('a', 'v')} dimensions = [1] {{tag}}",

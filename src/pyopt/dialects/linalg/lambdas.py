@@ -11,8 +11,22 @@ from pyopt.dialects.linalg.loop_nest import scalar_type
 from pyopt.dialects.linalg.scalars import NO_FAST_MATH
 from pyopt.dialects.linalg.structured import Structured, Yield
 from pyopt.ir import Op, Value
+from pyopt.ir.operation import unregistered_class
+from pyopt.ir.registry import dialect_of, load_dialect
 from pyopt.syntax import Directive, Draft, Printer
+from pyopt.syntax.automaton import action
 from pyopt.syntax.hints import unknown_op_message
+from pyopt.syntax.reader import Reader
+
+
+@action
+def _short_payload(
+    reader: Reader, name: str, dictionary: ir.DictionaryAttr | None
+) -> tuple[type[Op], ir.DictionaryAttr | None]:
+    op_class = ir.find_op_class(name)
+    if op_class is None and (load_dialect(dialect_of(name)) or not reader.allow_unregistered):
+        raise reader.error(unknown_op_message(name, generic=True), reader.consumed)
+    return op_class or unregistered_class(name), dictionary
 
 
 class ShortForm(InsOuts):
@@ -29,10 +43,7 @@ class ShortForm(InsOuts):
             raise draft.error("needs an output, written 'outs(...)'")
         if short is None:
             return
-        name, dictionary = short
-        op_class = ir.find_op_class(name)
-        if op_class is None:
-            raise ir.Error(unknown_op_message(name, generic=False), draft.location)
+        op_class, dictionary = short
         block = draft.fields["body"] = ir.Block()
         for operand in (*(inputs or ()), *outputs):
             block.add_argument(scalar_type(operand.type), draft.location)
