@@ -34,5 +34,5 @@ class Feature:
         return nullcontext()
 
     def finish(self) -> int:
-        """Called after the last part, with the output written. Returns an exit status, which a failed part overrides."""
+        """Called once the output is written. Returns an exit status, which a failed part overrides."""
         return 0

@@ -50,7 +50,7 @@ _FLAGS = (
 
 
 class _OptCommand(Command):
-    """Any flag that is not an option names a pass. Passes and pipeline texts all become `--step`, to keep their order."""
+    """Any flag that is not an option names a pass. Passes and pipelines become `--step`, to keep their order."""
 
     def respell_unknown(self, argument: str, known: list[str]) -> list[str]:
         return ["--step", argument.lstrip("-")]

@@ -48,13 +48,14 @@ def action(function: _F) -> _F:
 
 
 class Reduction:
-    __slots__ = ("children", "length", "number", "origin")
+    __slots__ = ("children", "is_unit", "length", "number", "origin")
 
     def __init__(self, number: int, rule: RuleData) -> None:
         self.number = number
         self.origin = rule["origin"]
         self.length = rule["length"]
         picks = rule["children"]
+        self.is_unit = self.length == 1 and picks == [-1] and self.origin != "start"
         # With one index, itemgetter would give the bare item.
         one = slice(picks[0], picks[0] + 1 or None) if picks else slice(0)
         self.children: Callable[[list[Any]], Any] = itemgetter(*picks) if len(picks) > 1 else itemgetter(one)
@@ -63,10 +64,12 @@ class Reduction:
 class State:
     """`steps` is keyed by a token's text, and failing that by its kind. A shift is the next state and its reader."""
 
-    __slots__ = ("expected", "gotos", "otherwise", "steps")
+    __slots__ = ("expected", "gotos", "only", "otherwise", "steps")
 
     steps: dict[str | int, Reduction | tuple[State, Callable[[Any], Any] | None]]
     otherwise: Reduction | None
+    only: Reduction | None
+    """The state's one move, if that reduces just the symbol that led here. Such a state need not be pushed."""
     gotos: dict[str, State]
     expected: list[str]
 
@@ -87,6 +90,7 @@ class State:
             if rule != default or (shifts and symbol not in TERMINALS):
                 for key in _starts(symbol):
                     self.steps.setdefault(key, reductions[rule])
+        self.only = self.otherwise if self.otherwise and self.otherwise.is_unit and not self.steps else None
 
 
 def _starts(symbol: str) -> Collection[str | int]:

@@ -1,4 +1,4 @@
-"""Bounds what aliases stand for. Each may use the last, so a short file could describe a vast or very deep attribute."""
+"""Bounds what aliases stand for. Each may use the last, so a short file could describe a vast attribute."""
 
 from __future__ import annotations
 

@@ -173,7 +173,10 @@ def _unnamed_operation(reader: FileReader, op: ir.Op) -> None:
 
 @action
 def _operation_with_result(reader: FileReader, name: Name, op: ir.Op) -> None:
-    _operation_with_results(reader, [(name, 1)], op)
+    if len(op.results) != 1:
+        raise _wrong_name_count(reader, [(name, 1)], op)
+    reader.scopes.define(name, op.results[0])
+    reader.append(op)
 
 
 @action
@@ -184,11 +187,15 @@ def _operation_with_results(reader: FileReader, groups: _ResultGroups, op: ir.Op
             reader.scopes.define(name, result, number)
         named += count or len(results) + 1
     if named != len(results):
-        given = counted(sum(count for _, count in groups), "name")
-        raise reader.error(
-            f"'{op.name}' has {counted(len(results), 'result')}, but is given {given}", groups[0][0].offset
-        )
+        raise _wrong_name_count(reader, groups, op)
     reader.append(op)
+
+
+def _wrong_name_count(reader: FileReader, groups: _ResultGroups, op: ir.Op) -> ir.Error:
+    given = counted(sum(count for _, count in groups), "name")
+    return reader.error(
+        f"'{op.name}' has {counted(len(op.results), 'result')}, but is given {given}", groups[0][0].offset
+    )
 
 
 @action

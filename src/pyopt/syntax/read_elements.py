@@ -12,6 +12,7 @@ from pyopt import ir
 from pyopt.ir.elements import scalar_part
 from pyopt.syntax import tokens
 from pyopt.syntax.automaton import action, terminal
+from pyopt.syntax.lexemes import Name
 from pyopt.syntax.literals import check_element_width, is_float_literal, literal_bits
 from pyopt.syntax.reader import Reader
 from pyopt.syntax.resources import unhex
@@ -82,10 +83,10 @@ def _sparse_elements(reader: Reader, text: str | slice, type: ir.Type) -> ir.Att
 
 
 @action
-def _dense_resource(reader: Reader, key: str, type: ir.Type) -> ir.Attribute:
+def _dense_resource(reader: Reader, key: Name, type: ir.Type) -> ir.Attribute:
     if not isinstance(type, ir.ShapedType):
         raise ir.Error(f"dense_resource needs a shaped type, not {type}")
-    return ir.DenseResourceAttr(type, reader.resources.setdefault(key, ir.Resource(key)))
+    return ir.DenseResourceAttr(type, reader.resources.setdefault(key.text, ir.Resource(key.text)))
 
 
 def _static(type: ir.Type) -> ir.ShapedType:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Callable
 from typing import Any
 
 from pyopt.ir import Attribute, DistinctAttr, Error, Position, Resource, Source
@@ -10,6 +11,7 @@ from pyopt.ir.limits import MAX_ATTRIBUTE_DEPTH
 from pyopt.syntax import tokens
 from pyopt.syntax.automaton import TERMINALS, Automaton, Reduction, State
 
+_next_token: Callable[[str, int], Any] = tokens.next_token  # it always matches
 _LONGEST_REMEMBERED = 4096
 _WORDY = ("WORD", "SYMBOL", "INTEGER", '"-"')
 
@@ -22,6 +24,7 @@ class Reader:
 
     def __init__(self, source: Source, allow_unregistered: bool = False) -> None:
         self.source = source
+        self._text = source.text
         self.allow_unregistered = allow_unregistered
         self.aliases: dict[str, Attribute] = {}
         self.resources: dict[str, Resource] = {}
@@ -31,25 +34,29 @@ class Reader:
         self.seek(0)
 
     def seek(self, offset: int) -> None:
-        token = self._token = tokens.next_token(self.source.text, offset)
-        kind = self.kind = token.lastindex  # type: ignore[union-attr, assignment]
-        self.text = token[kind]  # type: ignore[index]
+        token = self._token = _next_token(self._text, offset)
+        kind = self.kind = token.lastindex
+        self.text = token[kind]
 
     def take(self) -> str:
         """The next token's text, moving past it."""
         text = self.text
-        self.seek(self._token.end())  # type: ignore[union-attr]
+        token = self._token = _next_token(self._text, self._token.end())  # `seek`, less the cost of a call
+        kind = self.kind = token.lastindex
+        self.text = token[kind]
         return text
 
     @property
     def offset(self) -> int:
         """Where the next token starts."""
-        return self._token.start(self.kind)  # type: ignore[union-attr]
+        offset: int = self._token.start(self.kind)
+        return offset
 
     @property
     def consumed(self) -> int:
         """Where the last token ended."""
-        return self._token.start()  # type: ignore[union-attr]
+        offset: int = self._token.start()
+        return offset
 
     def error(self, message: str, offset: int | None = None) -> Error:
         return Error(message, Position(self.source, self.offset if offset is None else offset))
@@ -64,7 +71,8 @@ class Reader:
 
     def run_nested(self, automaton: Automaton, extent: re.Pattern[str] | None = None) -> Any:
         """As `run`, for types and attributes. A text that `extent` matches is parsed only the first time."""
-        match = extent and extent.match(self.source.text, self.offset, self.offset + _LONGEST_REMEMBERED)
+        start = self.offset
+        match = extent and extent.match(self._text, start, start + _LONGEST_REMEMBERED)
         if match and (known := self._seen.get(match[0])) is not None:
             self.seek(match.end())
             return known
@@ -96,6 +104,10 @@ class Reader:
                 value = read(self) if read else self.take()
             else:
                 raise self.unexpected(state.expected)
+            while only := state.only:
+                act = actions[only.number]
+                value = value if act is None else act(self, value)
+                state = states[-1].gotos[only.origin]
             states.append(state)
             values.append(value)
 
@@ -114,6 +126,8 @@ class Reader:
         wanted = f"{', '.join(others)} or {last}" if others else last
         found = {tokens.END: "the end of the input", tokens.STRING: "a string"}.get(self.kind, f"'{self.text[:40]}'")
         # As in MLIR, what is missing from the end of a line is reported there, unless it is a word or a new statement.
-        wordy = "OPERATION" in symbols or all(symbol in _WORDY or symbol[1:2].islower() for symbol in symbols)
-        elsewhere = "\n" in self.source.text[self.consumed : self.offset] and not wordy
+        wordy = not {"OPERATION", "KEY"}.isdisjoint(symbols) or all(
+            symbol in _WORDY or symbol[1:2].islower() for symbol in symbols
+        )
+        elsewhere = self.kind == tokens.END or ("\n" in self._text[self.consumed : self.offset] and not wordy)
         return self.error(f"expected {wanted}, found {found}", self.consumed if elsewhere else None)

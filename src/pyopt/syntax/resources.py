@@ -11,7 +11,7 @@ from weakref import WeakKeyDictionary
 from pyopt import ir
 from pyopt.syntax import tokens
 from pyopt.syntax.automaton import ACTIONS, action, terminal
-from pyopt.syntax.lexemes import read_string
+from pyopt.syntax.lexemes import Name, read_string
 from pyopt.syntax.reader import Reader
 
 _CHUNK = 1 << 20
@@ -65,25 +65,22 @@ ACTIONS.update(true_value=lambda reader: True, false_value=lambda reader: False)
 
 
 @action
-def _metadata_section(reader: Reader, section: str, groups: list[tuple[str, list[tuple[str, _Value]]]]) -> None:
+def _metadata_section(reader: Reader, section: str, groups: list[tuple[Name, list[tuple[Name, _Value]]]]) -> None:
     if section not in (_DIALECTS, _EXTERNAL):
         raise reader.error(f"expected '{_DIALECTS}' or '{_EXTERNAL}', not a section '{section}'", reader.consumed)
     for owner, entries in groups:
-        if (section, owner) == (_DIALECTS, "builtin"):
-            _fill(reader, entries)
-        elif section == _EXTERNAL or reader.allow_unregistered:
-            _FOREIGN.setdefault(reader.source, {}).setdefault(section, {}).setdefault(owner, {}).update(entries)
-        else:
+        if section == _DIALECTS and owner.text != "builtin" and not reader.allow_unregistered:
             advice = "--allow-unregistered-dialect keeps them as they are"
-            raise reader.error(f"pyopt does not know the resources of '{owner}'; {advice}", reader.consumed)
-
-
-def _fill(reader: Reader, entries: list[tuple[str, _Value]]) -> None:
-    for key, value in entries:
-        if not isinstance(value, Blob):
-            raise reader.error(f"the resource '{key}' must be a hex string", reader.consumed)
-        resource = reader.resources.setdefault(key, ir.Resource(key))
-        resource.alignment, resource.data = value
+            raise reader.error(f"pyopt does not know the resources of '{owner.text}'; {advice}", owner.offset)
+        for key, value in entries:
+            if section == _DIALECTS and not isinstance(value, Blob):
+                raise reader.error(f"the resource '{key.text}' must be a hex string", key.offset)
+            if section == _DIALECTS and owner.text == "builtin" and isinstance(value, Blob):
+                resource = reader.resources.setdefault(key.text, ir.Resource(key.text))
+                resource.alignment, resource.data = value
+            else:
+                kept = _FOREIGN.setdefault(reader.source, {}).setdefault(section, {})
+                kept.setdefault(owner.text, {})[key.text] = value
 
 
 def resource_section(module: ir.Op, used: Mapping[str, ir.Resource]) -> Iterator[str]:
