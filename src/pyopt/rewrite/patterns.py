@@ -33,6 +33,10 @@ class Patterns:
         self._patterns.append(pattern)
         self._by_root.clear()
 
+    def extend(self, patterns: Iterable[Pattern]) -> None:
+        for pattern in patterns:
+            self.add(pattern)
+
     def on(self, *roots: type[Op] | str, benefit: int = 1) -> Callable[[_F], _F]:
         """Decorates a function `(op, rewriter) -> bool`, whose name becomes the pattern's."""
 

@@ -21,6 +21,9 @@ class Listener:
     def modified(self, op: Op) -> None:
         """The operands, properties or regions of `op` have changed."""
 
+    def released(self, value: Value) -> None:
+        """An edit in place may have taken a use away from `value`."""
+
     def replacing(self, op: Op, values: Sequence[Value]) -> None:
         """The results of `op` are about to be replaced."""
 
@@ -65,17 +68,23 @@ class Rewriter(Builder):
 
     def replace_uses(self, value: Value, replacement: Value) -> None:
         for user, index in list(value.uses):
-            self.set_operand(user, index, replacement)
+            user.set_operand(index, replacement)
+            self.listener.modified(user)
 
     def set_operand(self, op: Op, index: int, value: Value) -> Literal[True]:
+        old = op.operands[index]
         op.set_operand(index, value)
+        self.listener.released(old)
         self.listener.modified(op)
         return True
 
     @contextmanager
     def modifying(self, op: Op) -> Iterator[None]:
         """Wrap any other edit of an op in place: `with rewriter.modifying(op): op.predicate = "ne"`."""
+        operands = op.operands
         yield
+        for operand in operands:
+            self.listener.released(operand)
         self.listener.modified(op)
 
     def erase(self, op: Op) -> Literal[True]:

@@ -1,0 +1,89 @@
+"""Common subexpression elimination: an op is replaced by an equal one that dominates it."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+
+from pyopt.ir import Block, DominatorTree, Effect, Op, Region, Unregistered, Value, all_effects, is_dead
+from pyopt.ir.traits import Commutative, GraphRegions, Isolated, Terminator
+
+_Known = dict[Hashable, Op]
+
+_BOUND_TO_PARENT = ("linalg.index",)
+"""These have no operand, but mean something else in each op that holds them."""
+_OPAQUE = ("vector.mask",)
+"""The op within one of these means something other than it would outside."""
+
+
+def eliminate_common_subexpressions(root: Op) -> int:
+    """Also erases the dead ops that it meets. Returns how many ops are gone."""
+    return sum(_simplify_region(region, {}) for region in root.regions)
+
+
+def _simplify_region(region: Region, known: _Known) -> int:
+    """Leaves `known` as it was."""
+    if region.first is None:
+        return 0
+    children = {} if region.has_one_block else DominatorTree(region).children
+    removed, size = 0, len(known)
+    pending = [(region.first, size)]
+    while pending:
+        block, inherited = pending.pop()
+        _truncate(known, inherited)
+        removed += _simplify_block(block, known)
+        pending += ((child, len(known)) for child in children.get(block, ()))
+    _truncate(known, size)
+    return removed
+
+
+def _truncate(known: _Known, size: int) -> None:
+    while len(known) > size:
+        known.popitem()
+
+
+def _simplify_block(block: Block, known: _Known) -> int:
+    removed = 0
+    memory = object()  # stands for the contents of memory, which only reads with no write between them share
+    for op in block:
+        if is_dead(op):
+            op.erase()
+            removed += 1
+            continue
+        if op.regions and op.name not in _OPAQUE:
+            sealed = Isolated in op.traits or GraphRegions in op.traits or isinstance(op, Unregistered)
+            removed += sum(_simplify_region(region, {} if sealed else known) for region in op.regions)
+        effects = {effect for effect, _ in all_effects(op)}
+        if effects - {Effect.READ, Effect.ALLOCATE}:
+            memory = object()
+        elif op.results and Effect.ALLOCATE not in effects and Terminator not in op.traits:
+            context = memory if effects else block if op.name in _BOUND_TO_PARENT else None
+            first = known.setdefault((context, _structure(op, {})), op)
+            if first is not op:
+                op.replace_with(first.results)
+                removed += 1
+    return removed
+
+
+def _structure(op: Op, local: dict[Value, int]) -> Hashable:
+    """Equal for ops that compute the same. `local` numbers what the ops around this one have defined so far."""
+    operands = [local.get(operand, operand) for operand in op.operands] if local else op.operands
+    return (
+        type(op),
+        frozenset(operands) if Commutative in op.traits and len(operands) == 2 else tuple(operands),
+        op.result_types,
+        frozenset(op.properties.items()),
+        frozenset(op.attributes.items()),
+        op.successors,
+        *[_block_structure(block, local, number) for number, region in enumerate(op.regions) for block in region],
+    )
+
+
+def _block_structure(block: Block, local: dict[Value, int], region_number: int) -> Hashable:
+    parts: list[Hashable] = [region_number, block.argument_types]
+    for argument in block.arguments:
+        local[argument] = len(local)
+    for op in block:
+        parts.append(_structure(op, local))
+        for result in op.results:
+            local[result] = len(local)
+    return tuple(parts)
