@@ -1,1 +1,26 @@
-"""The interpreter."""
+"""Runs IR of every level with exact arithmetic and checked memory. It shares no semantics with the passes."""
+
+from pyopt.interpreter.codegen import Closure, Code
+from pyopt.interpreter.evaluators import BATCHED, EVALUATORS, emits, evaluates
+from pyopt.interpreter.execution import Leak, Outcome, execute, run
+from pyopt.interpreter.machine import Machine
+from pyopt.interpreter.memory import Statistics
+from pyopt.interpreter.memrefs import MemRef
+from pyopt.interpreter.values import move
+
+__all__ = [
+    "BATCHED",
+    "EVALUATORS",
+    "Closure",
+    "Code",
+    "Leak",
+    "Machine",
+    "MemRef",
+    "Outcome",
+    "Statistics",
+    "emits",
+    "evaluates",
+    "execute",
+    "move",
+    "run",
+]

@@ -1,0 +1,116 @@
+"""Attaches rules to ops: inline code for scalars, and kernels for vectors, tensors and payloads."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from pyopt import ir
+from pyopt.interpreter.codegen import Code
+from pyopt.interpreter.constants import constant
+from pyopt.interpreter.evaluators import BATCHED, EVALUATORS, Key
+from pyopt.interpreter.kernels import Kernel, Rule, kernel_of
+from pyopt.interpreter.numbers import Integer, integer_range, scalar_rounder
+from pyopt.interpreter.shapes import check_same_shape, check_shape
+from pyopt.interpreter.values import Shaped, choose
+
+
+class Elementwise:
+    """The evaluator of an op that follows one rule for each of its results."""
+
+    def __init__(self, rules: Callable[[Any], Sequence[Rule]]) -> None:
+        self.rules = rules
+
+    def kernels(self, op: ir.Op) -> list[Kernel]:
+        operands = tuple([_scalar(type) for type in op.operand_types])
+        return [kernel_of(rule, operands, _scalar(r.type)) for rule, r in zip(self.rules(op), op.results, strict=True)]
+
+    def __call__(self, code: Code, op: ir.Op) -> None:
+        for kernel, result in zip(self.kernels(op), op.results, strict=True):
+            if isinstance(result.type, ir.MEMREF_TYPES):
+                raise op.error("cannot be run on memrefs")
+            if isinstance(result.type, ir.ContainerType):
+                code.assign(result, code.call(_on_arrays, kernel, op, *op.operands))
+                continue
+            name = code.name(result)
+            slow = f"{name} = {code.call(kernel.on_scalars, op, *op.operands)}"
+            code.attempt(_inline(code, kernel, name, [code.name(operand) for operand in op.operands]), slow)
+
+    def batched(self, op: ir.Op, *operands: Any) -> list[Shaped]:
+        return [kernel(op, *operands) for kernel in self.kernels(op)]
+
+
+def follows(key: Key, rules: Rule | Callable[[Any], Sequence[Rule]]) -> None:
+    """Make an op follow a rule, or the rules that a function of the op gives for its results."""
+    evaluator = Elementwise((lambda _: [rules]) if isinstance(rules, Rule) else rules)
+    EVALUATORS.add(key, evaluator)
+    BATCHED.add(key, evaluator.batched)
+
+
+def is_constant(key: Key) -> None:
+    """Make an op give the attribute that is its `value`."""
+    EVALUATORS.add(key, lambda code, op: code.define(op.results[0], constant(op.properties["value"])))
+    BATCHED.add(key, lambda op: [constant(op.properties["value"])])
+
+
+def selects(key: Key) -> None:
+    """Make an op choose between its second and third operands."""
+
+    def emit(code: Code, op: ir.Op) -> None:
+        condition, chosen, other = map(code.name, op.operands)
+        name = code.name(op.results[0])
+        fast = (
+            ""
+            if isinstance(op.operands[0].type, ir.ContainerType)
+            else f"{name} = {chosen} if {condition} else {other}"
+        )
+        code.attempt(fast, f"{name} = {code.call(_select, op, *op.operands)}")
+
+    EVALUATORS.add(key, emit)
+    BATCHED.add(key, lambda op, *operands: [choose(*operands, op.results[0].type)])
+
+
+def _select(op: ir.Op, condition: Any, chosen: Any, other: Any) -> Any:
+    if isinstance(op.operands[0].type, ir.ContainerType):
+        check_same_shape(chosen.shape, condition.shape)
+        check_same_shape(other.shape, condition.shape)
+    return choose(condition, chosen, other, op.results[0].type)
+
+
+def _scalar(type: ir.Type) -> ir.Type:
+    return ir.element_of(ir.element_of(type))
+
+
+def _on_arrays(kernel: Kernel, op: ir.Op, *operands: Shaped) -> Shaped:
+    for operand in operands[1:]:
+        check_same_shape(operand.shape, operands[0].shape)
+    check_shape(operands[0].shape, op.results[0].type)
+    return kernel(op, *operands)
+
+
+def _inline(code: Code, kernel: Kernel, target: str, names: list[str]) -> str:
+    """Statements that set `target` in the common case and raise in all others; none if there is no shortcut."""
+    rule, type = kernel.rule, kernel.result
+    if rule.inline is None or "exact" in rule.flags or (rule.flags and type is ir.I1):
+        return ""
+    reads = [_read(*operand) for operand in zip(names, rule.reads, kernel.operands, strict=True)]
+    expression = rule.inline.format(*reads, w=kernel.width)
+    if rule.fits and (type is not ir.I1 or kernel.operands[0] is not ir.I1):
+        return f"{target} = {expression}"
+    if isinstance(type, ir.FloatType):
+        if type is ir.F32:
+            return f"single[0] = {expression}; {target} = single[0]"
+        return f"{target} = {expression if type is ir.F64 else f'{code.bind(scalar_rounder(type))}({expression})'}"
+    assert isinstance(type, Integer)
+    low, high = integer_range(type)
+    overflows = rule.flags or rule.divides or rule.reads == "d"
+    beyond = "miss()" if overflows else f"(t - {low:#x} & {high - low:#x}) + {low:#x}"
+    if "nuw" in rule.flags:  # among numbers that are not negative, the signed and the unsigned readings agree
+        return f"{target} = t if 0 <= (t := {expression}) <= {high:#x} and {' | '.join(names)} >= 0 else miss()"
+    return f"{target} = t if {low:#x} <= (t := {expression}) <= {high:#x} else {beyond}"
+
+
+def _read(name: str, way: str, type: ir.Type) -> str:
+    if way == "u" and isinstance(type, Integer):
+        return f"({name} & {(1 << type.width) - 1:#x})"
+    return f"(-{name})" if way == "s" and type is ir.I1 else name

@@ -1,0 +1,64 @@
+"""How behaviour attaches to ops. The entries for a dialect live in `ops/`, and load on first need."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
+
+from pyopt import ir
+
+if TYPE_CHECKING:
+    from pyopt.interpreter.codegen import Code
+
+_F = TypeVar("_F", bound=Callable[..., Any])
+
+Key: TypeAlias = type[ir.Op] | str
+
+EVALUATORS: ir.Registry[Callable[[Code, Any], None]] = ir.Registry("pyopt.interpreter.ops")
+"""For each op, a function that writes its Python code."""
+
+BATCHED: ir.Registry[Callable[..., Any]] = ir.Registry("pyopt.interpreter.ops")
+"""For an op that may stand in a structured op's payload, a function that runs it at many points at once.
+
+It takes the op and its operands, and returns a sequence of results. A scalar that varies among the points is an
+array.
+"""
+
+
+def emits(*keys: Key) -> Callable[[_F], _F]:
+    """Decorates a function `(code, op)` that writes the op's code inline. This is the fast way."""
+    return EVALUATORS.register(*keys)
+
+
+def evaluates(*keys: Key) -> Callable[[_F], _F]:
+    """Decorates a plain function that computes the op's results.
+
+        @evaluates(tensor.Rank)
+        def rank(source): return source.ndim
+
+    Each parameter names a field of the op, and gets its run-time value: a tuple for a variadic field, a `Closure` for
+    a region. The names `op`, `machine` and `operands` give those. It returns its one result as it is, and a sequence if
+    the op has several or a variadic field of them. To report a fault it raises `pyopt.Error`, which needs no location.
+    """
+
+    def enter(function: _F) -> _F:
+        emits(*keys)(calling(function))
+        return function
+
+    return enter
+
+
+def calling(function: Callable[..., Any]) -> Callable[[Code, ir.Op], None]:
+    """What `evaluates` registers: it writes a call to the function."""
+    names = list(inspect.signature(function).parameters)
+
+    def emit(code: Code, op: ir.Op) -> None:
+        given = {"op": op, "machine": code.machine}
+        call = code.call(function, *(given[name] if name in given else getattr(op, name) for name in names))
+        if len(op.results) == 1 and not any(isinstance(field, ir.Results) for field in op.schema.results):
+            code.assign(op.results[0], call)
+        else:
+            code.unpack(op.results, call)
+
+    return emit

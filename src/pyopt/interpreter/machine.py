@@ -1,0 +1,99 @@
+"""The state of one run, and calls between functions."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from itertools import groupby
+from traceback import walk_tb
+from typing import Any, NoReturn, TextIO
+
+import numpy as np
+
+from pyopt import ir
+from pyopt.interpreter.codegen import OPS_BY_LINE, Code, Compiled
+from pyopt.interpreter.externals import call_external
+from pyopt.interpreter.memory import Memory
+
+MAX_STEPS = 10**9
+MAX_CALL_DEPTH = 10_000
+
+_FRAMES_PER_CALL = 4
+_CALLS_SHOWN = 8
+
+
+class Machine:
+    """What an evaluator can reach: `memory`, `output`, `symbols`, `globals` and `call`."""
+
+    __slots__ = ("_compiled", "_depth", "_max_steps", "callbacks", "globals", "memory", "output", "steps", "symbols")
+
+    def __init__(
+        self, output: TextIO, callbacks: Mapping[str, Callable[..., Any]], max_steps: int, max_memory: int | None
+    ) -> None:
+        self.output = output
+        self.callbacks = callbacks
+        self.memory = Memory(max_memory)
+        self.symbols = ir.SymbolTables()
+        self.globals: dict[ir.Op, Any] = {}
+        """The value of each global that has been used."""
+        self.steps = self._max_steps = max_steps
+        """How many more ops may run."""
+        self._depth = 0
+        self._compiled: dict[tuple[ir.Region, bool], Compiled] = {}
+
+    def compiled(self, region: ir.Region, captured: Sequence[ir.Value] = ()) -> Compiled:
+        key = region, bool(self.memory.races.active)
+        if key not in self._compiled:
+            self._compiled[key] = Code(self, region.op, parallel=key[1]).compile(region, captured)
+        return self._compiled[key]
+
+    def call(self, function: ir.FunctionLike, arguments: Sequence[Any], site: ir.Op) -> Sequence[Any]:
+        """The results of a function, which `site` calls."""
+        if function.is_external:
+            return call_external(self, function, arguments, site)
+        if self._depth >= MAX_CALL_DEPTH:
+            raise ir.Error(f"calls are nested beyond the limit of {MAX_CALL_DEPTH}")
+        self._depth += 1
+        stack = len(self.memory.stack)
+        results = self.compiled(function.regions[0])(arguments)
+        self.memory.unwind(stack, function)
+        self._depth -= 1
+        return results
+
+    def run_out(self) -> NoReturn:
+        raise ir.Error(f"the program has not ended within the limit of {self._max_steps} steps")
+
+    @contextmanager
+    def running(self, entry: ir.Op) -> Iterator[None]:
+        """Each error that leaves the block is located at the op that was running, and lists the calls around it."""
+        limit = sys.getrecursionlimit()
+        sys.setrecursionlimit(limit + _FRAMES_PER_CALL * MAX_CALL_DEPTH)
+        try:
+            with np.errstate(all="ignore"):
+                yield
+        except ir.Error as error:
+            raise _located(error, error, entry) from None
+        except MemoryError as error:
+            raise _located(ir.Error("this machine has run out of memory"), error, entry) from None
+        except RecursionError as error:
+            raise _located(
+                ir.Error("calls and regions are nested beyond the limit of the stack"), error, entry
+            ) from None
+        finally:
+            sys.setrecursionlimit(limit)
+
+
+def _located(error: ir.Error, raised: BaseException, entry: ir.Op) -> ir.Error:
+    frames = walk_tb(raised.__traceback__)
+    ops = [entry, *(frame.f_globals[OPS_BY_LINE][line - 1] for frame, line in frames if OPS_BY_LINE in frame.f_globals)]
+    for op in reversed(ops):
+        error.locate(op.location)
+    calls = [
+        (op, len(list(run))) for op, run in groupby(op for op in reversed(ops[:-1]) if isinstance(op, ir.CallLike))
+    ]
+    for op, count in calls[:_CALLS_SHOWN]:
+        error.note("called from here" + f", {count} times over" * (count > 1), op.location)
+    if len(calls) > _CALLS_SHOWN:
+        error.note(f"and from {sum(count for _, count in calls[_CALLS_SHOWN:])} more calls")
+    return error.with_traceback(None)

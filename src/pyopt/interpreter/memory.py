@@ -1,0 +1,216 @@
+"""Checked memory: allocations, their addresses and their lifetimes.
+
+An address is a plain integer whose high bits number its allocation. Numbers are never reused, so a pointer keeps its
+provenance through arithmetic, `ptrtoint` and being stored, and a stale one is known for what it is.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+
+from pyopt import ir
+from pyopt.interpreter.numbers import Array
+from pyopt.interpreter.races import Races
+from pyopt.interpreter.values import UNINITIALIZED
+from pyopt.ir.diagnostics import counted
+
+OFFSET_BITS = 36
+MAX_ALLOCATION = 1 << (OFFSET_BITS - 1)
+"""Half of an allocation's addresses, so that a pointer before its start is still nearest to it."""
+
+Kind: TypeAlias = Literal["heap", "stack", "global", "argument", "tensor"]
+
+_OWNERS = {"stack": "is on the stack", "global": "is a global", "argument": "belongs to the caller"}
+
+
+@dataclass
+class Statistics:
+    """What a run did with memory. Allocations and the peak are those of the heap."""
+
+    allocations: int = 0
+    copies: int = 0
+    bytes_copied: int = 0
+    peak_bytes: int = 0
+
+    def count_copy(self, size: int) -> None:
+        self.copies += 1
+        self.bytes_copied += size
+
+
+class Allocation:
+    """Bytes, each with a state that says whether it is defined."""
+
+    __slots__ = ("_typed", "address", "constant", "data", "ended_by", "kind", "memory", "origin", "size", "states")
+
+    def __init__(self, memory: Memory, address: int, size: int, origin: ir.Op, kind: Kind) -> None:
+        self.memory = memory
+        self.address = address
+        self.size = size
+        self.origin = origin
+        self.kind = kind
+        self.constant = False
+        self.ended_by: ir.Op | None = None
+        self.data: Array = np.zeros(size, np.uint8)
+        self.states: Array = np.full(size, UNINITIALIZED, np.uint8)
+        self._typed: dict[np.dtype[Any], tuple[Any, memoryview]] = {}
+
+    def typed(self, dtype: np.dtype[Any]) -> tuple[Any, memoryview]:
+        """The data and the states, a scalar an item, for generated code.
+
+        They raise on a write to a constant and on any access after the end, so that neither needs a test of its own.
+        """
+        if dtype not in self._typed:
+            whole = self.size - self.size % dtype.itemsize
+            cells = self.data[:whole].view(dtype)
+            cells.flags.writeable = not self.constant
+            states = self.states[:whole].view(f"u{dtype.itemsize}").data
+            self._typed[dtype] = cells.data if is_native(dtype) else cells, states
+        return self._typed[dtype]
+
+    def freeze(self) -> None:
+        """Make it a constant. Views made earlier can no longer take the fast path."""
+        self.constant = True
+        self._release_views()
+
+    def end(self, op: ir.Op) -> None:
+        self.ended_by = op
+        self._release_views()
+        self.data = self.states = _NOTHING
+
+    def _release_views(self) -> None:
+        for _, states in self._typed.values():
+            states.release()
+        self._typed.clear()
+
+    def fault(self, message: str) -> ir.Error:
+        """An error about this allocation, with the story of its life."""
+        error = ir.Error(message).note("allocated here", self.origin.location)
+        if self.ended_by is not None:
+            error.note("freed here" if self.kind == "heap" else "released when this ended", self.ended_by.location)
+        return error
+
+    def check(self, start: int, stop: int, write: bool) -> None:
+        """Fault unless these bytes may be read or written."""
+        if self.ended_by is not None:
+            raise self.fault("use after free" if self.kind == "heap" else "use after return of a stack buffer")
+        if start < stop and (start < 0 or stop > self.size):
+            access = f"{'write' if write else 'read'} of bytes {start} to {stop - 1}"
+            raise self.fault(f"out of bounds: {access} in an allocation of {counted(self.size, 'byte')}")
+        if write and self.constant and start < stop:
+            raise self.fault("write to a constant")
+
+
+_NOTHING = np.zeros(0, np.uint8)
+
+
+def is_native(dtype: np.dtype[Any]) -> bool:
+    """Whether a memoryview can hold it."""
+    return dtype.char in "?bBhHiIlLqQfd"
+
+
+class _Views(dict[int, tuple[Any, memoryview]]):
+    """`Allocation.typed` for one dtype, by the number of the allocation."""
+
+    def __init__(self, memory: Memory, dtype: np.dtype[Any]) -> None:
+        self.memory = memory
+        self.dtype = dtype
+
+    def __missing__(self, number: int) -> tuple[Any, memoryview]:
+        return self.setdefault(number, self.memory.locate(number << OFFSET_BITS)[0].typed(self.dtype))
+
+
+class Memory:
+    """All the allocations of one run."""
+
+    def __init__(self, limit: int | None) -> None:
+        self.limit = limit
+        self.statistics = Statistics()
+        self.races = Races()
+        self.stack: list[Allocation] = []
+        self.handles: list[object] = [None]
+        """What has no bytes of its own, such as a memref, is stored as its position here."""
+        self._allocations: list[Allocation] = []
+        self._views: dict[np.dtype[Any], _Views] = {}
+        self._heap_bytes = self._live_bytes = 0
+
+    def allocate(self, size: int, origin: ir.Op, kind: Kind = "heap") -> Allocation:
+        """Uninitialized bytes, aligned to any power of two."""
+        self.reserve(size)
+        allocation = Allocation(self, (len(self._allocations) + 1) << OFFSET_BITS, size, origin, kind)
+        self._allocations.append(allocation)
+        self._live_bytes += size
+        if kind == "stack":
+            self.stack.append(allocation)
+        elif kind == "heap":
+            self._heap_bytes += size
+            self.statistics.allocations += 1
+            self.statistics.peak_bytes = max(self.statistics.peak_bytes, self._heap_bytes)
+        return allocation
+
+    def reserve(self, size: int) -> None:
+        """Fault unless there is room for this many more bytes."""
+        if not 0 <= size < MAX_ALLOCATION:
+            raise ir.Error(f"cannot allocate {size} bytes: one buffer must be below {MAX_ALLOCATION >> 30} GiB")
+        if self.limit is not None and self._live_bytes + size > self.limit:
+            raise ir.Error(f"{size} bytes on top of {self._live_bytes} exceed the memory limit of {self.limit} bytes")
+
+    def free(self, address: int, op: ir.Op) -> None:
+        allocation, offset = self.locate(address)
+        if allocation.kind != "heap":
+            raise allocation.fault(f"invalid free: the buffer {_OWNERS.get(allocation.kind, 'belongs to a tensor')}")
+        if allocation.ended_by is not None:
+            raise allocation.fault("double free")
+        if offset:
+            raise allocation.fault(f"invalid free: the address is {offset} bytes from the start of its allocation")
+        self._heap_bytes -= allocation.size
+        self.release(allocation, op)
+
+    def unwind(self, depth: int, scope: ir.Op) -> None:
+        """Release the stack buffers made since `stack` had this length."""
+        while len(self.stack) > depth:
+            self.release(self.stack.pop(), scope)
+
+    def release(self, allocation: Allocation, op: ir.Op) -> None:
+        """End the life of an allocation, with no question of whose it is."""
+        if self.races.active:
+            self.races.free(allocation, op)
+        self._live_bytes -= allocation.size
+        allocation.end(op)
+        for views in self._views.values():
+            views.pop(allocation.address >> OFFSET_BITS, None)
+
+    def views(self, dtype: np.dtype[Any]) -> _Views:
+        """For generated code that follows pointers."""
+        return self._views.setdefault(dtype, _Views(self, dtype))
+
+    def locate(self, address: int) -> tuple[Allocation, int]:
+        """The allocation that an address derives from, and the offset from its start, in bounds or not."""
+        number = (address + MAX_ALLOCATION) >> OFFSET_BITS
+        if not 0 < number <= len(self._allocations):
+            what = f"the address {address % (1 << 64):#x}" if address else "a null pointer"
+            raise ir.Error(f"out of bounds: {what} belongs to no allocation")
+        allocation = self._allocations[number - 1]
+        return allocation, address - allocation.address
+
+    def unfreed(self) -> list[Allocation]:
+        return [each for each in self._allocations if each.kind == "heap" and each.ended_by is None]
+
+    def copy(self, target: int, source: int, size: int, op: ir.Op, may_overlap: bool = False) -> None:
+        """Copy bytes, and their states, between two addresses."""
+        if not size:
+            return
+        if size < 0:
+            raise ir.Error(f"out of bounds: a copy of {size % (1 << 64)} bytes")
+        (into, start), (origin, at) = self.locate(target), self.locate(source)
+        for allocation, offset, write in (origin, at, False), (into, start, True):
+            allocation.check(offset, offset + size, write)
+            if self.races.active:
+                self.races.access(allocation, offset, (), (), size, write, op)
+        if not may_overlap and 0 < abs(target - source) < size:
+            raise into.fault("the source and the target of a copy overlap")
+        into.data[start : start + size] = origin.data[at : at + size]
+        into.states[start : start + size] = origin.states[at : at + size]
+        self.statistics.count_copy(size)

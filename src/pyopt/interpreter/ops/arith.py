@@ -1,0 +1,37 @@
+"""The `arith` dialect."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from pyopt import ir
+from pyopt.dialects import arith
+from pyopt.interpreter.elementwise import follows, is_constant, selects
+from pyopt.interpreter.kernels import Rule
+from pyopt.interpreter.rules import FLOAT_COMPARISONS, INTEGER_COMPARISONS, RULES, truncation
+
+
+def _by_name(op: ir.Op) -> list[Rule]:
+    rule = RULES[op.name.removeprefix("arith.")]
+    flags = {*getattr(op, "overflow", ()), *["exact"] * getattr(op, "exact", False)}
+    return [rule._replace(flags=frozenset(flags)) if flags else rule]
+
+
+def _named(*names: str) -> Callable[[ir.Op], list[Rule]]:
+    return lambda _: [RULES[name] for name in names]
+
+
+for _name in RULES:
+    if ir.find_op_class(f"arith.{_name}"):
+        follows(f"arith.{_name}", _by_name)
+
+is_constant(arith.Constant)
+selects(arith.Select)
+follows("arith.truncf", lambda op: [truncation(op.rounding)])
+follows(arith.CmpI, lambda op: [INTEGER_COMPARISONS[op.predicate]])
+follows(arith.CmpF, lambda op: [FLOAT_COMPARISONS[op.predicate]])
+follows(arith.IndexCast, RULES["extsi"])
+follows(arith.IndexCastUI, RULES["extui"])
+follows(arith.AddUIExtended, _named("addi", "carry"))
+follows(arith.MulSIExtended, _named("muli", "mulhsi"))
+follows(arith.MulUIExtended, _named("muli", "mulhui"))

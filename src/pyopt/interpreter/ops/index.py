@@ -1,0 +1,19 @@
+"""The `index` dialect."""
+
+from pyopt import ir
+from pyopt.dialects import index
+from pyopt.interpreter.elementwise import follows, is_constant
+from pyopt.interpreter.evaluators import BATCHED, EVALUATORS
+from pyopt.interpreter.rules import INTEGER_COMPARISONS, RULES
+
+for _name in RULES:
+    if _name.endswith("i") and ir.find_op_class(_op := f"index.{_name[:-1]}"):  # `index.divs` is `arith.divsi`
+        follows(_op, RULES[_name])
+
+is_constant(index.Constant)
+is_constant(index.BoolConstant)
+follows(index.Cmp, lambda op: [INTEGER_COMPARISONS[op.predicate]])
+follows(index.CastS, RULES["extsi"])
+follows(index.CastU, RULES["extui"])
+EVALUATORS.add(index.SizeOf, lambda code, op: code.define(op.result, ir.INDEX.width))
+BATCHED.add(index.SizeOf, lambda _: [ir.INDEX.width])

@@ -1,0 +1,5 @@
+"""The `linalg` dialect."""
+
+from pyopt.interpreter.ops.linalg import relayout, structured
+
+__all__ = ["relayout", "structured"]

@@ -1,0 +1,203 @@
+"""The `memref` dialect."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from pyopt import ir
+from pyopt.dialects import memref
+from pyopt.interpreter import shapes
+from pyopt.interpreter.accesses import emit_load, emit_store
+from pyopt.interpreter.codegen import Closure, Code
+from pyopt.interpreter.constants import constant
+from pyopt.interpreter.evaluators import BATCHED, emits, evaluates
+from pyopt.interpreter.kernels import kernel_of
+from pyopt.interpreter.machine import Machine
+from pyopt.interpreter.memory import Kind
+from pyopt.interpreter.memrefs import MemRef, dense_strides
+from pyopt.interpreter.rules import ATOMIC_RULES
+from pyopt.interpreter.storage import storage_of
+from pyopt.interpreter.values import Shaped, stacked
+
+Indices = Sequence[int]
+
+
+@evaluates(memref.Alloc, memref.Alloca)
+def _alloc(machine: Machine, op: memref.AllocLike, dynamic_sizes: Indices) -> MemRef:
+    type = op.result.type
+    kind: Kind = "stack" if isinstance(op, memref.Alloca) else "heap"
+    return MemRef.allocate(machine.memory, type, shapes.filled_shape(type, dynamic_sizes), op, kind)
+
+
+@evaluates(memref.Realloc)
+def _realloc(machine: Machine, op: memref.Realloc, source: MemRef, dynamic_result_size: int | None) -> MemRef:
+    shape = shapes.filled_shape(op.result.type, [] if dynamic_result_size is None else [dynamic_result_size])
+    result, common = MemRef.allocate(machine.memory, op.result.type, shape, op), min(shape, source.shape)
+    result.view(common, None, 0).copy_from(source.view(common, None, source.offset), op)
+    _dealloc(machine, op, source)
+    return result
+
+
+@evaluates(memref.Dealloc)
+def _dealloc(machine: Machine, op: ir.Op, memref: MemRef) -> None:
+    machine.memory.free(memref.allocation.address, op)
+
+
+@evaluates(memref.AllocaScope)
+def _alloca_scope(machine: Machine, op: ir.Op, body: Closure) -> Sequence[Any]:
+    depth = len(machine.memory.stack)
+    results = body()
+    machine.memory.unwind(depth, op)
+    return results
+
+
+@evaluates(memref.GetGlobal)
+def _get_global(machine: Machine, op: memref.GetGlobal) -> Any:
+    definition = machine.symbols.lookup(op, op.global_name)
+    assert isinstance(definition, memref.Global)
+    if definition not in machine.globals:
+        type, initial = definition.type, definition.initial_value
+        if initial is None:
+            raise ir.Error(f"the global @{op.global_name} is declared here, but defined elsewhere")
+        buffer = MemRef.allocate(machine.memory, type, type.static_shape, definition, "global")
+        if isinstance(initial, ir.ElementsAttr):
+            with machine.memory.races.ignored():
+                buffer.write(constant(initial), definition)
+        machine.globals[definition] = buffer.frozen() if definition.constant else buffer
+    return machine.globals[definition]
+
+
+@emits(memref.Load)
+def _load(code: Code, op: memref.Load) -> None:
+    emit_load(code, op, op.memref, [code.name(index) for index in op.indices])
+
+
+@BATCHED.register(memref.Load)
+def _load_batched(op: memref.Load, source: MemRef, *indices: Any) -> list[Shaped]:
+    if not source.allocation.memory.races.active:
+        return [shapes.gather(source.peek(op), indices)]
+    points = np.broadcast(*indices, 0)  # only the elements that are read may go on record
+    return [stacked([source.load(list(map(int, at[:-1])), op) for at in points], op.memref.type, points.shape)]
+
+
+@emits(memref.Store)
+def _store(code: Code, op: memref.Store) -> None:
+    emit_store(code, op, op.value, op.memref, [code.name(index) for index in op.indices])
+
+
+@evaluates(memref.AtomicRMW)
+def _atomic_rmw(machine: Machine, op: memref.AtomicRMW, value: Any, memref: MemRef, indices: Indices) -> Any:
+    type = op.result.type
+    with machine.memory.races.ignored():
+        old = memref.load(indices, op)
+        if op.kind != "assign":
+            value = kernel_of(ATOMIC_RULES[op.kind], (type, type), type).on_scalars(op, old, value)
+        memref.store(indices, value, op)
+    return old
+
+
+@evaluates(memref.Copy)
+def _copy(op: ir.Op, source: MemRef, target: MemRef) -> None:
+    target.copy_from(source, op)
+
+
+@emits(memref.Prefetch)
+def _prefetch(code: Code, op: ir.Op) -> None:
+    """Only a hint."""
+
+
+@evaluates(memref.Dim)
+def _dim(source: MemRef, index: int) -> int:
+    return shapes.size_of(source.shape, index)
+
+
+@BATCHED.register(memref.Dim)
+def _dim_batched(_: ir.Op, source: MemRef, index: Any) -> list[Shaped]:
+    return [shapes.gather(np.array(source.shape, np.int64), [index])]
+
+
+@evaluates(memref.Rank)
+def _rank(memref: MemRef) -> int:
+    return len(memref.shape)
+
+
+@evaluates(memref.ExtractAlignedPointerAsIndex)
+def _aligned_pointer(source: MemRef) -> int:
+    return source.allocation.address + source.base
+
+
+@evaluates(memref.ExtractStridedMetadata)
+def _strided_metadata(source: MemRef) -> list[Any]:
+    return [source.view((), (), 0), source.offset, *source.shape, *source.strides]
+
+
+@evaluates(memref.AssumeAlignment)
+def _assume_alignment(memref: MemRef, alignment: int) -> MemRef:
+    if memref.base % alignment:
+        raise memref.allocation.fault(f"a view at byte {memref.base} is not aligned to {alignment} bytes")
+    return memref
+
+
+@evaluates(memref.Cast, memref.MemorySpaceCast)
+def _cast(op: ir.Op, source: MemRef) -> MemRef:
+    return source.conform(op.results[0].type)
+
+
+@evaluates(memref.ReinterpretCast)
+def _reinterpret_cast(op: ir.Op, source: MemRef, offsets: Indices, sizes: Indices, strides: Indices) -> MemRef:
+    return _cast(op, source.view(sizes, strides, offsets[0]))
+
+
+@evaluates(memref.SubView)
+def _subview(source: MemRef, offsets: Indices, sizes: Indices, strides: Indices, kept_dims: Indices) -> MemRef:
+    return source.subview(offsets, sizes, strides, kept_dims)
+
+
+@evaluates(memref.CollapseShape)
+def _collapse_shape(op: ir.Op, source: MemRef, reassociation: Sequence[Indices]) -> MemRef:
+    sizes, strides = [], []
+    for group in reassociation:
+        dims = [dim for dim in group if source.shape[dim] != 1] or group[-1:]
+        inner = source.strides[dims[-1]]
+        wanted = [inner * stride for stride in dense_strides([source.shape[dim] for dim in dims])]
+        if 0 not in source.shape and wanted != [source.strides[dim] for dim in dims]:
+            layout = f"the shape {list(source.shape)} with strides {list(source.strides)}"
+            raise source.allocation.fault(f"dimensions {list(group)} of {layout} are not contiguous")
+        sizes.append(math.prod(source.shape[dim] for dim in group))
+        strides.append(inner)
+    return _cast(op, source.view(sizes, strides, source.offset))
+
+
+@evaluates(memref.ExpandShape)
+def _expand_shape(op: ir.Op, source: MemRef, reassociation: Sequence[Indices], result_sizes: Indices) -> MemRef:
+    shapes.check_groups(source.shape, reassociation, result_sizes)
+    strides = [
+        outer * stride
+        for outer, group in zip(source.strides, reassociation, strict=True)
+        for stride in dense_strides([result_sizes[dim] for dim in group])
+    ]
+    return _cast(op, source.view(result_sizes, strides or None, source.offset))
+
+
+@evaluates(memref.Reshape)
+def _reshape(op: ir.Op, source: MemRef, shape: MemRef) -> MemRef:
+    sizes = np.asarray(shape.read(op)).tolist()
+    shapes.check_same_count(source.shape, sizes)
+    return _cast(op, source.view(sizes, None, source.offset))
+
+
+@evaluates(memref.Transpose)
+def _transpose(source: MemRef, order: Indices) -> MemRef:
+    return source.view([source.shape[dim] for dim in order], [source.strides[dim] for dim in order], source.offset)
+
+
+@evaluates(memref.View)
+def _view(op: memref.View, source: MemRef, byte_shift: int, sizes: Indices) -> MemRef:
+    type, base = op.result.type, source.base + source.offset + byte_shift
+    view = MemRef(source.allocation, storage_of(type.element), shapes.filled_shape(type, sizes), base=base)
+    shapes.check_slice(source.shape, [byte_shift], [view.byte_size], [1])
+    return view

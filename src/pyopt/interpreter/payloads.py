@@ -1,0 +1,51 @@
+"""Running a block of scalar ops at many points at once, with an array in place of each scalar."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+from pyopt import ir
+from pyopt.interpreter.codegen import Closure
+from pyopt.interpreter.evaluators import BATCHED
+from pyopt.interpreter.loops import grid
+from pyopt.interpreter.numbers import Array, Integer
+from pyopt.interpreter.values import Shaped, as_shaped, spread, stacked
+
+
+def is_number(type: ir.Type) -> bool:
+    return isinstance(type, Integer | ir.FloatType | ir.ComplexType)
+
+
+def can_batch(ops: Iterable[ir.Op]) -> bool:
+    return all(BATCHED.get(type(op)) and all(map(is_number, op.result_types)) for op in ops)
+
+
+def run_batched(ops: Iterable[ir.Op], values: dict[ir.Value, Any]) -> None:
+    """Add the results of the ops to `values`, which holds their operands."""
+    for op in ops:
+        function = BATCHED.get(type(op))
+        assert function is not None
+        try:
+            values.update(zip(op.results, function(op, *[values[operand] for operand in op.operands]), strict=True))
+        except ir.Error as error:
+            raise error.locate(op.location) from None
+
+
+def positions(box: Sequence[range], dim: int) -> Array:
+    """The positions along one dimension, shaped to broadcast over the others."""
+    return np.arange(box[dim].start, box[dim].stop).reshape([-1 if d == dim else 1 for d in range(len(box))])
+
+
+def tabulate(body: Closure, type: ir.ShapedType, box: Sequence[range]) -> Shaped:
+    """What a block of indices yields at each point of a box."""
+    block, shape = body.region.entry, tuple(map(len, box))
+    *ops, end = block
+    if not (all(box) and is_number(type.element) and can_batch(ops)):
+        return stacked([body(*point)[0] for point in grid(box)], type, shape)
+    values = dict(zip(body.captured, body.values, strict=True))
+    values.update((argument, positions(box, argument.index)) for argument in block.arguments if argument.uses)
+    run_batched(ops, values)
+    return spread(as_shaped(values[end.operands[0]], type), shape)

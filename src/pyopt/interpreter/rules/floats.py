@@ -1,0 +1,225 @@
+"""Float arithmetic, and conversions to and from integers.
+
+A narrow result is computed in a type with over twice its precision and then rounded, which for the basic operations
+is the same as rounding once. The functions of `math` are computed in f64.
+"""
+
+from __future__ import annotations
+
+import math
+import operator
+from collections.abc import Callable
+from fractions import Fraction
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from pyopt import ir
+from pyopt.interpreter.kernels import Kernel, Rule
+from pyopt.interpreter.numbers import Array, Integer, rounded, to_odd
+
+_ERF_STEPS = 256
+_ERF_END = 6
+
+
+def _function(compute: Callable[..., Any], name: str) -> Rule:
+    return Rule("d", compute, f"math.{name}({{0}})")
+
+
+def _each(function: Callable[..., float], *operands: Array) -> Array:
+    return np.asarray(np.frompyfunc(function, len(operands), 1)(*operands), np.float64)
+
+
+@cache
+def _erf_table() -> tuple[Array, Array]:
+    points = np.arange(_ERF_STEPS * _ERF_END + 1) / _ERF_STEPS
+    return _each(math.erf, points), 2 / math.sqrt(math.pi) * np.exp(-points * points)
+
+
+def _erf(kernel: Kernel, x: Array) -> Any:
+    """numpy has none. Below f64, a Taylor series about the nearest tabulated point is good to 1e-11."""
+    if kernel.result is ir.F64:
+        return _each(math.erf, x)
+    values, slopes = _erf_table()
+    magnitude = np.minimum(np.abs(x), _ERF_END)
+    nearest = (magnitude * _ERF_STEPS + 0.5).astype(np.intp)
+    point = nearest / _ERF_STEPS
+    h = magnitude - point
+    series = h * (1 - h * (point - h * (point * point * (2 / 3) - 1 / 3)))
+    return np.copysign(values.take(nearest, mode="clip") + slopes.take(nearest, mode="clip") * series, x)
+
+
+def _exact_fma(a: float, b: float, c: float) -> float:
+    if not (math.isfinite(a) and math.isfinite(b)):
+        return a * b + c
+    if not math.isfinite(c):
+        return c
+    exact = Fraction(a) * Fraction(b) + Fraction(c)
+    try:
+        return float(exact) if exact else a * b + c
+    except OverflowError:
+        return math.inf if exact > 0 else -math.inf
+
+
+def _fma(kernel: Kernel, a: Array, b: Array, c: Array) -> Array:
+    if kernel.result is ir.F64:
+        return _each(_exact_fma, a, b, c)
+    product = a * b  # exact in f64
+    total = product + c
+    part = total - product
+    return to_odd(total, (product - (total - part)) + (c - part))
+
+
+def _round_half_away(x: Array) -> Any:
+    whole = np.trunc(x)
+    return np.copysign(whole + np.copysign(np.abs(x - whole) >= 0.5, x), x)
+
+
+def _to_whole(compute: Callable[..., Any], name: str) -> Rule:
+    return Rule("f", compute, f"math.copysign({name}({{0}}), {{0}})", fits=True)
+
+
+def _extremum(choose: np.ufunc, greater: bool, inline_nan: str) -> Rule:
+    """-0 counts as less than +0, which numpy leaves open."""
+
+    def compute(a: Array, b: Array) -> Any:
+        result = choose(a, b)
+        zeros = (a == 0) & (b == 0)
+        return np.where(zeros, a + b if greater else -(-a - b), result) if zeros.any() else result
+
+    order, zero = (">", "{0} + {1}") if greater else ("<", "-(-{0} - {1})")
+    rest = f"{zero} if {{0}} == {{1}} else {inline_nan}"
+    return Rule(
+        "ff",
+        compute,
+        f"{{0}} if {{0}} {order} {{1}} or {{0}} == {{1}} != 0 else {{1}} if {{1}} {order} {{0}} else {rest}",
+        fits=True,
+    )
+
+
+def _to_integer(is_signed: bool) -> Rule:
+    def outside(kernel: Kernel, x: Array) -> Any:
+        assert isinstance(kernel.result, Integer)
+        limit = np.ldexp(1.0, kernel.result.width - is_signed)
+        return ~(np.isfinite(x) & (np.trunc(x) >= (-limit if is_signed else 0)) & (x < limit))
+
+    def compute(kernel: Kernel, x: Array) -> Any:
+        if kernel.dtype == object:
+            return np.frompyfunc(int, 1, 1)(x)
+        return x.astype(np.int64 if is_signed else np.uint64)
+
+    inline = "int({0})" if is_signed else "int({0}) if {0} >= 0 else miss()"
+    return Rule("d", compute, inline, typed=True, poison=outside)
+
+
+def _is_normal(kernel: Kernel, x: Array) -> Any:
+    type = kernel.operands[0]
+    assert isinstance(type, ir.FloatType)
+    return np.isfinite(x) & (np.abs(x) >= 2.0 ** (1 - type.format.bias))
+
+
+_EXACT_IN_DOUBLE = f"float({{0}}) if abs({{0}}) < {1 << 53} else miss()"
+
+FLOAT_RULES = {
+    "addf": Rule("ff", operator.add, "{0} + {1}"),
+    "subf": Rule("ff", operator.sub, "{0} - {1}"),
+    "mulf": Rule("ff", operator.mul, "{0} * {1}"),
+    "divf": Rule("ff", operator.truediv, "{0} / {1}"),
+    "remf": Rule("ff", np.fmod, "math.fmod({0}, {1})"),
+    "negf": Rule("f", operator.neg, "-{0}"),
+    "absf": Rule("f", np.abs, "abs({0})", fits=True),
+    "copysign": Rule("ff", np.copysign, "math.copysign({0}, {1})"),
+    "maximumf": _extremum(np.maximum, True, "math.nan"),
+    "minimumf": _extremum(np.minimum, False, "math.nan"),
+    "maxnumf": _extremum(np.fmax, True, "miss()"),
+    "minnumf": _extremum(np.fmin, False, "miss()"),
+    "fma": Rule("ddd", _fma, typed=True),
+    "sqrt": Rule("f", np.sqrt, "math.sqrt({0})"),
+    "rsqrt": Rule("d", lambda x: 1 / np.sqrt(x), "1 / math.sqrt({0})"),
+    "powf": Rule("dd", np.power, "math.pow({0}, {1})"),
+    "fpowi": Rule("ds", lambda x, n: np.power(x, n.astype(np.float64)), "math.pow({0}, {1})"),
+    "atan2": Rule("dd", np.arctan2, "math.atan2({0}, {1})"),
+    "erf": Rule("d", _erf, "math.erf({0})", typed=True),
+    "erfc": _function(lambda x: _each(math.erfc, x), "erfc"),
+    "ceil": _to_whole(np.ceil, "math.ceil"),
+    "floor": _to_whole(np.floor, "math.floor"),
+    "trunc": _to_whole(np.trunc, "math.trunc"),
+    "roundeven": _to_whole(np.rint, "round"),
+    "round": Rule("f", _round_half_away),
+    "isnan": Rule("f", np.isnan, "math.isnan({0})", fits=True),
+    "isinf": Rule("f", np.isinf, "math.isinf({0})", fits=True),
+    "isfinite": Rule("f", np.isfinite, "math.isfinite({0})", fits=True),
+    "isnormal": Rule("d", _is_normal, typed=True),
+    "extf": Rule("f", np.asarray, "float({0})"),
+    "truncf": Rule("f", np.asarray, "float({0})"),
+    "sitofp": Rule("s", np.asarray, _EXACT_IN_DOUBLE),
+    "uitofp": Rule("u", np.asarray, _EXACT_IN_DOUBLE),
+    "fptosi": _to_integer(is_signed=True),
+    "fptoui": _to_integer(is_signed=False),
+}
+for _name in (
+    "cbrt",
+    "cos",
+    "cosh",
+    "exp",
+    "exp2",
+    "expm1",
+    "log",
+    "log10",
+    "log1p",
+    "log2",
+    "sin",
+    "sinh",
+    "tan",
+    "tanh",
+):
+    FLOAT_RULES[_name] = _function(getattr(np, _name), _name)
+for _name in ("acos", "acosh", "asin", "asinh", "atan", "atanh"):
+    FLOAT_RULES[_name] = _function(getattr(np, f"arc{_name[1:]}"), _name)
+
+
+def _negated(rule: Rule) -> Rule:
+    return rule._replace(compute=lambda a, b: ~rule.compute(a, b), inline=f"not ({rule.inline})")
+
+
+_ORDERED = {
+    "false": Rule("ff", lambda a, b: (a < b) & (a > b), "{0} < {1} < {0}", fits=True),
+    "oeq": Rule("ff", operator.eq, "{0} == {1}", fits=True),
+    "ogt": Rule("ff", operator.gt, "{0} > {1}", fits=True),
+    "oge": Rule("ff", operator.ge, "{0} >= {1}", fits=True),
+    "olt": Rule("ff", operator.lt, "{0} < {1}", fits=True),
+    "ole": Rule("ff", operator.le, "{0} <= {1}", fits=True),
+    "one": Rule("ff", lambda a, b: (a < b) | (a > b), "{0} < {1} or {0} > {1}", fits=True),
+    "ord": Rule("ff", lambda a, b: (a < b) | (a >= b), "{0} < {1} or {0} >= {1}", fits=True),
+}
+_OPPOSITES = ("true", "une", "ule", "ult", "uge", "ugt", "ueq", "uno")
+
+FLOAT_COMPARISONS = _ORDERED | dict(zip(_OPPOSITES, map(_negated, _ORDERED.values()), strict=True))
+
+
+@cache
+def truncation(mode: str | None) -> Rule:
+    """`truncf` under a rounding mode."""
+
+    def compute(kernel: Kernel, x: Array) -> Array:
+        type = kernel.result
+        assert isinstance(type, ir.FloatType)
+        nearest = rounded(x, type).astype(np.float64)
+        # The spacing of the narrow type at x makes the choice one of rounding to a whole number.
+        exponent = np.maximum(np.frexp(x)[1] - 1, 1 - type.format.bias) - type.format.fraction_bits
+        result = np.ldexp(_ROUNDINGS[str(mode)](np.ldexp(x, -exponent)), exponent)
+        inwards = {"toward_zero": True, "downward": x > 0, "upward": x < 0}.get(str(mode), False)
+        largest = type.format.decode(type.format.encode(math.inf) - (type.format.specials != "none"))
+        result = np.where(inwards & (np.abs(x) > abs(largest)), np.copysign(largest, x), result)
+        return np.where(np.isfinite(x), result, nearest)
+
+    return Rule("d", compute, typed=True) if mode in _ROUNDINGS else FLOAT_RULES["truncf"]
+
+
+_ROUNDINGS: dict[str, Callable[[Array], Any]] = {
+    "downward": np.floor,
+    "upward": np.ceil,
+    "toward_zero": np.trunc,
+    "to_nearest_away": _round_half_away,
+}

@@ -1,0 +1,113 @@
+"""Integer arithmetic. Each rule holds for numpy's integers and for arrays of Python's."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from pyopt import ir
+from pyopt.interpreter.kernels import Kernel, Rule
+from pyopt.interpreter.numbers import Array
+
+
+def _same(a: Array) -> Array:
+    return a
+
+
+def _each(function: Callable[..., int]) -> Callable[..., Any]:
+    """A typed `compute` from a function of the width and of Python integers."""
+    return lambda kernel, *operands: np.frompyfunc(function, 1 + len(operands), 1)(kernel.width, *operands)
+
+
+def _has_remainder(a: Array, b: Array) -> Any:
+    return a % b != 0
+
+
+def _truncated_quotient(a: Array, b: Array) -> Any:
+    return a // b + (_has_remainder(a, b) & ((a < 0) != (b < 0))).astype(a.dtype)
+
+
+def _ceiling_quotient(a: Array, b: Array) -> Any:
+    return a // b + _has_remainder(a, b).astype(a.dtype)
+
+
+def _signed_division(quotient: Callable[[Array, Array], Any], inline: str) -> Rule:
+    def compute(kernel: Kernel, a: Array, b: Array) -> Any:
+        if ((a == (least := -1 << (kernel.width - 1))) & (b == -1)).any():
+            raise ir.Error(f"signed division overflows: {least} / -1 does not fit in {kernel.result}")
+        return quotient(a, b)
+
+    return Rule("ss", compute, inline, typed=True, inexact=_has_remainder, divides=True)
+
+
+def _shift(reads: str, compute: Callable[..., Any], symbol: str) -> Rule:
+    return Rule(
+        reads,
+        compute,
+        f"{{0}} {symbol} {{1}} if 0 <= {{1}} < {{w}} else miss()",
+        poison=lambda kernel, _, amount: (amount < 0) | (amount >= kernel.width),
+        inexact=lambda a, amount: a >> amount << amount != a,
+    )
+
+
+def _power(width: int, base: int, exponent: int) -> int:
+    if exponent >= 0 or abs(base) == 1:
+        return pow(base, abs(exponent), 1 << width)
+    if base == 0:
+        raise ir.Error("division by zero: 0 to a negative power")
+    return 0
+
+
+INTEGER_RULES = {
+    "addi": Rule("ss", operator.add, "{0} + {1}"),
+    "subi": Rule("ss", operator.sub, "{0} - {1}"),
+    "muli": Rule("ss", operator.mul, "{0} * {1}"),
+    "andi": Rule("ss", operator.and_, "{0} & {1}", fits=True),
+    "ori": Rule("ss", operator.or_, "{0} | {1}", fits=True),
+    "xori": Rule("ss", operator.xor, "{0} ^ {1}", fits=True),
+    "shli": _shift("ss", operator.lshift, "<<"),
+    "shrsi": _shift("ss", operator.rshift, ">>"),
+    "shrui": _shift("uu", operator.rshift, ">>"),
+    "maxsi": Rule("ss", np.maximum, "{0} if {0} > {1} else {1}", fits=True),
+    "minsi": Rule("ss", np.minimum, "{0} if {0} < {1} else {1}", fits=True),
+    "maxui": Rule("uu", np.maximum, "{0} if {0} > {1} else {1}"),
+    "minui": Rule("uu", np.minimum, "{0} if {0} < {1} else {1}"),
+    "divsi": _signed_division(_truncated_quotient, "{0} // {1} if {0} ^ {1} >= 0 else -(-{0} // {1})"),
+    "ceildivsi": _signed_division(_ceiling_quotient, "-(-{0} // {1})"),
+    "floordivsi": _signed_division(operator.floordiv, "{0} // {1}"),
+    "divui": Rule("uu", operator.floordiv, "{0} // {1}", inexact=_has_remainder, divides=True),
+    "ceildivui": Rule("uu", _ceiling_quotient, "-(-{0} // {1})", divides=True),
+    "remsi": Rule(
+        "ss",
+        lambda a, b: a - _truncated_quotient(a, b) * b,
+        "{0} % {1} if {0} ^ {1} >= 0 else -(-{0} % {1})",
+        divides=True,
+    ),
+    "remui": Rule("uu", operator.mod, "{0} % {1}", divides=True),
+    "carry": Rule("uu", _each(lambda width, a, b: (a + b) >> width), "{0} + {1} >> {w}", typed=True),
+    "mulhsi": Rule("ss", _each(lambda width, a, b: (a * b) >> width), "{0} * {1} >> {w}", typed=True),
+    "mulhui": Rule("uu", _each(lambda width, a, b: (a * b) >> width), "{0} * {1} >> {w}", typed=True),
+    "absi": Rule("s", np.abs, "abs({0})"),
+    "ctlz": Rule("u", _each(lambda width, a: width - a.bit_length()), "{w} - int({0}).bit_length()", typed=True),
+    "cttz": Rule("u", _each(lambda width, a: (a & -a).bit_length() - 1 if a else width), typed=True),
+    "ctpop": Rule("u", _each(lambda _, a: a.bit_count()), "int({0}).bit_count()", typed=True),
+    "ipowi": Rule("ss", _each(_power), typed=True),
+    "extsi": Rule("s", _same, "{0} + 0"),
+    "extui": Rule("u", _same, "{0} + 0"),
+    "trunci": Rule("s", _same, "{0} + 0"),
+    "bitcast": Rule("b", _same),
+}
+
+_ORDERS = {"lt": "<", "le": "<=", "gt": ">", "ge": ">="}
+
+INTEGER_COMPARISONS = {
+    "eq": Rule("ss", operator.eq, "{0} == {1}", fits=True),
+    "ne": Rule("ss", operator.ne, "{0} != {1}", fits=True),
+} | {
+    way + order: Rule(way * 2, getattr(operator, order), f"{{0}} {symbol} {{1}}", fits=True)
+    for way in "su"
+    for order, symbol in _ORDERS.items()
+}
