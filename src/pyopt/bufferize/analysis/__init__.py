@@ -1,0 +1,1 @@
+"""Decides which operands are bufferized in place. It reads the IR and changes nothing."""

@@ -1,0 +1,80 @@
+"""What lasts for the bufferization of one module: the options, the symbols, and what is known of each function."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from typing import NamedTuple
+
+from pyopt.bufferize.interface import MODELS, Model, tensors
+from pyopt.bufferize.options import Options
+from pyopt.dialects import builtin, func
+from pyopt.ir import Block, CallLike, FunctionType, Op, SymbolTables, Value
+from pyopt.ir.registry import dialect_of
+
+
+class Summary(NamedTuple):
+    """What a call does with buffers, by the positions of arguments and results."""
+
+    reads: frozenset[int]
+    writes: frozenset[int]
+    same: dict[int, int]
+    """For a result that is surely an argument's buffer, that argument."""
+    overlaps: dict[int, list[int]]
+    """For each other result, the arguments that it may overlap."""
+    shared: list[tuple[int, int]]
+    """Results that may overlap each other."""
+    read_only: frozenset[int]
+    """Results that may be a buffer which nobody may write, such as a constant's."""
+
+
+class Context:
+    def __init__(self, root: Op, options: Options) -> None:
+        self.root = root
+        self.options = options
+        self.symbols = SymbolTables()
+        self.summaries: dict[Op, Summary] = {}
+        self.signatures: dict[Op, FunctionType] = {}
+        """The bufferized type of each function that has been called or rewritten."""
+        self._models: dict[type[Op], Model | None] = {}
+
+    def is_selected(self, op: Op) -> bool:
+        """Whether the options ask for this op to be bufferized."""
+        dialect, options = dialect_of(op.name), self.options
+        if dialect == "func" and not options.bufferize_function_boundaries:
+            return False
+        return not options.dialect_filter or dialect in options.dialect_filter
+
+    def members(self, block: Block) -> list[Op]:
+        """The ops of a block, less those that are bufferized as units of their own."""
+        if self.options.bufferize_function_boundaries and isinstance(block.parent_op, builtin.Module):
+            return [op for op in block if not isinstance(op, func.Func | builtin.Module)]
+        return list(block)
+
+    def model(self, op: Op) -> Model | None:
+        """None for an unknown op, which keeps its tensors."""
+        op_class = type(op)
+        if op_class not in self._models:
+            self._models[op_class] = MODELS.get(op_class) if self.is_selected(op) else None
+        return self._models[op_class]
+
+    def is_known(self, value: Value) -> bool:
+        """Whether a model, or branches that have one, account for the value's buffer."""
+        if value.op is not None:
+            return self.model(value.op) is not None
+        block = value.block
+        if block.previous is None:
+            return self.model(block.region.op) is not None
+        return all(self.model(branch) for branch, _ in block.uses)
+
+    def is_writable(self, value: Value) -> bool:
+        if value.op is None and value.block.previous is not None:
+            return self.is_known(value)
+        owner = value.op or value.block.region.op
+        model = self.model(owner)
+        return model is not None and model.is_writable(owner, value, self)
+
+    @cached_property
+    def makes_read_only_tensors(self) -> bool:
+        """Whether a function that has no summary might return one."""
+        results = (result for op in self.root.walk() if not isinstance(op, CallLike) for result in tensors(op.results))
+        return not all(map(self.is_writable, results))

@@ -1,0 +1,124 @@
+"""Turns the decisions into `bufferization.alloc_tensor` ops, after which every operand can be in place."""
+
+from __future__ import annotations
+
+from pyopt.bufferize.analysis.decisions import Analysis, Obstacle
+from pyopt.bufferize.explanations import Explanation, Reason, name_of, record
+from pyopt.bufferize.interface import value_at
+from pyopt.dialects import arith, bufferization, tensor, vector
+from pyopt.ir import Builder, Op, TensorType, Use, Value, byte_size
+from pyopt.ir.traits import ConstantLike
+
+
+class _Copy:
+    """One new buffer. It is planned from the analysis, which is void once the IR changes, and made afterwards."""
+
+    def __init__(self, use: Use, of_view: bool, keeps_contents: bool) -> None:
+        self.use = use
+        self.of_view = of_view
+        """Copying the view that the op makes, rather than all of its operand, moves fewer bytes."""
+        self.keeps_contents = keeps_contents
+
+    def insert(self) -> Op:
+        op, index = self.use
+        if self.of_view:
+            view = op.results[0]
+            uses = list(view.uses)
+            copy = self._allocate(Builder.after(op), view)
+            for user, position in uses:
+                user.set_operand(position, copy.result)
+        else:
+            masked = isinstance(op.parent_op, vector.Mask)  # a mask holds exactly one op
+            copy = self._allocate(Builder.before(op.block.region.op if masked else op), op.operands[index])
+            op.set_operand(index, copy.result)
+        return copy
+
+    def _allocate(self, builder: Builder, like: Value) -> bufferization.AllocTensor:
+        type = like.type
+        if not isinstance(type, TensorType):
+            raise self.use[0].error(f"needs a copy of {name_of(like)}, but an unranked tensor cannot be copied")
+        if self.keeps_contents:
+            copy = builder.insert(bufferization.AllocTensor((), type, copy=like))
+        else:
+            sizes = [builder.emit(tensor.Dim(like, builder.emit(arith.Constant.of(dim)))) for dim in type.dynamic_dims]
+            copy = builder.insert(bufferization.AllocTensor(sizes, type))
+        copy.result.name = like.name
+        return copy
+
+
+def insert_copies(analysis: Analysis) -> dict[Op, Value]:
+    """Returns each new op, with the tensor that it stands in for."""
+    context, plan = analysis.context, []
+    for op in analysis.facts.tensor_ops if analysis.obstacles else ():
+        for use in ((op, index) for index in range(len(op.operands))):
+            if use in analysis.obstacles and context.model(op):
+                plan.append(_plan_operand(analysis, use))
+    for op in analysis.facts.tensor_ops if not analysis.copy_before_write else ():
+        if op.regions and (model := context.model(op)):
+            plan += [_plan_yield(use) for use in model.copied_yields(op, analysis)]
+    made = {}
+    for copy in plan:
+        original = copy.use[0].results[0] if copy.of_view else value_at(copy.use)
+        made[copy.insert()] = original
+    return made
+
+
+def _plan_operand(analysis: Analysis, use: Use) -> _Copy:
+    facts, op = analysis.facts, use[0]
+    access = facts.accesses[use]
+    of_view = not access.writes and access.aliases == op.results and len(op.results) == 1
+    of_view = of_view and len(facts.sources[op.results[0]]) == 1 and isinstance(op.results[0].type, TensorType)
+    keeps_contents = facts.needs_contents(use) and bool(facts.definitions(value_at(use)))
+    subject = op.results[0] if of_view else value_at(use)
+    record(lambda: _explanation(op, subject, keeps_contents, describe(analysis.obstacles[use])))
+    return _Copy(use, of_view, keeps_contents)
+
+
+def _plan_yield(use: Use) -> _Copy:
+    because = "the loop may write to what it carries, and this is not known to be a buffer that it alone has"
+    advice = "compute it with the loop's argument at the same position as the destination"
+    record(lambda: _explanation(use[0], value_at(use), True, Reason("loop-yield", because, advice)))
+    return _Copy(use, of_view=False, keeps_contents=True)
+
+
+def _explanation(op: Op, value: Value, copies: bool, reason: Reason) -> Explanation:
+    return Explanation(op.location, name_of(value), True, copies, byte_size(value.type), reason)
+
+
+def describe(obstacle: Obstacle) -> Reason:
+    """An obstacle in the user's own names."""
+    cause, write, definition, read = obstacle
+    writer, written = f"'{write[0].name}'", name_of(value_at(write))
+    where = (definition.location if definition else None, write[0].location, read[0].location if read else None)
+    if cause == "copy-before-write":
+        return Reason(cause, "every write was asked to copy first", "drop copy-before-write or no-analysis-func-filter")
+    if cause == "parallel":
+        because = f"all iterations of a parallel loop would have {writer} write to {written}"
+        return Reason(
+            cause, because, "write to a slice of the loop's shared_outs, or make the tensor in the loop", *where
+        )
+    if cause == "read-only":
+        assert definition is not None
+        what, advice = _why_read_only(definition)
+        return Reason(cause, f"{writer} would write to the buffer of {name_of(definition)}, {what}", advice, *where)
+    assert read is not None
+    reader, needed = f"'{read[0].name}'", name_of(value_at(read))
+    if definition is None:
+        because = f"{writer} would write to the buffer of {needed} while {reader} works in it"
+        return Reason(cause, because, "give each of the two its own destination", *where)
+    advice = f"give {writer} a destination that is not needed afterwards"
+    if read[0] is write[0]:
+        because = f"{writer} would overwrite {needed}, which it reads itself"
+        return Reason(cause, because + " on the next trip of a loop" * (read == write), advice, *where)
+    because = f"{writer} would overwrite {needed} before {reader} reads it"
+    return Reason(cause, because, f"read {needed} before the write, or {advice}", *where)
+
+
+def _why_read_only(value: Value) -> tuple[str, str]:
+    if value.op is None:
+        return "a read-only argument", "use bufferize-function-boundaries, without bufferization.writable = false"
+    if ConstantLike in value.op.traits:
+        return "a constant", "start from tensor.empty, or from a linalg.fill of one"
+    if isinstance(value.op, bufferization.ToTensor):
+        return "which is not marked writable", "mark the to_tensor as writable"
+    return f"which '{value.op.name}' may not have made itself", "write to a tensor that this function makes"

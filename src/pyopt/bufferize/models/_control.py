@@ -1,0 +1,119 @@
+"""Models for structured control flow, which `scf` and `affine` share. They work from the op's edges."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+from pyopt.bufferize.analysis.alias_sets import AliasSet
+from pyopt.bufferize.analysis.decisions import Analysis
+from pyopt.bufferize.analysis.timeline import Timeline
+from pyopt.bufferize.buffer_types import BufferTypes
+from pyopt.bufferize.context import Context
+from pyopt.bufferize.explanations import Reason, name_of
+from pyopt.bufferize.interface import Access, BufferType, Model, is_tensor, tensors
+from pyopt.bufferize.rewriter import BufferRewriter
+from pyopt.dialects._control import Choice, CountedLoop
+from pyopt.ir import Op, RegionBranch, Use, Value
+
+PATHS_MEET = Reason("layout", "paths with different layouts meet here", "give the tensors on all paths one layout")
+
+
+class YieldModel(Model):
+    """A terminator hands its buffers on as they are. Whether that is safe is for its parent's model to see to."""
+
+    def access(self, op: Any, index: int, context: Context) -> Access:
+        parent = op.parent_op
+        if context.model(parent) is None:
+            raise parent.error("yields tensors, but has no bufferization model")
+        passed_on = isinstance(parent, Choice)
+        return Access(reads=True, same=(parent.results[index],) if passed_on else (), in_place=True)
+
+    def rewrite(self, op: Any, rewriter: BufferRewriter) -> None:
+        rewriter.keep()
+
+
+class ChoiceModel(Model):
+    def buffer_type(self, op: Any, value: Value, types: BufferTypes) -> BufferType:
+        return types.merge(value, _incoming(op, value))
+
+    def rewrite(self, op: Any, rewriter: BufferRewriter) -> None:
+        rewriter.keep()
+        for edge in op.edges():
+            rewriter.coerce_operands(edge.source, edge.operands, [target.type for target in edge.targets], PATHS_MEET)
+
+
+class CountedLoopModel(ChoiceModel):
+    """The body sees each carried tensor as a new, writable one. That is safe since the loop writes its init."""
+
+    def access(self, op: CountedLoop, index: int, context: Context) -> Access:
+        position = index - op.operand_indices("inits").start
+        argument = op.iter_args[position]
+        return Access(
+            reads=argument if self.surely_runs(op) else True,
+            writes=True,
+            same=(op.results[position],),
+            same_if=((argument, op.yielded[position]),),
+            exclusive=True,
+        )
+
+    def surely_runs(self, op: Any) -> bool:
+        """Otherwise the init may be the result."""
+        raise NotImplementedError
+
+    def buffer_type(self, op: CountedLoop, value: Value, types: BufferTypes) -> BufferType:
+        return types[op.iter_args[value.index]] if value.op else types.merge(value, _incoming(op, value))
+
+    def check(self, op: CountedLoop, analysis: Analysis) -> None:
+        require_carried(op.body_block.terminator, op.yielded, op.iter_args, analysis)
+
+    def copied_yields(self, op: CountedLoop, analysis: Analysis) -> Iterable[Use]:
+        terminator = op.body_block.terminator
+        return [(terminator, index) for index in not_owned(op, op.yielded, op.iter_args, analysis)]
+
+
+def _incoming(op: RegionBranch, value: Value) -> Iterator[Value]:
+    for edge in op.edges():
+        position = value.index - edge.targets[0].index if edge.targets else -1
+        if 0 <= position < len(edge.targets) and edge.targets[position] is value:
+            yield edge.source.operands[edge.operands[position]]
+
+
+def is_carried(index: int, values: Sequence[Value], arguments: Sequence[Value], analysis: Analysis) -> bool:
+    """Whether a terminator hands on, at this position, the very buffer that its block got there."""
+    return index < len(arguments) and analysis.are_equivalent(values[index], arguments[index])
+
+
+def require_carried(terminator: Op, values: Sequence[Value], arguments: Sequence[Value], analysis: Analysis) -> None:
+    if analysis.context.options.allow_return_allocs_from_loops or analysis.copy_before_write:
+        return
+    for index, value in enumerate(values):
+        if is_tensor(value) and not is_carried(index, values, arguments, analysis):
+            entered = f"{name_of(arguments[index])}, which" if index < len(arguments) else "anything that"
+            raise terminator.error(
+                f"hands on {name_of(value)} in another buffer than {entered} came in at that position; "
+                "the option allow-return-allocs-from-loops allows this"
+            )
+
+
+def not_owned(loop: Op, values: Sequence[Value], arguments: Sequence[Value], analysis: Analysis) -> Iterator[int]:
+    """The positions at which the next trip could not safely write to the buffer that it is handed."""
+    timeline = analysis.facts.timeline
+    carried = [is_tensor(value) and is_carried(i, values, arguments, analysis) for i, value in enumerate(values)]
+    taken: set[AliasSet] = {analysis.alias_set(value) for value, kept in zip(values, carried, strict=True) if kept}
+    for index, value in enumerate(values):
+        if is_tensor(value) and not carried[index]:
+            group = analysis.alias_set(value)
+            others = set(tensors(arguments)) - set(arguments[index : index + 1])
+            if (
+                group in taken
+                or group.read_only is not None
+                or any(alias in others or not _within(timeline, loop, alias) for alias in group.values)
+            ):
+                yield index
+            else:
+                taken.add(group)
+
+
+def _within(timeline: Timeline, loop: Op, value: Value) -> bool:
+    return value.op is not loop and timeline.holds(loop, timeline.position(value))

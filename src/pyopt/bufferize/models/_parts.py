@@ -1,0 +1,40 @@
+"""Keys that are equal for two slices only if the slices are."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+
+from pyopt.dialects import tensor
+from pyopt.dialects.arith import constant_integer
+from pyopt.ir import MixedIndex, ShapedType
+from pyopt.ir.traits import Pure
+
+_MAX_DEPTH = 4
+
+
+def part_key(op: tensor.Slice) -> Hashable:
+    return tuple([_index_key(index, _MAX_DEPTH) for index in (*op.offsets, *op.sizes, *op.strides)])
+
+
+def covers_whole(op: tensor.Slice) -> bool:
+    """Whether the slice is known to be every element."""
+    triples = zip(op.offsets, op.sizes, op.strides, strict=True)
+    return all(
+        size is not None and tuple(map(constant_integer, triple)) == (0, size, 1)
+        for size, triple in zip(op.whole.type.shape, triples, strict=True)
+    )
+
+
+def _index_key(index: MixedIndex, depth: int) -> Hashable:
+    """The number if it is known; otherwise how it is computed, so that two copies of a computation match."""
+    if isinstance(index, int):
+        return index
+    op = index.op
+    if (number := constant_integer(index)) is not None:
+        return number
+    if isinstance(op, tensor.Dim) and (dim := constant_integer(op.index)) is not None:
+        shape = op.source.type.shape if isinstance(op.source.type, ShapedType) else ()
+        return shape[dim] if 0 <= dim < len(shape) and shape[dim] is not None else (op.source, dim)
+    if op is None or not depth or op.regions or not op.operands or Pure not in op.traits:
+        return index
+    return op.name, index.index, index.type, *op.properties.items(), *(_index_key(x, depth - 1) for x in op.operands)

@@ -1,0 +1,169 @@
+"""Models for the `func` dialect, which take part only under `bufferize-function-boundaries`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+
+from pyopt import ir
+from pyopt.bufferize.analysis.calls import unknown_summary
+from pyopt.bufferize.analysis.decisions import Analysis
+from pyopt.bufferize.buffer_types import BufferTypes, dense_buffer, with_dynamic_layout
+from pyopt.bufferize.context import Context, Summary
+from pyopt.bufferize.explanations import Reason, name_of
+from pyopt.bufferize.interface import MODELS, Access, BufferType, Model, tensors, value_at
+from pyopt.bufferize.rewriter import BufferRewriter
+from pyopt.dialects import func
+from pyopt.ir import FunctionType, Value
+
+WRITABLE = "bufferization.writable"
+BUFFER_LAYOUT = "bufferization.buffer_layout"
+
+_OTHER_LAYOUT = Reason(
+    "function-boundary",
+    "its buffer may not have the layout that the function's type states",
+    "use function-boundary-type-conversion=infer-layout-map, or pass a whole tensor and not a slice",
+)
+
+
+@MODELS.register(func.Func)
+class _Func(Model):
+    def is_writable(self, op: func.Func, value: Value, context: Context) -> bool:
+        """It is the caller who copies an argument that it still needs."""
+        return not op.arg_attrs or op.arg_attrs[value.index].entries.get(WRITABLE) is not ir.FALSE
+
+    def buffer_type(self, op: func.Func, value: Value, types: BufferTypes) -> BufferType:
+        return _argument_type(op, value.index, types)
+
+    def check(self, op: func.Func, analysis: Analysis) -> None:
+        if analysis.context.options.allow_return_allocs:
+            return
+        for terminator in op.returns():
+            for index, value in enumerate(terminator.operands):
+                if tensors([value]) and _may_be_new(value, analysis):
+                    raise terminator.error(
+                        f"would return {name_of(value)} (result {index}) in a new buffer, which allow-return-allocs=0 "
+                        "forbids; compute it in a destination argument, or drop the option and run "
+                        "--buffer-results-to-out-params"
+                    )
+
+    def rewrite(self, op: func.Func, rewriter: BufferRewriter) -> None:
+        types, returns = rewriter.types, op.returns()
+        inferred = rewriter.context.options.function_boundary_type_conversion == "infer-layout-map"
+        if inferred and returns and op not in rewriter.context.signatures:
+            columns = zip(*(terminator.operands for terminator in returns), strict=True)
+            results = [_common_type(values, types) for values in columns]
+            rewriter.context.signatures[op] = FunctionType(_input_types(op, types), tuple(results))
+        op.function_type = signature = _signature(op, types)
+        for terminator in returns:
+            rewriter.location = terminator.location
+            rewriter.coerce_operands(terminator, range(len(signature.results)), signature.results, _OTHER_LAYOUT)
+
+
+def _common_type(values: Sequence[Value], types: BufferTypes) -> ir.Type:
+    alike = all(value.type is values[0].type for value in values)
+    return values[0].type if alike else with_dynamic_layout(types[values[0]])
+
+
+def _may_be_new(value: Value, analysis: Analysis) -> bool:
+    pending, seen = [value], {value}
+    while pending:
+        current = pending.pop()
+        sources = analysis.facts.sources.get(current, [])
+        model = current.op and analysis.context.model(current.op)
+        if model and not sources and model.is_new(current.op, current):
+            return True
+        for source in sources:
+            carried = [yielded for _, yielded in analysis.facts.accesses[source].same_if]
+            fresh = {value_at(source), *carried} - seen
+            seen |= fresh
+            pending += fresh
+            if source in analysis.obstacles:
+                return True
+    return False
+
+
+@MODELS.register(func.Return)
+class _Return(Model):
+    def rewrite(self, op: func.Return, rewriter: BufferRewriter) -> None:
+        rewriter.keep()  # the function casts the operands, once it has chosen its result types
+
+
+@MODELS.register(func.Call)
+class _Call(Model):
+    def access(self, op: func.Call, index: int, context: Context) -> Access:
+        summary = _summary(op, context)
+        same = tuple(op.results[result] for result, argument in summary.same.items() if argument == index)
+        overlaps = tuple(op.results[result] for result, arguments in summary.overlaps.items() if index in arguments)
+        writes = index in summary.writes
+        return Access(index in summary.reads, writes, same, overlaps, exclusive=writes)
+
+    def shared_results(self, op: func.Call, context: Context) -> Iterable[tuple[Value, Value]]:
+        return [(op.results[a], op.results[b]) for a, b in _summary(op, context).shared]
+
+    def is_writable(self, op: func.Call, value: Value, context: Context) -> bool:
+        return value.index not in _summary(op, context).read_only
+
+    def buffer_type(self, op: func.Call, value: Value, types: BufferTypes) -> BufferType:
+        type = _signature(_callee(op, types.context), types).results[value.index]
+        assert isinstance(type, ir.MEMREF_TYPES)
+        return type
+
+    def rewrite(self, op: func.Call, rewriter: BufferRewriter) -> None:
+        rewriter.keep()
+        inputs = _signature(_callee(op, rewriter.context), rewriter.types).inputs
+        rewriter.coerce_operands(op, range(len(inputs)), inputs, _OTHER_LAYOUT)
+
+
+@MODELS.register(func.Constant)
+class _Constant(Model):
+    def check(self, op: func.Constant, analysis: Analysis) -> None:
+        type = op.result.type
+        assert isinstance(type, FunctionType)
+        if any(isinstance(part, ir.TENSOR_TYPES) for part in type.inputs + type.results):
+            raise op.error(f"takes the address of @{op.value}, whose tensors cannot be bufferized for an indirect call")
+
+
+def _callee(op: func.Call, context: Context) -> func.Func:
+    callee = context.symbols.lookup(op, op.callee)
+    assert isinstance(callee, func.Func)
+    return callee
+
+
+def _summary(op: func.Call, context: Context) -> Summary:
+    callee = _callee(op, context)
+    return context.summaries.get(callee) or unknown_summary(callee, context.makes_read_only_tensors)
+
+
+def _signature(function: func.Func, types: BufferTypes) -> FunctionType:
+    """The bufferized type. The first answer stands, so a function that is called before its rewrite infers nothing."""
+    signatures = types.context.signatures
+    if function not in signatures:
+        results = [
+            _boundary_type(function, type, types) if isinstance(type, ir.TENSOR_TYPES) else type
+            for type in function.function_type.results
+        ]
+        signatures[function] = FunctionType(_input_types(function, types), tuple(results))
+    return signatures[function]
+
+
+def _input_types(function: func.Func, types: BufferTypes) -> tuple[ir.Type, ...]:
+    return tuple(
+        _argument_type(function, index, types) if isinstance(type, ir.TENSOR_TYPES) else type
+        for index, type in enumerate(function.function_type.inputs)
+    )
+
+
+def _argument_type(function: func.Func, index: int, types: BufferTypes) -> BufferType:
+    type = _boundary_type(function, function.function_type.inputs[index], types)
+    layout = function.arg_attrs[index].entries.get(BUFFER_LAYOUT) if function.arg_attrs else None
+    if layout is None:
+        return type
+    if not isinstance(layout, ir.AffineMap | ir.StridedLayout) or not isinstance(type, ir.MemRefType):
+        raise function.error(f"needs '{BUFFER_LAYOUT}' to be the layout of a ranked tensor, not {layout}")
+    return type.replace(layout=layout)
+
+
+def _boundary_type(function: func.Func, type: ir.Type, types: BufferTypes) -> BufferType:
+    dense = dense_buffer(type, types.default_space(type, function.location))
+    identity = types.context.options.function_boundary_type_conversion == "identity-layout-map"
+    return dense if identity else with_dynamic_layout(dense)

@@ -1,0 +1,87 @@
+"""Models for the `scf` dialect."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from pyopt.bufferize.analysis.decisions import Analysis
+from pyopt.bufferize.buffer_types import BufferTypes
+from pyopt.bufferize.context import Context
+from pyopt.bufferize.interface import MODELS, Access, BufferType, Model, is_tensor
+from pyopt.bufferize.models._control import (
+    ChoiceModel,
+    CountedLoopModel,
+    YieldModel,
+    is_carried,
+    not_owned,
+    require_carried,
+)
+from pyopt.bufferize.rewriter import BufferRewriter
+from pyopt.dialects import scf
+from pyopt.dialects.arith import constant_integer
+from pyopt.ir import Region, Use, Value
+
+MODELS.register(scf.If, scf.IndexSwitch, scf.ExecuteRegion)(ChoiceModel)
+MODELS.register(scf.Yield, scf.Condition)(YieldModel)
+
+
+@MODELS.register(scf.For)
+class _For(CountedLoopModel):
+    def surely_runs(self, op: scf.For) -> bool:
+        lower, upper = constant_integer(op.lower), constant_integer(op.upper)
+        return lower is not None and upper is not None and lower < upper and not (op.unsigned and lower < 0)
+
+
+@MODELS.register(scf.While)
+class _While(ChoiceModel):
+    """A buffer stays at its position all the way round the loop, or else `scf.condition` hands on a copy."""
+
+    def access(self, op: scf.While, index: int, context: Context) -> Access:
+        if index >= len(op.results) or op.results[index].type is not op.inits[index].type:
+            return Access(reads=True, writes=True, exclusive=True)
+        first_half = (op.before_block.arguments[index], op.condition_op.values[index])
+        second_half = (op.after_block.arguments[index], op.yielded[index])
+        return Access(True, True, (op.results[index],), same_if=(first_half, second_half), exclusive=True)
+
+    def buffer_type(self, op: scf.While, value: Value, types: BufferTypes) -> BufferType:
+        return types[op.after_block.arguments[value.index]] if value.op else super().buffer_type(op, value, types)
+
+    def check(self, op: scf.While, analysis: Analysis) -> None:
+        require_carried(op.condition_op, op.condition_op.values, op.before_block.arguments, analysis)
+        require_carried(op.after_block.terminator, op.yielded, op.after_block.arguments, analysis)
+
+    def copied_yields(self, op: scf.While, analysis: Analysis) -> Iterator[Use]:
+        before, after, passed = op.before_block.arguments, op.after_block.arguments, op.condition_op.values
+        for index, value in enumerate(passed):
+            goes_round = is_carried(index, passed, before, analysis) and is_carried(index, op.yielded, after, analysis)
+            if is_tensor(value) and not goes_round:
+                yield op.condition_op, index + 1
+        # What `after` yields is copied by the next condition, so it is at risk only from writes within `before`.
+        if any(is_tensor(argument) and analysis.alias_set(argument).writes for argument in before):
+            yield from ((op.after_block.terminator, index) for index in not_owned(op, op.yielded, after, analysis))
+
+
+@MODELS.register(scf.Forall)
+class _Forall(Model):
+    def access(self, op: scf.Forall, index: int, context: Context) -> Access:
+        result = op.results[index - op.destination_indices.start]
+        return Access(reads=True, writes=True, same=(result,), exclusive=True)
+
+    def repeats(self, op: scf.Forall) -> bool:
+        bounds = [list(map(constant_integer, loop)) for loop in zip(op.lower, op.upper, op.step, strict=True)]
+        return any(
+            lower is None or upper is None or step is None or lower + step < upper for lower, upper, step in bounds
+        )
+
+    def buffer_type(self, op: scf.Forall, value: Value, types: BufferTypes) -> BufferType:
+        return types[op.inits[value.index if value.op else value.index - op.rank]]
+
+    def rewrite(self, op: scf.Forall, rewriter: BufferRewriter) -> None:
+        buffers = op.inits
+        for argument, buffer in reversed(list(zip(op.shared_outs, buffers, strict=True))):
+            argument.replace_uses(buffer)
+            op.body_block.erase_argument(argument.index)
+        mapping = op.properties.get("mapping")
+        body = Region().take_blocks(op.body)
+        rewriter.insert(scf.Forall(op.lower, op.upper, op.step, (), body, (), mapping, attributes=op.attributes))
+        rewriter.replace(*buffers)

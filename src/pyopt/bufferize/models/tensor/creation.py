@@ -1,0 +1,140 @@
+"""The ops that make a new tensor, and so allocate."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import reduce
+from itertools import product
+
+from pyopt import ir
+from pyopt.bufferize.buffer_types import BufferTypes
+from pyopt.bufferize.explanations import Reason
+from pyopt.bufferize.interface import MODELS, BufferType, Model
+from pyopt.bufferize.models._elements import convert_elements, tabulate
+from pyopt.bufferize.rewriter import BufferRewriter
+from pyopt.dialects import arith, linalg, memref, tensor
+from pyopt.ir import Builder, MixedIndex, Value
+
+_EMPTY = Reason("requested", "tensor.empty asks for one", "use a tensor that is no longer needed as the destination")
+_ASSEMBLED = Reason(
+    "new-tensor", "it becomes part of a larger tensor", "compute it with a slice of that tensor as its destination"
+)
+
+
+@MODELS.register(tensor.Empty)
+class _Empty(Model):
+    def is_defined(self, op: tensor.Empty, result: Value) -> bool:
+        return False
+
+    def rewrite(self, op: tensor.Empty, rewriter: BufferRewriter) -> None:
+        if op.result.uses:
+            rewriter.replace(rewriter.allocate_result(op.dynamic_sizes, _EMPTY))
+        else:
+            op.erase()
+
+
+@MODELS.register(tensor.Splat)
+class _Splat(Model):
+    def rewrite(self, op: tensor.Splat, rewriter: BufferRewriter) -> None:
+        buffer = rewriter.allocate_result(op.dynamic_sizes)
+        tabulate(rewriter, buffer, lambda builder, indices: op.input)
+        rewriter.replace(buffer)
+
+
+@MODELS.register(tensor.FromElements)
+class _FromElements(Model):
+    def rewrite(self, op: tensor.FromElements, rewriter: BufferRewriter) -> None:
+        buffer, shape = rewriter.allocate_result(), op.result.type.static_shape
+        numbers = [rewriter.index(number) for number in range(max(shape, default=0) if op.elements else 0)]
+        for element, indices in zip(op.elements, product(*(numbers[:size] for size in shape)), strict=True):
+            rewriter.insert(memref.Store(element, buffer, indices))
+        rewriter.replace(buffer)
+
+
+@MODELS.register(tensor.Generate)
+class _Generate(Model):
+    def rewrite(self, op: tensor.Generate, rewriter: BufferRewriter) -> None:
+        buffer = rewriter.allocate_result(op.dynamic_extents)
+        _fill_from(op.body.entry, buffer, rewriter)
+        rewriter.replace(buffer)
+
+
+@MODELS.register(tensor.Bitcast)
+class _Bitcast(Model):
+    def rewrite(self, op: tensor.Bitcast, rewriter: BufferRewriter) -> None:
+        elements = [ir.element_of(type) for type in op.operand_types + op.result_types]
+        if any(isinstance(element, ir.IntegerType) and element.sign for element in elements):
+            raise op.error("on signed or unsigned integers cannot be bufferized")
+        rewriter.replace(convert_elements(arith.Bitcast, rewriter))
+
+
+class _Assembling(Model):
+    def buffer_type(self, op: ir.Op, value: Value, types: BufferTypes) -> BufferType:
+        return types.fresh(value, beside=op.operands[0])
+
+
+@MODELS.register(tensor.Pad)
+class _Pad(_Assembling):
+    def rewrite(self, op: tensor.Pad, rewriter: BufferRewriter) -> None:
+        sizes = [rewriter.size(op.source, dim) for dim in range(op.source.type.rank)]
+        totals = [_sum(rewriter, [op.low[dim], sizes[dim], op.high[dim]]) for dim in op.result.type.dynamic_dims]
+        buffer = rewriter.allocate_result([rewriter.index(total) for total in totals])
+        if any(amount != 0 for amount in (*op.low, *op.high)):
+            _fill_from(op.body.entry, buffer, rewriter)
+        _place(rewriter, 0, buffer, op.low, sizes)
+        rewriter.replace(buffer)
+
+
+@MODELS.register(tensor.Concat)
+class _Concat(_Assembling):
+    def rewrite(self, op: tensor.Concat, rewriter: BufferRewriter) -> None:
+        shape = op.result.type.shape
+        pieces = [
+            [rewriter.size(piece, dim) if dim == op.dim or size is None else size for dim, size in enumerate(shape)]
+            for piece in op.inputs
+        ]
+        starts: list[MixedIndex] = [0]
+        for sizes in pieces:
+            starts.append(_sum(rewriter, [starts[-1], sizes[op.dim]]))
+        totals = [starts[-1] if dim == op.dim else pieces[0][dim] for dim in op.result.type.dynamic_dims]
+        buffer = rewriter.allocate_result([rewriter.index(total) for total in totals])
+        for index, sizes in enumerate(pieces):
+            _place(rewriter, index, buffer, [starts[index] if dim == op.dim else 0 for dim in range(len(shape))], sizes)
+        rewriter.replace(buffer)
+
+
+def _sum(rewriter: BufferRewriter, terms: Sequence[MixedIndex]) -> MixedIndex:
+    number = sum(term for term in terms if isinstance(term, int))
+    values = [term for term in terms if not isinstance(term, int)]
+    if not values:
+        return number
+    return reduce(lambda a, b: rewriter.emit(arith.AddI(a, b)), [*values, rewriter.index(number)] if number else values)
+
+
+def _place(
+    rewriter: BufferRewriter, index: int, buffer: Value, offsets: Sequence[MixedIndex], sizes: Sequence[MixedIndex]
+) -> None:
+    """Copy an operand into a box of `buffer`."""
+    shape = rewriter.types.ranked(buffer).shape
+    # The verifier refuses a static offset at the very end, which only an empty box can have.
+    starts = [rewriter.index(at) if at == size else at for at, size in zip(offsets, shape, strict=True)]
+    ones = [1] * len(shape)
+    type = memref.subview_type(rewriter.types.ranked(buffer), starts, sizes, ones)
+    rewriter.copy_operand(index, rewriter.emit(memref.SubView(buffer, starts, sizes, ones, type)), _ASSEMBLED)
+
+
+def _fill_from(body: ir.Block, buffer: Value, rewriter: BufferRewriter) -> None:
+    """Set each element to what `body` yields for its indices."""
+    (element,) = body.terminator.operands
+    if body.first is body.last and element not in body.arguments and ir.element_of(element.type) is element.type:
+        rewriter.insert(linalg.Fill([element], [buffer]))
+        return
+
+    def inline(builder: Builder, indices: Sequence[Value]) -> Value:
+        for argument, index in zip(body.arguments, indices, strict=True):
+            argument.replace_uses(index)
+        for op in list(body)[:-1]:
+            op.move_to(builder.block)
+        return body.terminator.operands[0]
+
+    tabulate(rewriter, buffer, inline)

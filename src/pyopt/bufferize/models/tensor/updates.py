@@ -1,0 +1,61 @@
+"""The ops that replace a part of a tensor."""
+
+from __future__ import annotations
+
+from pyopt import ir
+from pyopt.bufferize.context import Context
+from pyopt.bufferize.destination import DestinationModel
+from pyopt.bufferize.explanations import Reason
+from pyopt.bufferize.interface import MODELS, READ, Access, Model
+from pyopt.bufferize.models._parts import covers_whole, part_key
+from pyopt.bufferize.rewriter import BufferRewriter
+from pyopt.dialects import memref, tensor
+
+_NOT_THERE = Reason(
+    "requested",
+    "it is inserted into a tensor that it is not already a slice of",
+    "compute it with the matching extract_slice as its destination, as --eliminate-empty-tensors does",
+)
+
+
+@MODELS.register(tensor.Insert)
+class _Insert(DestinationModel):
+    def rewrite(self, op: tensor.Insert, rewriter: BufferRewriter) -> None:
+        rewriter.insert(memref.Store(op.scalar, op.dest, op.indices))
+        rewriter.replace(op.dest)
+
+
+@MODELS.register(tensor.InsertSlice)
+class _InsertSlice(DestinationModel):
+    def access(self, op: tensor.InsertSlice, index: int, context: Context) -> Access:
+        if index == 0:
+            return READ
+        return Access(reads=not covers_whole(op), writes=True, same=op.results, part=part_key(op), replaced_by=0)
+
+    def rewrite(self, op: tensor.InsertSlice, rewriter: BufferRewriter) -> None:
+        _copy_into_slice(op, rewriter)
+        rewriter.replace(op.dest)
+
+
+@MODELS.register(tensor.ParallelInsertSlice)
+class _ParallelInsertSlice(Model):
+    """The destination is a shared output of the loop, so a copy of it would be lost."""
+
+    def access(self, op: tensor.ParallelInsertSlice, index: int, context: Context) -> Access:
+        return READ if index == 0 else Access(writes=True, in_place=True, part=part_key(op), replaced_by=0)
+
+    def rewrite(self, op: tensor.ParallelInsertSlice, rewriter: BufferRewriter) -> None:
+        terminator = op.block.region.op
+        rewriter.block, rewriter.anchor = terminator.block, terminator
+        _copy_into_slice(op, rewriter)
+        rewriter.replace()
+
+
+def _copy_into_slice(op: tensor.SliceInsertion, rewriter: BufferRewriter) -> None:
+    source, dest = op.operands[:2]
+    view = source.op
+    if isinstance(view, memref.SubView) and view.source is dest and part_key(view) == part_key(op):
+        return
+    assert isinstance(source.type, ir.MemRefType)
+    type = memref.subview_type(rewriter.types.ranked(dest), op.offsets, op.sizes, op.strides, source.type.shape)
+    rewriter.copy_operand(0, rewriter.emit(memref.SubView(dest, op.offsets, op.sizes, op.strides, type)), _NOT_THERE)

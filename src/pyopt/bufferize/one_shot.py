@@ -1,0 +1,105 @@
+"""One-Shot Bufferize: analyse everything, insert the copies, then rewrite once."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator
+
+from pyopt.bufferize import annotations as marks
+from pyopt.bufferize.analysis.calls import callees_first, summarize, unknown_summary
+from pyopt.bufferize.analysis.decisions import Analysis
+from pyopt.bufferize.buffer_types import BufferTypes
+from pyopt.bufferize.context import Context
+from pyopt.bufferize.copies import describe, insert_copies
+from pyopt.bufferize.explanations import name_of
+from pyopt.bufferize.interface import value_at
+from pyopt.bufferize.options import Options
+from pyopt.bufferize.rewriter import BufferRewriter
+from pyopt.bufferize.rewriting import rewrite
+from pyopt.dialects import builtin, func
+from pyopt.ir import Error, Op
+
+
+def one_shot_bufferize(root: Op, options: Options) -> Counter[str]:
+    """Returns how many tensor operands are in place and out of place."""
+    _check_options(root, options)
+    context = Context(root, options)
+    analyses = list(
+        _analyse_module(root, context) if options.bufferize_function_boundaries else [_analyse(root, context)]
+    )
+    copied = sum(len(analysis.obstacles) for analysis in analyses)
+    operands = sum(len(analysis.facts.accesses) for analysis in analyses)
+    if options.test_analysis_only:
+        _annotate(analyses, context)
+    else:
+        rewriter = BufferRewriter(BufferTypes(context))
+        units = [analysis.root for analysis in analyses]
+        while analyses:  # let go of each analysis as soon as it has served
+            rewriter.types.stand_ins |= insert_copies(analyses.pop())
+        for unit in units:
+            rewrite(unit, rewriter)
+    return Counter({"num-tensor-in-place": operands - copied, "num-tensor-out-of-place": copied})
+
+
+def _check_options(root: Op, options: Options) -> None:
+    faults = {
+        "bufferize-function-boundaries needs the whole module, so it cannot be nested": (
+            options.bufferize_function_boundaries and not isinstance(root, builtin.Module)
+        ),
+        "copy-before-write skips the analysis, so it cannot go with test-analysis-only": (
+            options.copy_before_write and options.test_analysis_only
+        ),
+        "print-conflicts and dump-alias-sets need test-analysis-only": (
+            (options.print_conflicts or options.dump_alias_sets) and not options.test_analysis_only
+        ),
+        "must-infer-memory-space and use-encoding-for-memory-space exclude each other": (
+            options.must_infer_memory_space and options.use_encoding_for_memory_space
+        ),
+        "unknown-type-conversion cannot infer a layout": options.unknown_type_conversion == "infer-layout-map",
+        "buffer-alignment must be a power of two": options.buffer_alignment & (options.buffer_alignment - 1),
+    }
+    for message, applies in faults.items():
+        if applies:
+            raise Error(f"one-shot-bufferize: {message}")
+
+
+def _analyse_module(module: Op, context: Context) -> Iterator[Analysis]:
+    """An analysis for each function, callees first; then one for whatever else the module holds."""
+    block = module.regions[0].entry
+    for function, recursive in callees_first([op for op in block if isinstance(op, func.Func)], context).items():
+        analysis = _analyse(function, context, function.sym_name in context.options.no_analysis_func_filter)
+        if function.is_external:
+            context.summaries[function] = unknown_summary(function, read_only=False)
+        elif not recursive and not analysis.copy_before_write:
+            context.summaries[function] = summarize(function, analysis)
+        yield analysis
+    for op in block:
+        if isinstance(op, builtin.Module):
+            yield from _analyse_module(op, context)
+    yield _analyse(module, context)
+
+
+def _analyse(root: Op, context: Context, skip: bool = False) -> Analysis:
+    analysis = Analysis(root, context, skip or context.options.copy_before_write)
+    for use, obstacle in analysis.obstacles.items():
+        if analysis.facts.accesses[use].in_place:
+            reason = describe(obstacle)
+            error = use[0].error(f"must use the buffer of {name_of(value_at(use))} itself, but {reason.because}")
+            error.notes += reason.notes
+            raise error
+    for op in analysis.facts.timeline.post_order:
+        if (op.regions or op.results) and (model := context.model(op)):
+            model.check(op, analysis)
+    return analysis
+
+
+def _annotate(analyses: list[Analysis], context: Context) -> None:
+    counts: Counter[str] = Counter()
+    for analysis in analyses:
+        marks.annotate_decisions(analysis)
+        if isinstance(analysis.root, func.Func) and analysis.root in context.summaries:
+            marks.annotate_summary(analysis.root, context.summaries[analysis.root])
+        if context.options.print_conflicts:
+            marks.annotate_conflicts(analysis, counts)
+        if context.options.dump_alias_sets:
+            marks.annotate_alias_sets(analysis)

@@ -1,0 +1,42 @@
+"""One-Shot Bufferize, and the passes that prepare tensors for it."""
+
+from __future__ import annotations
+
+from typing import Literal
+
+from pyopt.ir import Op
+from pyopt.manager import Pass, option
+
+__all__ = ["OneShotBufferize"]
+
+_Layout = Literal["infer-layout-map", "identity-layout-map", "fully-dynamic-layout-map"]
+_Heuristic = Literal["bottom-up", "top-down", "bottom-up-from-terminators", "fuzzer"]
+
+
+class OneShotBufferize(Pass, name="one-shot-bufferize"):
+    """Replace tensors with buffers, copying only where a write would destroy something that is still needed."""
+
+    allow_return_allocs: bool = option(default=True, help="Let a function return a buffer that it allocated.")
+    allow_return_allocs_from_loops: bool = option(default=False, help="Let a loop yield another buffer than it got.")
+    allow_unknown_ops: bool = option(default=False, help="Leave tensor ops that have no model as they are.")
+    analysis_fuzzer_seed: int = option(default=0, help="If not 0, decide in a random order with this seed.")
+    analysis_heuristic: _Heuristic = option(default="bottom-up", help="The order in which operands are decided.")
+    buffer_alignment: int = option(default=64, help="The alignment of new buffers in bytes; 0 for none.")
+    bufferize_function_boundaries: bool = option(default=False, help="Also change function types and calls.")
+    check_parallel_regions: bool = option(default=True, help="Give each parallel iteration its own temporaries.")
+    copy_before_write: bool = option(default=False, help="Copy on every write.")
+    dialect_filter: tuple[str, ...] = option(default=(), help="Bufferize only the ops of these dialects.")
+    dump_alias_sets: bool = option(default=False, help="With test-analysis-only, show each tensor's alias set.")
+    function_boundary_type_conversion: _Layout = option(default="infer-layout-map", help="Layouts in function types.")
+    must_infer_memory_space: bool = option(default=False, help="Never assume the default memory space.")
+    no_analysis_func_filter: tuple[str, ...] = option(default=(), help="Copy on every write in these functions.")
+    print_conflicts: bool = option(default=False, help="With test-analysis-only, mark the ops of each conflict.")
+    test_analysis_only: bool = option(default=False, help="Only write the decisions into the IR as attributes.")
+    unknown_type_conversion: _Layout = option(default="fully-dynamic-layout-map", help="Layouts from unknown ops.")
+    use_encoding_for_memory_space: bool = option(default=False, help="Take a tensor's encoding as its memory space.")
+
+    def run(self, op: Op) -> None:
+        from pyopt.bufferize.one_shot import one_shot_bufferize
+        from pyopt.bufferize.options import Options
+
+        self.statistics.update(one_shot_bufferize(op, Options(*(getattr(self, name) for name in Options._fields))))
