@@ -1,0 +1,25 @@
+"""From the LLVM dialect to LLVM IR, to the host's machine code, and to a function that Python calls."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from pyopt import ir
+from pyopt.backends.host import to_assembly, to_object
+from pyopt.backends.llvm_ir import to_llvm_ir
+
+if TYPE_CHECKING:
+    from pyopt.backends.native import NativeFunction
+
+__all__ = ["compile", "to_assembly", "to_llvm_ir", "to_object"]
+
+
+def compile(module: ir.Op, *, entry: str | None = None, signature: ir.FunctionType | None = None) -> NativeFunction:
+    """Machine code for a function of `module`, which may be at any level and is left as it is.
+
+    `entry` is by default `main`, or else the only public function. `signature` is the type that the function had
+    before another tool lowered it.
+    """
+    from pyopt.backends.native import NativeFunction  # it needs numpy, and the rest does not
+
+    return NativeFunction(module, entry, signature)

@@ -1,0 +1,155 @@
+"""A compiled function, and one call of it."""
+
+from __future__ import annotations
+
+import ctypes
+import threading
+import weakref
+from contextlib import AbstractContextManager, nullcontext
+from itertools import accumulate
+from typing import Any
+
+from pyopt import ir
+from pyopt.backends import host
+from pyopt.backends.native.loader import loader
+from pyopt.backends.native.memory import CACHE_LINE, Session, aligned_bytes
+from pyopt.backends.native.passing import ByDescriptor, ByValue, Lent, passing_for
+from pyopt.backends.native.printing import raise_print_failure
+from pyopt.backends.native.program import Program
+from pyopt.dialects import llvm
+from pyopt.interpreter.calling import check_mutable, convert_arguments, entry_function, signature_of
+from pyopt.interpreter.numbers import Array
+from pyopt.manager import PassManager
+
+
+class NativeFunction:
+    """Call it with an array or a number for each argument. It returns None, a result, or a tuple of several.
+
+    The caller's arrays are changed only under `mutate=True`, and no result shares memory with anything else. Threads
+    may call it at once; their calls take turns if the program has global variables.
+    """
+
+    def __init__(self, module: ir.Op, entry: str | None, signature: ir.FunctionType | None) -> None:
+        self._run = loader().run
+        source = entry_function(module, entry)
+        self.signature = signature_of(source, signature)
+        """The type that callers see."""
+        # Errors name the function, which may be edited or erased while this one lives on.
+        self._function = llvm.Func(source.sym_name, llvm.FunctionType(llvm.VOID, ()), location=source.location)
+        try:
+            self._inputs = [passing_for(type) for type in self.signature.inputs]
+            self._results = [passing_for(type) for type in self.signature.results]
+        except ir.Error as error:
+            advice = "; a function that another tool has lowered needs its signature from before"
+            lowered = isinstance(source, llvm.Func) and self.signature is source.signature
+            raise ir.Error(error.message + advice * lowered, source.location) from None
+        function = _lowered_copy(module, source.sym_name)
+        self._check_convention(function)
+        self._load(Program(function))
+
+    def _check_convention(self, function: llvm.Func) -> None:
+        results = [passing.lowered for passing in self._results]
+        returned = llvm.StructType(tuple(results)) if len(results) > 1 else results[0] if results else llvm.VOID
+        wanted = llvm.FunctionType(returned, tuple(type for passing in self._inputs for type in passing.inputs))
+        if _without_spaces(function.function_type) is not wanted:
+            raise function.error(f"has the type {function.function_type}, but {self.signature} lowers to {wanted}")
+
+    def _load(self, program: Program) -> None:
+        code = host.optimized(program.module)
+        self._constants = program.constants
+        addresses = {name: data.ctypes.data for name, data in program.constants.items()}
+        try:
+            self._library = loader().load(code, addresses, program.entry)
+        except ir.Error as error:
+            raise error.locate(self._function.location) from None
+        self._entry = self._library[program.entry]
+        self._failures, self._alignment = program.failures, program.alignment
+
+        offsets = llvm.member_offsets(program.frame)
+        firsts = list(accumulate((len(passing.inputs) for passing in self._inputs), initial=0))
+        self._input_offsets = [offsets[first] for first in firsts[:-1]]
+        within = llvm.member_offsets(llvm.StructType(tuple(passing.lowered for passing in self._results)))
+        self._result_offsets = [offsets[-1] + offset for offset in within]
+        self._frame = llvm.size_of(program.frame), max(llvm.alignment_of(program.frame), CACHE_LINE)
+
+        read_only = [_is_read_only(argument) for argument in code.get_function(program.function.sym_name).arguments]
+        self._written = {
+            position
+            for position, (passing, first) in enumerate(zip(self._inputs, firsts, strict=False))
+            if isinstance(passing, ByDescriptor) and not all(read_only[first : first + 2])
+        }
+
+        self._turn: AbstractContextManager[object] = threading.Lock() if program.has_state else nullcontext()
+        # A global may point into the heap, which must then last from call to call.
+        self._lasting_session = Session() if program.keeps_pointers else None
+        if self._lasting_session is not None:
+            weakref.finalize(self, self._lasting_session.take_allocations)
+
+    def __call__(self, *arguments: Any, mutate: bool = False) -> Any:
+        arrays = convert_arguments(self._function, self.signature, arguments)
+        in_place = [at for at, type in enumerate(self.signature.inputs) if mutate and isinstance(type, ir.MEMREF_TYPES)]
+        if in_place:
+            check_mutable(self._function, arguments, arrays, in_place)
+        frame = aligned_bytes(*self._frame)
+        lent: dict[int, Lent] = {}
+        for at, (passing, array, offset) in enumerate(zip(self._inputs, arrays, self._input_offsets, strict=True)):
+            if isinstance(passing, ByValue):
+                passing.element.write(array, frame.ctypes.data + offset)
+            else:
+                protect = at in self._written and at not in in_place
+                lent[at] = passing.lend(array, frame.ctypes.data + offset, self._alignment, protect)
+        with self._turn:
+            results = self._enter(frame.ctypes.data)
+        for at in in_place:
+            if at in self._written and lent[at].is_copy:
+                arrays[at][...] = lent[at].descriptor.read(self._inputs[at].element)
+        return results[0] if len(results) == 1 else tuple(results) or None
+
+    def _enter(self, frame: int) -> list[Array]:
+        """Whatever the call leaves on the heap and no result takes over is freed on return."""
+        session = self._lasting_session or Session()
+        session.failure = 0
+        try:
+            self._run(self._entry, frame, ctypes.addressof(session))
+        finally:
+            allocations = {} if session is self._lasting_session else session.take_allocations()
+        unclaimed = dict(allocations)
+        raise_print_failure()
+        if session.failure:
+            message = (session.message or b"the program has aborted").decode(errors="replace").rstrip("\n")
+            if session.failure < 0:
+                raise ir.Error(message, self._function.location)
+            prefix = "assertion failed: " * (session.message is not None)
+            raise ir.Error(prefix + message, self._failures[session.failure - 1])
+        try:
+            pairs = zip(self._results, self._result_offsets, strict=True)
+            return [passing.receive(frame + offset, unclaimed) for passing, offset in pairs]
+        except ir.Error as error:
+            raise error.locate(self._function.location) from None
+
+
+def _lowered_copy(module: ir.Op, name: str) -> llvm.Func:
+    """The function of that name, in a copy of the module that has only the LLVM dialect."""
+    ir.verify(module)
+    copy = module.clone()
+    if not all(op.name.startswith("llvm.") or op.name == "builtin.module" for op in copy.walk()):
+        entry_function(copy, name).properties.pop("sym_visibility", None)  # passes may change or drop what is private
+        PassManager.parse("lower-to-llvm-pipeline").run(copy)
+    function = entry_function(copy, name)
+    if not isinstance(function, llvm.Func):
+        raise function.error("cannot be compiled for this machine")
+    return function
+
+
+def _without_spaces(type: ir.Type) -> ir.Type:
+    """On a CPU, all address spaces are one."""
+    if isinstance(type, llvm.FunctionType):
+        return llvm.FunctionType(_without_spaces(type.result), tuple(map(_without_spaces, type.inputs)))
+    if isinstance(type, llvm.StructType):
+        return type.replace(members=tuple(map(_without_spaces, type.members)))
+    return llvm.PTR if isinstance(type, llvm.PointerType) else type
+
+
+def _is_read_only(argument: Any) -> bool:
+    """Whether LLVM has proved that nothing is stored through an argument."""
+    return any(word in (b"readonly", b"readnone") for word in argument.attributes)

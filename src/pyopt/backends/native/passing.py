@@ -1,0 +1,137 @@
+"""Upstream's calling convention: how an array becomes the arguments of a lowered function, and a result an array.
+
+A ranked memref or tensor is a descriptor: allocated pointer, aligned pointer, offset, sizes, strides. An unranked one
+is a rank and a pointer to such a descriptor. As an argument it is passed a member at a time.
+"""
+
+from __future__ import annotations
+
+import ctypes
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from pyopt import ir
+from pyopt.backends.native.elements import Element
+from pyopt.backends.native.memory import CACHE_LINE, Allocation, aligned_bytes
+from pyopt.dialects import llvm
+from pyopt.interpreter.numbers import Array
+
+
+def _words(address: int, count: int) -> ctypes.Array[ctypes.c_int64]:
+    return (ctypes.c_int64 * count).from_address(address)
+
+
+class Descriptor(NamedTuple):
+    allocated: int
+    aligned: int
+    offset: int
+    sizes: Sequence[int]
+    strides: Sequence[int]
+
+    @staticmethod
+    def load(address: int, rank: int) -> Descriptor:
+        allocated, aligned, offset, *rest = _words(address, 3 + 2 * rank)
+        return Descriptor(allocated, aligned, offset, rest[:rank], rest[rank:])
+
+    def store(self, address: int) -> None:
+        _words(address, 3 + 2 * len(self.sizes))[:] = [*self[:3], *self.sizes, *self.strides]
+
+    def read(self, element: Element, owner: object = None) -> Array:
+        return element.read(self.aligned + self.offset * element.size, self.sizes, self.strides, owner)
+
+
+class Lent(NamedTuple):
+    """An argument during a call. `storage` keeps its memory alive."""
+
+    descriptor: Descriptor
+    storage: list[Array]
+    is_copy: bool
+
+
+class ByValue:
+    """A scalar or a vector."""
+
+    def __init__(self, type: ir.Type) -> None:
+        self.element = Element(type)
+        self.lowered = self.element.lowered
+        self.inputs = [self.lowered]
+        self._is_scalar = not isinstance(type, ir.VectorType)
+
+    def receive(self, address: int, allocations: dict[int, Allocation]) -> Array:
+        array = self.element.read(address).copy()
+        return array[()] if self._is_scalar else array
+
+
+class ByDescriptor:
+    """A memref or a tensor."""
+
+    def __init__(self, type: ir.ContainerType) -> None:
+        self.element = Element(type.element)
+        self._rank = type.rank if isinstance(type, ir.ShapedType) else None
+        self._layout = None
+        if isinstance(type, ir.MemRefType) and type.layout is not None:
+            self._layout = type.strided
+            if self._layout is None:
+                raise ir.Error(f"{type} cannot pass between Python and native code, since its layout is not strided")
+        self.inputs: list[ir.Type]
+        if self._rank is None:
+            self.inputs = [ir.I64, llvm.PTR]
+            self.lowered = llvm.StructType(tuple(self.inputs))
+        else:
+            self.inputs = [llvm.PTR, llvm.PTR, *[ir.I64] * (1 + 2 * self._rank)]
+            lists = [llvm.ArrayType(self._rank, ir.I64)] * (2 if self._rank else 0)
+            self.lowered = llvm.StructType((*self.inputs[:3], *lists))
+
+    def lend(self, array: Array, address: int, alignment: int, protect: bool) -> Lent:
+        """Put the argument at `address`. It is copied if it must be protected, or does not lie as the type says."""
+        element = self.element
+        sizes = array.shape[: array.ndim - len(element.shape)]
+        dense = tuple(math.prod(sizes[dim + 1 :]) for dim in range(len(sizes)))
+        offset, strides = (0, dense) if self._layout is None else _choose_layout(self._layout, sizes)
+        alignment = max(alignment, llvm.alignment_of(element.lowered))
+        data, storage = array.ctypes.data, [array]
+        fits = element.plain and array.flags.c_contiguous and (offset, strides) == (0, dense) and data % alignment == 0
+        if is_copy := protect or not fits:
+            reaches = [max(size - 1, 0) * stride for size, stride in zip(sizes, strides, strict=True)]
+            below = -min(offset + sum(reach for reach in reaches if reach < 0), 0) * element.size
+            below += -below % alignment
+            above = max(offset + sum(reach for reach in reaches if reach > 0) + 1, 1) * element.size
+            storage = [aligned_bytes(below + above, max(alignment, CACHE_LINE))]
+            data = storage[0].ctypes.data + below
+            element.write(array, data + offset * element.size, strides)
+        descriptor = Descriptor(data, data, offset, sizes, strides)
+        if self._rank is None:
+            storage.append(aligned_bytes(8 * (3 + 2 * len(sizes))))
+            _words(address, 2)[:] = [len(sizes), storage[-1].ctypes.data]
+            address = storage[-1].ctypes.data
+        descriptor.store(address)
+        return Lent(descriptor, storage, is_copy)
+
+    def receive(self, address: int, allocations: dict[int, Allocation]) -> Array:
+        """The first dense result to lie in an allocation takes it over. Any other is copied, so none alias."""
+        rank, address = _words(address, 2)[:] if self._rank is None else (self._rank, address)
+        descriptor = Descriptor.load(address, rank)
+        if min(descriptor.sizes, default=0) < 0:
+            raise ir.Error(f"a result has the shape {descriptor.sizes}")
+        owner = allocations.get(descriptor.allocated)
+        array = descriptor.read(self.element, owner)
+        if owner is None or not array.flags.c_contiguous:
+            return array.copy()
+        del allocations[descriptor.allocated]
+        return array
+
+
+def passing_for(type: ir.Type) -> ByValue | ByDescriptor:
+    return ByDescriptor(type) if isinstance(type, (*ir.TENSOR_TYPES, *ir.MEMREF_TYPES)) else ByValue(type)
+
+
+def _choose_layout(layout: ir.StridedLayout, sizes: Sequence[int]) -> tuple[int, tuple[int, ...]]:
+    """An offset and strides that `layout` allows. Each free stride steps over all that is placed so far."""
+    strides = [stride or 0 for stride in layout.strides]
+    extent = 1 + sum(max(size - 1, 0) * abs(stride) for size, stride in zip(sizes, strides, strict=True))
+    for dim in reversed(range(len(sizes))):
+        if layout.strides[dim] is None:
+            strides[dim] = extent
+            extent *= sizes[dim]
+    return layout.offset or 0, tuple(strides)

@@ -1,0 +1,159 @@
+"""Rewrites a module of the LLVM dialect into one that can be loaded and entered from Python."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TypeGuard
+
+import numpy as np
+
+from pyopt import ir
+from pyopt.backends.llvm_ir.constants import memory_image
+from pyopt.backends.native.loader import FAIL, loader
+from pyopt.backends.native.memory import CACHE_LINE, aligned_bytes
+from pyopt.dialects import llvm
+from pyopt.dialects.arith import constant_integer
+from pyopt.interpreter.numbers import Array
+
+_LARGEST_COMPILED_CONSTANT = 1 << 12
+"""In bytes. LLVM gains nothing from reading a larger one."""
+
+
+class Program:
+    """Edits the module that holds `function`.
+
+    Python enters through `entry`, a function of one pointer, to a `frame` that holds the arguments and then the result.
+    That leaves no question of how C would pass a struct.
+    """
+
+    def __init__(self, function: llvm.Func) -> None:
+        module = function.parent_op
+        assert module is not None
+        self.module, self.function = module, function
+        self._symbols = ir.SymbolTable(module)
+        self.frame = llvm.StructType((*function.signature.inputs, *function.signature.results))
+        self.failures: list[ir.Location] = []
+        """The places at which the program can abort, by their numbers less one."""
+        self.constants: dict[str, Array] = {}
+        """The data of the globals that the module now only declares."""
+
+        ops = list(module.walk())
+        variables = [op for op in ops if isinstance(op, llvm.Global) and not op.constant]
+        self.has_state = bool(variables)
+        self.keeps_pointers = any(_holds_pointers(variable.global_type) for variable in variables)
+        self.alignment = max(_assumed_alignments(function, ops), default=1)
+
+        self._rename_definitions(ops)
+        for op in ops:
+            try:
+                self._adapt(op)
+            except ir.Error as error:
+                raise error.locate(op.location) from None
+        self._symbols.insert(llvm.Func(FAIL, llvm.FunctionType(llvm.VOID, (ir.I64, llvm.PTR)), passthrough=_FATAL))
+        self.entry = self._symbols.insert(self._make_entry())
+
+    def _rename_definitions(self, ops: list[ir.Op]) -> None:
+        """Under its own name, a function called `exp` would take the calls that LLVM means for the C library's."""
+        names: dict[str, str] = {}
+        for op in self.module.regions[0].entry:
+            if isinstance(op, llvm.Func | llvm.Global) and not op.is_external:
+                names[op.sym_name] = self._symbols.fresh_name(f"defined.{len(names)}")
+                op.sym_name, op.linkage, op.linker_visibility = names[op.sym_name], "internal", ""
+        for op in ops:
+            if isinstance(op, llvm.Call) and op.callee in names:
+                op.callee = names[op.callee]
+            elif isinstance(op, llvm.AddressOf) and op.global_name in names:
+                op.global_name = names[op.global_name]
+        # It stays whole and apart, so that LLVM's findings about its arguments can be read.
+        self.function.linkage, self.function.no_inline, self.function.always_inline = "external", True, False
+
+    def _adapt(self, op: ir.Op) -> None:
+        if isinstance(op, llvm.Trap) or _calls(op, "abort"):
+            self._redirect_abort(op)
+        elif isinstance(op, llvm.Global):
+            self._place(op)
+        elif isinstance(op, llvm.Call) and op.callee is not None:
+            self._require(op, op.callee)
+        elif isinstance(op, llvm.AddressOf):
+            self._require(op, op.global_name)
+
+    def _require(self, user: ir.Op, name: str) -> None:
+        target = self._symbols.get(name)
+        declared = isinstance(target, llvm.Func | llvm.Global) and target.is_external and target.linkage == "external"
+        if declared and not name.startswith("llvm.") and not loader().provides(name):
+            raise user.error(f"refers to @{name}, which neither the module nor the native engine defines")
+
+    def _redirect_abort(self, abort: ir.Op) -> None:
+        """A failed `cf.assert` prints its message and aborts. Both become one call that leaves the program."""
+        self.failures.append(abort.location)
+        builder, printing = ir.Builder.before(abort), abort.previous
+        if _calls(printing, "puts", "printString") and printing.operand_types == (llvm.PTR,):
+            message = printing.operands[0]
+            if not any(result.uses for result in printing.results):
+                printing.erase()
+        else:
+            message = builder.emit(llvm.Zero(llvm.PTR))
+        builder.insert(llvm.Call(FAIL, [builder.emit(llvm.Constant.of(len(self.failures))), message]))
+        abort.replace_with([builder.emit(llvm.Poison(type)) for type in abort.result_types])
+
+    def _place(self, op: llvm.Global) -> None:
+        """Weights go to memory directly, and not through LLVM's parser and the object file."""
+        if op.thread_local:
+            raise op.error("is thread-local, which the native engine does not support")
+        large = llvm.size_of(op.global_type) > _LARGEST_COMPILED_CONSTANT
+        if op.constant and large and (image := memory_image(op)):
+            alignment = max(op.alignment or 1, llvm.alignment_of(op.global_type), CACHE_LINE)
+            data = self.constants[op.sym_name] = aligned_bytes(len(image), alignment)
+            data[:] = np.frombuffer(image, np.uint8)
+            op.value, op.linkage, op.dso_local = None, "external", False
+
+    def _make_entry(self) -> llvm.Func:
+        function, block = self.function, ir.Block([llvm.PTR])
+        builder = ir.Builder(block, location=function.location)
+        slots = [
+            builder.emit(llvm.GetElementPtr(block.arguments[0], [0, index], self.frame))
+            for index in range(len(self.frame.members))
+        ]
+        inputs, results = function.signature.inputs, function.signature.results
+        arguments = [builder.emit(llvm.Load(slot, type)) for slot, type in zip(slots, inputs, strict=False)]
+        call = llvm.Call(
+            function.sym_name,
+            arguments,
+            results[0] if results else None,
+            arg_attrs=function.arg_attrs,
+            calling_convention=function.calling_convention,
+            variadic_type=function.function_type if function.function_type.variadic else None,
+        )
+        for result in builder.insert(call).results:
+            builder.insert(llvm.Store(result, slots[-1]))
+        builder.insert(llvm.Return())
+        return llvm.Func("entry", llvm.FunctionType(llvm.VOID, (llvm.PTR,)), block, location=function.location)
+
+
+_FATAL = ir.ArrayAttr((ir.StringAttr("noreturn"), ir.StringAttr("cold"), ir.StringAttr("nounwind")))
+
+
+def _calls(op: ir.Op | None, *names: str) -> TypeGuard[llvm.Call]:
+    return isinstance(op, llvm.Call) and op.callee in names
+
+
+def _holds_pointers(type: ir.Type) -> bool:
+    if isinstance(type, llvm.StructType):
+        return any(map(_holds_pointers, type.members))
+    if isinstance(type, llvm.ArrayType | ir.VectorType):
+        return _holds_pointers(type.element)
+    return isinstance(type, llvm.PointerType)
+
+
+def _assumed_alignments(function: llvm.Func, ops: list[ir.Op]) -> Iterator[int]:
+    """What the program takes for granted of some pointer, which may be that of an argument."""
+    for attributes in function.argument_attributes():
+        if isinstance(stated := attributes.get("llvm.align"), ir.IntegerAttr):
+            yield stated.value
+    for op in ops:
+        if isinstance(op, llvm.Assume):
+            for tag, values in zip(op.tags or (), op.bundles, strict=True):
+                if tag == "align" and len(values) > 1:
+                    yield constant_integer(values[1]) or 1
+        elif isinstance(op, llvm.Load | llvm.Store | llvm.MaskedLoad | llvm.MaskedStore):
+            yield op.alignment or 1
