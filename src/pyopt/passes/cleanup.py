@@ -8,7 +8,10 @@ from pyopt.ir import Error, Op
 from pyopt.ir.diagnostics import did_you_mean
 from pyopt.manager import Pass, option
 
-__all__ = ["CSE", "Canonicalize"]
+__all__ = [
+    "CSE", "SCCP", "Canonicalize", "Inline", "LinalgFuseElementwiseOps", "LinalgGeneralizeNamedOps",
+    "LoopInvariantCodeMotion", "MathUpliftToFMA", "SymbolDCE",
+]  # fmt: skip
 
 
 class Canonicalize(Pass, name="canonicalize"):
@@ -58,3 +61,77 @@ class CSE(Pass, name="cse"):
         from pyopt.transforms.cse import eliminate_common_subexpressions
 
         self.statistics["removed"] += eliminate_common_subexpressions(op)
+
+
+class Inline(Pass, name="inline"):
+    """Replace calls by the bodies of their callees, and erase the private functions that this leaves unused."""
+
+    default_pipeline: Literal["canonicalize", ""] = option(default="canonicalize", help="What to run around inlining")
+
+    def run(self, op: Op) -> None:
+        from pyopt.transforms.inlining import inline_calls
+        from pyopt.transforms.symbol_dce import erase_dead_symbols
+
+        if self.default_pipeline:
+            Canonicalize().run(op)  # which makes indirect calls direct
+        inlined = inline_calls(op)
+        self.statistics["inlined"] += len(inlined)
+        if inlined:
+            erase_dead_symbols(op, set(inlined))
+            if self.default_pipeline:
+                Canonicalize().run(op)
+
+
+class SymbolDCE(Pass, name="symbol-dce"):
+    """Erase the private functions and globals that nothing public refers to."""
+
+    def run(self, op: Op) -> None:
+        from pyopt.transforms.symbol_dce import erase_dead_symbols
+
+        self.statistics["erased"] += erase_dead_symbols(op)
+
+
+class SCCP(Pass, name="sccp"):
+    """Find the values that are constant along every path that can be taken, even through loops and calls."""
+
+    def run(self, op: Op) -> None:
+        from pyopt.transforms.sccp import propagate_constants
+
+        self.statistics["replaced"] += propagate_constants(op)
+
+
+class LoopInvariantCodeMotion(Pass, name="loop-invariant-code-motion"):
+    """Move ops that are the same in every iteration, and cannot fault, out of their loops."""
+
+    def run(self, op: Op) -> None:
+        from pyopt.transforms.licm import hoist_loop_invariants
+
+        self.statistics["moves"] += hoist_loop_invariants(op)
+
+
+class MathUpliftToFMA(Pass, name="math-uplift-to-fma"):
+    """Turn `a * b + c` into `math.fma`, where both ops have the fast-math flag `contract`."""
+
+    def run(self, op: Op) -> None:
+        from pyopt.rewrite import apply_greedily
+        from pyopt.transforms.fma import FMA_RULES
+
+        self.statistics.update(apply_greedily(op, FMA_RULES).applied)
+
+
+class LinalgGeneralizeNamedOps(Pass, name="linalg-generalize-named-ops"):
+    """Turn every structured op into `linalg.generic`."""
+
+    def run(self, op: Op) -> None:
+        from pyopt.transforms.generalize import generalize_named_ops
+
+        generalize_named_ops(op)
+
+
+class LinalgFuseElementwiseOps(Pass, name="linalg-fuse-elementwise-ops"):
+    """Fuse each parallel `linalg.generic` on tensors into the generic op that is its only user."""
+
+    def run(self, op: Op) -> None:
+        from pyopt.transforms.elementwise_fusion import fuse_elementwise_ops
+
+        self.statistics["fused"] += fuse_elementwise_ops(op)

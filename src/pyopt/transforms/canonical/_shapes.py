@@ -1,0 +1,185 @@
+"""The patterns that tensors and memrefs share: sizes, slices and reshapes."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+
+from pyopt import ir
+from pyopt.dialects import arith, bufferization, memref, tensor
+from pyopt.dialects._reshapes import Collapse, Expand, Reassociation, Regrouping
+from pyopt.dialects._shaped import DimLike
+from pyopt.ir import IntegerAttr, MixedIndex, Op, Value
+from pyopt.rewrite import Constants, Folded, Rewriter
+from pyopt.transforms.canonical._refining import all_sizes, replace_with_cast, static_indices
+
+_SIZE_FIELDS: dict[type[Op], str] = {
+    tensor.Empty: "dynamic_sizes",
+    tensor.Splat: "dynamic_sizes",
+    tensor.Generate: "dynamic_extents",
+    bufferization.AllocTensor: "dynamic_sizes",
+    memref.Alloc: "dynamic_sizes",
+    memref.Alloca: "dynamic_sizes",
+    memref.View: "sizes",
+}
+_KEEP_SHAPE = (
+    tensor.Cast, tensor.Bitcast, memref.Cast, memref.MemorySpaceCast, memref.AssumeAlignment, bufferization.ToTensor,
+    bufferization.ToBuffer, bufferization.Clone,
+)  # fmt: skip
+
+
+def fold_rank(op: Op, constants: Constants) -> Folded:
+    type = op.operands[0].type
+    return IntegerAttr(type.rank, ir.INDEX) if isinstance(type, ir.ShapedType) else None
+
+
+def fold_dim(op: DimLike, constants: Constants) -> Folded:
+    size = _known_size(op.source, constants[1].value) if isinstance(constants[1], IntegerAttr) else None
+    return IntegerAttr(size, ir.INDEX) if isinstance(size, int) else size
+
+
+def _known_size(value: Value, dim: int) -> MixedIndex | None:
+    """The size, if the type states it or the op that makes the value is given it."""
+    op, type = value.op, value.type
+    if not isinstance(type, ir.ShapedType) or not 0 <= dim < type.rank:
+        return None
+    if type.shape[dim] is not None or op is None:
+        return type.shape[dim]
+    if isinstance(op, tensor.Slice) and op.part is value:
+        return op.sizes[op.kept_dims[dim]]
+    if isinstance(op, memref.ReinterpretCast):
+        return op.sizes[dim]
+    if isinstance(op, Expand):
+        return op.output_shape[dim]
+    given = getattr(op, _SIZE_FIELDS[op.__class__]) if op.__class__ in _SIZE_FIELDS else ()
+    return all_sizes(type, given)[dim] if given else None
+
+
+def dim_of_origin(op: DimLike, rewriter: Rewriter) -> bool:
+    """Ask the earliest value of the same shape, so that the later ones need not exist for the sake of their size."""
+    source, dim = op.source, arith.constant_integer(op.index)
+    while (earlier := _same_shape(source)) is not None and earlier is not op.source:
+        source = earlier
+        if dim is not None and _known_size(source, dim) is not None:
+            break
+    if source is op.source:
+        return rewriter.fail("its source takes its shape from no other value")
+    return rewriter.replace(
+        op, (tensor.Dim if isinstance(source.type, ir.TENSOR_TYPES) else memref.Dim)(source, op.index)
+    )
+
+
+def _same_shape(value: Value) -> Value | None:
+    op = value.op
+    if isinstance(op, ir.DestinationStyle):
+        return op.operands[op.destination_indices[value.index]]
+    if isinstance(op, bufferization.AllocTensor):
+        return op.copy
+    if isinstance(op, _KEEP_SHAPE) and getattr(op.operands[0].type, "shape", None) != ():
+        return op.operands[0]
+    return None
+
+
+def join_casts(op: tensor.Cast | memref.Cast, rewriter: Rewriter) -> bool:
+    inner = op.source.op
+    if op.source.type is op.result.type:
+        return rewriter.replace(op, op.source)
+    if not isinstance(inner, tensor.Cast | memref.Cast):
+        return rewriter.fail("its source is not a cast")
+    return replace_with_cast(op, rewriter, inner.source)
+
+
+def static_box(op: tensor.Slice | memref.ReinterpretCast) -> dict[str, tuple[MixedIndex, ...]] | None:
+    """The offsets, sizes and strides with constants as ints; None if a size is negative."""
+    box = {name: static_indices(getattr(op, name)) for name in ("offsets", "sizes", "strides")}
+    return None if any(isinstance(size, int) and size < 0 for size in box["sizes"]) else box
+
+
+def part_shape(op: tensor.Slice, sizes: Sequence[MixedIndex]) -> ir.Shape:
+    return ir.static_part(sizes[dim] for dim in op.kept_dims)
+
+
+def same_box(a: tensor.Slice, b: tensor.Slice) -> bool:
+    return (a.offsets, a.sizes, a.strides) == (b.offsets, b.sizes, b.strides)
+
+
+def takes_everything(op: tensor.Slice) -> bool:
+    whole = op.whole
+    return (
+        op.part.type.rank == whole.type.rank
+        and all(offset == 0 for offset in op.offsets)
+        and all(stride == 1 for stride in op.strides)
+        and all(_is_size_of(size, whole, dim) for dim, size in enumerate(op.sizes))
+    )
+
+
+def _is_size_of(size: MixedIndex, value: Value, dim: int) -> bool:
+    asked = size.op if isinstance(size, Value) else None
+    if isinstance(asked, DimLike) and asked.source is value:
+        return arith.constant_integer(asked.index) == dim
+    return size == _known_size(value, dim)
+
+
+def slice_of_everything(op: tensor.ExtractSlice | memref.SubView, rewriter: Rewriter) -> bool:
+    return replace_with_cast(op, rewriter, op.source) if takes_everything(op) else rewriter.fail("it takes only a part")
+
+
+def join_reshapes(op: Collapse | Expand, rewriter: Rewriter) -> bool:
+    """Two reshapes in a row become one, or none."""
+    inner = op.source.op
+    if op.source.type.rank == op.result.type.rank:
+        return replace_with_cast(op, rewriter, op.source)
+    if not isinstance(inner, Collapse | Expand):
+        return rewriter.fail("its source is not a reshape")
+    source, type = inner.source, op.result.type
+    if _undoes(op, inner):
+        return replace_with_cast(op, rewriter, source)
+    if any(getattr(value.type, "layout", None) for value in (source, op.source, op.result)):
+        return rewriter.fail("a layout is not the default")
+    groups = _joint_groups(op, inner)
+    if groups is None:
+        return rewriter.fail("no single reshape does the same")
+    dialect = tensor if isinstance(type, ir.TensorType) else memref
+    if source.type.rank > type.rank:
+        return rewriter.replace(op, dialect.CollapseShape(source, groups, type))
+    sizes = op.result_sizes if isinstance(op, Expand) else type.shape
+    return rewriter.replace(op, dialect.ExpandShape(source, groups, sizes, type))
+
+
+def _undoes(op: Collapse | Expand, inner: Regrouping) -> bool:
+    before, after = inner.source.type, op.result.type
+    if not before.dynamic_dims and before.shape == after.shape:
+        return True
+    if isinstance(op, Collapse) == isinstance(inner, Collapse) or op.reassociation != inner.reassociation:
+        return False
+    # Two dynamic sizes in a group may be split in another way than they were joined.
+    return isinstance(op, Collapse) or (
+        before.shape == after.shape
+        and 0 not in after.shape
+        and all(sum(after.shape[dim] is None for dim in group) <= 1 for group in op.reassociation)
+    )
+
+
+def _joint_groups(op: Collapse | Expand, inner: Regrouping) -> Reassociation | None:
+    if isinstance(op, Collapse) == isinstance(inner, Collapse):
+        coarse, fine = (op, inner) if isinstance(op, Collapse) else (inner, op)
+        groups = [[dim for middle in group for dim in fine.reassociation[middle]] for group in coarse.reassociation]
+        return groups if groups or not (inner.source.type.dynamic_dims or op.result.type.dynamic_dims) else None
+    low, high = sorted((inner.source.type, op.result.type), key=lambda type: type.rank)
+    if low.rank == high.rank or low.dynamic_dims or high.dynamic_dims:
+        return None
+    return _groups_between(low.static_shape, high.static_shape)
+
+
+def _groups_between(collapsed: Sequence[int], expanded: Sequence[int]) -> Reassociation | None:
+    groups: list[list[int]] = []
+    start = 0
+    for position, size in enumerate(collapsed):
+        end = len(expanded) if position == len(collapsed) - 1 else start + 1
+        while end < len(expanded) and math.prod(expanded[start:end]) < size:
+            end += 1
+        if not start < end <= len(expanded) or math.prod(expanded[start:end]) != size:
+            return None
+        groups.append(list(range(start, end)))
+        start = end
+    return groups

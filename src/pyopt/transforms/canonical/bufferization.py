@@ -1,0 +1,60 @@
+"""The canonical forms of `bufferization`: no round trips between tensors and buffers, and no needless clones."""
+
+from __future__ import annotations
+
+from pyopt import ir
+from pyopt.dialects import bufferization, memref
+from pyopt.rewrite import Rewriter
+from pyopt.transforms.canonical import CANONICAL_PATTERNS
+from pyopt.transforms.canonical._refining import make_sizes_static, replace_with_cast, says_as_much
+
+on = CANONICAL_PATTERNS.on
+
+
+@on(bufferization.ToBuffer)
+def _buffer_of_tensor_of_buffer(op: bufferization.ToBuffer, rewriter: Rewriter) -> bool:
+    inner = op.tensor.op
+    if not isinstance(inner, bufferization.ToTensor):
+        return rewriter.fail("its tensor does not come from a buffer")
+    if not _always_casts(inner.buffer.type, op.result.type):
+        return rewriter.fail("the buffer may have another layout")
+    return replace_with_cast(op, rewriter, inner.buffer)
+
+
+@on(bufferization.ToTensor)
+def _tensor_of_buffer_of_tensor(op: bufferization.ToTensor, rewriter: Rewriter) -> bool:
+    inner = op.buffer.op
+    if not isinstance(inner, bufferization.ToBuffer):
+        return rewriter.fail("its buffer does not come from a tensor")
+    if not (inner.read_only or inner.next is op):
+        return rewriter.fail("the buffer may have been written")
+    return replace_with_cast(op, rewriter, inner.tensor)
+
+
+@on(bufferization.Clone)
+def _clone_of_dying_buffer(op: bufferization.Clone, rewriter: Rewriter) -> bool:
+    """A buffer that is freed straight after it is cloned can serve as the clone."""
+    free = op.next
+    if not (isinstance(free, memref.Dealloc) and free.memref is op.source):
+        return rewriter.fail("its source lives on")
+    if not _always_casts(op.source.type, op.result.type):
+        return rewriter.fail("its source may have another layout")
+    return replace_with_cast(op, rewriter, op.source) and rewriter.erase(free)
+
+
+@on(bufferization.Clone)
+def _erase_unread_clone(op: bufferization.Clone, rewriter: Rewriter) -> bool:
+    if not all(isinstance(user, memref.Dealloc) for user, _ in op.result.uses):
+        return rewriter.fail("the clone is used")
+    for user in op.result.users:
+        rewriter.erase(user)
+    return rewriter.erase(op)
+
+
+@on(bufferization.AllocTensor)
+def _static_alloc_tensor(op: bufferization.AllocTensor, rewriter: Rewriter) -> bool:
+    return make_sizes_static(op, rewriter, "dynamic_sizes")
+
+
+def _always_casts(source: ir.Type, result: ir.Type) -> bool:
+    return source is result or says_as_much(source, result)

@@ -1,0 +1,167 @@
+"""The canonical forms of `scf`: no branch whose outcome is known, and no loop that runs less than twice."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from pyopt import ir
+from pyopt.dialects import arith, scf
+from pyopt.dialects.arith import constant_integer
+from pyopt.ir import Block, IntegerAttr, MixedIndex, Op
+from pyopt.rewrite import Rewriter, constant_of
+from pyopt.transforms.canonical import CANONICAL_PATTERNS, _carried
+from pyopt.transforms.canonical._refining import refine, static_indices
+
+on = CANONICAL_PATTERNS.on
+
+
+@on(scf.If)
+def _if_on_constant(op: scf.If, rewriter: Rewriter) -> bool:
+    condition = constant_integer(op.condition)
+    if condition is None:
+        return rewriter.fail("its condition is not a constant")
+    return _carried.take_branch(op, rewriter, op.then_region if condition else op.else_region)
+
+
+@on(scf.IndexSwitch)
+def _index_switch_on_constant(op: scf.IndexSwitch, rewriter: Rewriter) -> bool:
+    selector = constant_integer(op.selector)
+    if selector is None:
+        return rewriter.fail("its selector is not a constant")
+    cases = dict(zip(op.cases, op.case_regions, strict=True))
+    return _carried.take_branch(op, rewriter, cases.get(selector, op.default_region))
+
+
+@on(scf.ExecuteRegion)
+def _inline_region(op: scf.ExecuteRegion, rewriter: Rewriter) -> bool:
+    if op.no_inline or not op.body.has_one_block or not isinstance(op.body.entry.last, scf.Yield):
+        return rewriter.fail("it must stay, or has control flow of its own")
+    return _carried.take_branch(op, rewriter, op.body)
+
+
+@on(scf.For)
+def _short_for(op: scf.For, rewriter: Rewriter) -> bool:
+    trips = _trip_count(op.lower, op.upper, op.step, op.unsigned)
+    if trips == 0:
+        return rewriter.replace(op, op.inits)
+    if trips == 1:
+        return rewriter.replace(op, rewriter.inline_body(op.body_block, [op.lower, *op.inits]))
+    body = op.body_block
+    if trips and body.first is body.last and all(value.block is not body for value in op.yielded):
+        return rewriter.replace(op, op.yielded)
+    return rewriter.fail("it may run more than once")
+
+
+def _trip_count(lower: MixedIndex, upper: MixedIndex, step: MixedIndex, unsigned: bool = False) -> int | None:
+    def number(bound: MixedIndex) -> int | None:
+        constant = IntegerAttr(bound) if isinstance(bound, int) else constant_of(bound)
+        return (constant.unsigned if unsigned else constant.signed) if isinstance(constant, IntegerAttr) else None
+
+    start, end, stride = map(number, (lower, upper, step))
+    if lower == upper or (start is not None and end is not None and start >= end):
+        return 0
+    if start is None or end is None or stride is None or stride <= 0:
+        return None
+    return -((start - end) // stride)
+
+
+@on(scf.Parallel, scf.Forall)
+def _short_parallel_loop(op: scf.Parallel | scf.Forall, rewriter: Rewriter) -> bool:
+    trips = list(map(_trip_count, op.lower, op.upper, op.step))
+    if 0 in trips:
+        return rewriter.replace(op, op.inits)
+    if op.results or any(count != 1 for count in trips) or op.properties.get("mapping") or op.attributes:
+        return rewriter.fail("it may run more than once, has results, or is meant for a device")
+    starts = [rewriter.emit(arith.Constant.of(x)) if isinstance(x, int) else x for x in op.lower]
+    rewriter.inline_body(op.body_block, starts)
+    return rewriter.erase(op)
+
+
+@on(scf.Forall)
+def _static_forall(op: scf.Forall, rewriter: Rewriter) -> bool:
+    return refine(op, rewriter, **{name: static_indices(getattr(op, name)) for name in ("lower", "upper", "step")})
+
+
+@on(scf.While)
+def _while_false(op: scf.While, rewriter: Rewriter) -> bool:
+    if constant_integer(op.condition_op.condition) != 0:
+        return rewriter.fail("its condition may hold")
+    return rewriter.replace(op, rewriter.inline_body(op.before_block, op.inits)[1:])
+
+
+on(scf.If, scf.IndexSwitch, scf.For, scf.While)(_carried.forward_invariant_values)
+on(scf.If, scf.IndexSwitch, scf.For, scf.While)(_carried.drop_unused_values)
+on(scf.If)(_carried.drop_empty_else)
+
+
+@on(scf.If)
+def _if_as_select(op: scf.If, rewriter: Rewriter) -> bool:
+    """For the results that neither branch computes. Tensors stay: bufferization does better with the branch."""
+    changed = False
+    for result, *choices in zip(op.results, *(block.terminator.operands for block in _blocks(op)), strict=True):
+        outside = not any(value.block.parent_op is op for value in choices)
+        if result.uses and outside and not isinstance(result.type, ir.TENSOR_TYPES):
+            rewriter.replace_uses(result, rewriter.emit(arith.Select(op.condition, *choices)))
+            changed = True
+    if changed:
+        rewriter.listener.modified(op)
+    return changed or rewriter.fail("its branches compute its results")
+
+
+@on(scf.If)
+def _if_on_not(op: scf.If, rewriter: Rewriter) -> bool:
+    negation = op.condition.op
+    if not isinstance(negation, arith.XOrI) or constant_integer(negation.rhs) != 1 or op.else_region.empty:
+        return rewriter.fail("its condition is not a negation, or it has no 'else'")
+    with rewriter.modifying(op):
+        op.condition = negation.lhs
+        op.regions = op.regions[::-1]
+    return True
+
+
+@on(scf.If)
+def _condition_within_branch(op: scf.If, rewriter: Rewriter) -> bool:
+    condition, changed = op.condition, False
+    for truth, block in zip((1, 0), _blocks(op), strict=False) if len(condition.uses) > 1 else ():
+        for user in block.walk():
+            for index in [index for index, operand in enumerate(user.operands) if operand is condition]:
+                changed = rewriter.set_operand(user, index, rewriter.emit(arith.Constant.of(truth, ir.I1)))
+    return changed or rewriter.fail("its branches do not use its condition")
+
+
+@on(scf.If)
+def _join_ifs(op: scf.If, rewriter: Rewriter) -> bool:
+    """Two in a row, on one condition, of which the second has no result."""
+    first = op.previous
+    if not isinstance(first, scf.If) or first.condition is not op.condition or op.results:
+        return rewriter.fail("it does not follow an 'if' on the same condition, or has results")
+    with rewriter.modifying(first):
+        if first.else_region.empty and not op.else_region.empty:
+            first.else_region.insert(Block())
+            rewriter.at(first.else_region.entry).insert(scf.Yield([]))
+        for source, target in zip(_blocks(op), _blocks(first), strict=False):
+            yielded = dict(zip(first.results, target.terminator.operands, strict=True))
+            for user in source.walk() if yielded else ():
+                for index, operand in enumerate(user.operands):
+                    if operand in yielded:
+                        rewriter.set_operand(user, index, yielded[operand])
+            rewriter.at(target, target.terminator).inline_body(source)
+    return rewriter.erase(op)
+
+
+@on(scf.If)
+def _join_nested_ifs(op: scf.If, rewriter: Rewriter) -> bool:
+    inner = op.then_block.first
+    if not (isinstance(inner, scf.If) and inner.next is op.then_block.last):
+        return rewriter.fail("it holds something other than an 'if'")
+    if not (op.else_region.empty and inner.else_region.empty):
+        return rewriter.fail("one of the two has an 'else'")
+    # Where the outer condition is false the inner one may be poison, which a select ignores and an 'and' does not.
+    both = rewriter.emit(arith.Select(op.condition, inner.condition, rewriter.emit(arith.Constant.of(0, ir.I1))))
+    rewriter.set_operand(inner, 0, both)
+    rewriter.move(inner)
+    return rewriter.erase(op)
+
+
+def _blocks(op: Op) -> Sequence[Block]:
+    return [block for region in op.regions for block in region]

@@ -1,0 +1,123 @@
+"""Fuses a parallel `linalg.generic` on tensors into the generic op that is its only user."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from pyopt import ir
+from pyopt.dialects import affine, arith, linalg, tensor
+from pyopt.ir import AffineMap, Op, Value
+from pyopt.rewrite import Patterns, Rewriter, apply_greedily, constant_of, scalar_of
+from pyopt.transforms.canonical import CANONICAL_PATTERNS, emit_folded
+
+_MOST_OPERANDS = 64
+"""Each fusion costs as much as the consumer has operands, so a long chain is cut into pieces."""
+
+FUSION_PATTERNS = Patterns()
+
+
+def fuse_elementwise_ops(root: Op) -> int:
+    """Returns how many producers were fused."""
+    # From the end, each small producer moves into a growing consumer, and not the other way round.
+    return apply_greedily(root, FUSION_PATTERNS + CANONICAL_PATTERNS, top_down=False).applied["fuse_producer"]
+
+
+@FUSION_PATTERNS.on(linalg.Generic)
+def _drop_needless_input(op: linalg.Generic, rewriter: Rewriter) -> bool:
+    """One that is unused, repeated, or the same scalar everywhere."""
+    first: dict[tuple[Value, AffineMap], int] = {}
+    for index, (value, map) in enumerate(zip(op.inputs if op.results else (), op.indexing_maps, strict=False)):
+        twin, argument = first.setdefault((value, map), index), op.argument_for(index)
+        fill, splat = value.op, scalar_of(constant_of(value))
+        needless = twin != index or not argument.uses or isinstance(fill, linalg.Fill) or _is_arith_constant(splat)
+        if not needless or not _covers_loops(op, index, []):
+            continue
+        if twin != index:
+            rewriter.replace_uses(argument, op.argument_for(twin))
+        elif isinstance(fill, linalg.Fill):
+            rewriter.replace_uses(argument, fill.inputs[0])
+        elif splat is not None and argument.uses:
+            rewriter.replace_uses(argument, rewriter.emit(arith.Constant(splat)))
+        return _replace_input(op, rewriter, index, [], [])
+    return rewriter.fail("it needs every input")
+
+
+def _is_arith_constant(scalar: ir.IntegerAttr | ir.FloatAttr | None) -> bool:
+    return scalar is not None and not getattr(scalar.type, "sign", "")
+
+
+@FUSION_PATTERNS.on(linalg.Generic)
+def _detach_destination(op: linalg.Generic, rewriter: Rewriter) -> bool:
+    """A destination that is wholly overwritten gives only its shape, and need not keep its producer alive."""
+    for index in op.destination_indices:
+        value, type = op.operands[index], op.operands[index].type
+        overwritten = not op.payload_uses(index) and op.indexing_maps[index].is_permutation
+        if overwritten and isinstance(value.op, linalg.Structured) and isinstance(type, ir.TensorType):
+            dims = [rewriter.emit(arith.Constant.of(dim)) for dim in type.dynamic_dims]
+            sizes = [emit_folded(rewriter, tensor.Dim(value, dim)) for dim in dims]
+            return rewriter.set_operand(op, index, rewriter.emit(tensor.Empty(sizes, type)))
+    return rewriter.fail("no destination is a result that it overwrites")
+
+
+@FUSION_PATTERNS.on(linalg.Generic)
+def _fuse_producer(op: linalg.Generic, rewriter: Rewriter) -> bool:
+    for index, value in enumerate(op.inputs):
+        producer = value.op
+        if not (isinstance(producer, linalg.Generic) and _is_fusible(producer, op)):
+            continue
+        read, written = op.indexing_maps[index], producer.indexing_maps[-1]
+        loops = read.replace(results=[read.results[written.positions.index(loop)] for loop in range(written.num_dims)])
+        kept = [at for at in range(len(producer.operands)) if at < len(producer.inputs) or producer.payload_uses(at)]
+        maps = [producer.indexing_maps[at].compose(loops) for at in kept]
+        if _covers_loops(op, index, maps):
+            with rewriter.modifying(op):
+                _move_payload(producer, op, index, kept, loops, rewriter)
+            _replace_input(op, rewriter, index, [producer.operands[at] for at in kept], maps)
+            return rewriter.erase(producer)
+    return rewriter.fail("no input comes from a parallel generic op that nothing else uses")
+
+
+def _is_fusible(producer: linalg.Generic, consumer: linalg.Generic) -> bool:
+    return (
+        len(producer.results) == 1
+        and len(producer.results[0].uses) == 1
+        and producer.parent is consumer.parent  # from outside a loop, it would be computed again on each trip
+        and len(producer.operands) + len(consumer.operands) <= _MOST_OPERANDS
+        and producer.indexing_maps[-1].is_permutation
+        and "reduction" not in producer.iterator_types
+        and ir.has_no_effects(producer)
+    )
+
+
+def _covers_loops(op: linalg.Generic, index: int, maps: Sequence[AffineMap]) -> bool:
+    """Whether each loop would still have a size, with `maps` in place of that of one input."""
+    remaining = (*op.indexing_maps[:index], *maps, *op.indexing_maps[index + 1 :])
+    return {loop for map in remaining for loop in map.positions} >= set(range(op.num_loops))
+
+
+def _move_payload(
+    producer: linalg.Generic, op: linalg.Generic, index: int, kept: Sequence[int], loops: AffineMap, rewriter: Rewriter
+) -> None:
+    """The new arguments follow that of input `index`, which is left unused. `loops` gives the producer's loops."""
+    within = rewriter.at(op.payload, op.payload.first)
+    for offset, at in enumerate(kept, start=1):
+        old = producer.argument_for(at)
+        rewriter.replace_uses(old, op.payload.add_argument(old.type, old.location, index + offset))
+    for nested in producer.payload:
+        if isinstance(nested, linalg.Index):
+            counters = [within.emit(linalg.Index(loop)) for loop in range(op.num_loops)]
+            position = affine.Apply(loops.replace(results=[loops.results[nested.dim]]), counters)
+            rewriter.replace(nested, emit_folded(within, position))
+        elif nested is not producer.payload.last:
+            within.move(nested)
+    rewriter.replace_uses(op.argument_for(index), producer.yielded[0])
+
+
+def _replace_input(
+    op: linalg.Generic, rewriter: Rewriter, index: int, inputs: Sequence[Value], maps: Sequence[AffineMap]
+) -> bool:
+    with rewriter.modifying(op):
+        op.payload.erase_argument(index)
+        op.indexing_maps = (*op.indexing_maps[:index], *maps, *op.indexing_maps[index + 1 :])
+        op.inputs = [*op.inputs[:index], *inputs, *op.inputs[index + 1 :]]
+    return True
