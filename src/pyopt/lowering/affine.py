@@ -1,0 +1,184 @@
+"""The ops of `affine` become those of `scf`, `arith`, `memref` and `vector`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import reduce
+from math import inf, nan
+
+from pyopt import ir
+from pyopt.dialects import affine, arith, builtin, memref, scf, vector
+from pyopt.ir import Block, MixedIndex, Op, Region, Type, Value
+from pyopt.lowering.emitter import Emitter, lower
+from pyopt.lowering.indices import divide, expand_map
+from pyopt.lowering.nests import Range, parallel_loop
+from pyopt.rewrite import Patterns
+
+_PATTERNS = Patterns()
+
+_REDUCTIONS: dict[str, tuple[type[Op], Callable[[int], float]]] = {
+    "addf": (arith.AddF, lambda width: 0),
+    "mulf": (arith.MulF, lambda width: 1),
+    "maximumf": (arith.MaximumF, lambda width: -inf),
+    "minimumf": (arith.MinimumF, lambda width: inf),
+    "maxnumf": (arith.MaxNumF, lambda width: nan),
+    "minnumf": (arith.MinNumF, lambda width: nan),
+    "addi": (arith.AddI, lambda width: 0),
+    "muli": (arith.MulI, lambda width: 1),
+    "andi": (arith.AndI, lambda width: -1),
+    "ori": (arith.OrI, lambda width: 0),
+    "xori": (arith.XOrI, lambda width: 0),
+    "maxu": (arith.MaxUI, lambda width: 0),
+    "minu": (arith.MinUI, lambda width: -1),
+    "maxs": (arith.MaxSI, lambda width: -(1 << width - 1)),
+    "mins": (arith.MinSI, lambda width: (1 << width - 1) - 1),
+}
+"""For each kind of reduction, its op, and its identity for a width in bits."""
+
+
+def lower_affine(root: Op) -> None:
+    lower(root, _PATTERNS)
+
+
+def _indices(emitter: Emitter, applied: affine.AppliedMap) -> list[Value]:
+    return emitter.values(expand_map(emitter, *applied))
+
+
+def _extremum(emitter: Emitter, choose: type[Op], applied: affine.AppliedMap) -> Value:
+    return reduce(lambda a, b: emitter.emit(choose(a, b)), _indices(emitter, applied))
+
+
+@_PATTERNS.on(affine.Apply, affine.Min, affine.Max)
+def _apply(op: affine.MapOp, emitter: Emitter) -> bool:
+    return emitter.replace(
+        op, _extremum(emitter, arith.MaxSI if isinstance(op, affine.Max) else arith.MinSI, op.applied)
+    )
+
+
+def _inner_sizes(basis: Sequence[MixedIndex], indices: Sequence[Value]) -> Sequence[MixedIndex]:
+    """The sizes for all indices but the outermost."""
+    return basis[len(basis) - len(indices) + 1 :]
+
+
+@_PATTERNS.on(affine.DelinearizeIndex)
+def _delinearize(op: affine.DelinearizeIndex, emitter: Emitter) -> bool:
+    rest: MixedIndex = op.linear_index
+    indices = []
+    for size in reversed(_inner_sizes(op.basis, op.indices)):
+        indices.append(divide(emitter, "mod", rest, size))
+        rest = divide(emitter, "floordiv", rest, size)
+    return emitter.replace(op, emitter.values([rest, *reversed(indices)] if op.indices else []))
+
+
+@_PATTERNS.on(affine.LinearizeIndex)
+def _linearize(op: affine.LinearizeIndex, emitter: Emitter) -> bool:
+    total: MixedIndex = op.indices[0] if op.indices else 0
+    for index, size in zip(op.indices[1:], _inner_sizes(op.basis, op.indices), strict=True):
+        total = emitter.add(emitter.multiply(total, size), index)
+    return emitter.replace(op, emitter.value(total))
+
+
+@_PATTERNS.on(affine.Load)
+def _load(op: affine.Load, emitter: Emitter) -> bool:
+    return emitter.replace(op, memref.Load(op.memref, _indices(emitter, op.applied)))
+
+
+@_PATTERNS.on(affine.Store)
+def _store(op: affine.Store, emitter: Emitter) -> bool:
+    return emitter.replace(op, memref.Store(op.value, op.memref, _indices(emitter, op.applied)))
+
+
+@_PATTERNS.on(affine.VectorLoad)
+def _vector_load(op: affine.VectorLoad, emitter: Emitter) -> bool:
+    return emitter.replace(op, vector.Load(op.memref, _indices(emitter, op.applied), op.result.type))
+
+
+@_PATTERNS.on(affine.VectorStore)
+def _vector_store(op: affine.VectorStore, emitter: Emitter) -> bool:
+    return emitter.replace(op, vector.Store(op.value, op.memref, _indices(emitter, op.applied)))
+
+
+@_PATTERNS.on(affine.Prefetch)
+def _prefetch(op: affine.Prefetch, emitter: Emitter) -> bool:
+    access, cache = "write" if op.is_write else "read", "data" if op.is_data else "instr"
+    return emitter.replace(op, memref.Prefetch(op.memref, _indices(emitter, op.applied), access, op.locality, cache))
+
+
+@_PATTERNS.on(affine.DmaStart)
+def _dma_start(op: affine.DmaStart, emitter: Emitter) -> bool:
+    source, target, tag = ([buffer, *_indices(emitter, applied)] for buffer, applied in op.places)
+    count, *striding = op.counts
+    return emitter.replace(op, memref.DmaStart([*source, *target, count, *tag, *striding]))
+
+
+@_PATTERNS.on(affine.DmaWait)
+def _dma_wait(op: affine.DmaWait, emitter: Emitter) -> bool:
+    ((tag, applied),) = op.places
+    return emitter.replace(op, memref.DmaWait(tag, _indices(emitter, applied), *op.counts))
+
+
+def _as_scf(emitter: Emitter, region: Region) -> Region:
+    """Takes the blocks of a region, and makes them end in `scf.yield`."""
+    for block in region:
+        end = block.terminator
+        emitter.at(block, end).replace(end, scf.Yield(end.operands, location=end.location))
+    return Region().take_blocks(region)
+
+
+@_PATTERNS.on(affine.For)
+def _for(op: affine.For, emitter: Emitter) -> bool:
+    if op.step == 0:
+        raise op.error("cannot be lowered with a step of 0")
+    start, end = _extremum(emitter, arith.MaxSI, op.lower), _extremum(emitter, arith.MinSI, op.upper)
+    return emitter.replace(op, scf.For(start, end, emitter.constant(op.step), op.inits, _as_scf(emitter, op.body)))
+
+
+@_PATTERNS.on(affine.If)
+def _if(op: affine.If, emitter: Emitter) -> bool:
+    points = op.condition
+    sides = expand_map(emitter, ir.AffineMap(points.num_dims, points.num_symbols, points.constraints), op.inputs)
+    tests = [
+        emitter.compare("eq" if is_equality else "sge", emitter.value(side), 0)
+        for side, is_equality in zip(sides, points.equalities, strict=True)
+    ]
+    holds = reduce(lambda a, b: emitter.emit(arith.AndI(a, b)), tests or [emitter.constant(1, ir.I1)])
+    return emitter.replace(op, scf.If(holds, op.result_types, *(_as_scf(emitter, region) for region in op.regions)))
+
+
+@_PATTERNS.on(affine.Parallel)
+def _parallel(op: affine.Parallel, emitter: Emitter) -> bool:
+    if any(step <= 0 for step in op.steps):
+        raise op.error(f"can be lowered only with positive steps, not {list(op.steps)}")
+    ranges = [
+        Range(_extremum(emitter, arith.MaxSI, start), _extremum(emitter, arith.MinSI, end), step)
+        for start, end, step in zip(op.lower, op.upper, op.steps, strict=True)
+    ]
+    reductions = [_Reduction(op, kind, type) for kind, type in zip(op.reductions, op.result_types, strict=True)]
+    loop = parallel_loop(emitter, ranges or [Range(0, 1)], [reduction.identity(emitter) for reduction in reductions])
+    inside = emitter.at(loop.body_block)
+    values = inside.inline_body(op.body_block, loop.body_block.arguments[: op.rank])
+    end = inside.insert(scf.Reduce.build([_cast(inside, v, r.type) for v, r in zip(values, reductions, strict=True)]))
+    for reduction, region in zip(reductions, end.reductions, strict=True):
+        reduction.fill(emitter, region.entry)
+    return emitter.replace(op, [_cast(emitter, *pair) for pair in zip(loop.results, op.result_types, strict=True)])
+
+
+class _Reduction:
+    """One reduction of an `affine.parallel`. `type` is its result's, less any sign, since `arith` takes none."""
+
+    def __init__(self, op: Op, kind: str, type: Type) -> None:
+        if kind not in _REDUCTIONS or not isinstance(type, ir.IntegerType | ir.FloatType):
+            raise op.error(f"cannot be lowered with the reduction '{kind}', which has no identity")
+        self.type = ir.IntegerType(type.width) if isinstance(type, ir.IntegerType) else type
+        self._combine, self._identity = _REDUCTIONS[kind]
+
+    def identity(self, emitter: Emitter) -> Value:
+        return emitter.constant(self._identity(self.type.width), self.type)
+
+    def fill(self, emitter: Emitter, block: Block) -> None:
+        inside = emitter.at(block)
+        inside.insert(scf.ReduceReturn(inside.emit(self._combine(*block.arguments))))
+
+
+def _cast(emitter: Emitter, value: Value, type: Type) -> Value:
+    return value if value.type is type else emitter.emit(builtin.UnrealizedConversionCast([value], [type]))

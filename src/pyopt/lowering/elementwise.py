@@ -1,0 +1,44 @@
+"""Elementwise ops on tensors become `linalg.generic`, which has a destination and so can be bufferized."""
+
+from __future__ import annotations
+
+from pyopt import ir
+from pyopt.dialects import arith, linalg, tensor
+from pyopt.ir import AffineMap, Op, TensorType, Value
+from pyopt.ir.traits import Elementwise
+from pyopt.lowering.emitter import Emitter, lower
+from pyopt.rewrite import Patterns
+
+_PATTERNS = Patterns()
+
+
+def convert_elementwise_to_linalg(root: Op) -> None:
+    lower(root, _PATTERNS, (op for op in root.walk() if Elementwise in op.traits or isinstance(op, arith.Select)))
+
+
+@_PATTERNS.on(Op)
+def _to_generic(op: Op, emitter: Emitter) -> bool:
+    tensors = [operand for operand in op.operands if isinstance(operand.type, TensorType)]
+    types = [type for type in op.result_types if isinstance(type, TensorType)]
+    if not tensors or not types or any(isinstance(type, ir.UnrankedTensorType) for type in op.operand_types):
+        return False
+    if isinstance(op, arith.Select) and op.condition.type is ir.I1 and types[0].dynamic_dims:
+        return False  # it chooses a whole tensor, and the two need not have the same sizes
+    rank = types[0].rank
+    outputs = [_destination(emitter, type, tensors) for type in types]
+    whole, nothing = AffineMap.identity(rank), AffineMap.projection(rank, ())
+    maps = [whole if isinstance(value.type, TensorType) else nothing for value in (*op.operands, *outputs)]
+    generic = linalg.Generic(op.operands, outputs, maps, ["parallel"] * rank)
+    elements = generic.payload.arguments[: len(op.operands)]
+    scalar = op.create(elements, [type.element for type in types], op.properties, op.attributes)
+    generic.payload.insert(scalar)
+    generic.payload.insert(linalg.Yield(scalar.results))
+    return emitter.replace(op, generic)
+
+
+def _destination(emitter: Emitter, type: TensorType, tensors: list[Value]) -> Value:
+    """The first operand of that type, whose buffer can then be reused; or else an empty tensor."""
+    for operand in tensors:
+        if operand.type is type:
+            return operand
+    return emitter.emit(tensor.Empty(emitter.values(emitter.size(tensors[0], dim) for dim in type.dynamic_dims), type))

@@ -1,0 +1,39 @@
+"""Builds nests of loops around a body."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, TypeAlias
+
+from pyopt.dialects import scf
+from pyopt.ir import MixedIndex, Value
+from pyopt.lowering.emitter import Emitter
+
+BodyBuilder: TypeAlias = Callable[[Emitter, Sequence[Value], Sequence[Value]], Sequence[Value]]
+"""Fills the innermost loop, given the counters and the carried values. It returns the values to carry on."""
+
+
+class Range(NamedTuple):
+    lower: MixedIndex
+    upper: MixedIndex
+    step: MixedIndex = 1
+
+
+def for_nest(emitter: Emitter, ranges: Sequence[Range], inits: Sequence[Value], body: BodyBuilder) -> Sequence[Value]:
+    """One `scf.for` for each range, outermost first. Gives the carried values at the end."""
+    loops: list[scf.For] = []
+    for bounds in ranges:
+        lower, upper, step = emitter.values(bounds)
+        loops.append(loop := emitter.insert(scf.For.build(lower, upper, step, inits)))
+        emitter, inits = emitter.at(loop.body_block), loop.iter_args
+    carried = body(emitter, [loop.induction_variable for loop in loops], inits)
+    for loop in reversed(loops):
+        emitter.at(loop.body_block).insert(scf.Yield(carried))
+        carried = loop.results
+    return carried
+
+
+def parallel_loop(emitter: Emitter, ranges: Sequence[Range], inits: Sequence[Value] = ()) -> scf.Parallel:
+    """An `scf.parallel` over at least one range, with an empty body."""
+    lower, upper, step = map(emitter.values, zip(*ranges, strict=True))
+    return emitter.insert(scf.Parallel.build(lower, upper, step, inits))

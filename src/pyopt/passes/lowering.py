@@ -1,0 +1,109 @@
+"""The lowerings above the LLVM dialect: to structured ops, to loops, and to branches."""
+
+from __future__ import annotations
+
+from pyopt.ir import Op
+from pyopt.manager import Pass
+
+__all__ = [
+    "ArithExpand",
+    "ConvertElementwiseToLinalg",
+    "ConvertLinalgToAffineLoops",
+    "ConvertLinalgToLoops",
+    "ConvertLinalgToParallelLoops",
+    "ConvertSCFToCF",
+    "ExpandStridedMetadata",
+    "LowerAffine",
+    "SCFForallToFor",
+    "SCFForallToParallel",
+]
+
+
+class ConvertElementwiseToLinalg(Pass, name="convert-elementwise-to-linalg"):
+    """Turn elementwise ops on ranked tensors into `linalg.generic`."""
+
+    def run(self, op: Op) -> None:
+        from pyopt.lowering.elementwise import convert_elementwise_to_linalg
+
+        convert_elementwise_to_linalg(op)
+
+
+class ConvertLinalgToLoops(Pass, name="convert-linalg-to-loops"):
+    """Turn linalg ops on memrefs into nests of `scf.for`."""
+
+    def run(self, op: Op) -> None:
+        from pyopt.lowering.linalg_to_loops import convert_linalg_to_loops
+
+        convert_linalg_to_loops(op, "scf")
+
+
+class ConvertLinalgToAffineLoops(Pass, name="convert-linalg-to-affine-loops"):
+    """Turn linalg ops on memrefs into nests of `affine.for`, or of `scf.for` where a size is no affine symbol."""
+
+    def run(self, op: Op) -> None:
+        from pyopt.lowering.linalg_to_loops import convert_linalg_to_loops
+
+        convert_linalg_to_loops(op, "affine")
+
+
+class ConvertLinalgToParallelLoops(Pass, name="convert-linalg-to-parallel-loops"):
+    """Turn linalg ops on memrefs into `scf.parallel`, with `scf.for` for reductions."""
+
+    def run(self, op: Op) -> None:
+        from pyopt.lowering.linalg_to_loops import convert_linalg_to_loops
+
+        convert_linalg_to_loops(op, "parallel")
+
+
+class LowerAffine(Pass, name="lower-affine"):
+    """Turn affine ops into those of scf, arith, memref and vector."""
+
+    def run(self, op: Op) -> None:
+        from pyopt.lowering.affine import lower_affine
+
+        lower_affine(op)
+
+
+class ExpandStridedMetadata(Pass, name="expand-strided-metadata"):
+    """Turn subviews and reshapes of memrefs into index arithmetic and `memref.reinterpret_cast`."""
+
+    def run(self, op: Op) -> None:
+        from pyopt.lowering.strided_metadata import expand_strided_metadata
+
+        expand_strided_metadata(op)
+
+
+class ArithExpand(Pass, name="arith-expand"):
+    """Turn rounded divisions, minima and maxima into simpler arith ops."""
+
+    def run(self, op: Op) -> None:
+        from pyopt.lowering.arith_expand import expand_arith
+
+        expand_arith(op)
+
+
+class SCFForallToFor(Pass, name="scf-forall-to-for"):
+    """Turn each `scf.forall` into a nest of `scf.for`."""
+
+    def run(self, op: Op) -> None:
+        from pyopt.lowering.parallel import forall_to_for
+
+        forall_to_for(op)
+
+
+class SCFForallToParallel(Pass, name="scf-forall-to-parallel"):
+    """Turn each bufferized `scf.forall` into `scf.parallel`."""
+
+    def run(self, op: Op) -> None:
+        from pyopt.lowering.parallel import forall_to_parallel
+
+        forall_to_parallel(op)
+
+
+class ConvertSCFToCF(Pass, name="convert-scf-to-cf"):
+    """Turn structured control flow into blocks and branches."""
+
+    def run(self, op: Op) -> None:
+        from pyopt.lowering.scf_to_cf import convert_scf_to_cf
+
+        convert_scf_to_cf(op)
