@@ -7,14 +7,24 @@ from typing import TYPE_CHECKING, Any
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:
+    from pyopt.backends import compile
+    from pyopt.interpreter import run
     from pyopt.ir import Error, verify
     from pyopt.manager import PassManager
     from pyopt.syntax import parse, parse_file
 
-__all__ = ["Error", "PassManager", "parse", "parse_file", "verify"]
+__all__ = ["Error", "PassManager", "compile", "parse", "parse_file", "run", "verify"]
 
 # Each name is imported on first use, so that a command loads only the layers that it runs.
-_HOMES = {"Error": "ir", "verify": "ir", "PassManager": "manager", "parse": "syntax", "parse_file": "syntax"}
+_HOMES = {
+    "Error": "ir",
+    "PassManager": "manager",
+    "compile": "backends",
+    "parse": "syntax",
+    "parse_file": "syntax",
+    "run": "interpreter",
+    "verify": "ir",
+}
 
 
 def __getattr__(name: str) -> Any:

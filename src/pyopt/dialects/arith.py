@@ -138,6 +138,8 @@ class Cast(Op, traits=[Elementwise, Pure]):
 
     def verify(self) -> None:
         source, result = self.source.type, self.result.type
+        if ir.with_element(source, ir.I1) is not ir.with_element(result, ir.I1):
+            raise self.error(f"changes only the element type, so it cannot turn {source} into {result}")
         if self.condition and not self.condition[1](element_of(source), element_of(result)):
             raise self.error(f"must {self.condition[0]}, so it cannot turn {source} into {result}")
 
