@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, ExitStack
 from functools import partial
+from itertools import pairwise
 from typing import Any, BinaryIO
 
 import click
@@ -176,7 +177,9 @@ class _Run:
 def _split(source: Source) -> Iterator[Source]:
     """A separator stays, as a comment, at the top of the part that it opens."""
     line = source.first_line
-    for text in re.split(rf"(?={_SEPARATOR}(?!-))", source.text):
+    starts = [separator.start() for separator in re.finditer(rf"{_SEPARATOR}(?!-)", source.text)]
+    for start, end in pairwise([0, *starts, None]):
+        text = source.text[start:end]
         yield Source(text, source.name, line)
         line += text.count("\n")
 

@@ -6,6 +6,7 @@ import re
 from typing import NamedTuple
 
 from pyopt.ir import Error, Position, Source
+from pyopt.ir.limits import MAX_REGION_DEPTH
 from pyopt.manager.base import Pass, find_pass
 
 _QUOTED = r"""(?:"[^"]*"|'[^']*')"""
@@ -36,6 +37,8 @@ def read_pipeline(text: str) -> list[Pass | Stage]:
         here = Position(source, match.end() - len(match[0].lstrip()))
         if stray or (name and not step_due) or (mark == "," and step_due) or (mark == ")" and len(stack) == 1):
             raise Error(f"expected {'a pass' if step_due else 'a comma'}, found '{name or mark or stray}'", here)
+        if opening and len(stack) > MAX_REGION_DEPTH:
+            raise Error(f"a pipeline may nest only {MAX_REGION_DEPTH} deep", here)
         if opening:
             stack[-1].append(stage := Stage(name, []))
             stack.append(stage.steps)

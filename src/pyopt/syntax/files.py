@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import codecs
 import os
+import re
 
 from pyopt.ir import Error, Op, Position, Source, verify
 from pyopt.syntax.parser import read_source
@@ -42,8 +43,8 @@ def _wide_encoding(data: bytes) -> str | None:
     for mark, encoding in _MARKS.items():
         if data.startswith(mark):
             return encoding
-    zeros = tuple(byte == 0 for byte in data[:4])  # with no mark, the first two characters are still ASCII
-    return {(False, True, False, True): "utf-16-le", (True, False, True, False): "utf-16-be"}.get(zeros)
+    zeros = "".join("x" if byte else "0" for byte in data[:4])  # with no mark, the first two characters are still ASCII
+    return {"x0x0": "utf-16-le", "0x0x": "utf-16-be"}.get(zeros)
 
 
 def _source(text: str, name: str) -> Source:
@@ -74,6 +75,8 @@ def parse(text: str, *, name: str = "<string>", allow_unregistered: bool = False
     """The verified module that `text` holds or implies. `name` stands for the file in diagnostics."""
     if not isinstance(text, str):
         raise TypeError(f"parse takes MLIR text, not {type(text).__name__}; parse_file takes a path")
+    if not text.isascii() and (half := re.search("[\ud800-\udc7f\udd00-\udfff]", text)):  # the others escape bytes
+        raise Error("this is half of a surrogate pair, not a character", Position(Source(text, name), half.start()))
     return parse_source(_source(text, name), allow_unregistered=allow_unregistered)
 
 

@@ -78,9 +78,11 @@ def explained(error: Error, source: Source) -> Error:
         return error
     if _LLVM_IR.search(source.text, 0, min(place.offset + _WINDOW, 16 * _WINDOW)) and place.column == 1:
         return Error("this is LLVM IR (.ll), not MLIR; `mlir-translate --import-llvm` converts it", place)
-    line = source.line_at(place.offset)[:_WINDOW]
+    # A word that is missing from the end of a line is reported at the start of the next.
+    last = len(source.text[: place.offset].rstrip()) if error.message.startswith("expected '") else place.offset
+    lines = [source.line_at(offset)[:_WINDOW] for offset in (place.offset, last)]
     for pattern, advice in _OLDER_SYNTAX.items():
-        if re.search(pattern, line) and not error.notes:
+        if any(re.search(pattern, line) for line in lines) and not error.notes:
             error.note(advice)
     return error
 
@@ -89,6 +91,8 @@ def stray_message(character: str) -> str:
     """For a character that starts no token."""
     if character.isascii() and character.isprintable():
         return f"unexpected {character!r}" + "; a string takes double quotes" * (character == "'")
+    if character == "\x1b":
+        return "unexpected escape character; the file seems to hold a terminal's colour codes"
     if "\udc80" <= character <= "\udcff":
         return f"unexpected byte 0x{ord(character) & 0xFF:02X}, which is not UTF-8; save the file as UTF-8"
     found = f"unexpected {unicodedata.name(character, 'character').lower()} (U+{ord(character):04X})"

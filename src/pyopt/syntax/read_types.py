@@ -39,7 +39,7 @@ def _read_scalar_type(reader: Reader) -> ir.Type:
     text = reader.take()
     if text not in _SCALARS:
         sign, _, width = text.partition("i")
-        _SCALARS[text] = ir.IntegerType(int(width[:20]), sign)  # type: ignore[arg-type]
+        _SCALARS[text] = ir.IntegerType(_decimal(width), sign)  # type: ignore[arg-type]
     return _SCALARS[text]
 
 
@@ -53,12 +53,17 @@ def _read_dimensions(reader: Reader) -> list[Any]:
             raise reader.error("scalable vectors are not supported", offset)
         if not match[2]:
             raise reader.error("expected 'x' after a size", match.end(1))
-        sizes.append(int(match[1][:40]) if match[1].isdigit() else None if match[1] == "?" else "*")
+        sizes.append(_decimal(match[1]) if match[1].isdigit() else None if match[1] == "?" else "*")
         offset = match.end()
     if "*" in sizes and sizes != _UNRANKED:
         raise reader.error("'*' stands for a whole shape, and cannot be mixed with sizes")
     reader.seek(offset)
     return sizes
+
+
+def _decimal(digits: str) -> int:
+    """Exact for any number that a type may hold, and too large for one otherwise."""
+    return int(digits.lstrip("0")[:30] or "0")
 
 
 @action

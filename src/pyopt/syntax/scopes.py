@@ -9,6 +9,7 @@ from pyopt.ir.diagnostics import did_you_mean
 from pyopt.syntax.lexemes import Name
 
 _NOT_YET_KNOWN = NoneType()
+_MOST_SUGGESTIONS = 1000
 
 
 class RegionScope:
@@ -46,7 +47,9 @@ class Scopes:
 
     def finish(self) -> Region:
         for text, (_, name) in self._awaited.items():
-            raise self._error(f"{name.text} is not defined here{did_you_mean(text, self._values)}", name)
+            raise self._error(
+                f"{name.text} is not defined here{did_you_mean(text, list(self._values)[-_MOST_SUGGESTIONS:])}", name
+            )
         return self.leave_region()
 
     def use(self, name: Name, type: Type | None = None) -> Value:

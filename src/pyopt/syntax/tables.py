@@ -67,13 +67,17 @@ def _store(table: TableData, path: str) -> None:
 
 def _analyse(grammar: str) -> TableData:
     from lark.common import ParserConf
+    from lark.exceptions import GrammarError
     from lark.load_grammar import load_grammar
     from lark.parsers.lalr_analysis import LALR_Analyzer, Shift
 
     loaded, _ = load_grammar(grammar, "<pyopt>", [], False)  # type: ignore[no-untyped-call]
     terminals, rules, _ = loaded.compile(["start"], set())
     analysis: Any = LALR_Analyzer(ParserConf(rules, {}, ["start"]), strict=True)  # strict: a conflict is an error
-    analysis.compute_lalr()
+    try:
+        analysis.compute_lalr()
+    except GrammarError as conflict:
+        raise ValueError(f"this grammar is ambiguous to an LALR(1) parser:\n{grammar}\n{conflict}") from None
     literals = {terminal.name: f'"{terminal.pattern.value}"' for terminal in terminals}
     numbers = {rule: number for number, rule in enumerate(rules)}
     origins = {rule.origin.name for rule in rules}
