@@ -11,7 +11,10 @@ from pyopt import ir
 from pyopt.backends.llvm_ir.module import write_module
 from pyopt.dialects import llvm
 
-SUPPORT_FUNCTIONS = {"memrefCopy": "memref_copy"}
+SUPPORT_FUNCTIONS = {
+    "memrefCopy": "memref_copy",
+    **dict.fromkeys(["__extendhfsf2", "__truncsfhf2", "__truncdfhf2", "__truncsfbf2", "__truncdfbf2"], "narrow_floats"),
+}
 """What a module may declare and leave to pyopt, and the file that defines it."""
 
 _OTHER_TARGETS = ("llvm.nvvm.", "llvm.amdgcn.")
@@ -62,7 +65,7 @@ def optimized(module: ir.Op) -> Any:
     except RuntimeError as failure:
         reason = str(failure).removeprefix("LLVM IR parsing error").strip()[:1000]
         raise ir.Error(f"LLVM refuses this module: {reason}", module.location) from None
-    for name in _support_for(ops):
+    for name in dict.fromkeys(_support_for(ops)):
         code.link_in(read_support(name, context))
     tuning = binding().create_pipeline_tuning_options(speed_level=3)
     tuning.slp_vectorization = True
