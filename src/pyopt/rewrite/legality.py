@@ -53,11 +53,15 @@ class TypeConverter:
         """`value` as `type`, where converted and unconverted code meet."""
         return builder.emit(UnrealizedConversionCast([value], [type]))
 
-    def __call__(self, type: Type) -> Type:
-        """The converted type. The error for a type that has none is located by the driver."""
+    def find(self, type: Type) -> Type | None:
+        """The converted type, or None if there is none."""
         if type not in self._converted:
             self._converted[type] = self.convert_type(type)
-        converted = self._converted[type]
+        return self._converted[type]
+
+    def __call__(self, type: Type) -> Type:
+        """The converted type. The error for a type that has none is located by the driver."""
+        converted = self._converted.get(type) or self.find(type)
         if converted is None:
             raise Error(f"the type {type} is not supported by this conversion")
         return converted

@@ -1,0 +1,83 @@
+"""The table of patterns, and the conversion that applies it."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable
+from functools import cache
+from importlib import import_module
+from importlib.util import find_spec
+
+from pyopt import ir
+from pyopt.dialects.builtin import Module, UnrealizedConversionCast
+from pyopt.ir.registry import BUILTIN_DIALECTS, dialect_of
+from pyopt.lowering.llvm.rewriter import LLVMRewriter
+from pyopt.lowering.llvm.types import LLVMTypeConverter
+from pyopt.rewrite import ConversionTarget, Pattern, Patterns, convert, reconcile_casts
+
+LLVM_PATTERNS = Patterns()
+"""The patterns of every pass that lowers to the LLVM dialect. Each takes an op and an `LLVMRewriter`.
+
+A pattern is tried only on an op whose operands and results all have types that convert. Those built in have the
+benefit 1.
+"""
+
+
+def lower_to_llvm(
+    root: ir.Op,
+    dialects: Collection[str] | None = None,
+    *,
+    patterns: Iterable[Pattern] = (),
+    types: LLVMTypeConverter | None = None,
+    full: bool = False,
+) -> None:
+    """Lower the ops of some `dialects`, or of all, with `patterns` and then those of `LLVM_PATTERNS`.
+
+    Casts join the lowered ops to those that remain. If `full`, any op that remains is an error instead.
+    """
+    target = _Target(dialects)
+    convert(root, target, _Table(patterns), types or LLVMTypeConverter(), full=full, rewriter_class=LLVMRewriter)
+    if full:
+        reconcile_casts(root)
+        for cast in root.walk(UnrealizedConversionCast):
+            change = ir.FunctionType(cast.operand_types, cast.result_types)
+            raise cast.error(f"cannot be lowered: nothing undoes its change of type, {change}")
+
+
+class _Target(ConversionTarget):
+    def __init__(self, dialects: Collection[str] | None) -> None:
+        super().__init__(legal=["llvm", Module])
+        self._dialects = dialects
+
+    def is_legal(self, op: ir.Op) -> bool | None:
+        return (
+            super().is_legal(op) or (self._dialects is not None and dialect_of(op.name) not in self._dialects) or None
+        )
+
+
+class _Table(Patterns):
+    """Some patterns of its own, and `LLVM_PATTERNS`, to which a dialect's module adds when one of its ops is met."""
+
+    def __init__(self, patterns: Iterable[Pattern]) -> None:
+        super().__init__(patterns)
+        self._merged: dict[type[ir.Op], list[Pattern]] = {}
+
+    def matching(self, op_class: type[ir.Op]) -> list[Pattern]:
+        if op_class not in self._merged:
+            _load(dialect_of(op_class.name))
+            found = Patterns([*self, *LLVM_PATTERNS]).matching(op_class)
+            self._merged[op_class] = list(map(_checking_types, found))
+        return self._merged[op_class]
+
+
+@cache
+def _load(dialect: str) -> None:
+    if dialect in BUILTIN_DIALECTS and find_spec(module := f"{__package__}.{dialect}"):
+        import_module(module)
+
+
+def _checking_types(pattern: Pattern) -> Pattern:
+    def rewrite(op: ir.Op, rewriter: LLVMRewriter) -> bool:
+        types = [value.type for value in op.operands + op.results]
+        return rewriter.require_types(types) and pattern.rewrite(op, rewriter)
+
+    return pattern._replace(rewrite=rewrite)

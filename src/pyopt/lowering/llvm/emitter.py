@@ -1,0 +1,220 @@
+"""Writing the LLVM dialect: constants, index arithmetic, loops, and calls of functions that may not exist yet."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from functools import reduce
+from typing import Self
+
+from pyopt import ir
+from pyopt.dialects import func, llvm
+from pyopt.ir import Block, MixedIndex, Op, Value
+from pyopt.ir.operation import Unregistered
+from pyopt.ir.traits import Isolated
+from pyopt.lowering.llvm.types import LLVMTypeConverter
+from pyopt.rewrite import ConversionRewriter, Listener
+from pyopt.rewrite.conversion import after_definition
+
+_NO_SIGNED_WRAP = {llvm.Add.overflow.key: llvm.Add.overflow.kind.encode({"nsw"})}
+
+
+class Emitter(ConversionRewriter):
+    """An index here is an int or an `i64`. Constants and index arithmetic are shared, and dropped if left unused."""
+
+    types: LLVMTypeConverter
+
+    def __init__(self, block: Block, types: LLVMTypeConverter, listener: Listener) -> None:
+        super().__init__(block, types, listener)
+        self.symbols = ir.SymbolTables()
+        self._constants: dict[tuple[ir.Region, ir.Attribute, ir.Type], Op] = {}
+        self._arithmetic: dict[tuple[type[Op], MixedIndex, MixedIndex], Op] = {}
+        self._generated: dict[tuple[ir.SymbolTable, Hashable], str] = {}
+
+    def require_types(self, types: Iterable[ir.Type]) -> bool:
+        """Whether all these types convert. If one does not, that is the reason why the pattern fails."""
+        for type in types:
+            if self.types.find(type) is None:
+                return self.fail(f"LLVM has no counterpart of the type {type}")
+        return True
+
+    def tentative(self, op: Op, place: ir.Builder | None = None) -> Value:
+        """Emit an op of the LLVM dialect that stays only if its result is used."""
+        op.location = self.location
+        (place or self).block.insert(op, (place or self).anchor)
+        self.keep_if_used(op)
+        return op.results[0]
+
+    # Constants.
+
+    def constant(self, number: float, type: ir.Type = ir.I64) -> Value:
+        """A scalar, or its splat in a 1-D vector."""
+        element = ir.element_of(type)
+        if isinstance(element, ir.FloatType):
+            scalar: ir.FloatAttr | ir.IntegerAttr = ir.FloatAttr.of(number, element)
+        else:
+            assert isinstance(element, ir.IntegerType)
+            scalar = ir.IntegerAttr(int(number), element)
+        return self.literal(
+            ir.DenseElementsAttr.of(type, [scalar]) if isinstance(type, ir.VectorType) else scalar, type
+        )
+
+    def literal(self, attribute: ir.Attribute, type: ir.Type) -> Value:
+        """An `llvm.mlir.constant` at the start of the function."""
+        region = self.block.region
+        while not (Isolated in region.op.traits or isinstance(region.op, Unregistered) or region.op.parent is None):
+            region = region.op.block.region
+        key = region, attribute, type
+        if key not in self._constants or self._constants[key].erased:
+            op = self._constants[key] = llvm.Constant(attribute, type)
+            self.tentative(op, ir.Builder(region.entry, region.entry.first))
+        return self._constants[key].results[0]
+
+    def string(self, text: str, stem: str = "string") -> Value:
+        """The address of a C string, which is a private global whose name starts with `stem`."""
+        table = self.symbol_table
+        if (table, text) not in self._generated:
+            type = llvm.ArrayType(len(text.encode(errors="surrogateescape")) + 1, ir.I8)
+            data = llvm.Global(stem, type, ir.StringAttr(f"{text}\0"), "private", True, location=self.location)
+            self._generated[table, text] = table.insert(data, at_start=True)
+        return self.emit(llvm.AddressOf(self._generated[table, text]))
+
+    def finish(self) -> None:
+        super().finish()
+        self._gather_constants()
+
+    def _gather_constants(self) -> None:
+        """Put them in the order of first need, and ahead of anything that has been put at the start since."""
+        for op in reversed(self._constants.values()):
+            if not op.erased:
+                op.move_to(op.block.region.entry, op.block.region.entry.first)
+
+    # Index arithmetic.
+
+    def index(self, index: MixedIndex) -> MixedIndex:
+        """An index of the op being lowered, converted, and as an int if it is constant."""
+        if isinstance(index, int):
+            return index
+        value = self.converted(index)
+        if isinstance(value.op, llvm.Constant) and isinstance(number := value.op.value, ir.IntegerAttr):
+            return number.signed
+        return value
+
+    def fill(self, known: Iterable[int | None], operands: Iterable[Value]) -> list[MixedIndex]:
+        """`known`, such as a shape, with the next of the op's `operands` for each None."""
+        remaining = iter(operands)
+        return [self.index(next(remaining)) if number is None else number for number in known]
+
+    def value(self, index: MixedIndex) -> Value:
+        return self.literal(ir.IntegerAttr(index), ir.I64) if isinstance(index, int) else index
+
+    def add(self, *terms: MixedIndex) -> MixedIndex:
+        """The sum, which must not overflow."""
+        known = sum(term for term in terms if isinstance(term, int))
+        values: list[MixedIndex] = [term for term in terms if not isinstance(term, int)]
+        return self._combine(llvm.Add, values, known, 0)
+
+    def multiply(self, *factors: MixedIndex) -> MixedIndex:
+        """The product, which must not overflow."""
+        known = ir.static_product(factor for factor in factors if isinstance(factor, int))
+        values: list[MixedIndex] = [factor for factor in factors if not isinstance(factor, int)]
+        return self._combine(llvm.Mul, values, known, 1) if known else 0
+
+    def _combine(self, kind: type[Op], values: list[MixedIndex], known: int, neutral: int) -> MixedIndex:
+        if not values:
+            return known
+        if known != neutral:
+            values.insert(1, known)  # the first value is the one that changes least often
+        return reduce(lambda lhs, rhs: self._binary(kind, self.value(lhs), rhs), values)
+
+    def _binary(self, kind: type[Op], lhs: Value, rhs: MixedIndex) -> Value:
+        """With a constant, it goes where `lhs` is defined: outside inner loops, and in reach of every later user."""
+        op = self._arithmetic.get((kind, lhs, rhs))
+        if op is None or not (isinstance(rhs, int) or self._follows(op)):
+            op = self._arithmetic[kind, lhs, rhs] = kind.create((lhs, self.value(rhs)), (ir.I64,), _NO_SIGNED_WRAP)
+            self.tentative(op, after_definition(self._latest(lhs)) if isinstance(rhs, int) else None)
+        return op.results[0]
+
+    def _follows(self, op: Op) -> bool:
+        return op.parent is self.block and (self.anchor is None or op.is_before(self.anchor))
+
+    def advance(self, pointer: Value, count: MixedIndex, element: ir.Type, *, inbounds: bool = False) -> Value:
+        """The address `count` elements on."""
+        if count == 0:
+            return pointer
+        no_wrap = frozenset({"inbounds"}) if inbounds else None
+        return self.tentative(llvm.GetElementPtr(pointer, [self.value(count)], element, no_wrap=no_wrap))
+
+    def in_space(self, pointer: Value, type: ir.Type) -> Value:
+        return pointer if pointer.type is type else self.tentative(llvm.AddrSpaceCast(pointer, type))
+
+    # Functions.
+
+    @property
+    def symbol_table(self) -> ir.SymbolTable:
+        return self.symbols.nearest(self.block.region.op)
+
+    def call(self, name: str, arguments: Sequence[Value], result: ir.Type | None = None) -> tuple[Value, ...]:
+        """Call a C function, declaring it if need be. Returns its results: none or one."""
+        signature = ir.FunctionType(tuple([value.type for value in arguments]), (result,) if result else ())
+        table = self.symbol_table
+        callee = table.get(name)
+        if callee is None:
+            callee = llvm.Func(name, llvm.FunctionType(result or llvm.VOID, signature.inputs), location=self.location)
+            table.insert(callee, at_start=True)
+        elif not isinstance(callee, llvm.Func | func.Func) or not self._converts_to(callee.signature, signature):
+            clash = ir.Error(f"lowering this op needs the function @{name} of type {signature}", self.location)
+            raise clash.note("but the name is taken here", callee.location)
+        if isinstance(callee, llvm.Func):
+            return self.insert(llvm.Call(name, arguments, result)).results
+        operands = map(self._as_type, arguments, callee.signature.inputs)
+        return tuple(
+            map(self.converted, self.insert(func.Call(name, list(operands), callee.signature.results)).results)
+        )
+
+    def _converts_to(self, own: ir.FunctionType, wanted: ir.FunctionType) -> bool:
+        inputs, results = tuple(map(self.types.find, own.inputs)), tuple(map(self.types.find, own.results))
+        return (inputs, results) == (wanted.inputs, wanted.results)
+
+    def call_helper(
+        self,
+        stem: str,
+        key: Hashable,
+        arguments: Sequence[Value],
+        result: ir.Type | None,
+        write: Callable[..., Value | None],
+    ) -> tuple[Value, ...]:
+        """Call a private function, whose body `write(emitter, *arguments)` supplies once for each `key` and type.
+
+        This is how a pattern gets a loop, since the region that it is in may have to stay one block.
+        """
+        type = llvm.FunctionType(result or llvm.VOID, tuple([value.type for value in arguments]))
+        table = self.symbol_table
+        if (entry := (table, (stem, key, type))) not in self._generated:
+            body = Block(type.inputs)
+            helper = llvm.Func(f"__pyopt_{stem}", type, body, "internal", "private", location=self.location)
+            self._generated[entry] = table.insert(helper)
+            inner = self.at(body)
+            returned = write(inner, *body.arguments)
+            inner.insert(llvm.Return(returned))
+        return self.insert(llvm.Call(self._generated[entry], arguments, result)).results
+
+    def loop(
+        self, count: MixedIndex, body: Callable[..., Sequence[Value] | None], *carried: MixedIndex
+    ) -> Sequence[Value]:
+        """In a helper, run `body(i, *carried)` for each `i` below `count`. It returns the next carried values."""
+        starts = [self.value(start) for start in (0, *carried)]
+        header, inside, after = Block([start.type for start in starts]), Block(), Block()
+        self.insert(llvm.Br(header, starts))
+        i, *current = self.continue_in(header).block.arguments
+        self.insert(llvm.CondBr(self.emit(llvm.ICmp("slt", i, self.value(count))), inside, (), after, ()))
+        self.continue_in(inside)
+        following = body(i, *current) or ()
+        self.insert(llvm.Br(header, [self.emit(llvm.Add(i, self.value(1))), *following]))
+        self.continue_in(after)
+        return current
+
+    def continue_in(self, block: Block) -> Self:
+        """Add a block to the end of the region, and write there from now on."""
+        self.block.region.insert(block)
+        self.block, self.anchor = block, None
+        return self

@@ -1,0 +1,42 @@
+"""Lowers `math` ops to calls of the C library."""
+
+from __future__ import annotations
+
+from pyopt import ir
+from pyopt.dialects import llvm, math
+from pyopt.ir import Op, Value
+from pyopt.lowering.llvm.elementwise import by_lanes, resize, rowwise
+from pyopt.lowering.llvm.rewriter import LLVMRewriter
+from pyopt.lowering.llvm.types import LLVMTypeConverter
+from pyopt.rewrite import ConversionTarget, Patterns, convert
+
+_OPS = (
+    math.AbsF, math.Acos, math.Acosh, math.Asin, math.Asinh, math.Atan, math.Atan2, math.Atanh, math.Cbrt, math.Ceil,
+    math.Cos, math.Cosh, math.Erf, math.Erfc, math.Exp, math.Exp2, math.ExpM1, math.Floor, math.Fma, math.Log,
+    math.Log10, math.Log1p, math.Log2, math.PowF, math.Round, math.RoundEven, math.Sin, math.Sinh, math.Sqrt, math.Tan,
+    math.Tanh, math.Trunc,
+)  # fmt: skip
+_RENAMED = {"absf": "fabs", "powf": "pow"}
+_SUFFIXES = {"f32": "f", "f64": "", "f80": "l", "f128": "f128"}
+_PATTERNS = Patterns()
+
+
+def lower_to_libm(root: Op) -> None:
+    """Call the library for every op that it has, even where LLVM has an intrinsic."""
+    convert(root, ConversionTarget(), _PATTERNS, LLVMTypeConverter(), rewriter_class=LLVMRewriter)
+
+
+@rowwise(*_OPS, table=_PATTERNS)
+def call_libm(op: Op, rewriter: LLVMRewriter, *operands: Value) -> Value:
+    """The library has no functions for 16-bit floats, so those are computed in `f32`."""
+    type = ir.element_of(operands[0].type)
+    assert isinstance(type, ir.FloatType)
+    wide = type if type.name in _SUFFIXES else ir.F32
+    stem = op.name.removeprefix("math.")
+
+    def call(*scalars: Value) -> Value:
+        arguments = [resize(rewriter, scalar, wide, llvm.FPExt, llvm.FPTrunc) for scalar in scalars]
+        (result,) = rewriter.call(_RENAMED.get(stem, stem) + _SUFFIXES[wide.name], arguments, wide)
+        return resize(rewriter, result, type, llvm.FPExt, llvm.FPTrunc)
+
+    return by_lanes(rewriter, operands, call)

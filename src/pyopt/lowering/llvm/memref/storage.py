@@ -1,0 +1,134 @@
+"""Lowers the ops that own memory: on the heap, on the stack, and in globals."""
+
+from __future__ import annotations
+
+from pyopt import ir
+from pyopt.dialects import llvm, memref
+from pyopt.ir import MixedIndex, Value
+from pyopt.lowering.llvm.descriptors import Descriptor, dense_strides
+from pyopt.lowering.llvm.driver import LLVM_PATTERNS
+from pyopt.lowering.llvm.rewriter import LLVMRewriter
+from pyopt.lowering.llvm.types import nested_array
+
+_MALLOC_ALIGNMENT = 16
+_NOT_ALLOCATED = 0xDEADBEEF
+"""The allocated pointer of a global, by which callers know not to free it."""
+
+
+@LLVM_PATTERNS.on(memref.Alloc, memref.Alloca)
+def _allocate(op: memref.AllocLike, rewriter: LLVMRewriter) -> bool:
+    type = op.result.type
+    layout = memref.strided_layout(type)
+    if isinstance(type.layout, ir.AffineMap) and None in (layout.offset, *layout.strides):
+        return rewriter.fail(f"the strides of {type} depend on symbols; write them as a strided layout")
+    if any(number is not None and number < 0 for number in (layout.offset, *layout.strides)):
+        return rewriter.fail(f"{type} has a negative stride or offset")
+    sizes = rewriter.fill(type.shape, op.dynamic_sizes)
+    if type.layout is None:
+        offset: MixedIndex = 0
+        strides, count = dense_strides(rewriter, sizes), rewriter.multiply(*sizes)
+    else:
+        offset, *strides = rewriter.fill([layout.offset, *layout.strides], op.symbol_operands)
+        count = rewriter.add(offset, _extent(rewriter, sizes, strides))
+    if isinstance(op, memref.Alloc):
+        allocated, aligned = _allocate_on_heap(rewriter, type, count, op.alignment)
+    else:
+        slot = llvm.Alloca(rewriter.value(count), rewriter.types(type.element), rewriter.types.pointer_type(type))
+        slot.alignment = op.alignment
+        allocated = aligned = rewriter.emit(slot)
+    return rewriter.replace_memref(op, Descriptor(allocated, aligned, offset, sizes, strides))
+
+
+def _extent(rewriter: LLVMRewriter, sizes: list[MixedIndex], strides: list[MixedIndex]) -> MixedIndex:
+    """The elements from the first to the last. With a size of 0 the sum may be negative."""
+    extent = rewriter.add(1, *map(rewriter.multiply, [rewriter.add(size, -1) for size in sizes], strides))
+    return max(extent, 0) if isinstance(extent, int) else rewriter.emit(llvm.SMax(extent, rewriter.value(0)))
+
+
+def _allocate_on_heap(
+    rewriter: LLVMRewriter, type: ir.MemRefType, count: MixedIndex, alignment: int | None
+) -> tuple[Value, Value]:
+    """The allocated and the aligned pointer. For more alignment than `malloc` gives, it is asked for more bytes."""
+    emit, element = rewriter.emit, rewriter.types(type.element)
+    alignment = max(alignment or 1, llvm.alignment_of(element))
+    slack = alignment if alignment > _MALLOC_ALIGNMENT else 0
+    size = rewriter.add(rewriter.multiply(count, llvm.size_of(element)), slack)
+    (block,) = rewriter.call("malloc", [rewriter.value(size)], llvm.PTR)
+    allocated = rewriter.in_space(block, rewriter.types.pointer_type(type))
+    if not slack:
+        return allocated, allocated
+    # Stepping from the block, unlike `inttoptr`, lets LLVM see that the buffer overlaps no other.
+    negated = emit(llvm.Sub(rewriter.value(0), emit(llvm.PtrToInt(allocated))))
+    return allocated, rewriter.advance(allocated, emit(llvm.And(negated, rewriter.value(alignment - 1))), ir.I8)
+
+
+@LLVM_PATTERNS.on(memref.Dealloc)
+def _dealloc(op: memref.Dealloc, rewriter: LLVMRewriter) -> bool:
+    rewriter.call("free", [rewriter.in_space(rewriter.buffer(op.memref).allocated, llvm.PTR)])
+    return rewriter.erase(op)
+
+
+@LLVM_PATTERNS.on(memref.Realloc)
+def _realloc(op: memref.Realloc, rewriter: LLVMRewriter) -> bool:
+    """It goes through `memref.alloc` and `memref.dealloc`, so that patterns which override those serve here too."""
+    new = rewriter.emit(memref.Alloc(op.operands[1:], op.result.type, alignment=op.alignment))
+    (old_size,), (new_size,) = rewriter.descriptor(op.source).sizes, rewriter.descriptor(new).sizes
+    kept = rewriter.emit(llvm.SMin(rewriter.value(old_size), rewriter.value(new_size)))
+    length = rewriter.multiply(kept, llvm.size_of(rewriter.types(op.source.type.element)))
+    rewriter.insert(llvm.Memcpy(rewriter.address(new, ()), rewriter.address(op.source, ()), rewriter.value(length)))
+    rewriter.insert(memref.Dealloc(op.source))
+    return rewriter.replace(op, new)
+
+
+@LLVM_PATTERNS.on(memref.AllocaScope)
+def _alloca_scope(op: memref.AllocaScope, rewriter: LLVMRewriter) -> bool:
+    saved = rewriter.emit(llvm.StackSave())
+    results = rewriter.inline_body(op.body.entry)
+    rewriter.insert(llvm.StackRestore(saved))
+    return rewriter.replace(op, results)
+
+
+@LLVM_PATTERNS.on(memref.Global)
+def _global(op: memref.Global, rewriter: LLVMRewriter) -> bool:
+    if not rewriter.require_types([op.type]):
+        return False
+    if not (memref.is_contiguous(op.type) and memref.strided_layout(op.type).offset == 0):
+        return rewriter.fail(f"its elements must lie in dense rows, unlike those of {op.type}")
+    element, contents = rewriter.types(op.type.element), op.initial_value
+    type = nested_array(op.type.static_shape, element)
+    linkage = "external" if contents is None or op.visibility == "public" else "private"
+    value = _initial_value(contents, element) if isinstance(contents, ir.ElementsAttr) else None
+    space = rewriter.types.pointer_type(op.type).space
+    new = rewriter.insert(
+        llvm.Global(op.sym_name, type, value, linkage, op.constant, alignment=op.alignment, address_space=space)
+    )
+    if contents is ir.UNIT:
+        new.initializer.insert(ir.Block())
+        initializer = rewriter.at(new.initializer.entry)
+        initializer.insert(llvm.Return(initializer.emit(llvm.Undef(type))))
+    return rewriter.erase(op)
+
+
+def _initial_value(contents: ir.ElementsAttr, element: ir.Type) -> ir.Attribute:
+    """The same bytes under the element type that LLVM has. A global of rank 0 is a scalar."""
+    if isinstance(contents, ir.DenseResourceAttr) and contents.type.rank and contents.type.element is element:
+        return contents
+    if not isinstance(contents, ir.DenseElementsAttr | ir.DenseResourceAttr):
+        return contents
+    is_complex = isinstance(contents.type.element, ir.ComplexType)
+    dense = ir.DenseElementsAttr(
+        contents.type if is_complex else ir.with_element(contents.type, element), contents.data
+    )
+    if dense.type.rank:
+        return dense
+    return ir.ArrayAttr(tuple(dense.scalars())) if is_complex else dense.scalars()[0]
+
+
+@LLVM_PATTERNS.on(memref.GetGlobal)
+def _get_global(op: memref.GetGlobal, rewriter: LLVMRewriter) -> bool:
+    type = op.result.type
+    pointer = rewriter.types.pointer_type(type)
+    allocated = rewriter.tentative(llvm.IntToPtr(rewriter.value(_NOT_ALLOCATED), pointer))
+    aligned = rewriter.tentative(llvm.AddressOf(op.global_name, pointer))
+    sizes = type.static_shape
+    return rewriter.replace_memref(op, Descriptor(allocated, aligned, 0, sizes, dense_strides(rewriter, sizes)))

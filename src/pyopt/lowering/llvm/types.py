@@ -1,0 +1,62 @@
+"""What each type becomes in the LLVM dialect."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from pyopt import ir
+from pyopt.dialects import llvm
+from pyopt.rewrite import TypeConverter
+
+UNRANKED = llvm.StructType((ir.I64, llvm.PTR))
+"""The rank, and the address of a descriptor of that rank."""
+
+
+class LLVMTypeConverter(TypeConverter):
+    """MLIR's choices for a 64-bit target, so that code from both compilers can be linked."""
+
+    def convert_type(self, type: ir.Type) -> ir.Type | None:
+        if llvm.is_compatible(type):
+            return type
+        match type:
+            case ir.IndexType() | ir.IntegerType() | ir.FloatType():  # a float that LLVM lacks is just its bits
+                return ir.IntegerType(type.width)
+            case ir.FunctionType() if all(map(self.find, type.inputs + type.results)):
+                return llvm.PTR
+            case ir.ComplexType() if part := self.find(type.element):
+                return llvm.StructType((part, part))
+            case ir.VectorType() if element := self.find(type.element):
+                *outer, lanes = type.static_shape or (1,)
+                return nested_array(outer, ir.VectorType((lanes,), element))
+            case ir.MemRefType() if type.strided and self._can_address(type):
+                return descriptor_type(self.pointer_type(type), type.rank)
+            case ir.UnrankedMemRefType() if self._can_address(type):
+                return UNRANKED
+        return None
+
+    def address_space(self, space: ir.Attribute | None) -> int | None:
+        """The number of a memory space; None if it has none. Override this to map a target's own attributes."""
+        if space is None:
+            return 0
+        return space.value if isinstance(space, ir.IntegerAttr) and space.value >= 0 else None
+
+    def pointer_type(self, type: ir.MemRefType | ir.UnrankedMemRefType) -> llvm.PointerType:
+        """The type of the pointers in a memref's descriptor."""
+        space = self.address_space(type.space)
+        if space is None:
+            raise ir.Error(f"the memory space of {type} has no number in LLVM")
+        return llvm.PointerType(space)
+
+    def _can_address(self, type: ir.MemRefType | ir.UnrankedMemRefType) -> bool:
+        return self.address_space(type.space) is not None and self.find(type.element) is not None
+
+
+def descriptor_type(pointer: ir.Type, rank: int) -> llvm.StructType:
+    """The allocated pointer, the aligned pointer, the offset, and unless the rank is 0, the sizes and the strides."""
+    return llvm.StructType((pointer, pointer, ir.I64, *[llvm.ArrayType(rank, ir.I64)] * (2 if rank else 0)))
+
+
+def nested_array(shape: Sequence[int], element: ir.Type) -> ir.Type:
+    for size in reversed(shape):
+        element = llvm.ArrayType(size, element)
+    return element

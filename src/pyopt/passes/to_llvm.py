@@ -1,0 +1,121 @@
+"""The passes that lower to the LLVM dialect."""
+
+from __future__ import annotations
+
+from typing import ClassVar
+
+from pyopt import ir
+from pyopt.ir.traits import SymbolScope
+from pyopt.manager import Pass, option
+
+__all__ = [
+    "ConvertArithToLLVM",
+    "ConvertCFToLLVM",
+    "ConvertFuncToLLVM",
+    "ConvertIndexToLLVM",
+    "ConvertMathToLLVM",
+    "ConvertMathToLibm",
+    "ConvertToLLVM",
+    "ConvertUBToLLVM",
+    "FinalizeMemRefToLLVM",
+    "LLVMRequestCWrappers",
+    "ReconcileUnrealizedCasts",
+]
+
+
+class _ConvertDialect(Pass):
+    """Casts join the lowered ops to the rest. An op that cannot be lowered, such as one on tensors, stays."""
+
+    dialect: ClassVar[str]
+
+    def run(self, op: ir.Op) -> None:
+        _lower(self, op, [self.dialect])
+
+
+def _lower(step: Pass, op: ir.Op, dialects: list[str] | None, full: bool = False) -> None:
+    from pyopt.lowering.llvm import lower_to_llvm
+
+    if SymbolScope not in op.traits and (dialects is None or {"func", "memref"} & set(dialects)):
+        raise op.error(f"is not a module, so '{step.name}' cannot run on it: that pass lowers symbols with their uses")
+    lower_to_llvm(op, dialects, full=full)
+
+
+class ConvertArithToLLVM(_ConvertDialect, name="convert-arith-to-llvm"):
+    """Lower arith ops on scalars and vectors to the LLVM dialect."""
+
+    dialect = "arith"
+
+
+class ConvertMathToLLVM(_ConvertDialect, name="convert-math-to-llvm"):
+    """Lower math ops to LLVM's intrinsics, and those that have none to calls of the C library."""
+
+    dialect = "math"
+
+
+class ConvertIndexToLLVM(_ConvertDialect, name="convert-index-to-llvm"):
+    """Lower index ops to 64-bit arithmetic in the LLVM dialect."""
+
+    dialect = "index"
+
+
+class ConvertUBToLLVM(_ConvertDialect, name="convert-ub-to-llvm"):
+    """Lower ub ops to the LLVM dialect."""
+
+    dialect = "ub"
+
+
+class ConvertCFToLLVM(_ConvertDialect, name="convert-cf-to-llvm"):
+    """Lower branches and assertions to the LLVM dialect."""
+
+    dialect = "cf"
+
+
+class ConvertFuncToLLVM(_ConvertDialect, name="convert-func-to-llvm"):
+    """Lower functions and calls to the LLVM dialect, in MLIR's calling convention."""
+
+    dialect = "func"
+
+
+class FinalizeMemRefToLLVM(_ConvertDialect, name="finalize-memref-to-llvm"):
+    """Lower memref ops, views included, to descriptors and address arithmetic in the LLVM dialect."""
+
+    dialect = "memref"
+
+
+class ConvertToLLVM(Pass, name="convert-to-llvm"):
+    """Lower every dialect that has patterns for it to the LLVM dialect, in one conversion."""
+
+    filter_dialects: tuple[str, ...] = option(default=(), help="Lower only these dialects.")
+    full: bool = option(default=False, help="Remove the conversion casts too, and fail at any op that remains.")
+
+    def run(self, op: ir.Op) -> None:
+        _lower(self, op, list(self.filter_dialects) or None, self.full)
+
+
+class ConvertMathToLibm(Pass, name="convert-math-to-libm"):
+    """Lower math ops to calls of the C library, even those that LLVM has an intrinsic for."""
+
+    def run(self, op: ir.Op) -> None:
+        from pyopt.lowering.llvm.libm import lower_to_libm
+
+        lower_to_libm(op)
+
+
+class LLVMRequestCWrappers(Pass, name="llvm-request-c-wrappers"):
+    """Mark each function with llvm.emit_c_interface, so that lowering gives it an _mlir_ciface_ counterpart."""
+
+    def run(self, op: ir.Op) -> None:
+        from pyopt.dialects import func
+        from pyopt.lowering.llvm.c_interface import EMIT_C_INTERFACE
+
+        for function in op.walk(func.Func):
+            function.attributes[EMIT_C_INTERFACE] = ir.UNIT
+
+
+class ReconcileUnrealizedCasts(Pass, name="reconcile-unrealized-casts"):
+    """Remove the conversion casts that undo one another, and those that are unused."""
+
+    def run(self, op: ir.Op) -> None:
+        from pyopt.rewrite import reconcile_casts
+
+        reconcile_casts(op)
