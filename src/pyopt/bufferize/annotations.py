@@ -10,7 +10,7 @@ from pyopt.bufferize.analysis.decisions import Analysis
 from pyopt.bufferize.context import Summary
 from pyopt.bufferize.interface import tensors
 from pyopt.dialects import func
-from pyopt.ir import TENSOR_TYPES, UNIT, ArrayAttr, Attribute, IntegerAttr, StringAttr, Value
+from pyopt.ir import TENSOR_TYPES, UNIT, ArrayAttr, Attribute, IntegerAttr, StringAttr, TensorType, Value
 from pyopt.syntax.naming import Names
 
 
@@ -29,10 +29,12 @@ def annotate_summary(function: func.Func, summary: Summary) -> None:
         if isinstance(type, TENSOR_TYPES):
             attributes[index][ACCESS] = StringAttr(ACCESS_WORDS[index in summary.reads, index in summary.writes])
     function.set_argument_attributes(attributes)
-    if summary.same:
-        first = function.returns()[0]
-        arguments = (IntegerAttr(summary.same.get(index, -1)) for index in range(len(first.operands)))
-        first.attributes["__equivalent_func_args__"] = _array(arguments)
+    inputs = function.function_type.inputs
+    same = {result: argument for result, argument in summary.same.items() if isinstance(inputs[argument], TensorType)}
+    for op in function.returns() if same else ():
+        op.attributes["__equivalent_func_args__"] = _array(
+            IntegerAttr(same.get(i, -1)) for i in range(len(op.operands))
+        )
 
 
 def annotate_conflicts(analysis: Analysis, counts: Counter[str]) -> None:

@@ -24,6 +24,14 @@ def dense_buffer(type: ir.Type, space: ir.Attribute | None) -> BufferType:
     return ir.UnrankedMemRefType(ir.element_of(type), space)
 
 
+def cast_type(source: BufferType, like: Value) -> BufferType:
+    """The type of `source` once cast to the shape of a tensor."""
+    result = dense_buffer(like.type, source.space)
+    if isinstance(source, MemRefType) and isinstance(result, MemRefType):
+        return result.replace(layout=source.layout)
+    return with_dynamic_layout(result)
+
+
 class BufferTypes:
     """Types flow forward. Where paths with different layouts meet, the layout becomes fully dynamic."""
 

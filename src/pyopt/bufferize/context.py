@@ -7,9 +7,10 @@ from typing import NamedTuple
 
 from pyopt.bufferize.interface import MODELS, Model, tensors
 from pyopt.bufferize.options import Options
-from pyopt.dialects import builtin, func
+from pyopt.dialects import func
 from pyopt.ir import Block, CallLike, FunctionType, Op, SymbolTables, Value
 from pyopt.ir.registry import dialect_of
+from pyopt.ir.traits import SymbolScope
 
 
 class Summary(NamedTuple):
@@ -45,9 +46,9 @@ class Context:
         return not options.dialect_filter or dialect in options.dialect_filter
 
     def members(self, block: Block) -> list[Op]:
-        """The ops of a block, less those that are bufferized as units of their own."""
-        if self.options.bufferize_function_boundaries and isinstance(block.parent_op, builtin.Module):
-            return [op for op in block if not isinstance(op, func.Func | builtin.Module)]
+        """The ops of a block, less the functions, which are bufferized one by one, and nested modules, which are not."""
+        if self.options.bufferize_function_boundaries and block.parent_op is self.root:
+            return [op for op in block if not isinstance(op, func.Func) and SymbolScope not in op.traits]
         return list(block)
 
     def model(self, op: Op) -> Model | None:

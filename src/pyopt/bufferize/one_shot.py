@@ -73,9 +73,6 @@ def _analyse_module(module: Op, context: Context) -> Iterator[Analysis]:
         elif not recursive and not analysis.copy_before_write:
             context.summaries[function] = summarize(function, analysis)
         yield analysis
-    for op in block:
-        if isinstance(op, builtin.Module):
-            yield from _analyse_module(op, context)
     yield _analyse(module, context)
 
 

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from itertools import combinations
+from collections.abc import Iterator
+from itertools import combinations, pairwise
 from typing import Literal, NamedTuple
 
 from pyopt.bufferize.analysis.alias_sets import AliasSet, Read, Write
@@ -54,11 +55,9 @@ class Analysis:
 
     def _decide_all(self) -> None:
         accesses = self.facts.accesses
-        for op in self.facts.tensor_ops:
-            if len(op.results) > 1 and (model := self.context.model(op)):
-                for a, b in model.shared_results(op, self.context):
-                    self.joins.append((b, a))
-                    self._join(list(dict.fromkeys(map(self.alias_set, (a, b)))))
+        for a, b in self._shared_results():
+            self.joins.append((b, a))
+            self._join(list(dict.fromkeys(map(self.alias_set, (a, b)))))
         for use, access in accesses.items():
             if access.in_place:
                 self._decide(use)
@@ -67,6 +66,15 @@ class Analysis:
                 found = accesses.get((op, index))
                 if found is not None and not found.in_place and (found.writes or found.aliases):
                     self._decide((op, index))
+
+    def _shared_results(self) -> Iterator[tuple[Value, Value]]:
+        """Two aliases of one operand share its buffer, or else they share its copy."""
+        for op in self.facts.tensor_ops:
+            if len(op.results) > 1 and (model := self.context.model(op)):
+                yield from model.shared_results(op, self.context)
+                for index in range(len(op.operands)):
+                    if access := self.facts.accesses.get((op, index)):
+                        yield from pairwise(access.aliases)
 
     def _decide(self, use: Use) -> None:
         access, operand = self.facts.accesses[use], value_at(use)

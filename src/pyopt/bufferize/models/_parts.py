@@ -34,6 +34,8 @@ def _index_key(index: MixedIndex, depth: int) -> Hashable:
         return number
     if isinstance(op, tensor.Dim) and (dim := constant_integer(op.index)) is not None:
         shape = op.source.type.shape if isinstance(op.source.type, ShapedType) else ()
+        if 0 <= dim < len(shape) and isinstance(slicer := op.source.op, tensor.ExtractSlice) and depth:
+            return _index_key(slicer.sizes[slicer.kept_dims[dim]], depth - 1)
         return shape[dim] if 0 <= dim < len(shape) and shape[dim] is not None else (op.source, dim)
     if op is None or not depth or op.regions or not op.operands or Pure not in op.traits:
         return index

@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
 from pyopt import ir
 from pyopt.bufferize.analysis.calls import unknown_summary
 from pyopt.bufferize.analysis.decisions import Analysis
-from pyopt.bufferize.buffer_types import BufferTypes, dense_buffer, with_dynamic_layout
+from pyopt.bufferize.buffer_types import BufferTypes, cast_type, dense_buffer, with_dynamic_layout
 from pyopt.bufferize.context import Context, Summary
 from pyopt.bufferize.explanations import Reason, name_of
-from pyopt.bufferize.interface import MODELS, Access, BufferType, Model, tensors, value_at
+from pyopt.bufferize.interface import MODELS, Access, BufferType, Model, is_tensor, value_at
 from pyopt.bufferize.rewriter import BufferRewriter
-from pyopt.dialects import func
+from pyopt.dialects import func, memref
 from pyopt.ir import FunctionType, Value
 
 WRITABLE = "bufferization.writable"
@@ -39,7 +39,7 @@ class _Func(Model):
             return
         for terminator in op.returns():
             for index, value in enumerate(terminator.operands):
-                if tensors([value]) and _may_be_new(value, analysis):
+                if is_tensor(value) and _may_be_new(value, analysis):
                     raise terminator.error(
                         f"would return {name_of(value)} (result {index}) in a new buffer, which allow-return-allocs=0 "
                         "forbids; compute it in a destination argument, or drop the option and run "
@@ -50,18 +50,32 @@ class _Func(Model):
         types, returns = rewriter.types, op.returns()
         inferred = rewriter.context.options.function_boundary_type_conversion == "infer-layout-map"
         if inferred and returns and op not in rewriter.context.signatures:
-            columns = zip(*(terminator.operands for terminator in returns), strict=True)
-            results = [_common_type(values, types) for values in columns]
+            results = [_infer_result(op, index, returns, types) for index in range(len(op.function_type.results))]
             rewriter.context.signatures[op] = FunctionType(_input_types(op, types), tuple(results))
         op.function_type = signature = _signature(op, types)
+        if op.arg_attrs:
+            spent = (WRITABLE, BUFFER_LAYOUT)
+            op.set_argument_attributes(
+                [{k: v for k, v in a.items() if k not in spent} for a in op.argument_attributes()]
+            )
         for terminator in returns:
             rewriter.location = terminator.location
             rewriter.coerce_operands(terminator, range(len(signature.results)), signature.results, _OTHER_LAYOUT)
 
 
-def _common_type(values: Sequence[Value], types: BufferTypes) -> ir.Type:
-    alike = all(value.type is values[0].type for value in values)
-    return values[0].type if alike else with_dynamic_layout(types[values[0]])
+def _infer_result(function: func.Func, index: int, returns: list[func.Return], types: BufferTypes) -> ir.Type:
+    """The type that all returns agree on. As in MLIR, a last cast to the declared type is left to the callers."""
+    declared = function.function_type.results[index]
+    if not isinstance(declared, ir.TENSOR_TYPES):
+        return declared
+    values = [terminator.operands[index] for terminator in returns]
+    declared = with_dynamic_layout(dense_buffer(declared, types[values[0]].space))
+    values = [v.op.source if isinstance(v.op, memref.Cast) and v.type is declared else v for v in values]
+    if any(value.type is not values[0].type for value in values):
+        return declared
+    for terminator, value in zip(returns, values, strict=True):
+        terminator.set_operand(index, value)
+    return values[0].type
 
 
 def _may_be_new(value: Value, analysis: Analysis) -> bool:
@@ -106,12 +120,15 @@ class _Call(Model):
     def buffer_type(self, op: func.Call, value: Value, types: BufferTypes) -> BufferType:
         type = _signature(_callee(op, types.context), types).results[value.index]
         assert isinstance(type, ir.MEMREF_TYPES)
-        return type
+        return cast_type(type, value)
 
     def rewrite(self, op: func.Call, rewriter: BufferRewriter) -> None:
-        rewriter.keep()
-        inputs = _signature(_callee(op, rewriter.context), rewriter.types).inputs
-        rewriter.coerce_operands(op, range(len(inputs)), inputs, _OTHER_LAYOUT)
+        signature = _signature(_callee(op, rewriter.context), rewriter.types)
+        rewriter.coerce_operands(op, range(len(op.operands)), signature.inputs, _OTHER_LAYOUT)
+        call = rewriter.insert(op.create(op.operands, signature.results, op.properties, op.attributes))
+        wanted = [rewriter.types[old] if is_tensor(old) else old.type for old in op.results]
+        pairs = zip(call.results, wanted, strict=True)
+        rewriter.replace(*(new if new.type is type else memref.Cast(new, type) for new, type in pairs))
 
 
 @MODELS.register(func.Constant)

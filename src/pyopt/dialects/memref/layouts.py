@@ -128,9 +128,7 @@ def _may_merge(source: MemRefType, group: Sequence[int], surely: bool) -> bool:
     needed = _merged_stride(source, group)
     for outer in reversed(group[:-1]):
         needed, actual = _times(needed, source.shape[outer + 1]), strided_layout(source).strides[outer]
-        if needed is None or actual is None:
-            if surely:
-                return False
-        elif needed != actual and source.shape[outer] != 1:
+        unknown = needed is None or actual is None
+        if source.shape[outer] != 1 and (surely if unknown else needed != actual):
             return False
     return True

@@ -10,6 +10,7 @@ from pyopt.bufferize.interface import MODELS, READ, Access, Model
 from pyopt.bufferize.models._parts import covers_whole, part_key
 from pyopt.bufferize.rewriter import BufferRewriter
 from pyopt.dialects import memref, tensor
+from pyopt.dialects.arith import constant_integer
 
 _NOT_THERE = Reason(
     "requested",
@@ -42,7 +43,11 @@ class _ParallelInsertSlice(Model):
     """The destination is a shared output of the loop, so a copy of it would be lost."""
 
     def access(self, op: tensor.ParallelInsertSlice, index: int, context: Context) -> Access:
-        return READ if index == 0 else Access(writes=True, in_place=True, part=part_key(op), replaced_by=0)
+        # If the source is the destination itself, a slice of that size with no gaps can only be all of it.
+        dense = all(constant_integer(stride) == 1 for stride in op.strides)
+        if index == 0:
+            return Access(reads=True, elementwise=dense)
+        return Access(writes=True, in_place=True, elementwise=dense, part=part_key(op), replaced_by=0)
 
     def rewrite(self, op: tensor.ParallelInsertSlice, rewriter: BufferRewriter) -> None:
         terminator = op.block.region.op

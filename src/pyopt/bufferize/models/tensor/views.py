@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from pyopt.bufferize.buffer_types import BufferTypes, with_dynamic_layout
+from pyopt.bufferize.buffer_types import BufferTypes, cast_type
 from pyopt.bufferize.context import Context
 from pyopt.bufferize.explanations import Reason
 from pyopt.bufferize.interface import MODELS, READ, Access, BufferType, Model
@@ -55,10 +55,7 @@ class _WholeView(Model):
 @MODELS.register(tensor.Cast)
 class _Cast(_WholeView):
     def buffer_type(self, op: tensor.Cast, value: Value, types: BufferTypes) -> BufferType:
-        source, result = types[op.source], types.fresh(value, beside=op.source)
-        if isinstance(source, MemRefType) and isinstance(result, MemRefType):
-            return result.replace(layout=source.layout)
-        return with_dynamic_layout(result)
+        return cast_type(types[op.source], value)
 
     def rewrite(self, op: tensor.Cast, rewriter: BufferRewriter) -> None:
         type = rewriter.types[op.result]

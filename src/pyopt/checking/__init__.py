@@ -1,0 +1,1 @@
+"""Checks that a pass has not changed what a program computes."""

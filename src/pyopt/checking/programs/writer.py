@@ -1,0 +1,156 @@
+"""The state of a random program being written: its lines, and the values in scope."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import NamedTuple, TypeVar
+
+T = TypeVar("T")
+
+LONG, SHORT, SQUARE = TENSORS = ("tensor<8xi32>", "tensor<4xi32>", "tensor<2x2xi32>")
+SCALAR, BOOL, INDEX = "i32", "i1", "index"
+"""Every index is 0 or 1, and so in bounds everywhere."""
+
+_MAX_DEPTH = 3
+
+
+class Named(NamedTuple):
+    """A value. One that is not `defined` may only be overwritten."""
+
+    name: str
+    type: str
+    defined: bool = True
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class Callee(NamedTuple):
+    name: str
+    inputs: Sequence[str]
+    results: Sequence[str]
+
+
+class Statement(NamedTuple):
+    write: Callable[[Writer], None]
+    nests: bool
+
+
+STATEMENTS: list[Statement] = []
+
+
+def statement(weight: int = 1, nests: bool = False) -> Callable[[Callable[[Writer], None]], Callable[[Writer], None]]:
+    """Decorates a function that writes one kind of statement."""
+
+    def register(write: Callable[[Writer], None]) -> Callable[[Writer], None]:
+        STATEMENTS.extend([Statement(write, nests)] * weight)
+        return write
+
+    return register
+
+
+class Writer:
+    def __init__(self, choose: Callable[[int], int]) -> None:
+        self.choose = choose
+        self.callees: list[Callee] = []
+        self.scope: list[Named] = []
+        self.may_branch = False
+        """Whether the current region may have several blocks."""
+        self.in_parallel = False
+        self._lines: list[str] = []
+        self._depth = self._names = 0
+
+    @property
+    def text(self) -> str:
+        return "\n".join([*self._lines, ""])
+
+    def line(self, text: str) -> None:
+        self._lines.append("  " * self._depth + text)
+
+    def one_of(self, options: Sequence[T]) -> T:
+        return options[self.choose(len(options))]
+
+    def tensor_types(self, most: int) -> list[str]:
+        return [self.one_of(TENSORS) for _ in range(1 + self.choose(most))]
+
+    def label(self) -> str:
+        self._names += 1
+        return f"^b{self._names}"
+
+    def fresh(self, type: str, defined: bool = True) -> Named:
+        """A new name, not yet in scope."""
+        self._names += 1
+        return Named(f"%v{self._names}", type, defined)
+
+    def define(self, type: str, text: str, *, defined: bool = True, visible: bool = True) -> Named:
+        """Write `%name = text`. Later statements may pick the value if it is `visible`."""
+        value = self.fresh(type, defined)
+        self.line(f"{value} = {text}")
+        self.scope += [value] * visible
+        return value
+
+    def pick(self, type: str, *, to_overwrite: bool = False) -> Named:
+        """A value in scope; half of the time one of the latest, so that chains form."""
+        options = [value for value in reversed(self.scope) if value.type == type and (value.defined or to_overwrite)]
+        return self.one_of(options if self.choose(2) else options[:2])
+
+    def picks(self, types: Iterable[str]) -> list[Named]:
+        return [self.pick(type) for type in types]
+
+    def statements(self, most: int) -> None:
+        """Write some, and then a scalar that depends on every scalar that they defined."""
+        start = len(self.scope)
+        allowed = (kind for kind in STATEMENTS if not kind.nests or self._depth < _MAX_DEPTH)
+        options = sorted(allowed, key=lambda kind: kind.nests)
+        for _ in range(1 + self.choose(most)):
+            self.one_of(options).write(self)
+        self.touch(self.scope[start:])
+        total, *others = [value for value in self.scope[start:] if value.type == SCALAR] or [self.pick(SCALAR)]
+        for other in others:
+            total = self.define(SCALAR, f"arith.addi {total}, {other} : i32")
+
+    def touch(self, values: Iterable[Named]) -> None:
+        """Within a parallel loop, read these tensors. Iterations may share one that nobody reads, and so race."""
+        for value in values:
+            if self.in_parallel and value.defined and value.type in TENSORS:
+                position = "%c0, %c0" if value.type == SQUARE else "%c0"
+                self.define(SCALAR, f"tensor.extract {value}[{position}] : {value.type}")
+
+    @contextmanager
+    def block(self, arguments: Iterable[Named] = ()) -> Iterator[None]:
+        """What is defined within goes out of scope at the end."""
+        outer = self.scope
+        self.scope = [*outer, *arguments]
+        yield
+        self.scope = outer
+
+    @contextmanager
+    def region(
+        self, arguments: Iterable[Named] = (), *, may_branch: bool = False, parallel: bool = False
+    ) -> Iterator[None]:
+        outer = self.may_branch, self.in_parallel
+        self.may_branch, self.in_parallel = may_branch, parallel or self.in_parallel
+        self._depth += 1
+        with self.block(arguments):
+            yield
+        self._depth -= 1
+        self.may_branch, self.in_parallel = outer
+
+
+def names(values: Iterable[Named]) -> str:
+    return ", ".join(value.name for value in values)
+
+
+def types(values: Iterable[Named]) -> str:
+    return ", ".join(value.type for value in values)
+
+
+def typed(values: Sequence[Named]) -> str:
+    """`%a, %b : i32, i1`."""
+    return f"{names(values)} : {types(values)}"
+
+
+def declared(values: Iterable[Named]) -> str:
+    """`%a: i32, %b: i1`."""
+    return ", ".join(f"{value}: {value.type}" for value in values)
