@@ -1,0 +1,53 @@
+"""The pipeline from any level to the LLVM dialect."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from pyopt import ir
+from pyopt.ir.registry import dialect_of
+from pyopt.manager import Pass, Pipeline
+from pyopt.manager.base import find_pass
+from pyopt.passes.bufferize_pipeline import BufferizePipeline
+from pyopt.passes.lowering import ConvertLinalgToLoops, ConvertSCFToCF, LowerAffine
+from pyopt.passes.signatures import RecordSignatures
+from pyopt.passes.to_llvm import ConvertToLLVM
+
+__all__ = ["LowerToLLVMPipeline"]
+
+
+class LowerToLLVMPipeline(Pipeline, name="lower-to-llvm-pipeline"):
+    """Lower any level to the LLVM dialect alone, by plain loops. Tensors are bufferized first."""
+
+    def passes(self, op: ir.Op) -> Sequence[Pass]:
+        return [
+            # Code that is on buffers already frees its own, so it must not go through deallocation.
+            BufferizePipeline() if _has_tensors(op) else RecordSignatures(),
+            _IfPresent("bufferization", "convert-bufferization-to-memref"),
+            _IfPresent("linalg", ConvertLinalgToLoops.name),
+            _IfPresent("affine", LowerAffine.name),
+            _IfPresent("vector", "convert-vector-to-scf"),
+            _IfPresent("affine", LowerAffine.name),
+            _IfPresent("scf", ConvertSCFToCF.name),
+            ConvertToLLVM(full=True),
+        ]
+
+
+class _IfPresent(Pipeline):
+    """Runs a pass only if an op of its dialect is there when its turn comes, which saves verifying after it."""
+
+    def __init__(self, dialect: str, step: str) -> None:
+        self._dialect, self._step = dialect, step
+
+    def passes(self, op: ir.Op) -> Sequence[Pass]:
+        names = {nested.name for nested in op.walk()}
+        return [find_pass(self._step)()] if self._dialect in map(dialect_of, names) else []
+
+
+def _has_tensors(root: ir.Op) -> bool:
+    types: set[ir.Type] = set()
+    for op in root.walk():
+        types.update(op.operand_types, op.result_types)
+        if isinstance(op, ir.FunctionLike):
+            types.update(op.signature.inputs, op.signature.results)
+    return any(isinstance(type, ir.TENSOR_TYPES) for type in types)
