@@ -355,3 +355,17 @@ def test_narrow_floats_round_once_to_nearest(routine, source, target):
         nan = np.isnan(expected)
         assert np.array_equal(np.isnan(y), nan)
     assert y[~nan].tobytes() == expected[~nan].tobytes()
+
+
+def test_an_unranked_argument_is_protected_too():
+    function = lowered_upstream("""
+        func.func @main(%x: memref<*xf32>, %y: f32) {
+          %ranked = memref.cast %x : memref<*xf32> to memref<f32>
+          memref.store %y, %ranked[] : memref<f32>
+          return
+        }""")
+    x = np.array(1, np.float32)
+    function(x, 2)
+    assert x == 1
+    function(x, 2, mutate=True)
+    assert x == 2

@@ -11,6 +11,9 @@ import numpy as np
 from pyopt import ir
 from pyopt.dialects import llvm
 from pyopt.interpreter.numbers import OBJECT, Array, dtype_of, from_bits, to_bits
+from pyopt.lowering.llvm import LLVMTypeConverter
+
+TYPES = LLVMTypeConverter()
 
 
 class _Memory:
@@ -34,7 +37,7 @@ class Element:
         self._packed = self._narrow and isinstance(type, ir.VectorType)  # LLVM leaves no room between lanes
         if isinstance(type, ir.MEMREF_TYPES) or dtype == OBJECT or (self._packed and scalar is not ir.I1):
             raise ir.Error(f"a value of type {type} cannot pass between Python and native code")
-        self.lowered = _lowered(type)
+        self.lowered = TYPES(type)
         self.size = llvm.size_of(self.lowered)
         self.shape = type.static_shape if isinstance(type, ir.VectorType) else ()
         self._lanes = self.shape[-1] if self.shape else 1
@@ -71,20 +74,6 @@ class Element:
             "strides": (*(stride * self.size for stride in strides), *self._strides),
         }
         return np.asarray(_Memory(interface, owner)).view(dtype)
-
-
-def _lowered(type: ir.Type) -> ir.Type:
-    """The type in the LLVM dialect."""
-    if isinstance(type, ir.VectorType):
-        *outer, lanes = type.static_shape or (1,)
-        lowered: ir.Type = ir.VectorType((lanes,), _lowered(type.element))
-        for length in reversed(outer):
-            lowered = llvm.ArrayType(length, lowered)
-        return lowered
-    if isinstance(type, ir.ComplexType):
-        return llvm.StructType((type.element, type.element))
-    assert isinstance(type, ir.IntegerType | ir.IndexType | ir.FloatType)
-    return type if llvm.is_compatible(type) else ir.IntegerType(type.width)
 
 
 def _inner_strides(lowered: ir.Type, lane: int) -> tuple[int, ...]:

@@ -11,6 +11,7 @@ from typing import Any
 
 from pyopt import ir
 from pyopt.backends import host
+from pyopt.backends.native.elements import TYPES
 from pyopt.backends.native.loader import loader
 from pyopt.backends.native.memory import CACHE_LINE, Session, aligned_bytes
 from pyopt.backends.native.passing import ByDescriptor, ByValue, Lent, passing_for
@@ -19,6 +20,7 @@ from pyopt.backends.native.program import Program
 from pyopt.dialects import llvm
 from pyopt.interpreter.calling import check_mutable, convert_arguments, entry_function, signature_of
 from pyopt.interpreter.numbers import Array
+from pyopt.lowering.llvm.convention import function_type
 from pyopt.manager import PassManager
 
 
@@ -34,7 +36,7 @@ class NativeFunction:
         source = entry_function(module, entry)
         self.signature = signature_of(source, signature)
         """The type that callers see."""
-        # Errors name the function, which may be edited or erased while this one lives on.
+        # Errors need the function's name and place, and the function itself may be edited or erased later.
         self._function = llvm.Func(source.sym_name, llvm.FunctionType(llvm.VOID, ()), location=source.location)
         try:
             self._inputs = [passing_for(type) for type in self.signature.inputs]
@@ -48,10 +50,9 @@ class NativeFunction:
         self._load(Program(function))
 
     def _check_convention(self, function: llvm.Func) -> None:
-        results = [passing.lowered for passing in self._results]
-        returned = llvm.StructType(tuple(results)) if len(results) > 1 else results[0] if results else llvm.VOID
-        wanted = llvm.FunctionType(returned, tuple(type for passing in self._inputs for type in passing.inputs))
-        if _without_spaces(function.function_type) is not wanted:
+        inputs, results = (tuple(passing.type for passing in each) for each in (self._inputs, self._results))
+        wanted = function_type(TYPES, ir.FunctionType(inputs, results), function.function_type.variadic)
+        if function.function_type is not wanted:
             raise function.error(f"has the type {function.function_type}, but {self.signature} lowers to {wanted}")
 
     def _load(self, program: Program) -> None:
@@ -64,26 +65,29 @@ class NativeFunction:
             raise error.locate(self._function.location) from None
         self._entry = self._library[program.entry]
         self._failures, self._alignment = program.failures, program.alignment
-
-        offsets = llvm.member_offsets(program.frame)
-        firsts = list(accumulate((len(passing.inputs) for passing in self._inputs), initial=0))
-        self._input_offsets = [offsets[first] for first in firsts[:-1]]
-        within = llvm.member_offsets(llvm.StructType(tuple(passing.lowered for passing in self._results)))
-        self._result_offsets = [offsets[-1] + offset for offset in within]
-        self._frame = llvm.size_of(program.frame), max(llvm.alignment_of(program.frame), CACHE_LINE)
-
-        read_only = [_is_read_only(argument) for argument in code.get_function(program.function.sym_name).arguments]
-        self._written = {
-            position
-            for position, (passing, first) in enumerate(zip(self._inputs, firsts, strict=False))
-            if isinstance(passing, ByDescriptor) and not all(read_only[first : first + 2])
-        }
+        parameters = code.get_function(program.function.sym_name).arguments
+        self._lay_out(program.frame, [_is_read_only(parameter) for parameter in parameters])
 
         self._turn: AbstractContextManager[object] = threading.Lock() if program.has_state else nullcontext()
         # A global may point into the heap, which must then last from call to call.
         self._lasting_session = Session() if program.keeps_pointers else None
         if self._lasting_session is not None:
             weakref.finalize(self, self._lasting_session.take_allocations)
+
+    def _lay_out(self, frame: llvm.StructType, read_only: list[bool]) -> None:
+        offsets = llvm.member_offsets(frame)
+        firsts = list(accumulate((passing.parameters for passing in self._inputs), initial=0))
+        self._input_offsets = [offsets[first] for first in firsts[:-1]]
+        within = llvm.member_offsets(llvm.StructType(tuple(TYPES(passing.type) for passing in self._results)))
+        self._result_offsets = [offsets[-1] + offset for offset in within]
+        self._frame = llvm.size_of(frame), max(llvm.alignment_of(frame), CACHE_LINE)
+
+        self._written = {
+            position
+            for position, (passing, first) in enumerate(zip(self._inputs, firsts, strict=False))
+            if isinstance(passing, ByDescriptor)
+            and not passing.is_read_only(read_only[first : first + passing.parameters])
+        }
 
     def __call__(self, *arguments: Any, mutate: bool = False) -> Any:
         arrays = convert_arguments(self._function, self.signature, arguments)
@@ -139,15 +143,6 @@ def _lowered_copy(module: ir.Op, name: str) -> llvm.Func:
     if not isinstance(function, llvm.Func):
         raise function.error("cannot be compiled for this machine")
     return function
-
-
-def _without_spaces(type: ir.Type) -> ir.Type:
-    """On a CPU, all address spaces are one."""
-    if isinstance(type, llvm.FunctionType):
-        return llvm.FunctionType(_without_spaces(type.result), tuple(map(_without_spaces, type.inputs)))
-    if isinstance(type, llvm.StructType):
-        return type.replace(members=tuple(map(_without_spaces, type.members)))
-    return llvm.PTR if isinstance(type, llvm.PointerType) else type
 
 
 def _is_read_only(argument: Any) -> bool:

@@ -12,10 +12,11 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from pyopt import ir
-from pyopt.backends.native.elements import Element
+from pyopt.backends.native.elements import TYPES, Element
 from pyopt.backends.native.memory import CACHE_LINE, Allocation, aligned_bytes
 from pyopt.dialects import llvm
 from pyopt.interpreter.numbers import Array
+from pyopt.lowering.llvm.convention import parameter_types
 
 
 def _words(address: int, count: int) -> ctypes.Array[ctypes.c_int64]:
@@ -54,8 +55,8 @@ class ByValue:
 
     def __init__(self, type: ir.Type) -> None:
         self.element = Element(type)
-        self.lowered = self.element.lowered
-        self.inputs = [self.lowered]
+        self.type = type
+        self.parameters = 1
         self._is_scalar = not isinstance(type, ir.VectorType)
 
     def receive(self, address: int, allocations: dict[int, Allocation]) -> Array:
@@ -64,24 +65,21 @@ class ByValue:
 
 
 class ByDescriptor:
-    """A memref or a tensor."""
+    """A memref, which is also how a tensor is passed."""
 
-    def __init__(self, type: ir.ContainerType) -> None:
+    def __init__(self, type: ir.MemRefType | ir.UnrankedMemRefType) -> None:
         self.element = Element(type.element)
-        self._rank = type.rank if isinstance(type, ir.ShapedType) else None
-        self._layout = None
-        if isinstance(type, ir.MemRefType) and type.layout is not None:
-            self._layout = type.strided
-            if self._layout is None:
-                raise ir.Error(f"{type} cannot pass between Python and native code, since its layout is not strided")
-        self.inputs: list[ir.Type]
-        if self._rank is None:
-            self.inputs = [ir.I64, llvm.PTR]
-            self.lowered = llvm.StructType(tuple(self.inputs))
-        else:
-            self.inputs = [llvm.PTR, llvm.PTR, *[ir.I64] * (1 + 2 * self._rank)]
-            lists = [llvm.ArrayType(self._rank, ir.I64)] * (2 if self._rank else 0)
-            self.lowered = llvm.StructType((*self.inputs[:3], *lists))
+        self.type = type
+        if TYPES.find(type) is None:
+            raise ir.Error(f"{type} cannot pass between Python and native code: it has no descriptor")
+        self.parameters = len(parameter_types(TYPES, type))
+        """How many of the lowered function's it takes."""
+        self._rank = type.rank if isinstance(type, ir.MemRefType) else None
+        self._layout = type.strided if isinstance(type, ir.MemRefType) and type.layout else None
+
+    def is_read_only(self, proved: Sequence[bool]) -> bool:
+        """Given that of each parameter. Those of an unranked memref say nothing about its elements."""
+        return self._rank is not None and all(proved[:2])
 
     def lend(self, array: Array, address: int, alignment: int, protect: bool) -> Lent:
         """Put the argument at `address`. It is copied if it must be protected, or does not lie as the type says."""
@@ -123,7 +121,11 @@ class ByDescriptor:
 
 
 def passing_for(type: ir.Type) -> ByValue | ByDescriptor:
-    return ByDescriptor(type) if isinstance(type, (*ir.TENSOR_TYPES, *ir.MEMREF_TYPES)) else ByValue(type)
+    if isinstance(type, ir.TensorType):
+        return ByDescriptor(ir.MemRefType(type.shape, type.element))
+    if isinstance(type, ir.UnrankedTensorType):
+        return ByDescriptor(ir.UnrankedMemRefType(type.element))
+    return ByDescriptor(type) if isinstance(type, ir.MemRefType | ir.UnrankedMemRefType) else ByValue(type)
 
 
 def _choose_layout(layout: ir.StridedLayout, sizes: Sequence[int]) -> tuple[int, tuple[int, ...]]:

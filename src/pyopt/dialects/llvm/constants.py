@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from pyopt import ir
+from pyopt.dialects import arith
 from pyopt.dialects.llvm.types import AnyValue, ArrayType, StructType, by_default
 from pyopt.ir import Op, Property, Result, kinds
 from pyopt.ir.traits import ConstantLike, Pure
@@ -25,14 +26,7 @@ class Constant(Op, name="llvm.mlir.constant", traits=[ConstantLike, Pure]):
     @staticmethod
     def of(number: float, type: ir.Type = ir.I64) -> Constant:
         """A number of a scalar type, or its splat in a vector."""
-        element = ir.element_of(type)
-        if isinstance(element, ir.FloatType):
-            scalar: ir.FloatAttr | ir.IntegerAttr = ir.FloatAttr.of(number, element)
-        elif isinstance(element, ir.IntegerType | ir.IndexType) and number == int(number):
-            scalar = ir.IntegerAttr(int(number), element)
-        else:
-            raise ir.Error(f"{number} is not a constant of type {type}")
-        return Constant(ir.DenseElementsAttr.of(type, [scalar]) if isinstance(type, ir.VectorType) else scalar)
+        return Constant(arith.Constant.of(number, type).value)
 
     def verify(self) -> None:
         verify_constant(self, self.value, self.result.type)
