@@ -94,6 +94,7 @@ def test_random_affine_expressions():
         ("sparse<[[2]], [1]> : tensor<2xi8>", "outside"),
         ("tensor<4f32>", "expected 'x'"),
         ("tensor<2xtensor<f32>>", "cannot hold"),
+        ("memref<2xf32, unit>", "a memory space is"),
         ("vector<0xf32>", "positive"),
         ("memref<2xf32, strided<[1, 1]>>", "layout for 2 dimensions"),
         ("affine_map<(i, j) -> (i * j)>", "not affine"),

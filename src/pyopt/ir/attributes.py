@@ -86,7 +86,7 @@ class DenseArrayAttr(Attribute):
     values: tuple[int, ...]
 
 
-class DictionaryAttr(Attribute):
+class DictionaryAttr(Attribute, weak=True):
     """Attributes by name, sorted."""
 
     items: tuple[tuple[str, Attribute], ...]

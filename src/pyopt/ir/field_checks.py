@@ -48,9 +48,6 @@ def check_region_shapes(op: Op) -> None:
 
 def _check_terminator(op: Op, field: RegionRun, last: Op | None) -> None:
     if last is None or last.name != field.terminator:
-        for trait in last.traits if last else ():  # a terminator that is out of place says so itself
-            if trait.verify and last:
-                trait.verify(last)
         found = f"'{last.name}'" if last else "an empty block"
         raise op.error(f"must end its region '{field.name}' with '{field.terminator}', not {found}")
 

@@ -40,7 +40,7 @@ def load_dialect(dialect: str) -> bool:
 
 
 def find_op_class(name: str) -> type[Op] | None:
-    if name not in OP_CLASSES:
+    if name not in OP_CLASSES and dialect_of(name) in BUILTIN_DIALECTS:
         load_dialect(dialect_of(name))
     return OP_CLASSES.get(name)
 

@@ -17,16 +17,16 @@ from pyopt.ir.traits import GraphRegions, Isolated, NoTerminator, SymbolScope, T
 from pyopt.ir.values import Value
 
 
-def verify(op: Op) -> None:
-    """Raise an `Error` at the first fault in `op` or within it."""
+def verify(op: Op, symbols: SymbolTables | None = None) -> None:
+    """Raise an `Error` at the first fault in `op` or within it. Calls on sibling ops may share `symbols`."""
     reserve_stack()
-    _Verifier().verify(op)
+    _Verifier(symbols or SymbolTables()).verify(op)
     _Visibility(op).check_regions(op)
 
 
 class _Verifier:
-    def __init__(self) -> None:
-        self._symbols = SymbolTables()
+    def __init__(self, symbols: SymbolTables) -> None:
+        self._symbols = symbols
         self._symbol_users: list[Op] = []
         self._sound_signatures: set[tuple[object, ...]] = set()
 

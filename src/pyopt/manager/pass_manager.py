@@ -6,9 +6,9 @@ from collections.abc import Iterable
 from contextlib import ExitStack
 from typing import TypeAlias
 
-from pyopt.ir import Error, MisuseError, Op, verify
+from pyopt.ir import Error, MisuseError, Op, SymbolTables, verify
 from pyopt.ir.limits import reserve_stack
-from pyopt.ir.traits import Isolated
+from pyopt.ir.traits import Isolated, SymbolScope
 from pyopt.manager.base import Pass, Pipeline
 from pyopt.manager.instrumentation import Instrumentation
 from pyopt.manager.pipeline_text import Stage, read_pipeline
@@ -48,20 +48,22 @@ class PassManager:
         if self.on not in (ANY, op.name):
             raise op.error(f"cannot be given to a pipeline for '{self.on}'")
         reserve_stack()
-        self._run(self.passes, op)
+        self._run(self.passes, op, None)
 
-    def _run(self, steps: Iterable[_Step], op: Op) -> None:
+    def _run(self, steps: Iterable[_Step], op: Op, outer: SymbolTables | None) -> None:
+        """`outer` has the symbols around `op`, which a pass on `op` leaves alone."""
         for step in steps:
             if isinstance(step, PassManager):
+                symbols = SymbolTables()
                 for child in [child for region in op.regions for block in region for child in block]:
                     if child.name == step.on or (step.on == ANY and Isolated in child.traits):
-                        self._run(step.passes, child)
+                        self._run(step.passes, child, None if SymbolScope in child.traits else symbols)
             elif isinstance(step, Pipeline):
-                self._run(step.passes(op), op)
+                self._run(step.passes(op), op, outer)
             else:
-                self._run_pass(step, op)
+                self._run_pass(step, op, outer)
 
-    def _run_pass(self, step: Pass, op: Op) -> None:
+    def _run_pass(self, step: Pass, op: Op, outer: SymbolTables | None) -> None:
         with ExitStack() as watchers:
             for instrument in self.instrumentation:
                 watchers.enter_context(instrument.around(step, op))
@@ -73,7 +75,7 @@ class PassManager:
                 raise
             if self.verify_each:
                 try:
-                    verify(op)
+                    verify(op, outer)
                 except Error as fault:
                     error = InvalidOutputError(
                         f"the pass '{step.name}' made invalid IR: {fault.message}", fault.location

@@ -25,6 +25,7 @@ def balanced(opening: str, closing: str, depth: int = 4) -> str:
 _TYPE_EXTENT = re.compile(rf"!?[\w.]++{balanced('<', '>')}|![\w.]++(?![\w$\-<])")
 _DIMENSION = re.compile(rf"(\d+|[?*]|\[){tokens.SPACE}(x?){tokens.SPACE}", re.ASCII)
 _UNRANKED = ["*"]
+_SPACES = (ir.IntegerAttr, ir.StringAttr, ir.DictionaryAttr, ir.EnumAttr, ir.DialectAttribute, ir.OpaqueAttr)
 
 
 @terminal("TYPE", "a type", *TYPE_STARTS)
@@ -105,6 +106,8 @@ def _memref_type(reader: Reader, sizes: list[Any] | None, element: ir.Type, extr
     space = rest.pop(0) if rest else None
     if rest or isinstance(space, layouts):
         raise ir.Error("a memref takes at most one layout, then at most one memory space")
+    if space is not None and not isinstance(space, _SPACES):
+        raise ir.Error(f"a memory space is an integer, a string, a dictionary or a dialect's attribute, not {space}")
     if sizes != _UNRANKED:
         return ir.MemRefType(tuple(sizes or ()), element, layout, space)
     if layout is not None:
