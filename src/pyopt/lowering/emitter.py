@@ -39,8 +39,9 @@ class Emitter(Rewriter):
     def values(self, indices: Iterable[MixedIndex]) -> list[Value]:
         return [self.value(index) for index in indices]
 
-    def size(self, shaped: Value[ir.ShapedType], dim: int) -> MixedIndex:
+    def size(self, shaped: Value, dim: int) -> MixedIndex:
         """The size of a tensor or memref in one dimension."""
+        assert isinstance(shaped.type, ir.ShapedType)
         if (size := shaped.type.shape[dim]) is not None:
             return size
         query = tensor.Dim if isinstance(shaped.type, ir.TensorType) else memref.Dim

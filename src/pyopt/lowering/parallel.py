@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from pyopt.dialects import scf, tensor
+from pyopt.dialects import arith, scf, tensor
 from pyopt.ir import Op, Value
 from pyopt.lowering.emitter import Emitter, lower
 from pyopt.lowering.nests import Range, for_nest, parallel_loop
@@ -29,6 +29,9 @@ def serialize_loops(root: Op) -> None:
 
 
 def _ranges(op: scf.Forall | scf.Parallel) -> list[Range]:
+    for step in map(arith.constant_integer, op.step):
+        if step is not None and step <= 0:
+            raise op.error(f"can be lowered only with positive steps, not {step}")
     return list(map(Range, op.lower, op.upper, op.step))
 
 

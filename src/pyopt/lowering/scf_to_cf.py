@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import cast
 
 from pyopt import ir
 from pyopt.dialects import arith, cf, memref, scf
@@ -13,6 +14,7 @@ from pyopt.lowering.parallel import serialize_loops
 from pyopt.rewrite import Patterns
 
 _PATTERNS = Patterns()
+_BRANCHING = scf.For, scf.While, scf.If, scf.IndexSwitch, scf.ExecuteRegion
 
 
 def convert_scf_to_cf(root: Op) -> None:
@@ -84,10 +86,11 @@ def _may_wrap(op: scf.For) -> bool:
         return False
     if upper is None or step is None:
         return type is not ir.INDEX
+    assert isinstance(type, ir.IntegerType | ir.IndexType)
     span = 1 << type.width
     if op.unsigned:
-        return bool(upper % span + step % span > span)
-    return bool(upper + step > span // 2)
+        return upper % span + step % span > span
+    return upper + step > span // 2
 
 
 @_PATTERNS.on(scf.While)
@@ -113,7 +116,7 @@ def _index_switch(op: scf.IndexSwitch, emitter: Emitter) -> bool:
         (case, _inline(emitter, region, after), ()) for case, region in zip(op.cases, op.case_regions, strict=True)
     ]
     default = _inline(emitter, op.default_region, after)
-    flag = emitter.emit(arith.IndexCast(op.selector, ir.I64))
+    flag = cast("Value[ir.IntegerType]", emitter.emit(arith.IndexCast(op.selector, ir.I64)))
     return _branch(emitter, op, cf.Switch.build(flag, default, (), cases))
 
 
@@ -135,6 +138,3 @@ def _alloca_scope(op: memref.AllocaScope, emitter: Emitter) -> bool:
     values = emitter.inline_body(op.body.entry)
     emitter.insert(llvm.StackRestore(mark))
     return emitter.replace(op, values)
-
-
-_BRANCHING = scf.For, scf.While, scf.If, scf.IndexSwitch, scf.ExecuteRegion

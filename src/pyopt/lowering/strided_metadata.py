@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from functools import reduce
 from typing import NamedTuple
 
-from pyopt import ir
 from pyopt.dialects import arith, memref
 from pyopt.ir import MemRefType, MixedIndex, Op, Value
 from pyopt.lowering.emitter import Emitter, lower
@@ -32,7 +31,7 @@ class _View(NamedTuple):
         return _View(self.base, offset, _known(type.shape, self.sizes), _known(layout.strides, self.strides))
 
 
-def _known(static: ir.Shape, computed: Sequence[MixedIndex]) -> list[MixedIndex]:
+def _known(static: Sequence[int | None], computed: Sequence[MixedIndex]) -> list[MixedIndex]:
     return [index if number is None else number for number, index in zip(static, computed, strict=True)]
 
 
