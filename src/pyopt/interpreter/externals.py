@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, TypeAlias
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -17,18 +17,15 @@ from pyopt.ir.diagnostics import counted
 if TYPE_CHECKING:
     from pyopt.interpreter.machine import Machine
 
-External: TypeAlias = Callable[["Machine", ir.Op, Sequence[Any]], Sequence[Any]]
-
-LIBRARY: dict[str, External] = {}
-"""By name, functions that take the machine, the call and its arguments, and return the results."""
-
 
 def call_external(machine: Machine, function: ir.FunctionLike, arguments: Sequence[Any], site: ir.Op) -> Sequence[Any]:
     name = function.sym_name
     if name in machine.callbacks:
         return _call_back(machine, name, arguments, site)
-    if name in LIBRARY:
-        return LIBRARY[name](machine, site, arguments)
+    from pyopt.interpreter.library import ROUTINES, call_routine  # it loads the LLVM dialect, which few programs need
+
+    if name in ROUTINES:
+        return call_routine(machine, name, arguments, site)
     raise ir.Error(f"@{name} has no body, and is neither built in nor given as a callback")
 
 

@@ -1,0 +1,71 @@
+"""Moving a box of elements between a vector and a memref or tensor.
+
+A box starts at `start` and has a size in each dimension of the base. A lane that is masked off is never touched, so it
+may lie out of bounds, and takes part in no race.
+"""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Sequence
+
+import numpy as np
+
+from pyopt import ir
+from pyopt.interpreter.memrefs import MemRef
+from pyopt.interpreter.numbers import Array
+from pyopt.interpreter.shapes import check_slice
+from pyopt.interpreter.values import Shaped, move, replaced
+
+
+def read_box(base: MemRef | Shaped, start: Sequence[int], sizes: Sequence[int], op: ir.Op) -> Shaped:
+    if isinstance(base, MemRef):
+        return _view(base, start, sizes).read(op)
+    where = _checked(base, start, sizes)
+    return move(lambda array: array[(*where, ...)], base)
+
+
+def write_box(base: MemRef | Shaped, start: Sequence[int], value: Shaped, op: ir.Op) -> MemRef | Shaped:
+    """The base afterwards."""
+    sizes = value.shape[: len(start)]
+    if not isinstance(base, MemRef):
+        return replaced(base, (*_checked(base, start, sizes), ...), value)
+    _view(base, start, sizes).write(value, op)
+    return base
+
+
+def read_masked(base: MemRef | Shaped, start: Sequence[int], mask: Array, others: Shaped, op: ir.Op) -> Shaped:
+    """`others` is a whole box, which gives the lanes that are masked off."""
+    for corner, sizes in _boxes(mask):
+        part = read_box(base, list(map(operator.add, start, corner)), sizes, op)
+        others = replaced(others, (*_slices(corner, sizes), ...), part)
+    return others
+
+
+def write_masked(base: MemRef | Shaped, start: Sequence[int], mask: Array, value: Shaped, op: ir.Op) -> MemRef | Shaped:
+    for corner, sizes in _boxes(mask):
+        base = write_box(base, list(map(operator.add, start, corner)), read_box(value, corner, sizes, op), op)
+    return base
+
+
+def _boxes(mask: Array) -> list[tuple[Sequence[int], Sequence[int]]]:
+    """Corners and sizes that cover just the lanes that are set: one box if that can be done, or else one a lane."""
+    if mask.all():
+        return [((0,) * mask.ndim, mask.shape)]
+    lanes = np.argwhere(mask)
+    if len(lanes) and (sizes := np.ptp(lanes, axis=0) + 1).prod() == len(lanes):
+        return [(lanes[0].tolist(), sizes.tolist())]
+    return [(lane, (1,) * mask.ndim) for lane in lanes.tolist()]
+
+
+def _view(base: MemRef, start: Sequence[int], sizes: Sequence[int]) -> MemRef:
+    return base.subview(start, sizes, (1,) * len(start), range(len(start)))
+
+
+def _checked(base: Shaped, start: Sequence[int], sizes: Sequence[int]) -> list[slice]:
+    check_slice(base.shape, start, sizes, (1,) * len(start))
+    return _slices(start, sizes)
+
+
+def _slices(start: Sequence[int], sizes: Sequence[int]) -> list[slice]:
+    return [slice(first, first + size) for first, size in zip(start, sizes, strict=True)]

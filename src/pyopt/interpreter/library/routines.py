@@ -1,0 +1,68 @@
+"""The table of built-in functions, and the check that a program declares one as it is."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+
+from pyopt import ir
+from pyopt.dialects import llvm
+from pyopt.interpreter.numbers import Integer, integer_range
+
+if TYPE_CHECKING:
+    from pyopt.interpreter.machine import Machine
+
+_F = TypeVar("_F", bound=Callable[..., Any])
+
+
+class Routine(NamedTuple):
+    """One form of a function. A kind is `word` for an integer or a pointer, a float type, or `buffer<element>`."""
+
+    takes: tuple[str, ...]
+    """The kinds of the arguments. A last `...` stands for any more."""
+    gives: str | None
+    function: Callable[..., Any]
+    """It takes the machine, the call and the arguments."""
+
+    def fits(self, call: ir.Op, arguments: Sequence[ir.Value]) -> bool:
+        """A call may ignore the result."""
+        kinds = tuple([kind_of(argument.type) for argument in arguments])
+        if self.takes[-1:] == ("...",):
+            kinds = (*kinds[: len(self.takes) - 1], "...")
+        return kinds == self.takes and [kind_of(type) for type in call.result_types] in ([], [self.gives])
+
+    def __str__(self) -> str:
+        return f"({', '.join(self.takes)}) -> {self.gives or '()'}"
+
+
+ROUTINES: dict[str, list[Routine]] = {}
+
+
+def provides(name: str, takes: str = "", gives: str | None = None) -> Callable[[_F], _F]:
+    """Decorates one form of a built-in function."""
+
+    def enter(function: _F) -> _F:
+        ROUTINES.setdefault(name, []).append(Routine(tuple(takes.split()), gives, function))
+        return function
+
+    return enter
+
+
+def kind_of(type: ir.Type) -> str:
+    if isinstance(type, Integer | llvm.PointerType):
+        return "word"
+    return f"buffer<{type.element}>" if isinstance(type, (*ir.TENSOR_TYPES, *ir.MEMREF_TYPES)) else str(type)
+
+
+def call_routine(machine: Machine, name: str, arguments: Sequence[Any], call: ir.Op) -> Sequence[Any]:
+    assert isinstance(call, ir.CallLike)
+    routine = next((form for form in ROUTINES[name] if form.fits(call, call.call_arguments)), None)
+    if routine is None:
+        stated = ir.FunctionType(tuple(value.type for value in call.call_arguments), call.result_types)
+        forms = " or ".join(map(str, ROUTINES[name]))
+        raise ir.Error(f"@{name} is called as {stated}, but the built-in function of that name is {forms}")
+    result = routine.function(machine, call, *arguments)
+    if call.results and isinstance(type := call.results[0].type, Integer):
+        low, high = integer_range(type)
+        result = (result - low) % (high - low + 1) + low
+    return (result,) if call.results else ()

@@ -1,0 +1,103 @@
+"""Arithmetic, comparisons and casts, by the rules that `arith` follows."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from pyopt import ir
+from pyopt.dialects import llvm
+from pyopt.interpreter.bits import reinterpreted
+from pyopt.interpreter.codegen import Code
+from pyopt.interpreter.elementwise import Elementwise, follows
+from pyopt.interpreter.evaluators import EVALUATORS, emits, evaluates
+from pyopt.interpreter.kernels import Kernel, Rule, kernel_of
+from pyopt.interpreter.ops.llvm.values import filled, lane_type
+from pyopt.interpreter.rules import FLOAT_COMPARISONS, INTEGER_COMPARISONS, RULES
+from pyopt.interpreter.values import POISON, Partial, Undefined, as_shaped, as_value, choose
+
+_RULE_NAMES = {
+    "add": "addi", "sub": "subi", "mul": "muli", "shl": "shli", "ashr": "shrsi", "lshr": "shrui", "sdiv": "divsi",
+    "udiv": "divui", "srem": "remsi", "urem": "remui", "and": "andi", "or": "ori", "xor": "xori", "fadd": "addf",
+    "fsub": "subf", "fmul": "mulf", "fdiv": "divf", "frem": "remf", "fneg": "negf", "sext": "extsi", "zext": "extui",
+    "trunc": "trunci", "sitofp": "sitofp", "uitofp": "uitofp", "fptosi": "fptosi", "fptoui": "fptoui", "fpext": "extf",
+    "fptrunc": "truncf",
+}  # fmt: skip
+
+_PROMISES: dict[str, Callable[..., Any]] = {
+    "disjoint": lambda _, a, b: (a & b) != 0,
+    "non_negative": lambda kernel, a: a >> (kernel.width - 1) != 0,
+}
+"""By flag, where the op breaks it."""
+
+
+@cache
+def poisoned(rule: Rule, where: Callable[..., Any]) -> Rule:
+    return rule._replace(inline=None, poison=where)
+
+
+def _by_name(op: ir.Op) -> list[Rule]:
+    rule = RULES[_RULE_NAMES[op.name.removeprefix("llvm.")]]
+    for flag, broken in _PROMISES.items():
+        if getattr(op, flag, False):
+            return [poisoned(rule, broken)]
+    flags = {*getattr(op, "overflow", ()), *["exact"] * getattr(op, "exact", False)}
+    return [rule._replace(flags=frozenset(flags)) if flags else rule]
+
+
+class _OnPointers(Elementwise):
+    """For an op that may take or give pointers, which it treats as integers."""
+
+    def kernels(self, op: ir.Op) -> list[Kernel]:
+        return [kernel_of(self.rules(op)[0], tuple(map(lane_type, op.operands)), lane_type(op.results[0]))]
+
+
+for _name in _RULE_NAMES:
+    follows(f"llvm.{_name}", _by_name)
+follows(llvm.FCmp, lambda op: [FLOAT_COMPARISONS[op.predicate]])
+EVALUATORS.add(llvm.ICmp, _OnPointers(lambda op: [INTEGER_COMPARISONS[op.predicate]]))
+
+_resize = _OnPointers(lambda _: [RULES["extui"]])
+
+
+@emits(llvm.PtrToInt, llvm.IntToPtr, llvm.AddrSpaceCast)
+def _pointer_cast(code: Code, op: llvm.Cast) -> None:
+    if lane_type(op.source) is lane_type(op.result):
+        code.copy(op.results, op.operands)
+    else:
+        _resize(code, op)
+
+
+@evaluates(llvm.Bitcast)
+def _bitcast(op: llvm.Bitcast, source: Any) -> Any:
+    before, after = lane_type(op.source), lane_type(op.result)
+    return as_value(reinterpreted(as_shaped(source, before), before, after), op.result.type)
+
+
+@emits(llvm.Select)
+def _select(code: Code, op: llvm.Select) -> None:
+    name, (condition, chosen, other) = code.name(op.result), map(code.name, op.operands)
+    fast = f"{name} = {chosen} if {condition} else {other}" if op.condition.type is ir.I1 else ""
+    code.attempt(fast, f"{name} = {code.call(_choose, op.result.type, *op.operands)}")
+
+
+def _choose(type: ir.Type, condition: Any, chosen: Any, other: Any) -> Any:
+    if isinstance(condition, Undefined) and condition.state == POISON:
+        return filled(type, condition)
+    return choose(condition, chosen, other, type)
+
+
+@evaluates(llvm.Freeze)
+def _freeze(op: llvm.Freeze, operand: Any) -> Any:
+    return _frozen(operand, filled(op.result.type, 0))
+
+
+def _frozen(value: Any, zero: Any) -> Any:
+    if isinstance(value, tuple):
+        return tuple(map(_frozen, value, zero))
+    if isinstance(value, Partial):
+        return np.where(value.states, zero, value.data)
+    return zero if isinstance(value, Undefined) else value

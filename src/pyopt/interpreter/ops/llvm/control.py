@@ -1,0 +1,63 @@
+"""Branches, calls, and the ops that end a program."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from pyopt import ir
+from pyopt.dialects import llvm
+from pyopt.interpreter.codegen import Code
+from pyopt.interpreter.evaluators import emits, evaluates
+from pyopt.interpreter.machine import Machine
+from pyopt.interpreter.ops import cf
+
+emits(llvm.Br)(cf.branch)
+emits(llvm.CondBr)(cf.conditional_branch)
+emits(llvm.Switch)(cf.switch)
+
+
+@emits(llvm.Call)
+def _call(code: Code, op: llvm.Call) -> None:
+    if op.target is None:
+        call = code.call(_call_pointer, code.machine, op, op.operands[0], op.call_arguments)
+    else:
+        callee = code.machine.symbols.lookup(op, op.target)
+        assert isinstance(callee, llvm.Func)
+        call = code.call(code.machine.call, callee, _taken(callee, op.operands), op)
+    code.unpack(op.results, call)
+
+
+def _call_pointer(machine: Machine, op: llvm.Call, address: int, arguments: tuple[Any, ...]) -> Sequence[Any]:
+    allocation, offset = machine.memory.locate(address)
+    callee = allocation.origin
+    if offset or allocation.kind != "global" or not isinstance(callee, llvm.Func):
+        raise allocation.fault("call of a pointer to something that is not a function")
+    if callee.function_type is not op.callee_type:
+        raise ir.Error(f"call of @{callee.sym_name}, which has the type {callee.function_type}, as {op.callee_type}")
+    return machine.call(callee, _taken(callee, arguments), op)
+
+
+def _taken(callee: llvm.Func, arguments: tuple[Any, ...]) -> tuple[Any, ...]:
+    """No op reads variadic arguments, so only an external function has a use for them."""
+    return arguments if callee.is_external else arguments[: len(callee.function_type.inputs)]
+
+
+@evaluates(llvm.Unreachable)
+def _unreachable() -> None:
+    raise ir.Error("reached an op that is marked unreachable")
+
+
+@evaluates(llvm.Trap)
+def _trap() -> None:
+    raise ir.Error("the program has trapped")
+
+
+@evaluates(llvm.Assume)
+def _assume(op: llvm.Assume, condition: bool, bundles: Sequence[Sequence[Any]]) -> None:
+    if not condition:
+        raise ir.Error("what is assumed here is false")
+    for tag, values in zip(op.tags or (), bundles, strict=True):
+        match tag, values:
+            case "align", (int(address), int(alignment)) if alignment > 0 and address % alignment:
+                raise ir.Error(f"a pointer that is assumed to be aligned to {alignment} bytes is not")

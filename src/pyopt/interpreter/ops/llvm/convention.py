@@ -1,0 +1,131 @@
+"""Calling a lowered function by the signature that it had before.
+
+A ranked memref or tensor has become a descriptor, and an unranked one a rank and a pointer to a descriptor. As an
+argument, either is passed a word at a time. Several results come back in one struct.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import reduce
+from typing import Any
+
+import numpy as np
+
+from pyopt import ir
+from pyopt.dialects import llvm
+from pyopt.interpreter.descriptors import Descriptor, padded
+from pyopt.interpreter.memrefs import MemRef
+from pyopt.interpreter.numbers import Array, Integer, dtype_of, wrapped
+from pyopt.interpreter.ops.llvm.values import flat, member_types, nested
+from pyopt.interpreter.passing import CONVENTIONS, Convention
+from pyopt.interpreter.positions import reshaped
+from pyopt.interpreter.values import element_shape
+
+_BUFFERS = (*ir.TENSOR_TYPES, *ir.MEMREF_TYPES)
+
+
+class _Descriptors(Convention):
+    def arguments(self, arrays: Sequence[Array]) -> list[Any]:
+        self._check_signature()
+        values = []
+        for position, (array, type) in enumerate(zip(arrays, self.signature.inputs, strict=True)):
+            if isinstance(type, _BUFFERS):
+                values += self._lend(array, type, position)
+            else:
+                values.append(nested(_as_integers(array, _lowered(_scalar(type))), _lowered(type)))
+        return values
+
+    def _check_signature(self) -> None:
+        own, stated = self.function.signature, self.signature
+        for position, type in enumerate(stated.results):
+            if not isinstance(_scalar(type), Integer | ir.FloatType | ir.ComplexType):
+                advice = "a lowered function needs its signature from before"
+                raise ir.Error(f"result {position} has the type {type}, but only numbers can be returned; {advice}")
+        inputs = [part for type in stated.inputs for part in _parts(_lowered(type), isinstance(type, _BUFFERS))]
+        results = tuple(map(_lowered, stated.results))
+        lowered = ir.FunctionType(tuple(inputs), (llvm.StructType(results),) if len(results) > 1 else results)
+        if _without_spaces(lowered) != _without_spaces(own):
+            raise self.function.error(f"has the type {own}, but the signature {stated} lowers to {lowered}")
+
+    def _lend(self, array: Array, type: ir.ContainerType, position: int) -> list[int]:
+        """The words that pass a copy of the array."""
+        memory, function = self.memory, self.function
+        shape = array.shape[: array.ndim - len(element_shape(type.element))]
+        buffer = MemRef.allocate(memory, ir.with_element(type, padded(type.element)), shape, function, "argument")
+        descriptor = Descriptor.of(buffer)
+        self.buffers[position] = view = descriptor.view(memory, type.element)
+        view.write(array, function)
+        if isinstance(type, ir.ShapedType):
+            return descriptor.words
+        words = np.array(descriptor.words)
+        stored = MemRef.holding(memory, ir.MemRefType(words.shape, ir.I64), words, function, "argument")
+        return [len(shape), stored.allocation.address]
+
+    def results(self, values: Sequence[Any]) -> list[Array]:
+        types = self.signature.results
+        return list(map(self._receive, values[0] if len(types) > 1 else values, types, range(len(types))))
+
+    def _receive(self, value: Any, type: ir.Type, position: int) -> Array:
+        if isinstance(type, _BUFFERS):
+            descriptor = self._descriptor(value, type)
+            if 0 in descriptor.sizes and not descriptor.aligned:
+                return np.empty((*descriptor.sizes, *element_shape(type.element)), dtype_of(type))
+            return _as_integers(
+                self.to_array(descriptor.view(self.memory, type.element), type, position), _scalar(type)
+            )
+        scalars = flat(value, _lowered(type))
+        if isinstance(type, ir.ComplexType):
+            return self.to_array(scalars, type, position).view(dtype_of(type)).reshape(())
+        return _as_integers(self.to_array(reshaped(scalars, element_shape(type)), type, position), _scalar(type))
+
+    def _descriptor(self, value: tuple[Any, ...], type: ir.Type) -> Descriptor:
+        if isinstance(type, ir.ShapedType):
+            allocated, aligned, offset, sizes, strides = value if type.rank else (*value, (), ())
+            return Descriptor(allocated, int(aligned), int(offset), list(map(int, sizes)), list(map(int, strides)))
+        rank, address = value
+        self.returned.add(self.memory.locate(address)[0])
+        return Descriptor.load(self.memory, rank, address, self.exit)
+
+
+CONVENTIONS.add(llvm.Func, _Descriptors)
+
+
+def _scalar(type: ir.Type) -> ir.Type:
+    return ir.element_of(ir.element_of(type))
+
+
+def _as_integers(array: Array, type: ir.Type) -> Array:
+    """Lowering forgets signedness. What is not an integer stays as it is."""
+    return wrapped(array.ravel(), type).reshape(array.shape) if isinstance(type, Integer) else array
+
+
+def _lowered(type: ir.Type) -> ir.Type:
+    if isinstance(type, ir.VectorType):
+        *outer, length = type.static_shape or (1,)
+        row: ir.Type = ir.VectorType((length,), _lowered(type.element))
+        return reduce(lambda inner, size: llvm.ArrayType(size, inner), reversed(outer), row)
+    if isinstance(type, ir.ShapedType):
+        return llvm.StructType((llvm.PTR, llvm.PTR, ir.I64, *[llvm.ArrayType(type.rank, ir.I64)] * 2 * bool(type.rank)))
+    if isinstance(type, _BUFFERS):
+        return llvm.StructType((ir.I64, llvm.PTR))
+    if isinstance(type, ir.ComplexType):
+        return llvm.StructType((type.element, type.element))
+    return ir.IntegerType(type.width) if isinstance(type, Integer) else type
+
+
+def _parts(type: ir.Type, apart: bool) -> list[ir.Type]:
+    if apart and isinstance(type, llvm.StructType | llvm.ArrayType):
+        return [part for member in member_types(type) for part in _parts(member, apart)]
+    return [type]
+
+
+def _without_spaces(signature: ir.FunctionType) -> list[list[ir.Type]]:
+    """All address spaces are one here."""
+
+    def plain(type: ir.Type) -> ir.Type:
+        if isinstance(type, llvm.StructType):
+            return llvm.StructType(tuple(map(plain, type.members)))
+        return llvm.PTR if isinstance(type, llvm.PointerType) else type
+
+    return [list(map(plain, types)) for types in (signature.inputs, signature.results)]

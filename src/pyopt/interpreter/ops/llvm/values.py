@@ -1,0 +1,102 @@
+"""How the values of LLVM's types are held, and how they lie in memory."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from pyopt import ir
+from pyopt.dialects import llvm
+from pyopt.interpreter.bits import WORD_WIDTHS, reinterpreted
+from pyopt.interpreter.memory import Memory
+from pyopt.interpreter.memrefs import MemRef
+from pyopt.interpreter.numbers import Array
+from pyopt.interpreter.storage import storage_of
+from pyopt.interpreter.values import Shaped, Undefined, as_shaped, as_value, element_shape, joined, move, spread
+
+Aggregate = llvm.StructType | llvm.ArrayType
+
+_MAX_MEMBERS = 1 << 24
+
+
+@cache
+def held(type: ir.Type) -> ir.Type:
+    """The builtin type that stands for a scalar or a vector."""
+    return ir.with_element(type, ir.I64) if isinstance(ir.element_of(type), llvm.PointerType) else type
+
+
+def lane_type(value: ir.Value) -> ir.Type:
+    return ir.element_of(held(value.type))
+
+
+def member_types(type: Aggregate) -> Sequence[ir.Type]:
+    if isinstance(type, llvm.StructType):
+        return type.members
+    if type.length > _MAX_MEMBERS:
+        raise ir.Error(f"{type} is too long to be a value: the limit is {_MAX_MEMBERS} members")
+    return (type.element,) * type.length
+
+
+def filled(type: ir.Type, scalar: Undefined | int) -> Any:
+    """The value that is zero, or undefined, throughout."""
+    if isinstance(type, Aggregate):
+        members = member_types(type)
+        values = {member: filled(member, scalar) for member in dict.fromkeys(members)}
+        return tuple([values[member] for member in members])
+    return as_value(spread(as_shaped(scalar, held(type)), element_shape(type)), type)
+
+
+def nested(scalars: Array, type: ir.Type) -> Any:
+    """The value that holds these scalars, in order. A struct takes a complex number."""
+    if isinstance(type, llvm.ArrayType):
+        length = len(member_types(type))
+        return tuple([nested(part, type.element) for part in scalars.reshape(length, -1)]) if length else ()
+    if isinstance(type, llvm.StructType):
+        return scalars.real.item(), scalars.imag.item()
+    return scalars.ravel() if isinstance(type, ir.VectorType) else scalars.item()
+
+
+def flat(value: Any, type: ir.Type) -> Shaped:
+    """The inverse of `nested`, but that a complex number stays in two parts."""
+    if isinstance(type, Aggregate):
+        return joined(list(map(flat, value, member_types(type))), 0)
+    return move(np.ravel, as_shaped(value, type))
+
+
+@cache
+def is_direct(type: ir.Type) -> bool:
+    """Whether a value lies in LLVM's memory just as an element of a memref does."""
+    lane = ir.element_of(held(type))
+    return type is ir.I1 or (isinstance(lane, ir.IntegerType | ir.FloatType) and lane.width in WORD_WIDTHS)
+
+
+def load(memory: Memory, address: int, type: ir.Type, op: ir.Op) -> Any:
+    if isinstance(type, Aggregate):
+        return tuple([load(memory, address + offset, member, op) for offset, member in _placed(type)])
+    if is_direct(type):
+        return MemRef.at(memory, address, held(type)).load((), op)
+    data = MemRef.at(memory, address, ir.I8, [llvm.store_size(type)]).read(op)
+    bits = move(lambda array: array[: llvm.bit_width(type)], reinterpreted(data, ir.I8, ir.I1))
+    return as_value(reinterpreted(bits, ir.I1, ir.element_of(type)), type)
+
+
+def store(memory: Memory, address: int, type: ir.Type, value: Any, op: ir.Op) -> None:
+    if isinstance(type, Aggregate):
+        for (offset, member), part in zip(_placed(type), value, strict=True):
+            store(memory, address + offset, member, part, op)
+    elif is_direct(type) or (isinstance(type, ir.IntegerType) and storage_of(type).size == llvm.size_of(type)):
+        MemRef.at(memory, address, held(type)).store((), value, op)
+    else:
+        bits = reinterpreted(as_shaped(value, type), ir.element_of(type), ir.I1)
+        bits = move(lambda array: np.pad(array, (0, -array.size % 8)), bits)
+        MemRef.at(memory, address, ir.I8, [llvm.store_size(type)]).write(reinterpreted(bits, ir.I1, ir.I8), op)
+
+
+def _placed(type: Aggregate) -> Iterator[tuple[int, ir.Type]]:
+    """Each member's offset and type."""
+    if isinstance(type, llvm.StructType):
+        return zip(llvm.member_offsets(type), type.members, strict=True)
+    return ((index * llvm.size_of(member), member) for index, member in enumerate(member_types(type)))

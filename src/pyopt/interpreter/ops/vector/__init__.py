@@ -1,0 +1,5 @@
+"""The `vector` dialect. A vector is an array of its shape."""
+
+from pyopt.interpreter.ops.vector import arithmetic, elements, masks, memory, output
+
+__all__ = ["arithmetic", "elements", "masks", "memory", "output"]

@@ -1,0 +1,59 @@
+"""Making masks, and running an op under one."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+import numpy as np
+
+from pyopt import ir
+from pyopt.dialects import vector
+from pyopt.interpreter.codegen import Code
+from pyopt.interpreter.evaluators import emits, evaluates
+from pyopt.interpreter.numbers import Array
+from pyopt.interpreter.values import choose
+
+_F = TypeVar("_F", bound=Callable[..., Any])
+
+
+@evaluates(vector.ConstantMask, vector.CreateMask)
+def _make_mask(op: vector.ConstantMask | vector.CreateMask, mask_dim_sizes: Sequence[int]) -> Array:
+    shape = op.result.type.static_shape
+    mask = np.zeros(shape or (1,), bool)
+    mask[tuple([slice(max(size, 0)) for size in mask_dim_sizes])] = True
+    return mask.reshape(shape)
+
+
+@emits(vector.Mask)
+def _mask(code: Code, op: vector.Mask) -> None:
+    """The masked op applies the mask itself, as `maskable` has it do."""
+    yielded = op.mask_region.entry.terminator.operands
+    if op.masked_op is not None:
+        code.op(op.masked_op)
+    if op.masked_op is None and op.passthru is not None:
+        if op.mask.type is not ir.with_element(op.passthru.type, ir.I1):
+            raise op.error(f"cannot be run: {op.mask.type} does not have the shape of {op.passthru.type}")
+        code.assign(op.outputs[0], code.call(choose, op.mask, yielded[0], op.passthru, op.passthru.type))
+    else:
+        code.copy(op.outputs, yielded)
+
+
+def maskable(key: type[vector.Maskable], *fields: str) -> Callable[[_F], _F]:
+    """Decorates a function that takes the op, the mask of the `vector.mask` around it, and then these fields.
+
+    An op that supports a passthru gets that after the mask. Either is None if there is none.
+    """
+
+    def enter(function: _F) -> _F:
+        @emits(key)
+        def emit(code: Code, op: vector.Maskable) -> None:
+            around = op.masking_op
+            masking = (None, None) if around is None else (around.mask, around.passthru)
+            given = [*masking[: 1 + op.supports_passthru], *(getattr(op, field) for field in fields)]
+            call = code.call(function, op, *given)
+            code.line(f"{code.name(op.results[0])} = {call}" if op.results else call)
+
+        return function
+
+    return enter
