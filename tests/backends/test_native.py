@@ -369,3 +369,14 @@ def test_an_unranked_argument_is_protected_too():
     assert x == 1
     function(x, 2, mutate=True)
     assert x == 2
+
+
+def test_ir_above_the_llvm_dialect_is_lowered_in_a_copy():
+    module = parse(CHECKED)
+    before = str(module)
+    function = backends.compile(module)
+    assert function(3).tolist() == pyopt.run(module, 3).tolist() == [3, 3, 3]
+    assert str(module) == before
+    with pytest.raises(pyopt.Error, match='n is "too" large') as caught:
+        backends.compile(module, entry="check")(4)
+    assert "cf.assert" in CHECKED.splitlines()[caught.value.location.line - 1]

@@ -5,14 +5,14 @@ from __future__ import annotations
 import ctypes
 import sys
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache, partial
 from typing import Any
 
 from pyopt import ir
 from pyopt.backends.native.elements import Element
 from pyopt.backends.native.passing import Descriptor
-from pyopt.interpreter.numbers import Array
+from pyopt.interpreter.printing import PUNCTUATION, contents_text, layout_text, number_text
 
 _Helper = tuple[Callable[..., str], tuple[Any, ...]]
 """A function that gives the text, and the C types of its arguments."""
@@ -25,54 +25,35 @@ def _string(text: bytes) -> str:
 
 
 def _narrow(type: ir.FloatType, bits: int) -> str:
-    return f"{type.format.decode(bits):g}"
-
-
-def _nested(array: Array, depth: int = 1) -> str:
-    if array.ndim == 0:
-        return f"{array.item():g}" if array.dtype.kind not in "iu" else str(array.item())
-    gap = ", " + " " * depth if array.ndim == 1 else ", \n" + " " * depth
-    return f"[{gap.join(_nested(array[at, ...], depth + 1) for at in range(len(array)))}]"
+    return number_text(type.format.decode(bits))
 
 
 def _memref(element: ir.Type, rank: int, address: int) -> str:
     descriptor = Descriptor.load(address, rank)
-    array = descriptor.read(Element(element))
-    layout = f"rank = {rank} offset = {descriptor.offset} sizes = {descriptor.sizes} strides = {descriptor.strides}"
-    return (
-        f"Unranked Memref base@ = {descriptor.aligned:#x} {layout} data = \n{_nested(array if rank else array[None])}\n"
-    )
+    layout = layout_text(descriptor.offset, descriptor.sizes, descriptor.strides)
+    return f"Unranked Memref {layout} data = \n{contents_text(descriptor.read(Element(element)))}\n"
 
 
-_MEMREF_ELEMENTS = {
-    "F16": ir.F16,
-    "BF16": ir.BF16,
-    "F32": ir.F32,
-    "F64": ir.F64,
-    "I8": ir.I8,
-    "I16": ir.I16,
-    "I32": ir.I32,
-    "I64": ir.I64,
-    "Ind": ir.INDEX,
-}
+def _memref_by_pointer(element: ir.Type, unranked: Sequence[int]) -> str:
+    return _memref(element, unranked[0], unranked[1])
+
+
 _HELPERS: dict[str, _Helper] = {
     "printF16": (partial(_narrow, ir.F16), (ctypes.c_uint16,)),
     "printBF16": (partial(_narrow, ir.BF16), (ctypes.c_uint16,)),
-    "printF32": ("{:g}".format, (ctypes.c_float,)),
-    "printF64": ("{:g}".format, (ctypes.c_double,)),
-    "printI64": (str, (ctypes.c_int64,)),
-    "printU64": (str, (ctypes.c_uint64,)),
-    "printOpen": (lambda: "( ", ()),
-    "printClose": (lambda: " )", ()),
-    "printComma": (lambda: ", ", ()),
-    "printNewline": (lambda: "\n", ()),
+    "printF32": (number_text, (ctypes.c_float,)),
+    "printF64": (number_text, (ctypes.c_double,)),
+    "printI64": (number_text, (ctypes.c_int64,)),
+    "printU64": (number_text, (ctypes.c_uint64,)),
     "printString": (_string, (ctypes.c_char_p,)),
     "puts": (lambda text: f"{_string(text)}\n", (ctypes.c_char_p,)),
-    **{
-        f"printMemref{name}": (partial(_memref, type), (ctypes.c_int64, ctypes.c_void_p))
-        for name, type in _MEMREF_ELEMENTS.items()
-    },
 }
+for _mark in "newline", "comma", "open", "close":
+    _HELPERS[f"print{_mark.title()}"] = partial(str, PUNCTUATION[_mark]), ()
+for _type in ir.I8, ir.I16, ir.I32, ir.I64, ir.INDEX, ir.F16, ir.BF16, ir.F32, ir.F64:
+    _name = f"printMemref{'Ind' if _type is ir.INDEX else str(_type).upper()}"
+    _HELPERS[_name] = partial(_memref, _type), (ctypes.c_int64, ctypes.c_void_p)
+    _HELPERS[f"_mlir_ciface_{_name}"] = partial(_memref_by_pointer, _type), (ctypes.POINTER(ctypes.c_int64),)
 
 
 @cache
