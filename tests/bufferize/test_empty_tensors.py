@@ -1,0 +1,103 @@
+import numpy as np
+import pytest
+
+from tests.lowering.behaviour import floats, lowered_alike
+from tests.support import count, transformed
+
+BUFFERIZE = "one-shot-bufferize{bufferize-function-boundaries}"
+FILLED = """
+  %empty = tensor.empty() : tensor<4xf32>
+  %filled = linalg.fill ins(%x : f32) outs(%empty : tensor<4xf32>) -> tensor<4xf32>
+"""
+
+
+def insert(source, dest="%t", offset="%n"):
+    return f"tensor.insert_slice {source} into {dest}[{offset}] [4] [1] : tensor<4xf32> into tensor<8xf32>"
+
+
+def function(body, size=8):
+    type = f"tensor<{size}xf32>"
+    return f"func.func @main(%t: {type}, %x: f32, %n: index) -> {type} {{ {body}\n return %r : {type} }}"
+
+
+def cost(text, size=8):
+    """The allocations and copies that are left, once the results are seen to be the same."""
+    lowered_alike(text, "eliminate-empty-tensors", [floats(size), np.float32(7), 2])
+    module = lowered_alike(text, f"eliminate-empty-tensors,{BUFFERIZE},canonicalize,cse,canonicalize")
+    return count(module, "memref.alloc"), count(module, "memref.copy")
+
+
+ELIMINATED = {
+    "slice": f"{FILLED} %r = {insert('%filled')}",
+    "cast": f"""
+      %four = arith.addi %n, %n : index
+      %empty = tensor.empty(%four) : tensor<?xf32>
+      %filled = linalg.fill ins(%x : f32) outs(%empty : tensor<?xf32>) -> tensor<?xf32>
+      %cast = tensor.cast %filled : tensor<?xf32> to tensor<4xf32>
+      %r = {insert("%cast")}""",
+    "loop": f"""{FILLED}
+      %looped = affine.for %i = 0 to 2 iter_args(%carried = %filled) -> tensor<4xf32> {{
+        %y = arith.negf %x : f32
+        %next = tensor.insert %y into %carried[%i] : tensor<4xf32>
+        affine.yield %next : tensor<4xf32>
+      }}
+      %r = {insert("%looped")}""",
+    "shared": f"""{FILLED}
+      %first = {insert("%filled", offset=0)}
+      %again = linalg.fill ins(%x : f32) outs(%empty : tensor<4xf32>) -> tensor<4xf32>
+      %r = {insert("%again", "%first")}""",
+    "nested": f"""
+      %whole = tensor.empty() : tensor<8xf32> {FILLED}
+      %first = {insert("%filled", "%whole", 0)}
+      %again = linalg.fill ins(%x : f32) outs(%empty : tensor<4xf32>) -> tensor<4xf32>
+      %both = {insert("%again", "%first", 4)}
+      %r = bufferization.materialize_in_destination %both in %t : (tensor<8xf32>, tensor<8xf32>) -> tensor<8xf32>""",
+    "forall": f"""
+      %r = scf.forall (%i) = (0) to (8) step (4) shared_outs(%out = %t) -> tensor<8xf32> {{ {FILLED}
+        scf.forall.in_parallel {{ {insert("%filled", "%out", "%i").replace("insert", "parallel_insert")} }}
+      }}""",
+}
+
+
+@pytest.mark.parametrize("name", ELIMINATED)
+def test_the_buffer_goes(name):
+    text = function(ELIMINATED[name])
+    assert count(transformed(text, BUFFERIZE), "memref.alloc") > 0
+    assert cost(text) == (0, 0)
+
+
+def test_a_copy_starts_from_its_output():
+    copy = "%r = linalg.copy ins(%filled : tensor<4xf32>) outs(%t : tensor<4xf32>) -> tensor<4xf32>"
+    assert cost(function(FILLED + copy, 4), 4) == (0, 0)
+
+
+def test_an_offset_that_comes_too_late_keeps_the_buffer():
+    late = "%late = arith.addi %n, %n : index"
+    assert cost(function(f"{FILLED} {late} %r = {insert('%filled', offset='%late')}")) == (1, 1)
+
+
+def test_a_guarded_slice_is_not_taken_outside_its_guard():
+    body = f"""
+      %far = arith.constant 100 : index
+      %fits = arith.cmpi slt, %far, %n : index {FILLED}
+      %r = scf.if %fits -> tensor<8xf32> {{
+        %updated = {insert("%filled", offset="%far")}
+        scf.yield %updated : tensor<8xf32>
+      }} else {{ scf.yield %t : tensor<8xf32> }}"""
+    assert cost(function(body)) == (1, 1)
+
+
+@pytest.mark.parametrize(("between", "allocations"), [("", 0), ("%y = memref.load %m[%n] : memref<4xf32>", 1)])
+def test_a_memref_is_borrowed_only_while_idle(between, allocations):
+    text = f"""
+    func.func @main(%m: memref<4xf32>, %x: f32, %n: index) {{ {FILLED} {between}
+      bufferization.materialize_in_destination %filled in restrict writable %m : (tensor<4xf32>, memref<4xf32>) -> ()
+      return
+    }}"""
+    assert cost(text, 4) == (allocations, allocations)
+
+
+def test_empty_tensors_become_allocations():
+    text = function(ELIMINATED["cast"])
+    module = lowered_alike(text, "empty-tensor-to-alloc-tensor", [floats(8), np.float32(7), 2], gone="tensor.empty")
+    assert count(module, "bufferization.alloc_tensor") == 1
