@@ -21,7 +21,7 @@ _ONE = AffineConstant(1)
 def simplify_applied(applied: affine.AppliedMap) -> affine.AppliedMap:
     """With constants and `affine.apply` ops taken into the map, and no operand that is unused or repeated."""
     for compose in (True, False):
-        inputs = _Inputs()
+        inputs = _Inputs(applied.operands[applied.map.num_dims :])
         results = inputs.substitute(*applied, as_symbols=False, compose=compose)
         if all(map(_is_manageable, results)):
             return inputs.bind([_simplify(result) for result in results])
@@ -31,7 +31,8 @@ def simplify_applied(applied: affine.AppliedMap) -> affine.AppliedMap:
 class _Inputs:
     """Numbers values as dimensions and symbols."""
 
-    def __init__(self) -> None:
+    def __init__(self, symbols: Sequence[Value]) -> None:
+        self._symbols = symbols
         self._leaves: dict[tuple[Value, bool], AffineExpr] = {}
 
     def substitute(
@@ -56,6 +57,7 @@ class _Inputs:
     def _leaf(self, value: Value, is_symbol: bool, compose: bool) -> AffineExpr:
         if (number := constant_integer(value)) is not None and _fits(number):
             return AffineConstant(number)
+        is_symbol |= value in self._symbols  # so that one value is not both
         if compose and isinstance(value.op, affine.Apply):
             return self.substitute(*value.op.applied, as_symbols=is_symbol, compose=False)[0]
         return self._leaves.setdefault(

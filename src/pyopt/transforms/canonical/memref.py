@@ -148,8 +148,6 @@ def _static_metadata(op: memref.ExtractStridedMetadata, rewriter: Rewriter) -> b
     known = [(result, number) for result, number in pairs if number is not None and result.uses]
     for result, number in known:
         rewriter.replace_uses(result, rewriter.emit(arith.Constant.of(number)))
-    if known:
-        rewriter.listener.released(op.results[0])
     return bool(known) or rewriter.fail("its type states none of the results that are used")
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from pyopt import ir
-from pyopt.dialects import arith, scf
+from pyopt.dialects import arith, scf, tensor
 from pyopt.dialects.arith import constant_integer
 from pyopt.ir import Block, IntegerAttr, MixedIndex, Op
 from pyopt.rewrite import Rewriter, constant_of
@@ -70,11 +70,22 @@ def _short_parallel_loop(op: scf.Parallel | scf.Forall, rewriter: Rewriter) -> b
     trips = list(map(_trip_count, op.lower, op.upper, op.step))
     if 0 in trips:
         return rewriter.replace(op, op.inits)
-    if op.results or any(count != 1 for count in trips) or op.properties.get("mapping") or op.attributes:
-        return rewriter.fail("it may run more than once, has results, or is meant for a device")
+    if any(count != 1 for count in trips) or op.properties.get("mapping") or op.attributes:
+        return rewriter.fail("it may run more than once, or is meant for a device")
     starts = [rewriter.emit(arith.Constant.of(x)) if isinstance(x, int) else x for x in op.lower]
-    rewriter.inline_body(op.body_block, starts)
-    return rewriter.erase(op)
+    end, results = op.body_block.terminator, list(op.inits)
+    if isinstance(op, scf.Forall):
+        writes = [(write, write.dest.index - op.rank) for write in op.in_parallel.walk(tensor.ParallelInsertSlice)]
+        rewriter.inline_block(op.body_block, [*starts, *op.inits])
+        for write, at in writes:
+            box = write.offsets, write.sizes, write.strides
+            results[at] = rewriter.emit(tensor.InsertSlice(write.source, results[at], *box))
+    else:
+        rewriter.inline_block(op.body_block, starts)
+        for at, combiner in enumerate(end.regions):
+            (results[at],) = rewriter.inline_body(combiner.entry, [results[at], end.operands[at]])
+    rewriter.erase(end)
+    return rewriter.replace(op, results)
 
 
 @on(scf.Forall)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from pyopt import ir
 from pyopt.dialects import vector
 from pyopt.dialects.arith import constant_integer
@@ -23,7 +25,7 @@ extract, insert, extract_box, insert_box = map(
     match, [vector.Extract, vector.Insert, vector.ExtractStridedSlice, vector.InsertStridedSlice]
 )
 load, store, masked_load, masked_store = map(match, [vector.Load, vector.Store, vector.MaskedLoad, vector.MaskedStore])
-from_elements = match(vector.FromElements)
+from_elements, shuffle = map(match, [vector.FromElements, vector.Shuffle])
 x, v, p, q, at, base, _ = variables("x v p q at base _")
 
 
@@ -34,6 +36,10 @@ def _is_scalar(x: Value) -> bool:
 def _is_part(x: Value, root: ir.Op) -> bool:
     """A scalar has been repeated, and a vector is wanted."""
     return _is_scalar(x) and not _is_scalar(root.results[0])
+
+
+def _are_all_elements(v: tuple[Value, ...]) -> bool:
+    return isinstance(v[0].op, vector.ToElements) and v == v[0].op.elements
 
 
 def _is_row(base: Value[ir.MemRefType], v: Value[ir.VectorType]) -> bool:
@@ -64,6 +70,8 @@ CANONICAL_PATTERNS.extend(
         extract_whole_box=extract_box(x, _, _, _) >> x,
         extract_box_of_splat=extract_box(broadcast(x), _, _, _).where(_is_scalar) >> broadcast(x),
         insert_whole_box=insert_box(x, _, _, _) >> x,
+        shuffle_first=shuffle(x, _, p).where(lambda p: p == tuple(range(len(p)))) >> x,
+        from_own_elements=from_elements(v).where(_are_all_elements) >> shape_cast(lambda v: v[0].op.source),
         from_equal_elements=from_elements(v).where(lambda v: len(set(v)) == 1) >> broadcast(lambda v: v[0]),
         load_no_lane=masked_load(_, _, 0, v) >> v,
         load_every_lane=masked_load(base, at, 1, v).where(_is_row) >> load(base, at),
@@ -93,6 +101,18 @@ def _static_position(op: vector.Extract | vector.Insert, rewriter: Rewriter) -> 
     if position == op.position or vector.POISON_INDEX in position:
         return rewriter.fail("nothing more is static")
     return refine(op, rewriter, position=position)
+
+
+@on(vector.Extract)
+def _extract_past_inserts(op: vector.Extract, rewriter: Rewriter) -> bool:
+    source = op.source
+    while isinstance(source.op, vector.Insert) and _are_apart(op.position, source.op.position):
+        source = source.op.dest
+    return rewriter.set_operand(op, 0, source) if source is not op.source else rewriter.fail("no insert lies elsewhere")
+
+
+def _are_apart(a: Sequence[ir.MixedIndex], b: Sequence[ir.MixedIndex]) -> bool:
+    return any(isinstance(i, int) and isinstance(j, int) and i != j for i, j in zip(a, b, strict=False))
 
 
 @FOLDERS.register(vector.ConstantMask)
@@ -169,3 +189,11 @@ def _write_what_was_read(op: vector.TransferWrite, rewriter: Rewriter) -> bool:
     ):
         return rewriter.fail("its vector was not read from the same lanes of its tensor")
     return rewriter.replace(op, op.base)
+
+
+@on(vector.TransferWrite)
+def _overwrite_write(op: vector.TransferWrite, rewriter: Rewriter) -> bool:
+    earlier = op.base.op
+    if not (isinstance(earlier, vector.TransferWrite) and _moves_same_lanes(op, earlier) and len(op.base.uses) == 1):
+        return rewriter.fail("it does not hide a write that nothing else sees")
+    return rewriter.set_operand(op, op.operand_indices("base").start, earlier.base)
