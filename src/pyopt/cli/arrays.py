@@ -6,7 +6,7 @@ import io
 import json
 import re
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 import click
 import numpy as np
@@ -16,6 +16,8 @@ from pyopt.cli.streams import open_output
 from pyopt.interpreter.calling import convert_arguments, random_arguments
 from pyopt.interpreter.numbers import Array
 from pyopt.ir.diagnostics import counted
+
+T = TypeVar("T")
 
 _SPELLINGS = {"nan": "NaN", "inf": "Infinity", "True": "true", "False": "false"}
 
@@ -50,7 +52,7 @@ def _read_value(text: str) -> Any:
         ) from None
 
 
-def _read(path: str, extract: Callable[[Any], Any], kind: str) -> Any:
+def _read(path: str, extract: Callable[[Any], T], kind: str) -> T:
     try:
         with open(path, "rb") as file:
             return extract(np.load(file))
@@ -61,7 +63,7 @@ def _read(path: str, extract: Callable[[Any], Any], kind: str) -> Any:
 
 
 def save_results(results: Sequence[Any], path: str) -> None:
-    arrays = {f"result{position}": np.asarray(result) for position, result in enumerate(results)}
+    arrays: dict[str, Any] = {f"result{position}": np.asarray(result) for position, result in enumerate(results)}
     for name, array in arrays.items():
         if array.dtype == object:
             raise ir.Error(f"cannot write {name} to '{path}': numpy's files hold no integers wider than 64 bits")
@@ -74,6 +76,5 @@ def save_results(results: Sequence[Any], path: str) -> None:
 def print_results(results: Sequence[Any], types: Sequence[ir.Type]) -> None:
     for position, (result, type) in enumerate(zip(results, types, strict=True)):
         array = np.asarray(result)
-        spell = {"all": lambda item: str(item).lower()}
-        text = np.array2string(array, 120, separator=", ", formatter=spell)
+        text = np.array2string(array, 120, separator=", ", formatter={"all": lambda item: str(item).lower()})
         print(f"result{position}: {type} ={chr(10) if array.ndim > 1 else ' '}{text}")

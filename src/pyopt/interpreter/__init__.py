@@ -1,7 +1,7 @@
 """Runs IR of every level with exact arithmetic and checked memory. It shares no semantics with the passes."""
 
 from pyopt.interpreter.codegen import Closure, Code
-from pyopt.interpreter.evaluators import BATCHED, EVALUATORS, emits, evaluates
+from pyopt.interpreter.evaluators import EVALUATORS, batches, emits, evaluates
 from pyopt.interpreter.execution import Leak, Outcome, execute, run
 from pyopt.interpreter.machine import Machine
 from pyopt.interpreter.memory import Statistics
@@ -9,7 +9,6 @@ from pyopt.interpreter.memrefs import MemRef
 from pyopt.interpreter.values import move
 
 __all__ = [
-    "BATCHED",
     "EVALUATORS",
     "Closure",
     "Code",
@@ -18,6 +17,7 @@ __all__ = [
     "MemRef",
     "Outcome",
     "Statistics",
+    "batches",
     "emits",
     "evaluates",
     "execute",

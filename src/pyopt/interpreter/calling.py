@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from itertools import combinations
 from typing import Any
@@ -137,23 +138,32 @@ def check_mutable(function: ir.FunctionLike, given: Sequence[Any], arrays: Seque
 
 
 def random_arguments(function: ir.FunctionLike, signature: ir.FunctionType, seed: int = 0) -> list[Array]:
-    """Floats between -1 and 1, dynamic sizes of 3, and integers small enough to index any argument."""
+    """Dynamic sizes of 3, integers small enough to index any argument, and floats between -1 and 1.
+
+    So that a network's results stay finite, a matrix with long rows is scaled as weights are, and in a function that
+    takes square roots a vector, which may be a variance, is positive.
+    """
+    takes_roots = any(op.name.endswith("sqrt") for op in function.walk())
     shapes = [_shape(type) for type in signature.inputs]
     sizes = [tuple(_RANDOM_SIZE if n is None else n for n in ((None,) if s is None else s)) for s in shapes]
     bound = min([_RANDOM_INTEGERS, *(size for shape in sizes for size in shape if size > 1)])
     arrays = []
     for position, (type, shape) in enumerate(zip(signature.inputs, sizes, strict=True)):
         try:
-            arrays.append(_random(_scalar_type(type), shape, bound, np.random.default_rng([seed, position])))
+            generator = np.random.default_rng([seed, position])
+            arrays.append(_random(_scalar_type(type), shape, generator, bound, takes_roots and len(shape) == 1))
         except (ir.Error, MemoryError, ValueError) as error:
             reason = error.message if isinstance(error, ir.Error) else "it is too large"
             raise ir.Error(f"cannot make argument {position}, of type {type}: {reason}", function.location) from None
     return arrays
 
 
-def _random(scalar: ir.Type, shape: tuple[int, ...], bound: int, generator: np.random.Generator) -> Array:
+def _random(
+    scalar: ir.Type, shape: tuple[int, ...], generator: np.random.Generator, bound: int, positive: bool
+) -> Array:
     if isinstance(scalar, Integer):
         return wrapped(generator.integers(0, bound, shape), scalar)
     if isinstance(scalar, ir.FloatType):
-        return rounded(generator.uniform(-1, 1, shape), scalar)
+        high = math.sqrt(6 / max(6, math.prod(shape[1:])))
+        return rounded(generator.uniform(high / 8 if positive else -high, high, shape), scalar)
     return np.asarray(generator.uniform(-1, 1, shape) + 1j * generator.uniform(-1, 1, shape), dtype_of(scalar))

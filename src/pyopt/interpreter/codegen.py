@@ -196,7 +196,7 @@ class Code:
 
     @contextmanager
     def at(self, op: ir.Op) -> Iterator[None]:
-        """Blame faults in the lines written within on this op: for a terminator whose parent writes its code."""
+        """Blame faults in the lines written within on this op, which is a terminator."""
         outer, self._op = self._op, op
         yield
         self._op = outer

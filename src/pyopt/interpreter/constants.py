@@ -8,6 +8,7 @@ import numpy as np
 
 from pyopt import ir
 from pyopt.interpreter.numbers import OBJECT, Array, dtype_of, from_bits
+from pyopt.interpreter.shapes import checked_shape
 
 
 def constant(attribute: ir.Attribute) -> Any:
@@ -19,10 +20,13 @@ def constant(attribute: ir.Attribute) -> Any:
             dtype_of(attribute.type)  # refuses the formats that a Python float cannot hold
             return attribute.value
         case ir.DenseElementsAttr() | ir.DenseResourceAttr():
-            elements, shape = _elements(attribute.data, attribute.type.element), attribute.type.static_shape
+            elements, shape = (
+                _elements(attribute.data, attribute.type.element),
+                checked_shape(attribute.type.static_shape),
+            )
             return np.broadcast_to(elements.reshape(()), shape) if elements.size == 1 else elements.reshape(shape)
         case ir.SparseElementsAttr():
-            array = np.zeros(attribute.type.static_shape, dtype_of(attribute.type))
+            array = np.zeros(checked_shape(attribute.type.static_shape), dtype_of(attribute.type))
             indices = constant(attribute.indices).reshape(-1, max(1, array.ndim))
             np.atleast_1d(array)[tuple(indices.T)] = constant(attribute.values)
             return array

@@ -52,7 +52,8 @@ class Dispatch:
             self._search(heads[half:])
 
     def _block(self, block: ir.Block) -> None:
-        self._code.op(self._code.body(block))
+        with self._code.at(block.terminator):
+            self._code.op(self._code.body(block))
 
     def jump(self, target: ir.Block) -> None:
         if target not in self._heads:

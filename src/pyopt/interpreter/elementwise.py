@@ -8,7 +8,7 @@ from typing import Any
 from pyopt import ir
 from pyopt.interpreter.codegen import Code
 from pyopt.interpreter.constants import constant
-from pyopt.interpreter.evaluators import BATCHED, EVALUATORS, Key
+from pyopt.interpreter.evaluators import BATCHED, EVALUATORS, Key, batches
 from pyopt.interpreter.kernels import Kernel, Rule, kernel_of
 from pyopt.interpreter.numbers import Integer, integer_range, scalar_rounder
 from pyopt.interpreter.shapes import check_same_shape, check_shape
@@ -36,8 +36,9 @@ class Elementwise:
             slow = f"{name} = {code.call(kernel.on_scalars, op, *op.operands)}"
             code.attempt(_inline(code, kernel, name, [code.name(operand) for operand in op.operands]), slow)
 
-    def batched(self, op: ir.Op, *operands: Any) -> list[Shaped]:
-        return [kernel(op, *operands) for kernel in self.kernels(op)]
+    def batched(self, op: ir.Op) -> Callable[..., list[Shaped]]:
+        kernels = self.kernels(op)
+        return lambda *operands: [kernel(op, *operands) for kernel in kernels]
 
 
 def follows(key: Key, rules: Rule | Callable[[Any], Sequence[Rule]]) -> None:
@@ -50,7 +51,7 @@ def follows(key: Key, rules: Rule | Callable[[Any], Sequence[Rule]]) -> None:
 def is_constant(key: Key) -> None:
     """Make an op give the attribute that is its `value`."""
     EVALUATORS.add(key, lambda code, op: code.define(op.results[0], constant(op.properties["value"])))
-    BATCHED.add(key, lambda op: [constant(op.properties["value"])])
+    batches(key)(lambda op: [constant(op.properties["value"])])
 
 
 def selects(key: Key) -> None:
@@ -67,7 +68,7 @@ def selects(key: Key) -> None:
         code.attempt(fast, f"{name} = {code.call(_select, op, *op.operands)}")
 
     EVALUATORS.add(key, emit)
-    BATCHED.add(key, lambda op, *operands: [choose(*operands, op.results[0].type)])
+    batches(key)(lambda op, condition, chosen, other: [choose(condition, chosen, other, op.results[0].type)])
 
 
 def _select(op: ir.Op, condition: Any, chosen: Any, other: Any) -> Any:
@@ -91,7 +92,8 @@ def _on_arrays(kernel: Kernel, op: ir.Op, *operands: Shaped) -> Shaped:
 def _inline(code: Code, kernel: Kernel, target: str, names: list[str]) -> str:
     """Statements that set `target` in the common case and raise in all others; none if there is no shortcut."""
     rule, type = kernel.rule, kernel.result
-    if rule.inline is None or "exact" in rule.flags or (rule.flags and type is ir.I1):
+    wraps = not (rule.flags or rule.divides or rule.reads == "d")
+    if rule.inline is None or "exact" in rule.flags or (type is ir.I1 and not wraps):
         return ""
     reads = [_read(*operand) for operand in zip(names, rule.reads, kernel.operands, strict=True)]
     expression = rule.inline.format(*reads, w=kernel.width)
@@ -103,8 +105,7 @@ def _inline(code: Code, kernel: Kernel, target: str, names: list[str]) -> str:
         return f"{target} = {expression if type is ir.F64 else f'{code.bind(scalar_rounder(type))}({expression})'}"
     assert isinstance(type, Integer)
     low, high = integer_range(type)
-    overflows = rule.flags or rule.divides or rule.reads == "d"
-    beyond = "miss()" if overflows else f"(t - {low:#x} & {high - low:#x}) + {low:#x}"
+    beyond = f"(t - {low:#x} & {high - low:#x}) + {low:#x}" if wraps else "miss()"
     if "nuw" in rule.flags:  # among numbers that are not negative, the signed and the unsigned readings agree
         return f"{target} = t if 0 <= (t := {expression}) <= {high:#x} and {' | '.join(names)} >= 0 else miss()"
     return f"{target} = t if {low:#x} <= (t := {expression}) <= {high:#x} else {beyond}"

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
 from pyopt import ir
@@ -18,12 +19,8 @@ Key: TypeAlias = type[ir.Op] | str
 EVALUATORS: ir.Registry[Callable[[Code, Any], None]] = ir.Registry("pyopt.interpreter.ops")
 """For each op, a function that writes its Python code."""
 
-BATCHED: ir.Registry[Callable[..., Any]] = ir.Registry("pyopt.interpreter.ops")
-"""For an op that may stand in a structured op's payload, a function that runs it at many points at once.
-
-It takes the op and its operands, and returns a sequence of results. A scalar that varies among the points is an
-array.
-"""
+BATCHED: ir.Registry[Callable[[Any], Callable[..., Sequence[Any]]]] = ir.Registry("pyopt.interpreter.ops")
+"""For each op that can run at all points of a payload at once, a function that gives its `batches` function."""
 
 
 def emits(*keys: Key) -> Callable[[_F], _F]:
@@ -44,6 +41,20 @@ def evaluates(*keys: Key) -> Callable[[_F], _F]:
 
     def enter(function: _F) -> _F:
         emits(*keys)(calling(function))
+        return function
+
+    return enter
+
+
+def batches(*keys: Key) -> Callable[[_F], _F]:
+    """Decorates a function `(op, *operands)` that runs a scalar op at many points at once, and returns its results.
+
+    A scalar that varies among the points is an array. A payload that holds an op with no such function runs in loop
+    order, which is right but slow.
+    """
+
+    def enter(function: _F) -> _F:
+        BATCHED.register(*keys)(lambda op: partial(function, op))
         return function
 
     return enter

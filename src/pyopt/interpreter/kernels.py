@@ -69,11 +69,11 @@ class Kernel:
         for value in partial:
             if value.states.max() == UNINITIALIZED or (self.rule.divides and value is shaped[1]):
                 raise value.fault()
+        arrays = [value.data if isinstance(value, Partial) else value for value in shaped]
         # At rank 0 numpy gives scalars, and for wide integers those have no dtype.
-        arrays = [np.atleast_1d(value.data if isinstance(value, Partial) else value) for value in shaped]
-        data, poison = self._compute(arrays)
+        data, poison = self._compute([array if array.ndim else array[None] for array in arrays])
         poison += [value.states != 0 for value in partial]
-        shape = data.shape if any(value.shape for value in shaped) else ()
+        shape = data.shape if data.size != 1 or any(array.ndim for array in arrays) else ()
         if not poison:
             return data.reshape(shape)
         states = np.broadcast_to(reduce(np.logical_or, poison) * np.uint8(POISON), data.shape)

@@ -49,9 +49,11 @@ def parallel_loop(
     """The lines written within run at each point, checked for races. The bounds are expressions that give tuples."""
     points = f"{code.bind(_points)}(machine, {code.bind(op)}, {lower}, {upper}, {steps})"
     outer, code.parallel = code.parallel, True
-    with code.suite(f"for {code.expression(op.induction_variables)} in {points}"):
-        yield
-    code.parallel = outer
+    try:
+        with code.suite(f"for {code.expression(op.induction_variables)} in {points}"):
+            yield
+    finally:
+        code.parallel = outer
 
 
 def _points(

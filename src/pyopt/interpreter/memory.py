@@ -6,6 +6,7 @@ provenance through arithmetic, `ptrtoint` and being stored, and a stale one is k
 
 from __future__ import annotations
 
+import os
 from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias
 
@@ -111,6 +112,14 @@ def is_native(dtype: np.dtype[Any]) -> bool:
     return dtype.char in "?bBhHiIlLqQfd"
 
 
+def _default_limit() -> int:
+    """Half of this machine's memory, since each byte has another for its state."""
+    try:
+        return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // 2
+    except (AttributeError, OSError, ValueError):
+        return MAX_ALLOCATION
+
+
 class _Views(dict[int, tuple[Any, memoryview]]):
     """`Allocation.typed` for one dtype, by the number of the allocation."""
 
@@ -126,7 +135,7 @@ class Memory:
     """All the allocations of one run."""
 
     def __init__(self, limit: int | None) -> None:
-        self.limit = limit
+        self.limit = _default_limit() if limit is None else limit
         self.statistics = Statistics()
         self.races = Races()
         self.stack: list[Allocation] = []
@@ -154,7 +163,7 @@ class Memory:
         """Fault unless there is room for this many more bytes."""
         if not 0 <= size < MAX_ALLOCATION:
             raise ir.Error(f"cannot allocate {size} bytes: one buffer must be below {MAX_ALLOCATION >> 30} GiB")
-        if self.limit is not None and self._live_bytes + size > self.limit:
+        if self._live_bytes + size > self.limit:
             raise ir.Error(f"{size} bytes on top of {self._live_bytes} exceed the memory limit of {self.limit} bytes")
 
     def free(self, address: int, op: ir.Op) -> None:

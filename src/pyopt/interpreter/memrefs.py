@@ -25,7 +25,7 @@ from pyopt.interpreter.values import (
     as_value,
 )
 
-_OVERLAP_EFFORT = 100_000
+_OVERLAP_EFFORT: Any = 100_000
 
 
 class MemRef:

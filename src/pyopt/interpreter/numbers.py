@@ -6,7 +6,7 @@ which is 0 or 1.
 
 from __future__ import annotations
 
-import struct
+import math
 from collections.abc import Callable
 from functools import cache
 from typing import Any, TypeAlias
@@ -34,7 +34,6 @@ _ML_FLOATS = {
     "f6E3M2FN": "float6_e3m2fn",
     "f4E2M1FN": "float4_e2m1fn",
 }
-_HALF = struct.Struct("e")
 OBJECT = np.dtype(object)
 
 
@@ -54,7 +53,8 @@ def dtype_of(type: ir.Type) -> np.dtype[Any]:
             raise ir.Error(f"{type} cannot be run: floats are limited to 64 bits")
         import ml_dtypes
 
-        return np.dtype(getattr(ml_dtypes, _ML_FLOATS[type.name]))
+        narrow: np.dtype[Any] = np.dtype(getattr(ml_dtypes, _ML_FLOATS[type.name]))
+        return narrow
     if isinstance(type, ir.ComplexType):
         if type.element not in (ir.F32, ir.F64):
             raise ir.Error(f"{type} cannot be run: the parts of a complex number must be f32 or f64")
@@ -93,8 +93,10 @@ def unsigned(array: Array, type: Integer) -> Array:
 def wrapped(array: Array, type: Integer) -> Array:
     """Integers of any dtype, modulo the width of the type."""
     dtype = dtype_of(type)
+    if array.dtype == dtype and (type is ir.I1 or type.width == 8 * dtype.itemsize):
+        return array
     if array.dtype == bool:
-        return array.astype(np.int8).astype(dtype) if type is not ir.I1 else array
+        return array.astype(np.int8).astype(dtype)
     if OBJECT in (array.dtype, dtype):
         low = integer_range(type)[0]
         return np.asarray(((array.astype(object) - low) & ((1 << type.width) - 1)) + low, OBJECT).astype(dtype)
@@ -135,11 +137,25 @@ def to_odd(nearest: Array, error: Array) -> Array:
 
 @cache
 def scalar_rounder(type: ir.FloatType) -> Callable[[float], float]:
-    """Rounds one finite Python float. It may raise on overflow."""
-    if type is ir.F16:
-        return lambda number: float(_HALF.unpack(_HALF.pack(number))[0])
+    """Rounds one Python float to a narrower type."""
     format = type.format
-    return lambda number: format.decode(format.encode(number))
+    least, greatest = 2.0 ** (1 - format.bias), largest_float(type)
+    splitter = 2.0 ** (52 - format.fraction_bits) + 1
+
+    def round_one(number: float) -> float:
+        if not least <= abs(number) <= greatest or format.fraction_bits < 2:
+            return format.decode(format.encode(number))
+        scaled = number * splitter  # Veltkamp's splitting keeps the leading bits, rounded to nearest even
+        return scaled - (scaled - number)
+
+    return round_one
+
+
+def largest_float(type: ir.FloatType) -> float:
+    """The greatest finite number of the type."""
+    format = type.format
+    beyond = format.encode(math.inf)
+    return format.decode(beyond - (format.specials != "none"))
 
 
 def to_bits(array: Array, type: ir.Type) -> Array:

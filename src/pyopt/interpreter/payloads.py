@@ -23,15 +23,19 @@ def can_batch(ops: Iterable[ir.Op]) -> bool:
     return all(BATCHED.get(type(op)) and all(map(is_number, op.result_types)) for op in ops)
 
 
-def run_batched(ops: Iterable[ir.Op], values: dict[ir.Value, Any]) -> None:
-    """Add the results of the ops to `values`, which holds their operands."""
-    for op in ops:
-        function = BATCHED.get(type(op))
-        assert function is not None
-        try:
-            values.update(zip(op.results, function(op, *[values[operand] for operand in op.operands]), strict=True))
-        except ir.Error as error:
-            raise error.locate(op.location) from None
+class Batch:
+    """Ops that `can_batch`, ready to run many times."""
+
+    def __init__(self, ops: Iterable[ir.Op]) -> None:
+        self._steps = [(op, prepare(op)) for op in ops if (prepare := BATCHED.get(type(op)))]
+
+    def run(self, values: dict[ir.Value, Any]) -> None:
+        """Add the results of the ops to `values`, which holds their operands."""
+        for op, function in self._steps:
+            try:
+                values.update(zip(op.results, function(*[values[each] for each in op.operands]), strict=True))
+            except ir.Error as error:
+                raise error.locate(op.location) from None
 
 
 def positions(box: Sequence[range], dim: int) -> Array:
@@ -47,5 +51,5 @@ def tabulate(body: Closure, type: ir.ShapedType, box: Sequence[range]) -> Shaped
         return stacked([body(*point)[0] for point in grid(box)], type, shape)
     values = dict(zip(body.captured, body.values, strict=True))
     values.update((argument, positions(box, argument.index)) for argument in block.arguments if argument.uses)
-    run_batched(ops, values)
+    Batch(ops).run(values)
     return spread(as_shaped(values[end.operands[0]], type), shape)

@@ -12,10 +12,16 @@ from pyopt import ir
 from pyopt.interpreter.numbers import Array
 from pyopt.interpreter.values import Shaped, as_shaped, as_value, defined, move
 
+_MAX_RANK = 32
+_MAX_ELEMENTS = 1 << 56
+"""Beyond these, numpy cannot make even a view."""
+
 
 def checked_shape(sizes: Sequence[int]) -> tuple[int, ...]:
     if sizes and min(sizes) < 0:
         raise ir.Error(f"the shape {list(sizes)} has a negative size")
+    if len(sizes) > _MAX_RANK or math.prod(filter(None, sizes)) > _MAX_ELEMENTS:
+        raise ir.Error(f"the shape {list(sizes)} is beyond the limit of {_MAX_RANK} dimensions or 2^56 elements")
     return tuple(sizes)
 
 

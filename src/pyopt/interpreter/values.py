@@ -7,7 +7,7 @@ Python or numpy asks it for a number, so an evaluator that knows nothing of them
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any, NoReturn, TypeAlias
+from typing import TYPE_CHECKING, Any, NoReturn, TypeAlias
 
 import numpy as np
 
@@ -43,6 +43,11 @@ class Undefined:
         raise self.fault()
 
     __array__ = _use
+
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name):  # it may stand for a memref
+            raise AttributeError(name) if name.startswith("_") else self.fault()
 
 
 for _use in _USES.split():
@@ -108,12 +113,12 @@ def defined(value: Shaped) -> Array:
 
 def as_shaped(value: Any, type: ir.Type) -> Shaped:
     """A scalar as an array of rank 0. An array stays as it is."""
-    if isinstance(value, np.ndarray | Partial):
+    if isinstance(value, (np.ndarray, Partial)):
         return value
     dtype = dtype_of(type)
     if isinstance(value, Undefined):
         return Partial(np.zeros((), dtype), np.array(value.state, np.uint8), value)
-    if dtype == OBJECT:  # numpy would take a tuple apart
+    if dtype == OBJECT or isinstance(type, ir.MEMREF_TYPES):  # numpy would take a tuple apart
         box = np.empty((), OBJECT)
         box[()] = value
         return box
@@ -174,4 +179,4 @@ def stacked(elements: Sequence[Any], type: ir.ContainerType, shape: Sequence[int
     whole = (*shape, *element_shape(type.element))
     if not elements:
         return np.empty(whole, dtype_of(type))
-    return move(lambda *arrays: np.stack(arrays).reshape(whole), *(as_shaped(element, type) for element in elements))
+    return move(lambda *arrays: np.stack(arrays).reshape(whole), *(as_shaped(each, type.element) for each in elements))

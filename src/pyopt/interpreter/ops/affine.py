@@ -13,7 +13,7 @@ from pyopt import ir
 from pyopt.dialects import affine
 from pyopt.interpreter.accesses import emit_load, emit_store
 from pyopt.interpreter.codegen import Code
-from pyopt.interpreter.evaluators import BATCHED, emits, evaluates
+from pyopt.interpreter.evaluators import batches, emits, evaluates
 from pyopt.interpreter.kernels import kernel_of
 from pyopt.interpreter.loops import emit_for, emit_if, parallel_loop
 from pyopt.interpreter.memrefs import MemRef
@@ -89,7 +89,7 @@ def _apply(code: Code, op: affine.MapOp) -> None:
     code.assign(op.results[0], _extremum(code, "max" if isinstance(op, affine.Max) else "min", op.applied))
 
 
-@BATCHED.register(affine.Apply, affine.Min, affine.Max)
+@batches(affine.Apply, affine.Min, affine.Max)
 def _apply_batched(op: affine.MapOp, *operands: Any) -> list[Any]:
     inputs, dims = [np.asarray(operand, np.int64) for operand in operands], op.map.num_dims
     for expr in (part for result in op.map.results for part in reversed(list(result.walk()))):

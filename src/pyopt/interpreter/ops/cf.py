@@ -9,7 +9,7 @@ import numpy as np
 from pyopt import ir
 from pyopt.dialects import cf
 from pyopt.interpreter.codegen import Code
-from pyopt.interpreter.evaluators import BATCHED, emits
+from pyopt.interpreter.evaluators import batches, emits
 
 
 @emits(cf.Br)
@@ -32,7 +32,7 @@ def switch(code: Code, op: cf.Switch) -> None:
     code.jump(op, 0)
 
 
-@BATCHED.register(cf.Assert)
+@batches(cf.Assert)
 def _check(op: cf.Assert, condition: Any) -> tuple[()]:
     if not np.asarray(condition).all():
         raise ir.Error(f"assertion failed: {op.message}")

@@ -3,7 +3,7 @@
 from pyopt import ir
 from pyopt.dialects import index
 from pyopt.interpreter.elementwise import follows, is_constant
-from pyopt.interpreter.evaluators import BATCHED, EVALUATORS
+from pyopt.interpreter.evaluators import EVALUATORS, batches
 from pyopt.interpreter.rules import INTEGER_COMPARISONS, RULES
 
 for _name in RULES:
@@ -16,4 +16,4 @@ follows(index.Cmp, lambda op: [INTEGER_COMPARISONS[op.predicate]])
 follows(index.CastS, RULES["extsi"])
 follows(index.CastU, RULES["extui"])
 EVALUATORS.add(index.SizeOf, lambda code, op: code.define(op.result, ir.INDEX.width))
-BATCHED.add(index.SizeOf, lambda _: [ir.INDEX.width])
+batches(index.SizeOf)(lambda _: [ir.INDEX.width])

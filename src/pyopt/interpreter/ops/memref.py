@@ -14,7 +14,7 @@ from pyopt.interpreter import shapes
 from pyopt.interpreter.accesses import emit_load, emit_store
 from pyopt.interpreter.codegen import Closure, Code
 from pyopt.interpreter.constants import constant
-from pyopt.interpreter.evaluators import BATCHED, emits, evaluates
+from pyopt.interpreter.evaluators import batches, emits, evaluates
 from pyopt.interpreter.kernels import kernel_of
 from pyopt.interpreter.machine import Machine
 from pyopt.interpreter.memory import Kind
@@ -76,7 +76,7 @@ def _load(code: Code, op: memref.Load) -> None:
     emit_load(code, op, op.memref, [code.name(index) for index in op.indices])
 
 
-@BATCHED.register(memref.Load)
+@batches(memref.Load)
 def _load_batched(op: memref.Load, source: MemRef, *indices: Any) -> list[Shaped]:
     if not source.allocation.memory.races.active:
         return [shapes.gather(source.peek(op), indices)]
@@ -115,7 +115,7 @@ def _dim(source: MemRef, index: int) -> int:
     return shapes.size_of(source.shape, index)
 
 
-@BATCHED.register(memref.Dim)
+@batches(memref.Dim)
 def _dim_batched(_: ir.Op, source: MemRef, index: Any) -> list[Shaped]:
     return [shapes.gather(np.array(source.shape, np.int64), [index])]
 

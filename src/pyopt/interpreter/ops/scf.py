@@ -86,7 +86,7 @@ def _forall(code: Code, op: scf.Forall) -> None:
         for write in op.in_parallel.body_block:
             if not isinstance(write, tensor.ParallelInsertSlice) or write.dest not in op.shared_outs:
                 raise write.error("cannot be run within 'scf.forall.in_parallel'")
-            arguments = write, write.dest.index - op.rank, write.source, write.offsets, write.sizes, write.strides
+            arguments = write, write.source, write.offsets, write.sizes, write.strides
             with code.at(write):
                 code.line(f"{shared}.insert{code.expression(arguments)}")
     code.unpack(op.results, f"{shared}.finish()")
@@ -100,8 +100,9 @@ class _SharedOutputs:
             MemRef.holding(machine.memory, t, init, op, "tensor") for t, init in zip(types, inits, strict=True)
         ]
 
-    def insert(self, op: tensor.ParallelInsertSlice, position: int, source: Shaped, *box: tuple[int, ...]) -> None:
-        part = self.buffers[position].subview(*box, kept=op.kept_dims)
+    def insert(self, op: tensor.ParallelInsertSlice, source: Shaped, *box: tuple[int, ...]) -> None:
+        offsets, sizes, strides = box
+        part = self.buffers[op.dest.index - self.op.rank].subview(offsets, sizes, strides, op.kept_dims)
         check_same_shape(source.shape, part.shape + part.storage.shape)
         part.write(source, op)
 

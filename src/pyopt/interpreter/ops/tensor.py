@@ -13,7 +13,7 @@ from pyopt.dialects import bufferization, tensor
 from pyopt.interpreter import shapes
 from pyopt.interpreter.codegen import Closure
 from pyopt.interpreter.elementwise import follows
-from pyopt.interpreter.evaluators import BATCHED, evaluates
+from pyopt.interpreter.evaluators import batches, evaluates
 from pyopt.interpreter.machine import Machine
 from pyopt.interpreter.payloads import tabulate
 from pyopt.interpreter.rules import RULES
@@ -107,7 +107,7 @@ def _dim(op: tensor.Dim, source: Shaped, index: int) -> int:
     return shapes.size_of(_shape_of(source, op.source), index)
 
 
-@BATCHED.register(tensor.Dim)
+@batches(tensor.Dim)
 def _dim_batched(op: tensor.Dim, source: Shaped, index: Any) -> list[Shaped]:
     return [shapes.gather(np.array(_shape_of(source, op.source), np.int64), [index])]
 
@@ -122,7 +122,7 @@ def _extract(op: tensor.Extract, tensor: Shaped, indices: Indices) -> Any:
     return shapes.element_at(tensor, indices, op.result.type)
 
 
-@BATCHED.register(tensor.Extract)
+@batches(tensor.Extract)
 def _extract_batched(_: ir.Op, source: Shaped, *indices: Any) -> list[Shaped]:
     return [shapes.gather(source, indices)]
 

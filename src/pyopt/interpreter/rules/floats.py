@@ -17,10 +17,10 @@ import numpy as np
 
 from pyopt import ir
 from pyopt.interpreter.kernels import Kernel, Rule
-from pyopt.interpreter.numbers import Array, Integer, rounded, to_odd
+from pyopt.interpreter.numbers import Array, Integer, largest_float, rounded, to_odd
 
-_ERF_STEPS = 256
-_ERF_END = 6
+_ERF_STEPS = 4096
+_ERF_END = 4.5
 
 
 def _function(compute: Callable[..., Any], name: str) -> Rule:
@@ -38,16 +38,19 @@ def _erf_table() -> tuple[Array, Array]:
 
 
 def _erf(kernel: Kernel, x: Array) -> Any:
-    """numpy has none. Below f64, a Taylor series about the nearest tabulated point is good to 1e-11."""
+    """numpy has none. Below f64, two terms of a Taylor series about the nearest tabulated point are enough."""
     if kernel.result is ir.F64:
         return _each(math.erf, x)
     values, slopes = _erf_table()
-    magnitude = np.minimum(np.abs(x), _ERF_END)
-    nearest = (magnitude * _ERF_STEPS + 0.5).astype(np.intp)
-    point = nearest / _ERF_STEPS
-    h = magnitude - point
-    series = h * (1 - h * (point - h * (point * point * (2 / 3) - 1 / 3)))
-    return np.copysign(values.take(nearest, mode="clip") + slopes.take(nearest, mode="clip") * series, x)
+    h = np.abs(x).clip(max=_ERF_END)
+    point = np.rint(h * _ERF_STEPS)
+    nearest = point.astype(np.intp)
+    point /= _ERF_STEPS
+    h -= point
+    h -= point * h * h
+    h *= slopes.take(nearest, mode="clip")
+    h += values.take(nearest, mode="clip")
+    return np.copysign(h, x, out=h)
 
 
 def _exact_fma(a: float, b: float, c: float) -> float:
@@ -85,8 +88,9 @@ def _extremum(choose: np.ufunc, greater: bool, inline_nan: str) -> Rule:
 
     def compute(a: Array, b: Array) -> Any:
         result = choose(a, b)
-        zeros = (a == 0) & (b == 0)
-        return np.where(zeros, a + b if greater else -(-a - b), result) if zeros.any() else result
+        if result.all():
+            return result
+        return np.where((a == 0) & (b == 0), a + b if greater else -(-a - b), result)
 
     order, zero = (">", "{0} + {1}") if greater else ("<", "-(-{0} - {1})")
     rest = f"{zero} if {{0}} == {{1}} else {inline_nan}"
@@ -209,9 +213,10 @@ def truncation(mode: str | None) -> Rule:
         # The spacing of the narrow type at x makes the choice one of rounding to a whole number.
         exponent = np.maximum(np.frexp(x)[1] - 1, 1 - type.format.bias) - type.format.fraction_bits
         result = np.ldexp(_ROUNDINGS[str(mode)](np.ldexp(x, -exponent)), exponent)
-        inwards = {"toward_zero": True, "downward": x > 0, "upward": x < 0}.get(str(mode), False)
-        largest = type.format.decode(type.format.encode(math.inf) - (type.format.specials != "none"))
-        result = np.where(inwards & (np.abs(x) > abs(largest)), np.copysign(largest, x), result)
+        if mode in ("toward_zero", "downward"):
+            result = np.minimum(result, largest_float(type))
+        if mode in ("toward_zero", "upward"):
+            result = np.maximum(result, -largest_float(type))
         return np.where(np.isfinite(x), result, nearest)
 
     return Rule("d", compute, typed=True) if mode in _ROUNDINGS else FLOAT_RULES["truncf"]

@@ -16,7 +16,7 @@ from pyopt import ir
 from pyopt.dialects import linalg
 from pyopt.interpreter.ops.linalg.reductions import Reduction
 from pyopt.interpreter.ops.linalg.windows import loops_of
-from pyopt.interpreter.payloads import positions, run_batched
+from pyopt.interpreter.payloads import Batch, positions
 from pyopt.interpreter.values import Partial, Shaped, as_shaped, joined, move, spread
 
 MAX_ELEMENTS = 1 << 17
@@ -33,8 +33,7 @@ Values: TypeAlias = dict[ir.Value, Any]
 class _Way(NamedTuple):
     """How a box is run."""
 
-    ops: list[ir.Op]
-    """Those of the payload that run batched."""
+    batch: Batch
     extents: list[frozenset[int]]
     """The loops that each temporary varies with."""
     limit: int
@@ -53,18 +52,18 @@ class Nest:
             self.loops.update(dict.fromkeys(each.results, self._varying(each.operands)))
         self.ordered = [d for d in range(op.num_loops) if not all(d in self.loops[out] for out in self.carried)]
 
-        self.stepping = _Way(self.ops, [self._varying(each.results) for each in self.ops], MAX_ELEMENTS)
+        self.stepping = _Way(Batch(self.ops), [self._varying(each.results) for each in self.ops], MAX_ELEMENTS)
         self.folding = self.contracting = None
         matches = [Reduction.match(op, output) for output in range(len(self.carried))]
         self.reductions = [match for match in matches if match is not None]
         if self.ordered and all(matches) and not self._varying(self.carried) & set(self.ordered):
             terms = [each for each in self.ops if all(each is not r.combiner for r in self.reductions)]
-            self.folding = _Way(terms, [frozenset(range(op.num_loops))], MAX_ELEMENTS)
+            self.folding = _Way(Batch(terms), [frozenset(range(op.num_loops))], MAX_ELEMENTS)
             if len(matches) == 1 and (product := self.reductions[0].product) is not None:
                 terms = [each for each in terms if each is not product]
                 factors = [self._varying([factor]) | set(self.ordered) for factor in product.operands]
                 extents = factors + [self._varying(each.results) for each in terms]
-                self.contracting = _Way(terms, extents, MAX_FACTOR_ELEMENTS)
+                self.contracting = _Way(Batch(terms), extents, MAX_FACTOR_ELEMENTS)
 
     def _varying(self, values: Iterable[ir.Value]) -> frozenset[int]:
         return frozenset().union(*(self.loops.get(value, ()) for value in values))
@@ -95,6 +94,8 @@ class Nest:
         ordered = [loop for loop in self.ordered if len(box[loop]) > 1]
         if way is self.stepping and ordered:
             return ordered[0], 1
+        if math.prod(map(len, box)) <= way.limit:
+            return None
         size, loops = max(((math.prod(len(box[d]) for d in e), sorted(e)) for e in way.extents), default=(0, []))
         if size <= way.limit:
             return None
@@ -104,7 +105,7 @@ class Nest:
     def _run_whole(self, way: _Way, box: Box, given: Values, outputs: list[Shaped]) -> list[Shaped]:
         values = given | dict(zip(self.carried, outputs, strict=True))
         values.update((each.result, positions(box, each.dim)) for each in self.indices)
-        run_batched(way.ops, values)
+        way.batch.run(values)
         if way is self.stepping:
             results = (as_shaped(values[value], value.type) for value in self.op.yielded)
             return [spread(result, output.shape) for result, output in zip(results, outputs, strict=True)]

@@ -11,7 +11,7 @@ import numpy as np
 from pyopt import ir
 from pyopt.dialects import linalg
 from pyopt.interpreter.numbers import Array, Integer, wrapped
-from pyopt.interpreter.payloads import run_batched
+from pyopt.interpreter.payloads import Batch
 
 _IN_ORDER = {"arith.addf": np.add, "arith.mulf": np.multiply}
 """These round at each step, so the order matters."""
@@ -48,7 +48,7 @@ class Reduction(NamedTuple):
 
     def combine(self, a: Any, b: Any) -> Any:
         values = dict(zip(self.combiner.operands, (a, b), strict=True))
-        run_batched([self.combiner], values)
+        Batch([self.combiner]).run(values)
         return values[self.combiner.results[0]]
 
     def fold(self, start: Array, terms: Array, loops: Sequence[int]) -> Any:

@@ -23,6 +23,9 @@ from pyopt.interpreter.payloads import can_batch, is_number
 from pyopt.interpreter.shapes import element_at
 from pyopt.interpreter.values import Shaped, move
 
+_NO_DATA = np.dtype([])
+"""Of an output that the payload does not read, only the shape matters."""
+
 
 @emits(linalg.Structured)
 def _structured(code: Code, op: linalg.Structured) -> None:
@@ -101,7 +104,7 @@ class _Evaluator:
         def window_of(index: int) -> Any:
             operand = operands[index]
             if view := views.get(index):
-                return view.peek(op) if index in self.read else np.empty(view.shape, np.dtype([]))
+                return view.peek(op) if index in self.read else np.empty(view.shape, _NO_DATA)
             if not self.is_shaped[index]:
                 return operand
             return window(operand.peek(op) if isinstance(operand, MemRef) else operand, self.maps[index], sizes)

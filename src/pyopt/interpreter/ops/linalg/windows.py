@@ -5,12 +5,12 @@ A *window* has one dimension for each loop, of size 1 where the operand does not
 
 from __future__ import annotations
 
+import math
 import operator
 from collections.abc import Sequence
 from functools import cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
 from pyopt import ir
@@ -63,13 +63,16 @@ def _layout(
 
 def _view(array: Array, form: _Linear, sizes: Sequence[int]) -> Array:
     shape, strides = _layout(form, sizes, array.shape, array.strides)
-    first = array[(*(slice(index, None) for index in form.origin), ...)]
+    onwards: Any = (*(slice(index, None) for index in form.origin), ...)
+    first = array[onwards]
     if array.dtype == OBJECT:
         return as_strided(first, shape, strides)
     return as_strided(first.view(f"V{array.itemsize}"), shape, strides).view(array.dtype)  # it would lose an ml_dtype
 
 
 def window(value: Shaped, map: ir.AffineMap, sizes: Sequence[int]) -> Shaped:
+    if map.is_identity:
+        return value
     if (form := linear(map)) is not None:
         return move(lambda array: _view(array, form, sizes), value)
     box = [range(size) for size in sizes]
@@ -87,8 +90,10 @@ def buffer_window(buffer: MemRef, map: ir.AffineMap, sizes: Sequence[int]) -> Me
 
 def with_window(whole: Shaped, map: ir.AffineMap, sizes: Sequence[int], part: Shaped) -> Shaped:
     """A tensor in which the elements of a one-to-one window are replaced."""
+    if map.is_identity:
+        return part
     order = [loop for loop in map.positions if loop is not None]
-    if len(set(order)) == len(order) == len(loops_of(map)) and np.prod(part.shape) == np.prod(whole.shape):
+    if len(set(order)) == len(order) == len(loops_of(map)) and math.prod(part.shape) == math.prod(whole.shape):
         order += [loop for loop in range(map.num_dims) if loop not in order]
         return move(lambda array: array.transpose(order).reshape(whole.shape), part)
     form = linear(map)
