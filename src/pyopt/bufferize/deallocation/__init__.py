@@ -1,0 +1,1 @@
+"""Frees every buffer that a function allocates, exactly once, by tracking which value owns it."""

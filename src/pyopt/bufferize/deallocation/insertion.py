@@ -1,0 +1,178 @@
+"""Rewrites functions as their ownership says: frees, flags, and clones of what cannot be returned as it is."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+
+from pyopt.bufferize.deallocation.conditions import Condition, Conditions
+from pyopt.bufferize.deallocation.origins import MANUAL, HandManaged, Origins
+from pyopt.bufferize.deallocation.ownership import Exit, Ownership, Owns
+from pyopt.bufferize.deallocation.realloc import expand_realloc
+from pyopt.bufferize.explanations import Explanation, Reason, name_of, record
+from pyopt.bufferize.placement.aliases import Aliases
+from pyopt.bufferize.placement.calls import Calls
+from pyopt.bufferize.placement.editing import append_passed, append_result_types, append_target
+from pyopt.bufferize.placement.flow import functions_in, memrefs
+from pyopt.dialects import bufferization, cf, memref, scf
+from pyopt.ir import I1, MEMREF_TYPES, Block, Branch, Builder, FunctionLike, Op, Value, byte_size
+from pyopt.rewrite.regions import erase_unreachable_blocks
+
+
+def insert_deallocations(root: Op, *, private_function_dynamic_ownership: bool = False) -> None:
+    """With the option, a private function returns a flag for each memref, and so never has to clone one."""
+    for op in root.walk():
+        for region in op.regions:
+            erase_unreachable_blocks(region)
+    calls = Calls(root)
+    analyses = {function: Aliases(function, lambda _: True) for function in functions_in(root)}
+    by_hand = HandManaged(analyses, calls)
+    flagging = [f for f in analyses if private_function_dynamic_ownership and _can_return_flags(f, calls, by_hand)]
+    flagged = {call for function in flagging for call in calls.to(function)}
+    for function, aliases in analyses.items():
+        reallocs = [v.op for v in aliases.fresh if isinstance(v.op, memref.Realloc) and v not in by_hand.freed]
+        for realloc in reallocs:
+            expand_realloc(realloc, free_source=False)
+        if reallocs or flagged:
+            aliases = Aliases(function, lambda call: call not in flagged)
+        ownership = Ownership(aliases, Origins(aliases, by_hand, flagged))
+        _Inserter(ownership, returns_flags=function in flagging).run()
+    for function in flagging:
+        append_result_types(function, [I1 for type in function.signature.results if isinstance(type, MEMREF_TYPES)])
+
+
+def _can_return_flags(function: FunctionLike, calls: Calls, by_hand: HandManaged) -> bool:
+    results = (result for call in calls.to(function) for result in call.results)
+    is_managed = not any(result in by_hand.freed or result in by_hand.stored for result in results)
+    return function.visibility == "private" and is_managed and calls.can_change_signature(function)
+
+
+class _Inserter:
+    def __init__(self, ownership: Ownership, returns_flags: bool) -> None:
+        self._ownership = ownership
+        self._origins = ownership.origins
+        self._returns_flags = returns_flags
+        self._flags: dict[Value, Value] = {}
+
+    def run(self) -> None:
+        ownership = self._ownership
+        for value in ownership.aliases.inputs:
+            if ownership.owns.get(value) is Owns.MAYBE:
+                self._flags[value] = append_target(value, I1)
+        # From the last to the first, since the operands that a branch gains move those of its later successors.
+        for exit in reversed(ownership.exits):
+            if exit.passage.targets:
+                self._pass_on(exit)
+            elif exit.passage.source.parent_op is ownership.aliases.function:
+                self._return(exit)
+            else:
+                self._leave_unknown_region(exit)
+
+    def _pass_on(self, exit: Exit) -> None:
+        passage = exit.passage
+        slots = [slot for slot, target in enumerate(passage.targets[0]) if target in self._flags]
+        branch, successor = passage.source, passage.successor
+        if successor is not None and len(branch.successors) > 1 and any(o not in exit.certain for o in exit.owners):
+            assert isinstance(branch, Branch)
+            jump = _split_edge(branch, successor)
+            exit.passage = passage = passage._replace(source=jump, operands=range(len(jump.operands)), successor=0)
+        emit = Conditions(Builder.before(passage.source))
+        flags = self._end_owners(exit, slots, emit)
+        if slots:
+            append_passed(passage, [emit.value(flags[slot]) for slot in slots])
+
+    def _return(self, exit: Exit) -> None:
+        op, values = exit.passage.source, list(exit.values)
+        slots = [slot for slot, value in enumerate(values) if memrefs([value])]
+        emit = Conditions(Builder.before(op))
+        flags = self._end_owners(exit, slots, emit)
+        for slot in slots:
+            if values[slot] in self._origins.freed_by_hand:
+                self._check_hand_over(exit, slot)
+                flags[slot] = True
+            if self._returns_flags:
+                values.append(emit.value(flags[slot]))
+            elif flags[slot] is not True:
+                values[slot] = self._clone_unless(flags[slot], values[slot], emit.builder)
+        op.set_operands(values)
+
+    def _check_hand_over(self, exit: Exit, slot: int) -> None:
+        """A buffer that the program frees on other paths is its own to return. That must hold whatever the value is."""
+        value = exit.values[slot]
+        if value in self._origins.foreign or self._ownership.is_shared(exit, slot):
+            raise exit.passage.source.error(
+                f"gives {name_of(value)}, which may be a buffer that the function frees by hand or one that it would "
+                "have to copy; remove the frees, or do not run deallocation on this function"
+            )
+
+    def _leave_unknown_region(self, exit: Exit) -> None:
+        op = exit.passage.source
+        inner = {self._ownership.aliases.base(value) for nested in op.walk() for value in memrefs(nested.operands)}
+        needed = self._ownership.aliases.upstream(inner) if exit.owners else ()
+        for owner in exit.owners:
+            if owner in needed:
+                raise op.error(
+                    f"needs the buffer {name_of(owner)} past the end of its block, and there is no telling when to free "
+                    f"it; allocate it outside '{op.block.region.op.name}', or mark it {MANUAL}"
+                )
+        self._end_owners(exit, (), Conditions(Builder.before(op)))
+
+    def _end_owners(self, exit: Exit, slots: Collection[int], emit: Conditions) -> dict[int, Condition]:
+        """Free or hand on what the owners that end here own. Returns whether each of `slots` then owns its buffer."""
+        outcomes = {slot: self._ownership.outcome(exit, slot) for slot in slots}
+        inherited: dict[int, list[Condition]] = {slot: [] for slot in slots if outcomes[slot] is Owns.MAYBE}
+        for owner in exit.owners:
+            flag: Condition = self._flags.get(owner, True)
+            if owner in exit.certain:
+                inherited.get(exit.certain[owner], []).append(flag)
+            elif owner not in exit.heirs and flag is True:
+                emit.free(owner, True)
+            else:
+                heirs = exit.heirs.get(owner, [])
+                retained = [exit.values[slot] for slot in heirs]
+                self._check_addresses(exit.passage.source, owner, retained)
+                shares = emit.builder.insert(bufferization.Dealloc([owner], [emit.value(flag)], retained)).results
+                for index, slot in enumerate(heirs):
+                    if slot in inherited:  # of several values that share the allocation, the first inherits it
+                        inherited[slot].append(emit.both(shares[index], emit.negated(emit.either(shares[:index]))))
+        return {
+            slot: emit.either(inherited[slot]) if slot in inherited else outcomes[slot] is Owns.YES for slot in slots
+        }
+
+    def _check_addresses(self, op: Op, owner: Value, retained: Collection[Value]) -> None:
+        for value in retained:
+            if value in self._origins.shifted:
+                raise op.error(
+                    f"passes {name_of(value)}, which may or may not be a 'memref.view' of {name_of(owner)}; such a view "
+                    "has an address of its own, so this cannot be told at run time: pass the buffer, and view it later"
+                )
+
+    def _clone_unless(self, owned: Condition, value: Value, builder: Builder) -> Value:
+        location = builder.location
+        record(
+            lambda: Explanation(location, name_of(value), True, True, byte_size(value.type), self._why(value, owned))
+        )
+        if isinstance(owned, bool):
+            return builder.emit(bufferization.Clone(value, value.type))
+        choice = builder.insert(scf.If.build(owned, [value.type]))
+        builder.at(choice.then_block).insert(scf.Yield([value]))
+        otherwise = builder.at(choice.else_region.entry)
+        otherwise.insert(scf.Yield([otherwise.emit(bufferization.Clone(value, value.type))]))
+        return choice.results[0]
+
+    def _why(self, value: Value, owned: Condition) -> Reason:
+        verb = "is" if owned is False else "may be"
+        if value not in self._origins.foreign:
+            because = f"the caller frees each result, and it {verb} in the same buffer as another"
+            return Reason("function-boundary", because, "return the buffer once", value.location)
+        because = f"the caller frees each result, and it {verb} in a buffer that the function does not own"
+        advice = "write to an argument and run --drop-equivalent-buffer-results, or return a new buffer"
+        return Reason("function-boundary", because, advice, value.location)
+
+
+def _split_edge(branch: Branch, successor: int) -> cf.Br:
+    """Put a block on the edge, for what must happen on no other. Returns its terminator."""
+    jump = cf.Br(branch.successors[successor], branch.successor_operands(successor), location=branch.location)
+    branch.block.region.insert(block := Block(ops=[jump]), branch.block.next)
+    branch.set_successor_operands(successor, [])
+    branch.set_successor(successor, block)
+    return jump

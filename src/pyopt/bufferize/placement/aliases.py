@@ -1,0 +1,127 @@
+"""Which memrefs of a function share an allocation, surely or possibly.
+
+The answer is a graph, as large as the function, that leads from each memref to those it may have been derived from.
+Ask it about many values at once, with `upstream` and `downstream`: each call is one walk.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property
+
+from pyopt.bufferize.placement.flow import Order, Passage, closure, memrefs, passages
+from pyopt.dialects import affine, arith, bufferization, builtin, memref
+from pyopt.ir import CallLike, Effect, FunctionLike, Op, RegionBranch, Value, ViewLike, element_of
+
+HEAP_ALLOCATIONS = (memref.Alloc, memref.Realloc, bufferization.Clone)
+"""The ops whose result `memref.dealloc` can free."""
+
+
+class Aliases:
+    """`returns_fresh` says whether all the memrefs that a call returns are new and distinct."""
+
+    def __init__(self, function: FunctionLike, returns_fresh: Callable[[CallLike], bool]) -> None:
+        self.function = function
+        self.order = Order(function)
+        self.passages: list[Passage] = []
+        self.inputs: dict[Value, Sequence[Value]] = {}
+        """Every memref, in the order of definition, with those whose allocation it may share by its definition."""
+        self.fresh: dict[Value, None] = {}
+        """The memrefs that are a new heap allocation each time that they are defined."""
+        self.merges: dict[Value, list[Value]] = {}
+        """The views, selections and targets of control flow: they surely share the allocation of one input."""
+        self._returns_fresh = returns_fresh
+        self._bases: dict[Value, Value] = {}
+        for op in self.order.ops:
+            if op.regions or op.successors:
+                self._add_control(op)
+            for result in memrefs(op.results):
+                self._add_result(op, result)
+        self.inputs = {value: self.inputs[value] for value in sorted(self.inputs, key=self.order.position)}
+        self._find_bases()
+
+    def base(self, value: Value) -> Value:
+        """The earliest value in scope that surely has the same allocation."""
+        return self._bases.get(value, value)
+
+    def upstream(self, values: Iterable[Value]) -> dict[Value, None]:
+        """The values, and all that they may be derived from."""
+        return closure(values, self.inputs.__getitem__)
+
+    def downstream(self, values: Iterable[Value]) -> dict[Value, None]:
+        """The values, and all that may be derived from them."""
+        return closure(values, self._outputs.__getitem__)
+
+    @cached_property
+    def _outputs(self) -> dict[Value, list[Value]]:
+        outputs: dict[Value, list[Value]] = {value: [] for value in self.inputs}
+        for value, inputs in self.inputs.items():
+            for source in inputs:
+                outputs[source].append(value)
+        return outputs
+
+    def _add_control(self, op: Op) -> None:
+        found = passages(op)
+        self.passages += found
+        for passage in found:
+            for targets in passage.targets:
+                for value, target in zip(passage.values, targets, strict=True):
+                    if memrefs([target]):
+                        self.inputs[target] = self.merges.setdefault(target, [])
+                        self.merges[target].append(value)
+        for block in (block for region in op.regions for block in region):
+            for argument in memrefs(block.arguments):
+                self.inputs.setdefault(argument, memrefs(op.operands))
+
+    def _add_result(self, op: Op, result: Value) -> None:
+        if isinstance(op, ViewLike):
+            self.inputs[result] = self.merges[result] = [op.operands[0]]
+        elif isinstance(op, arith.Select):
+            self.inputs[result] = self.merges[result] = [op.true_value, op.false_value]
+        elif isinstance(op, HEAP_ALLOCATIONS) or (isinstance(op, CallLike) and self._returns_fresh(op)):
+            self.inputs[result], self.fresh[result] = (), None
+        elif isinstance(op, RegionBranch):
+            self.inputs.setdefault(result, ())
+        elif result not in self.inputs:
+            # One result stands for what all may be, and the ring of results for their sharing with each other.
+            results = memrefs(op.results)
+            self.inputs.update(zip(results, ([other] for other in results[1:]), strict=False))
+            self.inputs[results[-1]] = [*_possible_sources(op), *(results[:1] if len(results) > 1 else ())]
+
+    def _find_bases(self) -> None:
+        """Assumes that no loop changes what it carries, and withdraws that for each value that proves it wrong."""
+        position, bases = self.order.position, self._bases
+        candidates = [value for value in self.inputs if value in self.merges]
+        while True:
+            bases.clear()
+            for value in candidates:
+                here = position(value)
+                earlier = {self.base(source) for source in self.merges[value] if position(source) < here}
+                if len(earlier) == 1 and position(base := earlier.pop()) < self._horizon(value):
+                    bases[value] = base
+            wrong = {v for v, base in bases.items() if any(self.base(source) is not base for source in self.merges[v])}
+            if not wrong:
+                return
+            candidates = [value for value in candidates if value not in wrong]
+
+    def _horizon(self, value: Value) -> int:
+        """What is defined before this position, and flows into the value, is in scope wherever the value is."""
+        block = value.block
+        return self.order.start[value.op or (block if block.previous else block.region.op)]
+
+
+def _possible_sources(op: Op) -> list[Value]:
+    """The memrefs that an op of unknown meaning might hand back."""
+    if (Effect.ALLOCATE, op.results[0]) in op.effects():
+        return []
+    given = list(op.operands)
+    given += [value for region in op.regions for block in region if block.last for value in block.last.operands]
+    for value in op.operands:
+        if isinstance(value.op, bufferization.ToTensor | builtin.UnrealizedConversionCast):
+            given += value.op.operands
+    return [value for value in memrefs(given) if element_of(value.type) not in op.result_types]  # a load is no view
+
+
+def stored_memref(op: Op) -> Value | None:
+    """The memref that `op` puts into a memref of memrefs, if it does."""
+    return next(iter(memrefs([op.value])), None) if isinstance(op, memref.Store | affine.Store) else None

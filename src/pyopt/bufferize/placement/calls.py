@@ -1,0 +1,41 @@
+"""Who calls whom, for the passes that look across calls or change what a function returns."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from pyopt.dialects import func
+from pyopt.ir import CallLike, FunctionLike, Op, SymbolTables
+from pyopt.ir.symbols import symbol_references
+from pyopt.ir.traits import SymbolScope
+
+
+class Calls:
+    """The calls within `root`, as they are now."""
+
+    def __init__(self, root: Op) -> None:
+        self.callees: dict[CallLike, FunctionLike] = {}
+        self._callers: dict[Op, list[CallLike]] = {}
+        self._root = root
+        self._symbols = SymbolTables()
+        self._otherwise_used: dict[Op, Op] | None = None
+        for call in root.walk(CallLike):
+            if call.target and isinstance(callee := self._symbols.lookup(call, call.target), FunctionLike):
+                self.callees[call] = callee
+                self._callers.setdefault(callee, []).append(call)
+
+    def to(self, function: Op) -> Sequence[CallLike]:
+        return self._callers.get(function, ())
+
+    def can_change_signature(self, function: FunctionLike) -> bool:
+        """Whether the calls to `function` are all that has to change with it, callers outside the module apart."""
+        if self._otherwise_used is None:
+            self._otherwise_used = {
+                symbol: op
+                for op in self._root.walk()
+                if (op.properties or op.attributes) and not isinstance(op, func.Call)
+                for reference in symbol_references(op)
+                if (symbol := self._symbols.lookup(op, reference))
+            }
+        sees_all = SymbolScope in self._root.traits
+        return sees_all and isinstance(function, func.Func) and function not in self._otherwise_used
