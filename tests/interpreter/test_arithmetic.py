@@ -218,6 +218,7 @@ def test_float_comparisons(predicate):
             [np.linspace(-5, 5, 81)],
             np.float32([math.erf(x) for x in np.linspace(-5, 5, 81)]),
         ),
+        ("math.fma $ : {0}", ["f32"] * 3, "f32", [[1 + 2**-12], [1 + 2**-12], [2**-80]], [1 + 2**-11 + 2**-23]),
         ("math.fpowi $ : {0}, {1}", ["f32", "i32"], "f32", [[-2, 0], [3, -1]], [-8, math.inf]),
         ("math.isnormal $ : {0}", ["f16"], "i1", [[0, 1e-6, 1, math.inf]], [0, 0, 1, 0]),
         ("arith.sitofp $ : {0} to {1}", ["i64"], "f32", [[2**60 + 2**36 + 1]], [2**60 + 2**37]),

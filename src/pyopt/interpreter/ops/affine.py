@@ -171,7 +171,7 @@ def _identity(op: ir.Op, kind: str, type: ir.Type) -> float:
         identities = {"addf": 0.0, "mulf": 1.0} | extremes
     elif isinstance(type, ir.IntegerType | ir.IndexType):
         least, greatest = (1, 0) if type is ir.I1 else integer_range(type)
-        ones = 1 if type is ir.I1 else -1
+        ones = -1 if integer_range(type)[0] else integer_range(type)[1]
         identities = {"muli": 1, "andi": ones, "minu": ones, "maxs": least, "mins": greatest}
         identities |= dict.fromkeys(["addi", "ori", "xori", "maxu"], 0)
     if kind not in identities:

@@ -123,6 +123,11 @@ def _is_normal(kernel: Kernel, x: Array) -> Any:
     return np.isfinite(x) & (np.abs(x) >= 2.0 ** (1 - type.format.bias))
 
 
+_NARROW_FMA = (
+    "t if {w} < 64 and (math.frexp(t := {0} * {1} + {2})[0] * 2**26 % 1 or not math.fsum(({0} * {1}, {2}, -t))) "
+    "else miss()"
+)
+"""Rounding twice does harm only if the first result is inexact, and short enough to lie halfway between two floats."""
 _EXACT_IN_DOUBLE = f"float({{0}}) if abs({{0}}) < {1 << 53} else miss()"
 
 FLOAT_RULES = {
@@ -138,7 +143,7 @@ FLOAT_RULES = {
     "minimumf": _extremum(np.minimum, False, "math.nan"),
     "maxnumf": _extremum(np.fmax, True, "miss()"),
     "minnumf": _extremum(np.fmin, False, "miss()"),
-    "fma": Rule("ddd", _fma, typed=True),
+    "fma": Rule("ddd", _fma, _NARROW_FMA, typed=True),
     "sqrt": Rule("f", np.sqrt, "math.sqrt({0})"),
     "rsqrt": Rule("d", lambda x: 1 / np.sqrt(x), "1 / math.sqrt({0})"),
     "powf": Rule("dd", np.power, "math.pow({0}, {1})"),
