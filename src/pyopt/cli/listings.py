@@ -56,4 +56,4 @@ def _option_rows(pass_class: type[Pass]) -> list[tuple[str, str]]:
 def _write_section(formatter: click.HelpFormatter, title: str, rows: list[tuple[str, str]]) -> None:
     if rows:
         with formatter.section(title):
-            formatter.write_dl(rows, col_max=44)
+            formatter.write_dl(rows, col_max=28)
