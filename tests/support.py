@@ -1,5 +1,6 @@
 """Helpers that tests share."""
 
+import os
 import shutil
 import subprocess
 from pathlib import Path
@@ -13,8 +14,9 @@ EXAMPLES = Path(__file__).parents[1] / "examples"
 
 
 def upstream_tool(name):
-    """The path of an LLVM 22 tool. Skips the test if it is not installed."""
-    return shutil.which(f"{name}-22") or pytest.skip(f"{name}-22 is not installed")
+    """The path of an LLVM 22 tool. If it is not installed the test skips, or in CI fails."""
+    absent = pytest.fail if os.environ.get("PYOPT_REQUIRE_TOOLS") else pytest.skip
+    return shutil.which(f"{name}-22") or absent(f"{name}-22 is not installed")
 
 
 def mlir_opt(text, *flags):

@@ -46,7 +46,7 @@ class Context:
         return not options.dialect_filter or dialect in options.dialect_filter
 
     def members(self, block: Block) -> list[Op]:
-        """The ops of a block, less the functions, which are bufferized one by one, and nested modules, which are not."""
+        """The ops of a block, less functions, which are bufferized one by one, and nested modules, which are not."""
         if self.options.bufferize_function_boundaries and block.parent_op is self.root:
             return [op for op in block if not isinstance(op, func.Func) and SymbolScope not in op.traits]
         return list(block)

@@ -14,6 +14,7 @@ import click
 from pyopt.cli import listings
 from pyopt.cli.command import Command, Flag, common_options, run_as_process
 from pyopt.cli.debugging import DebugLog, Dumps, Profile
+from pyopt.cli.explaining import ExplainCopies
 from pyopt.cli.failures import BUG, FAULT, report_failure
 from pyopt.cli.feature import Feature
 from pyopt.cli.printing import PRINT_FLAGS, print_options
@@ -26,7 +27,7 @@ from pyopt.manager.pipeline_text import make_pass
 from pyopt.syntax.files import parse_source
 from pyopt.syntax.printer import generic_if_invalid, print_chunks
 
-FEATURES: tuple[type[Feature], ...] = (Dumps, Profile, DebugLog)
+FEATURES: tuple[type[Feature], ...] = (Dumps, ExplainCopies, Profile, DebugLog)
 
 _SEPARATOR = "// -----"
 _PIPELINE = "pass-pipeline"

@@ -122,10 +122,9 @@ def _call(w: Writer) -> None:
     if w.callees:
         callee = w.one_of(w.callees)
         arguments, results = w.picks(callee.inputs), [w.fresh(type) for type in callee.results]
+        signature = f"({types(arguments)}) -> ({types(results)})"
         w.touch(arguments)
-        w.line(
-            f"{names(results)} = func.call @{callee.name}({names(arguments)}) : ({types(arguments)}) -> ({types(results)})"
-        )
+        w.line(f"{names(results)} = func.call @{callee.name}({names(arguments)}) : {signature}")
         w.scope += results
 
 

@@ -1,0 +1,148 @@
+import pytest
+
+import pyopt
+from pyopt.dialects import func, memref
+from tests.bufferize.programs import assert_same_results, bufferized, expand
+from tests.support import count
+
+SET = expand("""func.func @main(%a: T, %v: i32) -> T {
+  %u = tensor.insert %v into %a[%c0] : T
+  return %u : T
+}""")
+FRESH = expand("""func.func @main(%v: i32) -> T {
+  %e = tensor.empty() : T
+  %filled = linalg.fill ins(%v : i32) outs(%e : T) -> T
+  return %filled : T
+}""")
+UNKNOWN = expand("""func.func @main(%a: T, %v: i32) -> T {
+  %u = tensor.insert %v into %a[%c0] : T
+  %w = "other.op"(%u) : (T) -> T
+  %r = tensor.insert %v into %w[%c0] : T
+  return %r : T
+}""")
+LOOP = expand("""func.func @main(%a: T, %b: T) -> T {
+  %r = scf.for %i = %c0 to %c2 step %c1 iter_args(%t = %a) -> T {
+    scf.yield %b : T
+  }
+  return %r : T
+}""")
+STRIDED = "memref<4xi32, strided<[?], offset: ?>>"
+
+
+def signature(module):
+    return str(next(module.walk(func.Func)).function_type)
+
+
+@pytest.mark.parametrize(
+    ("policy", "result"),
+    [
+        ("infer-layout-map", "memref<4xi32>"),
+        ("identity-layout-map", "memref<4xi32>"),
+        ("fully-dynamic-layout-map", STRIDED),
+    ],
+)
+def test_result_layouts(policy, result):
+    assert signature(bufferized(FRESH, f"function-boundary-type-conversion={policy}")) == f"(i32) -> {result}"
+
+
+def test_without_function_boundaries_arguments_are_read_only_tensors():
+    module = bufferized(SET, base="")
+    assert signature(module) == "(tensor<4xi32>, i32) -> tensor<4xi32>"
+    assert count(module, "memref.copy") == 1
+    assert_same_results(SET, module)
+
+
+@pytest.mark.parametrize(
+    ("attribute", "options", "copies"),
+    [
+        ("", "", 0),
+        ("{bufferization.writable = false}", "", 1),
+        ("", "copy-before-write", 1),
+        ("", "no-analysis-func-filter=main", 1),
+        ("", "no-analysis-func-filter=other", 0),
+    ],
+)
+def test_what_forces_a_copy(attribute, options, copies):
+    assert count(bufferized(SET.replace(", %v: i32", f" {attribute}, %v: i32", 1), options), "memref.copy") == copies
+
+
+def test_a_stated_layout_is_used():
+    text = SET.replace(", %v: i32", " {bufferization.buffer_layout = strided<[2]>}, %v: i32", 1)
+    assert signature(bufferized(text)) == "(memref<4xi32, strided<[2]>>, i32) -> memref<4xi32, strided<[2]>>"
+
+
+@pytest.mark.parametrize(("access", "copies"), [("read", 0), ("read-write", 1)])
+def test_stated_access_of_an_external_function(access, copies):
+    text = expand(f"""func.func private @outside(T {{bufferization.access = "{access}"}})
+      func.func @main(%a: T) -> T {{
+        call @outside(%a) : (T) -> ()
+        return %a : T
+      }}""")
+    assert count(bufferized(text), "memref.copy") == copies
+
+
+def test_alignment_and_memory_space():
+    module = bufferized(FRESH.replace("4xi32>", "4xi32, 3>"), "buffer-alignment=16 use-encoding-for-memory-space")
+    (alloc,) = module.walk(memref.Alloc)
+    assert (alloc.alignment, str(alloc.result.type)) == (16, "memref<4xi32, 3>")
+
+
+@pytest.mark.parametrize(
+    ("policy", "type"), [("fully-dynamic-layout-map", STRIDED), ("identity-layout-map", "memref<4xi32>")]
+)
+def test_unknown_ops_keep_their_tensors(policy, type):
+    text = str(bufferized(UNKNOWN, f"allow-unknown-ops unknown-type-conversion={policy}"))
+    assert f"bufferization.to_buffer %1 : tensor<4xi32> to {type}" in text
+    assert "bufferization.to_tensor" in text
+
+
+def test_a_dialect_filter_leaves_the_other_dialects():
+    module = bufferized(FRESH, "dialect-filter=tensor", base="")
+    assert (count(module, "tensor.empty"), count(module, "bufferization.to_tensor")) == (0, 1)
+    assert_same_results(FRESH, module)
+
+
+def test_the_older_spelling_accepts_a_function_with_a_destination():
+    assert count(bufferized(SET, base="bufferize-function-boundaries=1 allow-return-allocs=0"), "memref.alloc") == 0
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "line", "words"),
+    [
+        (FRESH, "allow-return-allocs=0", 4, r"%filled \(result 0\).*--buffer-results-to-out-params"),
+        (LOOP, "", 3, "%b in another buffer than %t.*allow-return-allocs-from-loops"),
+        (UNKNOWN, "", 3, "allow-unknown-ops"),
+        (FRESH, "must-infer-memory-space", 2, "which memory space"),
+        (
+            expand("func.func @main(%a: T) -> T {\n%r = arith.addi %a, %a : T\nreturn %r : T\n}"),
+            "",
+            2,
+            "--convert-elementwise-to-linalg",
+        ),
+        (
+            expand(
+                "func.func @main(%m: memref<4xi32>) -> T {\n%r = bufferization.to_tensor %m : memref<4xi32> to T\nreturn %r : T\n}"
+            ),
+            "",
+            2,
+            "restrict",
+        ),
+        (
+            expand(
+                "func.func @main(%a: T, %b: T) -> (T, T) {\n%r = bufferization.materialize_in_destination %b in %a : (T, T) -> T\nreturn %r, %a : T, T\n}"
+            ),
+            "",
+            2,
+            "must use the buffer of %a",
+        ),
+    ],
+)
+def test_errors_are_at_the_op_and_say_what_would_help(text, options, line, words):
+    with pytest.raises(pyopt.Error, match=words) as caught:
+        bufferized(text, options, base="bufferize-function-boundaries")
+    assert caught.value.location.line == line
+
+
+def test_options_that_contradict_each_other_are_refused():
+    with pytest.raises(pyopt.Error, match="need test-analysis-only"):
+        bufferized(SET, "print-conflicts")
