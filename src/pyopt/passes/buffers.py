@@ -9,10 +9,17 @@ from pyopt.manager import Pass, Pipeline, option
 
 __all__ = [
     "BufferDeallocationPipeline",
+    "BufferDeallocationSimplification",
+    "BufferHoisting",
+    "BufferLoopHoisting",
+    "BufferResultsToOutParams",
     "ConvertBufferizationToMemRef",
+    "DropEquivalentBufferResults",
     "ExpandRealloc",
     "LowerDeallocations",
+    "OptimizeAllocationLiveness",
     "OwnershipBasedBufferDeallocation",
+    "PromoteBuffersToStack",
 ]
 
 _DYNAMIC_OWNERSHIP = "Let a private function return a flag with each memref, rather than clone one that it does not own"
@@ -27,6 +34,15 @@ class OwnershipBasedBufferDeallocation(Pass, name="ownership-based-buffer-deallo
         from pyopt.bufferize.deallocation.insertion import insert_deallocations
 
         insert_deallocations(op, private_function_dynamic_ownership=self.private_function_dynamic_ownership)
+
+
+class BufferDeallocationSimplification(Pass, name="buffer-deallocation-simplification"):
+    """Split each bufferization.dealloc into parts that cannot alias, so that fewer addresses are compared."""
+
+    def run(self, op: Op) -> None:
+        from pyopt.bufferize.deallocation.simplification import simplify_deallocations
+
+        simplify_deallocations(op)
 
 
 class LowerDeallocations(Pass, name="bufferization-lower-deallocations"):
@@ -75,3 +91,73 @@ class ExpandRealloc(Pass, name="expand-realloc"):
 
         for realloc in op.walk(memref.Realloc):
             expand_realloc(realloc, free_source=self.emit_deallocs)
+
+
+class OptimizeAllocationLiveness(Pass, name="optimize-allocation-liveness"):
+    """Move each memref.dealloc up to the last use of its buffer."""
+
+    def run(self, op: Op) -> None:
+        from pyopt.bufferize.placement.early_frees import free_early
+
+        free_early(op)
+
+
+class BufferHoisting(Pass, name="buffer-hoisting"):
+    """Move an allocation that leaves its branch up to where the branches part."""
+
+    def run(self, op: Op) -> None:
+        from pyopt.bufferize.placement.allocations import hoist_to_dominators
+
+        hoist_to_dominators(op)
+
+
+class BufferLoopHoisting(Pass, name="buffer-loop-hoisting"):
+    """Allocate once, before a loop, a buffer that each trip uses only for itself."""
+
+    def run(self, op: Op) -> None:
+        from pyopt.bufferize.placement.allocations import hoist_from_loops
+
+        hoist_from_loops(op)
+
+
+class PromoteBuffersToStack(Pass, name="promote-buffers-to-stack"):
+    """Put on the stack the small buffers that are made outside loops and do not outlive their scope."""
+
+    max_alloc_size_in_bytes: int = option(default=1024, help="The size of the largest buffer to promote")
+    max_rank_of_allocated_memref: int = option(
+        default=1, help="The highest rank of a buffer to promote whose dynamic sizes come from memref.rank"
+    )
+
+    def run(self, op: Op) -> None:
+        from pyopt.bufferize.placement.allocations import promote_to_stack
+
+        promote_to_stack(op, max_bytes=self.max_alloc_size_in_bytes, max_rank=self.max_rank_of_allocated_memref)
+
+
+class DropEquivalentBufferResults(Pass, name="drop-equivalent-buffer-results"):
+    """Remove each result of a private function that is one of its arguments."""
+
+    def run(self, op: Op) -> None:
+        from pyopt.bufferize.placement.results import drop_equivalent_results
+
+        drop_equivalent_results(op)
+
+
+class BufferResultsToOutParams(Pass, name="buffer-results-to-out-params"):
+    """Have functions write their memref results to buffers that the caller passes."""
+
+    add_result_attr: bool = option(default=False, help="Mark each new argument with bufferize.result")
+    hoist_static_allocs: bool = option(default=False, help="Use the new argument in place of a static allocation")
+    hoist_dynamic_allocs: bool = option(default=False, help="Likewise, for an allocation whose sizes are arguments")
+    modify_public_functions: bool = option(default=False, help="Change public functions too")
+
+    def run(self, op: Op) -> None:
+        from pyopt.bufferize.placement.results import results_to_out_parameters
+
+        results_to_out_parameters(
+            op,
+            mark=self.add_result_attr,
+            hoist_static=self.hoist_static_allocs,
+            hoist_dynamic=self.hoist_dynamic_allocs,
+            also_public=self.modify_public_functions,
+        )

@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Collection
 
 from pyopt.bufferize.deallocation.conditions import Condition, Conditions
-from pyopt.bufferize.deallocation.origins import MANUAL, HandManaged, Origins
+from pyopt.bufferize.deallocation.origins import MANUAL, Origins
 from pyopt.bufferize.deallocation.ownership import Exit, Ownership, Owns
 from pyopt.bufferize.deallocation.realloc import expand_realloc
 from pyopt.bufferize.explanations import Explanation, Reason, name_of, record
 from pyopt.bufferize.placement.aliases import Aliases
-from pyopt.bufferize.placement.calls import Calls
 from pyopt.bufferize.placement.editing import append_passed, append_result_types, append_target
-from pyopt.bufferize.placement.flow import functions_in, memrefs
+from pyopt.bufferize.placement.flow import memrefs
+from pyopt.bufferize.placement.program import Program
 from pyopt.dialects import bufferization, cf, memref, scf
 from pyopt.ir import I1, MEMREF_TYPES, Block, Branch, Builder, FunctionLike, Op, Value, byte_size
 from pyopt.rewrite.regions import erase_unreachable_blocks
@@ -23,27 +23,25 @@ def insert_deallocations(root: Op, *, private_function_dynamic_ownership: bool =
     for op in root.walk():
         for region in op.regions:
             erase_unreachable_blocks(region)
-    calls = Calls(root)
-    analyses = {function: Aliases(function, lambda _: True) for function in functions_in(root)}
-    by_hand = HandManaged(analyses, calls)
-    flagging = [f for f in analyses if private_function_dynamic_ownership and _can_return_flags(f, calls, by_hand)]
-    flagged = {call for function in flagging for call in calls.to(function)}
-    for function, aliases in analyses.items():
-        reallocs = [v.op for v in aliases.fresh if isinstance(v.op, memref.Realloc) and v not in by_hand.freed]
+    program = Program(root, calls_return_fresh=True)
+    flagging = [f for f in program.functions if private_function_dynamic_ownership and _can_return_flags(f, program)]
+    flagged = {call for function in flagging for call in program.calls.to(function)}
+    for function, aliases in program.functions.items():
+        reallocs = [v.op for v in aliases.fresh if isinstance(v.op, memref.Realloc) and v not in program.freed]
         for realloc in reallocs:
             expand_realloc(realloc, free_source=False)
         if reallocs or flagged:
             aliases = Aliases(function, lambda call: call not in flagged)
-        ownership = Ownership(aliases, Origins(aliases, by_hand, flagged))
+        ownership = Ownership(aliases, Origins(aliases, program, flagged))
         _Inserter(ownership, returns_flags=function in flagging).run()
     for function in flagging:
         append_result_types(function, [I1 for type in function.signature.results if isinstance(type, MEMREF_TYPES)])
 
 
-def _can_return_flags(function: FunctionLike, calls: Calls, by_hand: HandManaged) -> bool:
-    results = (result for call in calls.to(function) for result in call.results)
-    is_managed = not any(result in by_hand.freed or result in by_hand.stored for result in results)
-    return function.visibility == "private" and is_managed and calls.can_change_signature(function)
+def _can_return_flags(function: FunctionLike, program: Program) -> bool:
+    results = (result for call in program.calls.to(function) for result in call.results)
+    is_managed = not any(result in program.freed or result in program.stored for result in results)
+    return function.visibility == "private" and is_managed and program.calls.can_change_signature(function)
 
 
 class _Inserter:

@@ -1,46 +1,15 @@
-"""Sorts the memrefs of a program by who is responsible for their allocations."""
+"""Sorts the memrefs of a function by who is responsible for their allocations."""
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection
 
-from pyopt.bufferize.placement.aliases import Aliases, stored_memref
-from pyopt.bufferize.placement.calls import Calls
-from pyopt.bufferize.placement.flow import closure, memrefs
+from pyopt.bufferize.placement.aliases import Aliases
+from pyopt.bufferize.placement.program import Program
 from pyopt.dialects import arith, memref
-from pyopt.ir import CallLike, Effect, FunctionLike, Op, Value
+from pyopt.ir import CallLike, Value
 
 MANUAL = "bufferization.manual_deallocation"
-
-
-class HandManaged:
-    """The memrefs that the program takes care of itself, even if it does so in a function that it passes them to."""
-
-    def __init__(self, functions: Mapping[FunctionLike, Aliases], calls: Calls) -> None:
-        inputs = {value: sources for aliases in functions.values() for value, sources in aliases.inputs.items()}
-
-        def sources(value: Value) -> Iterator[Value]:
-            yield from inputs.get(value, ())
-            if isinstance(value.op, memref.Realloc):
-                yield value.op.source
-            elif value.op is None and value.block.previous is None:
-                yield from (call.call_arguments[value.index] for call in calls.to(value.block.region.op))
-
-        freed, stored = [], []
-        for op in (op for aliases in functions.values() for op in aliases.order.ops):
-            if (value := stored_memref(op)) is not None:
-                stored.append(value)
-            elif _can_free(op) and not isinstance(op, memref.Realloc):
-                freed += memrefs(value for effect, value in op.effects() if effect is Effect.FREE and value)
-        self.freed = closure(freed, sources)
-        """It may free these."""
-        self.stored = closure(stored, sources)
-        """It may keep these in memory, where their uses cannot be followed."""
-
-
-def _can_free(op: Op) -> bool:
-    """A quick test that spares most ops the listing of their effects."""
-    return type(op).effects is not Op.effects or any(Effect.FREE in field.effects for field in op.schema.with_effects)
 
 
 class Origins:
@@ -49,13 +18,13 @@ class Origins:
     `flagged` are the calls that say at run time whether the caller owns each result.
     """
 
-    def __init__(self, aliases: Aliases, by_hand: HandManaged, flagged: Collection[CallLike]) -> None:
-        leaves = [value for value in aliases.inputs if value not in aliases.merges]
-        unfreed = [value for value in leaves if value not in by_hand.freed]
+    def __init__(self, aliases: Aliases, program: Program, flagged: Collection[CallLike]) -> None:
+        leaves = aliases.leaves
+        unfreed = [value for value in leaves if value not in program.freed]
         self.allocations = dict.fromkeys(
             value
             for value in unfreed
-            if value in aliases.fresh and value not in by_hand.stored and not _is_manual(value)
+            if value in aliases.fresh and value not in program.stored and not _is_manual(value)
         )
         """The values that own a new allocation as soon as they are defined."""
         self.reported = dict.fromkeys(value for value in leaves if value.op in flagged)
@@ -64,7 +33,7 @@ class Origins:
         """Ours to free."""
         self.foreign = aliases.downstream(value for value in unfreed if value not in self.allocations)
         """Someone else's: an argument, a global, on the stack, or of unknown origin."""
-        self.freed_by_hand = aliases.downstream(value for value in leaves if value in by_hand.freed)
+        self.freed_by_hand = aliases.downstream(value for value in leaves if value in program.freed)
         self.shifted = aliases.downstream(filter(_shifts_address, aliases.merges))
         """Those whose address may not be that of their allocation."""
 

@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 
-from pyopt.bufferize.placement.flow import Order, Passage, closure, memrefs, passages
+from pyopt.bufferize.placement.flow import Order, Passage, closure, first_to_reach, memrefs, passages
 from pyopt.dialects import affine, arith, bufferization, builtin, memref
 from pyopt.ir import CallLike, Effect, FunctionLike, Op, RegionBranch, Value, ViewLike, element_of
 
@@ -44,21 +44,50 @@ class Aliases:
         """The earliest value in scope that surely has the same allocation."""
         return self._bases.get(value, value)
 
+    @cached_property
+    def leaves(self) -> list[Value]:
+        """The memrefs that may bring an allocation of their own into the function."""
+        return [value for value in self.inputs if value not in self.merges]
+
+    @property
+    def returns(self) -> list[Op]:
+        return [block.terminator for block in self.function.regions[0] if not block.successors]
+
+    def family(self, value: Value) -> Value:
+        """A value that stands for a class. Values of different classes never share an allocation."""
+        return self._families[value]
+
+    def may_alias(self, a: Value, b: Value) -> bool:
+        """For two values that are in scope at one place. A new allocation is not that of any earlier value."""
+        earlier, later = sorted((self.base(a), self.base(b)), key=self.order.position)
+        return earlier is later or (later not in self.fresh and self.family(a) is self.family(b))
+
     def upstream(self, values: Iterable[Value]) -> dict[Value, None]:
         """The values, and all that they may be derived from."""
         return closure(values, self.inputs.__getitem__)
 
     def downstream(self, values: Iterable[Value]) -> dict[Value, None]:
         """The values, and all that may be derived from them."""
-        return closure(values, self._outputs.__getitem__)
+        return closure(values, self.outputs.__getitem__)
 
     @cached_property
-    def _outputs(self) -> dict[Value, list[Value]]:
+    def outputs(self) -> dict[Value, list[Value]]:
+        """The inverse of `inputs`."""
         outputs: dict[Value, list[Value]] = {value: [] for value in self.inputs}
         for value, inputs in self.inputs.items():
             for source in inputs:
                 outputs[source].append(value)
         return outputs
+
+    @cached_property
+    def _families(self) -> dict[Value, Value]:
+        """The connected parts of the graph. All that the function did not allocate may be one buffer."""
+        outside = [value for value in self.leaves if value not in self.fresh]
+
+        def relatives(value: Value) -> list[Value]:
+            return [*self.inputs[value], *self.outputs[value], *(outside if outside[:1] == [value] else ())]
+
+        return first_to_reach([*outside, *self.inputs], relatives)
 
     def _add_control(self, op: Op) -> None:
         found = passages(op)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from pyopt.bufferize.placement.flow import functions_in
 from pyopt.dialects import func
 from pyopt.ir import CallLike, FunctionLike, Op, SymbolTables
 from pyopt.ir.symbols import symbol_references
@@ -26,6 +27,23 @@ class Calls:
 
     def to(self, function: Op) -> Sequence[CallLike]:
         return self._callers.get(function, ())
+
+    def callees_first(self) -> list[FunctionLike]:
+        """The functions that have a body, each after those that it calls, as far as recursion allows."""
+        called: dict[FunctionLike | None, list[FunctionLike]] = {function: [] for function in functions_in(self._root)}
+        roots = [function for function in called if function]
+        for call, callee in self.callees.items():
+            if callee in called:
+                called.get(call.enclosing(FunctionLike), []).append(callee)
+        order: list[FunctionLike] = []
+        pending = [(function, False) for function in reversed(roots)]
+        while pending:
+            function, is_ready = pending.pop()
+            if is_ready:
+                order.append(function)
+            elif function in called:
+                pending += [(function, True), *((callee, False) for callee in called.pop(function))]
+        return order
 
     def can_change_signature(self, function: FunctionLike) -> bool:
         """Whether the calls to `function` are all that has to change with it, callers outside the module apart."""

@@ -1,11 +1,15 @@
-"""Edits in place to the results of ops and the signatures of functions. They cost nothing for the uses that stay."""
+"""Changes how many values control flow passes, and functions take and return."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
+from typing import TypeVar
 
 from pyopt.bufferize.placement.flow import Passage
-from pyopt.ir import Branch, FunctionLike, FunctionType, Op, Operands, Type, Value
+from pyopt.dialects import func
+from pyopt.ir import Attribute, Branch, Builder, CallLike, FunctionLike, Op, Operands, Type, Value
+
+_T = TypeVar("_T")
 
 
 def append_result(op: Op, type: Type) -> Value:
@@ -31,6 +35,36 @@ def append_passed(passage: Passage, values: Sequence[Value]) -> None:
 
 def append_result_types(function: FunctionLike, types: Sequence[Type]) -> None:
     attributes = function.result_attributes() + [{} for _ in types]
-    signature = function.signature
-    function.properties["function_type"] = FunctionType(signature.inputs, (*signature.results, *types))
+    function.properties["function_type"] = function.signature.replace(results=(*function.signature.results, *types))
     function.set_result_attributes(attributes)
+
+
+def append_arguments(
+    function: FunctionLike, types: Sequence[Type], attributes: Sequence[dict[str, Attribute]]
+) -> list[Value]:
+    all_attributes = [*function.argument_attributes(), *attributes]
+    function.properties["function_type"] = function.signature.replace(inputs=(*function.signature.inputs, *types))
+    function.set_argument_attributes(all_attributes)
+    return [function.regions[0].entry.add_argument(type, function.location) for type in types]
+
+
+def drop_results(function: func.Func, dropped: Collection[int]) -> None:
+    """From the signature and the returns. Each call needs `replace_call`."""
+    attributes = _without(function.result_attributes(), dropped)
+    function.function_type = function.signature.replace(results=tuple(_without(function.signature.results, dropped)))
+    function.set_result_attributes(attributes)
+    for op in function.returns():
+        op.set_operands(_without(op.operands, dropped))
+
+
+def replace_call(call: CallLike, stand_ins: Mapping[int, Value], more_arguments: Sequence[Value] = ()) -> None:
+    """Replace by a call that lacks the results that have stand-ins."""
+    properties = {key: value for key, value in call.properties.items() if key not in ("arg_attrs", "res_attrs")}
+    kept = _without(call.results, stand_ins)
+    new = call.create([*call.operands, *more_arguments], [result.type for result in kept], properties, call.attributes)
+    results = iter(Builder.before(call).insert(new).results)
+    call.replace_with([stand_ins.get(index) or next(results) for index in range(len(call.results))])
+
+
+def _without(items: Sequence[_T], dropped: Collection[int]) -> list[_T]:
+    return [item for index, item in enumerate(items) if index not in dropped]

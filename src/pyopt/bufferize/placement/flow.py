@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple, TypeVar
 
-from pyopt.ir import MEMREF_TYPES, Block, Branch, FunctionLike, Op, RegionBranch, Value, reverse_post_order
+from pyopt.ir import MEMREF_TYPES, Block, Branch, FunctionLike, Op, Region, RegionBranch, Value, reverse_post_order
 
 _T = TypeVar("_T")
 
@@ -75,6 +75,18 @@ def functions_in(root: Op) -> Iterator[FunctionLike]:
         yield root
 
 
+def blocks_on_cycles(region: Region) -> set[Block]:
+    """All blocks that can run twice in one run of the region, and perhaps a few that lie between those."""
+    order = reverse_post_order(region)
+    rank = {block: index for index, block in enumerate(order)}
+    found, until = set(), -1
+    for index, block in enumerate(order):
+        until = max([until, *(rank.get(source, -1) for source in block.predecessors)])
+        if index <= until:
+            found.add(block)
+    return found
+
+
 def memrefs(values: Iterable[Value]) -> list[Value]:
     return [value for value in values if isinstance(value.type, MEMREF_TYPES)]
 
@@ -88,4 +100,14 @@ def closure(seeds: Iterable[_T], neighbours: Callable[[_T], Iterable[_T]]) -> di
             if other not in found:
                 found[other] = None
                 pending.append(other)
+    return found
+
+
+def first_to_reach(seeds: Iterable[_T], neighbours: Callable[[_T], Iterable[_T]]) -> dict[_T, _T]:
+    """For all that the seeds reach, the first seed that does. Sorted seeds give an extreme, in one walk."""
+    found: dict[_T, _T] = {}
+    for seed in seeds:
+        if seed not in found:
+            reached = closure([seed], lambda item: (other for other in neighbours(item) if other not in found))
+            found.update(dict.fromkeys(reached, seed))
     return found

@@ -7,7 +7,7 @@ from functools import cached_property
 
 from pyopt import ir
 from pyopt.bufferize.placement.aliases import Aliases, stored_memref
-from pyopt.bufferize.placement.flow import closure
+from pyopt.bufferize.placement.flow import closure, first_to_reach
 from pyopt.dialects import arith, memref
 from pyopt.ir import Block, Op, Value
 from pyopt.ir.dominance import ancestor_in
@@ -49,27 +49,42 @@ class Liveness:
         return block in self._live_in[base]
 
     def last_user(self, value: Value) -> Op | None:
-        """The last op, in the order of the function, to use anything that may be derived from `value`."""
-        return self._last_users.get(self._aliases.base(value))
+        """The last op, in the order of the function, to use anything that may share the allocation of `value`."""
+        base = self._last_used.get(value)
+        return base and self._users[base][-1]
 
     def escapes(self, value: Value) -> bool:
-        """Whether anything that may be derived from `value` is exposed."""
-        return self._aliases.base(value) in self._escaping
+        """Whether anything that may share the allocation of `value` is exposed."""
+        return value in self._escaping
+
+    def earliest_derived(self, value: Value) -> Value:
+        """Of all that may be derived from `value`. It is `value` itself unless a loop carries that to another trip."""
+        return self._earliest[value]
+
+    def latest_derived(self, value: Value) -> Value:
+        return self._latest[value]
 
     @cached_property
     def _escaping(self) -> dict[Value, None]:
-        return self._aliases.upstream(self.exposed)
+        return self._aliases.downstream(self._aliases.upstream(self.exposed))
 
     @cached_property
-    def _last_users(self) -> dict[Value, Op]:
-        """The latest users go first, so that each value is visited once."""
-        found: dict[Value, Op] = {}
-        inputs = self._aliases.inputs
-        for base, users in sorted(self._users.items(), key=lambda item: -self._start[item[1][-1]]):
-            if base not in found:
-                reached = closure([base], lambda value: (source for source in inputs[value] if source not in found))
-                found.update(dict.fromkeys(reached, users[-1]))
-        return found
+    def _last_used(self) -> dict[Value, Value]:
+        """Two values may share an allocation if both may be derived from a third: so go upstream, and down again."""
+        latest_first = sorted(self._users, key=lambda base: -self._start[self._users[base][-1]])
+        derived = first_to_reach(latest_first, self._aliases.inputs.__getitem__)
+        return {
+            value: derived[source]
+            for value, source in first_to_reach(derived, self._aliases.outputs.__getitem__).items()
+        }
+
+    @cached_property
+    def _earliest(self) -> dict[Value, Value]:
+        return first_to_reach(self._aliases.inputs, self._aliases.inputs.__getitem__)
+
+    @cached_property
+    def _latest(self) -> dict[Value, Value]:
+        return first_to_reach(reversed(self._aliases.inputs), self._aliases.inputs.__getitem__)
 
 
 def _exposes(op: Op, operand: Value) -> bool:

@@ -1,0 +1,45 @@
+"""Splits each `bufferization.dealloc` into parts that cannot alias, and settles what is known without running."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from pyopt.bufferize.deallocation.conditions import Condition, Conditions, condition_of
+from pyopt.bufferize.placement.aliases import Aliases
+from pyopt.bufferize.placement.program import Program
+from pyopt.dialects import bufferization
+from pyopt.ir import Builder, Op, Value
+
+
+def simplify_deallocations(root: Op) -> None:
+    for aliases in Program(root).functions.values():
+        for op in aliases.order.ops:
+            if isinstance(op, bufferization.Dealloc):
+                _simplify(op, aliases)
+
+
+def _simplify(op: bufferization.Dealloc, aliases: Aliases) -> None:
+    emit = Conditions(Builder.before(op))
+    conditions: dict[Value, list[Condition]] = {}
+    for buffer, condition in zip(op.memrefs, map(condition_of, op.conditions), strict=True):
+        if condition is not False:
+            conditions.setdefault(aliases.base(buffer), []).append(condition)
+    owners: dict[Value, list[Value]] = {}
+    for base in conditions:
+        owners.setdefault(aliases.family(base), []).append(base)
+    shares: dict[Value, list[Condition]] = {aliases.base(value): [] for value in op.retained}
+    retained: dict[Value, list[Value]] = {}
+    for base in shares:
+        retained.setdefault(aliases.family(base), []).append(base)
+
+    for family, members in owners.items():
+        entangled = {a: None for a in members if any(a is not b and aliases.may_alias(a, b) for b in members)}
+        for group in filter(None, [[*entangled], *([base] for base in members if base not in entangled)]):
+            kept = [value for value in retained.get(family, ()) if any(aliases.may_alias(value, b) for b in group)]
+            owned = [emit.either(conditions[base]) for base in group]
+            results: Sequence[Condition] = owned
+            if len(group) > 1 or kept != group:  # a buffer that is itself retained is never freed
+                results = emit.builder.insert(bufferization.Dealloc(group, list(map(emit.value, owned)), kept)).results
+            for value, result in zip(kept, results, strict=True):
+                shares[value].append(result)
+    op.replace_with([emit.value(emit.either(shares[aliases.base(value)])) for value in op.retained])
