@@ -10,8 +10,10 @@ from pyopt.interpreter.codegen import Code
 from pyopt.interpreter.constants import constant
 from pyopt.interpreter.evaluators import BATCHED, EVALUATORS, Key, batches
 from pyopt.interpreter.kernels import Kernel, Rule, kernel_of
+from pyopt.interpreter.memrefs import MemRef
 from pyopt.interpreter.numbers import Integer, integer_range, scalar_rounder
 from pyopt.interpreter.shapes import check_same_shape, check_shape
+from pyopt.interpreter.storage import storage_of
 from pyopt.interpreter.values import Shaped, choose
 
 
@@ -28,13 +30,13 @@ class Elementwise:
     def __call__(self, code: Code, op: ir.Op) -> None:
         for kernel, result in zip(self.kernels(op), op.results, strict=True):
             if isinstance(result.type, ir.MEMREF_TYPES):
-                raise op.error("cannot be run on memrefs")
-            if isinstance(result.type, ir.ContainerType):
+                code.assign(result, code.call(_on_buffer, kernel, op, result.type, *op.operands))
+            elif isinstance(result.type, ir.ContainerType):
                 code.assign(result, code.call(_on_arrays, kernel, op, *op.operands))
-                continue
-            name = code.name(result)
-            slow = f"{name} = {code.call(kernel.on_scalars, op, *op.operands)}"
-            code.attempt(_inline(code, kernel, name, [code.name(operand) for operand in op.operands]), slow)
+            else:
+                name = code.name(result)
+                slow = f"{name} = {code.call(kernel.on_scalars, op, *op.operands)}"
+                code.attempt(_inline(code, kernel, name, [code.name(operand) for operand in op.operands]), slow)
 
     def batched(self, op: ir.Op) -> Callable[..., list[Shaped]]:
         kernels = self.kernels(op)
@@ -87,6 +89,15 @@ def _on_arrays(kernel: Kernel, op: ir.Op, *operands: Shaped) -> Shaped:
         check_same_shape(operand.shape, operands[0].shape)
     check_shape(operands[0].shape, op.results[0].type)
     return kernel(op, *operands)
+
+
+def _on_buffer(kernel: Kernel, op: ir.Op, type: ir.ContainerType, source: MemRef) -> MemRef:
+    """A bitcast is a view. An index cast, as bufferization leaves one, gives converted elements that nobody frees."""
+    if kernel.rule.reads == "b":
+        return MemRef(
+            source.allocation, storage_of(type.element), source.shape, source.strides, source.offset, source.base
+        )
+    return MemRef.holding(source.allocation.memory, type, kernel(op, source.peek(op)), op, "tensor")
 
 
 def _inline(code: Code, kernel: Kernel, target: str, names: list[str]) -> str:

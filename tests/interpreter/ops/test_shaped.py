@@ -87,6 +87,8 @@ TENSOR_CASES = [
     ),
 ]
 MEMREF_CASES = [
+    (f"%r = arith.bitcast %x : {M} to $", "memref<3x4xf32>", X.view(np.float32)),
+    (f"%r = arith.index_cast %x : {M} to $", "memref<3x4xindex>", X.astype(np.int64)),
     (
         f"%v = memref.subview %x[%c1, %c0] [2, 2] [%c1, %c2] : {M} to memref<2x2xi32, {ANY}>\n %r = memref.subview %v[0, 1] [2, 1] [1, 1] : memref<2x2xi32, {ANY}> to $",
         "memref<2xi32, strided<[?], offset: ?>>",
