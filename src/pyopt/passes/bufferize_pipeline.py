@@ -6,8 +6,8 @@ from collections.abc import Sequence
 
 from pyopt.ir import Op
 from pyopt.manager import Pass, Pipeline
-from pyopt.manager.base import find_pass
 from pyopt.passes.bufferization import OneShotBufferize
+from pyopt.passes.buffers import BufferDeallocationPipeline, ConvertBufferizationToMemRef
 from pyopt.passes.cleanup import CSE, Canonicalize
 from pyopt.passes.lowering import ConvertElementwiseToLinalg
 from pyopt.passes.signatures import RecordSignatures
@@ -30,6 +30,6 @@ class BufferizePipeline(Pipeline, name="bufferize-pipeline"):
             Canonicalize(),
             CSE(),
             Canonicalize(),
-            find_pass("buffer-deallocation-pipeline")(),
-            find_pass("convert-bufferization-to-memref")(),
+            BufferDeallocationPipeline(),
+            ConvertBufferizationToMemRef(),
         ]

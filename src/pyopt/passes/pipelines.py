@@ -9,6 +9,7 @@ from pyopt.ir.registry import dialect_of
 from pyopt.manager import Pass, Pipeline
 from pyopt.manager.base import find_pass
 from pyopt.passes.bufferize_pipeline import BufferizePipeline
+from pyopt.passes.cleanup import Canonicalize
 from pyopt.passes.lowering import ConvertLinalgToLoops, ConvertSCFToCF, LowerAffine
 from pyopt.passes.signatures import RecordSignatures
 from pyopt.passes.to_llvm import ConvertToLLVM
@@ -20,9 +21,10 @@ class LowerToLLVMPipeline(Pipeline, name="lower-to-llvm-pipeline"):
     """Lower any level to the LLVM dialect alone, by plain loops. Tensors are bufferized first."""
 
     def passes(self, op: ir.Op) -> Sequence[Pass]:
+        # Code that is on buffers already frees its own, so it must not go through deallocation.
+        start = [BufferizePipeline()] if _has_tensors(op) else [RecordSignatures(), Canonicalize()]
         return [
-            # Code that is on buffers already frees its own, so it must not go through deallocation.
-            BufferizePipeline() if _has_tensors(op) else RecordSignatures(),
+            *start,
             _IfPresent("bufferization", "convert-bufferization-to-memref"),
             _IfPresent("linalg", ConvertLinalgToLoops.name),
             _IfPresent("affine", LowerAffine.name),

@@ -1,8 +1,16 @@
 """Lowering to the LLVM dialect. The patterns for a dialect are in the module of its name, which loads on first need."""
 
-from pyopt.lowering.llvm.descriptors import Descriptor, UnrankedDescriptor
+from pyopt.lowering.llvm.descriptors import Descriptor, UnrankedDescriptor, dense_strides
 from pyopt.lowering.llvm.driver import LLVM_PATTERNS, lower_to_llvm
 from pyopt.lowering.llvm.rewriter import LLVMRewriter
 from pyopt.lowering.llvm.types import LLVMTypeConverter
 
-__all__ = ["LLVM_PATTERNS", "Descriptor", "LLVMRewriter", "LLVMTypeConverter", "UnrankedDescriptor", "lower_to_llvm"]
+__all__ = [
+    "LLVM_PATTERNS",
+    "Descriptor",
+    "LLVMRewriter",
+    "LLVMTypeConverter",
+    "UnrankedDescriptor",
+    "dense_strides",
+    "lower_to_llvm",
+]

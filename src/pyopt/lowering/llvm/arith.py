@@ -23,14 +23,6 @@ add_counterparts({
     arith.SIToFP: llvm.SIToFP, arith.UIToFP: llvm.UIToFP, arith.FPToSI: llvm.FPToSI, arith.FPToUI: llvm.FPToUI,
 })  # fmt: skip
 
-_ROUNDING = {
-    "to_nearest_even": "tonearest",
-    "downward": "downward",
-    "upward": "upward",
-    "toward_zero": "towardzero",
-    "to_nearest_away": "tonearestaway",
-}
-
 
 @LLVM_PATTERNS.on(arith.Constant)
 def _constant(op: arith.Constant, rewriter: LLVMRewriter) -> bool:
@@ -68,10 +60,32 @@ def _index_cast(op: arith.Cast, rewriter: LLVMRewriter, source: Value) -> Value:
 
 @rowwise(arith.TruncF)
 def _truncf(op: arith.TruncF, rewriter: LLVMRewriter, source: Value) -> Value:
-    type = row_type(rewriter, op.result)
-    if op.rounding is None:
-        return rewriter.emit(llvm.FPTrunc(source, type))
-    return rewriter.emit(llvm.ConstrainedFPTrunc(source, type, _ROUNDING[op.rounding], "ignore"))
+    """LLVM only ever rounds to the nearest even. Any other rounding is at most one step of the bits from there."""
+    emit, narrow = rewriter.emit, row_type(rewriter, op.result)
+    nearest = emit(llvm.FPTrunc(source, narrow))
+    if op.rounding in (None, "to_nearest_even"):
+        return nearest
+
+    def stepped(step: type[Op]) -> Value:
+        integer = ir.with_element(narrow, ir.IntegerType(llvm.bit_width(ir.element_of(narrow))))
+        return emit(
+            llvm.Bitcast(emit(step(emit(llvm.Bitcast(nearest, integer)), rewriter.constant(1, integer))), narrow)
+        )
+
+    def magnitude(number: Value) -> Value:
+        return emit(llvm.FAbs(emit(llvm.FPExt(number, source.type))))
+
+    exact, rounded = emit(llvm.FAbs(source)), magnitude(nearest)
+    if op.rounding == "to_nearest_away":
+        above = stepped(llvm.Add)
+        tie = emit(llvm.FCmp("oeq", emit(llvm.FSub(exact, rounded)), emit(llvm.FSub(magnitude(above), exact))))
+        return emit(llvm.Select(tie, above, nearest))
+    inward = emit(llvm.Select(emit(llvm.FCmp("ogt", rounded, exact)), stepped(llvm.Sub), nearest))
+    if op.rounding == "toward_zero":
+        return inward
+    outward = emit(llvm.Select(emit(llvm.FCmp("olt", rounded, exact)), stepped(llvm.Add), nearest))
+    is_outward = emit(llvm.FCmp("ogt" if op.rounding == "upward" else "olt", source, rewriter.constant(0, source.type)))
+    return emit(llvm.Select(is_outward, outward, inward))
 
 
 @rowwise(arith.AddUIExtended)

@@ -15,7 +15,7 @@ from pyopt.lowering.llvm.types import LLVMTypeConverter
 from pyopt.rewrite import ConversionRewriter, Listener
 from pyopt.rewrite.conversion import after_definition
 
-_NO_SIGNED_WRAP = {llvm.Add.overflow.key: llvm.Add.overflow.kind.encode({"nsw"})}
+_NO_SIGNED_WRAP = llvm.Add.schema.gather_properties({"overflow": {"nsw"}})
 
 
 class Emitter(ConversionRewriter):

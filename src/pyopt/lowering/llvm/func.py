@@ -15,6 +15,10 @@ def _function(op: func.Func, rewriter: LLVMRewriter) -> bool:
     signature = op.function_type
     if not rewriter.require_types(signature.inputs + signature.results):
         return False
+    if "llvm.bareptr" in op.attributes and any(
+        isinstance(t, ir.MEMREF_TYPES) for t in signature.inputs + signature.results
+    ):
+        return rewriter.fail("passing memrefs as bare pointers ('llvm.bareptr') is not supported")
     if _is_variadic(op) and EMIT_C_INTERFACE in op.attributes:
         return rewriter.fail("a variadic function cannot have a C interface")
     type = convention.function_type(rewriter.types, signature, _is_variadic(op))

@@ -33,10 +33,13 @@ def call_libm(op: Op, rewriter: LLVMRewriter, *operands: Value) -> Value:
     assert isinstance(type, ir.FloatType)
     wide = type if type.name in _SUFFIXES else ir.F32
     stem = op.name.removeprefix("math.")
+    name = _RENAMED.get(stem, stem) + _SUFFIXES[wide.name]
+    if (function := op.enclosing(ir.FunctionLike)) and function.sym_name == name:
+        raise op.error(f"needs the C library's '{name}', which would make @{name} call itself; rename the function")
 
     def call(*scalars: Value) -> Value:
         arguments = [resize(rewriter, scalar, wide, llvm.FPExt, llvm.FPTrunc) for scalar in scalars]
-        (result,) = rewriter.call(_RENAMED.get(stem, stem) + _SUFFIXES[wide.name], arguments, wide)
+        (result,) = rewriter.call(name, arguments, wide)
         return resize(rewriter, result, type, llvm.FPExt, llvm.FPTrunc)
 
     return by_lanes(rewriter, operands, call)

@@ -24,9 +24,10 @@ class LLVMRewriter(Emitter):
         self._promised: dict[Value, Descriptor] = {}
         self._read: dict[tuple[Value, ir.Type], Descriptor] = {}
 
-    def descriptor(self, memref: Value[ir.MemRefType]) -> Descriptor:
+    def descriptor(self, memref: Value) -> Descriptor:
         """The fields of a ranked memref, with an int for each that is known."""
         struct, type = self.converted(memref), memref.type
+        assert isinstance(type, ir.MemRefType)
         if (struct, type) not in self._read:
             promised = self._promised.get(struct)
             self._read[struct, type] = promised.knowing(type) if promised else self._extract(struct, type)
@@ -48,14 +49,14 @@ class LLVMRewriter(Emitter):
         """The pointers and the offset of a memref, ranked or not."""
         if isinstance(memref.type, ir.UnrankedMemRefType):
             return self.unranked(memref).header(self, self.types.pointer_type(memref.type))
-        return self.descriptor(memref)  # type: ignore[arg-type]
+        return self.descriptor(memref)
 
-    def address(self, memref: Value[ir.MemRefType], indices: Sequence[MixedIndex], *, inbounds: bool = False) -> Value:
+    def address(self, memref: Value, indices: Sequence[MixedIndex], *, inbounds: bool = False) -> Value:
         """The address of an element, or with no `indices` that of the first. `inbounds` promises that it exists."""
         descriptor = self.descriptor(memref)
         steps = map(self.multiply, map(self.index, indices), descriptor.strides)
         position = self.add(descriptor.offset, *steps)
-        return self.advance(descriptor.aligned, position, self.types(memref.type.element), inbounds=inbounds)
+        return self.advance(descriptor.aligned, position, self.types(ir.element_of(memref.type)), inbounds=inbounds)
 
     def memref(self, type: ir.MemRefType, descriptor: Descriptor) -> Value:
         """A converted memref. Its struct is built only if something needs it whole, such as a branch or a return."""

@@ -40,8 +40,9 @@ class LLVMTypeConverter(TypeConverter):
             return 0
         return space.value if isinstance(space, ir.IntegerAttr) and space.value >= 0 else None
 
-    def pointer_type(self, type: ir.MemRefType | ir.UnrankedMemRefType) -> llvm.PointerType:
+    def pointer_type(self, type: ir.Type) -> llvm.PointerType:
         """The type of the pointers in a memref's descriptor."""
+        assert isinstance(type, ir.MEMREF_TYPES)
         space = self.address_space(type.space)
         if space is None:
             raise ir.Error(f"the memory space of {type} has no number in LLVM")

@@ -24,8 +24,8 @@ class _Loop(NamedTuple):
 
 @LLVM_PATTERNS.on(memref.Copy)
 def _copy(op: memref.Copy, rewriter: LLVMRewriter) -> bool:
-    source, target = op.source, op.target
-    element = rewriter.types(source.type.element)
+    source, target = op.operands
+    element = rewriter.types(op.source.type.element)
     if ranked := [type for type in op.operand_types if isinstance(type, ir.MemRefType)]:
         source, target = (_ranked_like(rewriter, ranked[0], operand) for operand in (source, target))
         _copy_ranked(rewriter, source, target, element)
@@ -44,9 +44,7 @@ def _ranked_like(rewriter: LLVMRewriter, model: ir.MemRefType, operand: Value) -
     return rewriter.emit(memref.Cast(operand, type))
 
 
-def _copy_ranked(
-    rewriter: LLVMRewriter, source: Value[ir.MemRefType], target: Value[ir.MemRefType], element: ir.Type
-) -> None:
+def _copy_ranked(rewriter: LLVMRewriter, source: Value, target: Value, element: ir.Type) -> None:
     read, written = rewriter.descriptor(source), rewriter.descriptor(target)
     sizes = [a if isinstance(a, int) else b for a, b in zip(read.sizes, written.sizes, strict=True)]
     if 0 in sizes:
@@ -59,12 +57,12 @@ def _copy_ranked(
     _copy_runs(rewriter, rewriter.address(source, ()), rewriter.address(target, ()), element, run, loops)
 
 
-def _first_dense_dim(type: ir.MemRefType, sizes: Sequence[MixedIndex], strides: Sequence[MixedIndex]) -> int:
+def _first_dense_dim(type: ir.Type, sizes: Sequence[MixedIndex], strides: Sequence[MixedIndex]) -> int:
     """From this dimension on, the elements are sure to lie in row-major order with no gaps."""
-    if type.layout is None:
+    if isinstance(type, ir.MemRefType) and type.layout is None:
         return 0
     dense: int | None = 1
-    for dim in reversed(range(type.rank)):
+    for dim in reversed(range(len(sizes))):
         if sizes[dim] != 1 and strides[dim] != dense:
             return dim + 1
         dense = ir.static_product([dense, *ir.static_part([sizes[dim]])])

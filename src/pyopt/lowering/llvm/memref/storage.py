@@ -116,9 +116,7 @@ def _initial_value(contents: ir.ElementsAttr, element: ir.Type) -> ir.Attribute:
     if not isinstance(contents, ir.DenseElementsAttr | ir.DenseResourceAttr):
         return contents
     is_complex = isinstance(contents.type.element, ir.ComplexType)
-    dense = ir.DenseElementsAttr(
-        contents.type if is_complex else ir.with_element(contents.type, element), contents.data
-    )
+    dense = ir.DenseElementsAttr(contents.type if is_complex else contents.type.replace(element=element), contents.data)
     if dense.type.rank:
         return dense
     return ir.ArrayAttr(tuple(dense.scalars())) if is_complex else dense.scalars()[0]
