@@ -31,12 +31,6 @@ class Descriptor(NamedTuple):
         allocated, aligned, offset, *rest = _words(memory, address, 3 + 2 * rank, op)
         return Descriptor(allocated, aligned, offset, rest[:rank], rest[rank:])
 
-    @staticmethod
-    def load_unranked(memory: Memory, address: int, op: ir.Op) -> Descriptor:
-        """At the address lie a rank and a pointer to the descriptor."""
-        rank, pointer = _words(memory, address, 2, op)
-        return Descriptor.load(memory, rank, pointer, op)
-
     @property
     def words(self) -> list[int]:
         return [self.allocated, self.aligned, self.offset, *self.sizes, *self.strides]
@@ -47,6 +41,12 @@ class Descriptor(NamedTuple):
         allocation, base = memory.locate(self.aligned)
         shape, strides = (*self.sizes, *element_shape(element)), [*(unit * stride for stride in self.strides), *inner]
         return MemRef(allocation, storage_of(ir.element_of(element)), shape, strides, unit * self.offset, base)
+
+
+def unranked_at(memory: Memory, address: int, op: ir.Op) -> tuple[int, int]:
+    """An unranked memref that lies in memory: its rank, and the address of its descriptor."""
+    rank, pointer = _words(memory, address, 2, op)
+    return rank, pointer
 
 
 def padded(element: ir.Type) -> ir.Type:

@@ -31,12 +31,12 @@ def layout_text(offset: int, sizes: Sequence[int], strides: Sequence[int]) -> st
 
 def contents_text(array: Array) -> str:
     """A row to a line. As in C++, an `int8` is a character."""
-    leaf = (lambda byte: chr(byte % 256)) if array.dtype == "int8" else number_text
 
     def text(items: Any, depth: int) -> str:
         if depth == array.ndim:
-            return str(leaf(items))
+            return chr(items % 256) if array.dtype == "int8" else number_text(items)
         separator = ", " + "\n" * (depth + 1 < array.ndim) + " " * (depth + 1)
         return f"[{separator.join(text(item, depth + 1) for item in items)}]"
 
-    return text(array.tolist(), 0) if array.ndim else f"[{leaf(array.item())}]"
+    whole = text(array.tolist(), 0)
+    return whole if array.ndim else f"[{whole}]"

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import cache
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from pyopt import ir
@@ -24,12 +25,12 @@ class Routine(NamedTuple):
     function: Callable[..., Any]
     """It takes the machine, the call and the arguments."""
 
-    def fits(self, call: ir.Op, arguments: Sequence[ir.Value]) -> bool:
+    def fits(self, inputs: Sequence[ir.Type], results: Sequence[ir.Type]) -> bool:
         """A call may ignore the result."""
-        kinds = tuple([kind_of(argument.type) for argument in arguments])
+        kinds = tuple(map(_kind, inputs))
         if self.takes[-1:] == ("...",):
             kinds = (*kinds[: len(self.takes) - 1], "...")
-        return kinds == self.takes and [kind_of(type) for type in call.result_types] in ([], [self.gives])
+        return kinds == self.takes and list(map(_kind, results)) in ([], [self.gives])
 
     def __str__(self) -> str:
         return f"({', '.join(self.takes)}) -> {self.gives or '()'}"
@@ -48,19 +49,29 @@ def provides(name: str, takes: str = "", gives: str | None = None) -> Callable[[
     return enter
 
 
-def kind_of(type: ir.Type) -> str:
+def buffer_kind(element: ir.Type) -> str:
+    """Integers of one width are alike, as they are once lowered."""
+    return f"buffer<{ir.IntegerType(element.width) if isinstance(element, Integer) else element}>"
+
+
+def _kind(type: ir.Type) -> str:
     if isinstance(type, Integer | llvm.PointerType):
         return "word"
-    return f"buffer<{type.element}>" if isinstance(type, (*ir.TENSOR_TYPES, *ir.MEMREF_TYPES)) else str(type)
+    return buffer_kind(type.element) if isinstance(type, (*ir.TENSOR_TYPES, *ir.MEMREF_TYPES)) else str(type)
+
+
+@cache
+def _form(name: str, inputs: tuple[ir.Type, ...], results: tuple[ir.Type, ...]) -> Routine:
+    for routine in ROUTINES[name]:
+        if routine.fits(inputs, results):
+            return routine
+    stated, forms = ir.FunctionType(inputs, results), " or ".join(map(str, ROUTINES[name]))
+    raise ir.Error(f"@{name} is called as {stated}, but the built-in function of that name is {forms}")
 
 
 def call_routine(machine: Machine, name: str, arguments: Sequence[Any], call: ir.Op) -> Sequence[Any]:
     assert isinstance(call, ir.CallLike)
-    routine = next((form for form in ROUTINES[name] if form.fits(call, call.call_arguments)), None)
-    if routine is None:
-        stated = ir.FunctionType(tuple(value.type for value in call.call_arguments), call.result_types)
-        forms = " or ".join(map(str, ROUTINES[name]))
-        raise ir.Error(f"@{name} is called as {stated}, but the built-in function of that name is {forms}")
+    routine = _form(name, tuple([value.type for value in call.call_arguments]), call.result_types)
     result = routine.function(machine, call, *arguments)
     if call.results and isinstance(type := call.results[0].type, Integer):
         low, high = integer_range(type)

@@ -10,15 +10,15 @@ import math
 import time
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 
 from pyopt import ir
-from pyopt.interpreter.descriptors import Descriptor
-from pyopt.interpreter.library.routines import provides
+from pyopt.interpreter.descriptors import Descriptor, unranked_at
+from pyopt.interpreter.library.routines import buffer_kind, provides
 from pyopt.interpreter.memrefs import MemRef, dense_strides
-from pyopt.interpreter.numbers import from_bits
+from pyopt.interpreter.numbers import dtype_of, from_bits
 from pyopt.interpreter.printing import PUNCTUATION, contents_text, layout_text, number_text
 from pyopt.interpreter.values import Shaped, defined
 
@@ -64,9 +64,9 @@ provides("_mlir_ciface_nanoTime", "", "word")(lambda *_: time.time_ns())
 
 
 @provides("memrefCopy", "word word word")
-def _memref_copy(machine: Machine, call: ir.Op, size: int, source_address: int, target_address: int) -> None:
+def _memref_copy(machine: Machine, call: ir.Op, size: int, *addresses: int) -> None:
     memory = machine.memory
-    source, target = (Descriptor.load_unranked(memory, address, call) for address in (source_address, target_address))
+    source, target = (Descriptor.load(memory, *unranked_at(memory, at, call), call) for at in addresses)
     if source.sizes != target.sizes:
         raise ir.Error(f"cannot copy the shape {source.sizes} to the shape {target.sizes}")
     if 0 in (size, *source.sizes):
@@ -90,7 +90,7 @@ def _print_buffer(title: str, element: ir.Type | None, machine: Machine, call: i
         text = layout_text(0, buffer.shape, dense_strides(buffer.shape))
     if element is not None:
         array = defined(buffer.read(call) if isinstance(buffer, MemRef) else buffer)
-        text += f" data = \n{contents_text(array.view(np.uint64) if element is ir.INDEX else array)}"
+        text += f" data = \n{contents_text(array.view(np.uint64 if element is ir.INDEX else dtype_of(element)))}"
     machine.output.write(f"{title} {text}\n")
 
 
@@ -98,14 +98,10 @@ def _provide_printer(name: str, element: ir.Type, rank: int | None, printer: _Pr
     def by_rank(machine: Machine, call: ir.Op, rank: int, address: int) -> None:
         printer(machine, call, Descriptor.load(machine.memory, rank, address, call).view(machine.memory, element))
 
-    def by_pointer(machine: Machine, call: ir.Op, address: int) -> Any:
-        if rank is not None:
-            return by_rank(machine, call, rank, address)
-        return printer(
-            machine, call, Descriptor.load_unranked(machine.memory, address, call).view(machine.memory, element)
-        )
+    def by_pointer(machine: Machine, call: ir.Op, address: int) -> None:
+        by_rank(machine, call, *(unranked_at(machine.memory, address, call) if rank is None else (rank, address)))
 
-    provides(name, f"buffer<{element}>")(printer)
+    provides(name, buffer_kind(element))(printer)
     provides(f"_mlir_ciface_{name}", "word")(by_pointer)
     if rank is None:
         provides(name, "word word")(by_rank)

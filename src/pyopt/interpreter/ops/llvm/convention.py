@@ -16,7 +16,7 @@ from pyopt import ir
 from pyopt.dialects import llvm
 from pyopt.interpreter.descriptors import Descriptor, padded
 from pyopt.interpreter.memrefs import MemRef
-from pyopt.interpreter.numbers import Array, Integer, dtype_of, wrapped
+from pyopt.interpreter.numbers import Array, Integer, dtype_of, from_bits, to_bits
 from pyopt.interpreter.ops.llvm.values import flat, member_types, nested
 from pyopt.interpreter.passing import CONVENTIONS, Convention
 from pyopt.interpreter.positions import reshaped
@@ -33,7 +33,7 @@ class _Descriptors(Convention):
             if isinstance(type, _BUFFERS):
                 values += self._lend(array, type, position)
             else:
-                values.append(nested(_as_integers(array, _lowered(_scalar(type))), _lowered(type)))
+                values.append(nested(_retyped(array, _scalar(type), _lowered(_scalar(type))), _lowered(type)))
         return values
 
     def _check_signature(self) -> None:
@@ -52,7 +52,7 @@ class _Descriptors(Convention):
         """The words that pass a copy of the array."""
         memory, function = self.memory, self.function
         shape = array.shape[: array.ndim - len(element_shape(type.element))]
-        buffer = MemRef.allocate(memory, ir.with_element(type, padded(type.element)), shape, function, "argument")
+        buffer = MemRef.allocate(memory, type.replace(element=padded(type.element)), shape, function, "argument")
         descriptor = Descriptor.of(buffer)
         self.buffers[position] = view = descriptor.view(memory, type.element)
         view.write(array, function)
@@ -71,18 +71,18 @@ class _Descriptors(Convention):
             descriptor = self._descriptor(value, type)
             if 0 in descriptor.sizes and not descriptor.aligned:
                 return np.empty((*descriptor.sizes, *element_shape(type.element)), dtype_of(type))
-            return _as_integers(
-                self.to_array(descriptor.view(self.memory, type.element), type, position), _scalar(type)
-            )
+            array = self.to_array(descriptor.view(self.memory, type.element), type, position)
+            return _retyped(array, _scalar(type), _scalar(type))  # lowered code leaves spare bits as they fall
         scalars = flat(value, _lowered(type))
         if isinstance(type, ir.ComplexType):
             return self.to_array(scalars, type, position).view(dtype_of(type)).reshape(())
-        return _as_integers(self.to_array(reshaped(scalars, element_shape(type)), type, position), _scalar(type))
+        array = self.to_array(reshaped(scalars, element_shape(type)), type, position)
+        return _retyped(array, _lowered(_scalar(type)), _scalar(type))
 
     def _descriptor(self, value: tuple[Any, ...], type: ir.Type) -> Descriptor:
         if isinstance(type, ir.ShapedType):
-            allocated, aligned, offset, sizes, strides = value if type.rank else (*value, (), ())
-            return Descriptor(allocated, int(aligned), int(offset), list(map(int, sizes)), list(map(int, strides)))
+            sizes, strides = value[3:] or ((), ())
+            return Descriptor(value[0], int(value[1]), int(value[2]), list(map(int, sizes)), list(map(int, strides)))
         rank, address = value
         self.returned.add(self.memory.locate(address)[0])
         return Descriptor.load(self.memory, rank, address, self.exit)
@@ -95,9 +95,11 @@ def _scalar(type: ir.Type) -> ir.Type:
     return ir.element_of(ir.element_of(type))
 
 
-def _as_integers(array: Array, type: ir.Type) -> Array:
-    """Lowering forgets signedness. What is not an integer stays as it is."""
-    return wrapped(array.ravel(), type).reshape(array.shape) if isinstance(type, Integer) else array
+def _retyped(array: Array, old: ir.Type, new: ir.Type) -> Array:
+    """The same bits. Lowering forgets signedness, and holds the floats that LLVM lacks as integers."""
+    if not (isinstance(old, Integer) or isinstance(new, Integer)):
+        return array
+    return from_bits(to_bits(array.ravel(), old), new).reshape(array.shape)
 
 
 def _lowered(type: ir.Type) -> ir.Type:
@@ -111,7 +113,9 @@ def _lowered(type: ir.Type) -> ir.Type:
         return llvm.StructType((ir.I64, llvm.PTR))
     if isinstance(type, ir.ComplexType):
         return llvm.StructType((type.element, type.element))
-    return ir.IntegerType(type.width) if isinstance(type, Integer) else type
+    if isinstance(type, Integer | ir.FloatType) and not llvm.is_compatible(type):
+        return ir.IntegerType(type.width)
+    return type
 
 
 def _parts(type: ir.Type, apart: bool) -> list[ir.Type]:

@@ -39,10 +39,13 @@ def _mask(code: Code, op: vector.Mask) -> None:
         code.copy(op.outputs, yielded)
 
 
-def maskable(key: type[vector.Maskable], *fields: str) -> Callable[[_F], _F]:
+def maskable(
+    key: type[vector.Maskable], *fields: str, plan: Callable[[Any], object] | None = None
+) -> Callable[[_F], _F]:
     """Decorates a function that takes the op, the mask of the `vector.mask` around it, and then these fields.
 
-    An op that supports a passthru gets that after the mask. Either is None if there is none.
+    An op that supports a passthru gets that after the mask. Either is None if there is none. What `plan` works
+    out from the op, once, takes the op's place.
     """
 
     def enter(function: _F) -> _F:
@@ -51,7 +54,7 @@ def maskable(key: type[vector.Maskable], *fields: str) -> Callable[[_F], _F]:
             around = op.masking_op
             masking = (None, None) if around is None else (around.mask, around.passthru)
             given = [*masking[: 1 + op.supports_passthru], *(getattr(op, field) for field in fields)]
-            call = code.call(function, op, *given)
+            call = code.call(function, op if plan is None else plan(op), *given)
             code.line(f"{code.name(op.results[0])} = {call}" if op.results else call)
 
         return function

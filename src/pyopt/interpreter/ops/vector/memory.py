@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import reduce
+from itertools import dropwhile
 from typing import Any
 
 import numpy as np
@@ -24,7 +25,7 @@ Indices = Sequence[int]
 
 def _innermost(op: ir.Op, base: MemRef, shape: tuple[int, ...]) -> tuple[int, ...]:
     """The sizes of the box that a vector fills, one for each dimension of the base."""
-    sizes = () if base.storage.shape or shape == (1,) else shape
+    sizes = () if base.storage.shape else tuple(dropwhile(lambda size: size == 1, shape))
     if len(sizes) > len(base.shape):
         raise op.error(f"cannot be run with the shape {list(shape)} on a memref of rank {len(base.shape)}")
     return (1,) * (len(base.shape) - len(sizes)) + sizes
@@ -66,6 +67,7 @@ class _Box:
 
     def __init__(self, op: vector.Transfer) -> None:
         type, element = op.vector_type, op.base.type.element
+        self.op, self.type = op, type
         self._dims = dims = op.permutation_map.positions
         self._inner = type.static_shape[len(dims) :]
         if (type.element, self._inner) != (ir.element_of(element), element_shape(element)):
@@ -79,7 +81,7 @@ class _Box:
         used = [dim for dim in dims if dim is not None]
         unused = [dim for dim in range(len(self.sizes)) if dim not in used]
         self._order = [*used, *unused, *range(len(self.sizes), len(self.shape))]
-        self._vector_shape = type.static_shape
+        self._inverse = sorted(range(len(self._order)), key=self._order.__getitem__)
 
     def lanes(self, base: MemRef | Shaped, start: Indices, *masks: Shaped | None) -> Array | None:
         """Which elements take part; None if all do."""
@@ -94,16 +96,16 @@ class _Box:
 
     def to_vector(self, box: Shaped) -> Shaped:
         shape = [1 if dim is None else self.sizes[dim] for dim in self._dims] + list(self._inner)
-        return spread(move(lambda array: array.transpose(self._order).reshape(shape), box), self._vector_shape)
+        return spread(move(lambda array: array.transpose(self._order).reshape(shape), box), self.type.static_shape)
 
     def from_vector(self, value: Shaped) -> Shaped:
         shape = [self.shape[dim] for dim in self._order]
-        return move(lambda array: array.reshape(shape).transpose(np.argsort(self._order)), value)
+        return move(lambda array: array.reshape(shape).transpose(self._inverse), value)
 
 
-@maskable(vector.TransferRead, "base", "indices", "padding", "mask")
+@maskable(vector.TransferRead, "base", "indices", "padding", "mask", plan=_Box)
 def _transfer_read(
-    op: vector.TransferRead,
+    box: _Box,
     outer_mask: Shaped | None,
     passthru: Shaped | None,
     base: MemRef | Shaped,
@@ -111,7 +113,7 @@ def _transfer_read(
     padding: Any,
     mask: Shaped | None,
 ) -> Any:
-    box, type = _Box(op), op.vector_type
+    op, type = box.op, box.type
     lanes = box.lanes(base, indices, mask, outer_mask)
     if lanes is None:
         return box.to_vector(read_box(base, indices, box.sizes, op))
@@ -122,17 +124,16 @@ def _transfer_read(
     return choose(box.to_vector(spread(chosen, box.shape)), result, passthru, type)
 
 
-@maskable(vector.TransferWrite, "value_to_store", "base", "indices", "mask")
+@maskable(vector.TransferWrite, "value_to_store", "base", "indices", "mask", plan=_Box)
 def _transfer_write(
-    op: vector.TransferWrite,
+    box: _Box,
     outer_mask: Shaped | None,
     value: Shaped,
     base: MemRef | Shaped,
     indices: Indices,
     mask: Shaped | None,
 ) -> MemRef | Shaped:
-    box = _Box(op)
     lanes = box.lanes(base, indices, mask, outer_mask)
     if lanes is None:
-        return write_box(base, indices, box.from_vector(value), op)
-    return write_masked(base, indices, lanes, box.from_vector(value), op)
+        return write_box(base, indices, box.from_vector(value), box.op)
+    return write_masked(base, indices, lanes, box.from_vector(value), box.op)
