@@ -198,7 +198,7 @@ CASES = {
 }
 
 
-@pytest.mark.parametrize("options", ["", "analysis-heuristic=top-down", "copy-before-write"])
+@pytest.mark.parametrize("options", ["", "precise-analysis", "analysis-heuristic=top-down", "copy-before-write"])
 @pytest.mark.parametrize("name", CASES)
 def test_results_are_unchanged(name, options):
     main = f"func.func @main(%a: T, %b: T, %v: i32, %f: i1) -> (T, i32) {{\n{CASES[name]}\n}}"

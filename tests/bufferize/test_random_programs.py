@@ -26,5 +26,5 @@ def test_the_fast_analysis_decides_as_the_all_pairs_one(seed, monkeypatch):
 @pytest.mark.parametrize("seed", range(100, 130))
 def test_results_are_unchanged_in_any_order_of_analysis(seed):
     text = random_program(Random(seed).randrange, 8)
-    for options in ("", f"analysis-fuzzer-seed={seed}", VARIANTS[seed % len(VARIANTS)]):
+    for options in ("", "precise-analysis", f"analysis-fuzzer-seed={seed}", VARIANTS[seed % len(VARIANTS)]):
         assert_same_results(text, bufferized(text, options), seeds=(0, 1))

@@ -16,6 +16,9 @@ if TYPE_CHECKING:
 
 BufferType: TypeAlias = MemRefType | UnrankedMemRefType
 
+Box: TypeAlias = tuple[range | None, ...]
+"""The indices along each dimension; None where they are not known."""
+
 WHOLE = "whole"
 """The `part` that is all of a tensor."""
 
@@ -42,6 +45,8 @@ class Access(NamedTuple):
     """The part of the operand that the result views, or that the op replaces. Equal keys mean equal parts."""
     replaced_by: int | None = None
     """The operand that is copied into `part`."""
+    box: Box | None = None
+    """The only elements that the op writes; or if it writes none, that it reads or views."""
 
     @property
     def aliases(self) -> tuple[Value, ...]:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator
 
 from pyopt.bufferize import annotations as marks
 from pyopt.bufferize.analysis.calls import callees_first, summarize, unknown_summary
@@ -24,9 +23,7 @@ def one_shot_bufferize(root: Op, options: Options) -> Counter[str]:
     """Returns how many tensor operands are in place and out of place."""
     _check_options(root, options)
     context = Context(root, options)
-    analyses = list(
-        _analyse_module(root, context) if options.bufferize_function_boundaries else [_analyse(root, context)]
-    )
+    analyses = _analyse_module(root, context) if options.bufferize_function_boundaries else [_analyse(root, context)]
     copied = sum(len(analysis.obstacles) for analysis in analyses)
     operands = sum(len(analysis.facts.accesses) for analysis in analyses)
     if options.test_analysis_only:
@@ -63,20 +60,37 @@ def _check_options(root: Op, options: Options) -> None:
             raise Error(f"one-shot-bufferize: {message}")
 
 
-def _analyse_module(module: Op, context: Context) -> Iterator[Analysis]:
+def _analyse_module(module: Op, context: Context) -> list[Analysis]:
     """An analysis for each function, callees first; then one for whatever else the module holds."""
-    block = module.regions[0].entry
-    for function, recursive in callees_first([op for op in block if isinstance(op, func.Func)], context).items():
-        analysis = _analyse(function, context, function.sym_name in context.options.no_analysis_func_filter)
+    order = callees_first([op for op in module.regions[0].entry if isinstance(op, func.Func)], context)
+    analyses: dict[func.Func, Analysis] = {}
+    for function in (function for function, recursive in order.items() if not recursive):
+        analysis = analyses[function] = _analyse(function, context)
         if function.is_external:
             context.summaries[function] = unknown_summary(function, read_only=False)
-        elif not recursive and not analysis.copy_before_write:
+        elif not analysis.copy_before_write:
             context.summaries[function] = summarize(function, analysis)
-        yield analysis
-    yield _analyse(module, context)
+    analyses |= _analyse_recursive([function for function, recursive in order.items() if recursive], context)
+    return [*analyses.values(), _analyse(module, context)]
 
 
-def _analyse(root: Op, context: Context, skip: bool = False) -> Analysis:
+def _analyse_recursive(functions: list[func.Func], context: Context) -> dict[func.Func, Analysis]:
+    """The precise analysis supposes that they write no argument, and takes that back until it holds."""
+    summaries = context.summaries
+    for function in functions if context.options.precise_analysis else ():
+        summaries[function] = unknown_summary(function, context.makes_read_only_tensors)._replace(writes=frozenset())
+    while True:
+        analyses = {function: _analyse(function, context) for function in functions}
+        before = dict(summaries)
+        for function in before.keys() & analyses.keys():
+            writes = before[function].writes | summarize(function, analyses[function]).writes
+            summaries[function] = before[function]._replace(writes=writes)
+        if summaries == before:
+            return analyses
+
+
+def _analyse(root: Op, context: Context) -> Analysis:
+    skip = isinstance(root, func.Func) and root.sym_name in context.options.no_analysis_func_filter
     analysis = Analysis(root, context, skip or context.options.copy_before_write)
     for use, obstacle in analysis.obstacles.items():
         if analysis.facts.accesses[use].in_place:

@@ -23,6 +23,7 @@ class Options(NamedTuple):
     function_boundary_type_conversion: LayoutPolicy = "infer-layout-map"
     must_infer_memory_space: bool = False
     no_analysis_func_filter: tuple[str, ...] = ()
+    precise_analysis: bool = False
     print_conflicts: bool = False
     test_analysis_only: bool = False
     unknown_type_conversion: LayoutPolicy = "fully-dynamic-layout-map"

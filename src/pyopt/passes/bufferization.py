@@ -30,6 +30,7 @@ class OneShotBufferize(Pass, name="one-shot-bufferize"):
     function_boundary_type_conversion: _Layout = option(default="infer-layout-map", help="Layouts in function types.")
     must_infer_memory_space: bool = option(default=False, help="Never assume the default memory space.")
     no_analysis_func_filter: tuple[str, ...] = option(default=(), help="Copy on every write in these functions.")
+    precise_analysis: bool = option(default=False, help="Prove more writes harmless than MLIR does.")
     print_conflicts: bool = option(default=False, help="With test-analysis-only, mark the ops of each conflict.")
     test_analysis_only: bool = option(default=False, help="Only write the decisions into the IR as attributes.")
     unknown_type_conversion: _Layout = option(default="fully-dynamic-layout-map", help="Layouts from unknown ops.")

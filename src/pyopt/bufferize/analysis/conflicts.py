@@ -17,6 +17,10 @@ def clobbered_definition(facts: Facts, read: Use, write: Use, definitions: tuple
     recur = any(facts.timeline.recur(read[0], write[0], definition) for definition in definitions)
     if (not recur and _harmless_once(facts, read, write)) or _touch_different_parts(facts, read, write, recur):
         return None
+    if facts.context.options.precise_analysis and (
+        facts.footprints.are_disjoint(read, write) or (not recur and facts.timeline.is_cut_off(read[0], write[0]))
+    ):
+        return None
     return next((definition for definition in definitions if _comes_after(facts, write, definition, read)), None)
 
 

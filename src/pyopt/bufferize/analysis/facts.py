@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Hashable
+from functools import cached_property
 from typing import NamedTuple
 
+from pyopt.bufferize.analysis.footprints import Footprints
 from pyopt.bufferize.analysis.timeline import Timeline
 from pyopt.bufferize.context import Context
 from pyopt.bufferize.interface import WHOLE, Access, is_tensor, tensors, value_at
@@ -38,6 +40,10 @@ class Facts:
         for op in self.timeline.post_order:
             self._describe(op)
         self._find_read_values()
+
+    @cached_property
+    def footprints(self) -> Footprints:
+        return Footprints(self.tensor_ops, self.accesses, self.sources)
 
     def _describe(self, op: Op) -> None:
         indices = [index for index, operand in enumerate(op.operands) if is_tensor(operand)]

@@ -99,6 +99,13 @@ class Timeline:
             return False
         return writer.block is reader.block or self._reaches(writer.block, reader.block, home)
 
+    def is_cut_off(self, read: Op, write: Op) -> bool:
+        """Whether the two lie in different blocks of one region, and no branches lead from the write to the read."""
+        for reader, writer in zip(self._nests[read.block], self._nests[write.block], strict=False):
+            if reader is not writer:
+                return reader.parent is writer.parent and not self._reaches(writer, reader, None)
+        return False
+
     def parallel_start(self, op: Op) -> int:
         """The position of the innermost parallel loop around `op`, or -1."""
         for block in reversed(self._nests[op.block]):

@@ -11,10 +11,10 @@ from pyopt.bufferize.analysis.timeline import Timeline
 from pyopt.bufferize.buffer_types import BufferTypes
 from pyopt.bufferize.context import Context
 from pyopt.bufferize.explanations import Reason, name_of
-from pyopt.bufferize.interface import Access, BufferType, Model, is_tensor, tensors
+from pyopt.bufferize.interface import Access, BufferType, Model, is_tensor, tensors, value_at
 from pyopt.bufferize.rewriter import BufferRewriter
 from pyopt.dialects._control import Choice, CountedLoop
-from pyopt.ir import Op, RegionBranch, Use, Value
+from pyopt.ir import CallLike, Op, RegionBranch, Use, Value
 
 PATHS_MEET = Reason("layout", "paths with different layouts meet here", "give the tensors on all paths one layout")
 
@@ -69,7 +69,30 @@ class CountedLoopModel(ChoiceModel):
 
     def copied_yields(self, op: CountedLoop, analysis: Analysis) -> Iterable[Use]:
         terminator = op.body_block.terminator
-        return [(terminator, index) for index in not_owned(op, op.yielded, op.iter_args, analysis)]
+        inits = zip(op.iter_args, op.operand_indices("inits"), strict=True)
+        precise = analysis.context.options.precise_analysis
+        free = frozenset(
+            argument
+            for argument, index in inits
+            if precise and is_tensor(argument) and _is_private(op, index, analysis)
+        )
+        return [(terminator, index) for index in not_owned(op, op.yielded, op.iter_args, analysis, free)]
+
+
+def _is_private(loop: Op, index: int, analysis: Analysis) -> bool:
+    """Whether the buffer of an init was made for the loop alone, so that any result may end up with it."""
+    use: Use = (loop, index)
+    while use not in analysis.obstacles:
+        value = value_at(use)
+        sources = analysis.facts.sources.get(value, ())
+        op = value.op
+        if op is None or op.parent is not loop.parent or len(value.uses) > 1 or isinstance(op, CallLike | RegionBranch):
+            return False
+        if len(sources) != 1:
+            model = analysis.context.model(op)
+            return not sources and model is not None and model.is_new(op, value)
+        use = sources[0]
+    return True
 
 
 def _incoming(op: RegionBranch, value: Value) -> Iterator[Value]:
@@ -96,8 +119,17 @@ def require_carried(terminator: Op, values: Sequence[Value], arguments: Sequence
             )
 
 
-def not_owned(loop: Op, values: Sequence[Value], arguments: Sequence[Value], analysis: Analysis) -> Iterator[int]:
-    """The positions at which the next trip could not safely write to the buffer that it is handed."""
+def not_owned(
+    loop: Op,
+    values: Sequence[Value],
+    arguments: Sequence[Value],
+    analysis: Analysis,
+    free: frozenset[Value] = frozenset(),
+) -> Iterator[int]:
+    """The positions at which the next trip could not safely write to the buffer that it is handed.
+
+    The buffers of the `free` arguments may change position, provided that every position that they reach is free too.
+    """
     timeline = analysis.facts.timeline
     carried = [is_tensor(value) and is_carried(i, values, arguments, analysis) for i, value in enumerate(values)]
     taken: set[AliasSet] = {analysis.alias_set(value) for value, kept in zip(values, carried, strict=True) if kept}
@@ -105,6 +137,7 @@ def not_owned(loop: Op, values: Sequence[Value], arguments: Sequence[Value], ana
         if is_tensor(value) and not carried[index]:
             group = analysis.alias_set(value)
             others = set(tensors(arguments)) - set(arguments[index : index + 1])
+            others -= free if free.issuperset(arguments[index : index + 1]) else set()
             if (
                 group in taken
                 or group.read_only is not None

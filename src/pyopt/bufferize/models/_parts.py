@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 
+from pyopt.bufferize.interface import Box
 from pyopt.dialects import tensor
 from pyopt.dialects.arith import constant_integer
-from pyopt.ir import MixedIndex, ShapedType
+from pyopt.ir import MixedIndex, ShapedType, Value
 from pyopt.ir.traits import Pure
 
 _MAX_DEPTH = 4
@@ -14,6 +15,21 @@ _MAX_DEPTH = 4
 
 def part_key(op: tensor.Slice) -> Hashable:
     return tuple([_index_key(index, _MAX_DEPTH) for index in (*op.offsets, *op.sizes, *op.strides)])
+
+
+def slice_box(op: tensor.Slice) -> Box:
+    triples = (map(constant_integer, triple) for triple in zip(op.offsets, op.sizes, op.strides, strict=True))
+    return tuple(_indices(*triple) for triple in triples)
+
+
+def element_box(indices: Iterable[Value]) -> Box:
+    return tuple(_indices(constant_integer(index), 1, 1) for index in indices)
+
+
+def _indices(offset: int | None, size: int | None, stride: int | None) -> range | None:
+    if offset is None or size is None or stride is None or stride <= 0:
+        return None
+    return range(offset, offset + size * stride, stride)
 
 
 def covers_whole(op: tensor.Slice) -> bool:

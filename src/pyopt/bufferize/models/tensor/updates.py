@@ -7,7 +7,7 @@ from pyopt.bufferize.context import Context
 from pyopt.bufferize.destination import DestinationModel
 from pyopt.bufferize.explanations import Reason
 from pyopt.bufferize.interface import MODELS, READ, Access, Model
-from pyopt.bufferize.models._parts import covers_whole, part_key
+from pyopt.bufferize.models._parts import covers_whole, element_box, part_key, slice_box
 from pyopt.bufferize.rewriter import BufferRewriter
 from pyopt.dialects import memref, tensor
 from pyopt.dialects.arith import constant_integer
@@ -21,6 +21,9 @@ _NOT_THERE = Reason(
 
 @MODELS.register(tensor.Insert)
 class _Insert(DestinationModel):
+    def access(self, op: tensor.Insert, index: int, context: Context) -> Access:
+        return Access(True, True, op.results, box=element_box(op.indices) if context.options.precise_analysis else None)
+
     def rewrite(self, op: tensor.Insert, rewriter: BufferRewriter) -> None:
         rewriter.insert(memref.Store(op.scalar, op.dest, op.indices))
         rewriter.replace(op.dest)
@@ -31,7 +34,8 @@ class _InsertSlice(DestinationModel):
     def access(self, op: tensor.InsertSlice, index: int, context: Context) -> Access:
         if index == 0:
             return READ
-        return Access(reads=not covers_whole(op), writes=True, same=op.results, part=part_key(op), replaced_by=0)
+        box = slice_box(op) if context.options.precise_analysis else None
+        return Access(not covers_whole(op), True, op.results, part=part_key(op), replaced_by=0, box=box)
 
     def rewrite(self, op: tensor.InsertSlice, rewriter: BufferRewriter) -> None:
         _copy_into_slice(op, rewriter)

@@ -8,7 +8,7 @@ from pyopt.bufferize.buffer_types import BufferTypes, cast_type
 from pyopt.bufferize.context import Context
 from pyopt.bufferize.explanations import Reason
 from pyopt.bufferize.interface import MODELS, READ, Access, BufferType, Model
-from pyopt.bufferize.models._parts import part_key
+from pyopt.bufferize.models._parts import element_box, part_key, slice_box
 from pyopt.bufferize.rewriter import BufferRewriter
 from pyopt.dialects import memref, tensor
 from pyopt.ir import MemRefType, Value
@@ -31,6 +31,9 @@ class _Measure(Model):
 
 @MODELS.register(tensor.Extract)
 class _Extract(Model):
+    def access(self, op: tensor.Extract, index: int, context: Context) -> Access:
+        return Access(reads=True, box=element_box(op.indices)) if context.options.precise_analysis else READ
+
     def rewrite(self, op: tensor.Extract, rewriter: BufferRewriter) -> None:
         rewriter.replace(memref.Load(op.tensor, op.indices))
 
@@ -38,7 +41,8 @@ class _Extract(Model):
 @MODELS.register(tensor.ExtractSlice)
 class _ExtractSlice(Model):
     def access(self, op: tensor.ExtractSlice, index: int, context: Context) -> Access:
-        return Access(overlaps=op.results, part=part_key(op))
+        box = slice_box(op) if context.options.precise_analysis else None
+        return Access(overlaps=op.results, part=part_key(op), box=box)
 
     def buffer_type(self, op: tensor.ExtractSlice, value: Value, types: BufferTypes) -> BufferType:
         return memref.subview_type(types.ranked(op.source), op.offsets, op.sizes, op.strides, op.result.type.shape)

@@ -1,0 +1,54 @@
+"""Which elements an access touches, as far as constant indices tell."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
+
+from pyopt.bufferize.interface import Access, Box, tensors, value_at
+from pyopt.ir import Op, Use, Value
+
+
+class _Place(NamedTuple):
+    """A value lies within `box` of `root`. With no box it is all of it, each element at the same position."""
+
+    root: Value
+    box: Box | None
+
+
+class Footprints:
+    def __init__(
+        self, ops: Iterable[Op], accesses: Mapping[Use, Access], sources: Mapping[Value, Sequence[Use]]
+    ) -> None:
+        self._accesses = accesses
+        self._places: dict[Value, _Place] = {}
+        for result in (result for op in ops for result in tensors(op.results)):
+            if len(sources.get(result, ())) != 1:
+                continue
+            (source,) = sources[result]
+            access, parent = accesses[source], value_at(source)
+            if result in access.same and not access.same_if and result.type is parent.type:
+                self._places[result] = self._place(parent)
+            elif result in access.overlaps and access.box is not None:
+                self._places[result] = self._narrowed(parent, access.box)
+
+    def are_disjoint(self, read: Use, write: Use) -> bool:
+        reading = self._accesses[read]
+        a = self._narrowed(value_at(read), None if reading.writes else reading.box)
+        b = self._narrowed(value_at(write), self._accesses[write].box)
+        if a.root is not b.root or a.box is None or b.box is None:
+            return False
+        return any(x is not None and y is not None and _apart(x, y) for x, y in zip(a.box, b.box, strict=True))
+
+    def _place(self, value: Value) -> _Place:
+        return self._places.get(value) or _Place(value, None)
+
+    def _narrowed(self, value: Value, box: Box | None) -> _Place:
+        """A box within a slice has the slice's coordinates, so only the outermost box is kept."""
+        place = self._place(value)
+        return place if place.box is not None else _Place(place.root, box)
+
+
+def _apart(a: range, b: range) -> bool:
+    interleaved = a.step == b.step and (a.start - b.start) % a.step != 0
+    return not a or not b or a[-1] < b[0] or b[-1] < a[0] or interleaved
