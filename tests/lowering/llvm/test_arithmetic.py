@@ -27,7 +27,25 @@ def columns(pairs, dtype=np.int8):
 
 @pytest.mark.parametrize(
     "name",
-    "addi subi muli divsi divui remsi remui ceildivsi ceildivui floordivsi andi ori xori maxsi maxui minsi minui".split(),
+    [
+        "addi",
+        "subi",
+        "muli",
+        "divsi",
+        "divui",
+        "remsi",
+        "remui",
+        "ceildivsi",
+        "ceildivui",
+        "floordivsi",
+        "andi",
+        "ori",
+        "xori",
+        "maxsi",
+        "maxui",
+        "minsi",
+        "minui",
+    ],
 )
 def test_integer_ops_at_the_extremes(name):
     a, b = columns(pair for pair in itertools.product(EDGES, EDGES) if pair[1] and pair != (-128, -1))
@@ -45,7 +63,10 @@ def test_carry():
     assert_agrees(text, (-1, 1), (127, 1), (0, 0))
 
 
-@pytest.mark.parametrize("name", "add sub mul divs divu rems remu ceildivs ceildivu floordivs maxs minu xor".split())
+@pytest.mark.parametrize(
+    "name",
+    ["add", "sub", "mul", "divs", "divu", "rems", "remu", "ceildivs", "ceildivu", "floordivs", "maxs", "minu", "xor"],
+)
 def test_index_ops(name):
     text = f"func.func @f(%a: index, %b: index) -> index {{ %r = index.{name} %a, %b return %r : index }}"
     assert_agrees(text, (-(2**63), 3), (2**63 - 1, -2), (-7, -7))
@@ -58,13 +79,13 @@ def test_index_casts(name, type):
     assert_agrees(text, (-3,), (300,))
 
 
-@pytest.mark.parametrize("name", "addf divf remf maximumf minimumf maxnumf minnumf".split())
+@pytest.mark.parametrize("name", ["addf", "divf", "remf", "maximumf", "minimumf", "maxnumf", "minnumf"])
 def test_float_ops(name):
     a, b = columns(itertools.product([np.nan, -np.inf, -1.5, 0, 4], repeat=2), np.float32)
     assert_agrees(binary(f"arith.{name}", "vector<25xf32>"), (a, b))
 
 
-@pytest.mark.parametrize("mode", "to_nearest_even downward upward toward_zero to_nearest_away".split())
+@pytest.mark.parametrize("mode", ["to_nearest_even", "downward", "upward", "toward_zero", "to_nearest_away"])
 def test_rounding_modes(mode):
     values = np.array(
         [0, 1, 1 + 2**-11, 1 + 3 * 2**-11, 1.0001, 1.0009, 2**-25, 1e-20, 65510, 1e9, np.inf, np.nan], np.float32
@@ -89,7 +110,9 @@ def test_constants_and_selects_of_any_rank():
     )
 
 
-@pytest.mark.parametrize("name", "asinh atanh cbrt erf erfc expm1 log1p rsqrt tanh acos exp2 roundeven".split())
+@pytest.mark.parametrize(
+    "name", ["asinh", "atanh", "cbrt", "erf", "erfc", "expm1", "log1p", "rsqrt", "tanh", "acos", "exp2", "roundeven"]
+)
 @pytest.mark.parametrize(("element", "rtol"), [("f64", 1e-12), ("f32", 1e-6), ("bf16", 1e-2)])
 def test_functions(name, element, rtol):
     assert_agrees(unary(f"math.{name}", f"vector<2x2x{element}>"), ([[1e-20, 0.25], [0.5, 0.75]],), rtol=rtol)
@@ -118,6 +141,13 @@ def test_fpowi(type, power):
 def test_libm_takes_even_what_has_an_intrinsic():
     module = assert_agrees(unary("math.sin", "f16"), (0.5,), pipeline=f"convert-math-to-libm,{FULL}", rtol=1e-3)
     assert "llvm.call @sinf" in str(module)
+
+
+@pytest.mark.parametrize("name", ["erf", "exp"])
+def test_a_private_function_gives_up_the_name_of_one_in_libm(name):
+    text = unary(f"math.{name}", "f64").replace("@f", f"private @{name}")
+    text += f"func.func @f(%a: f64) -> f64 {{ %r = call @{name}(%a) : (f64) -> f64 return %r : f64 }}"
+    assert f"llvm.call @{name}_0(" in str(assert_agrees(text, (0.5,), rtol=1e-12))
 
 
 def test_a_declaration_of_the_program_is_used():

@@ -10,6 +10,7 @@ from importlib.util import find_spec
 from pyopt import ir
 from pyopt.dialects.builtin import Module, UnrealizedConversionCast
 from pyopt.ir.registry import BUILTIN_DIALECTS, dialect_of
+from pyopt.lowering.llvm.names import make_way_for_library
 from pyopt.lowering.llvm.rewriter import LLVMRewriter
 from pyopt.lowering.llvm.types import LLVMTypeConverter
 from pyopt.rewrite import ConversionTarget, Pattern, Patterns, convert, reconcile_casts
@@ -34,6 +35,8 @@ def lower_to_llvm(
 
     Casts join the lowered ops to those that remain. If `full`, any op that remains is an error instead.
     """
+    if dialects is None or "math" in dialects:
+        make_way_for_library(root)
     target = _Target(dialects)
     convert(root, target, _Table(patterns), types or LLVMTypeConverter(), full=full, rewriter_class=LLVMRewriter)
     if full:

@@ -6,6 +6,7 @@ from pyopt import ir
 from pyopt.dialects import llvm, math
 from pyopt.ir import Op, Value
 from pyopt.lowering.llvm.elementwise import by_lanes, resize, rowwise
+from pyopt.lowering.llvm.names import library_name, library_type, make_way_for_library
 from pyopt.lowering.llvm.rewriter import LLVMRewriter
 from pyopt.lowering.llvm.types import LLVMTypeConverter
 from pyopt.rewrite import ConversionTarget, Patterns, convert
@@ -16,24 +17,19 @@ _OPS = (
     math.Log10, math.Log1p, math.Log2, math.PowF, math.Round, math.RoundEven, math.Sin, math.Sinh, math.Sqrt, math.Tan,
     math.Tanh, math.Trunc,
 )  # fmt: skip
-_RENAMED = {"absf": "fabs", "powf": "pow"}
-_SUFFIXES = {"f32": "f", "f64": "", "f80": "l", "f128": "f128"}
 _PATTERNS = Patterns()
 
 
 def lower_to_libm(root: Op) -> None:
     """Call the library for every op that it has, even where LLVM has an intrinsic."""
+    make_way_for_library(root)
     convert(root, ConversionTarget(), _PATTERNS, LLVMTypeConverter(), rewriter_class=LLVMRewriter)
 
 
 @rowwise(*_OPS, table=_PATTERNS)
 def call_libm(op: Op, rewriter: LLVMRewriter, *operands: Value) -> Value:
-    """The library has no functions for 16-bit floats, so those are computed in `f32`."""
     type = ir.element_of(operands[0].type)
-    assert isinstance(type, ir.FloatType)
-    wide = type if type.name in _SUFFIXES else ir.F32
-    stem = op.name.removeprefix("math.")
-    name = _RENAMED.get(stem, stem) + _SUFFIXES[wide.name]
+    name, wide = library_name(op), library_type(type)
     if (function := op.enclosing(ir.FunctionLike)) and function.sym_name == name:
         raise op.error(f"needs the C library's '{name}', which would make @{name} call itself; rename the function")
 
