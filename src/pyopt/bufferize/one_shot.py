@@ -82,7 +82,7 @@ def _analyse_recursive(functions: list[func.Func], context: Context) -> dict[fun
     while True:
         analyses = {function: _analyse(function, context) for function in functions}
         before = dict(summaries)
-        for function in before.keys() & analyses.keys():
+        for function in (function for function in functions if function in before):
             writes = before[function].writes | summarize(function, analyses[function]).writes
             summaries[function] = before[function]._replace(writes=writes)
         if summaries == before:

@@ -6,7 +6,7 @@ import enum
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from pyopt.ir.traits import RecursiveEffects, Terminator
+from pyopt.ir.traits import Pure, RecursiveEffects, Terminator
 
 if TYPE_CHECKING:
     from pyopt.ir.operation import Op
@@ -38,9 +38,10 @@ def has_no_effects(op: Op) -> bool:
 
 def is_removable(op: Op) -> bool:
     """Whether `op` could be deleted once its results are unused: it at most reads and allocates."""
-    return Terminator not in op.traits and all(
-        effect is Effect.READ or effect is Effect.ALLOCATE for effect, _ in all_effects(op)
-    )
+    if Terminator in op.traits:
+        return False
+    plain = Pure in op.traits and not op.regions
+    return plain or all(effect is Effect.READ or effect is Effect.ALLOCATE for effect, _ in all_effects(op))
 
 
 def is_dead(op: Op) -> bool:
