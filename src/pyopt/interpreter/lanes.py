@@ -6,6 +6,7 @@ may lie out of bounds, and takes part in no race.
 
 from __future__ import annotations
 
+import math
 import operator
 from collections.abc import Sequence
 
@@ -14,13 +15,16 @@ import numpy as np
 from pyopt import ir
 from pyopt.interpreter.memrefs import MemRef
 from pyopt.interpreter.numbers import Array
+from pyopt.interpreter.rows import read_row, write_row
 from pyopt.interpreter.shapes import check_slice
 from pyopt.interpreter.values import Shaped, move, replaced
 
 
 def read_box(base: MemRef | Shaped, start: Sequence[int], sizes: Sequence[int], op: ir.Op) -> Shaped:
     if isinstance(base, MemRef):
-        return _view(base, start, sizes).read(op)
+        at = _row_start(base, start, sizes)
+        row = None if at is None else read_row(base.allocation, at, sizes[-1], base.storage.dtype)
+        return _view(base, start, sizes).read(op) if row is None else row.reshape(sizes)
     where = _checked(base, start, sizes)
     return move(lambda array: array[(*where, ...)], base)
 
@@ -30,12 +34,16 @@ def write_box(base: MemRef | Shaped, start: Sequence[int], value: Shaped, op: ir
     sizes = value.shape[: len(start)]
     if not isinstance(base, MemRef):
         return replaced(base, (*_checked(base, start, sizes), ...), value)
-    _view(base, start, sizes).write(value, op)
+    at = _row_start(base, start, sizes)
+    if at is None or not write_row(base.allocation, at, value, base.storage.dtype):
+        _view(base, start, sizes).write(value, op)
     return base
 
 
 def read_masked(base: MemRef | Shaped, start: Sequence[int], mask: Array, others: Shaped, op: ir.Op) -> Shaped:
     """`others` is a whole box, which gives the lanes that are masked off."""
+    if mask.all():
+        return read_box(base, start, mask.shape, op)
     for corner, sizes in _boxes(mask):
         part = read_box(base, list(map(operator.add, start, corner)), sizes, op)
         others = replaced(others, (*_slices(corner, sizes), ...), part)
@@ -43,6 +51,8 @@ def read_masked(base: MemRef | Shaped, start: Sequence[int], mask: Array, others
 
 
 def write_masked(base: MemRef | Shaped, start: Sequence[int], mask: Array, value: Shaped, op: ir.Op) -> MemRef | Shaped:
+    if mask.all():
+        return write_box(base, start, value, op)
     for corner, sizes in _boxes(mask):
         base = write_box(base, list(map(operator.add, start, corner)), read_box(value, corner, sizes, op), op)
     return base
@@ -50,12 +60,22 @@ def write_masked(base: MemRef | Shaped, start: Sequence[int], mask: Array, value
 
 def _boxes(mask: Array) -> list[tuple[Sequence[int], Sequence[int]]]:
     """Corners and sizes that cover just the lanes that are set: one box if that can be done, or else one a lane."""
-    if mask.all():
-        return [((0,) * mask.ndim, mask.shape)]
     lanes = np.argwhere(mask)
     if len(lanes) and (sizes := np.ptp(lanes, axis=0) + 1).prod() == len(lanes):
         return [(lanes[0].tolist(), sizes.tolist())]
     return [(lane, (1,) * mask.ndim) for lane in lanes.tolist()]
+
+
+def _row_start(base: MemRef, start: Sequence[int], sizes: Sequence[int]) -> int | None:
+    """The byte at which a box starts, if it is one dense row that lies in bounds."""
+    if not (base.storage.is_plain and sizes and base.strides[-1] == 1 and math.prod(sizes) == sizes[-1]):
+        return None
+    position = base.offset
+    for first, size, limit, stride in zip(start, sizes, base.shape, base.strides, strict=True):
+        if not 0 <= first <= limit - size:
+            return None
+        position += first * stride
+    return base.base + position * base.storage.size
 
 
 def _view(base: MemRef, start: Sequence[int], sizes: Sequence[int]) -> MemRef:

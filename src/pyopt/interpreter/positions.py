@@ -9,6 +9,7 @@ import numpy as np
 
 from pyopt import ir
 from pyopt.interpreter.values import (
+    DEFINED,
     POISON,
     Partial,
     Shaped,
@@ -18,6 +19,7 @@ from pyopt.interpreter.values import (
     element_shape,
     move,
     replaced,
+    settled,
     spread,
     states_of,
 )
@@ -43,6 +45,10 @@ def inserted(vector: Shaped, position: Sequence[Any], part: Any, type: ir.Type, 
     """The vector, which has this type, with a part replaced."""
     if not _is_within(position, vector):
         return poison(type, op)
+    if isinstance(vector, Partial) and isinstance(part, int | float):  # how each lowered broadcast starts
+        data, states = vector.data.copy(), vector.states.copy()
+        data[(*position,)], states[(*position,)] = part, DEFINED
+        return settled(data, states, vector.cause)
     return replaced(vector, tuple(position), as_shaped(part, type))
 
 
@@ -54,7 +60,9 @@ def _is_within(position: Sequence[Any], vector: Shaped) -> bool:
 
 def shuffled(first: Shaped, second: Shaped, rows: Sequence[int], op: ir.Op) -> Shaped:
     """The rows of the two, one after the other, that are picked. Row -1 is poison."""
-    result = move(lambda *arrays: np.concatenate(np.atleast_1d(*arrays)).take(rows, axis=0), first, second)
+    if not first.shape or max(rows) >= first.shape[0]:
+        first = move(lambda *arrays: np.concatenate(np.atleast_1d(*arrays)), first, second)
+    result = move(lambda array: array.take(rows, axis=0), first)
     if min(rows) >= 0:
         return result
     states = states_of(result).copy()

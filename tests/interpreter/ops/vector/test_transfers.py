@@ -102,6 +102,20 @@ def test_out_of_bounds(op):
     assert_faults(text, "out of bounds", np.zeros((2, 3)), [1, 2], [0, 1])
 
 
+@pytest.mark.parametrize(
+    ("words", "buffer", "op"),
+    [
+        ("use after free", "memref.alloc() : memref<2xf32> memref.dealloc %b", "%r = vector.load %b[%c0]"),
+        ("use after free", "memref.alloc() : memref<2xf32> memref.dealloc %b", "vector.store %v, %b[%c0]"),
+        ("constant", "memref.get_global @g", "vector.store %v, %b[%c0]"),
+    ],
+)
+def test_a_row_is_checked_as_an_element_is(words, buffer, op):
+    body = f"%b = {buffer} : memref<2xf32>\n{op} : memref<2xf32>, vector<2xf32> // here"
+    before = 'memref.global "private" constant @g : memref<2xf32> = dense<1.0>'
+    assert_faults(main(body, "%v: vector<2xf32>", before=before), words, [1, 2])
+
+
 def test_only_lanes_that_take_part_can_race():
     text = main(
         """scf.forall (%i) in (2) {

@@ -104,7 +104,7 @@ def _word(number: int) -> Shaped:
 def _load(code: Code, op: llvm.Load) -> None:
     type = op.result.type
     _emit_alignment_check(code, op, type)
-    if is_direct(type):
+    if _is_direct_scalar(type):
         emit_pointer_load(code, op, code.name(op.address), held(type))
     else:
         code.assign(op.result, code.call(load, code.machine.memory, op.address, type, op))
@@ -114,10 +114,14 @@ def _load(code: Code, op: llvm.Load) -> None:
 def _store(code: Code, op: llvm.Store) -> None:
     type = op.value.type
     _emit_alignment_check(code, op, type)
-    if is_direct(type):
+    if _is_direct_scalar(type):
         emit_pointer_store(code, op, op.value, code.name(op.address), held(type))
     else:
         code.line(code.call(store, code.machine.memory, op.address, type, op.value, op))
+
+
+def _is_direct_scalar(type: ir.Type) -> bool:
+    return is_direct(type) and not isinstance(type, ir.VectorType)
 
 
 def _emit_alignment_check(code: Code, op: llvm.Load | llvm.Store, type: ir.Type) -> None:

@@ -14,6 +14,7 @@ from pyopt.interpreter.bits import WORD_WIDTHS, reinterpreted
 from pyopt.interpreter.memory import Memory
 from pyopt.interpreter.memrefs import MemRef
 from pyopt.interpreter.numbers import Array
+from pyopt.interpreter.rows import read_row, write_row
 from pyopt.interpreter.storage import storage_of
 from pyopt.interpreter.values import Shaped, Undefined, as_shaped, as_value, element_shape, joined, move, spread
 
@@ -77,7 +78,9 @@ def load(memory: Memory, address: int, type: ir.Type, op: ir.Op) -> Any:
     if isinstance(type, Aggregate):
         return tuple([load(memory, address + offset, member, op) for offset, member in _placed(type)])
     if is_direct(type):
-        return MemRef.at(memory, address, held(type)).load((), op)
+        storage = storage_of(held(type))
+        row = read_row(*memory.locate(address), storage.shape[0], storage.dtype) if storage.shape else None
+        return MemRef.at(memory, address, storage.type).load((), op) if row is None else row
     data = MemRef.at(memory, address, ir.I8, [llvm.store_size(type)]).read(op)
     bits = move(lambda array: array[: llvm.bit_width(type)], reinterpreted(data, ir.I8, ir.I1))
     return as_value(reinterpreted(bits, ir.I1, ir.element_of(type)), type)
@@ -88,7 +91,8 @@ def store(memory: Memory, address: int, type: ir.Type, value: Any, op: ir.Op) ->
         for (offset, member), part in zip(_placed(type), value, strict=True):
             store(memory, address + offset, member, part, op)
     elif is_direct(type) or (isinstance(type, ir.IntegerType) and storage_of(type).size == llvm.size_of(type)):
-        MemRef.at(memory, address, held(type)).store((), value, op)
+        if not write_row(*memory.locate(address), value, storage_of(held(type)).dtype):
+            MemRef.at(memory, address, held(type)).store((), value, op)
     else:
         bits = reinterpreted(as_shaped(value, type), ir.element_of(type), ir.I1)
         bits = move(lambda array: np.pad(array, (0, -array.size % 8)), bits)
