@@ -26,7 +26,7 @@ _DYNAMIC_OWNERSHIP = "Let a private function return a flag with each memref, rat
 
 
 class OwnershipBasedBufferDeallocation(Pass, name="ownership-based-buffer-deallocation"):
-    """Free each buffer that the program neither frees nor returns, and clone what a function returns but does not own."""
+    """Free each buffer that is neither freed nor returned, and clone what a function returns but does not own."""
 
     private_function_dynamic_ownership: bool = option(default=False, help=_DYNAMIC_OWNERSHIP)
 

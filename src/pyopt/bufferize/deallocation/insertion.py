@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Collection
 
 from pyopt.bufferize.deallocation.conditions import Condition, Conditions
+from pyopt.bufferize.deallocation.exits import Exit
 from pyopt.bufferize.deallocation.origins import MANUAL, Origins
-from pyopt.bufferize.deallocation.ownership import Exit, Ownership, Owns
+from pyopt.bufferize.deallocation.ownership import Ownership, Owns
 from pyopt.bufferize.deallocation.realloc import expand_realloc
 from pyopt.bufferize.explanations import Explanation, Reason, name_of, record
 from pyopt.bufferize.placement.aliases import Aliases
@@ -24,7 +25,7 @@ def insert_deallocations(root: Op, *, private_function_dynamic_ownership: bool =
         for region in op.regions:
             erase_unreachable_blocks(region)
     program = Program(root, calls_return_fresh=True)
-    flagging = [f for f in program.functions if private_function_dynamic_ownership and _can_return_flags(f, program)]
+    flagging = {f for f in program.functions if private_function_dynamic_ownership and _can_return_flags(f, program)}
     flagged = {call for function in flagging for call in program.calls.to(function)}
     for function, aliases in program.functions.items():
         reallocs = [v.op for v in aliases.fresh if isinstance(v.op, memref.Realloc) and v not in program.freed]
@@ -39,8 +40,10 @@ def insert_deallocations(root: Op, *, private_function_dynamic_ownership: bool =
 
 
 def _can_return_flags(function: FunctionLike, program: Program) -> bool:
-    results = (result for call in program.calls.to(function) for result in call.results)
-    is_managed = not any(result in program.freed or result in program.stored for result in results)
+    calls = program.calls.to(function)
+    results = (result for call in calls for result in call.results)
+    is_by_hand = any(result in program.freed or result in program.stored for result in results)
+    is_managed = not is_by_hand and all(call.enclosing(FunctionLike) for call in calls)
     return function.visibility == "private" and is_managed and program.calls.can_change_signature(function)
 
 
@@ -72,7 +75,7 @@ class _Inserter:
         if successor is not None and len(branch.successors) > 1 and any(o not in exit.certain for o in exit.owners):
             assert isinstance(branch, Branch)
             jump = _split_edge(branch, successor)
-            exit.passage = passage = passage._replace(source=jump, operands=range(len(jump.operands)), successor=0)
+            passage = passage._replace(source=jump, operands=range(len(jump.operands)), successor=0)
         emit = Conditions(Builder.before(passage.source))
         flags = self._end_owners(exit, slots, emit)
         if slots:
@@ -94,7 +97,7 @@ class _Inserter:
         op.set_operands(values)
 
     def _check_hand_over(self, exit: Exit, slot: int) -> None:
-        """A buffer that the program frees on other paths is its own to return. That must hold whatever the value is."""
+        """A buffer that the program frees on other paths is its own to return, if the value can be no other kind."""
         value = exit.values[slot]
         if value in self._origins.foreign or self._ownership.is_shared(exit, slot):
             raise exit.passage.source.error(
@@ -109,8 +112,8 @@ class _Inserter:
         for owner in exit.owners:
             if owner in needed:
                 raise op.error(
-                    f"needs the buffer {name_of(owner)} past the end of its block, and there is no telling when to free "
-                    f"it; allocate it outside '{op.block.region.op.name}', or mark it {MANUAL}"
+                    f"needs the buffer {name_of(owner)} past the end of its block, and there is no telling when to "
+                    f"free it; allocate it outside '{op.block.region.op.name}', or mark it {MANUAL}"
                 )
         self._end_owners(exit, (), Conditions(Builder.before(op)))
 
@@ -138,10 +141,10 @@ class _Inserter:
 
     def _check_addresses(self, op: Op, owner: Value, retained: Collection[Value]) -> None:
         for value in retained:
-            if value in self._origins.shifted:
+            if value in self._origins.shifted or owner in self._origins.shifted:
                 raise op.error(
-                    f"passes {name_of(value)}, which may or may not be a 'memref.view' of {name_of(owner)}; such a view "
-                    "has an address of its own, so this cannot be told at run time: pass the buffer, and view it later"
+                    f"passes {name_of(value)}, which may or may not share the buffer of {name_of(owner)}; that cannot "
+                    "be told at run time, since 'memref.view' changes an address: pass the buffer, and view it later"
                 )
 
     def _clone_unless(self, owned: Condition, value: Value, builder: Builder) -> Value:

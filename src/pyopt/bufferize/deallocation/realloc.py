@@ -17,7 +17,7 @@ def expand_realloc(op: memref.Realloc, *, free_source: bool) -> None:
     choice = builder.insert(scf.If.build(builder.emit(arith.CmpI("ult", *sizes)), [type]))
 
     grow = builder.at(choice.then_block)
-    larger = grow.emit(memref.Alloc(sizes[1:] if type.dynamic_dims else [], type, alignment=op.alignment))
+    larger = grow.insert(memref.Alloc(sizes[1:] if type.dynamic_dims else [], type, alignment=op.alignment)).result
     grow.insert(memref.Copy(source, grow.emit(memref.SubView.of(larger, [0], [sizes[0]], [1]))))
     if free_source:
         grow.insert(memref.Dealloc(source))

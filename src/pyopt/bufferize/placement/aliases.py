@@ -98,9 +98,10 @@ class Aliases:
                     if memrefs([target]):
                         self.inputs[target] = self.merges.setdefault(target, [])
                         self.merges[target].append(value)
+        given = memrefs(op.operands)
         for block in (block for region in op.regions for block in region):
             for argument in memrefs(block.arguments):
-                self.inputs.setdefault(argument, memrefs(op.operands))
+                self.inputs.setdefault(argument, given)
 
     def _add_result(self, op: Op, result: Value) -> None:
         if isinstance(op, ViewLike):
@@ -148,7 +149,8 @@ def _possible_sources(op: Op) -> list[Value]:
     for value in op.operands:
         if isinstance(value.op, bufferization.ToTensor | builtin.UnrealizedConversionCast):
             given += value.op.operands
-    return [value for value in memrefs(given) if element_of(value.type) not in op.result_types]  # a load is no view
+    types = set(op.result_types)
+    return [value for value in memrefs(given) if element_of(value.type) not in types]  # a load gives no view
 
 
 def stored_memref(op: Op) -> Value | None:

@@ -10,7 +10,7 @@ from pyopt.bufferize.placement.flow import blocks_on_cycles, memrefs
 from pyopt.bufferize.placement.liveness import Liveness
 from pyopt.bufferize.placement.program import Program
 from pyopt.dialects import arith, memref, tensor
-from pyopt.ir import Builder, Dominance, Op, RegionBranch, Value, byte_size
+from pyopt.ir import Builder, Dominance, Op, RegionBranch, Value, byte_size, static_product
 from pyopt.ir.dominance import ancestor_in
 from pyopt.ir.traits import AllocationScope, ExclusiveRegions, Loop, ParallelLoop
 
@@ -39,7 +39,7 @@ class _Function:
         return op.block in self._cycles(op.block.region)
 
     def outlives(self, buffer: Value, holder: Op) -> bool:
-        """Whether something derived from the buffer leaves an op that holds it, or goes on to another trip of a loop."""
+        """Whether something derived from the buffer leaves an op that holds it, or reaches another trip of a loop."""
         latest = self.liveness.latest_derived(buffer)
         return (
             self.liveness.earliest_derived(buffer) is not buffer
@@ -136,7 +136,7 @@ def promote_to_stack(root: Op, *, max_bytes: int, max_rank: int) -> None:
 def _is_small(alloc: memref.Alloc, max_bytes: int, max_rank: int) -> bool:
     """A dynamic size is small if it is the rank of a memref. With a layout, the shape does not bound the size."""
     type = alloc.result.type
-    static_bytes = byte_size(type.replace(shape=tuple(size for size in type.shape if size is not None)))
+    static_bytes = static_product([byte_size(type.element), *(size for size in type.shape if size is not None)])
     if type.space is not None or type.layout is not None or static_bytes is None or static_bytes > max_bytes:
         return False
     sizes = alloc.dynamic_sizes

@@ -51,7 +51,7 @@ class Liveness:
     def last_user(self, value: Value) -> Op | None:
         """The last op, in the order of the function, to use anything that may share the allocation of `value`."""
         base = self._last_used.get(value)
-        return base and self._users[base][-1]
+        return None if base is None else self._users[base][-1]
 
     def escapes(self, value: Value) -> bool:
         """Whether anything that may share the allocation of `value` is exposed."""
