@@ -1,0 +1,9 @@
+"""Lowers `vector`. Importing a module adds its patterns. Masks, products and n-D reductions go through simpler ops."""
+
+from pyopt.lowering.llvm.driver import LLVM_PATTERNS
+from pyopt.lowering.llvm.vector import arithmetic, elements, memory, output, shuffles
+from pyopt.lowering.vector import MASK_PATTERNS, PRODUCT_PATTERNS, REDUCTION_PATTERNS
+
+__all__ = ["arithmetic", "elements", "memory", "output", "shuffles"]
+
+LLVM_PATTERNS.extend(MASK_PATTERNS + PRODUCT_PATTERNS + REDUCTION_PATTERNS)

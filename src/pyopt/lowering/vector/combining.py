@@ -1,0 +1,53 @@
+"""What each combining kind means in `arith`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from math import inf, nan
+
+from pyopt import ir
+from pyopt.dialects import arith
+from pyopt.ir import Builder, Op, Value
+
+_FLOAT_KINDS: dict[str, tuple[type[Op], float]] = {
+    "add": (arith.AddF, -0.0),
+    "mul": (arith.MulF, 1),
+    "minnumf": (arith.MinNumF, nan),
+    "maxnumf": (arith.MaxNumF, nan),
+    "minimumf": (arith.MinimumF, inf),
+    "maximumf": (arith.MaximumF, -inf),
+}
+_INTEGER_KINDS: dict[str, tuple[type[Op], Callable[[int], int]]] = {
+    "add": (arith.AddI, lambda sign: 0),
+    "mul": (arith.MulI, lambda sign: 1),
+    "and": (arith.AndI, lambda sign: -1),
+    "or": (arith.OrI, lambda sign: 0),
+    "xor": (arith.XOrI, lambda sign: 0),
+    "minui": (arith.MinUI, lambda sign: -1),
+    "maxui": (arith.MaxUI, lambda sign: 0),
+    "minsi": (arith.MinSI, lambda sign: sign - 1),
+    "maxsi": (arith.MaxSI, lambda sign: -sign),
+}
+"""The identity is a function of the weight of the sign bit."""
+
+
+def is_float(type: ir.Type) -> bool:
+    return isinstance(ir.element_of(type), ir.FloatType)
+
+
+def is_ordered(kind: str, type: ir.Type) -> bool:
+    """Whether the outcome depends on the order in which terms are combined."""
+    return is_float(type) and kind in ("add", "mul")
+
+
+def combine(builder: Builder, kind: str, lhs: Value, rhs: Value) -> Value:
+    op_class = _FLOAT_KINDS[kind][0] if is_float(lhs.type) else _INTEGER_KINDS[kind][0]
+    return builder.emit(op_class(lhs, rhs))
+
+
+def identity(kind: str, type: ir.Type) -> arith.Constant:
+    """The constant that changes nothing that it is combined with."""
+    element = ir.element_of(type)
+    if isinstance(element, ir.IntegerType | ir.IndexType):
+        return arith.Constant.of(_INTEGER_KINDS[kind][1](1 << element.width >> 1), type)
+    return arith.Constant.of(_FLOAT_KINDS[kind][1], type)

@@ -1,0 +1,109 @@
+"""Contractions become outer products, and those become fused multiply-adds, one for each row of the result."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+
+from pyopt import ir
+from pyopt.dialects import arith, vector
+from pyopt.dialects.vector.attributes import shape_of
+from pyopt.ir import Builder, Value
+from pyopt.lowering.vector.combining import combine, identity, is_float
+from pyopt.lowering.vector.parts import arranged, assembled, part, positions, spread, transposed
+from pyopt.rewrite import Patterns, Rewriter
+
+PRODUCT_PATTERNS = Patterns()
+
+
+@PRODUCT_PATTERNS.on(vector.OuterProduct)
+def _outer_product(op: vector.OuterProduct, rewriter: Rewriter) -> bool:
+    type = op.result.type
+    column, row = (op.lhs, op.rhs) if type.rank == 2 else (op.rhs, op.lhs)
+    rows = []
+    for position in positions(type.static_shape[:-1]):
+        factor = spread(rewriter, part(rewriter, column, position), row.type)
+        acc = op.acc and part(rewriter, op.acc, position)
+        rows.append((position, _accumulate(rewriter, op.kind, factor, row, acc)))
+    return rewriter.replace(op, assembled(rewriter, type, rows))
+
+
+def _accumulate(builder: Builder, kind: str, lhs: Value, rhs: Value, acc: Value | None) -> Value:
+    if acc is not None and kind == "add" and is_float(acc.type):
+        return builder.emit(vector.FMA(lhs, rhs, acc))
+    product = combine(builder, "mul", lhs, rhs)
+    return product if acc is None else combine(builder, kind, acc, product)
+
+
+@PRODUCT_PATTERNS.on(vector.Contract)
+def _contract(op: vector.Contract, rewriter: Rewriter) -> bool:
+    return rewriter.replace(op, expand_contraction(rewriter, op))
+
+
+def expand_contraction(builder: Builder, op: vector.Contract, mask: Value | None = None) -> Value:
+    """The result of `op`, under a mask over its loops. The terms are combined in the order of their indices."""
+    sizes, loops = op.loop_sizes, range(len(op.iterator_types))
+    *used, kept = ([loop for loop in map.positions if loop is not None] for map in op.indexing_maps)
+    factors = [(_promoted(builder, op, x), own) for x, own in zip((op.lhs, op.rhs), used, strict=True)]
+    if not kept:
+        return _inner_product(builder, op, [arranged(builder, x, own, loops, sizes) for x, own in factors], mask)
+
+    *outer, lanes = kept
+    reduced = [loop for loop in loops if loop not in kept]
+    lhs, rhs = (_Rows(builder, x, own, lanes) for x, own in factors)
+    masks = mask and _Rows(builder, mask, loops, lanes)
+    rows = {position: part(builder, op.acc, position) for position in positions(shape_of(op.acc.type)[:-1])}
+    for step in positions(sizes[loop] for loop in reduced):
+        for position, acc in rows.items():
+            at = dict(zip(reduced + outer, step + position, strict=True))
+            row = _add_product(builder, op.kind, lhs.at(at), rhs.at(at), acc)
+            rows[position] = builder.emit(arith.Select(masks.at(at), row, acc)) if masks else row
+    return assembled(builder, op.result.type, rows.items())
+
+
+def _add_product(builder: Builder, kind: str, lhs: Value, rhs: Value, acc: Value) -> Value:
+    """One factor may be a scalar."""
+    if lhs.type is rhs.type:
+        return _accumulate(builder, kind, lhs, rhs, acc)
+    row, scalar = (lhs, rhs) if lhs.type is acc.type else (rhs, lhs)
+    return builder.emit(vector.OuterProduct(row, scalar, acc, kind))
+
+
+def _inner_product(builder: Builder, op: vector.Contract, factors: Sequence[Value], mask: Value | None) -> Value:
+    terms = combine(builder, "mul", *factors)
+    if mask is not None:
+        terms = builder.emit(arith.Select(mask, terms, builder.emit(identity(op.kind, terms.type))))
+    return builder.emit(vector.MultiReduction(op.kind, terms, op.acc, range(len(op.iterator_types))))
+
+
+def _promoted(builder: Builder, op: vector.Contract, factor: Value) -> Value:
+    """A factor in the element type of the accumulator. Integers count as signed."""
+    given, wanted = ir.element_of(factor.type), ir.element_of(op.acc.type)
+    cast: type[arith.Cast]
+    match given, wanted:
+        case _ if given is wanted:
+            return factor
+        case ir.FloatType(width=narrow), ir.FloatType(width=wide) if narrow < wide:
+            cast = arith.ExtF
+        case ir.IntegerType(width=narrow), ir.IntegerType(width=wide) if narrow < wide:
+            cast = arith.ExtSI
+        case ir.IntegerType(), ir.FloatType():
+            cast = arith.SIToFP
+        case _:
+            raise op.error(f"cannot be lowered: {given} does not widen to {wanted}, the type of the accumulator")
+    return builder.emit(cast(factor, ir.with_element(factor.type, wanted)))
+
+
+class _Rows:
+    """An operand of a contraction, as rows along the loop `lanes`; as scalars if it does not vary along that."""
+
+    def __init__(self, builder: Builder, value: Value, loops: Sequence[int], lanes: int) -> None:
+        self._builder = builder
+        self._outer = [loop for loop in loops if loop != lanes]
+        self._value = transposed(builder, value, loops, [*self._outer, lanes])
+        self._taken: dict[tuple[int, ...], Value] = {}
+
+    def at(self, counters: Mapping[int, int]) -> Value:
+        position = tuple([counters[loop] for loop in self._outer])
+        if position not in self._taken:
+            self._taken[position] = part(self._builder, self._value, position)
+        return self._taken[position]

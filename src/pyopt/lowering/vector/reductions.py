@@ -1,0 +1,56 @@
+"""`vector.multi_reduction` becomes arithmetic on rows, or a `vector.reduction` of each."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import partial, reduce
+
+from pyopt.dialects import vector
+from pyopt.ir import Builder, Op, Value
+from pyopt.lowering.emitter import lower
+from pyopt.lowering.vector.combining import combine, is_ordered
+from pyopt.lowering.vector.masks import lower_masks
+from pyopt.lowering.vector.parts import assembled, part, positions, transposed
+from pyopt.rewrite import Pattern, Patterns, Rewriter
+
+REDUCTION_PATTERNS = Patterns()
+
+
+def lower_multi_reductions(root: Op, *, inner_parallel: bool) -> None:
+    """Each source is first transposed, so that its rows run along a dimension that is kept, or one that is reduced."""
+    lower_masks(root, vector.MultiReduction)
+    rewrite = partial(_multi_reduction, inner_parallel=inner_parallel)
+    lower(root, Patterns([Pattern("multi_reduction", (vector.MultiReduction,), rewrite)]))
+
+
+@REDUCTION_PATTERNS.on(vector.MultiReduction)
+def _multi_reduction(op: vector.MultiReduction, rewriter: Rewriter, inner_parallel: bool | None = None) -> bool:
+    """By default the rows stay as they are."""
+    shape = op.source.type.static_shape
+    dims = range(len(shape))
+    kept, reduced = ([dim for dim in dims if (dim in op.reduction_dims) == gone] for gone in (False, True))
+    if inner_parallel is None:
+        inner_parallel = dims[-1] in kept
+    lanes = (kept or reduced if inner_parallel else reduced or kept)[-1]
+    outer = [dim for dim in dims if dim != lanes]
+    source = transposed(rewriter, op.source, dims, [*outer, lanes])
+
+    groups: dict[tuple[int, ...], list[Value]] = {}
+    for position in positions(shape[dim] for dim in outer):
+        target = tuple([index for dim, index in zip(outer, position, strict=True) if dim in kept])
+        groups.setdefault(target, []).append(part(rewriter, source, position))
+    fold = _fold_rows if lanes in kept else _fold_lanes
+    parts = [(at, fold(rewriter, op.kind, rows, part(rewriter, op.acc, at))) for at, rows in groups.items()]
+    return rewriter.replace(op, assembled(rewriter, op.dest.type, parts))
+
+
+def _fold_rows(builder: Builder, kind: str, rows: Sequence[Value], acc: Value) -> Value:
+    return reduce(partial(combine, builder, kind), rows, acc)
+
+
+def _fold_lanes(builder: Builder, kind: str, rows: Sequence[Value], acc: Value) -> Value:
+    if not is_ordered(kind, acc.type):
+        rows = [_fold_rows(builder, kind, rows[1:], rows[0])]
+    for row in rows:
+        acc = builder.emit(vector.Reduction(kind, row, acc))
+    return acc

@@ -1,0 +1,161 @@
+"""Reads and writes one row of a transfer: at once if it is contiguous, and else lane by lane."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import reduce
+from typing import TypeAlias
+
+from pyopt import ir
+from pyopt.dialects import arith, memref, scf, vector
+from pyopt.ir import MixedIndex, Value
+from pyopt.lowering.emitter import Emitter
+from pyopt.lowering.nests import Range, for_nest
+from pyopt.lowering.vector.parts import part, spread
+
+_Condition: TypeAlias = bool | Value
+_Move: TypeAlias = Callable[[Emitter, list[Value], MixedIndex, Sequence[Value]], Sequence[Value]]
+"""Given the indices of an element in memory, its lane, and the carried values, it returns those to carry on."""
+
+_WHOLE_WIDTHS = (*range(1, 17), 32, 64, 128)
+"""The elements that one instruction can move many of. Others have bytes of padding between them."""
+
+
+class RowAccess:
+    """The rows of a transfer's tile. A row is a 1-D vector, or one element of the base if the tile has no lanes.
+
+    A position indexes `shape`, and a mask is that of one row.
+    """
+
+    def __init__(self, emitter: Emitter, op: vector.TransferRead | vector.TransferWrite, unroll_limit: float) -> None:
+        base, dims = op.base.type, op.permutation_map.positions
+        sizes = {dim: size for dim, size in zip(dims, op.vector_type.static_shape, strict=False) if dim is not None}
+        self._base, self._unroll_limit = op.base, unroll_limit
+        self._starts = [_known(index) for index in op.indices]
+        self._ends = {
+            dim: emitter.size(op.base, dim)
+            for dim, promised in zip(dims, op.in_bounds, strict=True)
+            if dim is not None and not promised and not _fits(self._starts[dim], sizes[dim], base.shape[dim])
+        }
+        self._outer = sorted(sizes)
+        self._lanes = self._outer.pop() if sizes and not isinstance(base.element, ir.VectorType) else None
+        self._width = 1 if self._lanes is None else sizes[self._lanes]
+        self.shape = tuple([sizes[dim] for dim in self._outer])
+        self.type = base.element if self._lanes is None else ir.VectorType((self._width,), base.element)
+        self._contiguous = self._lanes == base.rank - 1 and _has_dense_rows(base)
+        self._inside = self._lanes_inside(emitter) if self._contiguous else None
+        whole = self._contiguous and not self._ends and op.mask is None
+        is_read = isinstance(op, vector.TransferRead)
+        self._padding = [spread(emitter, op.padding, self.type)] if is_read and not whole else []  # type: ignore[union-attr]
+
+    def read(self, emitter: Emitter, position: Sequence[MixedIndex], mask: Value | None) -> Value:
+        def load(inside: Emitter, indices: list[Value], lane: MixedIndex, row: Sequence[Value]) -> list[Value]:
+            if self._contiguous:
+                if lanes := _both(inside, mask, self._inside):
+                    return [inside.emit(vector.MaskedLoad(self._base, indices, lanes, *row))]
+                return [inside.emit(vector.Load(self._base, indices, self.type))]
+            element = inside.emit(memref.Load(self._base, indices))
+            return [element if self._lanes is None else inside.emit(vector.Insert(element, *row, [lane]))]
+
+        return self._visit(emitter, position, mask, self._padding, load)[0]
+
+    def write(self, emitter: Emitter, position: Sequence[MixedIndex], mask: Value | None, row: Value) -> None:
+        def store(inside: Emitter, indices: list[Value], lane: MixedIndex, _: Sequence[Value]) -> list[Value]:
+            if not self._contiguous:
+                element = row if self._lanes is None else part(inside, row, [lane])
+                inside.insert(memref.Store(element, self._base, indices))
+            elif lanes := _both(inside, mask, self._inside):
+                inside.insert(vector.MaskedStore(self._base, indices, lanes, row))
+            else:
+                inside.insert(vector.Store(row, self._base, indices))
+            return []
+
+        self._visit(emitter, position, mask, (), store)
+
+    def _visit(
+        self, emitter: Emitter, position: Sequence[MixedIndex], mask: Value | None, inits: Sequence[Value], move: _Move
+    ) -> Sequence[Value]:
+        """Call `move` for the whole row if it is contiguous, and else for each lane that takes part."""
+        start = list(self._starts)
+        for dim, offset in zip(self._outer, position, strict=True):
+            start[dim] = emitter.add(start[dim], offset)
+
+        def visit_lane(inside: Emitter, lane: MixedIndex, carried: Sequence[Value]) -> Sequence[Value]:
+            indices = list(start)
+            conditions: list[_Condition] = [] if mask is None else [part(inside, mask, [lane])]
+            if (dim := self._lanes) is not None:
+                indices[dim] = inside.add(indices[dim], lane)
+                conditions.append(self._is_inside(inside, indices, dim))
+            return _if(inside, conditions, carried, lambda then: move(then, then.values(indices), lane, carried))
+
+        def visit_row(inside: Emitter) -> Sequence[Value]:
+            if self._contiguous:
+                return move(inside, inside.values(start), 0, inits)
+            branches = mask is not None or self._lanes in self._ends
+            if self._width <= (1 if branches else self._unroll_limit):
+                return reduce(lambda carried, lane: visit_lane(inside, lane, carried), range(self._width), inits)
+            return for_nest(inside, [Range(0, self._width)], inits, lambda body, at, row: visit_lane(body, at[0], row))
+
+        return _if(emitter, [self._is_inside(emitter, start, dim) for dim in self._outer], inits, visit_row)
+
+    def _is_inside(self, emitter: Emitter, indices: Sequence[MixedIndex], dim: int) -> _Condition:
+        index, end = indices[dim], self._ends.get(dim)
+        if end is None:
+            return True
+        if isinstance(index, int) and isinstance(end, int):
+            return 0 <= index < end
+        return emitter.emit(arith.CmpI("ult", emitter.value(index), emitter.value(end)))
+
+    def _lanes_inside(self, emitter: Emitter) -> Value | None:
+        """The mask of the lanes that lie within the base; None if all do."""
+        if self._lanes not in self._ends:
+            return None
+        start, type = self._starts[self._lanes], ir.with_element(self.type, ir.I1)
+
+        def before(index: MixedIndex) -> Value:
+            count = emitter.emit(arith.SubI(emitter.value(index), emitter.value(start)))
+            return emitter.emit(vector.CreateMask([count], type))
+
+        lanes = before(self._ends[self._lanes])
+        return lanes if isinstance(start, int) and start >= 0 else emitter.emit(arith.XOrI(lanes, before(0)))
+
+
+def _known(index: Value) -> MixedIndex:
+    number = arith.constant_integer(index)
+    return index if number is None else number
+
+
+def _fits(start: MixedIndex, count: int, size: int | None) -> bool:
+    return isinstance(start, int) and size is not None and 0 <= start <= size - count
+
+
+def _has_dense_rows(type: ir.Type) -> bool:
+    assert isinstance(type, ir.MemRefType)
+    element = type.element
+    is_number = isinstance(element, ir.IntegerType | ir.IndexType | ir.FloatType) and element.width in _WHOLE_WIDTHS
+    return is_number and type.strided is not None and type.strided.strides[-1] == 1
+
+
+def _both(emitter: Emitter, first: Value | None, second: Value | None) -> Value | None:
+    return emitter.emit(arith.AndI(first, second)) if first and second else first or second
+
+
+def _if(
+    emitter: Emitter,
+    conditions: Sequence[_Condition],
+    otherwise: Sequence[Value],
+    then: Callable[[Emitter], Sequence[Value]],
+) -> Sequence[Value]:
+    """What `then` gives if all the conditions hold."""
+    if False in conditions:
+        return otherwise
+    unknown = [condition for condition in conditions if isinstance(condition, Value)]
+    if not unknown:
+        return then(emitter)
+    condition = reduce(lambda a, b: emitter.emit(arith.AndI(a, b)), unknown)
+    branch = emitter.insert(scf.If.build(condition, [value.type for value in otherwise]))
+    inside = emitter.at(branch.then_block)
+    inside.insert(scf.Yield(then(inside)))
+    if branch.else_block is not None:
+        emitter.at(branch.else_block).insert(scf.Yield(otherwise))
+    return branch.results
