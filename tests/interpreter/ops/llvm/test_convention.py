@@ -49,12 +49,14 @@ def test_a_returned_buffer_is_no_leak_and_arguments_show_what_was_written():
         ("use after free", "%r = memref.alloc() : memref<2xf32> memref.dealloc %r : memref<2xf32>"),
         ("use after return", "%r = memref.alloca() : memref<2xf32>"),
         ("uninitialized", "%r = memref.alloc() : memref<2xf32>"),
+        ("uninitialized", "%r = memref.get_global @blank : memref<2xf32>"),
         ("invalid free", "%r = memref.get_global @g : memref<2xf32> memref.dealloc %r : memref<2xf32>"),
         ("assertion failed: it's 100%", '%r = memref.get_global @g : memref<2xf32> cf.assert %no, "it\'s 100%"'),
     ],
 )
 def test_faults_are_the_same_before_and_after_lowering(words, body):
     text = f"""memref.global "private" @g : memref<2xf32> = dense<1.0>
+        memref.global "private" @blank : memref<2xf32> = uninitialized
         func.func @main(%no: i1) -> memref<2xf32> {{ {body} return %r : memref<2xf32> }}"""
     with pytest.raises(pyopt.Error, match=words):
         execute(parse(text), [False])

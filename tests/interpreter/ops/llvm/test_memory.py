@@ -136,6 +136,13 @@ def test_addresses_of_members_and_of_lanes():
     assert evaluate(program(body, "vector<2xi64>")).tolist() == [2 + 14, 2 + 14 - 18]
 
 
+def test_a_global_of_zeros_may_be_longer_than_any_value():
+    type = "!llvm.array<20000000 x i8>"
+    before = f"llvm.mlir.global private @big() : {type} {{ %z = llvm.mlir.zero : {type} llvm.return %z : {type} }}"
+    body = f"%big = llvm.mlir.addressof @big : !llvm.ptr {at('big', 4999999)} %r = llvm.load %p : !llvm.ptr -> i32"
+    assert evaluate(program(body, "i32", before)) == 0
+
+
 def test_an_initializer_may_point_to_a_function():
     before = """llvm.func @twice(%x: i32) -> i32 { %r = llvm.add %x, %x : i32 llvm.return %r : i32 }
         llvm.mlir.global private @hook() : !llvm.ptr {

@@ -60,15 +60,24 @@ def _define(machine: Machine, op: ir.Op) -> None:
     allocation = memory.allocate(llvm.size_of(type), op, "global")
     address = machine.globals[op] = allocation.address  # at once, since the initializer may refer to it
     count, scalar = flattened(type)
-    is_dense = is_direct(scalar) and scalar is not ir.I1 and count * storage_of(scalar).size == allocation.size
+    is_dense = is_direct(scalar) and count * storage_of(scalar).size == allocation.size
     if isinstance(op.value, ir.ElementsAttr | ir.StringAttr) and is_dense:
         MemRef.at(memory, address, scalar, [count]).write(_scalars(op.value, scalar).ravel(), op)
     elif op.value is not None:
         store(memory, address, type, _value(op.value, type), op)
     elif not op.initializer.empty:
-        store(memory, address, type, machine.compiled(op.initializer)(())[0], op)
+        _initialize(machine, op, address)
     if op.constant:
         allocation.freeze()
+
+
+def _initialize(machine: Machine, op: llvm.Global, address: int) -> None:
+    """An undef leaves the memory uninitialized, as it was in the `memref.global` that it stands for."""
+    source = op.initializer.entry.terminator.operands[0].op
+    if isinstance(source, llvm.Zero):
+        MemRef.at(machine.memory, address, ir.I8, [llvm.size_of(op.global_type)]).write(np.zeros((), np.int8), op)
+    elif not isinstance(source, llvm.Undef):
+        store(machine.memory, address, op.global_type, machine.compiled(op.initializer)(())[0], op)
 
 
 def _value(attribute: ir.Attribute, type: ir.Type) -> Any:
