@@ -29,7 +29,6 @@ class LowerToLLVMPipeline(Pipeline, name="lower-to-llvm-pipeline"):
             _IfPresent("linalg", ConvertLinalgToLoops.name),
             _IfPresent("affine", LowerAffine.name),
             _IfPresent("vector", "convert-vector-to-scf"),
-            _IfPresent("affine", LowerAffine.name),
             _IfPresent("scf", ConvertSCFToCF.name),
             ConvertToLLVM(full=True),
         ]

@@ -26,10 +26,25 @@ _Lane: TypeAlias = tuple[Value, int] | None
 def _broadcast(op: vector.Broadcast, rewriter: LLVMRewriter) -> bool:
     type, sizes = op.vector.type, shape_of(op.source.type)
     if not isinstance(op.source.type, ir.VectorType):
-        row = splat(rewriter, rewriter.converted(op.source), lane_count(type))
+        row = splat(rewriter, _reloaded(rewriter, rewriter.converted(op.source)), lane_count(type))
         return replace_with_rows(rewriter, op, [row] * len(row_positions(type)))
     source = _lanes(rewriter, op.source)
     return _gather(rewriter, op, lambda at: source[tuple(map(operator.mod, at[type.rank - len(sizes) :], sizes))])
+
+
+def _reloaded(rewriter: LLVMRewriter, scalar: Value) -> Value:
+    """A lane of a row that this block has loaded is loaded again beside it, which LLVM folds into a broadcast."""
+    extraction = scalar.op
+    if not (isinstance(extraction, llvm.ExtractElement) and isinstance(load := extraction.vector.op, llvm.Load)):
+        return scalar
+    lane, size = rewriter.index(extraction.position), llvm.size_of(scalar.type)
+    is_plain = load.parent is rewriter.block and not (load.volatile or load.nontemporal)
+    is_addressable = llvm.bit_width(scalar.type) == 8 * size and lane in range(lane_count(load.result.type))
+    if not (is_plain and is_addressable):
+        return scalar
+    beside = rewriter.at(load.block, load.next)
+    address = beside.advance(load.address, lane, scalar.type)
+    return beside.tentative(llvm.Load(address, scalar.type, min(load.alignment or size, size)))
 
 
 @LLVM_PATTERNS.on(vector.ShapeCast)
