@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeAlias
 
 from pyopt.dialects import arith
@@ -34,6 +34,8 @@ FOLDERS: Registry[Callable[[Any, Constants], Folded]] = Registry("pyopt.transfor
 MATERIALIZERS: Registry[Callable[[Attribute, Type], Op | None]] = Registry("pyopt.transforms.canonical")
 """For ops that fold to something other than `arith.constant`: the constant op for an attribute and a type."""
 
+_ARITH_CONSTANTS = (IntegerAttr, FloatAttr, ElementsAttr)
+
 
 def constant_of(value: Value) -> Attribute | None:
     """The attribute of a value that a constant op defines, unless the attribute has some other type."""
@@ -61,7 +63,7 @@ def fold(op: Op, constants: Constants | None = None) -> Sequence[Value | Attribu
     folded = folder(op, [constant_of(operand) for operand in op.operands] if constants is None else constants)
     if folded is None:
         return None
-    outcomes = (folded,) if isinstance(folded, Value | Attribute) else folded
+    outcomes = (folded,) if isinstance(folded, (Value, Attribute)) else folded
     if len(outcomes) != len(op.results):
         raise MisuseError(f"the folder of '{op.name}' gave {len(outcomes)} results, not {len(op.results)}", op.location)
     for outcome, result in zip(outcomes, op.results, strict=True):
@@ -71,13 +73,36 @@ def fold(op: Op, constants: Constants | None = None) -> Sequence[Value | Attribu
     return outcomes
 
 
+def evaluate_constant_expressions(ops: Iterable[Op]) -> list[tuple[Op, Sequence[Attribute]]]:
+    """The ops that fold to constants because all their operands do, in order, each with its constants."""
+    known: dict[Value, Attribute | None] = {}
+    evaluated: list[tuple[Op, Any]] = []
+    for op in ops:
+        if op.parent is None:
+            continue
+        if ConstantLike in op.traits:
+            known[op.results[0]] = constant_of(op.results[0])
+        elif op.operands and op.operands[0] in known and None not in (constants := list(map(known.get, op.operands))):
+            outcomes = fold(op, constants) or ()
+            for result, outcome in zip(op.results, outcomes, strict=False):
+                if isinstance(outcome, Value):
+                    break
+                known[result] = outcome
+            else:
+                evaluated += [(op, outcomes)] if outcomes else []
+    return evaluated
+
+
 def materialize(op: Op, constant: Attribute, result_type: Type) -> Op | None:
     """A detached constant op for what a result of `op` folds to; None if there is no such op."""
     if materializer := MATERIALIZERS.get(type(op)):
-        return materializer(constant, result_type)
-    if not isinstance(constant, Scalar | ElementsAttr) or (isinstance(result_type, IntegerType) and result_type.sign):
+        made = materializer(constant, result_type)
+        if made is not None:
+            made.location = op.location
+        return made
+    if not isinstance(constant, _ARITH_CONSTANTS) or (isinstance(result_type, IntegerType) and result_type.sign):
         return None
-    return arith.Constant.create((), (result_type,), {"value": constant})
+    return arith.Constant.create((), (result_type,), {"value": constant}, location=op.location)
 
 
 def realize(op: Op, outcomes: Sequence[Value | Attribute], place: Callable[[Op], Value]) -> list[Value] | None:

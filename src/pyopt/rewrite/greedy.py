@@ -5,17 +5,18 @@ from __future__ import annotations
 import logging
 from collections import Counter, deque
 from collections.abc import Sequence
+from operator import attrgetter
 from typing import NamedTuple
 
-from pyopt.ir import Error, Op, Region, Value, is_dead
+from pyopt.ir import Attribute, Block, Error, Op, Region, Value, is_dead
 from pyopt.ir.traits import ConstantLike
-from pyopt.rewrite.folding import FOLDERS, fold, realize
+from pyopt.rewrite.folding import FOLDERS, evaluate_constant_expressions, fold, realize
 from pyopt.rewrite.patterns import Pattern, Patterns
 from pyopt.rewrite.pool import ConstantPool
 from pyopt.rewrite.regions import erase_unreachable_blocks, simplify_region
 from pyopt.rewrite.rewriter import Listener, Rewriter
 from pyopt.rewrite.rules import CompiledRule
-from pyopt.rewrite.watching import checked, traced
+from pyopt.rewrite.watching import checked, describe, describe_constant, traced
 
 _LOG = logging.getLogger("pyopt.greedy-rewriter")
 
@@ -23,6 +24,8 @@ _LOG = logging.getLogger("pyopt.greedy-rewriter")
 _BUDGET, _BUDGET_PER_OP = 10_000, 10
 _REMEMBERED_REWRITES = 64
 _MOST_INDEXED_OPERANDS = 3
+
+_uses = attrgetter("uses")
 
 
 class Outcome(NamedTuple):
@@ -32,7 +35,7 @@ class Outcome(NamedTuple):
     converged: bool
     """False if a limit stopped the driver before a sweep had found nothing to do."""
     applied: Counter[str]
-    """How often each pattern applied. Folds and the removal of dead ops count under their own names."""
+    """How often each pattern applied. Folds count as "fold", and dead ops and repeated constants as "erase"."""
 
 
 def apply_greedily(
@@ -105,12 +108,11 @@ class _Driver:
         self._budget = max_rewrites or 0
         self._recent: deque[str] = deque(maxlen=_REMEMBERED_REWRITES)
         self._worklist = _Worklist()
+        self._rewriter = Rewriter(Block(), listener=self._worklist)
         self._constants = ConstantPool(root)
         self._tracing = _LOG.isEnabledFor(logging.DEBUG)
         self._candidates: dict[tuple[type, ...], Sequence[Pattern]] = {}
-        self._dead = self._traced(Pattern("erase_dead", (Op,), lambda op, rewriter: rewriter.erase(op)))
         self._fold = self._traced(Pattern("fold", (Op,), self._fold_op))
-        self._merge = self._traced(Pattern("merge_constants", (Op,), self._merge_constant), failures=False)
 
     @property
     def exhausted(self) -> bool:
@@ -119,88 +121,101 @@ class _Driver:
     def sweep(self, top_down: bool, simplify_regions: bool) -> bool:
         """Visit every op, and again those near each change. Returns whether anything changed."""
         before = self.applied.total()
-        ops = [op for op in self._root.walk(post_order=not top_down) if op is not self._root]
-        regions = [region for op in (*ops, self._root) for region in op.regions if region.first is not region.last]
+        ops = list(self._root.walk(post_order=not top_down))
+        regions = [region for op in ops if op.regions for region in op.regions if region.first is not region.last]
         # Unreachable code need not obey dominance, and rules could chase its cycles for ever.
         changed = sum(erase_unreachable_blocks(region) for region in regions if _is_live(region))
-        if self._folds:
-            for op in ops:
-                if ConstantLike in op.traits:
-                    self._try(op, [self._merge])
         if not self._limited:
             self._budget = _BUDGET + _BUDGET_PER_OP * len(ops)
-        self._worklist.ops = dict.fromkeys(reversed(ops) if top_down else ops)
+        if self._folds and not self.exhausted:
+            self._fold_constant_expressions(ops)
+        self._worklist.ops = {op: None for op in (reversed(ops) if top_down else ops) if op.parent is not None}
         del ops
         self._drain()
         if simplify_regions:
             changed += sum(simplify_region(region) for region in regions if _is_live(region))
+        self._constants.gather()
         return changed > 0 or self.applied.total() > before
 
+    def _fold_constant_expressions(self, ops: Sequence[Op]) -> None:
+        """Last first, so that no constant op is made for a value that only other folds use."""
+        folded = 0
+        for op, outcomes in reversed(evaluate_constant_expressions(op for op in ops if op is not self._root)):
+            if self._tracing:
+                _LOG.debug("%s: %s folds to %s", op.location, describe(op), ", ".join(map(describe_constant, outcomes)))
+            if not any(map(_uses, op.results)):
+                op.erase()
+                folded += 1
+            else:
+                folded += self._replace_folded(op, outcomes, self._rewriter)
+        self.applied += Counter(fold=folded)
+
     def _drain(self) -> None:
-        root, pending, dead = self._root, self._worklist.ops, [self._dead]
-        may_stray = root.parent is not None
-        while pending and not self.exhausted:
+        root, worklist, pending = self._root, self._worklist, self._worklist.ops
+        may_stray, erased = root.parent is not None, 0
+        while pending and (self._budget > 0 or not self._limited):
             op = pending.popitem()[0]
             if op.parent is None or op is root or (may_stray and not root.contains(op)):
                 continue
-            if candidates := dead if is_dead(op) else self._patterns_for(op):
+            if is_dead(op):
+                if self._tracing:
+                    _LOG.debug("%s: %s is dead", op.location, describe(op))
+                worklist.erasing(op)
+                op.erase()
+                erased += 1
+            elif self._folds and ConstantLike in op.traits and (known := self._constants.place(op, op)) is not op:
+                self._rewriter.replace(op, known)
+                erased += 1
+            elif candidates := self._patterns_for(op):
                 self._try(op, candidates)
+        self.applied += Counter(erase=erased)
 
     def _try(self, op: Op, candidates: Sequence[Pattern]) -> None:
-        block, location = op.block, op.location
-        rewriter = Rewriter(block, op, location, self._worklist)
+        rewriter, block, location = self._rewriter, op.block, op.location
         for pattern in candidates:
+            rewriter.block, rewriter.anchor, rewriter.location = block, op, location
             if pattern.rewrite(op, rewriter):
-                break
-            rewriter.block, rewriter.anchor = block, op
-        else:
-            return
-        self.applied[pattern.name] += 1
-        if pattern is not self._dead and pattern is not self._merge:
-            self._recent.append(pattern.name)
-            self._budget -= pattern is not self._fold
-            if self._budget < 0 and not self._limited:
-                raise Error(_circling(sorted(set(self._recent))), location)
+                self.applied[pattern.name] += 1
+                self._recent.append(pattern.name)
+                self._budget -= pattern is not self._fold
+                if self._budget < 0:
+                    raise Error(_circling(sorted(set(self._recent))), location)
+                return
 
     def _patterns_for(self, op: Op) -> Sequence[Pattern]:
         """Most rules can be ruled out by the classes of the ops that give the operands, so the index holds those."""
         operands = op.operands
-        indexed = len(operands) <= _MOST_INDEXED_OPERANDS and not self._tracing
+        indexed = 0 < len(operands) <= _MOST_INDEXED_OPERANDS and not self._tracing
         key = (type(op), *[type(operand.op) for operand in operands]) if indexed else (type(op),)
         found = self._candidates.get(key)
         if found is None:
-            found = self._candidates[key] = self._built_in(type(op)) + [
+            found = self._candidates[key] = [self._fold] * bool(self._folds and FOLDERS.get(type(op))) + [
                 self._traced(checked(pattern, self._root) if self._debug else pattern)
                 for pattern in self._patterns.matching(type(op))
                 if not isinstance(pattern.rewrite, CompiledRule) or pattern.rewrite.admits(key[1:])
             ]
         return found
 
-    def _built_in(self, op_class: type[Op]) -> list[Pattern]:
-        if self._folds and ConstantLike in op_class.traits:
-            return [self._merge]
-        return [self._fold] if self._folds and FOLDERS.get(op_class) else []
-
-    def _traced(self, pattern: Pattern, failures: bool = True) -> Pattern:
-        return traced(pattern, _LOG, failures) if self._tracing else pattern
+    def _traced(self, pattern: Pattern) -> Pattern:
+        return traced(pattern, _LOG) if self._tracing else pattern
 
     def _fold_op(self, op: Op, rewriter: Rewriter) -> bool:
-        def place(constant: Op) -> Value:
-            constant.location = op.location
-            return self._constants.place(constant, op).results[0]
-
         outcomes = fold(op)
-        values = None if outcomes is None else realize(op, outcomes, place)
+        return (
+            rewriter.fail("its folder finds nothing")
+            if outcomes is None
+            else self._replace_folded(op, outcomes, rewriter)
+        )
+
+    def _replace_folded(self, op: Op, outcomes: Sequence[Value | Attribute], rewriter: Rewriter) -> bool:
+        values = realize(op, outcomes, lambda constant: self._constants.place(constant, op).results[0])
         if values is None:
-            return rewriter.fail("its folder finds nothing")
+            return rewriter.fail("no op can stand for its constant")
         rewriter.replace(op, values)
         for value in values:
-            self._worklist.released(value)
+            if not value.uses:
+                self._worklist.released(value)
         return True
-
-    def _merge_constant(self, op: Op, rewriter: Rewriter) -> bool:
-        known = self._constants.place(op, op)
-        return known is not op and rewriter.replace(op, known)
 
 
 def _is_live(region: Region) -> bool:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable
 
-from pyopt.ir import Block, Op, Unregistered
+from pyopt.ir import Op, Unregistered
 from pyopt.ir.traits import ConstantLike, Isolated
 
 
@@ -16,27 +16,31 @@ class ConstantPool:
         self._known: dict[Hashable, Op] = {}
 
     def place(self, constant: Op, user: Op) -> Op:
-        """An equal constant that `user` can see; or else `constant`, hoisted. An op in a block is its own `user`."""
-        home, peer = self._home(user)
+        """An equal constant that `user` can see, or else `constant`. An op that is in a block is its own `user`."""
+        while True:
+            assert user.parent is not None and user.parent.parent is not None
+            region = user.parent.parent
+            holder, home = region.parent, region.first
+            assert holder is not None and home is not None
+            if holder is self._root or Isolated in holder.traits or isinstance(holder, Unregistered):
+                break
+            user = holder
         key = (home, type(constant), constant.results[0].type, *constant.properties.values())
         known = self._known.get(key)
         if known is None or known.parent is not home:
             known = self._known[key] = constant
-            if constant.parent is not home or not _follows_constant(constant):
+            if constant.parent is None:
+                home.insert(constant, home.first)
+            elif constant.parent is not home:
                 constant.move_to(home, home.first)
-        elif known is not constant and peer.parent is home and not known.is_before(peer):
-            known.move_to(home, home.first)  # a pattern has built something ahead of the constants
+        elif known is not constant and user.parent is home and not known.is_before(user):
+            known.move_to(home, home.first)
         return known
 
-    def _home(self, op: Op) -> tuple[Block, Op]:
-        """The block for the constants that `op` uses, and the op of that block's region that holds `op`."""
-        while True:
-            region = op.block.region
-            holder = region.op
-            if holder is self._root or Isolated in holder.traits or isinstance(holder, Unregistered):
-                return region.entry, op
-            op = holder
-
-
-def _follows_constant(op: Op) -> bool:
-    return op.previous is None or ConstantLike in op.previous.traits
+    def gather(self) -> None:
+        """Move the constants ahead of all other ops. This waits until the end, since most are folded away."""
+        survivors = {key: op for key, op in self._known.items() if op.parent is not None}
+        self._known = survivors
+        for op in survivors.values():
+            if op.previous is not None and ConstantLike not in op.previous.traits:
+                op.move_to(op.block, op.block.first)

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from pyopt.ir import Op, Type
 from pyopt.ir.constraints import Constraint
 from pyopt.ir.diagnostics import did_you_mean
+from pyopt.ir.fields import OperandRun, PropertyField
 
 
 class RuleError(TypeError):
@@ -106,18 +107,19 @@ def constants(names: str) -> list[Variable]:
 
 
 def match(op_class: type[Op]) -> Callable[..., Term]:
-    """The op's stand-in within rules. It takes the arguments of the op's constructor, with terms for values."""
+    """The op's stand-in within rules. It takes the op's operands and properties, and a result's type only by name."""
     if not (isinstance(op_class, type) and issubclass(op_class, Op)):
         raise RuleError(f"match() takes an op class, not {op_class!r}")
     fields = op_class.schema.fields
+    in_order = [name for name, field in fields.items() if isinstance(field, OperandRun | PropertyField)]
 
     def apply(*positional: object, **named: object) -> Term:
-        arguments = dict(zip(fields, positional, strict=False), **named)
+        arguments = dict(zip(in_order, positional, strict=False), **named)
         for name in named:
             if name not in fields:
                 raise RuleError(f"{op_class.__name__} has no field '{name}'{did_you_mean(name, fields)}")
         if len(arguments) != len(positional) + len(named):
-            raise RuleError(f"{op_class.__name__} takes ({', '.join(fields)})")
+            raise RuleError(f"{op_class.__name__} takes ({', '.join(in_order)})")
         for field in op_class.schema.operands:
             if not field.variadic and field.name not in arguments:
                 raise RuleError(f"{op_class.__name__} needs its operand '{field.name}'")

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Hashable, Sequence
 from logging import Logger
 
-from pyopt.ir import Error, MisuseError, Op, Value, verify
+from pyopt.ir import Attribute, Error, MisuseError, Op, Value, verify
 from pyopt.ir.traits import ConstantLike
 from pyopt.rewrite.folding import constant_of, scalar_of
 from pyopt.rewrite.patterns import Pattern
@@ -22,22 +22,22 @@ class _Recorder(Listener):
         self.touched: set[Op] = set()
 
     def inserted(self, op: Op) -> None:
-        self._record(f"inserted {_describe(op)}", *op.walk())
+        self._record(f"inserted {describe(op)}", *op.walk())
         self._driver.inserted(op)
 
     def modified(self, op: Op) -> None:
-        self._record(f"modified {_describe(op)}", *op.walk())
+        self._record(f"modified {describe(op)}", *op.walk())
         self._driver.modified(op)
 
     def released(self, value: Value) -> None:
         self._driver.released(value)
 
     def replacing(self, op: Op, values: Sequence[Value]) -> None:
-        self._record(f"replaced {_describe(op)} with {', '.join(map(_spell, values)) or 'nothing'}")
+        self._record(f"replaced {describe(op)} with {', '.join(map(_spell, values)) or 'nothing'}")
         self._driver.replacing(op, values)
 
     def erasing(self, op: Op) -> None:
-        self._record(f"erased {_describe(op)}", *op.walk())
+        self._record(f"erased {describe(op)}", *op.walk())
         self._driver.erasing(op)
 
     def failed(self, reason: str) -> None:
@@ -51,14 +51,13 @@ class _Recorder(Listener):
         self.touched.update(ops)
 
 
-def traced(pattern: Pattern, log: Logger, failures: bool) -> Pattern:
-    """Logs what the pattern changes, and if `failures`, why it does not apply."""
+def traced(pattern: Pattern, log: Logger) -> Pattern:
+    """Logs each try, with why it failed or what it changed."""
 
     def rewrite(op: Op, rewriter: Rewriter) -> bool:
-        recorder, subject = _Recorder(rewriter.listener), f"{op.location}: {_describe(op)}"
+        recorder, subject = _Recorder(rewriter.listener), f"{op.location}: {describe(op)}"
         applied = recorder.run(pattern, op)
-        if applied or failures:
-            log.debug("%s: %s %s", subject, pattern.name, "applies" if applied else f"fails: {recorder.reason}")
+        log.debug("%s: %s %s", subject, pattern.name, "applies" if applied else f"fails: {recorder.reason}")
         for event in recorder.events:
             log.debug("    %s", event)
         return applied
@@ -107,10 +106,15 @@ def _snapshot(root: Op) -> dict[Op, Hashable]:
     }
 
 
-def _describe(op: Op) -> str:
+def describe(op: Op) -> str:
     """A line that costs the same however large the function is. The printer would number all its values."""
     shown = op.results if ConstantLike in op.traits else op.operands
     return f"{op.name}({', '.join(map(_spell, shown))})"
+
+
+def describe_constant(constant: Attribute) -> str:
+    scalar = scalar_of(constant)
+    return "a constant" if scalar is None else str(scalar.value)
 
 
 def _spell(value: Value) -> str:

@@ -64,7 +64,7 @@ def _simplify_block(block: Block, known: _Known) -> int:
     return removed
 
 
-def _structure(op: Op, local: dict[Value, int]) -> Hashable:
+def _structure(op: Op, local: dict[Value, int]) -> tuple[object, ...]:
     """Equal for ops that compute the same. `local` numbers what the ops around this one have defined so far."""
     operands = [local.get(operand, operand) for operand in op.operands] if local else op.operands
     return (

@@ -47,6 +47,7 @@ def propagate_constants(root: Op) -> int:
     for op in reversed(list(root.walk())):
         if op is not root and not op.erased and is_dead(op):
             op.erase()
+    pool.gather()
     return replaced
 
 

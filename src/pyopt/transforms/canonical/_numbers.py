@@ -62,7 +62,7 @@ def _fits_python(type: ir.FloatType) -> bool:
 
 
 def _as_scalar(number: Number, type: Type) -> Scalar | None:
-    if isinstance(number, int) and isinstance(type, ir.IntegerType | ir.IndexType):
+    if isinstance(number, int) and isinstance(type, (ir.IntegerType, ir.IndexType)):
         return IntegerAttr(number, type)
     if isinstance(number, int | float):
         if not (isinstance(type, ir.FloatType) and _fits_python(type)):

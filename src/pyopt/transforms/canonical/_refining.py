@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
+from typing import Any
 
 from pyopt import ir
 from pyopt.dialects import memref, tensor
@@ -22,18 +23,12 @@ def refine(op: Op, rewriter: Rewriter, result_types: Sequence[Type] | None = Non
     """
     operands, properties, types = op.operands, op.properties.copy(), op.result_types
 
-    def assign(fields: dict[str, object], types: Sequence[Type]) -> None:
-        for name, given in fields.items():
-            op.set_operands(given) if name == "operands" else setattr(op, name, given)  # type: ignore[arg-type]
-        for result, type in zip(op.results, types, strict=True):
-            result.type = type
-
-    assign(fields, result_types or types)
+    _assign(op, fields, result_types or types)
     edited = op.operands, op.properties, op.result_types
     if edited == (operands, properties, types):
         return rewriter.fail("there is nothing to simplify")
     if not (all(map(can_cast, op.result_types, types)) and _is_valid(op)):
-        assign({"operands": operands, "properties": properties}, types)
+        _assign(op, {"operands": operands, "properties": properties}, types)
         return rewriter.fail("the simpler op would be invalid")
     for operand in operands:
         rewriter.listener.released(operand)
@@ -45,6 +40,16 @@ def refine(op: Op, rewriter: Rewriter, result_types: Sequence[Type] | None = Non
             for user, index in uses:
                 rewriter.set_operand(user, index, back)
     return True
+
+
+def _assign(op: Op, fields: dict[str, Any], result_types: Sequence[Type]) -> None:
+    for name, given in fields.items():
+        if name == "operands":
+            op.set_operands(given)
+        else:
+            setattr(op, name, given)
+    for result, type in zip(op.results, result_types, strict=True):
+        result.type = type
 
 
 def _is_valid(op: Op) -> bool:
@@ -105,9 +110,9 @@ def says_as_much(exact: Type, loose: Type) -> bool:
     return refines(exact.shape, loose.shape) and _encoding(exact) is _encoding(loose)
 
 
-def absorb_casts(op: Op, rewriter: Rewriter, uncast: Callable[[Value], Value] = more_static) -> bool:
+def absorb_casts(op: Op, rewriter: Rewriter) -> bool:
     """Use the sources of the casts among the operands. A result that is tied to a destination follows its type."""
-    operands = tuple(map(uncast, op.operands))
+    operands = tuple(map(more_static, op.operands))
     if operands == op.operands:
         return rewriter.fail("no operand comes from a cast that it can do without")
     tied = isinstance(op, ir.DestinationStyle) and [operands[index].type for index in op.destination_indices]
@@ -116,7 +121,12 @@ def absorb_casts(op: Op, rewriter: Rewriter, uncast: Callable[[Value], Value] = 
 
 def static_indices(indices: Iterable[MixedIndex]) -> tuple[MixedIndex, ...]:
     """With each constant value as an int."""
-    return tuple(index if (n := constant_integer(index)) in (None, _DYNAMIC) else n for index in indices)  # type: ignore[misc]
+    return tuple(map(_static_index, indices))
+
+
+def _static_index(index: MixedIndex) -> MixedIndex:
+    number = constant_integer(index)
+    return index if number is None or number == _DYNAMIC else number
 
 
 def all_sizes(type: ir.ShapedType, dynamic_sizes: Iterable[Value]) -> list[MixedIndex]:
@@ -127,12 +137,11 @@ def all_sizes(type: ir.ShapedType, dynamic_sizes: Iterable[Value]) -> list[Mixed
 def make_sizes_static(op: Op, rewriter: Rewriter, field: str) -> bool:
     """For an op whose `field` holds the dynamic sizes of its result."""
     type, given = op.results[0].type, getattr(op, field)
-    if not any((size := constant_integer(value)) is not None and size >= 0 for value in given):
-        return rewriter.fail("no dynamic size is a constant")
+    numbers = [number for number in map(constant_integer, given) if number is not None]
+    if not numbers or min(numbers) < 0:
+        return rewriter.fail("no dynamic size is a constant, or one is negative")
     assert isinstance(type, ir.ShapedType)
-    sizes = [
-        n if isinstance(n, int) and n >= 0 else size for size in all_sizes(type, given) for n in static_indices([size])
-    ]
+    sizes = static_indices(all_sizes(type, given))
     dynamic = [size for size in sizes if isinstance(size, Value)]
     return refine(op, rewriter, [type.replace(shape=ir.static_part(sizes))], **{field: dynamic})
 

@@ -56,28 +56,35 @@ def _known_size(value: Value, dim: int) -> MixedIndex | None:
 
 
 def dim_of_origin(op: DimLike, rewriter: Rewriter) -> bool:
-    """Ask the earliest value of the same shape, so that the later ones need not exist for the sake of their size."""
-    source, dim = op.source, arith.constant_integer(op.index)
-    while (earlier := _same_shape(source)) is not None and earlier is not op.source:
-        source = earlier
-        if dim is not None and _known_size(source, dim) is not None:
-            break
-    if source is op.source:
+    """Ask the value that gave the source its shape, so that the source need not exist for the sake of its size."""
+    maker = op.source.op
+    if isinstance(maker, bufferization.AllocTensor):
+        origin: Value | None = maker.copy
+    else:
+        origin = maker.operands[0] if isinstance(maker, _KEEP_SHAPE) else None
+    if origin is None or origin is op.source or getattr(origin.type, "shape", None) == ():
         return rewriter.fail("its source takes its shape from no other value")
-    return rewriter.replace(
-        op, (tensor.Dim if isinstance(source.type, ir.TENSOR_TYPES) else memref.Dim)(source, op.index)
-    )
+    dim = tensor.Dim if isinstance(origin.type, ir.TENSOR_TYPES) else memref.Dim
+    return rewriter.replace(op, dim(origin, op.index))
 
 
-def _same_shape(value: Value) -> Value | None:
-    op = value.op
-    if isinstance(op, ir.DestinationStyle):
-        return op.operands[op.destination_indices[value.index]]
-    if isinstance(op, bufferization.AllocTensor):
-        return op.copy
-    if isinstance(op, _KEEP_SHAPE) and getattr(op.operands[0].type, "shape", None) != ():
-        return op.operands[0]
-    return None
+def dim_of_destination(op: tensor.Dim, rewriter: Rewriter) -> bool:
+    """Redirects the dims all along a chain of updates at once: for each to walk the chain would be quadratic."""
+    chain: dict[Value, None] = {}
+    head: Value = op.source
+    while isinstance(head.op, ir.DestinationStyle) and head not in chain:
+        chain[head] = None
+        head = head.op.operands[head.op.destination_indices[head.index]]
+    if not chain or head in chain:
+        return rewriter.fail("its source is not an update of another tensor")
+    pending = [chain.popitem()[0]]
+    while pending:
+        for user, index in list(pending.pop().uses):
+            if isinstance(user, tensor.Dim):
+                rewriter.set_operand(user, index, head)
+            elif isinstance(user, ir.DestinationStyle) and user.results and index in user.destination_indices:
+                pending.append(user.results[user.destination_indices.index(index)])
+    return True
 
 
 def join_casts(op: tensor.Cast | memref.Cast, rewriter: Rewriter) -> bool:

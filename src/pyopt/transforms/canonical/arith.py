@@ -69,7 +69,7 @@ def _loses_nothing(x: Value, inner: Value) -> bool:
     if not isinstance(narrow, ir.FloatType):
         return bool(narrow.width <= wide.width)
     holds_exponent = narrow.format.exponent_bits <= wide.format.exponent_bits
-    return narrow.format.specials == wide.format.specials == "ieee" and holds_exponent
+    return bool(narrow.format.specials == wide.format.specials == "ieee" and holds_exponent)
 
 
 _SUMS = Rules(

@@ -26,7 +26,7 @@ def _tensor_of_buffer_of_tensor(op: bufferization.ToTensor, rewriter: Rewriter) 
     inner = op.buffer.op
     if not isinstance(inner, bufferization.ToBuffer):
         return rewriter.fail("its buffer does not come from a tensor")
-    if not (inner.read_only or inner.next is op):
+    if not (inner.read_only or op.previous is op.buffer.op):
         return rewriter.fail("the buffer may have been written")
     return replace_with_cast(op, rewriter, inner.tensor)
 

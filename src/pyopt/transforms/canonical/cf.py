@@ -75,7 +75,7 @@ def _destination(start: Block, passed: Sequence[Value]) -> tuple[Block, Sequence
     """Where a run of jumps ends, and with what; `start` if it never does."""
     block, values, seen = start, passed, {start}
     while _only_jumps(block):
-        given = dict(zip(block.arguments, values, strict=True))
+        given: dict[Value, Value] = dict(zip(block.arguments, values, strict=True))
         block, values = block.successors[0], [given.get(value, value) for value in block.terminator.operands]
         if block in seen:
             return start, passed

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pyopt import ir
 from pyopt.dialects import arith, scf, tensor
 from pyopt.dialects.arith import constant_integer
-from pyopt.ir import Block, IntegerAttr, MixedIndex, Op
+from pyopt.ir import Block, IntegerAttr, MixedIndex, Op, Value
 from pyopt.rewrite import Rewriter, constant_of
 from pyopt.transforms.canonical import CANONICAL_PATTERNS, _carried
 from pyopt.transforms.canonical._refining import refine, static_indices
@@ -134,30 +134,33 @@ def _if_on_not(op: scf.If, rewriter: Rewriter) -> bool:
 def _condition_within_branch(op: scf.If, rewriter: Rewriter) -> bool:
     condition, changed = op.condition, False
     for truth, block in zip((1, 0), _blocks(op), strict=False) if len(condition.uses) > 1 else ():
-        for user in block.walk():
-            for index in [index for index, operand in enumerate(user.operands) if operand is condition]:
-                changed = rewriter.set_operand(user, index, rewriter.emit(arith.Constant.of(truth, ir.I1)))
+        if any(condition in user.operands for user in block.walk()):
+            _substitute(block, {condition: rewriter.emit(arith.Constant.of(truth, ir.I1))}, rewriter)
+            changed = True
     return changed or rewriter.fail("its branches do not use its condition")
 
 
 @on(scf.If)
 def _join_ifs(op: scf.If, rewriter: Rewriter) -> bool:
-    """Two in a row, on one condition, of which the second has no result."""
-    first = op.previous
-    if not isinstance(first, scf.If) or first.condition is not op.condition or op.results:
-        return rewriter.fail("it does not follow an 'if' on the same condition, or has results")
-    with rewriter.modifying(first):
-        if first.else_region.empty and not op.else_region.empty:
-            first.else_region.insert(Block())
-            rewriter.at(first.else_region.entry).insert(scf.Yield([]))
-        for source, target in zip(_blocks(op), _blocks(first), strict=False):
-            yielded = dict(zip(first.results, target.terminator.operands, strict=True))
-            for user in source.walk() if yielded else ():
-                for index, operand in enumerate(user.operands):
-                    if operand in yielded:
-                        rewriter.set_operand(user, index, yielded[operand])
-            rewriter.at(target, target.terminator).inline_body(source)
-    return rewriter.erase(op)
+    """Takes in all that follow on the same condition and have no results."""
+    joined = False
+    while isinstance(other := op.next, scf.If) and other.condition is op.condition and not other.results:
+        with rewriter.modifying(op):
+            if op.else_region.empty and not other.else_region.empty:
+                op.else_region.insert(Block())
+                rewriter.at(op.else_region.entry).insert(scf.Yield([]))
+            for source, target in zip(_blocks(other), _blocks(op), strict=False):
+                _substitute(source, dict(zip(op.results, target.terminator.operands, strict=True)), rewriter)
+                rewriter.at(target, target.terminator).inline_body(source)
+        joined = rewriter.erase(other)
+    return joined or rewriter.fail("no 'if' without results follows on the same condition")
+
+
+def _substitute(block: Block, values: dict[Value, Value], rewriter: Rewriter) -> None:
+    for user in block.walk() if values else ():
+        for index, operand in enumerate(user.operands):
+            if operand in values:
+                rewriter.set_operand(user, index, values[operand])
 
 
 @on(scf.If)

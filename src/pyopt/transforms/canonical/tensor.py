@@ -28,6 +28,7 @@ FOLDERS.add(tensor.FromElements, _elements.fold_from_elements)
 FOLDERS.register(tensor.Splat, tensor.ExtractSlice)(_elements.fold_splat)
 FOLDERS.register(tensor.Cast, tensor.CollapseShape, tensor.ExpandShape, tensor.Reshape)(_elements.fold_reshape)
 on(tensor.Dim)(_shapes.dim_of_origin)
+on(tensor.Dim)(_shapes.dim_of_destination)
 on(tensor.Cast)(_shapes.join_casts)
 on(tensor.ExtractSlice)(_shapes.slice_of_everything)
 on(tensor.CollapseShape, tensor.ExpandShape)(_shapes.join_reshapes)
@@ -135,7 +136,10 @@ def _static_insert_slice(op: tensor.SliceInsertion, rewriter: Rewriter) -> bool:
     done = refine(op, rewriter, [dest.type][: len(op.results)], source=part, dest=dest, **{**box, "sizes": sizes})
     if part is not source and part.op is not None:
         before = op if op.results else op.block.region.op  # only insertions may stand in `scf.forall.in_parallel`
-        rewriter.at(before.block, before).insert(part.op) if done else part.op.erase()
+        if done:
+            rewriter.at(before.block, before).insert(part.op)
+        else:
+            part.op.erase()
     return done
 
 

@@ -1,0 +1,85 @@
+from pyopt.dialects import func
+from tests.support import count, transformed
+from tests.transforms.equivalence import checked
+
+MAGNITUDE = """
+func.func private @magnitude(%x: i32) -> i32 {
+  %zero = arith.constant 0 : i32
+  %negative = arith.cmpi slt, %x, %zero : i32
+  cf.cond_br %negative, ^negate, ^keep
+^negate:
+  %y = arith.subi %zero, %x : i32
+  return %y : i32
+^keep:
+  return %x : i32
+}"""
+
+
+def callees(module):
+    return [call.callee for call in module.walk(func.Call)]
+
+
+def test_nested_calls_and_blocks_are_inlined_and_private_callees_go():
+    text = """
+    func.func @main(%x: i32, %y: i32) -> i32 {
+      %f = func.constant @distance : (i32, i32) -> i32
+      %a = call_indirect %f(%x, %y) : (i32, i32) -> i32
+      %b = call @distance(%a, %x) : (i32, i32) -> i32
+      return %b : i32
+    }
+    func.func @distance(%x: i32, %y: i32) -> i32 {
+      %d = arith.subi %x, %y : i32
+      %r = call @magnitude(%d) : (i32) -> i32
+      return %r : i32
+    }"""
+    module = checked(text + MAGNITUDE, "inline")
+    assert not callees(module)
+    assert [function.symbol for function in module.contents] == ["main", "distance"]
+
+
+def test_recursion_ends():
+    text = """
+    func.func private @even(%n: index) -> i1 {
+      %c1 = arith.constant 1 : index
+      %done = arith.cmpi slt, %n, %c1 : index
+      %r = scf.if %done -> i1 { scf.yield %done : i1 } else {
+        %less = arith.subi %n, %c1 : index
+        %odd = func.call @odd(%less) : (index) -> i1
+        scf.yield %odd : i1
+      }
+      return %r : i1
+    }
+    func.func private @odd(%n: index) -> i1 {
+      %true = arith.constant true
+      %even = call @even(%n) : (index) -> i1
+      %r = arith.xori %even, %true : i1
+      return %r : i1
+    }
+    func.func @main(%n: index) -> i1 {
+      %r = call @even(%n) : (index) -> i1
+      return %r : i1
+    }"""
+    assert callees(checked(text, "inline")) == ["even", "even"]
+
+
+def test_calls_that_must_stay():
+    text = """
+    func.func private @external(i32)
+    func.func private @kept() attributes {no_inline} { return }
+    func.func private @peek(%m: memref<4xi32>, %i: index) -> i32 {
+      %x = affine.load %m[symbol(%i)] : memref<4xi32>
+      return %x : i32
+    }
+    func.func @main(%m: memref<4xi32>, %n: index) {
+      call @kept() : () -> ()
+      scf.for %i = %n to %n step %n {
+        %x = func.call @peek(%m, %i) : (memref<4xi32>, index) -> i32
+        %y = func.call @magnitude(%x) : (i32) -> i32
+        func.call @external(%y) : (i32) -> ()
+      }
+      %x = call @peek(%m, %n) : (memref<4xi32>, index) -> i32
+      return
+    }"""
+    module = transformed(text + MAGNITUDE, "inline{default-pipeline=}")
+    assert callees(module) == ["kept", "peek", "magnitude", "external"]
+    assert count(module, "affine.load") == 2
