@@ -25,6 +25,7 @@ def contract(loops, maps, types, kind="add"):
         ("mnk", ["km", "nk", "nm"], ["3x2xf16", "4x3xf16", "4x2xf32"], "maxnumf"),
         ("mk", ["mk", "k", "m"], ["2x3xi8", "3xi8", "2xi32"], "add"),
         ("bjk", ["jbk", "kjb", "b"], ["2x4x3xi8", "3x2x4xi8", "4xf32"], "add"),
+        ("mnk", ["mk", "kn", ""], ["2x3xf16", "3x2xf16", "f32"], "add"),
     ],
 )
 def test_contract(loops, maps, types, kind):

@@ -75,6 +75,15 @@ def test_print():
     assert execute(transformed(text, "convert-vector-to-llvm"), []).output == wanted
 
 
+def test_a_passthru_needs_the_shape_of_its_mask():
+    text = """func.func @f(%mask: vector<1xi1>, %a: i32, %b: i32) -> i32 {
+      %r = vector.mask %mask, %a { vector.yield %b : i32 } : vector<1xi1> -> i32
+      return %r : i32
+    }"""
+    with pytest.raises(pyopt.Error, match="does not have the shape of i32"):
+        transformed(text, TO_LLVM)
+
+
 def test_what_no_helper_prints_is_refused():
     with pytest.raises(pyopt.Error, match="no helper prints i128"):
         transformed("func.func @f(%x: i128) { vector.print %x : i128 return }", TO_LLVM)

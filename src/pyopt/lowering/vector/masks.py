@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from pyopt.dialects import arith, vector
-from pyopt.ir import Builder, Op, Value
+from pyopt.ir import I1, Builder, Op, Value, with_element
 from pyopt.lowering.emitter import lower
 from pyopt.lowering.vector.combining import identity
 from pyopt.lowering.vector.parts import arranged
@@ -26,6 +26,8 @@ def _mask(op: vector.Mask, rewriter: Rewriter) -> bool:
             yielded = op.mask_region.entry.terminator.operands
             if op.passthru is None:
                 return rewriter.replace(op, yielded)
+            if op.mask.type is not with_element(op.passthru.type, I1):
+                return rewriter.fail(f"{op.mask.type} does not have the shape of {op.passthru.type}")
             return rewriter.replace(op, arith.Select(op.mask, yielded[0], op.passthru))
         case vector.TransferRead():
             return rewriter.replace(op, _read(rewriter, masked, op.mask, op.passthru))

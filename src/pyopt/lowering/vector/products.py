@@ -72,7 +72,9 @@ def _inner_product(builder: Builder, op: vector.Contract, factors: Sequence[Valu
     terms = combine(builder, "mul", *factors)
     if mask is not None:
         terms = builder.emit(arith.Select(mask, terms, builder.emit(identity(op.kind, terms.type))))
-    return builder.emit(vector.MultiReduction(op.kind, terms, op.acc, range(len(op.iterator_types))))
+    acc = builder.emit(vector.ToElements(op.acc)) if isinstance(op.acc.type, ir.VectorType) else op.acc
+    total = builder.emit(vector.MultiReduction(op.kind, terms, acc, range(len(op.iterator_types))))
+    return spread(builder, total, op.result.type)
 
 
 def _promoted(builder: Builder, op: vector.Contract, factor: Value) -> Value:
