@@ -66,6 +66,8 @@ def explain_copies() -> Iterator[list[Explanation]]:
         yield found
     finally:
         _collected.reset(token)
+        if (outer := _collected.get()) is not None:
+            outer += found
 
 
 def record(explain: Callable[[], Explanation]) -> None:

@@ -21,9 +21,8 @@ from pyopt.ir import Error, Op
 
 def one_shot_bufferize(root: Op, options: Options) -> Counter[str]:
     """Returns how many tensor operands are in place and out of place."""
-    _check_options(root, options)
-    context = Context(root, options)
-    analyses = _analyse_module(root, context) if options.bufferize_function_boundaries else [_analyse(root, context)]
+    analyses = analyse(root, options)
+    context = analyses[0].context
     copied = sum(len(analysis.obstacles) for analysis in analyses)
     operands = sum(len(analysis.facts.accesses) for analysis in analyses)
     if options.test_analysis_only:
@@ -36,6 +35,13 @@ def one_shot_bufferize(root: Op, options: Options) -> Counter[str]:
         for unit in units:
             rewrite(unit, rewriter)
     return Counter({"num-tensor-in-place": operands - copied, "num-tensor-out-of-place": copied})
+
+
+def analyse(root: Op, options: Options) -> list[Analysis]:
+    """The decisions for each unit that is bufferized by itself. The IR is left as it is."""
+    _check_options(root, options)
+    context = Context(root, options)
+    return _analyse_module(root, context) if options.bufferize_function_boundaries else [_analyse(root, context)]
 
 
 def _check_options(root: Op, options: Options) -> None:

@@ -28,3 +28,8 @@ class Options(NamedTuple):
     test_analysis_only: bool = False
     unknown_type_conversion: LayoutPolicy = "fully-dynamic-layout-map"
     use_encoding_for_memory_space: bool = False
+
+    @staticmethod
+    def of(settings: object) -> Options:
+        """From a pass that has a field for each."""
+        return Options(*(getattr(settings, name) for name in Options._fields))

@@ -12,9 +12,10 @@ from typing import Any, BinaryIO
 import click
 
 from pyopt.cli import listings
+from pyopt.cli.checks import Checks
 from pyopt.cli.command import Command, Flag, common_options, run_as_process
 from pyopt.cli.debugging import DebugLog, Dumps, Profile
-from pyopt.cli.explaining import ExplainCopies
+from pyopt.cli.explaining import ExplainCopies, Report
 from pyopt.cli.failures import BUG, FAULT, report_failure
 from pyopt.cli.feature import Feature
 from pyopt.cli.printing import PRINT_FLAGS, print_options
@@ -27,7 +28,7 @@ from pyopt.manager.pipeline_text import make_pass
 from pyopt.syntax.files import parse_source
 from pyopt.syntax.printer import generic_if_invalid, print_chunks
 
-FEATURES: tuple[type[Feature], ...] = (Dumps, ExplainCopies, Profile, DebugLog)
+FEATURES: tuple[type[Feature], ...] = (Checks, Dumps, ExplainCopies, Report, Profile, DebugLog)
 
 _SEPARATOR = "// -----"
 _PIPELINE = "pass-pipeline"

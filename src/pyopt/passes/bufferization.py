@@ -40,4 +40,4 @@ class OneShotBufferize(Pass, name="one-shot-bufferize"):
         from pyopt.bufferize.one_shot import one_shot_bufferize
         from pyopt.bufferize.options import Options
 
-        self.statistics.update(one_shot_bufferize(op, Options(*(getattr(self, name) for name in Options._fields))))
+        self.statistics.update(one_shot_bufferize(op, Options.of(self)))

@@ -1,0 +1,6 @@
+"""One self-contained page on a run of passes: the IR after each, alias sets and conflicts, and memory over time."""
+
+from pyopt.report.page import render
+from pyopt.report.record import Record, recording
+
+__all__ = ["Record", "recording", "render"]
