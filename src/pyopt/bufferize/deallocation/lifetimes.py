@@ -64,7 +64,8 @@ class Lifetimes:
             if not home.region.has_one_block and self._outlives_uses(owner) and (owner, home) not in self.moves:
                 lasting.setdefault(home.region, {}).setdefault(home, []).append(owner)
             else:
-                closure([home], partial(self._follow, exits_of, owner))
+                places: list[Op | Block] = [home]
+                closure(places, partial(self._follow, exits_of, owner))
         # To follow these through all the blocks that they dominate would be quadratic: ask from the exits instead.
         for region, by_home in lasting.items():
             for block in region:
