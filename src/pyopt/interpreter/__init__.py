@@ -6,10 +6,12 @@ from pyopt.interpreter.execution import Leak, Outcome, execute, run
 from pyopt.interpreter.machine import Machine
 from pyopt.interpreter.memory import Statistics
 from pyopt.interpreter.memrefs import MemRef
-from pyopt.interpreter.values import move
+from pyopt.interpreter.refusals import CannotRunError
+from pyopt.interpreter.values import defined, move
 
 __all__ = [
     "EVALUATORS",
+    "CannotRunError",
     "Closure",
     "Code",
     "Leak",
@@ -18,6 +20,7 @@ __all__ = [
     "Outcome",
     "Statistics",
     "batches",
+    "defined",
     "emits",
     "evaluates",
     "execute",

@@ -16,6 +16,7 @@ from typing import TYPE_CHECKING, Any, NoReturn, TypeAlias
 from pyopt import ir
 from pyopt.interpreter.dispatch import Dispatch
 from pyopt.interpreter.evaluators import EVALUATORS
+from pyopt.interpreter.refusals import refusing
 from pyopt.ir.dominance import ancestor_in
 
 if TYPE_CHECKING:
@@ -39,7 +40,8 @@ def _miss() -> NoReturn:
 
 
 def _refuse(error: ir.Error) -> NoReturn:
-    raise error
+    with refusing():
+        raise error
 
 
 class Closure:

@@ -14,6 +14,7 @@ from pyopt.interpreter.machine import MAX_STEPS, Machine
 from pyopt.interpreter.memory import Allocation, Statistics
 from pyopt.interpreter.numbers import Array
 from pyopt.interpreter.passing import CONVENTIONS, Convention
+from pyopt.interpreter.refusals import refusing
 from pyopt.interpreter.values import Partial
 from pyopt.ir.diagnostics import counted
 
@@ -77,16 +78,20 @@ def execute(
 ) -> Outcome:
     """Run verified IR of any level, and return what it did as data. The arguments are never changed.
 
-    `callbacks` stand for the external functions of those names. A fault raises `pyopt.Error`.
+    `callbacks` stand for the external functions of those names. A fault raises `pyopt.Error`; what stops the run
+    through no fault of the program raises its subclass `CannotRunError`.
     """
-    function = entry_function(module, entry)
-    signature = signature_of(function, signature)
-    arrays = convert_arguments(function, signature, arguments)
+    with refusing():
+        function = entry_function(module, entry)
+        signature = signature_of(function, signature)
+        arrays = convert_arguments(function, signature, arguments)
     captured = io.StringIO()
     machine = Machine(stream or captured, callbacks or {}, max_steps, max_memory)
     convention = (CONVENTIONS.get(type(function)) or Convention)(machine.memory, function, signature)
     with machine.running(function):
-        values = machine.call(function, convention.arguments(arrays), function)
+        with refusing():
+            passed = convention.arguments(arrays)
+        values = machine.call(function, passed, function)
     with machine.running(convention.exit):
         results = convention.results(values)
         buffers = {

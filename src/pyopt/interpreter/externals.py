@@ -11,6 +11,7 @@ from pyopt import ir
 from pyopt.interpreter.calling import convert
 from pyopt.interpreter.memrefs import MemRef
 from pyopt.interpreter.passing import from_array
+from pyopt.interpreter.refusals import CannotRunError
 from pyopt.interpreter.values import Partial, Undefined
 from pyopt.ir.diagnostics import counted
 
@@ -26,7 +27,7 @@ def call_external(machine: Machine, function: ir.FunctionLike, arguments: Sequen
 
     if name in ROUTINES:
         return call_routine(machine, name, arguments, site)
-    raise ir.Error(f"@{name} has no body, and is neither built in nor given as a callback")
+    raise CannotRunError(f"@{name} has no body, and is neither built in nor given as a callback")
 
 
 def _call_back(machine: Machine, name: str, arguments: Sequence[Any], site: ir.Op) -> list[Any]:

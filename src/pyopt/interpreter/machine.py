@@ -15,6 +15,7 @@ from pyopt import ir
 from pyopt.interpreter.codegen import OPS_BY_LINE, Code, Compiled
 from pyopt.interpreter.externals import call_external
 from pyopt.interpreter.memory import Memory
+from pyopt.interpreter.refusals import CannotRunError
 
 MAX_STEPS = 10**9
 MAX_CALL_DEPTH = 10_000
@@ -53,7 +54,7 @@ class Machine:
         if function.is_external:
             return call_external(self, function, arguments, site)
         if self._depth >= MAX_CALL_DEPTH:
-            raise ir.Error(f"calls are nested beyond the limit of {MAX_CALL_DEPTH}")
+            raise CannotRunError(f"calls are nested beyond the limit of {MAX_CALL_DEPTH}")
         self._depth += 1
         stack = len(self.memory.stack)
         results = self.compiled(function.regions[0])(arguments)
@@ -62,7 +63,7 @@ class Machine:
         return results
 
     def run_out(self) -> NoReturn:
-        raise ir.Error(f"the program has not ended within the limit of {self._max_steps} steps")
+        raise CannotRunError(f"the program has not ended within the limit of {self._max_steps} steps")
 
     @contextmanager
     def running(self, entry: ir.Op) -> Iterator[None]:
@@ -75,10 +76,10 @@ class Machine:
         except ir.Error as error:
             raise _located(error, error, entry) from None
         except MemoryError as error:
-            raise _located(ir.Error("this machine has run out of memory"), error, entry) from None
+            raise _located(CannotRunError("this machine has run out of memory"), error, entry) from None
         except RecursionError as error:
             raise _located(
-                ir.Error("calls and regions are nested beyond the limit of the stack"), error, entry
+                CannotRunError("calls and regions are nested beyond the limit of the stack"), error, entry
             ) from None
         finally:
             sys.setrecursionlimit(limit)

@@ -15,6 +15,7 @@ import numpy as np
 from pyopt import ir
 from pyopt.interpreter.numbers import Array
 from pyopt.interpreter.races import Races
+from pyopt.interpreter.refusals import CannotRunError
 from pyopt.interpreter.values import UNINITIALIZED
 from pyopt.ir.diagnostics import counted
 
@@ -164,7 +165,9 @@ class Memory:
         if not 0 <= size < MAX_ALLOCATION:
             raise ir.Error(f"cannot allocate {size} bytes: one buffer must be below {MAX_ALLOCATION >> 30} GiB")
         if self._live_bytes + size > self.limit:
-            raise ir.Error(f"{size} bytes on top of {self._live_bytes} exceed the memory limit of {self.limit} bytes")
+            raise CannotRunError(
+                f"{size} bytes on top of {self._live_bytes} exceed the memory limit of {self.limit} bytes"
+            )
 
     def free(self, address: int, op: ir.Op) -> None:
         allocation, offset = self.locate(address)

@@ -12,6 +12,7 @@ from pyopt.interpreter.calling import convert_arguments
 from pyopt.interpreter.memory import Allocation, Kind, Memory
 from pyopt.interpreter.memrefs import MemRef
 from pyopt.interpreter.numbers import OBJECT, Array
+from pyopt.interpreter.refusals import CannotRunError
 from pyopt.interpreter.values import Partial, as_shaped, as_value
 
 
@@ -72,7 +73,7 @@ class Convention:
             index = np.unravel_index(shaped.states.argmax(), shaped.shape)
             raise shaped.fault(f"result {position}{f' at {list(map(int, index))}' if index else ''} is")
         if shaped.dtype == OBJECT and not all(isinstance(item, int) for item in shaped.flat):
-            raise ir.Error(f"result {position} has the type {type}, but only numbers and arrays can be returned")
+            raise CannotRunError(f"result {position} has the type {type}, but only numbers and arrays can be returned")
         return np.array(shaped, order="C")
 
     @property

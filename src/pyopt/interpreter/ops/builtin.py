@@ -16,6 +16,7 @@ from pyopt.interpreter.evaluators import calling, emits
 from pyopt.interpreter.machine import Machine
 from pyopt.interpreter.memrefs import MemRef
 from pyopt.interpreter.numbers import Integer, wrapped
+from pyopt.interpreter.refusals import refusing
 from pyopt.interpreter.storage import storage_of
 from pyopt.interpreter.values import Partial, Shaped, as_shaped, as_value, defined, move
 
@@ -47,7 +48,8 @@ def _cast(machine: Machine, op: Cast, inputs: Sequence[Any]) -> Sequence[Any]:
             return [value]
     if not all(isinstance(user, Cast) for output in op.outputs for user in output.users):
         before, after = (", ".join(map(str, types)) for types in (pending.types, op.result_types))
-        raise op.error(f"cannot be run from ({before}) to ({after})")
+        with refusing():
+            raise op.error(f"cannot be run from ({before}) to ({after})")
     return [pending] * len(op.outputs)
 
 
