@@ -8,17 +8,19 @@ __version__ = "0.1.0"
 
 if TYPE_CHECKING:
     from pyopt.backends import compile
+    from pyopt.checking import check
     from pyopt.interpreter import run
     from pyopt.ir import Error, verify
     from pyopt.manager import PassManager
     from pyopt.syntax import parse, parse_file
 
-__all__ = ["Error", "PassManager", "compile", "parse", "parse_file", "run", "verify"]
+__all__ = ["Error", "PassManager", "check", "compile", "parse", "parse_file", "run", "verify"]
 
 # Each name is imported on first use, so that a command loads only the layers that it runs.
 _HOMES = {
     "Error": "ir",
     "PassManager": "manager",
+    "check": "checking",
     "compile": "backends",
     "parse": "syntax",
     "parse_file": "syntax",

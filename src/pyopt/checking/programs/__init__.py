@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from pyopt.checking.programs import control, statements  # noqa: F401 (they register)
-from pyopt.checking.programs.writer import Writer
+from pyopt.checking.programs.writer import Program
 
 __all__ = ["random_program"]
 
@@ -16,8 +16,6 @@ def random_program(choose: Callable[[int], int], size: int = 12) -> str:
     `choose(n)` gives a number below `n`, as `Random(seed).randrange` does. Smaller numbers give simpler programs, so
     a property tester can shrink them. `size` bounds the statements at the top of a function.
     """
-    writer = Writer(choose)
-    for number in range(choose(3)):
-        control.function(writer, f"helper{number}", size // 2)
-    control.function(writer, "main", size)
-    return writer.text
+    program = Program(choose, size)
+    control.function(program, "main", size)
+    return "".join(program.texts)

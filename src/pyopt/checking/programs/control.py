@@ -11,6 +11,7 @@ from pyopt.checking.programs.writer import (
     TENSORS,
     Callee,
     Named,
+    Program,
     Writer,
     declared,
     names,
@@ -20,9 +21,11 @@ from pyopt.checking.programs.writer import (
 )
 
 _BODY_SIZE = 4
+_MOST_HELPERS = 2
 
 
-def function(w: Writer, name: str, size: int) -> None:
+def function(program: Program, name: str, size: int) -> None:
+    w = Writer(program)
     inputs, results = [*TENSORS, w.one_of(TENSORS), SCALAR, BOOL], [SCALAR, *w.tensor_types(3)]
     arguments = [w.fresh(type) for type in inputs]
     visibility = "" if name == "main" else "private "
@@ -34,7 +37,8 @@ def function(w: Writer, name: str, size: int) -> None:
         w.statements(size)
         w.line(f"return {typed(w.picks(results))}")
     w.line("}")
-    w.callees.append(Callee(name, inputs, results))
+    program.texts.append(w.text)
+    program.callees.append(Callee(name, inputs, results))
 
 
 def _carried(w: Writer) -> list[str]:
@@ -117,10 +121,15 @@ def _forall(w: Writer) -> None:
     w.scope.append(result)
 
 
-@statement(weight=2, nests=True)
+@statement(weight=3, nests=True)
 def _call(w: Writer) -> None:
-    if w.callees:
-        callee = w.one_of(w.callees)
+    """A helper is written at its first call, so that it goes when a shrinker removes that."""
+    program = w.program
+    if program.helpers_begun < _MOST_HELPERS and (not program.callees or w.choose(2)):
+        program.helpers_begun += 1
+        function(program, f"helper{program.helpers_begun}", (program.size + 1) // 2)
+    if program.callees:
+        callee = w.one_of(program.callees)
         arguments, results = w.picks(callee.inputs), [w.fresh(type) for type in callee.results]
         signature = f"({types(arguments)}) -> ({types(results)})"
         w.touch(arguments)

@@ -50,10 +50,23 @@ def statement(weight: int = 1, nests: bool = False) -> Callable[[Callable[[Write
     return register
 
 
-class Writer:
-    def __init__(self, choose: Callable[[int], int]) -> None:
+class Program:
+    """The functions that have been written, callees first."""
+
+    def __init__(self, choose: Callable[[int], int], size: int) -> None:
         self.choose = choose
+        self.size = size
         self.callees: list[Callee] = []
+        self.texts: list[str] = []
+        self.helpers_begun = 0
+
+
+class Writer:
+    """Writes one function."""
+
+    def __init__(self, program: Program) -> None:
+        self.program = program
+        self.choose = program.choose
         self.scope: list[Named] = []
         self.may_branch = False
         """Whether the current region may have several blocks."""

@@ -1,0 +1,7 @@
+// Needs --load custom_dialect.py. The sums go straight into the second half of %whole.
+func.func @main(%x: tensor<4xf32>, %whole: tensor<8xf32>) -> tensor<8xf32> {
+  %half = tensor.extract_slice %whole[4] [4] [1] : tensor<8xf32> to tensor<4xf32>
+  %sums = toy.running_sum %x into %half : tensor<4xf32>, tensor<4xf32> -> tensor<4xf32>
+  %result = tensor.insert_slice %sums into %whole[4] [4] [1] : tensor<4xf32> into tensor<8xf32>
+  return %result : tensor<8xf32>
+}

@@ -1,0 +1,160 @@
+"""Follows a program through passes, and blames the first that changes what it does."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from itertools import groupby
+from typing import Any, NamedTuple
+
+from pyopt import ir
+from pyopt.checking.behaviour import Behaviour, Options, has_tensors
+from pyopt.checking.findings import MismatchError, UncheckedError, restated
+from pyopt.manager import Instrumentation, Pass, PassManager
+from pyopt.passes.buffers import OwnershipBasedBufferDeallocation
+
+
+def check(module: ir.Op, passes: PassManager | str | Iterable[Pass], **options: Any) -> None:
+    """Run the passes on `module`, and run the program before and after each. The keywords are those of `Options`.
+
+    Raises `MismatchError` at the first pass that changes the behaviour, having saved a reproducer, and
+    `UncheckedError` at the end if some pass could not be checked.
+    """
+    if isinstance(passes, str):
+        passes = PassManager.parse(passes)
+    manager = passes if isinstance(passes, PassManager) else PassManager(passes)
+    try:
+        with Checker(Options(**options)).watching(manager, module):
+            manager.run(module)
+    except MismatchError as error:
+        raise error.save() from None
+
+
+class _Step(NamedTuple):
+    """One run of a pass."""
+
+    name: str
+    text: str
+    """As a pipeline for the whole module."""
+    place: str
+
+    @staticmethod
+    def of(step: Pass, op: ir.Op, root: ir.Op) -> _Step:
+        text, outer = repr(step), [op, *op.ancestors()]
+        for nest in outer[: outer.index(root)]:
+            text = f"{nest.name}({text})"
+        return _Step(step.name, text, f" on @{op.symbol}" if op is not root and isinstance(op, ir.Symbol) else "")
+
+
+class Checker(Instrumentation):
+    """Runs the whole program after each pass that changes it, and compares with the last IR that could be run."""
+
+    def __init__(self, options: Options | None = None) -> None:
+        self.options = options or Options()
+
+    @contextmanager
+    def watching(self, manager: PassManager, module: ir.Op) -> Iterator[None]:
+        """Check what `manager` does to `module` within the block. The errors are those of `check`, not yet saved."""
+        self._root = module
+        self._fingerprint = _fingerprint(module)
+        self._span: list[_Step] = []
+        """The passes since the last IR that could be run."""
+        self._obstacle: UncheckedError | None = None
+        """Why the first of them could not be checked."""
+        self._gap: UncheckedError | None = None
+        self._deallocated: set[str] = set()
+        self._leaks_are_final = False
+        self._leak: MismatchError | None = None
+        self._last = self._observe()
+        self._began_leak_free = self._last is not None and self._last.frees_everything
+        manager.instrumentation.insert(0, self)  # outermost, so that a dump shows the IR that went wrong
+        try:
+            yield
+        finally:
+            manager.instrumentation.remove(self)
+        if failure := self._leak or self._gap or self._unchecked():
+            raise failure
+
+    def after_pass(self, step: Pass, op: ir.Op) -> None:
+        earlier, self._fingerprint = self._fingerprint, _fingerprint(self._root)
+        just_deallocated = self._completes_deallocation(step, op)
+        if earlier == self._fingerprint and not just_deallocated and self._last is not None:
+            return
+        self._span.append(_Step.of(step, op, self._root))
+        if self._last is not None:
+            self._compare(self._last)
+        elif earlier != self._fingerprint and (first := self._observe()):
+            self._gap = self._unchecked()
+            self._advance(first)
+
+    def _observe(self) -> Behaviour | None:
+        try:
+            return Behaviour.observe(self._root.clone(), self.options)
+        except UncheckedError as error:
+            self._obstacle = self._obstacle or error
+            return None
+
+    def _compare(self, last: Behaviour) -> None:
+        try:
+            current = last.compare(self._root.clone())
+        except UncheckedError as error:
+            self._obstacle = self._obstacle or error
+            return
+        except MismatchError as error:
+            raise self._blamed(error, last) from None
+        leak = current.leak()
+        if leak and self._leaks_are_final:
+            raise self._blamed(leak, last)
+        # Until deallocation has run, a later pass may yet free what this one allocated.
+        self._leak = self._leak or self._blamed(leak, last) if leak and self._began_leak_free else None
+        if self._obstacle:
+            lead = f"{self._subject()} were checked only as a whole, since the IR after the first cannot be run: "
+            ir.emit(restated(ir.Error, self._obstacle, lead).diagnostic._replace(severity="remark", notes=()))
+        self._advance(current)
+
+    def _advance(self, current: Behaviour) -> None:
+        self._last, self._span, self._obstacle = current, [], None
+
+    def _completes_deallocation(self, step: Pass, op: ir.Op) -> bool:
+        """A nested pass comes to the functions one by one, and a caller frees what its callee returns."""
+        if self._leaks_are_final or not isinstance(step, OwnershipBasedBufferDeallocation):
+            return False
+        self._deallocated |= _defined_functions(op)
+        self._leaks_are_final = self._deallocated >= _defined_functions(self._root) and not has_tensors(self._root)
+        return self._leaks_are_final
+
+    def _subject(self) -> str:
+        names = list(dict.fromkeys(f"'{step.name}'{step.place}" for step in self._span))
+        return f"the pass{'es' * (len(names) > 1)} {', '.join(names)}" if names else "the program"
+
+    def _blamed(self, error: MismatchError, last: Behaviour) -> MismatchError:
+        error.passes = list(dict.fromkeys(step.name for step in self._span))
+        error.message = f"{'one of ' * (len(self._span) > 1)}{self._subject()} changed the behaviour: {error.message}"
+        if self._obstacle:
+            error.note(f"the IR between them cannot be run: {self._obstacle.message}", self._obstacle.location)
+        pipeline = ",".join(text for text, _ in groupby(step.text for step in self._span))
+        error.reproducer = last.reproducer(
+            error.arguments, f"--pass-pipeline=builtin.module({pipeline})", "--check-each"
+        )
+        return error
+
+    def _unchecked(self) -> UncheckedError | None:
+        return self._obstacle and restated(UncheckedError, self._obstacle, f"could not check {self._subject()}: ")
+
+
+def _defined_functions(root: ir.Op) -> set[str]:
+    return {function.sym_name for function in root.walk(ir.FunctionLike) if not function.is_external}
+
+
+def _fingerprint(root: ir.Op) -> list[object]:
+    """Equal before and after a pass only if it changed nothing. Unlike text, it costs nothing for large constants."""
+    return [
+        (
+            (op, op.parent, op.operands, op.result_types, op.successors, dict(op.properties), dict(op.attributes)),
+            [
+                [(block, [(value, value.type) for value in block.arguments]) for block in region]
+                for region in op.regions
+            ],
+        )
+        for op in root.walk()
+    ]

@@ -1,0 +1,85 @@
+"""The two ways in which a check does not succeed, and the files that repeat a failure."""
+
+from __future__ import annotations
+
+import os
+import shlex
+import sys
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NamedTuple, Self, TypeVar
+
+import numpy as np
+
+from pyopt import ir
+from pyopt.interpreter.numbers import Array
+
+
+class UncheckedError(ir.Error):
+    """The check could not be made, so nothing is known."""
+
+
+class MismatchError(ir.Error):
+    """The later program gives another answer than the earlier, or has a fault that the earlier has not."""
+
+    arguments: Sequence[Array] = ()
+    """Those that show it."""
+    passes: Sequence[str] = ()
+    """The name of the pass to blame. There are several if the IR between them could not be run."""
+    reproducer: Reproducer | None = None
+
+    def save(self, directory: str | os.PathLike[str] | None = None) -> Self:
+        """Write the reproducer, by default to a new temporary directory, and say so in a note."""
+        if self.reproducer is not None:
+            try:
+                command = self.reproducer.save(directory or tempfile.mkdtemp(prefix="pyopt-check-"))
+                self.note(f"to reproduce: {command}")
+            except OSError as error:
+                self.note(f"the reproducer could not be saved: {error}")
+        return self
+
+
+_E = TypeVar("_E", bound=ir.Error)
+
+
+def restated(kind: type[_E], cause: ir.Error, lead: str = "") -> _E:
+    """An error with the place and the notes of another, whose message follows `lead`."""
+    error = kind(lead + cause.message, cause.location)
+    error.notes = list(cause.notes)
+    return error
+
+
+class Reproducer(NamedTuple):
+    """`module` goes wrong on `arguments` when `pyopt` is given `flags`, or is compared with `other`."""
+
+    module: ir.Op
+    arguments: Sequence[Array]
+    flags: Sequence[str]
+    other: ir.Op | None = None
+
+    def save(self, directory: str | os.PathLike[str]) -> str:
+        """Write `before.mlir`, `inputs.npz` and `command.sh`, and return the command."""
+        folder = Path(directory).absolute()
+        folder.mkdir(parents=True, exist_ok=True)
+        before, after, inputs = folder / "before.mlir", folder / "after.mlir", folder / "inputs.npz"
+        words = ["pyopt", str(before), *self.flags, f"--inputs={inputs}"]
+        words += [f"--load={path}" for path in _plugin_files()]
+        modules = {before: self.module}
+        if self.other is not None:
+            modules[after] = self.other
+            words.append(f"--check-against={after}")
+        for path, module in modules.items():
+            path.write_text(f"{module}\n", "utf-8", "surrogateescape")
+        if any(isinstance(op, ir.Unregistered) for module in modules.values() for op in module.walk()):
+            words.append("--allow-unregistered-dialect")
+        arrays: dict[str, Any] = {f"arg{position}": array for position, array in enumerate(self.arguments)}
+        np.savez(inputs, **arrays)
+        command = shlex.join(words)
+        (folder / "command.sh").write_text(f"{command}\n", "utf-8", "surrogateescape")
+        return command
+
+
+def _plugin_files() -> list[str | None]:
+    """Those that `plugins.load_file` has imported."""
+    return [module.__file__ for name, module in sys.modules.items() if name.startswith("pyopt_plugin_")]

@@ -1,0 +1,72 @@
+"""Makes a failing program smaller, for as long as it still fails."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from itertools import islice, product
+from typing import Any
+
+from pyopt import ir
+from pyopt.ir.traits import Terminator
+
+_MOST_TRIES = 3
+
+_Edit = Callable[[dict[Any, Any]], None]
+"""Is made for one module, and applies to a clone, given the mapping to it."""
+
+
+def reduced(module: ir.Op, fails: Callable[[ir.Op], bool]) -> ir.Op:
+    """A valid module on which `fails` holds, and from which no one op can be taken. Neither changes `module`."""
+    position, progress = 0, False
+    while True:
+        ops = list(module.walk())[:0:-1]  # users before definitions, so that a dead chain goes in one sweep
+        if position >= len(ops):
+            if not progress:
+                return module
+            position, progress = 0, False
+        elif smaller := next(filter(fails, _variants(module, ops[position])), None):
+            module, progress = smaller, True
+        else:
+            position += 1
+
+
+def _variants(module: ir.Op, op: ir.Op) -> Iterator[ir.Op]:
+    for edit in _edits(op):
+        mapping: dict[Any, Any] = {}
+        copy = module.clone(mapping)
+        mapping.update(zip(module.walk(), copy.walk(), strict=True))
+        edit(mapping)
+        try:
+            ir.verify(copy)
+        except ir.Error:
+            continue
+        yield copy
+
+
+def _edits(op: ir.Op) -> Iterator[_Edit]:
+    """Remove the op, in favour of its operands or the function's arguments; or make it use fewer results of others."""
+    function = op.enclosing(ir.FunctionLike)
+    arguments = function.regions[0].entry.arguments if function else ()
+    if Terminator not in op.traits:
+        choices = (_stand_ins(result, [*op.operands[::-1], *arguments]) for result in op.results)
+        yield from (partial(_remove, op, values) for values in islice(product(*choices), _MOST_TRIES))
+    for index, operand in enumerate(op.operands):
+        if operand.op is not None:
+            yield from (partial(_rewire, op, index, value) for value in _stand_ins(operand, arguments)[:1])
+
+
+def _stand_ins(value: ir.Value, available: Sequence[ir.Value]) -> list[ir.Value]:
+    """A value that is unused needs none, and so stands for itself."""
+    return [other for other in dict.fromkeys(available) if other.type is value.type] if value.uses else [value]
+
+
+def _remove(op: ir.Op, values: Sequence[ir.Value], mapping: dict[Any, Any]) -> None:
+    for result, value in zip(op.results, values, strict=True):
+        if value is not result:
+            mapping[result].replace_uses(mapping[value])
+    mapping[op].erase()
+
+
+def _rewire(op: ir.Op, index: int, value: ir.Value, mapping: dict[Any, Any]) -> None:
+    mapping[op].set_operand(index, mapping[value])

@@ -1,0 +1,103 @@
+import shlex
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from pyopt.cli import opt
+from pyopt.cli.command import invoke
+from tests.checking.test_each import CONFLICT, LEAK_FREE, ON_BUFFERS, ONE_SHOT
+from tests.support import mlir_opt, transformed
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch, capsys):
+    """Gives the exit status of `pyopt` and what it said. Each keyword is a file."""
+    monkeypatch.chdir(tmp_path)
+    Path("in.mlir").write_text(CONFLICT)
+
+    def run(command, **files):
+        for name, text in files.items():
+            Path(f"{name}.mlir").write_text(str(text))
+        return invoke(opt.command, shlex.split(command)), capsys.readouterr().err
+
+    return run
+
+
+def assert_reproduces(run, said):
+    command = said.partition("to reproduce: pyopt ")[2]
+    saved = Path(shlex.split(command)[0]).with_name("command.sh")
+    assert saved.read_text() == f"pyopt {command}"
+    # Other tests have loaded plugins into this process.
+    status, again = run(shlex.join(word for word in shlex.split(command) if not word.startswith("--load")))
+    assert status == 1
+    assert again.partition("error: ")[2].partition("\n")[0] == said.partition("error: ")[2].partition("\n")[0]
+
+
+def test_agreement_is_silent(run):
+    assert run("in.mlir --check-each --lower-to-llvm-pipeline -o out.mlir") == (0, "")
+    assert "llvm.func" in Path("out.mlir").read_text()
+
+
+@pytest.mark.parametrize(
+    "passes",
+    [
+        f"{ONE_SHOT},planted-drop-copies",
+        f"{ONE_SHOT},buffer-deallocation-pipeline,planted-forget-frees",
+        f"{ONE_SHOT},convert-func-to-llvm,planted-subtract",
+        "planted-obscure,func.func(planted-subtract),planted-reveal",
+    ],
+)
+def test_a_difference_comes_with_a_reproducer(run, passes):
+    status, said = run(f"in.mlir --check-each --seed 3 --entry main --pass-pipeline='{passes}' -o out.mlir")
+    assert (status, Path("out.mlir").exists()) == (1, False)
+    assert_reproduces(run, said)
+
+
+def test_given_inputs_are_used(run):
+    np.savez("x.npz", arg0=[5, 6, 7, 8], arg1=1)
+    assert "result 1 was 7, and is now 5" in run("in.mlir --check-each --inputs x.npz --planted-subtract")[1]
+
+
+def test_unchecked_has_its_own_status(run):
+    status, said = run("in.mlir --check-each --planted-obscure")
+    assert (status, "warning: could not check the pass 'planted-obscure'" in said) == (3, True)
+    assert run("in.mlir --check-against other.mlir", other="func.func @main() { return }")[0] == 3
+
+
+@pytest.mark.parametrize("flags", ["--seed 0", "--check-each --rtol -1", "--check-each --rtol nan"])
+def test_wrong_usage(run, flags):
+    assert run(f"in.mlir {flags}")[0] == 2
+
+
+def test_against_upstreams_lowering_in_either_order(run):
+    lowered = mlir_opt(
+        CONFLICT,
+        "--one-shot-bufferize=bufferize-function-boundaries",
+        "--buffer-deallocation-pipeline",
+        "--convert-to-llvm",
+        "--reconcile-unrealized-casts",
+    )
+    assert run("in.mlir --check-against other.mlir", other=lowered) == (0, "")
+    assert run("other.mlir --check-against in.mlir") == (0, "")
+
+
+def test_against_a_wrong_program(run):
+    status, said = run(
+        "in.mlir --check-against b.mlir", b=transformed(CONFLICT, "planted-subtract,lower-to-llvm-pipeline")
+    )
+    assert (status, "the other program behaves differently: result 1 was" in said) == (1, True)
+    assert_reproduces(run, said)
+
+
+def test_rtol(run):
+    a, b = (f"func.func @f() -> f32 {{ %x = arith.constant {x} : f32 return %x : f32 }}" for x in (1.0, 1.01))
+    assert run("a.mlir --check-against b.mlir", a=a, b=b)[0] == 1
+    assert run("a.mlir --check-against b.mlir --rtol 0.1")[0] == 0
+
+
+def test_leaks_against_another_program(run):
+    assert run("in.mlir --check-against b.mlir", b=transformed(CONFLICT, ONE_SHOT))[0] == 0
+    assert run("a.mlir --check-against b.mlir", a=ON_BUFFERS, b=ON_BUFFERS)[0] == 0
+    status, said = run("a.mlir --check-against b.mlir", a=LEAK_FREE)
+    assert (status, "leak of 4 bytes" in said) == (1, True)
