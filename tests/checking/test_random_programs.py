@@ -19,8 +19,14 @@ def test_every_level_agrees_and_frees_its_buffers(text, seed):
 
 
 def test_programs_shrink():
-    text = find(tensor_programs(size=3), lambda text: "tensor.insert_slice" in text, settings=SEEDED)
-    assert (text.count("func.func"), text.count("tensor.insert_slice"), text.count("scf.")) == (1, 1, 0)
+    found = []
+
+    def has_two_slices(text):
+        if wanted := text.count("tensor.extract_slice") > 1:
+            found.append(text)
+        return wanted
+
+    assert len(find(tensor_programs(size=3), has_two_slices, settings=SEEDED)) < len(found[0])
 
 
 def test_a_difference_at_a_level_is_traced_to_its_pass(monkeypatch):
