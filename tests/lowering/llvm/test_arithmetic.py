@@ -138,6 +138,11 @@ def test_fpowi(type, power):
     assert pyopt.run(module, 0.5, power) == 0.5**power
 
 
+def test_a_constant_whose_data_is_left_out_stays_so():
+    text = "func.func @f() -> vector<3xi32> { %c = arith.constant dense_resource<__elided__> : vector<3xi32> return %c : vector<3xi32> }"
+    assert "llvm.mlir.constant(dense_resource<__elided__>" in str(transformed(text, FULL))
+
+
 def test_libm_takes_even_what_has_an_intrinsic():
     module = assert_agrees(unary("math.sin", "f16"), (0.5,), pipeline=f"convert-math-to-libm,{FULL}", rtol=1e-3)
     assert "llvm.call @sinf" in str(module)

@@ -30,7 +30,7 @@ def _constant(op: arith.Constant, rewriter: LLVMRewriter) -> bool:
     if isinstance(value, ir.IntegerAttr):
         assert isinstance(type, ir.IntegerType)
         value = ir.IntegerAttr(value.value, type)
-    elif isinstance(value, ir.DenseElementsAttr | ir.DenseResourceAttr):
+    elif isinstance(value, ir.DenseElementsAttr) or (isinstance(value, ir.DenseResourceAttr) and value.resource.data):
         # The same bytes, under the element type that LLVM has.
         element = rewriter.types(value.type.element)
         value = ir.DenseElementsAttr(ir.VectorType(value.type.shape or (1,), element), value.data)
