@@ -8,9 +8,10 @@ from functools import cache
 
 from pyopt.ir import UNKNOWN, Error, FileLoc
 
-__all__ = ["load_file", "load_installed"]
+__all__ = ["load_file", "load_installed", "loaded_files"]
 
 _GROUP = "pyopt.plugins"
+_FILES: list[str] = []
 
 
 @cache
@@ -35,7 +36,7 @@ def load_file(path: str | os.PathLike[str]) -> None:
 
     path = os.path.realpath(path)
     name = f"pyopt_plugin_{os.fsencode(path).hex()}"  # files in different folders may share a name
-    if name in sys.modules:
+    if path in _FILES:
         return
     loader = SourceFileLoader(name, path)
     spec = spec_from_loader(name, loader)
@@ -49,6 +50,12 @@ def load_file(path: str | os.PathLike[str]) -> None:
         raise Error(
             f"the plugin failed to load: {_summary(failure)}", FileLoc(path, line) if line else UNKNOWN
         ) from failure
+    _FILES.append(path)
+
+
+def loaded_files() -> list[str]:
+    """The paths that `load_file` has imported."""
+    return list(_FILES)
 
 
 def _failing_line(failure: Exception, path: str) -> int | None:

@@ -11,6 +11,7 @@ from pyopt.cli import opt
 from pyopt.cli.command import invoke
 from pyopt.ir.registry import OP_CLASSES
 from pyopt.manager import all_passes
+from pyopt.plugins import loaded_files
 
 PLUGIN = '''
 import logging
@@ -234,8 +235,9 @@ def test_help_and_listings(run):
     assert run("--version").out == f"pyopt {pyopt.__version__}\n"
 
 
-def test_a_plugin_defines_ops(run):
+def test_a_plugin_defines_ops(run, tmp_path):
     assert run(text="demo.nop").out == "module {\n  demo.nop\n}\n\n"
+    assert loaded_files()[-1] == str((tmp_path / "plugin.py").resolve())
 
 
 @pytest.mark.parametrize(("code", "words"), [("\n1 / 0", "ZeroDivisionError"), ("\ndef", "SyntaxError")])
