@@ -16,7 +16,7 @@ _F = TypeVar("_F")
 
 BUILTIN_DIALECTS = (
     "affine", "arith", "bufferization", "builtin", "cf", "func", "gpu", "index", "linalg", "llvm", "math", "memref",
-    "scf", "tensor", "ub", "vector",
+    "nvvm", "rocdl", "scf", "tensor", "ub", "vector",
 )  # fmt: skip
 
 OP_CLASSES: dict[str, type[Op]] = {}
