@@ -23,27 +23,30 @@ def fuse_elementwise_ops(root: Op) -> int:
 
 
 @FUSION_PATTERNS.on(linalg.Generic)
-def _drop_needless_input(op: linalg.Generic, rewriter: Rewriter) -> bool:
-    """One that is unused, repeated, or the same scalar everywhere."""
+def _merge_repeated_input(op: linalg.Generic, rewriter: Rewriter) -> bool:
     first: dict[tuple[Value, AffineMap], int] = {}
-    for index, (value, map) in enumerate(zip(op.inputs if op.results else (), op.indexing_maps, strict=False)):
-        twin, argument = first.setdefault((value, map), index), op.argument_for(index)
-        fill, splat = value.op, scalar_of(constant_of(value))
-        needless = twin != index or not argument.uses or isinstance(fill, linalg.Fill) or _is_arith_constant(splat)
-        if not needless or not _covers_loops(op, index, []):
+    for index, read in enumerate(zip(op.inputs, op.indexing_maps, strict=False)):
+        if (twin := first.setdefault(read, index)) != index:
+            rare, common = sorted(map(op.argument_for, (index, twin)), key=lambda argument: len(argument.uses))
+            rewriter.replace_uses(rare, common)
+            return _replace_input(op, rewriter, rare.index, [], [])
+    return rewriter.fail("no input is repeated")
+
+
+@FUSION_PATTERNS.on(linalg.Generic)
+def _drop_needless_input(op: linalg.Generic, rewriter: Rewriter) -> bool:
+    """One that is unused, or the same scalar everywhere."""
+    for index, value in enumerate(op.inputs):
+        argument, fill, splat = op.argument_for(index), value.op, scalar_of(constant_of(value))
+        if not _covers_loops(op, index, []):
             continue
-        if twin != index:
-            rewriter.replace_uses(argument, op.argument_for(twin))
-        elif isinstance(fill, linalg.Fill):
+        if isinstance(fill, linalg.Fill):
             rewriter.replace_uses(argument, fill.inputs[0])
-        elif splat is not None and argument.uses:
+        elif splat is not None and not getattr(splat.type, "sign", ""):
             rewriter.replace_uses(argument, rewriter.emit(arith.Constant(splat)))
-        return _replace_input(op, rewriter, index, [], [])
+        if not argument.uses:
+            return _replace_input(op, rewriter, index, [], [])
     return rewriter.fail("it needs every input")
-
-
-def _is_arith_constant(scalar: ir.IntegerAttr | ir.FloatAttr | None) -> bool:
-    return scalar is not None and not getattr(scalar.type, "sign", "")
 
 
 @FUSION_PATTERNS.on(linalg.Generic)

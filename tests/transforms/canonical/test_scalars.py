@@ -185,3 +185,9 @@ def test_folder(op_class):
 def test_what_is_undefined_is_left_for_run_time(name, operands):
     values = [arith.Constant.of(number, ir.I8).result for number in operands]
     assert fold(ir.find_op_class(f"arith.{name}")(*values)) is None
+
+
+@pytest.mark.parametrize(("given", "expected"), [(0xFFC00001, 0xFFC00001), (0x7F800002, 0x7FC00002)])
+def test_a_nan_keeps_its_sign_and_payload(given, expected):
+    nan = arith.Constant(ir.FloatAttr(given, ir.F32)).result
+    assert fold(arith.AddF(arith.Constant.of(1, ir.F32).result, nan))[0].bits == expected

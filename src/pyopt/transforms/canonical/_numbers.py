@@ -31,13 +31,13 @@ def map_elements(function: Callable[..., Number], constants: Constants, type: Ty
     if None in constants:
         return None
     if not isinstance(type, ir.ShapedType):
-        return _as_scalar(function(*constants), type) if all(map(_is_operable, constants)) else None
+        return _as_scalar(function(*constants), type, constants) if all(map(_is_operable, constants)) else None
     columns = [elements_of(constant) for constant in constants]
     if type.dynamic_dims or not all(column and _is_operable(column[0]) for column in columns):
         return None
     count, scalars = max(map(len, columns)), []
     for row in zip(*(column * (count // len(column)) for column in columns), strict=True):
-        if (scalar := _as_scalar(function(*row), type.element)) is None:
+        if (scalar := _as_scalar(function(*row), type.element, row)) is None:
             return None
         scalars.append(scalar)
     return DenseElementsAttr.of(type, scalars)
@@ -61,14 +61,23 @@ def _fits_python(type: ir.FloatType) -> bool:
     return type.width <= 64 and type.format.specials == "ieee"
 
 
-def _as_scalar(number: Number, type: Type) -> Scalar | None:
+def _as_scalar(number: Number, type: Type, operands: Constants) -> Scalar | None:
     if isinstance(number, int) and isinstance(type, (ir.IntegerType, ir.IndexType)):
         return IntegerAttr(number, type)
     if isinstance(number, int | float):
         if not (isinstance(type, ir.FloatType) and _fits_python(type)):
             return None
-        return FloatAttr.of(math.nan if number != number else number, type)  # the host decides a NaN's sign
+        return FloatAttr.of(number, type) if number == number else _nan(type, operands)
     return number
+
+
+def _nan(type: ir.FloatType, operands: Constants) -> FloatAttr:
+    """The first NaN among the operands, made quiet, as hardware gives. Python's own would depend on the host."""
+    for operand in operands:
+        if isinstance(operand, FloatAttr) and math.isnan(operand.value):
+            quiet = FloatAttr.of(operand.value, type)
+            return FloatAttr(quiet.bits | operand.bits, type) if operand.type is type else quiet
+    return FloatAttr.of(math.nan, type)
 
 
 def _signed_division(divide: Callable[[int, int], int]) -> Callable[[IntegerAttr, IntegerAttr], Number]:

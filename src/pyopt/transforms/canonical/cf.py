@@ -54,7 +54,7 @@ def _branch_as_select(op: cf.CondBr, rewriter: Rewriter) -> bool:
 
 @on(cf.Br, cf.CondBr, cf.Switch)
 def _skip_jumps(op: ir.Branch, rewriter: Rewriter) -> bool:
-    if op.block.uses and _only_jumps(op.block):
+    if op.block.previous is not None and _only_jumps(op.block):
         return rewriter.fail("the branches to its block will skip it")
     for index, successor in enumerate(op.successors):
         block, values = _destination(successor, op.successor_operands(index))
