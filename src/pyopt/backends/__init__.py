@@ -14,12 +14,20 @@ if TYPE_CHECKING:
 __all__ = ["compile", "to_assembly", "to_llvm_ir", "to_object"]
 
 
-def compile(module: ir.Op, *, entry: str | None = None, signature: ir.FunctionType | None = None) -> NativeFunction:
+def compile(
+    module: ir.Op,
+    *,
+    entry: str | None = None,
+    signature: ir.FunctionType | None = None,
+    pipeline: str | None = None,
+    threads: int | None = None,
+) -> NativeFunction:
     """Machine code for a function of `module`, which may be at any level and is left as it is.
 
     `entry` is by default `main`, or else the only public function. `signature` is the type that the function had
-    before another tool lowered it.
+    before another tool lowered it. `pipeline` lowers what is above the LLVM dialect, and is by default `cpu-pipeline`.
+    Large parallel loops run on `threads` threads, by default one for each core.
     """
     from pyopt.backends.native import NativeFunction  # it needs numpy, and the rest does not
 
-    return NativeFunction(module, entry, signature)
+    return NativeFunction(module, entry, signature, pipeline, threads)

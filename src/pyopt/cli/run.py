@@ -61,7 +61,7 @@ _FLAGS: list[click.Parameter] = [
     _Check("--max-steps", metavar="N", type=_COUNT, help="Stop after this many ops. By default a billion."),
     _Check("--max-memory", metavar="SIZE", callback=_size, help="Stop if buffers take more than this: 64K, 512M, 2G."),
     _Engine("--engine", type=click.Choice(["interp", "native"]), default="interp", help="Interpret, or compile."),
-    _Engine("--threads", metavar="N", type=_COUNT, default=1, help="The most threads that native code may use."),
+    _Engine("--threads", metavar="N", type=_COUNT, help="The most threads for native code. By default, all cores."),
     _Engine("--benchmark", metavar="N", type=_COUNT, help="Call the function N times, and report the timings."),
     Flag("--allow-unregistered-dialect", is_flag=True, help="Keep unknown ops; running one is an error."),
 ]
@@ -111,7 +111,7 @@ def _interpret(module: ir.Op, arguments: Sequence[Any], flags: dict[str, Any]) -
 def _run_native(module: ir.Op, arguments: Sequence[Any], flags: dict[str, Any]) -> Sequence[Any]:
     from pyopt import backends
 
-    compiled = backends.compile(module, entry=flags["entry"], signature=flags["signature"])
+    compiled = backends.compile(module, entry=flags["entry"], signature=flags["signature"], threads=flags["threads"])
     results = _timed(lambda: compiled(*arguments), flags["benchmark"])
     return results if isinstance(results, tuple) else [] if results is None else [results]
 

@@ -19,13 +19,13 @@ from pyopt.rewrite import Pattern, Patterns
 LoopKind: TypeAlias = Literal["scf", "affine", "parallel"]
 
 
-def convert_linalg_to_loops(root: Op, kind: LoopKind) -> None:
-    """An op with a tensor operand is left alone."""
+def convert_linalg_to_loops(root: Op, kind: LoopKind, ops: Sequence[Op] | None = None) -> None:
+    """Converts `ops`, by default all within `root`. An op with a tensor operand is left alone."""
     patterns = [
         Pattern("structured", (linalg.Structured,), partial(_structured, kind)),
         Pattern("softmax", (linalg.Softmax,), partial(_softmax, kind)),
     ]
-    lower(root, Patterns(patterns))
+    lower(root, Patterns(patterns), ops)
 
 
 def _has_tensors(op: Op) -> bool:

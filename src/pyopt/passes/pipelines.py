@@ -21,17 +21,23 @@ class LowerToLLVMPipeline(Pipeline, name="lower-to-llvm-pipeline"):
     """Lower any level to the LLVM dialect alone, by plain loops. Tensors are bufferized first."""
 
     def passes(self, op: ir.Op) -> Sequence[Pass]:
-        # Code that is on buffers already frees its own, so it must not go through deallocation.
-        start = [BufferizePipeline()] if _has_tensors(op) else [RecordSignatures(), Canonicalize()]
-        return [
-            *start,
-            _IfPresent("bufferization", "convert-bufferization-to-memref"),
-            _IfPresent("linalg", ConvertLinalgToLoops.name),
-            _IfPresent("affine", LowerAffine.name),
-            _IfPresent("vector", "convert-vector-to-scf"),
-            _IfPresent("scf", ConvertSCFToCF.name),
-            ConvertToLLVM(full=True),
-        ]
+        return [*passes_to_buffers(op), *passes_from_buffers()]
+
+
+def passes_to_buffers(op: ir.Op) -> list[Pass]:
+    # Code that is on buffers already frees its own, so it must not go through deallocation.
+    start = [BufferizePipeline()] if uses_types(op, ir.TENSOR_TYPES) else [RecordSignatures(), Canonicalize()]
+    return [*start, _IfPresent("bufferization", "convert-bufferization-to-memref")]
+
+
+def passes_from_buffers() -> list[Pass]:
+    return [
+        _IfPresent("linalg", ConvertLinalgToLoops.name),
+        _IfPresent("affine", LowerAffine.name),
+        _IfPresent("vector", "convert-vector-to-scf"),
+        _IfPresent("scf", ConvertSCFToCF.name),
+        ConvertToLLVM(full=True),
+    ]
 
 
 class _IfPresent(Pipeline):
@@ -45,10 +51,10 @@ class _IfPresent(Pipeline):
         return [find_pass(self._step)()] if self._dialect in map(dialect_of, names) else []
 
 
-def _has_tensors(root: ir.Op) -> bool:
+def uses_types(root: ir.Op, kinds: tuple[type[ir.Type], ...]) -> bool:
     types: set[ir.Type] = set()
     for op in root.walk():
         types.update(op.operand_types, op.result_types)
         if isinstance(op, ir.FunctionLike):
             types.update(op.signature.inputs, op.signature.results)
-    return any(isinstance(type, ir.TENSOR_TYPES) for type in types)
+    return any(isinstance(type, kinds) for type in types)

@@ -17,6 +17,7 @@ from pyopt.backends.native.memory import CACHE_LINE, Session, aligned_bytes
 from pyopt.backends.native.passing import ByDescriptor, ByValue, Lent, passing_for
 from pyopt.backends.native.printing import raise_print_failure
 from pyopt.backends.native.program import Program
+from pyopt.backends.native.threads import available_cores
 from pyopt.dialects import llvm
 from pyopt.interpreter.calling import check_mutable, convert_arguments, entry_function, signature_of
 from pyopt.interpreter.numbers import Array
@@ -31,7 +32,17 @@ class NativeFunction:
     may call it at once; their calls take turns if the program has global variables.
     """
 
-    def __init__(self, module: ir.Op, entry: str | None, signature: ir.FunctionType | None) -> None:
+    def __init__(
+        self,
+        module: ir.Op,
+        entry: str | None,
+        signature: ir.FunctionType | None,
+        pipeline: str | None,
+        threads: int | None,
+    ) -> None:
+        if threads is not None and threads < 1:
+            raise ir.Error(f"native code needs at least 1 thread, not {threads}")
+        threads = threads or available_cores()
         self._run = loader().run
         source = entry_function(module, entry)
         self.signature = signature_of(source, signature)
@@ -45,9 +56,10 @@ class NativeFunction:
             advice = "; a function that another tool has lowered needs its signature from before"
             lowered = isinstance(source, llvm.Func) and self.signature is source.signature
             raise ir.Error(error.message + advice * lowered, source.location) from None
-        function = _lowered_copy(module, source.sym_name)
+        function = _lowered_copy(module, source.sym_name, pipeline or "lower-to-llvm-pipeline")
+        self._unwritten = _tensor_arguments(source)
         self._check_convention(function)
-        self._load(Program(function))
+        self._load(Program(function, threads))
 
     def _check_convention(self, function: llvm.Func) -> None:
         inputs, results = (tuple(passing.type for passing in each) for each in (self._inputs, self._results))
@@ -86,6 +98,7 @@ class NativeFunction:
             position
             for position, (passing, first) in enumerate(zip(self._inputs, firsts, strict=False))
             if isinstance(passing, ByDescriptor)
+            and position not in self._unwritten
             and not passing.is_read_only(read_only[first : first + passing.parameters])
         }
 
@@ -132,17 +145,28 @@ class NativeFunction:
             raise error.locate(self._function.location) from None
 
 
-def _lowered_copy(module: ir.Op, name: str) -> llvm.Func:
+def _lowered_copy(module: ir.Op, name: str, pipeline: str) -> llvm.Func:
     """The function of that name, in a copy of the module that has only the LLVM dialect."""
     ir.verify(module)
     copy = module.clone()
     if not all(op.name.startswith("llvm.") or op.name == "builtin.module" for op in copy.walk()):
-        entry_function(copy, name).properties.pop("sym_visibility", None)  # passes may change or drop what is private
-        PassManager.parse("lower-to-llvm-pipeline").run(copy)
+        entry = entry_function(copy, name)
+        entry.properties.pop("sym_visibility", None)  # passes may change or drop what is private
+        if tensors := _tensor_arguments(entry):
+            attributes = entry.argument_attributes()
+            for position in tensors:
+                attributes[position]["bufferization.writable"] = ir.FALSE
+            entry.set_argument_attributes(attributes)
+        PassManager.parse(pipeline).run(copy)
     function = entry_function(copy, name)
     if not isinstance(function, llvm.Func):
         raise function.error("cannot be compiled for this machine")
     return function
+
+
+def _tensor_arguments(function: ir.FunctionLike) -> list[int]:
+    """Bufferization is told not to write to these, so the caller's arrays can stand for them."""
+    return [position for position, type in enumerate(function.signature.inputs) if isinstance(type, ir.TENSOR_TYPES)]
 
 
 def _is_read_only(argument: Any) -> bool:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import itertools
+import os
 import threading
 from collections.abc import Mapping
 from contextlib import suppress
@@ -17,6 +18,9 @@ from pyopt.backends.native.printing import print_helper
 FAIL = "pyopt.fail"
 """Takes a positive number and a message or null, and leaves the call."""
 
+SHARE = "pyopt.share"
+"""Takes a function of `(frame, part, parts)`, a frame and a number of threads, and calls it for every part."""
+
 _ALLOCATOR = ("aligned_alloc", "calloc", "free", "malloc")
 _RUNTIME_SYMBOLS = {
     **{name: f"pyopt.{name}" for name in _ALLOCATOR},
@@ -24,6 +28,7 @@ _RUNTIME_SYMBOLS = {
     "_mlir_memref_to_llvm_aligned_alloc": "pyopt.aligned_alloc",
     "_mlir_memref_to_llvm_free": "pyopt.free",
     FAIL: FAIL,
+    SHARE: SHARE,
 }
 _UNSUPPORTED = ("realloc", "reallocarray", "posix_memalign")
 """They would mix the C library's heap with the runtime's."""
@@ -41,10 +46,15 @@ class Loader:
         self._process = ctypes.CDLL(None)
         self._jit = host.binding().create_lljit_compiler(host.machine(), use_jit_link=True, suppress_errors=True)
         self._numbers = itertools.count()
-        code = host.read_support("runtime", host.binding().create_context())
-        self._runtime = self._link(code, {}, "pyopt.start", "pyopt.run", *_RUNTIME_SYMBOLS.values())
+        context = host.binding().create_context()
+        code = host.read_support("runtime", context)
+        code.link_in(host.read_support("threads", context))
+        self._runtime = self._link(code, {}, "pyopt.start", "pyopt.empty_pool", "pyopt.run", *_RUNTIME_SYMBOLS.values())
         if ctypes.CFUNCTYPE(ctypes.c_int)(self._runtime["pyopt.start"])():
             raise ir.Error("the native engine cannot start: the process has no thread-local storage left")
+        empty_pool = ctypes.CFUNCTYPE(None)(self._runtime["pyopt.empty_pool"])
+        empty_pool()
+        os.register_at_fork(after_in_child=empty_pool)  # a child has none of its parent's threads
         self.run = ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * 3)(self._runtime["pyopt.run"])
 
     def provides(self, name: str) -> bool:

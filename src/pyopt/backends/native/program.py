@@ -11,6 +11,7 @@ from pyopt import ir
 from pyopt.backends.llvm_ir.constants import memory_image
 from pyopt.backends.native.loader import FAIL, loader
 from pyopt.backends.native.memory import CACHE_LINE, aligned_bytes
+from pyopt.backends.native.threads import divide_calls
 from pyopt.dialects import llvm
 from pyopt.dialects.arith import constant_integer
 from pyopt.interpreter.numbers import Array
@@ -26,7 +27,7 @@ class Program:
     That leaves no question of how C would pass a struct.
     """
 
-    def __init__(self, function: llvm.Func) -> None:
+    def __init__(self, function: llvm.Func, threads: int) -> None:
         module = function.parent_op
         assert module is not None
         self.module, self.function = module, function
@@ -49,6 +50,8 @@ class Program:
                 self._adapt(op)
             except ir.Error as error:
                 raise error.locate(op.location) from None
+        if threads > 1:
+            divide_calls(module, self._symbols, threads)
         self._symbols.insert(llvm.Func(FAIL, llvm.FunctionType(llvm.VOID, (ir.I64, llvm.PTR)), passthrough=_FATAL))
         self.entry = self._symbols.insert(self._make_entry())
 

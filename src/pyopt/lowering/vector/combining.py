@@ -35,6 +35,12 @@ def is_float(type: ir.Type) -> bool:
     return isinstance(ir.element_of(type), ir.FloatType)
 
 
+def kind_of(op: Op) -> str | None:
+    """The kind by which an op of `arith` combines its two operands, if there is one."""
+    entries = (*_FLOAT_KINDS.items(), *_INTEGER_KINDS.items())
+    return next((kind for kind, (op_class, _) in entries if isinstance(op, op_class)), None)
+
+
 def is_ordered(kind: str, type: ir.Type) -> bool:
     """Whether the outcome depends on the order in which terms are combined."""
     return is_float(type) and kind in ("add", "mul")

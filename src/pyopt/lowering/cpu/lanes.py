@@ -1,0 +1,93 @@
+"""Moves elements between a flat buffer and the lanes of a vector, and runs a payload on all lanes at once."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
+
+from pyopt import ir
+from pyopt.dialects import memref, vector
+from pyopt.ir import MixedIndex, Op, Value
+from pyopt.lowering.cpu.counting import minimum, subtract
+from pyopt.lowering.emitter import Emitter
+
+WIDEST_SHUFFLED_STRIDE = 4
+"""Up to here it pays to load the elements between those that are wanted."""
+
+
+class Lanes:
+    """`width` lanes, of which the first `count` are in use. The others touch no memory, and hold any number."""
+
+    def __init__(self, emitter: Emitter, width: int, count: MixedIndex) -> None:
+        self.emitter, self.width, self.count = emitter, width, count
+        self._spread: dict[Value, Value] = {}
+
+    def type_for(self, type: ir.Type) -> ir.VectorType:
+        return ir.VectorType((self.width,), ir.element_of(type))
+
+    @cached_property
+    def mask(self) -> Value | None:
+        if self.count == self.width:
+            return None
+        return self.emitter.emit(vector.CreateMask([self.emitter.value(self.count)], self.type_for(ir.I1)))
+
+    def spread(self, value: Value) -> Value:
+        """A scalar in every lane. A vector stays as it is."""
+        if not isinstance(value.type, ir.VectorType) and value not in self._spread:
+            self._spread[value] = self.emitter.emit(vector.Broadcast(value, self.type_for(value.type)))
+        return self._spread.get(value, value)
+
+    def load(self, buffer: Value, position: MixedIndex, stride: MixedIndex = 1) -> Value:
+        emitter, type = self.emitter, self.type_for(buffer.type)
+        if stride == 1 and self.mask is None:
+            return emitter.emit(vector.Load(buffer, [emitter.value(position)], type))
+        if stride == 1:
+            return emitter.emit(
+                vector.MaskedLoad(buffer, [emitter.value(position)], self.mask, emitter.constant(0, type))
+            )
+        if isinstance(stride, int) and 1 < stride <= WIDEST_SHUFFLED_STRIDE:
+            reach = emitter.add(emitter.multiply(self.count, stride), 1 - stride)
+            wide = Lanes(emitter, self.width << (stride - 1).bit_length(), reach).load(buffer, position)
+            return emitter.emit(vector.Shuffle(wide, wide, range(0, self.width * stride, stride)))
+        elements = [emitter.emit(memref.Load(buffer, [at])) for at in emitter.values(self.positions(position, stride))]
+        return emitter.emit(vector.FromElements(elements, type))
+
+    def positions(self, first: MixedIndex, stride: MixedIndex) -> list[MixedIndex]:
+        """One for each lane. Those that are not in use repeat the last."""
+        emitter = self.emitter
+        last = subtract(emitter, self.count, 1)
+        return [
+            emitter.add(first, emitter.multiply(minimum(emitter, lane, last), stride)) for lane in range(self.width)
+        ]
+
+    def load_transposed(self, buffer: Value, position: MixedIndex, stride: MixedIndex) -> list[Value]:
+        """What `load` gives at `width` positions in a row, from one square of contiguous loads."""
+        whole = Lanes(self.emitter, self.width, self.width)
+        return _transposed(self.emitter, [whole.load(buffer, at) for at in self.positions(position, stride)])
+
+    def store(self, value: Value, buffer: Value, position: MixedIndex) -> None:
+        value, indices = self.spread(value), [self.emitter.value(position)]
+        if self.mask is None:
+            self.emitter.insert(vector.Store(value, buffer, indices))
+        else:
+            self.emitter.insert(vector.MaskedStore(buffer, indices, self.mask, value))
+
+    def run(self, ops: Iterable[Op], known: Mapping[Value, Value]) -> dict[Value, Value]:
+        """The vector forms of elementwise ops. Gives `known` with their results added."""
+        values = dict(known)
+        for op in ops:
+            operands = [self.spread(values.get(operand, operand)) for operand in op.operands]
+            types = map(self.type_for, op.result_types)
+            twin = self.emitter.insert(op.create(operands, types, op.properties, op.attributes, location=op.location))
+            values.update(zip(op.results, twin.results, strict=True))
+        return values
+
+
+def _transposed(emitter: Emitter, rows: Sequence[Value]) -> list[Value]:
+    """Each round interleaves the first half of the rows with the second, which rotates the bits of every position."""
+    size = len(rows)
+    half = size // 2
+    masks = [[start + lane // 2 + size * (lane % 2) for lane in range(size)] for start in (0, half)]
+    for _ in range(size.bit_length() - 1):
+        rows = [emitter.emit(vector.Shuffle(rows[i], rows[i + half], mask)) for i in range(half) for mask in masks]
+    return list(rows)

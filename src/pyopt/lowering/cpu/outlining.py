@@ -1,0 +1,138 @@
+"""Moves loops into functions of their own: so that equal ones are compiled once, and so that threads can share one."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from math import prod
+
+from pyopt import ir
+from pyopt.dialects import arith, func, linalg, memref, scf
+from pyopt.ir import Effect, MixedIndex, Op, Value
+from pyopt.ir.traits import ConstantLike, Isolated, SymbolScope
+from pyopt.lowering.cpu import DIVISIBLE
+from pyopt.lowering.cpu.counting import delinearize, enter_parallel, maximum, product, quotient, subtract
+from pyopt.lowering.cpu.nest import estimate, is_regular, iterations
+from pyopt.lowering.emitter import Emitter
+from pyopt.lowering.nests import Range
+from pyopt.rewrite.pool import ConstantPool
+
+_SMALLEST_KERNEL = 1024
+_LANES = 8
+"""So many operations on elements are taken to cost as much as one op."""
+
+
+def outline_kernels(root: Op) -> None:
+    """Each large structured op or parallel loop becomes a call. Those that are alike share a callee."""
+    for symbols, ops in _candidates(root, _is_kernel):
+        names: dict[str, str] = {}
+        for op in ops:
+            function, arguments = _wrap(op, "kernel", [])
+            if (text := str(function)) not in names:
+                names[text] = symbols.insert(function)
+            ir.Builder.before(op).insert(func.Call(names[text], arguments, ()))
+            op.erase()
+
+
+def outline_parallel_loops(root: Op, least_work: int) -> None:
+    """Each outermost parallel loop that is worth waking threads for becomes a call of a divisible function."""
+    pool = ConstantPool(root)
+    for symbols, loops in _candidates(root, lambda op: _suits_threads(op) and _work(op) >= least_work):
+        for loop in loops:
+            function, arguments = _wrap(loop, "parallel", [ir.INDEX, ir.INDEX])
+            function.attributes[DIVISIBLE] = ir.UNIT
+            emitter = Emitter(loop, pool)
+            emitter.insert(func.Call(symbols.insert(function), [*emitter.values([0, 1]), *arguments], ()))
+            loop.erase()
+            inner = next(function.walk(scf.Parallel))
+            _divide(Emitter(inner, pool), inner, *function.body.entry.arguments[:2])
+
+
+def _candidates(root: Op, wanted: Callable[[Op], bool]) -> Iterator[tuple[ir.SymbolTable, list[Op]]]:
+    """For each module, the outermost such ops in its functions."""
+    if SymbolScope not in root.traits:
+        raise root.error("cannot hold new functions; run this pass on the module")
+
+    def search(holder: Op) -> Iterator[Op]:
+        for op in (op for region in holder.regions for block in region for op in block if op.regions):
+            if wanted(op):
+                yield op
+            elif Isolated not in op.traits:
+                yield from search(op)
+
+    for scope in [op for op in root.walk() if op.name == "builtin.module"]:
+        functions = [op for op in scope.regions[0].entry if isinstance(op, func.Func)]
+        yield ir.SymbolTable(scope), [op for function in functions for op in search(function)]
+
+
+def _is_kernel(op: Op) -> bool:
+    return (is_regular(op) if isinstance(op, linalg.Structured) else _suits_threads(op)) and _work(
+        op
+    ) * _LANES >= _SMALLEST_KERNEL
+
+
+def _suits_threads(op: Op) -> bool:
+    """A worker can neither use the heap of a call nor end it."""
+    if not isinstance(op, scf.Parallel) or op.results:
+        return False
+    return all(
+        effect in (Effect.READ, Effect.WRITE) or (value is not None and isinstance(value.op, memref.Alloca))
+        for effect, value in ir.all_effects(op)
+    )
+
+
+def _work(op: Op) -> int:
+    """A rough count of the instructions that it runs."""
+    inner = sum(_work(nested) for region in op.regions for block in region for nested in block)
+    if isinstance(op, linalg.Structured):
+        return iterations(op) * inner // _LANES
+    if isinstance(op, scf.For):
+        return inner * _trips(op.lower, op.upper, op.step)
+    if isinstance(op, scf.Parallel):
+        return inner * prod(map(_trips, op.lower, op.upper, op.step))
+    return 1 + inner + sum((type.size or 0) // _LANES for type in op.result_types if isinstance(type, ir.VectorType))
+
+
+def _trips(*bounds: Value) -> int:
+    lower, upper, step = map(arith.constant_integer, bounds)
+    return -(-max(estimate(upper) - (lower or 0), 0) // max(step or 1, 1))
+
+
+def _wrap(op: Op, name: str, leading: list[ir.Type]) -> tuple[func.Func, list[Value]]:
+    """A detached function that holds a copy of `op`, and the values for its arguments after the `leading` ones."""
+    ops = list(op.walk())
+    inner = {block for nested in ops for region in nested.regions for block in region}
+    outer = dict.fromkeys(value for nested in ops for value in nested.operands if value.block not in inner)
+    block, arguments = ir.Block(leading), []
+    builder, mapping = ir.Builder(block, location=op.location), dict[Value, Value]()
+    for value in outer:
+        if value.op is not None and ConstantLike in value.op.traits:
+            builder.insert(value.op.clone(mapping))
+        else:
+            arguments.append(value)
+            mapping[value] = block.add_argument(value.type)
+    builder.insert(op.clone(mapping))
+    builder.insert(func.Return([]))
+    type = ir.FunctionType(block.argument_types, ())
+    return func.Func(name, type, block, sym_visibility="private", no_inline=True, location=op.location), arguments
+
+
+def _divide(emitter: Emitter, loop: scf.Parallel, part: Value, parts: Value) -> None:
+    """Numbers the iterations, and runs only one part of the numbers."""
+    lowers, uppers, steps = ([_known(value) for value in values] for values in (loop.lower, loop.upper, loop.step))
+    trips = []
+    for lower, upper, step in zip(lowers, uppers, steps, strict=True):
+        length = maximum(emitter, subtract(emitter, upper, lower), 0)
+        trips.append(quotient(emitter, emitter.add(length, subtract(emitter, step, 1)), step))
+    total = product(emitter, trips)
+    first, end = (quotient(emitter, emitter.multiply(total, at), parts) for at in (part, emitter.add(part, 1)))
+    inside, (number,) = enter_parallel(emitter, [Range(first, end)])
+    counters = zip(lowers, delinearize(inside, number, trips), steps, strict=True)
+    inside.inline_body(
+        loop.body_block, inside.values(inside.add(low, inside.multiply(at, step)) for low, at, step in counters)
+    )
+    emitter.erase(loop)
+
+
+def _known(value: Value) -> MixedIndex:
+    number = arith.constant_integer(value)
+    return value if number is None else number

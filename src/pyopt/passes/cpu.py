@@ -1,0 +1,145 @@
+"""The passes that make fast code for a CPU, and the pipeline that runs them."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from pyopt import ir
+from pyopt.ir import Op
+from pyopt.manager import Pass, Pipeline, option
+from pyopt.passes.pipelines import passes_from_buffers, passes_to_buffers, uses_types
+from pyopt.target import TargetName, find_target
+
+__all__ = [
+    "CPUPipeline",
+    "LinalgGuardOverlaps",
+    "LinalgTile",
+    "LinalgTileAndFuse",
+    "LinalgTileContractions",
+    "LinalgVectorize",
+    "MathPolynomialApproximation",
+    "OutlineKernels",
+    "OutlineParallelLoops",
+]
+
+
+class _Reordering(Pass):
+    assume_disjoint: bool = option(
+        default=False, help="Take it that an output overlaps no other operand, except element for element."
+    )
+
+
+class _Targeted(_Reordering):
+    target: TargetName = option(default="host", help="The processor whose vector registers the code is shaped for.")
+    reassociate: bool = option(default=True, help="Let sums and products of floats be regrouped, and use FMA in them.")
+
+
+class LinalgGuardOverlaps(Pass, name="linalg-guard-overlaps"):
+    """Where the operands of a structured op may overlap, test that at run time, and use plain loops if they do."""
+
+    def run(self, op: Op) -> None:
+        from pyopt.lowering.cpu.overlap import guard_overlaps
+
+        guard_overlaps(op)
+
+
+class LinalgTile(_Reordering, name="linalg-tile"):
+    """Cut structured ops on memrefs into loops around smaller ones."""
+
+    tile_sizes: tuple[int, ...] = option(default=(), help="One for each loop; 0, or none, leaves a loop whole.")
+    interchange: tuple[int, ...] = option(default=(), help="The order of the new loops, outermost first.")
+
+    def run(self, op: Op) -> None:
+        from pyopt.lowering.cpu.tiling import tile_ops
+
+        tile_ops(op, self.tile_sizes, self.interchange, assume_disjoint=self.assume_disjoint)
+
+
+class LinalgTileAndFuse(_Reordering, name="linalg-tile-and-fuse"):
+    """Run consecutive structured ops on memrefs in one parallel loop over their rows, with temporaries on the stack."""
+
+    tile_bytes: int = option(default=128 << 10, help="About how much memory one iteration touches.")
+
+    def run(self, op: Op) -> None:
+        from pyopt.lowering.cpu.fusion import tile_and_fuse
+
+        tile_and_fuse(op, self.tile_bytes, assume_disjoint=self.assume_disjoint)
+
+
+class LinalgTileContractions(_Targeted, name="linalg-tile-contractions"):
+    """Turn matrix products and convolutions on memrefs into packing and a kernel of `vector.outerproduct`."""
+
+    panel_bytes: int = option(default=128 << 10, help="The size of the packed panel, which is on the stack.")
+
+    def run(self, op: Op) -> None:
+        from pyopt.lowering.cpu.contractions import tile_contractions
+
+        tile_contractions(
+            op,
+            find_target(self.target),
+            panel_bytes=self.panel_bytes,
+            reassociate=self.reassociate,
+            assume_disjoint=self.assume_disjoint,
+        )
+
+
+class LinalgVectorize(_Targeted, name="linalg-vectorize"):
+    """Turn structured ops on memrefs into loops over vectors, merging and reordering their loops to suit."""
+
+    def run(self, op: Op) -> None:
+        from pyopt.lowering.cpu.vectorize import vectorize
+
+        vectorize(op, find_target(self.target), reassociate=self.reassociate, assume_disjoint=self.assume_disjoint)
+
+
+class MathPolynomialApproximation(Pass, name="math-polynomial-approximation"):
+    """Replace `exp`, `log`, `tanh` and `erf` on floats of up to 32 bits by inline polynomials."""
+
+    fma: bool = option(default=True, help="Use `math.fma`, which is slow on a processor that lacks it.")
+
+    def run(self, op: Op) -> None:
+        from pyopt.transforms.polynomials import approximate_functions
+
+        approximate_functions(op, fma=self.fma)
+
+
+class OutlineKernels(Pass, name="outline-kernels"):
+    """Move large structured ops and parallel loops into functions, one for all that are alike."""
+
+    def run(self, op: Op) -> None:
+        from pyopt.lowering.cpu.outlining import outline_kernels
+
+        outline_kernels(op)
+
+
+class OutlineParallelLoops(Pass, name="outline-parallel-loops"):
+    """Move large `scf.parallel` loops into functions whose work the native engine divides among threads."""
+
+    least_work: int = option(default=100_000, help="A loop that runs about fewer instructions stays where it is.")
+
+    def run(self, op: Op) -> None:
+        from pyopt.lowering.cpu.outlining import outline_parallel_loops
+
+        outline_parallel_loops(op, self.least_work)
+
+
+class CPUPipeline(_Targeted, Pipeline, name="cpu-pipeline"):
+    """Lower any level to the LLVM dialect alone, with fusion, tiling and vectorization."""
+
+    approximate: bool = option(default=True, help="Use inline polynomials for exp, log, tanh and erf.")
+    parallel: bool = option(default=True, help="Prepare large parallel loops for the native engine's threads.")
+
+    def passes(self, op: Op) -> Sequence[Pass]:
+        # Bufferization makes no overlaps but those element for element, so only the program's own memrefs need guards.
+        guards = [LinalgGuardOverlaps()] if not self.assume_disjoint and uses_types(op, ir.MEMREF_TYPES) else []
+        return [
+            *passes_to_buffers(op),
+            *guards,
+            LinalgTileAndFuse(assume_disjoint=True),
+            OutlineKernels(),
+            LinalgTileContractions(target=self.target, reassociate=self.reassociate, assume_disjoint=True),
+            *[OutlineParallelLoops()] * self.parallel,
+            LinalgVectorize(target=self.target, reassociate=self.reassociate, assume_disjoint=True),
+            *[MathPolynomialApproximation(fma=find_target(self.target).has_fma)] * self.approximate,
+            *passes_from_buffers(),
+        ]

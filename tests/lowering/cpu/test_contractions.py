@@ -1,0 +1,61 @@
+import pytest
+
+from tests.lowering.cpu.cases import MULTIPLY_ADD, alike, assert_native_agrees, generic
+from tests.support import count, transformed
+
+WIDENING = """%x = arith.extsi %a : i8 to i32
+    %y = arith.extui %b : i8 to i32
+    %p = arith.muli %x, %y : i32
+    %s = arith.addi %p, %c : i32
+    linalg.yield %s : i32"""
+
+CASES = {
+    "plain": ("mnk", [("m, k", (13, 21)), ("k, n", (21, 37)), ("m, n", (13, 37))], MULTIPLY_ADD),
+    "whole tiles": ("mnk", [("m, k", (12, 8)), ("k, n", (8, 64)), ("m, n", (12, 64))], MULTIPLY_ADD),
+    "left transposed": ("mnk", [("k, m", (9, 11)), ("k, n", (9, 17)), ("m, n", (11, 17))], MULTIPLY_ADD),
+    "right transposed": ("mnk", [("m, k", (5, 35)), ("n, k", (70, 35)), ("m, n", (5, 70))], MULTIPLY_ADD),
+    "output transposed": ("mnk", [("m, k", (18, 6)), ("k, n", (6, 7)), ("n, m", (7, 18))], MULTIPLY_ADD),
+    "batched": ("bmnk", [("b, m, k", (2, 5, 6)), ("b, k, n", (2, 6, 9)), ("b, m, n", (2, 5, 9))], MULTIPLY_ADD),
+    "batch summed": ("bmnk", [("b, m, k", (3, 5, 6)), ("b, k, n", (3, 6, 9)), ("m, n", (5, 9))], MULTIPLY_ADD),
+    "nchw": ("nfyxcij", [("n, c, y + i, x + j", (2, 3, 7, 9)), ("f, c, i, j", (5, 3, 3, 3)), ("n, f, y, x", (2, 5, 5, 7))], MULTIPLY_ADD),
+    "nchw strided": ("fyxcij", [("c, 2 * y + i, 3 * x + 2 * j", (2, 8, 18)), ("f, c, i, j", (4, 2, 2, 2)), ("f, y, x", (4, 4, 6))], MULTIPLY_ADD),
+    "nhwc": ("yxfijc", [("y + i, x + j, c", (4, 5, 3)), ("i, j, c, f", (2, 2, 3, 6)), ("y, x, f", (3, 4, 6))], MULTIPLY_ADD),
+    "widening": ("mnk", [("m, k", (5, 7), "i8"), ("n, k", (19, 7), "i8"), ("m, n", (5, 19), "i32")], WIDENING),
+    "double": ("mnk", [("m, k", (5, 7), "f64"), ("k, n", (7, 9), "f64"), ("m, n", (5, 9), "f64")], MULTIPLY_ADD.replace("f32", "f64")),
+}  # fmt: skip
+
+
+@pytest.mark.parametrize("dynamic", [False, True])
+@pytest.mark.parametrize("name", CASES)
+def test_a_contraction_runs_on_the_kernel(name, dynamic):
+    options = "target=sse panel-bytes=256" if dynamic else "target=avx2 panel-bytes=1024"
+    module = alike(
+        generic(*CASES[name], dynamic=dynamic), f"linalg-tile-contractions{{{options} assume-disjoint}}", gone=()
+    )
+    assert count(module, "vector.outerproduct")
+
+
+@pytest.mark.parametrize(("name", "dynamic"), [(name, at % 3 == 0) for at, name in enumerate(CASES)])
+def test_native_code_agrees(name, dynamic):
+    pytest.importorskip("llvmlite")
+    assert_native_agrees(generic(*CASES[name], dynamic=dynamic))
+
+
+@pytest.mark.parametrize("sizes", [(0, 5, 5), (5, 0, 5), (5, 5, 0), (1, 1, 1)])
+def test_dynamic_sizes_may_be_tiny(sizes):
+    m, n, k = sizes
+    case = generic("mnk", [("m, k", (m, k)), ("k, n", (k, n)), ("m, n", (m, n))], MULTIPLY_ADD, dynamic=True)
+    alike(case, "linalg-tile-contractions{assume-disjoint},linalg-vectorize")
+
+
+def test_many_rows_and_a_long_depth_are_split():
+    pytest.importorskip("llvmlite")
+    assert_native_agrees(
+        generic("mnk", [("m, k", (1100, 1301)), ("n, k", (70, 1301)), ("m, n", (1100, 70))], MULTIPLY_ADD), threads=3
+    )
+
+
+@pytest.mark.parametrize("options", ["", "{assume-disjoint reassociate=false}"])
+def test_operands_that_may_overlap_and_ordered_sums_are_left_alone(options):
+    assert count(transformed(generic(*CASES["plain"])[0], f"linalg-tile-contractions{options}"), "linalg.generic") == 1
+    assert not count(transformed(generic(*CASES["plain"])[0], f"linalg-tile-contractions{options}"), "scf.for")

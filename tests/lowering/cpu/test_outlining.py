@@ -1,0 +1,89 @@
+import os
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+import pyopt
+from tests.lowering.behaviour import lowered_alike
+from tests.lowering.cpu.cases import alike, numbers
+from tests.support import count, transformed
+
+
+def test_equal_kernels_share_a_function():
+    type = "memref<32x32xf32>"
+    text = f"""
+    func.func @main(%a: {type}, %b: {type}, %c: {type}) {{
+      linalg.add ins(%a, %b : {type}, {type}) outs(%c : {type})
+      linalg.add ins(%c, %a : {type}, {type}) outs(%b : {type})
+      linalg.mul ins(%b, %c : {type}, {type}) outs(%a : {type})
+      return
+    }}"""
+    module = alike((text, [numbers((32, 32), seed=seed) for seed in range(3)]), "outline-kernels", gone=())
+    assert (count(module, "func.call"), count(module, "func.func")) == (3, 3)
+
+
+def marking(statement=""):
+    return f"""
+    func.func @main(%x: memref<?x?xi32>, %rows: index, %columns: index) {{
+      %c1 = arith.constant 1 : index
+      %c2 = arith.constant 2 : index
+      %one = arith.constant 1 : i32
+      scf.parallel (%i, %j) = (%c1, %c2) to (%rows, %columns) step (%c2, %c1) {{
+        %old = memref.load %x[%i, %j] : memref<?x?xi32>
+        %new = arith.addi %old, %one : i32
+        memref.store %new, %x[%i, %j] : memref<?x?xi32>
+        {statement}
+      }}
+      return
+    }}"""
+
+
+def test_a_divided_loop_runs_each_iteration_once():
+    calls = [[np.zeros((6, 6), np.int32), *ends] for ends in [(6, 5), (5, 6), (0, 0), (4, 2)]]
+    assert count(lowered_alike(marking(), "outline-parallel-loops{least-work=0}", *calls), "func.call") == 1
+
+
+@pytest.mark.parametrize(
+    "statement", ["%m = memref.alloc() : memref<f32>", '%t = arith.constant true\ncf.assert %t, "no"']
+)
+def test_a_loop_that_needs_its_caller_stays_serial(statement):
+    assert not count(transformed(marking(statement), "outline-parallel-loops{least-work=0}"), "func.call")
+
+
+def test_outlining_needs_the_module():
+    with pytest.raises(pyopt.Error, match="run this pass on the module"):
+        transformed(marking(), "builtin.module(func.func(outline-kernels))")
+
+
+@pytest.fixture(scope="module")
+def marks_correctly():
+    pytest.importorskip("llvmlite")
+    mark = pyopt.compile(pyopt.parse(marking()), threads=4)
+
+    def check(size):
+        got, want = np.zeros((2, size, size), np.int32)
+        mark(got, size, size, mutate=True)
+        want[1::2, 2:] = 1
+        return np.array_equal(got, want)
+
+    return check
+
+
+def test_several_callers_share_the_pool(marks_correctly):
+    with ThreadPoolExecutor(3) as callers:
+        assert all(callers.map(marks_correctly, range(300)))
+
+
+@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+def test_a_forked_child_gets_a_pool_of_its_own(marks_correctly):
+    assert marks_correctly(200)
+    if (child := os.fork()) == 0:
+        os._exit(not marks_correctly(200))
+    assert os.waitpid(child, 0)[1] == 0
+
+
+def test_zero_threads_are_refused():
+    pytest.importorskip("llvmlite")
+    with pytest.raises(pyopt.Error, match="at least 1 thread"):
+        pyopt.compile(pyopt.parse(marking()), threads=0)

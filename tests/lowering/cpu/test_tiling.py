@@ -1,0 +1,84 @@
+import pytest
+
+import pyopt
+from tests.lowering.cpu.cases import MULTIPLY_ADD, alike, assert_native_agrees, generic, numbers
+from tests.lowering.cpu.test_vectorize import POSITION
+from tests.support import count, transformed
+
+CONVOLUTION = ("fxcj", [("c, 2 * x + j + 1", (3, 16)), ("f, c, j", (4, 3, 3)), ("f, x", (4, 7))], MULTIPLY_ADD)
+
+
+@pytest.mark.parametrize("dynamic", [False, True])
+@pytest.mark.parametrize(
+    ("case", "options", "loops"),
+    [
+        (CONVOLUTION, "tile-sizes=2,3,2", 3),
+        (CONVOLUTION, "tile-sizes=0,4,0,1 interchange=3,0,2,1", 2),
+        (("ij", [("i, j", (5, 11), "i64")], POSITION), "tile-sizes=2,4,8", 2),
+    ],
+)
+def test_tiles_compute_the_whole(case, options, loops, dynamic):
+    module = alike(generic(*case, dynamic=dynamic), f"linalg-tile{{{options} assume-disjoint}}", gone=())
+    assert (count(module, "scf.for"), count(module, "linalg.generic")) == (loops, 1)
+
+
+@pytest.mark.parametrize(
+    ("options", "words"), [("tile-sizes=-1", "negative"), ("interchange=1,1", "not a permutation")]
+)
+def test_bad_options_are_refused(options, words):
+    with pytest.raises(pyopt.Error, match=words):
+        transformed(generic(*CONVOLUTION)[0], f"linalg-tile{{{options}}}")
+
+
+def centering(rows, index):
+    """Squares a matrix, sums each row, and subtracts from each element the sum that `index` picks."""
+    matrix, sums = f"memref<{rows}x{rows}xf32>", f"memref<{rows}xf32>"
+    text = f"""
+    #all = affine_map<(i, j) -> (i, j)>
+    func.func @main(%x: {matrix}) -> {matrix} {{
+      %zero = arith.constant 0.0 : f32
+      %squares = memref.alloc() : {matrix}
+      linalg.mul ins(%x, %x : {matrix}, {matrix}) outs(%squares : {matrix})
+      %sums = memref.alloc() : {sums}
+      linalg.fill ins(%zero : f32) outs(%sums : {sums})
+      linalg.reduce {{ arith.addf }} ins(%squares : {matrix}) outs(%sums : {sums}) dimensions = [1]
+      memref.dealloc %squares : {matrix}
+      %y = memref.alloc() : {matrix}
+      linalg.generic {{indexing_maps = [#all, affine_map<(i, j) -> ({index})>, #all], iterator_types = ["parallel", "parallel"]}}
+          ins(%x, %sums : {matrix}, {sums}) outs(%y : {matrix}) {{
+      ^bb0(%a: f32, %b: f32, %c: f32):
+        %d = arith.subf %a, %b : f32
+        linalg.yield %d : f32
+      }}
+      memref.dealloc %sums : {sums}
+      return %y : {matrix}
+    }}"""
+    return text, [numbers((rows, rows))]
+
+
+@pytest.mark.parametrize("rows", [12, 13])
+def test_ops_on_the_same_rows_share_a_loop_and_keep_temporaries_on_the_stack(rows):
+    module = alike(centering(rows, "i"), "linalg-tile-and-fuse{tile-bytes=700}", gone=("memref.dealloc",))
+    assert [count(module, name) for name in ("scf.parallel", "memref.alloc", "memref.alloca")] == [1, 1, 2]
+
+
+def test_an_op_that_reads_other_rows_waits_for_them():
+    module = alike(centering(12, "j"), "linalg-tile-and-fuse{tile-bytes=400}", gone=())
+    assert [count(module, name) for name in ("scf.parallel", "memref.alloc", "memref.alloca")] == [2, 2, 1]
+
+
+def test_arguments_that_may_be_one_buffer_are_not_fused():
+    type = "memref<8x8xf32>"
+    text = f"""
+    func.func @main(%a: {type}, %b: {type}, %c: {type}, %d: {type}) {{
+      linalg.add ins(%a, %a : {type}, {type}) outs(%b : {type})
+      linalg.add ins(%c, %c : {type}, {type}) outs(%d : {type})
+      return
+    }}"""
+    assert count(transformed(text, "linalg-tile-and-fuse{tile-bytes=128 assume-disjoint}"), "scf.parallel") == 2
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+def test_native_code_agrees(threads):
+    pytest.importorskip("llvmlite")
+    assert_native_agrees(centering(509, "i"), threads=threads)
