@@ -65,25 +65,43 @@ def _detach_destination(op: linalg.Generic, rewriter: Rewriter) -> bool:
 @FUSION_PATTERNS.on(linalg.Generic)
 def _fuse_producer(op: linalg.Generic, rewriter: Rewriter) -> bool:
     for index, value in enumerate(op.inputs):
-        producer = value.op
-        if not (isinstance(producer, linalg.Generic) and _is_fusible(producer, op)):
-            continue
-        read, written = op.indexing_maps[index], producer.indexing_maps[-1]
-        loops = read.replace(results=[read.results[written.positions.index(loop)] for loop in range(written.num_dims)])
-        kept = [at for at in range(len(producer.operands)) if at < len(producer.inputs) or producer.payload_uses(at)]
-        maps = [producer.indexing_maps[at].compose(loops) for at in kept]
-        if _covers_loops(op, index, maps):
-            with rewriter.modifying(op):
-                _move_payload(producer, op, index, kept, loops, rewriter)
-            _replace_input(op, rewriter, index, [producer.operands[at] for at in kept], maps)
-            return rewriter.erase(producer)
+        if isinstance(value.op, linalg.Generic) and is_fusible(value.op, op) and fuse_input(op, index, rewriter):
+            return True
     return rewriter.fail("no input comes from a parallel generic op that nothing else uses")
 
 
-def _is_fusible(producer: linalg.Generic, consumer: linalg.Generic) -> bool:
+def simplify_inputs(op: linalg.Generic, rewriter: Rewriter) -> None:
+    """Drop the inputs that are repeated, unused or uniform."""
+    while _merge_repeated_input(op, rewriter) or _drop_needless_input(op, rewriter):
+        pass
+
+
+def fuse_input(op: linalg.Generic, index: int, rewriter: Rewriter) -> bool:
+    """Compute an input in the payload, and erase its producer, a generic op for which `is_fusible` holds."""
+    producer = op.operands[index].op
+    assert isinstance(producer, linalg.Generic)
+    loops = producer_loops(producer, op.indexing_maps[index])
+    kept = [at for at in range(len(producer.operands)) if at < len(producer.inputs) or producer.payload_uses(at)]
+    maps = [producer.indexing_maps[at].compose(loops) for at in kept]
+    if len(producer.results[0].uses) > 1 or not _covers_loops(op, index, maps):
+        return False
+    with rewriter.modifying(op):
+        _move_payload(producer, op, index, kept, loops, rewriter)
+    _replace_input(op, rewriter, index, [producer.operands[at] for at in kept], maps)
+    return rewriter.erase(producer)
+
+
+def producer_loops(producer: linalg.Structured, read: AffineMap) -> AffineMap:
+    """From the loops of an op that reads the producer's result through `read`, to those of the producer."""
+    written = producer.indexing_maps[-1]
+    return read.replace(results=[read.results[written.positions.index(loop)] for loop in range(written.num_dims)])
+
+
+def is_fusible(producer: linalg.Structured, consumer: linalg.Structured) -> bool:
     return (
         len(producer.results) == 1
-        and len(producer.results[0].uses) == 1
+        and all(user is consumer for user, _ in producer.results[0].uses)
+        and not any(value is producer.results[0] for value in consumer.outputs)
         and producer.parent is consumer.parent  # from outside a loop, it would be computed again on each trip
         and len(producer.operands) + len(consumer.operands) <= _MOST_OPERANDS
         and producer.indexing_maps[-1].is_permutation

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from pyopt import ir
-from pyopt.dialects import bufferization, memref
+from pyopt.dialects import arith, bufferization, memref
 from pyopt.rewrite import Rewriter
 from pyopt.transforms.canonical import CANONICAL_PATTERNS
 from pyopt.transforms.canonical._refining import make_sizes_static, replace_with_cast, says_as_much
@@ -49,6 +49,17 @@ def _erase_unread_clone(op: bufferization.Clone, rewriter: Rewriter) -> bool:
     for user in op.result.users:
         rewriter.erase(user)
     return rewriter.erase(op)
+
+
+@on(bufferization.Dealloc)
+def _drop_unowned_buffers(op: bufferization.Dealloc, rewriter: Rewriter) -> bool:
+    owned = [at for at, condition in enumerate(op.conditions) if arith.constant_integer(condition) != 0]
+    if not owned:
+        return rewriter.replace(op, [rewriter.emit(arith.Constant.of(0, ir.I1)) for _ in op.results])
+    if len(owned) == len(op.conditions):
+        return rewriter.fail("it may free each of its buffers")
+    memrefs, conditions = [op.memrefs[at] for at in owned], [op.conditions[at] for at in owned]
+    return rewriter.replace(op, bufferization.Dealloc(memrefs, conditions, op.retained))
 
 
 @on(bufferization.AllocTensor)

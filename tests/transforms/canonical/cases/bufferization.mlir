@@ -28,3 +28,13 @@ func.func @main(%m: memref<4xi32>) -> memref<4xi32> {
   memref.dealloc %first : memref<4xi32>
   return %second : memref<4xi32>
 }
+// -----
+// applies: drop_unowned_buffers
+func.func @main(%m: memref<4xi32>, %owned: i1) -> (i1, i1, i1) {
+  %false = arith.constant false
+  %new = memref.alloc() : memref<4xi32>
+  %a = bufferization.dealloc (%m : memref<4xi32>) if (%false) retain (%m : memref<4xi32>)
+  %b:2 = bufferization.dealloc (%m, %new : memref<4xi32>, memref<4xi32>) if (%false, %owned) retain (%m, %new : memref<4xi32>, memref<4xi32>)
+  memref.dealloc %new : memref<4xi32>
+  return %a, %b#0, %b#1 : i1, i1, i1
+}
