@@ -17,6 +17,7 @@ from pyopt.backends.native.memory import CACHE_LINE, Session, aligned_bytes
 from pyopt.backends.native.passing import ByDescriptor, ByValue, Lent, passing_for
 from pyopt.backends.native.printing import raise_print_failure
 from pyopt.backends.native.program import Program
+from pyopt.backends.native.protection import protect_arguments
 from pyopt.backends.native.threads import available_cores
 from pyopt.dialects import llvm
 from pyopt.interpreter.calling import check_mutable, convert_arguments, entry_function, signature_of
@@ -56,8 +57,10 @@ class NativeFunction:
             advice = "; a function that another tool has lowered needs its signature from before"
             lowered = isinstance(source, llvm.Func) and self.signature is source.signature
             raise ir.Error(error.message + advice * lowered, source.location) from None
-        function = _lowered_copy(module, source.sym_name, pipeline or "lower-to-llvm-pipeline")
-        self._unwritten = _tensor_arguments(source)
+        ir.verify(module)
+        copy = module.clone()
+        self._unwritten = protect_arguments(entry_function(copy, source.sym_name))
+        function = _lowered(copy, source.sym_name, pipeline or f"cpu-pipeline{{parallel={threads > 1}}}")
         self._check_convention(function)
         self._load(Program(function, threads))
 
@@ -145,28 +148,15 @@ class NativeFunction:
             raise error.locate(self._function.location) from None
 
 
-def _lowered_copy(module: ir.Op, name: str, pipeline: str) -> llvm.Func:
-    """The function of that name, in a copy of the module that has only the LLVM dialect."""
-    ir.verify(module)
-    copy = module.clone()
-    if not all(op.name.startswith("llvm.") or op.name == "builtin.module" for op in copy.walk()):
-        entry = entry_function(copy, name)
-        entry.properties.pop("sym_visibility", None)  # passes may change or drop what is private
-        if tensors := _tensor_arguments(entry):
-            attributes = entry.argument_attributes()
-            for position in tensors:
-                attributes[position]["bufferization.writable"] = ir.FALSE
-            entry.set_argument_attributes(attributes)
-        PassManager.parse(pipeline).run(copy)
-    function = entry_function(copy, name)
+def _lowered(module: ir.Op, name: str, pipeline: str) -> llvm.Func:
+    """The function of that name, once the module has only the LLVM dialect."""
+    if not all(op.name.startswith("llvm.") or op.name == "builtin.module" for op in module.walk()):
+        entry_function(module, name).properties.pop("sym_visibility", None)  # passes may change or drop what is private
+        PassManager.parse(pipeline).run(module)
+    function = entry_function(module, name)
     if not isinstance(function, llvm.Func):
         raise function.error("cannot be compiled for this machine")
     return function
-
-
-def _tensor_arguments(function: ir.FunctionLike) -> list[int]:
-    """Bufferization is told not to write to these, so the caller's arrays can stand for them."""
-    return [position for position, type in enumerate(function.signature.inputs) if isinstance(type, ir.TENSOR_TYPES)]
 
 
 def _is_read_only(argument: Any) -> bool:

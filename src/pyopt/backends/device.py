@@ -1,0 +1,107 @@
+"""From lowered kernels to PTX or AMDGCN, as assembly or as an object file."""
+
+from __future__ import annotations
+
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+from pyopt import ir
+from pyopt.backends.host import binding
+from pyopt.backends.llvm_ir.module import write_module
+from pyopt.dialects import builtin, gpu, llvm, nvvm
+from pyopt.dialects._devices import DeviceTarget
+
+_PTX_VERSION = "+ptx78"
+"""The first that knows every chip that the passes do."""
+
+
+def has_kernels(module: ir.Op) -> bool:
+    return any(isinstance(op, gpu.Module) for op in module.regions[0].entry)
+
+
+def kernels_to_llvm_ir(module: ir.Op) -> str:
+    """The LLVM IR of all the kernels in `module`."""
+    kernels, target = _gather(module)
+    return write_module(kernels, target.text("triple"), "")
+
+
+def kernels_to_assembly(module: ir.Op) -> str:
+    """Optimized PTX or AMDGCN."""
+    return _compile(*_gather(module), "asm").decode()
+
+
+def kernels_to_object(module: ir.Op) -> bytes:
+    """A relocatable object for AMD. For NVIDIA it is a cubin, which only `ptxas` can make."""
+    kernels, target = _gather(module)
+    if not isinstance(target, nvvm.Target):
+        return _compile(kernels, target, "object")
+    if (ptxas := shutil.which("ptxas")) is None:
+        raise ir.Error("an object file for NVIDIA needs ptxas on PATH; the package nvidia-cuda-nvcc has it")
+    with tempfile.TemporaryDirectory() as folder:
+        source, cubin = Path(folder, "kernels.ptx"), Path(folder, "kernels.cubin")
+        source.write_bytes(_compile(kernels, target, "asm"))
+        _run("ptxas", [ptxas, f"-arch={target.text('chip')}", str(source), "-o", str(cubin)], "", kernels)
+        return cubin.read_bytes()
+
+
+def _gather(module: ir.Op) -> tuple[ir.Op, DeviceTarget]:
+    """One module with a copy of every kernel, and the target that they share."""
+    parts = [op for op in module.regions[0].entry if isinstance(op, gpu.Module)]
+    target = _target(parts[0])
+    for part in parts:
+        if _target(part) is not target:
+            raise part.error(f"is for {_target(part)}, so it cannot be in one file with code for {target}")
+    merged = builtin.Module(body=ir.Block(), location=module.location)
+    table = ir.SymbolTable(merged)
+    for part in parts:
+        copy, names = part.clone(), {}
+        ops = list(copy.walk())
+        for op in list(copy.contents):
+            if not isinstance(op, llvm.Func | llvm.Global):
+                raise op.error("has not been lowered; run --convert-gpu-to-nvvm or --convert-gpu-to-rocdl")
+            old = op.sym_name
+            if not (op.is_external and table.get(old)):
+                op.sym_name = old if op.is_external else _identifier(old)
+                names[old] = table.insert(op.detach())
+        for op in ops:
+            if isinstance(op, llvm.AddressOf):
+                op.global_name = names.get(op.global_name, op.global_name)
+            elif isinstance(op, llvm.Call) and op.callee:
+                op.callee = names.get(op.callee, op.callee)
+    return merged, target
+
+
+def _identifier(name: str) -> str:
+    """PTX has no way to quote a name."""
+    return re.sub(r"\W|^(?=\d)", "_", name, flags=re.ASCII)
+
+
+def _target(module: gpu.Module) -> DeviceTarget:
+    for target in module.targets or ():
+        if isinstance(target, DeviceTarget):
+            return target
+    raise module.error("names no target; run --convert-gpu-to-nvvm or --convert-gpu-to-rocdl")
+
+
+def _compile(kernels: ir.Op, target: DeviceTarget, form: str) -> bytes:
+    binding()  # says what to install
+    features = target.text("features")
+    if isinstance(target, nvvm.Target) and "features" not in dict(target.settings):
+        features = _PTX_VERSION
+    worker = [sys.executable, "-P", str(Path(__file__).with_name("device_worker.py"))]
+    command = [*worker, target.text("triple"), target.text("chip"), features, form]
+    return _run("LLVM", command, write_module(kernels, "", ""), kernels)
+
+
+def _run(tool: str, command: Sequence[str], text: str, kernels: ir.Op) -> bytes:
+    """LLVM only warns of a chip that it does not know, and goes on with another."""
+    done = subprocess.run(command, input=text.encode(), capture_output=True, check=False)
+    if done.returncode or b"not a recognized" in done.stderr:
+        reason = done.stderr.decode(errors="replace").strip()[:1000] or f"it ended with status {done.returncode}"
+        raise ir.Error(f"{tool} cannot compile these kernels: {reason}", kernels.location)
+    return done.stdout

@@ -1,0 +1,49 @@
+"""Finds, before lowering, the arguments for which the caller's own arrays can stand.
+
+LLVM proves the same of most others, but loses sight of a pointer that is compared, or is handed to another thread.
+"""
+
+from __future__ import annotations
+
+from pyopt import ir
+from pyopt.dialects import memref
+from pyopt.ir import Effect, Value
+from pyopt.ir.registry import dialect_of
+from pyopt.ir.symbols import symbol_scope
+
+
+def protect_arguments(function: ir.FunctionLike) -> list[int]:
+    """The positions of those that are never written. Bufferization is told to keep it so for tensors."""
+    if function.is_external:
+        return []
+    arguments = function.regions[0].entry.arguments
+    tensors = [argument.index for argument in arguments if isinstance(argument.type, ir.TENSOR_TYPES)]
+    if tensors and _may_insist_on_buffers(symbol_scope(function)):
+        tensors = []
+    if tensors:
+        attributes = function.argument_attributes()
+        for position in tensors:
+            attributes[position]["bufferization.writable"] = ir.FALSE
+        function.set_argument_attributes(attributes)
+    return tensors + [each.index for each in arguments if isinstance(each.type, ir.MemRefType) and _is_only_read(each)]
+
+
+def _may_insist_on_buffers(module: ir.Op) -> bool:
+    """`materialize_in_destination`, for one, is an error on a tensor that may not be written."""
+    return any(dialect_of(op.name) == "bufferization" for op in module.walk())
+
+
+def _is_only_read(buffer: Value) -> bool:
+    views = [buffer]
+    for view in views:
+        for user in view.users:
+            if isinstance(user, ir.ViewLike):
+                views += [result for result in user.results if isinstance(result.type, ir.MEMREF_TYPES)]
+            elif not isinstance(user, memref.Dim) and not _only_reads(user, view):
+                return False
+    return True
+
+
+def _only_reads(op: ir.Op, view: Value) -> bool:
+    effects = {effect for effect, value in op.effects() if value is view or value is None}
+    return effects == {Effect.READ} and dialect_of(op.name) != "bufferization"
