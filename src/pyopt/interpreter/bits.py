@@ -8,6 +8,7 @@ import numpy as np
 
 from pyopt import ir
 from pyopt.interpreter.numbers import OBJECT, Array, Integer, from_bits, to_bits
+from pyopt.interpreter.refusals import CannotRunError
 from pyopt.interpreter.values import Partial, Shaped, settled
 
 WORD_WIDTHS = (8, 16, 32, 64)
@@ -17,7 +18,7 @@ WORD_WIDTHS = (8, 16, 32, 64)
 def reinterpreted(value: Shaped, source: ir.Type, target: ir.Type) -> Shaped:
     """Regroup the last axis. A lane is undefined if any of its bits is."""
     if not (isinstance(source, Integer | ir.FloatType) and isinstance(target, Integer | ir.FloatType)):
-        raise ir.Error(f"cannot read the bits of {source} as {target}")
+        raise CannotRunError(f"cannot read the bits of {source} as {target}")
     data = np.ascontiguousarray(value.data if isinstance(value, Partial) else value)
     data = from_bits(_regrouped(to_bits(data, source), source.width, target.width), target)
     if not isinstance(value, Partial):

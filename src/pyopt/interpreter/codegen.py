@@ -11,12 +11,13 @@ from array import array
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import reduce
+from inspect import isgeneratorfunction
 from typing import TYPE_CHECKING, Any, NoReturn, TypeAlias
 
 from pyopt import ir
 from pyopt.interpreter.dispatch import Dispatch
 from pyopt.interpreter.evaluators import EVALUATORS
-from pyopt.interpreter.refusals import refusing
+from pyopt.interpreter.refusals import CannotRunError, refusing
 from pyopt.ir.dominance import ancestor_in
 
 if TYPE_CHECKING:
@@ -44,6 +45,13 @@ def _refuse(error: ir.Error) -> NoReturn:
         raise error
 
 
+def finished(results: Any) -> tuple[Any, ...]:
+    """What compiled code has returned to a caller that cannot wait for other threads."""
+    if not isinstance(results, tuple):
+        raise CannotRunError("threads cannot wait for each other within this region or call")
+    return results
+
+
 class Closure:
     """A region, with the run-time values that it uses from outside."""
 
@@ -57,7 +65,7 @@ class Closure:
 
     def __call__(self, *arguments: Any) -> tuple[Any, ...]:
         """Run the region, and return the operands of the terminator that leaves it."""
-        return self.machine.compiled(self.region, self.captured)(self.values + arguments)
+        return finished(self.machine.compiled(self.region, self.captured)(self.values + arguments))
 
 
 def captured_values(region: ir.Region) -> list[ir.Value]:
@@ -118,6 +126,12 @@ class Code:
 
     def call(self, function: Callable[..., Any], *arguments: object) -> str:
         return f"{self.bind(function)}({', '.join(map(self.expression, arguments))})"
+
+    def invoke(self, callee: ir.Op | ir.Value | None, arguments: tuple[ir.Value, ...], site: ir.Op) -> str:
+        """The results of a function of the IR, or of the one that a value holds."""
+        if isinstance(callee, ir.FunctionLike) and self.machine.may_wait(callee):
+            return f"(yield from {self.call(self.machine.call_waiting, callee, arguments)})"
+        return self.call(self.machine.call, callee, arguments, site)
 
     # Statements.
 
@@ -218,7 +232,8 @@ class Code:
         with inner._function(inputs):
             inner.op(op)
             inner.line(f"return {inner.expression(op.results)}")
-        self.unpack(op.results, self.call(inner._finish(), inputs))
+        function = inner._finish()
+        self.unpack(op.results, f"({'yield from ' * isgeneratorfunction(function)}{self.call(function, inputs)})")
 
     def compile(self, region: ir.Region, captured: Sequence[ir.Value]) -> Compiled:
         """A function of one sequence: the captured values, then the region's arguments."""

@@ -92,6 +92,7 @@ def execute(
         with refusing():
             passed = convention.arguments(arrays)
         values = machine.call(function, passed, function)
+        machine.dma.check_idle()
     with machine.running(convention.exit):
         results = convention.results(values)
         buffers = {

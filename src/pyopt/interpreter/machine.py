@@ -3,19 +3,24 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from inspect import isgeneratorfunction
 from itertools import groupby
 from traceback import walk_tb
-from typing import Any, NoReturn, TextIO
+from typing import TYPE_CHECKING, Any, NoReturn, TextIO, cast
 
 import numpy as np
 
 from pyopt import ir
-from pyopt.interpreter.codegen import OPS_BY_LINE, Code, Compiled
+from pyopt.interpreter.codegen import OPS_BY_LINE, Code, Compiled, finished
 from pyopt.interpreter.externals import call_external
 from pyopt.interpreter.memory import Memory
 from pyopt.interpreter.refusals import CannotRunError
+from pyopt.interpreter.transfers import Dma
+
+if TYPE_CHECKING:
+    from pyopt.interpreter.threads import Thread
 
 MAX_STEPS = 10**9
 MAX_CALL_DEPTH = 10_000
@@ -27,7 +32,10 @@ _CALLS_SHOWN = 8
 class Machine:
     """What an evaluator can reach: `memory`, `output`, `symbols`, `globals` and `call`."""
 
-    __slots__ = ("_compiled", "_depth", "_max_steps", "callbacks", "globals", "memory", "output", "steps", "symbols")
+    __slots__ = (
+        "_compiled", "_depth", "_max_steps", "_waits", "callbacks", "dma", "globals", "memory", "output", "steps",
+        "symbols", "thread",
+    )  # fmt: skip
 
     def __init__(
         self, output: TextIO, callbacks: Mapping[str, Callable[..., Any]], max_steps: int, max_memory: int | None
@@ -40,11 +48,15 @@ class Machine:
         """The value of each global that has been used."""
         self.steps = self._max_steps = max_steps
         """How many more ops may run."""
+        self.dma = Dma()
+        self.thread: Thread | None = None
+        """The thread of a kernel that is running, or None on the host."""
         self._depth = 0
-        self._compiled: dict[tuple[ir.Region, bool], Compiled] = {}
+        self._waits: dict[ir.FunctionLike, bool] = {}
+        self._compiled: dict[tuple[ir.Region, bool, bool], Compiled] = {}
 
     def compiled(self, region: ir.Region, captured: Sequence[ir.Value] = ()) -> Compiled:
-        key = region, bool(self.memory.races.active)
+        key = region, bool(self.memory.races.active), self.thread is None
         if key not in self._compiled:
             self._compiled[key] = Code(self, region.op, parallel=key[1]).compile(region, captured)
         return self._compiled[key]
@@ -57,9 +69,25 @@ class Machine:
             raise CannotRunError(f"calls are nested beyond the limit of {MAX_CALL_DEPTH}")
         self._depth += 1
         stack = len(self.memory.stack)
-        results = self.compiled(function.regions[0])(arguments)
+        results = finished(self.compiled(function.regions[0])(arguments))
         self.memory.unwind(stack, function)
         self._depth -= 1
+        return results
+
+    def may_wait(self, function: ir.FunctionLike) -> bool:
+        """Whether a call from the running kernel may have to wait for other threads."""
+        if self.thread is None or function.is_external:
+            return False
+        if function not in self._waits:
+            self._waits[function] = False  # for a call to itself
+            self._waits[function] = isgeneratorfunction(self.compiled(function.regions[0]))
+        return self._waits[function]
+
+    def call_waiting(self, function: ir.FunctionLike, arguments: Sequence[Any]) -> Generator[Any, Any, Any]:
+        """`call`, for a function that `may_wait`."""
+        stack = len(self.memory.stack)
+        results = yield from cast(Generator[Any, Any, Any], self.compiled(function.regions[0])(arguments))
+        self.memory.unwind(stack, function)
         return results
 
     def run_out(self) -> NoReturn:

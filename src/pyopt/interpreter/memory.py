@@ -7,12 +7,15 @@ provenance through arithmetic, `ptrtoint` and being stored, and a stale one is k
 from __future__ import annotations
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
 from pyopt import ir
+from pyopt.interpreter.claims import Claim, Claims, Span
 from pyopt.interpreter.numbers import Array
 from pyopt.interpreter.races import Races
 from pyopt.interpreter.refusals import CannotRunError
@@ -23,14 +26,24 @@ OFFSET_BITS = 36
 MAX_ALLOCATION = 1 << (OFFSET_BITS - 1)
 """Half of an allocation's addresses, so that a pointer before its start is still nearest to it."""
 
-Kind: TypeAlias = Literal["heap", "stack", "global", "argument", "tensor"]
+Kind: TypeAlias = Literal["heap", "device", "stack", "workgroup", "global", "argument", "tensor"]
 
-_OWNERS = {"stack": "is on the stack", "global": "is a global", "argument": "belongs to the caller"}
+_OWNERS: dict[Kind, str] = {
+    "heap": "belongs to the host",
+    "device": "belongs to the device",
+    "stack": "is on the stack",
+    "workgroup": "belongs to a block of threads",
+    "global": "is a global",
+    "argument": "belongs to the caller",
+    "tensor": "belongs to a tensor",
+}
+_FREED = ("heap", "device")
+"""The kinds that the program must free."""
 
 
 @dataclass
 class Statistics:
-    """What a run did with memory. Allocations and the peak are those of the heap."""
+    """What a run did with memory. Allocations and the peak are those of the heap and the device."""
 
     allocations: int = 0
     copies: int = 0
@@ -45,7 +58,10 @@ class Statistics:
 class Allocation:
     """Bytes, each with a state that says whether it is defined."""
 
-    __slots__ = ("_typed", "address", "constant", "data", "ended_by", "kind", "memory", "origin", "size", "states")
+    __slots__ = (
+        "_claims", "_hidden", "_typed", "address", "constant", "data", "ended_by", "in_flight", "kind", "memory",
+        "origin", "size", "states",
+    )  # fmt: skip
 
     def __init__(self, memory: Memory, address: int, size: int, origin: ir.Op, kind: Kind) -> None:
         self.memory = memory
@@ -58,6 +74,15 @@ class Allocation:
         self.data: Array = np.zeros(size, np.uint8)
         self.states: Array = np.full(size, UNINITIALIZED, np.uint8)
         self._typed: dict[np.dtype[Any], tuple[Any, memoryview]] = {}
+        self._hidden = False
+        self._claims: Claims | None = None
+        self.in_flight = 0
+        """How many claims transfers hold on it."""
+
+    @property
+    def is_guarded(self) -> bool:
+        """Whether each access must go through `access`, even outside of parallel code."""
+        return self._hidden or self.in_flight > 0
 
     def typed(self, dtype: np.dtype[Any]) -> tuple[Any, memoryview]:
         """The data and the states, a scalar an item, for generated code.
@@ -77,7 +102,28 @@ class Allocation:
         self.constant = True
         self._release_views()
 
+    def hide_from_host(self) -> None:
+        self._hidden = True
+        self._release_views()
+
+    def claim(self, claim: Claim) -> None:
+        self._claims = self._claims or Claims(self.size)
+        self._claims.add(claim)
+        self.in_flight += 1
+        self._release_views()
+
+    def unclaim(self, claim: Claim) -> None:
+        assert self._claims is not None
+        self._claims.remove(claim)
+        self.in_flight -= 1
+
     def end(self, op: ir.Op) -> None:
+        if self._claims and self.in_flight:
+            start = self._claims.held[0].op.location
+            if self.kind in _FREED:
+                raise self.fault("dma: this frees a buffer that a transfer still uses").note("it starts here", start)
+            raise ir.Error("dma: this transfer is never waited for while its buffer lives", start)
+        self._claims = None
         self.ended_by = op
         self._release_views()
         self.data = self.states = _NOTHING
@@ -86,23 +132,38 @@ class Allocation:
         for _, states in self._typed.values():
             states.release()
         self._typed.clear()
+        self.memory.forget_views(self)
 
     def fault(self, message: str) -> ir.Error:
         """An error about this allocation, with the story of its life."""
         error = ir.Error(message).note("allocated here", self.origin.location)
         if self.ended_by is not None:
-            error.note("freed here" if self.kind == "heap" else "released when this ended", self.ended_by.location)
+            error.note("freed here" if self.kind in _FREED else "released when this ended", self.ended_by.location)
         return error
 
     def check(self, start: int, stop: int, write: bool) -> None:
         """Fault unless these bytes may be read or written."""
         if self.ended_by is not None:
-            raise self.fault("use after free" if self.kind == "heap" else "use after return of a stack buffer")
+            raise self.fault("use after free" if self.kind in _FREED else "use after return of a stack buffer")
         if start < stop and (start < 0 or stop > self.size):
             access = f"{'write' if write else 'read'} of bytes {start} to {stop - 1}"
             raise self.fault(f"out of bounds: {access} in an allocation of {counted(self.size, 'byte')}")
         if write and self.constant and start < stop:
             raise self.fault("write to a constant")
+
+    def access(self, span: Span, write: bool, op: ir.Op) -> None:
+        """Fault if an access that has passed `check` is out of the host's reach, or clashes with another."""
+        if 0 in span.sizes:
+            return
+        verb = "writes" if write else "reads"
+        if self._hidden and not self.memory.is_on_device:
+            raise self.fault(f"the host {verb} the memory of a device")
+        if self.in_flight and self._claims and (claim := self._claims.against(span, write)):
+            theirs = "writing" if claim.write else "reading"
+            error = self.fault(f"dma: this {verb} memory that a transfer in flight is still {theirs}")
+            raise error.note("the transfer starts here", claim.op.location)
+        if self.memory.races.active:
+            self.memory.races.access(self, span, write, op)
 
 
 _NOTHING = np.zeros(0, np.uint8)
@@ -121,15 +182,22 @@ def _default_limit() -> int:
         return MAX_ALLOCATION
 
 
-class _Views(dict[int, tuple[Any, memoryview]]):
-    """`Allocation.typed` for one dtype, by the number of the allocation."""
+class _Views(dict[int, tuple[Any, ...]]):
+    """`Allocation.typed` for one dtype, by the number of the allocation.
 
-    def __init__(self, memory: Memory, dtype: np.dtype[Any]) -> None:
+    Code that puts its accesses on record gets the allocation too. Other code gets no view of one that is guarded.
+    """
+
+    def __init__(self, memory: Memory, dtype: np.dtype[Any], recorded: bool) -> None:
         self.memory = memory
         self.dtype = dtype
+        self.recorded = recorded
 
-    def __missing__(self, number: int) -> tuple[Any, memoryview]:
-        return self.setdefault(number, self.memory.locate(number << OFFSET_BITS)[0].typed(self.dtype))
+    def __missing__(self, number: int) -> tuple[Any, ...]:
+        allocation = self.memory.locate(number << OFFSET_BITS)[0]
+        if allocation.is_guarded and not self.recorded:
+            raise KeyError(number)
+        return self.setdefault(number, allocation.typed(self.dtype) + (allocation,) * self.recorded)
 
 
 class Memory:
@@ -143,8 +211,16 @@ class Memory:
         self.handles: list[object] = [None]
         """What has no bytes of its own, such as a memref, is stored as its position here."""
         self._allocations: list[Allocation] = []
-        self._views: dict[np.dtype[Any], _Views] = {}
+        self._views: dict[tuple[np.dtype[Any], bool], _Views] = {}
         self._heap_bytes = self._live_bytes = 0
+        self.is_on_device = False
+
+    @contextmanager
+    def on_device(self) -> Iterator[None]:
+        """The accesses within are the device's."""
+        outer, self.is_on_device = self.is_on_device, True
+        yield
+        self.is_on_device = outer
 
     def allocate(self, size: int, origin: ir.Op, kind: Kind = "heap") -> Allocation:
         """Uninitialized bytes, aligned to any power of two."""
@@ -154,7 +230,7 @@ class Memory:
         self._live_bytes += size
         if kind == "stack":
             self.stack.append(allocation)
-        elif kind == "heap":
+        elif kind in _FREED:
             self._heap_bytes += size
             self.statistics.allocations += 1
             self.statistics.peak_bytes = max(self.statistics.peak_bytes, self._heap_bytes)
@@ -169,10 +245,10 @@ class Memory:
                 f"{size} bytes on top of {self._live_bytes} exceed the memory limit of {self.limit} bytes"
             )
 
-    def free(self, address: int, op: ir.Op) -> None:
+    def free(self, address: int, op: ir.Op, kind: Kind = "heap") -> None:
         allocation, offset = self.locate(address)
-        if allocation.kind != "heap":
-            raise allocation.fault(f"invalid free: the buffer {_OWNERS.get(allocation.kind, 'belongs to a tensor')}")
+        if allocation.kind != kind:
+            raise allocation.fault(f"invalid free: the buffer {_OWNERS[allocation.kind]}")
         if allocation.ended_by is not None:
             raise allocation.fault("double free")
         if offset:
@@ -191,12 +267,14 @@ class Memory:
             self.races.free(allocation, op)
         self._live_bytes -= allocation.size
         allocation.end(op)
+
+    def forget_views(self, allocation: Allocation) -> None:
         for views in self._views.values():
             views.pop(allocation.address >> OFFSET_BITS, None)
 
-    def views(self, dtype: np.dtype[Any]) -> _Views:
+    def views(self, dtype: np.dtype[Any], recorded: bool) -> _Views:
         """For generated code that follows pointers."""
-        return self._views.setdefault(dtype, _Views(self, dtype))
+        return self._views.setdefault((dtype, recorded), _Views(self, dtype, recorded))
 
     def locate(self, address: int) -> tuple[Allocation, int]:
         """The allocation that an address derives from, and the offset from its start, in bounds or not."""
@@ -208,7 +286,7 @@ class Memory:
         return allocation, address - allocation.address
 
     def unfreed(self) -> list[Allocation]:
-        return [each for each in self._allocations if each.kind == "heap" and each.ended_by is None]
+        return [each for each in self._allocations if each.kind in _FREED and each.ended_by is None]
 
     def copy(self, target: int, source: int, size: int, op: ir.Op, may_overlap: bool = False) -> None:
         """Copy bytes, and their states, between two addresses."""
@@ -219,8 +297,7 @@ class Memory:
         (into, start), (origin, at) = self.locate(target), self.locate(source)
         for allocation, offset, write in (origin, at, False), (into, start, True):
             allocation.check(offset, offset + size, write)
-            if self.races.active:
-                self.races.access(allocation, offset, (), (), size, write, op)
+            allocation.access(Span(offset, (), (), size), write, op)
         if not may_overlap and 0 < abs(target - source) < size:
             raise into.fault("the source and the target of a copy overlap")
         into.data[start : start + size] = origin.data[at : at + size]

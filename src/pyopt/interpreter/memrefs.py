@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from pyopt import ir
+from pyopt.interpreter.claims import Span
 from pyopt.interpreter.memory import Allocation, Kind, Memory
 from pyopt.interpreter.numbers import Array
 from pyopt.interpreter.shapes import check_shape, check_slice, checked_shape, out_of_bounds
@@ -55,9 +56,16 @@ class MemRef:
         self.start = base // storage.size + offset
         self.cells: Any = None
         self.states: Any = None
+        self._expose()
+
+    def _expose(self) -> bool:
+        """Set `cells` and `states` anew, if they may serve."""
+        allocation, storage = self.allocation, self.storage
         in_bounds = allocation.ended_by is None and self._span[0] >= 0 and self._span[1] <= allocation.size
-        if in_bounds and storage.is_plain and not base % storage.size:
-            self.cells, self.states = allocation.typed(storage.dtype)
+        if not in_bounds or not storage.is_plain or self.base % storage.size or allocation.is_guarded:
+            return False
+        self.cells, self.states = allocation.typed(storage.dtype)
+        return True
 
     @staticmethod
     def allocate(
@@ -91,6 +99,10 @@ class MemRef:
     def view(self, shape: Sequence[int], strides: Sequence[int] | None, offset: int) -> MemRef:
         return MemRef(self.allocation, self.storage, shape, strides, offset, self.base)
 
+    def retyped(self, storage: Storage) -> MemRef:
+        """The same bytes, as elements of another type of the same size."""
+        return MemRef(self.allocation, storage, self.shape, self.strides, self.offset, self.base)
+
     def frozen(self) -> MemRef:
         """The same view, once its allocation has been made a constant."""
         self.allocation.freeze()
@@ -107,6 +119,21 @@ class MemRef:
     @property
     def byte_size(self) -> int:
         return math.prod(self.shape) * self.storage.size
+
+    @property
+    def address(self) -> int:
+        """That of the first element."""
+        return self.allocation.address + self.base + self.offset * self.storage.size
+
+    @property
+    def span(self) -> Span:
+        size = self.storage.size
+        strides = tuple(s * size if n > 1 else 0 for s, n in zip(self.strides, self.shape, strict=True))
+        return Span(self.base + self.offset * size, self.shape, strides, size)
+
+    def encloses(self, other: MemRef) -> bool:
+        """Whether another view of the allocation lies between the lowest and the highest byte of this one."""
+        return self._span[0] <= other._span[0] and other._span[1] <= self._span[1]
 
     def conform(self, type: ir.Type) -> MemRef:
         """Fault unless the sizes, strides and offset that the type states are true."""
@@ -149,11 +176,11 @@ class MemRef:
     def _cell(self, indices: Sequence[int], write: bool, op: ir.Op) -> int | None:
         """Where a checked access falls in `cells`, if they can serve it."""
         allocation, size = self.allocation, self.storage.size
-        if self.cells is None or allocation.ended_by is not None or allocation.constant:
+        if allocation.constant or not self._expose():
             return None
         cell = self._position(indices) - self.offset + self.start
         if allocation.memory.races.active:
-            allocation.memory.races.access(allocation, cell * size, (), (), size, write, op)
+            allocation.memory.races.touch(allocation, cell, size, write, op)
         return cell
 
     def read(self, op: ir.Op) -> Shaped:
@@ -227,11 +254,11 @@ class MemRef:
         """The data, and its states in words along one more axis. An access is on record if it has an op."""
         allocation, storage = self.allocation, self.storage
         allocation.check(*self._span, write)
-        start = self.base + self.offset * storage.size
-        strides = tuple(s * storage.size if n > 1 else 0 for s, n in zip(self.strides, self.shape, strict=True))
-        if op is not None and allocation.memory.races.active:
-            allocation.memory.races.access(allocation, start, self.shape, strides, storage.size, write, op)
-        shape, strides, word = self.shape + storage.shape, strides + storage.strides, min(8, storage.dtype.itemsize)
+        span = self.span
+        if op is not None:
+            allocation.access(span, write, op)
+        start, strides = span.start, (*span.strides, *storage.strides)
+        shape, word = self.shape + storage.shape, min(8, storage.dtype.itemsize)
         words = (*shape, storage.dtype.itemsize // word)
         if 0 in shape:
             return np.empty(shape, storage.dtype), np.empty(words, f"u{word}")

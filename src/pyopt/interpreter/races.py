@@ -2,18 +2,23 @@
 
 Iterations run one after another, and a clock ticks as each begins. An earlier access is concurrent with the present if
 it was made after some running loop began, and before that loop's current iteration did.
+
+The blocks of a kernel are such iterations. Its threads may interleave, so between two barriers each keeps one time of
+its own, and all the other times since the barrier are concurrent. The barrier's own stands for a read by several.
 """
 
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from pyopt import ir
+from pyopt.interpreter.claims import Span
+from pyopt.interpreter.numbers import Array
 
 if TYPE_CHECKING:
     from pyopt.interpreter.memory import Allocation
@@ -22,57 +27,84 @@ T = TypeVar("T")
 
 _TICK = 1 << 22
 """A stamp is the time of an access plus the number of its op, which is below one tick."""
+_NEVER = 1 << 62
+_FEW = 16
+"""Up to this many grains, a Python loop is faster than numpy."""
+
+
+class RaceError(ir.Error):
+    """A fault that may be the cause of others."""
 
 
 class _History:
     """For each grain of an allocation, the stamps of its last write and of one read."""
 
     def __init__(self, size: int, grain: int) -> None:
-        self.grain = grain
-        self.writes, self.reads = np.zeros((2, -(-size // grain)), np.int64)
+        self._hold(np.zeros((2, -(-size // grain)), np.int64), grain)
 
     def refine(self, grain: int) -> None:
-        self.writes, self.reads = np.repeat([self.writes, self.reads], self.grain // grain, axis=1)
-        self.grain = grain
+        self._hold(np.repeat(self.stamps, self.grain // grain, axis=1), grain)
+
+    def _hold(self, stamps: Array, grain: int) -> None:
+        self.stamps, self.grain = stamps, grain
+        self.writes, self.reads = stamps[0].data, stamps[1].data
+
+
+class _Loop(NamedTuple):
+    """A running loop, with the times at which it and its current iteration began."""
+
+    start: int
+    current: int
+    op: ir.Op
+    unit: str
 
 
 class Races:
     def __init__(self) -> None:
-        self.active: list[tuple[int, int, ir.Op]] = []
-        """The running loops, each with the times at which it and its current iteration began."""
-        self._clock = 0
+        self.active: list[_Loop] = []
+        self._clock = self._now = 0
+        self._phase = _NEVER
+        """In a kernel, the time of the last barrier."""
         self._ops: dict[ir.Op, int] = {}
         self._histories: dict[Allocation, _History] = {}
 
-    def concurrently(self, loop: ir.Op, iterations: Iterable[T]) -> Iterator[T]:
-        """The iterations, of which none may depend on another."""
+    def concurrently(self, loop: ir.Op, iterations: Iterable[T], unit: str = "iteration") -> Iterator[T]:
+        """The iterations, of which none may depend on another. In a kernel they all count as their thread."""
+        if self._phase != _NEVER:
+            yield from iterations
+            return
         start, depth = self._clock + _TICK, len(self.active)
         for iteration in iterations:
-            self._clock += _TICK
-            self.active[depth:] = [(start, self._clock, loop)]
+            self._clock = self._now = self._clock + _TICK
+            self.active[depth:] = [_Loop(start, self._clock, loop, unit)]
             yield iteration
         del self.active[depth:]
         if not depth:
             self._histories.clear()
 
     @contextmanager
+    def between_barriers(self, threads: int) -> Iterator[None]:
+        """Within, the threads of a block take turns by `switch_to`."""
+        self._phase = self._clock + _TICK
+        yield
+        self._clock = self._now = self._phase + (threads + 1) * _TICK
+        self._phase = _NEVER
+
+    def switch_to(self, thread: int) -> None:
+        self._now = self._phase + (thread + 1) * _TICK
+
+    @contextmanager
     def ignored(self) -> Iterator[None]:
         """The accesses within are atomic, or happened before any loop began."""
         active, self.active = self.active, []
-        yield
-        self.active = active
+        try:
+            yield
+        finally:
+            self.active = active
 
-    def access(
-        self,
-        allocation: Allocation,
-        start: int,
-        sizes: Sequence[int],
-        strides: Sequence[int],
-        width: int,
-        write: bool,
-        op: ir.Op,
-    ) -> None:
-        """Record an access, known to be in bounds, to `width` bytes at each point of a view. Strides are in bytes."""
+    def access(self, allocation: Allocation, span: Span, write: bool, op: ir.Op) -> None:
+        """Record an access that is known to be in bounds."""
+        start, sizes, strides, width = span
         if allocation.constant or not width or 0 in sizes:
             return
         grain = math.gcd(start, width, *strides)
@@ -82,48 +114,64 @@ class Races:
         elif grain % history.grain:
             history.refine(math.gcd(grain, history.grain))
         grain = history.grain
-        stamp = self._clock + self._ops.setdefault(op, len(self._ops))
-        if not sizes and width == grain:
-            self._access_one(allocation, history, start // grain, write, stamp)
+        if not sizes and width <= _FEW * grain:
+            for at in range(start // grain, (start + width) // grain):
+                self._access_one(allocation, history, at, write, op)
             return
-        shape, steps = (*sizes, width // grain), (*(8 * stride // grain for stride in strides), 8)
-        writes, reads = (
-            np.ndarray(shape, np.int64, a, 8 * start // grain, steps) for a in (history.writes, history.reads)
-        )
+        stamp = self._now + self._ops.setdefault(op, len(self._ops))
+        grains = Span(start // grain, sizes, [stride // grain for stride in strides], width // grain)
+        writes, reads = map(grains.of, history.stamps)
         if (clash := self._concurrent(writes)).any():
             raise self._fault(allocation, int(writes[clash][0]), write, "writes")
         clash = self._concurrent(reads)
         if not write:
-            reads[~clash] = stamp  # a concurrent read stays so for as long as this one would be
+            kept = np.where(reads >= self._phase, self._phase + reads % _TICK, reads)
+            reads[...] = np.where(clash, kept, stamp)  # a concurrent read stays so for as long as this one would be
         elif clash.any():
             raise self._fault(allocation, int(reads[clash][0]), write, "reads")
         else:
             writes[...] = stamp
 
-    def _access_one(self, allocation: Allocation, history: _History, at: int, write: bool, stamp: int) -> None:
-        """The same as the rest of `access`, many times faster for one scalar."""
-        if self._concurrent(earlier := history.writes.item(at)):
+    def touch(self, allocation: Allocation, at: int, size: int, write: bool, op: ir.Op) -> None:
+        """For generated code: `Allocation.access`, to scalar number `at` of this size."""
+        history = self._histories.get(allocation)
+        if history is not None and history.grain == size and not allocation.in_flight:
+            self._access_one(allocation, history, at, write, op)
+        elif not allocation.constant:
+            allocation.access(Span(at * size, (), (), size), write, op)
+
+    def _access_one(self, allocation: Allocation, history: _History, at: int, write: bool, op: ir.Op) -> None:
+        """The same as the rest of `access`, many times faster for one grain."""
+        now, earlier = self._now, history.writes[at]
+        if earlier and not 0 <= earlier - now < _TICK and self._concurrent(earlier):
             raise self._fault(allocation, earlier, write, "writes")
-        if not self._concurrent(earlier := history.reads.item(at)):
-            (history.writes if write else history.reads)[at] = stamp
+        earlier = history.reads[at]
+        if not earlier or 0 <= earlier - now < _TICK or not self._concurrent(earlier):
+            (history.writes if write else history.reads)[at] = now + self._ops.setdefault(op, len(self._ops))
         elif write:
             raise self._fault(allocation, earlier, write, "reads")
+        elif earlier >= self._phase:
+            history.reads[at] = self._phase + earlier % _TICK
 
     def free(self, allocation: Allocation, op: ir.Op) -> None:
         """Freeing counts as writing it all."""
         if allocation in self._histories:
-            self.access(allocation, 0, (), (), allocation.size, True, op)
+            self.access(allocation, Span(0, (), (), allocation.size), True, op)
             self._histories.pop(allocation)
 
     def _concurrent(self, stamps: Any) -> Any:
-        found = False
-        for start, current, _ in self.active:
+        found = (stamps >= self._phase) & (stamps // _TICK != self._now // _TICK)
+        for start, current, _, _ in self.active:
             found = found | ((start <= stamps) & (stamps < current))
         return found
 
     def _fault(self, allocation: Allocation, earlier: int, write: bool, their_verb: str) -> ir.Error:
-        loop = next(loop for start, current, loop in self.active if start <= earlier < current)
+        if earlier >= self._phase:
+            loop, unit, gap = self.active[-1].op, "thread", ", with no barrier in between"
+        else:
+            loop, unit, gap = next((op, unit, "") for start, end, op, unit in self.active if start <= earlier < end)
         verb = "writes" if write else "reads"
-        error = allocation.fault(f"race: this {verb} memory that another iteration of '{loop.name}' {their_verb}")
-        other = list(self._ops)[earlier % _TICK]
-        return error.note(f"the other iteration {their_verb} it here", other.location).note("the loop", loop.location)
+        error = RaceError(f"race: this {verb} memory that another {unit} of '{loop.name}' {their_verb}{gap}")
+        error.note("allocated here", allocation.origin.location)
+        error.note(f"the other {unit} {their_verb} it here", list(self._ops)[earlier % _TICK].location)
+        return error.note("the loop", loop.location) if unit == "iteration" else error

@@ -12,6 +12,11 @@ class CannotRunError(ir.Error):
     """The run met a limit, or something that the interpreter lacks. The program may well be right."""
 
 
+def refusal(op: ir.Op, message: str) -> CannotRunError:
+    """`op.error`, for what is no fault of the program."""
+    return CannotRunError(op.error(message).message, op.location)
+
+
 @contextmanager
 def refusing() -> Iterator[None]:
     """An error that leaves the block is no fault of the program."""
@@ -20,6 +25,6 @@ def refusing() -> Iterator[None]:
     except ir.MisuseError:
         raise
     except ir.Error as error:
-        refusal = CannotRunError(error.message, error.location)
-        refusal.notes = error.notes
-        raise refusal from None
+        refused = CannotRunError(error.message, error.location)
+        refused.notes = error.notes
+        raise refused from None

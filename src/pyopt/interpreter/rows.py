@@ -33,6 +33,8 @@ def write_row(allocation: Allocation, at: int, value: Shaped, dtype: np.dtype[An
 
 
 def _span(allocation: Allocation, at: int, size: int) -> slice | None:
-    if allocation.ended_by is not None or allocation.memory.races.active or not 0 <= at <= allocation.size - size:
+    if allocation.ended_by is not None or not 0 <= at <= allocation.size - size:
+        return None
+    if allocation.is_guarded or allocation.memory.races.active:
         return None
     return slice(at, at + size)

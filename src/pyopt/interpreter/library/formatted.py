@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from pyopt import ir
 from pyopt.interpreter.library.c import read_string
 from pyopt.interpreter.library.routines import provides
+from pyopt.interpreter.refusals import CannotRunError
 from pyopt.interpreter.values import Undefined
 
 if TYPE_CHECKING:
@@ -48,7 +49,7 @@ def _converted(found: re.Match[str], arguments: Iterator[Any], string: Callable[
     def count(text: str) -> int:
         number = take(int) if text == "*" else int(text[:9] or 0)
         if abs(number) > _MAX_FIELD:
-            raise ir.Error(f"'{found[0]}' asks for more than the limit of {_MAX_FIELD} characters")
+            raise CannotRunError(f"'{found[0]}' asks for more than the limit of {_MAX_FIELD} characters")
         return int(number)
 
     flags, length, letter = found[1], found[4], found[5]
@@ -73,5 +74,5 @@ def _converted(found: re.Match[str], arguments: Iterator[Any], string: Callable[
         value = string(word) if letter == "s" else chr(word % 256) if letter == "c" else hex(word % (1 << 64))
         letter = "s"
     else:
-        raise ir.Error(f"the conversion '{found[0]}' is not supported")
+        raise CannotRunError(f"the conversion '{found[0]}' is not supported")
     return str(f"%{flags}{abs(width) or ''}{f'.{precision}' * (precision >= 0)}{letter}" % value)

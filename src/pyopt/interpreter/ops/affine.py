@@ -19,6 +19,7 @@ from pyopt.interpreter.loops import emit_for, emit_if, parallel_loop
 from pyopt.interpreter.memrefs import MemRef
 from pyopt.interpreter.numbers import integer_range
 from pyopt.interpreter.rules import ATOMIC_RULES
+from pyopt.interpreter.spaces import slower_side
 from pyopt.interpreter.values import POISON, Undefined
 
 _FORMS = {
@@ -107,6 +108,20 @@ def _load(code: Code, op: affine.Load) -> None:
 @emits(affine.Store)
 def _store(code: Code, op: affine.Store) -> None:
     emit_store(code, op, op.value, op.memref, _results(code, op.applied))
+
+
+@emits(affine.DmaStart)
+def _dma_start(code: Code, op: affine.DmaStart) -> None:
+    buffers = tuple(buffer for buffer, _ in op.places)
+    indices = ", ".join(f"[{', '.join(_results(code, applied))}]" for _, applied in op.places)
+    arguments = code.bind(op), code.expression(buffers), f"[{indices}]", code.expression(op.counts)
+    code.line(f"machine.dma.start({', '.join(arguments)}, {slower_side(*buffers[:2])})")
+
+
+@emits(affine.DmaWait)
+def _dma_wait(code: Code, op: affine.DmaWait) -> None:
+    ((tag, applied),) = op.places
+    code.line(f"machine.dma.wait({code.name(tag)}, [{', '.join(_results(code, applied))}], {code.name(op.counts[0])})")
 
 
 @emits(affine.VectorLoad)

@@ -10,7 +10,7 @@ from pyopt.interpreter.evaluators import emits
 @emits(func.Call, func.CallIndirect)
 def _call(code: Code, op: func.Call | func.CallIndirect) -> None:
     callee = code.machine.symbols.lookup(op, op.target) if op.target else op.operands[0]
-    code.unpack(op.results, code.call(code.machine.call, callee, op.call_arguments, op))
+    code.unpack(op.results, code.invoke(callee, op.call_arguments, op))
 
 
 @emits(func.Constant)

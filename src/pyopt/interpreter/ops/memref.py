@@ -20,6 +20,7 @@ from pyopt.interpreter.machine import Machine
 from pyopt.interpreter.memory import Kind
 from pyopt.interpreter.memrefs import MemRef, dense_strides
 from pyopt.interpreter.rules import ATOMIC_RULES
+from pyopt.interpreter.spaces import WORKGROUP, slower_side, space_of
 from pyopt.interpreter.storage import storage_of
 from pyopt.interpreter.values import Shaped, stacked
 
@@ -28,9 +29,12 @@ Indices = Sequence[int]
 
 @evaluates(memref.Alloc, memref.Alloca)
 def _alloc(machine: Machine, op: memref.AllocLike, dynamic_sizes: Indices) -> MemRef:
-    type = op.result.type
+    """In a kernel, a buffer in workgroup space is one for the whole block, and lasts as long as that."""
+    type, shape = op.result.type, shapes.filled_shape(op.result.type, dynamic_sizes)
+    if machine.thread is not None and space_of(type) == WORKGROUP:
+        return machine.thread.block.shared((op, *shape), type, shape, op)
     kind: Kind = "stack" if isinstance(op, memref.Alloca) else "heap"
-    return MemRef.allocate(machine.memory, type, shapes.filled_shape(type, dynamic_sizes), op, kind)
+    return MemRef.allocate(machine.memory, type, shape, op, kind)
 
 
 @evaluates(memref.Realloc)
@@ -44,7 +48,8 @@ def _realloc(machine: Machine, op: memref.Realloc, source: MemRef, dynamic_resul
 
 @evaluates(memref.Dealloc)
 def _dealloc(machine: Machine, op: ir.Op, memref: MemRef) -> None:
-    machine.memory.free(memref.allocation.address, op)
+    if memref.allocation.kind != "workgroup" or memref.allocation.origin.name != "memref.alloc":
+        machine.memory.free(memref.allocation.address, op)
 
 
 @evaluates(memref.AllocaScope)
@@ -59,6 +64,8 @@ def _alloca_scope(machine: Machine, op: ir.Op, body: Closure) -> Sequence[Any]:
 def _get_global(machine: Machine, op: memref.GetGlobal) -> Any:
     definition = machine.symbols.lookup(op, op.global_name)
     assert isinstance(definition, memref.Global)
+    if machine.thread is not None and space_of(definition.type) == WORKGROUP:
+        return machine.thread.block.shared(definition, definition.type, definition.type.static_shape, definition)
     if definition not in machine.globals:
         type, initial = definition.type, definition.initial_value
         if initial is None:
@@ -78,7 +85,7 @@ def _load(code: Code, op: memref.Load) -> None:
 
 @batches(memref.Load)
 def _load_batched(op: memref.Load, source: MemRef, *indices: Any) -> list[Shaped]:
-    if not source.allocation.memory.races.active:
+    if not (source.allocation.memory.races.active or source.allocation.in_flight):
         return [shapes.gather(source.peek(op), indices)]
     points = np.broadcast(*indices, 0)  # only the elements that are read may go on record
     return [stacked([source.load(list(map(int, at[:-1])), op) for at in points], op.memref.type, points.shape)]
@@ -103,6 +110,19 @@ def _atomic_rmw(machine: Machine, op: memref.AtomicRMW, value: Any, memref: MemR
 @evaluates(memref.Copy)
 def _copy(op: ir.Op, source: MemRef, target: MemRef) -> None:
     target.copy_from(source, op)
+
+
+@emits(memref.DmaStart)
+def _dma_start(code: Code, op: memref.DmaStart) -> None:
+    source, target, count, tag, striding = op.transfer
+    buffers, indices = zip(source, target, tag, strict=True)
+    side = slower_side(source.memref, target.memref)
+    code.line(code.call(code.machine.dma.start, op, buffers, indices, (count, *striding), side))
+
+
+@evaluates(memref.DmaWait)
+def _dma_wait(machine: Machine, tag_memref: MemRef, tag_indices: Indices, num_elements: int) -> None:
+    machine.dma.wait(tag_memref, tag_indices, num_elements)
 
 
 @emits(memref.Prefetch)

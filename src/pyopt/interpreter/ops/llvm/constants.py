@@ -16,6 +16,7 @@ from pyopt.interpreter.machine import Machine
 from pyopt.interpreter.memrefs import MemRef
 from pyopt.interpreter.numbers import Array, Integer, from_bits, signed, to_bits, wrapped
 from pyopt.interpreter.ops.llvm.values import filled, is_direct, member_types, nested, store
+from pyopt.interpreter.spaces import WORKGROUP
 from pyopt.interpreter.storage import storage_of
 from pyopt.interpreter.values import POISON, Undefined, as_shaped, defined
 
@@ -43,6 +44,15 @@ def _poison(code: Code, op: llvm.Poison | llvm.Undef) -> None:
 def _address_of(code: Code, op: llvm.AddressOf) -> None:
     machine, definition = code.machine, code.machine.symbols.lookup(op, op.global_name)
     assert definition is not None
+    if machine.thread is not None and isinstance(definition, llvm.Global) and definition.address_space == WORKGROUP:
+        size = llvm.size_of(definition.global_type)  # one that is external and empty is sized by the launch
+        buffer = (
+            "dynamic_bytes()"
+            if definition.is_external and not size
+            else f"shared_bytes({code.bind(definition)}, {size})"
+        )
+        code.assign(op.result, f"machine.thread.block.{buffer}.address")
+        return
     if definition not in machine.globals:
         with machine.memory.races.ignored():
             _define(machine, definition)

@@ -24,7 +24,7 @@ def _call(code: Code, op: llvm.Call) -> None:
     else:
         callee = code.machine.symbols.lookup(op, op.target)
         assert isinstance(callee, llvm.Func)
-        call = code.call(code.machine.call, callee, _taken(callee, op.operands), op)
+        call = code.invoke(callee, _taken(callee, op.operands), op)
     code.unpack(op.results, call)
 
 

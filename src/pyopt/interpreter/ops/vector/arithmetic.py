@@ -13,6 +13,7 @@ from pyopt.interpreter.kernels import kernel_of
 from pyopt.interpreter.numbers import Array, Integer
 from pyopt.interpreter.ops.vector.masks import maskable
 from pyopt.interpreter.positions import reshaped
+from pyopt.interpreter.refusals import refusal
 from pyopt.interpreter.rules import RULES
 from pyopt.interpreter.values import Shaped, as_shaped, as_value, choose, move, spread
 
@@ -26,7 +27,7 @@ def _combiner(kind: str, type: ir.Type, op: ir.Op) -> str:
     is_float = isinstance(type, ir.FloatType)
     name = kind + ("f" if is_float else "i") * (kind in _ANY_NUMBER + _BITWISE)
     if name not in RULES or name.endswith("f") != is_float or not (is_float or isinstance(type, Integer)):
-        raise op.error(f"cannot be run: '{kind}' does not combine elements of type {type}")
+        raise refusal(op, f"cannot be run: '{kind}' does not combine elements of type {type}")
     return name
 
 
@@ -93,4 +94,4 @@ def _conversion(given: ir.Type, wanted: ir.Type, op: ir.Op) -> str:
         return "extsi" if isinstance(wanted, Integer) else "sitofp"
     if isinstance(given, ir.FloatType) and isinstance(wanted, ir.FloatType):
         return "extf"
-    raise op.error(f"cannot be run: products of {given} cannot be accumulated in {wanted}")
+    raise refusal(op, f"cannot be run: products of {given} cannot be accumulated in {wanted}")

@@ -12,6 +12,7 @@ from pyopt.dialects import vector
 from pyopt.interpreter.codegen import Code
 from pyopt.interpreter.evaluators import emits, evaluates
 from pyopt.interpreter.numbers import Array
+from pyopt.interpreter.refusals import refusal
 from pyopt.interpreter.values import choose
 
 _F = TypeVar("_F", bound=Callable[..., Any])
@@ -33,7 +34,7 @@ def _mask(code: Code, op: vector.Mask) -> None:
         code.op(op.masked_op)
     if op.masked_op is None and op.passthru is not None:
         if op.mask.type is not ir.with_element(op.passthru.type, ir.I1):
-            raise op.error(f"cannot be run: {op.mask.type} does not have the shape of {op.passthru.type}")
+            raise refusal(op, f"cannot be run: {op.mask.type} does not have the shape of {op.passthru.type}")
         code.assign(op.outputs[0], code.call(choose, op.mask, yielded[0], op.passthru, op.passthru.type))
     else:
         code.copy(op.outputs, yielded)

@@ -17,6 +17,7 @@ from pyopt.interpreter.memrefs import MemRef
 from pyopt.interpreter.numbers import Array
 from pyopt.interpreter.ops.vector.masks import maskable
 from pyopt.interpreter.positions import reshaped
+from pyopt.interpreter.refusals import refusal
 from pyopt.interpreter.storage import storage_of
 from pyopt.interpreter.values import Shaped, as_shaped, choose, defined, element_shape, move, spread
 
@@ -27,7 +28,7 @@ def _innermost(op: ir.Op, base: MemRef, shape: tuple[int, ...]) -> tuple[int, ..
     """The sizes of the box that a vector fills, one for each dimension of the base."""
     sizes = () if base.storage.shape else tuple(dropwhile(lambda size: size == 1, shape))
     if len(sizes) > len(base.shape):
-        raise op.error(f"cannot be run with the shape {list(shape)} on a memref of rank {len(base.shape)}")
+        raise refusal(op, f"cannot be run with the shape {list(shape)} on a memref of rank {len(base.shape)}")
     return (1,) * (len(base.shape) - len(sizes)) + sizes
 
 
@@ -71,7 +72,7 @@ class _Box:
         self._dims = dims = op.permutation_map.positions
         self._inner = type.static_shape[len(dims) :]
         if (type.element, self._inner) != (ir.element_of(element), element_shape(element)):
-            raise op.error(f"cannot be run: {type} is not made of elements of {op.base.type}")
+            raise refusal(op, f"cannot be run: {type} is not made of elements of {op.base.type}")
         spans = dict(zip(dims, type.static_shape, strict=False))
         self.sizes = tuple([spans.get(dim, 1) for dim in range(op.base.type.rank)])
         self.shape = self.sizes + self._inner

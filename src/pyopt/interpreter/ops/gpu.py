@@ -1,0 +1,242 @@
+"""The `gpu` dialect. The host waits for each op, whether or not it is `async`."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from functools import partial
+from itertools import chain
+from typing import Any
+
+from pyopt import ir
+from pyopt.dialects import gpu
+from pyopt.interpreter.codegen import Closure, Code
+from pyopt.interpreter.descriptors import Descriptor
+from pyopt.interpreter.evaluators import emits, evaluates
+from pyopt.interpreter.library.c import read_string
+from pyopt.interpreter.library.formatted import format_as_c
+from pyopt.interpreter.machine import Machine
+from pyopt.interpreter.memrefs import MemRef
+from pyopt.interpreter.positions import poison
+from pyopt.interpreter.refusals import CannotRunError
+from pyopt.interpreter.shapes import filled_shape
+from pyopt.interpreter.threads import Lanes, Launch, Thread, Triple, emit_meeting, run_kernel, thread_in
+from pyopt.interpreter.values import as_shaped, as_value
+from pyopt.ir.registry import dialect_of
+
+NVIDIA_WARP, AMD_WAVE = 32, 64
+
+
+def _token(op: gpu.AsyncOp) -> Any:
+    """What an op with no other result returns."""
+    return 0 if op.async_token else None
+
+
+# The host.
+
+
+@evaluates(gpu.Alloc)
+def _alloc(machine: Machine, op: gpu.Alloc, dynamic_sizes: Sequence[int]) -> Any:
+    type = op.memref.type
+    buffer = MemRef.allocate(machine.memory, type, filled_shape(type, dynamic_sizes), op, "device")
+    if not op.host_shared:
+        buffer.allocation.hide_from_host()
+    return (buffer, 0) if op.async_token else buffer
+
+
+@evaluates(gpu.Dealloc)
+def _dealloc(machine: Machine, op: gpu.Dealloc, memref: MemRef) -> Any:
+    machine.memory.free(memref.allocation.address, op, "device")
+    return _token(op)
+
+
+@evaluates(gpu.Memcpy)
+def _memcpy(machine: Machine, op: gpu.Memcpy, dst: MemRef, src: MemRef) -> Any:
+    with machine.memory.on_device():
+        dst.copy_from(src, op)
+    return _token(op)
+
+
+@evaluates(gpu.Memset)
+def _memset(machine: Machine, op: gpu.Memset, dst: MemRef, value: Any) -> Any:
+    with machine.memory.on_device():
+        dst.write(as_shaped(value, op.value.type), op)
+    return _token(op)
+
+
+evaluates(gpu.Wait)(_token)
+
+
+@evaluates(gpu.HostRegister, gpu.HostUnregister)
+def _register(value: MemRef) -> None:
+    """A kernel can reach the host's memory in any case."""
+    value.allocation.check(0, 0, write=False)
+
+
+@evaluates(gpu.Launch)
+def _launch(
+    machine: Machine,
+    op: gpu.Launch,
+    body: Closure,
+    grid_size: Triple,
+    block_size: Triple,
+    dynamic_shared_memory_size: int | None,
+) -> Any:
+    def start(thread: Thread) -> Any:
+        arguments = *body.values, *thread.block.ids, *thread.ids, *launch.grid_size, *launch.block_size
+        return machine.compiled(body.region, body.captured)((*arguments, *_attributions(machine, op, thread)))
+
+    launch = _described(op, grid_size, block_size, dynamic_shared_memory_size, _warp_size(op))
+    run_kernel(machine, launch, start)
+    return _token(op)
+
+
+@evaluates(gpu.LaunchFunc)
+def _launch_func(
+    machine: Machine,
+    op: gpu.LaunchFunc,
+    kernel_operands: Sequence[Any],
+    grid_size: Triple,
+    block_size: Triple,
+    dynamic_shared_memory_size: int | None,
+) -> Any:
+    kernel = machine.symbols.lookup(op, op.kernel)
+    if not isinstance(kernel, ir.FunctionLike) or kernel.is_external:
+        raise CannotRunError(f"the kernel {op.kernel} has no body to run")
+    launch = _described(op, grid_size, block_size, dynamic_shared_memory_size, _warp_size(kernel))
+    _check_promises(kernel, launch)
+    body, arguments = kernel.regions[0], _passed(kernel, kernel_operands)
+
+    def start(thread: Thread) -> Any:
+        buffers = _attributions(machine, kernel, thread) if isinstance(kernel, gpu.Func) else []
+        return machine.compiled(body)(arguments + buffers)
+
+    run_kernel(machine, launch, start)
+    return _token(op)
+
+
+def _described(op: gpu.LaunchLike, grid: Triple, block: Triple, dynamic_bytes: int | None, warp_size: int) -> Launch:
+    if op.cluster_size:
+        raise CannotRunError("a launch with clusters cannot be run")
+    dynamic_bytes = 0 if dynamic_bytes is None else int(dynamic_bytes)
+    return Launch(op, tuple(map(int, grid)), tuple(map(int, block)), dynamic_bytes, warp_size)
+
+
+def _warp_size(kernel: ir.Op) -> int:
+    """NVIDIA's, unless the kernel's target, attributes or ops are AMD's."""
+    module = kernel.enclosing(gpu.Module)
+    targets = (module.targets if module else None) or ()
+    names = chain(map(str, targets), kernel.attributes, (op.name for op in kernel.walk()))
+    return AMD_WAVE if any(dialect_of(name) == "rocdl" for name in names) else NVIDIA_WARP
+
+
+def _check_promises(kernel: ir.FunctionLike, launch: Launch) -> None:
+    """A kernel is compiled on the strength of the sizes that it states."""
+    for key, attribute in {**kernel.properties, **kernel.attributes}.items():
+        if not isinstance(attribute, ir.DenseArrayAttr):
+            continue
+        stated, name = (*attribute.values, 1, 1)[:3], key.rpartition(".")[2]
+        actual = launch.grid_size if name == "known_grid_size" else launch.block_size
+        exact = name in ("known_grid_size", "known_block_size", "reqd_work_group_size", "reqntid")
+        if (exact and stated != actual) or (name == "maxntid" and math.prod(actual) > math.prod(stated)):
+            raise ir.Error(f"@{kernel.sym_name} has '{key}' {stated}, but is launched with {actual}")
+
+
+def _passed(kernel: ir.FunctionLike, operands: Sequence[Any]) -> list[Any]:
+    """A lowered kernel takes each memref as the words of its descriptor, or else as a bare pointer."""
+    inputs = kernel.signature.inputs
+    if any(isinstance(type, ir.MEMREF_TYPES) for type in inputs):
+        forms = [list(operands)]
+    else:
+        words = [Descriptor.of(value).words if isinstance(value, MemRef) else [value] for value in operands]
+        bare = [value.address if isinstance(value, MemRef) else value for value in operands]
+        forms = [[word for each in words for word in each], bare]
+    for form in forms:
+        if len(form) == len(inputs):
+            return form
+    raise ir.Error(f"@{kernel.sym_name} takes {len(inputs)} arguments, but the launch passes {len(forms[0])}")
+
+
+def _attributions(machine: Machine, op: gpu.AttributingOp, thread: Thread) -> list[MemRef]:
+    buffers = []
+    for position, argument in enumerate(op.body.entry.arguments[op.first_attribution :]):
+        type = argument.type
+        if not isinstance(type, ir.MemRefType) or None in type.shape:
+            raise CannotRunError(f"an attribution needs a static shape, unlike {type}")
+        if position < op.workgroup_count:
+            buffers.append(thread.block.shared(argument, type, type.static_shape, op))
+        else:
+            buffers.append(MemRef.allocate(machine.memory, type, type.static_shape, op, "stack"))
+    return buffers
+
+
+# The device.
+
+_REGISTERS = {
+    "thread_ids": "{0}.ids[{1}]",
+    "block_ids": "{0}.block.ids[{1}]",
+    "block_size": "{0}.block.launch.block_size[{1}]",
+    "grid_size": "{0}.block.launch.grid_size[{1}]",
+    "global_ids": "{0}.block.ids[{1}] * {0}.block.launch.block_size[{1}] + {0}.ids[{1}]",
+}
+_INDEX_OPS: dict[type[ir.Op], str] = {
+    gpu.ThreadId: "thread_ids",
+    gpu.BlockId: "block_ids",
+    gpu.BlockDim: "block_size",
+    gpu.GridDim: "grid_size",
+    gpu.GlobalId: "global_ids",
+}
+
+
+def _read_register(register: str, axis: int, code: Code, op: ir.Op) -> None:
+    code.assign(op.results[0], _REGISTERS[register].format(thread_in(code, op), axis))
+
+
+def reads_registers(**registers: Sequence[type[ir.Op]]) -> None:
+    """Enter a vendor's ops, which come in threes: for x, y and z."""
+    for register, ops in registers.items():
+        for axis, op in enumerate(ops):
+            emits(op)(partial(_read_register, register, axis))
+
+
+@emits(gpu.IndexOp)
+def _index(code: Code, op: gpu.IndexOp) -> None:
+    _read_register(_INDEX_OPS[type(op)], "xyz".index(op.dimension), code, op)
+
+
+@emits(gpu.LaneId)
+def lane_id(code: Code, op: ir.Op) -> None:
+    code.assign(op.results[0], f"{thread_in(code, op)}.lane")
+
+
+emits(gpu.Barrier)(emit_meeting)
+
+
+@emits(gpu.DynamicSharedMemory)
+def _dynamic_shared_memory(code: Code, op: gpu.DynamicSharedMemory) -> None:
+    code.assign(op.result, f"{thread_in(code, op)}.block.dynamic_bytes()")
+
+
+@emits(gpu.Shuffle)
+def _shuffle(code: Code, op: gpu.Shuffle) -> None:
+    emit_meeting(code, op, _shuffled, f"{code.bind(_first_lanes)}({thread_in(code, op)}, {code.name(op.width)})")
+
+
+def _first_lanes(thread: Thread, width: int) -> int:
+    if not 0 <= width <= (size := thread.block.launch.warp_size):
+        raise ir.Error(f"a shuffle cannot be {width} lanes wide in a warp of {size}")
+    return (1 << width) - 1 if thread.lane < width else 0
+
+
+def _shuffled(op: gpu.Shuffle, lanes: Lanes) -> list[tuple[Any, bool]]:
+    results, missing = [], as_value(poison(op.value.type, op), op.value.type)
+    for lane, (_, offset, width) in lanes.items():
+        source = {"xor": lane ^ offset, "up": lane - offset, "down": lane + offset, "idx": offset}[op.mode]
+        valid = lane < width and 0 <= source < width
+        results.append((lanes[source][0] if valid and source in lanes else missing, valid))
+    return results
+
+
+@evaluates(gpu.Printf)
+def _printf(machine: Machine, op: gpu.Printf, args: Sequence[Any]) -> None:
+    machine.output.write(format_as_c(op.format_string, args, lambda address: read_string(machine.memory, address, op)))

@@ -1,0 +1,69 @@
+"""The `rocdl` dialect, as AMD's CDNA manuals define its instructions."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from pyopt import ir
+from pyopt.dialects import rocdl
+from pyopt.interpreter.codegen import Code
+from pyopt.interpreter.evaluators import emits
+from pyopt.interpreter.matrices import MatrixInstruction
+from pyopt.interpreter.numbers import Array
+from pyopt.interpreter.ops import gpu
+from pyopt.interpreter.refusals import CannotRunError
+from pyopt.interpreter.threads import Lanes, emit_meeting, thread_in
+from pyopt.interpreter.values import POISON, Undefined, defined
+
+gpu.reads_registers(
+    thread_ids=(rocdl.ThreadIdX, rocdl.ThreadIdY, rocdl.ThreadIdZ),
+    block_ids=(rocdl.BlockIdX, rocdl.BlockIdY, rocdl.BlockIdZ),
+    block_size=(rocdl.BlockDimX, rocdl.BlockDimY, rocdl.BlockDimZ),
+    grid_size=(rocdl.GridDimX, rocdl.GridDimY, rocdl.GridDimZ),
+)
+emits(rocdl.Barrier, rocdl.SBarrier)(emit_meeting)
+
+
+@emits(rocdl.MbcntLo, rocdl.MbcntHi)
+def _masked_count(code: Code, op: rocdl.MbcntLo | rocdl.MbcntHi) -> None:
+    position = f"{thread_in(code, op)}.lane - {32 * isinstance(op, rocdl.MbcntHi)}"
+    code.assign(op.result, f"{code.bind(_count_below)}({position}, {code.name(op.mask)}, {code.name(op.base)})")
+
+
+def _count_below(position: int, mask: int, base: int) -> int:
+    total = base + (mask % (1 << min(max(position, 0), 32))).bit_count()
+    return (total + (1 << 31)) % (1 << 32) - (1 << 31)
+
+
+@emits(rocdl.DsBpermute)
+def _permute(code: Code, op: ir.Op) -> None:
+    emit_meeting(code, op, _permuted, "None")
+
+
+def _permuted(op: ir.Op, lanes: Lanes) -> list[list[Any]]:
+    """Which lanes are active together is the hardware's choice, so what comes from one that is not there is poison."""
+    sources = [address // 4 % gpu.AMD_WAVE for address, _ in lanes.values()]
+    return [[lanes[source][1] if source in lanes else Undefined(POISON, op)] for source in sources]
+
+
+_16X16X16 = MatrixInstruction(
+    lanes=gpu.AMD_WAVE,
+    m=16,
+    n=16,
+    k=16,
+    a=lambda lane, i: (lane % 16, 4 * (lane // 16) + i),
+    b=lambda lane, i: (4 * (lane // 16) + i, lane % 16),
+    c=lambda lane, i: (4 * (lane // 16) + i, lane % 16),
+)
+
+
+@emits(rocdl.Mfma)
+def _mfma(code: Code, op: ir.Op) -> None:
+    emit_meeting(code, op, _multiplied)
+
+
+def _multiplied(op: ir.Op, lanes: Lanes) -> list[list[Array]]:
+    a, b, c, *modifiers = zip(*lanes.values(), strict=True)
+    if any(map(any, modifiers)):
+        raise CannotRunError(f"'{op.name}' can be run only with 'cbsz', 'abid' and 'blgp' all zero")
+    return [[sums] for sums in _16X16X16.multiply(*(list(map(defined, fragments)) for fragments in (a, b, c)))]
