@@ -12,6 +12,7 @@ from pyopt.target import TargetName, find_target
 
 __all__ = [
     "CPUPipeline",
+    "LinalgDecomposeSoftmax",
     "LinalgGuardOverlaps",
     "LinalgTile",
     "LinalgTileAndFuse",
@@ -32,6 +33,15 @@ class _Reordering(Pass):
 class _Targeted(_Reordering):
     target: TargetName = option(default="host", help="The processor whose vector registers the code is shaped for.")
     reassociate: bool = option(default=True, help="Let sums and products of floats be regrouped, and use FMA in them.")
+
+
+class LinalgDecomposeSoftmax(Pass, name="linalg-decompose-softmax"):
+    """Turn `linalg.softmax` on memrefs of f32 or f64 into structured ops."""
+
+    def run(self, op: Op) -> None:
+        from pyopt.lowering.cpu.softmax import decompose_softmax
+
+        decompose_softmax(op)
 
 
 class LinalgGuardOverlaps(Pass, name="linalg-guard-overlaps"):
@@ -69,7 +79,7 @@ class LinalgTileAndFuse(_Reordering, name="linalg-tile-and-fuse"):
 class LinalgTileContractions(_Targeted, name="linalg-tile-contractions"):
     """Turn matrix products and convolutions on memrefs into packing and a kernel of `vector.outerproduct`."""
 
-    panel_bytes: int = option(default=128 << 10, help="The size of the packed panel, which is on the stack.")
+    panel_depth: int = option(default=1024, help="The most terms of each sum in a packed panel, which is on the stack.")
 
     def run(self, op: Op) -> None:
         from pyopt.lowering.cpu.contractions import tile_contractions
@@ -77,7 +87,7 @@ class LinalgTileContractions(_Targeted, name="linalg-tile-contractions"):
         tile_contractions(
             op,
             find_target(self.target),
-            panel_bytes=self.panel_bytes,
+            panel_depth=self.panel_depth,
             reassociate=self.reassociate,
             assume_disjoint=self.assume_disjoint,
         )
@@ -134,6 +144,7 @@ class CPUPipeline(_Targeted, Pipeline, name="cpu-pipeline"):
         guards = [LinalgGuardOverlaps()] if not self.assume_disjoint and uses_types(op, ir.MEMREF_TYPES) else []
         return [
             *passes_to_buffers(op),
+            LinalgDecomposeSoftmax(),
             *guards,
             LinalgTileAndFuse(assume_disjoint=True),
             OutlineKernels(),

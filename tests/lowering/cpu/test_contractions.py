@@ -28,7 +28,7 @@ CASES = {
 @pytest.mark.parametrize("dynamic", [False, True])
 @pytest.mark.parametrize("name", CASES)
 def test_a_contraction_runs_on_the_kernel(name, dynamic):
-    options = "target=sse panel-bytes=256" if dynamic else "target=avx2 panel-bytes=1024"
+    options = "target=sse panel-depth=4" if dynamic else "target=avx2 panel-depth=16"
     module = alike(
         generic(*CASES[name], dynamic=dynamic), f"linalg-tile-contractions{{{options} assume-disjoint}}", gone=()
     )

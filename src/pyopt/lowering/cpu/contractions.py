@@ -94,11 +94,13 @@ def is_matrix_product(op: linalg.Structured) -> bool:
     return all(prod(estimate(sizes[loop]) for loop in kept if loop not in own) >= _SMALLEST_SIDE for own in used)
 
 
-def tile_contractions(root: Op, target: Target, *, panel_bytes: int, reassociate: bool, assume_disjoint: bool) -> None:
-    rewrite_free_ops(root, partial(_tile, target, panel_bytes, reassociate), assume_disjoint)
+def tile_contractions(root: Op, target: Target, *, panel_depth: int, reassociate: bool, assume_disjoint: bool) -> None:
+    if panel_depth < 1:
+        raise ir.Error(f"the depth of a panel must be at least 1, not {panel_depth}")
+    rewrite_free_ops(root, partial(_tile, target, panel_depth, reassociate), assume_disjoint)
 
 
-def _tile(target: Target, panel_bytes: int, reassociate: bool, op: linalg.Structured, emitter: Emitter) -> bool:
+def _tile(target: Target, panel_depth: int, reassociate: bool, op: linalg.Structured, emitter: Emitter) -> bool:
     factors = _factors_of(op)
     if factors is None or (isinstance(op.yielded[0].type, ir.FloatType) and not reassociate):
         return False
@@ -106,7 +108,7 @@ def _tile(target: Target, panel_bytes: int, reassociate: bool, op: linalg.Struct
     for left, right in (factors, factors[::-1]):
         groups = _group(nest, left.operand, right.operand)
         if all(_count(loops) >= _SMALLEST_SIDE for loops in (groups.rows, groups.columns, groups.depth)):
-            _Kernel(emitter, nest, left, right, groups, target, panel_bytes).build(emitter)
+            _Kernel(emitter, nest, left, right, groups, target, panel_depth).build(emitter)
             return True
     return False
 
@@ -158,7 +160,7 @@ class _Kernel:
         right: _Factor,
         groups: _Groups,
         target: Target,
-        panel_bytes: int,
+        panel_depth: int,
     ) -> None:
         operands = left.operand, right.operand, len(nest.op.inputs)
         self._left, self._right, self._groups = left, right, groups
@@ -167,13 +169,12 @@ class _Kernel:
         self._element = nest.op.yielded[0].type
         self._rows = product(emitter, [loop.size for loop in groups.rows])
         self._columns = product(emitter, [loop.size for loop in groups.columns])
-        size = element_bytes(self._element)
-        self._lanes = target.vector_bytes // size
+        self._lanes = target.vector_bytes // element_bytes(self._element)
         self._height, vectors = _register_tile(
             _count(groups.rows), _count(groups.columns), self._lanes, target.vector_registers
         )
         self._width = vectors * self._lanes
-        self._split_depth(max(panel_bytes // (self._width * size), 1))
+        self._split_depth(panel_depth)
 
     def _split_depth(self, most: int) -> None:
         """A panel spans the inner loops of the depth whole, and `_step` iterations of the one before them."""
