@@ -2,7 +2,8 @@
 
 import pytest
 
-from tests.bufferize.programs import checked, expand
+import pyopt
+from tests.bufferize.programs import assert_same_results, checked, expand
 
 HELPERS = """
   func.func private @table() -> T {
@@ -29,6 +30,17 @@ HELPERS = """
     %y = tensor.extract %g[%c0] : T
     %s = arith.subi %x, %y : i32
     return %s : i32
+  }
+  func.func private @either(%t: T, %u: T, %f: i1) -> T {
+    %e = tensor.empty() : T
+    %d = linalg.add ins(%u, %u : T, T) outs(%e : T) -> T
+    %r = arith.select %f, %t, %d : T
+    return %r : T
+  }
+  func.func private @flattened(%u: tensor<*xi32>) -> T {
+    %shape = tensor.from_elements %c4 : tensor<1xindex>
+    %r = tensor.reshape %u(%shape) : (tensor<*xi32>, tensor<1xindex>) -> T
+    return %r : T
   }
   func.func private @countdown(%n: index) -> T {
     %done = arith.cmpi eq, %n, %c0 : index
@@ -195,6 +207,75 @@ CASES = {
       }
       %x = tensor.extract %q[%c1] : T
       return %r, %x : T, i32""",
+    "a shared output with no insertion stays as it was": """
+      %r, %q = scf.forall (%i) in (4) shared_outs(%o = %a, %p = %b) -> (T, T) {
+        %s = tensor.extract_slice %o[%i] [1] [1] : T to tensor<1xi32>
+        %t = linalg.fill ins(%v : i32) outs(%s : tensor<1xi32>) -> tensor<1xi32>
+        scf.forall.in_parallel { tensor.parallel_insert_slice %t into %p[%i] [1] [1] : tensor<1xi32> into T }
+      }
+      return %r, %v : T, i32""",
+    "an input is the destination or a shifted slice": """
+      %low = tensor.extract_slice %a[0] [3] [1] : T to tensor<3xi32>
+      %high = tensor.extract_slice %a[1] [3] [1] : T to tensor<3xi32>
+      %s = arith.select %f, %low, %high : tensor<3xi32>
+      %t = linalg.add ins(%s, %s : tensor<3xi32>, tensor<3xi32>) outs(%high : tensor<3xi32>) -> tensor<3xi32>
+      %x = tensor.extract %t[%c2] : tensor<3xi32>
+      return %b, %x : T, i32""",
+    "a reversed slice is copied onto its source": """
+      %t = linalg.add ins(%a, %b : T, T) outs(%a : T) -> T
+      %s = tensor.extract_slice %t[3] [4] [-1] : T to T
+      %r = linalg.copy ins(%s : T) outs(%t : T) -> T
+      return %r, %v : T, i32""",
+    "a part is put back reversed": """
+      %p = tensor.extract_slice %a[1] [2] [1] : T to tensor<2xi32>
+      %s = tensor.extract_slice %p[1] [2] [-1] : tensor<2xi32> to tensor<2xi32>
+      %r = tensor.insert_slice %s into %a[1] [2] [1] : tensor<2xi32> into T
+      return %r, %v : T, i32""",
+    "a read-only memref outlives its op": """
+      %m = bufferization.to_buffer %a read_only : T to memref<4xi32, strided<[?], offset: ?>>
+      %r = tensor.insert %v into %a[%c0] : T
+      %x = memref.load %m[%c0] : memref<4xi32, strided<[?], offset: ?>>
+      return %r, %x : T, i32""",
+    "a view of a written memref outlives its op": """
+      %e = tensor.empty() : T
+      %m = bufferization.to_buffer %e : T to memref<4xi32>
+      %view = memref.cast %m : memref<4xi32> to memref<?xi32>
+      %r = linalg.copy ins(%a : T) outs(%e : T) -> T
+      memref.store %v, %view[%c0] : memref<?xi32>
+      return %r, %v : T, i32""",
+    "a call that may return an empty tensor has contents": """
+      %e = tensor.empty() : T
+      %no = arith.constant false
+      %p = call @either(%e, %a, %no) : (T, T, i1) -> T
+      %g = linalg.fill ins(%v : i32) outs(%e : T) -> T
+      %r = tensor.insert %v into %p[%c0] : T
+      %x = tensor.extract %g[%c1] : T
+      return %r, %x : T, i32""",
+    "an unranked tensor with gaps is reshaped": """
+      %t = tensor.concat dim(0) %a, %b : (T, T) -> tensor<8xi32>
+      %s = tensor.extract_slice %t[1] [4] [2] : tensor<8xi32> to T
+      %u = tensor.cast %s : T to tensor<*xi32>
+      %r = call @flattened(%u) : (tensor<*xi32>) -> T
+      return %r, %v : T, i32""",
+    "an unranked tensor is copied for a loop that writes it": """
+      %u = tensor.cast %a : T to tensor<*xi32>
+      %w = scf.for %i = %c0 to %c2 step %c1 iter_args(%p = %u) -> tensor<*xi32> {
+        %t = tensor.cast %p : tensor<*xi32> to T
+        %s = tensor.insert %v into %t[%i] : T
+        %q = tensor.cast %s : T to tensor<*xi32>
+        scf.yield %q : tensor<*xi32>
+      }
+      %r = tensor.cast %w : tensor<*xi32> to T
+      %old = tensor.cast %u : tensor<*xi32> to T
+      %x = tensor.extract %old[%c0] : T
+      return %r, %x : T, i32""",
+    "an alloca_scope yields a tensor": """
+      %r = memref.alloca_scope -> T {
+        %t = tensor.insert %v into %a[%c0] : T
+        memref.alloca_scope.return %t : T
+      }
+      %x = tensor.extract %a[%c0] : T
+      return %r, %x : T, i32""",
 }
 
 
@@ -202,4 +283,8 @@ CASES = {
 @pytest.mark.parametrize("name", CASES)
 def test_results_are_unchanged(name, options):
     main = f"func.func @main(%a: T, %b: T, %v: i32, %f: i1) -> (T, i32) {{\n{CASES[name]}\n}}"
-    checked(expand(HELPERS + main), options)
+    text = expand(HELPERS + main)
+    module = checked(text, options)
+    # The interpreter runs a structured op on whole arrays, which can hide an overlap that its loops would show.
+    pyopt.PassManager.parse("convert-linalg-to-loops").run(module)
+    assert_same_results(text, module)

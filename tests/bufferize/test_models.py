@@ -34,6 +34,13 @@ CASES = {
     "bitcast": ("tensor<4xf32>", """
       %k = arith.constant dense<1065353216> : T
       %r = tensor.bitcast %k : T to tensor<4xf32>"""),
+    "bitcast to unsigned": ("tensor<4xui32>", "%r = tensor.bitcast %a : T to tensor<4xui32>"),
+    "rank 0 expands to a dynamic size": ("tensor<?xi32>", """
+      %z = tensor.from_elements %v : tensor<i32>
+      %r = tensor.expand_shape %z [] output_shape [%c1] : tensor<i32> into tensor<?xi32>"""),
+    "size of a slice that drops a dimension": ("index", """
+      %s = tensor.extract_slice %m[1, 0] [1, %c3] [1, 1] : tensor<3x5xi32> to tensor<?xi32>
+      %r = tensor.dim %s, %c0 : tensor<?xi32>"""),
     "index_cast": ("tensor<4xindex>", "%r = arith.index_cast %a : T to tensor<4xindex>"),
     "pack and unpack": ("tensor<3x5xi32>", """
       %e = tensor.empty() : tensor<3x2x2x2xi32>

@@ -75,6 +75,11 @@ class Context:
         return model is not None and model.is_writable(owner, value, self)
 
     @cached_property
+    def called(self) -> set[Op | None]:
+        """The functions that the module calls itself."""
+        return {self.symbols.lookup(call, call.callee) for call in self.root.walk(func.Call)}
+
+    @cached_property
     def makes_read_only_tensors(self) -> bool:
         """Whether a function that has no summary might return one."""
         results = (result for op in self.root.walk() if not isinstance(op, CallLike) for result in tensors(op.results))

@@ -5,8 +5,9 @@ from __future__ import annotations
 from pyopt.bufferize.analysis.decisions import Analysis, Obstacle
 from pyopt.bufferize.explanations import Explanation, Reason, name_of, record
 from pyopt.bufferize.interface import value_at
-from pyopt.dialects import arith, bufferization, tensor, vector
-from pyopt.ir import Builder, Op, TensorType, Use, Value, byte_size
+from pyopt.bufferize.unranked import measure
+from pyopt.dialects import arith, bufferization, scf, tensor, vector
+from pyopt.ir import INDEX, Builder, Op, TensorType, Use, Value, byte_size, element_of
 from pyopt.ir.traits import ConstantLike
 
 
@@ -20,6 +21,7 @@ class _Copy:
         self.keeps_contents = keeps_contents
 
     def insert(self) -> Op:
+        """Returns the op that allocates."""
         op, index = self.use
         if self.of_view:
             view = op.results[0]
@@ -27,16 +29,21 @@ class _Copy:
             copy = self._allocate(Builder.after(op), view)
             for user, position in uses:
                 user.set_operand(position, copy.result)
-        else:
-            masked = isinstance(op.parent_op, vector.Mask)  # a mask holds exactly one op
-            copy = self._allocate(Builder.before(op.block.region.op if masked else op), op.operands[index])
+            return copy
+        masked = isinstance(op.parent_op, vector.Mask)  # a mask holds exactly one op
+        builder, operand = Builder.before(op.block.region.op if masked else op), op.operands[index]
+        if isinstance(operand.type, TensorType):
+            copy = self._allocate(builder, operand)
             op.set_operand(index, copy.result)
+        else:
+            flat, shape = _flattened(builder, operand)
+            copy = self._allocate(builder, flat)
+            op.set_operand(index, builder.emit(tensor.Reshape(copy.result, shape, operand.type)))
         return copy
 
     def _allocate(self, builder: Builder, like: Value) -> bufferization.AllocTensor:
         type = like.type
-        if not isinstance(type, TensorType):
-            raise self.use[0].error(f"needs a copy of {name_of(like)}, but an unranked tensor cannot be copied")
+        assert isinstance(type, TensorType)
         if self.keeps_contents:
             copy = builder.insert(bufferization.AllocTensor((), type, copy=like))
         else:
@@ -44,6 +51,14 @@ class _Copy:
             copy = builder.insert(bufferization.AllocTensor(sizes, type))
         copy.result.name = like.name
         return copy
+
+
+def _flattened(builder: Builder, unranked: Value) -> tuple[Value, Value]:
+    """The elements in a tensor of rank 1, and the shape that they had."""
+    rank = builder.emit(tensor.Rank(unranked))
+    shape, count = measure(builder, unranked, rank, builder.emit(tensor.Empty([rank], TensorType((None,), INDEX))))
+    flat_shape = builder.emit(tensor.FromElements([count], TensorType((1,), INDEX)))
+    return builder.emit(tensor.Reshape(unranked, flat_shape, TensorType((None,), element_of(unranked.type)))), shape
 
 
 def insert_copies(analysis: Analysis) -> dict[Op, Value]:
@@ -68,8 +83,8 @@ def _plan_operand(analysis: Analysis, use: Use) -> _Copy:
     access = facts.accesses[use]
     of_view = not access.writes and access.aliases == op.results and len(op.results) == 1
     of_view = of_view and len(facts.sources[op.results[0]]) == 1 and isinstance(op.results[0].type, TensorType)
-    keeps_contents = facts.needs_contents(use) and bool(facts.definitions(value_at(use)))
     subject = op.results[0] if of_view else value_at(use)
+    keeps_contents = facts.needs_contents(use) and bool(facts.definitions(subject))
     record(lambda: _explanation(op, subject, keeps_contents, describe(analysis.obstacles[use])))
     return _Copy(use, of_view, keeps_contents)
 
@@ -115,6 +130,8 @@ def describe(obstacle: Obstacle) -> Reason:
 
 
 def _why_read_only(value: Value) -> tuple[str, str]:
+    if value.op is None and isinstance(value.block.region.op, scf.Forall):
+        return "a shared output into which nothing is inserted", "write to a tensor that the iteration makes"
     if value.op is None:
         return "a read-only argument", "use bufferize-function-boundaries, without bufferization.writable = false"
     if ConstantLike in value.op.traits:

@@ -47,6 +47,10 @@ class Access(NamedTuple):
     """The operand that is copied into `part`."""
     box: Box | None = None
     """The only elements that the op writes; or if it writes none, that it reads or views."""
+    reorders: bool = False
+    """The aliases may list the elements in another order, as a slice with a negative stride does."""
+    exposed_as: Value | None = None
+    """A memref through which the buffer stays in use after the op, so that nothing else may write to it meanwhile."""
 
     @property
     def aliases(self) -> tuple[Value, ...]:

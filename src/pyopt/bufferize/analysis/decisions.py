@@ -64,7 +64,7 @@ class Analysis:
         for op in decision_order(self.facts):
             for index in range(len(op.operands)):
                 found = accesses.get((op, index))
-                if found is not None and not found.in_place and (found.writes or found.aliases):
+                if found is not None and not found.in_place and (found.writes or found.aliases or found.exposed_as):
                     self._decide((op, index))
 
     def _shared_results(self) -> Iterator[tuple[Value, Value]]:
@@ -81,6 +81,9 @@ class Analysis:
         sets = list(dict.fromkeys(map(self.alias_set, (operand, *access.aliases))))
         if access.writes:
             sets.append(self._new_write(use))
+        if access.exposed_as:
+            sets.append(AliasSet())
+            sets[-1].reads.append(Read(use, (), [self.facts.exposure(access.exposed_as, use[0])]))
         optional_write = self.copy_before_write and access.writes and not access.in_place
         obstacle = Obstacle("copy-before-write", use) if optional_write else self._find_obstacle(sets)
         if obstacle is None:

@@ -7,11 +7,14 @@ from functools import cached_property
 from typing import NamedTuple
 
 from pyopt.bufferize.analysis.footprints import Footprints
-from pyopt.bufferize.analysis.timeline import Timeline
+from pyopt.bufferize.analysis.timeline import Timeline, Window
 from pyopt.bufferize.context import Context
 from pyopt.bufferize.interface import WHOLE, Access, is_tensor, tensors, value_at
+from pyopt.bufferize.placement.flow import closure, memrefs
 from pyopt.dialects import tensor
 from pyopt.ir import Op, Use, Value
+from pyopt.ir.dominance import ancestor_in
+from pyopt.ir.traits import Terminator
 
 
 class _Lineage(NamedTuple):
@@ -119,28 +122,51 @@ class Facts:
         """Whether the operand's buffer comes from outside the parallel loop that holds the op."""
         return self._lineage(value_at(write)).origin < self.timeline.parallel_start(write[0])
 
+    def exposure(self, memref: Value, op: Op) -> Window:
+        """From just after the op that makes a memref, to the last use of it or of whatever is made from it."""
+        timeline, block = self.timeline, op.block
+        views = closure([memref], lambda value: [view for user, _ in value.uses for view in memrefs(user.results)])
+        last = timeline.start[op]
+        for user in (user for view in views for user, _ in view.uses):
+            peer = ancestor_in(block.region, user)
+            if peer is None or peer.block is not block or user.successors:
+                return timeline.start[op] + 1, timeline.end[block.region.op]
+            hands_on = Terminator in user.traits or tensors(user.results)
+            last = max(last, timeline.end[block if hands_on else peer])
+        return timeline.start[op] + 1, last
+
     def is_alias_in_step(self, value: Value, ancestor: Value) -> bool:
-        """Whether `value` may be the buffer of `ancestor`, each element at the same position."""
+        """Whether `value` may be the buffer of `ancestor`, and is not on any other path a shifted view of it."""
         limit = self.timeline.position(ancestor)
         pending, seen = [value], {value}
         while pending:
             current = pending.pop()
             if current is ancestor:
-                return True
-            for source in self.sources.get(current, ()) if self.timeline.position(current) >= limit else ():
-                parent, access = value_at(source), self.accesses[source]
-                whole = current in access.same and all(a is b for a, b in access.same_if)
-                if (
-                    whole
-                    and parent not in seen
-                    and (parent.type is current.type or isinstance(current.op, tensor.Cast))
-                ):
-                    seen.add(parent)
-                    pending.append(parent)
-        return False
+                continue
+            sources = self.sources.get(current, ()) if self.timeline.position(current) >= limit else ()
+            in_step = [value_at(source) for source in sources if self._keeps_positions(source, current)]
+            if len(in_step) < max(len(sources), 1) and current in self._partial:
+                return False
+            pending += [parent for parent in dict.fromkeys(in_step) if parent not in seen]
+            seen.update(in_step)
+        return ancestor in seen
+
+    def _keeps_positions(self, source: Use, alias: Value) -> bool:
+        access = self.accesses[source]
+        whole = alias in access.same and all(a is b for a, b in access.same_if)
+        return whole and (value_at(source).type is alias.type or isinstance(alias.op, tensor.Cast))
+
+    @cached_property
+    def _partial(self) -> dict[Value, None]:
+        """The values that may be only a part of some buffer."""
+
+        def aliases(value: Value) -> list[Value]:
+            return [alias for use in value.uses if use in self.accesses for alias in self.accesses[use].aliases]
+
+        return closure((part for access in self.accesses.values() for part in access.overlaps), aliases)
 
     def lies_in_part(self, value: Value, whole: Value, part: Hashable) -> bool:
-        """Whether every path back from `value` through aliases reaches that part of `whole`."""
+        """Whether every path back from `value` through aliases reaches that part of `whole`, in the same order."""
         key = (value, whole, part)
         if key not in self._parts:
             self._parts[key] = self._all_paths_reach(value, whole, part)
@@ -157,6 +183,8 @@ class Facts:
             if len(sources) == 1 and self._views(sources[0], whole, part):
                 continue
             if not sources or self.timeline.position(current) < limit:
+                return False
+            if any(self.accesses[source].reorders for source in sources):
                 return False
             parents = {value_at(source) for source in sources} - seen
             seen |= parents

@@ -13,8 +13,9 @@ from pyopt.bufferize.context import Context
 from pyopt.bufferize.explanations import Reason, name_of
 from pyopt.bufferize.interface import Access, BufferType, Model, is_tensor, tensors, value_at
 from pyopt.bufferize.rewriter import BufferRewriter
-from pyopt.dialects._control import Choice, CountedLoop
+from pyopt.dialects._control import CountedLoop
 from pyopt.ir import CallLike, Op, RegionBranch, Use, Value
+from pyopt.ir.traits import ExclusiveRegions
 
 PATHS_MEET = Reason("layout", "paths with different layouts meet here", "give the tensors on all paths one layout")
 
@@ -26,7 +27,7 @@ class YieldModel(Model):
         parent = op.parent_op
         if context.model(parent) is None:
             raise parent.error("yields tensors, but has no bufferization model")
-        passed_on = isinstance(parent, Choice)
+        passed_on = ExclusiveRegions in parent.traits
         return Access(reads=True, same=(parent.results[index],) if passed_on else (), in_place=True)
 
     def rewrite(self, op: Any, rewriter: BufferRewriter) -> None:
@@ -69,14 +70,18 @@ class CountedLoopModel(ChoiceModel):
 
     def copied_yields(self, op: CountedLoop, analysis: Analysis) -> Iterable[Use]:
         terminator = op.body_block.terminator
-        inits = zip(op.iter_args, op.operand_indices("inits"), strict=True)
-        precise = analysis.context.options.precise_analysis
-        free = frozenset(
-            argument
-            for argument, index in inits
-            if precise and is_tensor(argument) and _is_private(op, index, analysis)
-        )
+        free = free_arguments(op, op.iter_args, analysis)
         return [(terminator, index) for index in not_owned(op, op.yielded, op.iter_args, analysis, free)]
+
+
+def free_arguments(loop: Op, arguments: Sequence[Value], analysis: Analysis) -> frozenset[Value]:
+    """Of the arguments that the loop's inits become, those whose buffers may change position."""
+    if not analysis.context.options.precise_analysis:
+        return frozenset()
+    inits = zip(arguments, loop.operand_indices("inits"), strict=True)
+    return frozenset(
+        argument for argument, index in inits if is_tensor(argument) and _is_private(loop, index, analysis)
+    )
 
 
 def _is_private(loop: Op, index: int, analysis: Analysis) -> bool:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 
 from pyopt import ir
 from pyopt.bufferize.rewriter import BufferRewriter
-from pyopt.dialects import arith, linalg
+from pyopt.dialects import linalg
 from pyopt.ir import Builder, Value
 
 
@@ -18,7 +18,7 @@ def tabulate(rewriter: Builder, buffer: Value, element: Callable[[Builder, Seque
     builder.insert(linalg.Yield([element(builder, indices)]))
 
 
-def convert_elements(cast: type[arith.Cast], rewriter: BufferRewriter) -> Value:
+def convert_elements(convert: Callable[[Builder, Value, ir.Type], Value], rewriter: BufferRewriter) -> Value:
     """A new buffer for the result of a cast that changes the element type."""
     (source,), (result,) = rewriter.op.operands, rewriter.op.results
     if not isinstance(result.type, ir.TensorType) or not isinstance(source.type, ir.MemRefType):
@@ -26,5 +26,5 @@ def convert_elements(cast: type[arith.Cast], rewriter: BufferRewriter) -> Value:
     buffer = rewriter.allocate_result([rewriter.index(rewriter.size(source, dim)) for dim in result.type.dynamic_dims])
     payload = rewriter.insert(linalg.Map([source], [buffer])).payload
     builder = rewriter.at(payload)
-    builder.insert(linalg.Yield([builder.emit(cast(payload.arguments[0], result.type.element))]))
+    builder.insert(linalg.Yield([convert(builder, payload.arguments[0], result.type.element)]))
     return buffer

@@ -56,4 +56,4 @@ class _IndexCast(Model):
     """The elements change size, so the result cannot be a view."""
 
     def rewrite(self, op: arith.IndexCast, rewriter: BufferRewriter) -> None:
-        rewriter.replace(convert_elements(arith.IndexCast, rewriter))
+        rewriter.replace(convert_elements(lambda builder, x, type: builder.emit(arith.IndexCast(x, type)), rewriter))

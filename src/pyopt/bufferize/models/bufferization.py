@@ -86,7 +86,7 @@ class _ToTensor(Model):
 @MODELS.register(bufferization.ToBuffer)
 class _ToBuffer(Model):
     def access(self, op: bufferization.ToBuffer, index: int, context: Context) -> Access:
-        return Access(reads=True, writes=not op.read_only)
+        return Access(reads=True, writes=not op.read_only, exposed_as=op.result)
 
     def rewrite(self, op: bufferization.ToBuffer, rewriter: BufferRewriter) -> None:
         rewriter.replace(rewriter.coerce(op.tensor, op.result.type, _OTHER_LAYOUT))

@@ -109,7 +109,7 @@ class _Call(Model):
         same = tuple(op.results[result] for result, argument in summary.same.items() if argument == index)
         overlaps = tuple(op.results[result] for result, arguments in summary.overlaps.items() if index in arguments)
         writes = index in summary.writes
-        return Access(index in summary.reads, writes, same, overlaps, exclusive=writes)
+        return Access(index in summary.reads, writes, same, overlaps, exclusive=writes, reorders=bool(overlaps))
 
     def shared_results(self, op: func.Call, context: Context) -> Iterable[tuple[Value, Value]]:
         return [(op.results[a], op.results[b]) for a, b in _summary(op, context).shared]

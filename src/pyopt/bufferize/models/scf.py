@@ -12,6 +12,7 @@ from pyopt.bufferize.models._control import (
     ChoiceModel,
     CountedLoopModel,
     YieldModel,
+    free_arguments,
     is_carried,
     not_owned,
     require_carried,
@@ -52,12 +53,18 @@ class _While(ChoiceModel):
 
     def copied_yields(self, op: scf.While, analysis: Analysis) -> Iterator[Use]:
         before, after, passed = op.before_block.arguments, op.after_block.arguments, op.condition_op.values
+        writes_before = any(is_tensor(argument) and analysis.alias_set(argument).writes for argument in before)
+        if analysis.context.options.precise_analysis and tuple(passed) == before and not writes_before:
+            # The first region only looks at what is carried, so this is a counted loop but for its test.
+            free = free_arguments(op, after, analysis)
+            yield from ((op.after_block.terminator, i) for i in not_owned(op, op.yielded, after, analysis, free))
+            return
         for index, value in enumerate(passed):
             goes_round = is_carried(index, passed, before, analysis) and is_carried(index, op.yielded, after, analysis)
             if is_tensor(value) and not goes_round:
                 yield op.condition_op, index + 1
         # What `after` yields is copied by the next condition, so it is at risk only from writes within `before`.
-        if any(is_tensor(argument) and analysis.alias_set(argument).writes for argument in before):
+        if writes_before:
             yield from ((op.after_block.terminator, index) for index in not_owned(op, op.yielded, after, analysis))
 
 
@@ -66,6 +73,11 @@ class _Forall(Model):
     def access(self, op: scf.Forall, index: int, context: Context) -> Access:
         result = op.results[index - op.destination_indices.start]
         return Access(reads=True, writes=True, same=(result,), exclusive=True)
+
+    def is_writable(self, op: scf.Forall, value: Value, context: Context) -> bool:
+        """A shared output into which nothing is inserted must come out as it went in."""
+        insertions = op.in_parallel.body_block
+        return value.op is op or any(user.block is insertions and index == 1 for user, index in value.uses)
 
     def repeats(self, op: scf.Forall) -> bool:
         bounds = [list(map(constant_integer, loop)) for loop in zip(op.lower, op.upper, op.step, strict=True)]

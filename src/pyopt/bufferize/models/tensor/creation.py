@@ -12,7 +12,7 @@ from pyopt.bufferize.explanations import Reason
 from pyopt.bufferize.interface import MODELS, BufferType, Model
 from pyopt.bufferize.models._elements import convert_elements, tabulate
 from pyopt.bufferize.rewriter import BufferRewriter
-from pyopt.dialects import arith, linalg, memref, tensor
+from pyopt.dialects import arith, builtin, linalg, memref, tensor
 from pyopt.ir import Builder, MixedIndex, Value
 
 _EMPTY = Reason("requested", "tensor.empty asks for one", "use a tensor that is no longer needed as the destination")
@@ -62,10 +62,19 @@ class _Generate(Model):
 @MODELS.register(tensor.Bitcast)
 class _Bitcast(Model):
     def rewrite(self, op: tensor.Bitcast, rewriter: BufferRewriter) -> None:
-        elements = [ir.element_of(type) for type in op.operand_types + op.result_types]
-        if any(isinstance(element, ir.IntegerType) and element.sign for element in elements):
-            raise op.error("on signed or unsigned integers cannot be bufferized")
-        rewriter.replace(convert_elements(arith.Bitcast, rewriter))
+        rewriter.replace(convert_elements(_bitcast, rewriter))
+
+
+def _bitcast(builder: Builder, value: Value, type: ir.Type) -> Value:
+    """`arith` takes only signless integers, so the sign is dropped before and put on afterwards."""
+
+    def signless(type: ir.Type) -> ir.Type:
+        return ir.IntegerType(type.width) if isinstance(type, ir.IntegerType) else type
+
+    def retyped(value: Value, type: ir.Type) -> Value:
+        return value if value.type is type else builder.emit(builtin.UnrealizedConversionCast([value], [type]))
+
+    return retyped(builder.emit(arith.Bitcast(retyped(value, signless(value.type)), signless(type))), type)
 
 
 class _Assembling(Model):

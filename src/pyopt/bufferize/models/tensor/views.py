@@ -10,8 +10,10 @@ from pyopt.bufferize.explanations import Reason
 from pyopt.bufferize.interface import MODELS, READ, Access, BufferType, Model
 from pyopt.bufferize.models._parts import element_box, part_key, slice_box
 from pyopt.bufferize.rewriter import BufferRewriter
-from pyopt.dialects import memref, tensor
-from pyopt.ir import MemRefType, Value
+from pyopt.bufferize.unranked import measure
+from pyopt.dialects import func, memref, tensor
+from pyopt.dialects.arith import constant_integer
+from pyopt.ir import INDEX, MemRefType, UnrankedMemRefType, Value
 
 _HAS_GAPS = Reason(
     "layout",
@@ -26,7 +28,14 @@ class _Measure(Model):
         return Access()
 
     def rewrite(self, op: tensor.Dim | tensor.Rank, rewriter: BufferRewriter) -> None:
-        rewriter.replace((memref.Dim if isinstance(op, tensor.Dim) else memref.Rank)(*op.operands))
+        if isinstance(op, tensor.Rank):
+            rewriter.replace(memref.Rank(*op.operands))
+            return
+        view, dim = op.source.op, constant_integer(op.index)
+        if isinstance(view, memref.SubView) and dim is not None and 0 <= dim < len(view.kept_dims):
+            rewriter.replace(rewriter.index(view.sizes[view.kept_dims[dim]]))
+        else:
+            rewriter.replace(memref.Dim(op.source, op.index))
 
 
 @MODELS.register(tensor.Extract)
@@ -42,7 +51,8 @@ class _Extract(Model):
 class _ExtractSlice(Model):
     def access(self, op: tensor.ExtractSlice, index: int, context: Context) -> Access:
         box = slice_box(op) if context.options.precise_analysis else None
-        return Access(overlaps=op.results, part=part_key(op), box=box)
+        reorders = any((constant_integer(stride) or 0) <= 0 for stride in op.strides)
+        return Access(overlaps=op.results, part=part_key(op), box=box, reorders=reorders)
 
     def buffer_type(self, op: tensor.ExtractSlice, value: Value, types: BufferTypes) -> BufferType:
         return memref.subview_type(types.ranked(op.source), op.offsets, op.sizes, op.strides, op.result.type.shape)
@@ -69,14 +79,22 @@ class _Cast(_WholeView):
 @MODELS.register(tensor.ExpandShape)
 class _ExpandShape(_WholeView):
     def buffer_type(self, op: tensor.ExpandShape, value: Value, types: BufferTypes) -> BufferType:
-        source = types.ranked(op.source)
-        type = memref.expanded_type(source, op.reassociation, op.result.type.shape)
-        if type is None:
-            raise op.error(f"cannot split the dimensions of {source}, which has no strides")
-        return type
+        return cast_type(_expanded_type(op, types), value)
 
     def rewrite(self, op: tensor.ExpandShape, rewriter: BufferRewriter) -> None:
-        rewriter.replace(memref.ExpandShape(op.source, op.reassociation, op.result_sizes, rewriter.types[op.result]))
+        type, wanted = _expanded_type(op, rewriter.types), rewriter.types[op.result]
+        sizes = op.result_sizes if op.reassociation else type.static_shape
+        view = rewriter.emit(memref.ExpandShape(op.source, op.reassociation, sizes, type))
+        rewriter.replace(view if type is wanted else memref.Cast(view, wanted))
+
+
+def _expanded_type(op: tensor.ExpandShape, types: BufferTypes) -> MemRefType:
+    """Unlike a tensor, a memref of rank 0 expands only into sizes that are statically 1."""
+    source, shape = types.ranked(op.source), op.result.type.shape
+    type = memref.expanded_type(source, op.reassociation, shape if source.rank else (1,) * len(shape))
+    if type is None:
+        raise op.error(f"cannot split the dimensions of {source}, which has no strides")
+    return type
 
 
 @MODELS.register(tensor.CollapseShape)
@@ -104,6 +122,33 @@ class _Reshape(Model):
         return types.fresh(value, beside=op.source)
 
     def rewrite(self, op: tensor.Reshape, rewriter: BufferRewriter) -> None:
-        type = rewriter.types[op.source]
-        source = rewriter.densified(0, _HAS_GAPS) if isinstance(type, MemRefType) and type.layout else op.source
+        source = op.source
+        if isinstance(source.type, MemRefType):
+            source = rewriter.densified(0, _HAS_GAPS) if source.type.layout else source
+        elif not _is_dense(source, rewriter.context):
+            source = _densified_unranked(source, rewriter)
         rewriter.replace(memref.Reshape(source, op.shape, rewriter.types[op.result]))
+
+
+def _is_dense(unranked: Value, context: Context) -> bool:
+    """One that comes from outside the module is taken to be, as in MLIR."""
+    if isinstance(unranked.op, memref.Reshape):
+        return True
+    if isinstance(unranked.op, memref.Cast):
+        type = unranked.op.source.type
+        return isinstance(type, MemRefType) and not type.layout
+    owner = unranked.block.region.op
+    is_argument = unranked.op is None and unranked.block.previous is None and isinstance(owner, func.Func)
+    return is_argument and owner not in context.called
+
+
+def _densified_unranked(source: Value, rewriter: BufferRewriter) -> Value:
+    """A flat copy. The type hides the strides, and the copy needs a target whose rank is known only at run time."""
+    type = source.type
+    assert isinstance(type, UnrankedMemRefType)
+    rank = rewriter.emit(memref.Rank(source))
+    shape, count = measure(rewriter, source, rank, rewriter.allocate(MemRefType((None,), INDEX), [rank]))
+    flat = rewriter.allocate(MemRefType((None,), type.element, None, type.space), [count])
+    rewriter.explain(source, _HAS_GAPS, allocates=True, copies=True)
+    rewriter.insert(memref.Copy(source, rewriter.emit(memref.Reshape(flat, shape, type))))
+    return flat
