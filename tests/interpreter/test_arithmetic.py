@@ -297,3 +297,9 @@ def test_index_dialect():
 
 def test_floats_beyond_64_bits_are_refused_by_name():
     assert_faults(main("%x = arith.constant 1.0 : f128 // here"), "f128")
+
+
+@pytest.mark.parametrize("type", ["f16", "bf16"])
+def test_a_bitcast_keeps_the_payload_of_a_nan(type):
+    body = f"%f = arith.bitcast %x : i16 to {type} %y = arith.bitcast %f : {type} to i16 return %y : i16"
+    assert evaluate(main(body, "%x: i16", "i16"), -1) == -1

@@ -122,6 +122,8 @@ def as_shaped(value: Any, type: ir.Type) -> Shaped:
         box = np.empty((), OBJECT)
         box[()] = value
         return box
+    if type is ir.BF16 and value != value:  # numpy's conversion would drop the payload of a NaN
+        return np.array(np.float32(value).view(np.uint32) >> 16, np.uint16).view(dtype)
     return np.array(value, dtype)
 
 
