@@ -214,6 +214,14 @@ CASES = {
         scf.forall.in_parallel { tensor.parallel_insert_slice %t into %p[%i] [1] [1] : tensor<1xi32> into T }
       }
       return %r, %v : T, i32""",
+    "a shared output stays as it was outside its insertions": """
+      %r = scf.forall (%i) in (2) shared_outs(%o = %a) -> T {
+        %t = linalg.fill ins(%v : i32) outs(%o : T) -> T
+        %x = tensor.extract %t[%i] : T
+        %s = tensor.from_elements %x : tensor<1xi32>
+        scf.forall.in_parallel { tensor.parallel_insert_slice %s into %o[%i] [1] [1] : tensor<1xi32> into T }
+      }
+      return %r, %v : T, i32""",
     "an input is the destination or a shifted slice": """
       %low = tensor.extract_slice %a[0] [3] [1] : T to tensor<3xi32>
       %high = tensor.extract_slice %a[1] [3] [1] : T to tensor<3xi32>

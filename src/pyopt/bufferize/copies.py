@@ -131,7 +131,7 @@ def describe(obstacle: Obstacle) -> Reason:
 
 def _why_read_only(value: Value) -> tuple[str, str]:
     if value.op is None and isinstance(value.block.region.op, scf.Forall):
-        return "a shared output into which nothing is inserted", "write to a tensor that the iteration makes"
+        return "outside the slices that are inserted into it", "write to a tensor that the iteration makes"
     if value.op is None:
         return "a read-only argument", "use bufferize-function-boundaries, without bufferization.writable = false"
     if ConstantLike in value.op.traits:

@@ -84,13 +84,20 @@ class Analysis:
         if access.exposed_as:
             sets.append(AliasSet())
             sets[-1].reads.append(Read(use, (), [self.facts.exposure(access.exposed_as, use[0])]))
-        optional_write = self.copy_before_write and access.writes and not access.in_place
-        obstacle = Obstacle("copy-before-write", use) if optional_write else self._find_obstacle(sets)
+        optional_write = access.writes and not access.in_place
+        obstacle = (self._rule_out(use) if optional_write else None) or self._find_obstacle(sets)
         if obstacle is None:
             self.joins += [(alias, operand) for alias in access.aliases]
             self._join(sets)
         else:
             self.obstacles[use] = obstacle
+
+    def _rule_out(self, write: Use) -> Obstacle | None:
+        """What keeps a write from being in place, whatever else is decided."""
+        if self.copy_before_write:
+            return Obstacle("copy-before-write", write)
+        output = self.facts.spoiled_output(write)
+        return Obstacle("read-only", write, output) if output else None
 
     def _find_obstacle(self, sets: list[AliasSet]) -> Obstacle | None:
         write = next((group.writes[0].use for group in reversed(sets) if group.writes), None)

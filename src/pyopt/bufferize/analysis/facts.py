@@ -14,7 +14,7 @@ from pyopt.bufferize.placement.flow import closure, memrefs
 from pyopt.dialects import tensor
 from pyopt.ir import Op, Use, Value
 from pyopt.ir.dominance import ancestor_in
-from pyopt.ir.traits import Terminator
+from pyopt.ir.traits import ParallelLoop, Terminator
 
 
 class _Lineage(NamedTuple):
@@ -121,6 +121,23 @@ class Facts:
     def is_shared_among_iterations(self, write: Use) -> bool:
         """Whether the operand's buffer comes from outside the parallel loop that holds the op."""
         return self._lineage(value_at(write)).origin < self.timeline.parallel_start(write[0])
+
+    def spoiled_output(self, write: Use) -> Value | None:
+        """A shared output of a parallel loop, if the operand is not within a part that the iteration replaces."""
+        for output in self.definitions(value_at(write)):
+            if output.op is None and ParallelLoop in output.block.region.op.traits:
+                insertions = [use for use in output.uses if self.accesses[use].in_place]
+                if not any(self._replaces(insertion, write) for insertion in insertions):
+                    return output
+        return None
+
+    def _replaces(self, insertion: Use, write: Use) -> bool:
+        access, written, whole = self.accesses[insertion], value_at(write), value_at(insertion)
+        if access.replaced_by is None:
+            return False
+        if written is whole:  # what has the size of the whole can replace only all of it
+            return insertion[0].operands[access.replaced_by] in self.accesses[write].same
+        return self.lies_in_part(written, whole, access.part)
 
     def exposure(self, memref: Value, op: Op) -> Window:
         """From just after the op that makes a memref, to the last use of it or of whatever is made from it."""

@@ -74,11 +74,6 @@ class _Forall(Model):
         result = op.results[index - op.destination_indices.start]
         return Access(reads=True, writes=True, same=(result,), exclusive=True)
 
-    def is_writable(self, op: scf.Forall, value: Value, context: Context) -> bool:
-        """A shared output into which nothing is inserted must come out as it went in."""
-        insertions = op.in_parallel.body_block
-        return value.op is op or any(user.block is insertions and index == 1 for user, index in value.uses)
-
     def repeats(self, op: scf.Forall) -> bool:
         bounds = [list(map(constant_integer, loop)) for loop in zip(op.lower, op.upper, op.step, strict=True)]
         return any(

@@ -122,7 +122,7 @@ class _Reshape(Model):
         return types.fresh(value, beside=op.source)
 
     def rewrite(self, op: tensor.Reshape, rewriter: BufferRewriter) -> None:
-        source = op.source
+        source: Value = op.source
         if isinstance(source.type, MemRefType):
             source = rewriter.densified(0, _HAS_GAPS) if source.type.layout else source
         elif not _is_dense(source, rewriter.context):
