@@ -53,6 +53,11 @@ def _erf(kernel: Kernel, x: Array) -> Any:
     return np.copysign(h, x, out=h)
 
 
+def _integer_power(x: Array, n: Array) -> Any:
+    """The sign is worked out apart, since a huge power is even once it is a float."""
+    return np.copysign(np.power(x, n.astype(np.float64)), np.where(n & 1, x, 1.0))
+
+
 def _exact_fma(a: float, b: float, c: float) -> float:
     if not (math.isfinite(a) and math.isfinite(b)):
         return a * b + c
@@ -147,7 +152,7 @@ FLOAT_RULES = {
     "sqrt": Rule("f", np.sqrt, "math.sqrt({0})"),
     "rsqrt": Rule("d", lambda x: 1 / np.sqrt(x), "1 / math.sqrt({0})"),
     "powf": Rule("dd", np.power, "math.pow({0}, {1})"),
-    "fpowi": Rule("ds", lambda x, n: np.power(x, n.astype(np.float64)), "math.pow({0}, {1})"),
+    "fpowi": Rule("ds", _integer_power),
     "atan2": Rule("dd", np.arctan2, "math.atan2({0}, {1})"),
     "erf": Rule("d", _erf, "math.erf({0})", typed=True),
     "erfc": _function(lambda x: _each(math.erfc, x), "erfc"),
