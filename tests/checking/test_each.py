@@ -29,7 +29,7 @@ func.func @main(%t: tensor<4xi32>, %x: i32) -> i32 {
   %r = scf.for %i = %c0 to %c2 step %c1 iter_args(%sum = %x) -> i32 {
     %old = tensor.extract %t[%c0] : tensor<4xi32>
     %next = arith.addi %sum, %old : i32
-    %u = tensor.insert %next into %t[%c0] : tensor<4xi32>
+    %u = tensor.insert %next into %t[%i] : tensor<4xi32>
     %new = tensor.extract %u[%c0] : tensor<4xi32>
     scf.yield %new : i32
   }
@@ -176,7 +176,11 @@ def test_ir_that_cannot_run_is_covered_by_the_next_that_can():
             "planted-reveal,cse",
             "pass 'planted-reveal'",
         ),
-        (CONFLICT.replace("constant 1", "constant 4"), "cse", "the program itself has a fault on each of"),
+        (
+            CONFLICT.replace("constant 1", "constant 4"),
+            "cse",
+            "could not check any pass: the program itself has a fault on each of",
+        ),
         ("func.func private @f()", [CSE()], "there is no function @main"),
         ("func.func private @f() func.func @main() { call @f() : () -> () return }", "", "@f has no body"),
         ("func.func @main() { cf.br ^a ^a: cf.br ^a }", "cse", "limit of 1000 steps"),

@@ -72,7 +72,7 @@ class Checker(Instrumentation):
             yield
         finally:
             manager.instrumentation.remove(self)
-        if failure := self._leak or self._gap or self._unchecked():
+        if failure := self._leak or self._gap or self._unchecked(self._subject() if self._last else "any pass"):
             raise failure
 
     def after_pass(self, step: Pass, op: ir.Op) -> None:
@@ -83,9 +83,14 @@ class Checker(Instrumentation):
         self._span.append(_Step.of(step, op, self._root))
         if self._last is not None:
             self._compare(self._last)
-        elif earlier != self._fingerprint and (first := self._observe()):
-            self._gap = self._unchecked()
+        elif earlier != self._fingerprint and self._may_become_runnable and (first := self._observe()):
+            self._gap = self._unchecked(self._subject())
             self._advance(first)
+
+    @property
+    def _may_become_runnable(self) -> bool:
+        """A pass may lower an op that has no evaluator. One that merely hides a fault gives nothing to rely on."""
+        return self._obstacle is not None and "cannot be run" in self._obstacle.message
 
     def _observe(self) -> Behaviour | None:
         try:
@@ -125,7 +130,7 @@ class Checker(Instrumentation):
 
     def _subject(self) -> str:
         names = list(dict.fromkeys(f"'{step.name}'{step.place}" for step in self._span))
-        return f"the pass{'es' * (len(names) > 1)} {', '.join(names)}" if names else "the program"
+        return f"the pass{'es' * (len(names) > 1)} {', '.join(names)}"
 
     def _blamed(self, error: MismatchError, last: Behaviour) -> MismatchError:
         error.passes = list(dict.fromkeys(step.name for step in self._span))
@@ -138,8 +143,8 @@ class Checker(Instrumentation):
         )
         return error
 
-    def _unchecked(self) -> UncheckedError | None:
-        return self._obstacle and restated(UncheckedError, self._obstacle, f"could not check {self._subject()}: ")
+    def _unchecked(self, subject: str) -> UncheckedError | None:
+        return self._obstacle and restated(UncheckedError, self._obstacle, f"could not check {subject}: ")
 
 
 def _defined_functions(root: ir.Op) -> set[str]:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import shlex
-import sys
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
@@ -12,7 +11,7 @@ from typing import Any, NamedTuple, Self, TypeVar
 
 import numpy as np
 
-from pyopt import ir
+from pyopt import ir, plugins
 from pyopt.interpreter.numbers import Array
 
 
@@ -64,7 +63,7 @@ class Reproducer(NamedTuple):
         folder.mkdir(parents=True, exist_ok=True)
         before, after, inputs = folder / "before.mlir", folder / "after.mlir", folder / "inputs.npz"
         words = ["pyopt", str(before), *self.flags, f"--inputs={inputs}"]
-        words += [f"--load={path}" for path in _plugin_files()]
+        words += [f"--load={path}" for path in plugins.loaded_files()]
         modules = {before: self.module}
         if self.other is not None:
             modules[after] = self.other
@@ -78,8 +77,3 @@ class Reproducer(NamedTuple):
         command = shlex.join(words)
         (folder / "command.sh").write_text(f"{command}\n", "utf-8", "surrogateescape")
         return command
-
-
-def _plugin_files() -> list[str | None]:
-    """Those that `plugins.load_file` has imported."""
-    return [module.__file__ for name, module in sys.modules.items() if name.startswith("pyopt_plugin_")]

@@ -17,7 +17,7 @@ from typing import Literal, NamedTuple
 import click
 
 from pyopt import ir, plugins
-from pyopt.checking.behaviour import Options
+from pyopt.checking.behaviour import Behaviour, Options
 from pyopt.checking.findings import MismatchError, UncheckedError
 from pyopt.checking.levels import check_copy, check_levels
 from pyopt.checking.programs import random_program
@@ -25,7 +25,8 @@ from pyopt.checking.reduction import reduced
 from pyopt.manager import PassManager
 from pyopt.syntax import parse
 
-_MAX_STEPS = 10**7
+_MAX_STEPS = 10**6
+_MAX_SHRINKING_STEPS = 5000
 _MOST_SAVED = 5
 _CHUNK = 10
 
@@ -65,7 +66,8 @@ class _Fuzzer:
         """Write the program as it was and as it shrinks, and return what is wrong with the small one."""
         module = self.program(seed)
         kind = _kind(self.failure(module, seed))
-        text = f"{reduced(module, lambda smaller: _kind(self.failure(smaller, seed)) == kind)}\n"
+        small = reduced(module, lambda other: _ends_soon(other, seed) and _kind(self.failure(other, seed)) == kind)
+        text = f"{small}\n"
         folder.mkdir(parents=True, exist_ok=True)
         (folder / "original.mlir").write_text(f"{module}\n")
         (folder / "shrunk.mlir").write_text(text)
@@ -73,6 +75,15 @@ class _Fuzzer:
         if isinstance(failure, MismatchError):
             failure.save(folder)
         return str(failure) if isinstance(failure, ir.Error) else f"{folder / 'shrunk.mlir'}: {_summary(failure)}"
+
+
+def _ends_soon(module: ir.Op, seed: int) -> bool:
+    """Shrinking often takes the increment out of a loop."""
+    try:
+        Behaviour.observe(module, Options(seed=seed, trials=1, max_steps=_MAX_SHRINKING_STEPS))
+    except UncheckedError:
+        return False
+    return True
 
 
 def _summary(failure: Exception | None) -> str:
@@ -107,7 +118,7 @@ _COUNT = click.IntRange(min=1)
 @click.option("--programs", type=_COUNT, default=1000, help="How many to check.")
 @click.option("--seed", type=click.IntRange(min=0), default=0, help="That of the first program; the others follow on.")
 @click.option("--jobs", type=_COUNT, default=1, help="How many processes to use.")
-@click.option("--size", type=_COUNT, default=12, help="The most statements at the top of a function.")
+@click.option("--size", type=_COUNT, default=6, help="The most statements at the top of a function.")
 @click.option("--pipeline", help="Check each of these passes, in place of every level.")
 @click.option("--load", type=click.Path(exists=True, dir_okay=False), multiple=True, help="Import a plugin first.")
 @click.option("--failures", type=click.Path(file_okay=False, path_type=Path), default="build/fuzz", help="Save here.")

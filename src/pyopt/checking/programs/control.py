@@ -35,7 +35,7 @@ def function(program: Program, name: str, size: int) -> None:
             w.line(f"%c{number} = arith.constant {number} : index")
         w.define(INDEX, f"arith.index_castui {arguments[-1]} : i1 to index")
         w.statements(size)
-        w.line(f"return {typed(w.picks(results))}")
+        w.line(f"return {typed(w.passed_on(results))}")
     w.line("}")
     program.texts.append(w.text)
     program.callees.append(Callee(name, inputs, results))
@@ -53,7 +53,7 @@ def _trips(w: Writer) -> str:
 def _body(w: Writer, terminator: str, yielded: list[str], arguments: list[Named] | None = None) -> None:
     with w.region(arguments or ()):
         w.statements(_BODY_SIZE)
-        w.line(f"{terminator} {typed(w.picks(yielded))}")
+        w.line(f"{terminator} {typed(w.passed_on(yielded))}")
 
 
 def _bindings(arguments: list[Named], inits: list[Named]) -> str:
@@ -94,12 +94,12 @@ def _while(w: Writer) -> None:
     with w.region(before[1:]):
         w.statements(2)
         again = w.define(BOOL, f"arith.cmpi ult, {before[0]}, {_trips(w)} : index")
-        w.line(f"scf.condition({again}) {typed([before[0], *w.picks(leaving)])}")
+        w.line(f"scf.condition({again}) {typed([before[0], *w.passed_on(leaving)])}")
     w.line(f"}} do {{ ^bb0({declared(after)}):")
     with w.region(after):
         w.statements(_BODY_SIZE)
         following = w.define(INDEX, f"arith.addi {after[0]}, %c1 : index", visible=False)
-        w.line(f"scf.yield {typed([following, *w.picks(entering)])}")
+        w.line(f"scf.yield {typed([following, *w.passed_on(entering)])}")
     w.line("}")
     w.scope += results[1:]
 
@@ -148,7 +148,7 @@ def _branches(w: Writer) -> None:
     w.line(f"{names(results)} = scf.execute_region -> ({types(results)}) {{")
     with w.region():
         shape(w)
-        w.line(f"scf.yield {typed(w.picks(result.type for result in results))}")
+        w.line(f"scf.yield {typed(w.passed_on(result.type for result in results))}")
     w.line("}")
     w.scope += results
 
@@ -162,7 +162,7 @@ def _diamond(w: Writer) -> None:
         w.line(f"{arm}({declared(arguments)}):")
         with w.region(arguments):
             w.statements(_BODY_SIZE)
-            w.line(f"cf.br {join}({typed(w.picks(leaving))})")
+            w.line(f"cf.br {join}({typed(w.passed_on(leaving))})")
     merged = [w.fresh(type) for type in leaving]
     w.line(f"{join}({declared(merged)}):")
     w.scope += merged
@@ -180,5 +180,5 @@ def _cycle(w: Writer) -> None:
     with w.region([counter]):
         w.statements(_BODY_SIZE)
         following = w.define(INDEX, f"arith.addi {counter}, %c1 : index", visible=False)
-        w.line(f"cf.br {head}({typed([following, *w.picks(carried)])})")
+        w.line(f"cf.br {head}({typed([following, *w.passed_on(carried)])})")
     w.line(f"{end}:")

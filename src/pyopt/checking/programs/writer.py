@@ -71,6 +71,7 @@ class Writer:
         self.may_branch = False
         """Whether the current region may have several blocks."""
         self.in_parallel = False
+        self._picked: set[Named] = set()
         self._lines: list[str] = []
         self._depth = self._names = 0
 
@@ -106,22 +107,40 @@ class Writer:
     def pick(self, type: str, *, to_overwrite: bool = False) -> Named:
         """A value in scope; half of the time one of the latest, so that chains form."""
         options = [value for value in reversed(self.scope) if value.type == type and (value.defined or to_overwrite)]
-        return self.one_of(options if self.choose(2) else options[:2])
+        self._picked.add(value := self.one_of(options if self.choose(2) else options[:2]))
+        return value
 
     def picks(self, types: Iterable[str]) -> list[Named]:
         return [self.pick(type) for type in types]
 
+    def passed_on(self, types: Iterable[str]) -> list[Named]:
+        """Operands for a terminator. The scalar is the running total, so that a wrong value shows in the end."""
+        return [self._total if type == SCALAR else self.pick(type) for type in types]
+
+    @property
+    def _total(self) -> Named:
+        return next(value for value in reversed(self.scope) if value.type == SCALAR)
+
     def statements(self, most: int) -> None:
-        """Write some, and then a scalar that depends on every scalar that they defined."""
-        start = len(self.scope)
+        """Write some, and add to the running total the scalars that they define and half of the unused tensors."""
+        start, total = len(self.scope), self._total
         allowed = (kind for kind in STATEMENTS if not kind.nests or self._depth < _MAX_DEPTH)
         options = sorted(allowed, key=lambda kind: kind.nests)
         for _ in range(1 + self.choose(most)):
             self.one_of(options).write(self)
         self.touch(self.scope[start:])
-        total, *others = [value for value in self.scope[start:] if value.type == SCALAR] or [self.pick(SCALAR)]
-        for other in others:
-            total = self.define(SCALAR, f"arith.addi {total}, {other} : i32")
+        for value in self.scope[start:]:
+            if value.type == SCALAR:
+                total = self.define(SCALAR, f"arith.addi {total}, {value} : i32")
+            elif value.type in TENSORS and value.defined and value not in self._picked and self.choose(2):
+                total = self._add_elements(total, value)
+
+    def _add_elements(self, total: Named, tensor: Named) -> Named:
+        cell, dimensions = "tensor<i32>", "0, 1" if tensor.type == SQUARE else "0"
+        start = self.define(cell, f"tensor.from_elements {total} : {cell}")
+        operands = f"ins({typed([tensor])}) outs({typed([start])})"
+        summed = self.define(cell, f"linalg.reduce {{ arith.addi }} {operands} dimensions = [{dimensions}]")
+        return self.define(SCALAR, f"tensor.extract {summed}[] : {cell}")
 
     def touch(self, values: Iterable[Named]) -> None:
         """Within a parallel loop, read these tensors. Iterations may share one that nobody reads, and so race."""
