@@ -4,32 +4,53 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from pyopt.ir import Op
+from pyopt.ir import CallLike, Op, RegionBranch
+from pyopt.ir.traits import Loop
 from pyopt.manager import Pass, Pipeline
+from pyopt.passes import buffers, memory
 from pyopt.passes.bufferization import OneShotBufferize
-from pyopt.passes.buffers import BufferDeallocationPipeline, ConvertBufferizationToMemRef
-from pyopt.passes.cleanup import CSE, Canonicalize
+from pyopt.passes.cleanup import Canonicalize
+from pyopt.passes.empty_tensors import EliminateEmptyTensors
 from pyopt.passes.lowering import ConvertElementwiseToLinalg
 from pyopt.passes.signatures import RecordSignatures
 
 __all__ = ["BufferizePipeline"]
 
+_ASSEMBLING = {"tensor.concat", "tensor.pad", "tensor.insert_slice"}
+_COPYING_OUT = {"bufferization.materialize_in_destination", "tensor.parallel_insert_slice"}
+
 
 class BufferizePipeline(Pipeline, name="bufferize-pipeline"):
-    """Turn tensors into buffers that are all freed, with identity layouts in function types."""
+    """Turn tensors into as few buffers and copies as can be, all freed, with identity layouts in function types."""
 
     def passes(self, op: Op) -> Sequence[Pass]:
+        # The IR is verified after every pass, so one that has nothing to work on is left out.
+        kinds = {type(nested) for nested in op.walk()}
+        names = {kind.name for kind in kinds}
+        has_loops = any(issubclass(kind, RegionBranch) and Loop in kind.traits for kind in kinds)
+        has_calls = any(issubclass(kind, CallLike) for kind in kinds)
         return [
             RecordSignatures(),
             ConvertElementwiseToLinalg(),
+            Canonicalize(),
+            memory.FoldRearrangements(),
+            memory.FuseForMemory(),
+            memory.RematerializeDestinations(),
+            memory.ScheduleForMemory(),
+            *[memory.RecycleLoopBuffers()] * has_loops,
+            memory.ReuseDeadInputs(),
+            *[memory.AssembleInPlace()] * bool(names & _ASSEMBLING),
+            *[EliminateEmptyTensors()] * bool(names & _COPYING_OUT),
             OneShotBufferize(
                 bufferize_function_boundaries=True,
                 allow_return_allocs_from_loops=True,
                 function_boundary_type_conversion="identity-layout-map",
+                precise_analysis=True,
             ),
+            *[buffers.DropEquivalentBufferResults()] * has_calls,
             Canonicalize(),
-            CSE(),
-            Canonicalize(),
-            BufferDeallocationPipeline(),
-            ConvertBufferizationToMemRef(),
+            *[buffers.BufferLoopHoisting()] * has_loops,
+            buffers.BufferDeallocationPipeline(),
+            buffers.ConvertBufferizationToMemRef(),
+            buffers.OptimizeAllocationLiveness(),
         ]

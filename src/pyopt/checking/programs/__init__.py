@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from pyopt.checking.programs import control, statements  # noqa: F401 (they register)
+from pyopt.checking.programs import control, dataflow, statements  # noqa: F401 (they register)
 from pyopt.checking.programs.writer import Program
 
 __all__ = ["random_program"]

@@ -1,0 +1,151 @@
+"""Computes the pieces of a concat, a pad or an inserted slice where they are to end up."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from itertools import accumulate
+from typing import NamedTuple
+
+from pyopt import ir
+from pyopt.bufferize.interface import tensors
+from pyopt.bufferize.saving.reuse import replace_destination
+from pyopt.bufferize.saving.uses import Role, Uses, analyse_functions, destination_of
+from pyopt.dialects import linalg, tensor
+from pyopt.ir import Builder, MixedIndex, Op, Use, Value
+
+
+def assemble_in_place(root: Op) -> int:
+    """Returns how many pieces no longer need a copy."""
+    count = 0
+    for uses in analyse_functions(root):
+        assembler = _Assembler(uses)
+        for op in (op for op in uses.ops() if not op.erased):
+            assembler.visit(op)
+        count += assembler.count
+    return count
+
+
+class _Piece(NamedTuple):
+    value: Value[ir.TensorType]
+    corner: Sequence[MixedIndex]
+    start: Use | None
+    """The destination that is to be its place in the whole; None if it must be copied there."""
+
+
+class _Assembler:
+    def __init__(self, uses: Uses) -> None:
+        self.count = 0
+        self._uses = uses
+        self._claimed: dict[Value, None] = {}
+        """The tensors that some chain has passed. A tensor can lie in only one place."""
+        self._origins: dict[Value, Value] = {}
+        """For each updated tensor, the first destination in its chain."""
+
+    def visit(self, op: Op) -> None:
+        for result in tensors(op.results):
+            if isinstance(op, ir.DestinationStyle) and (dest := destination_of(result)) is not None:
+                self._origins[result] = self._origins.get(dest, dest)
+        if isinstance(op, tensor.InsertSlice):
+            self._insert(op)
+        elif isinstance(op, tensor.Pad) and _is_static(op):
+            self._pad(op)
+        elif isinstance(op, tensor.Concat) and _is_static(op):
+            self._concat(op)
+
+    def _insert(self, op: tensor.InsertSlice) -> None:
+        if self._replaces_everything(op):
+            op.replace_with([op.source])
+            self.count += 1
+            return
+        # What is still to be read of the destination must not be overwritten early.
+        others = [user for user, _ in self._uses.contents(op.dest).uses[-2:] if user is not op]
+        after = max([*(self._position(value) for value in op.operands[1:]), *map(self._uses.end.__getitem__, others)])
+        if start := self._find_start(op.source, op, after):
+            place = tensor.ExtractSlice(op.dest, op.offsets, op.sizes, op.strides, op.source.type)
+            self._redirect(start, op.source, place)
+
+    def _replaces_everything(self, op: tensor.InsertSlice) -> bool:
+        """And the destination is a temporary, so that it does not matter which buffer the result has."""
+        empty = self._origins[op.result].op
+        if not isinstance(empty, tensor.Empty) or empty.block is not op.block or op.source.type is not op.dest.type:
+            return False
+        dynamic = iter(empty.dynamic_sizes)
+        sizes = tuple(next(dynamic) if size is None else size for size in op.dest.type.shape)
+        return tuple(op.sizes) == sizes and set(op.offsets) <= {0} and set(op.strides) <= {1}
+
+    def _pad(self, op: tensor.Pad) -> None:
+        body = op.body.entry
+        (border,) = body.terminator.operands
+        is_uniform = body.first is body.last and border.block is not body and ir.element_of(border.type) is border.type
+        if is_uniform and (start := self._find_start(op.source, op, self._position(border))):
+            self._assemble(op, [_Piece(op.source, op.low, start)], border)
+
+    def _concat(self, op: tensor.Concat) -> None:
+        offsets = accumulate((value.type.static_shape[op.dim] for value in op.inputs), initial=0)
+        pieces, after = [], 0
+        for value, offset in sorted(zip(op.inputs, offsets, strict=False), key=lambda pair: self._position(pair[0])):
+            corner = [offset if dim == op.dim else 0 for dim in range(value.type.rank)]
+            pieces.append(_Piece(value, corner, self._find_start(value, op, after)))
+            after = self._position(value) if pieces[-1].start else after
+        if any(piece.start for piece in pieces):
+            self._assemble(op, sorted(pieces, key=lambda piece: piece.start is None), None)
+
+    def _assemble(self, op: Op, pieces: Sequence[_Piece], border: Value | None) -> None:
+        """Each piece is taken out of the whole, computed and put back before the next one starts."""
+        assert pieces[0].start is not None
+        builder = Builder(op.block, pieces[0].start[0], op.location)
+        whole = builder.emit(tensor.Empty([], op.results[0].type))
+        whole.name = op.results[0].name
+        if border is not None:
+            whole = builder.emit(linalg.Fill([border], [whole]))
+        for value, corner, start in pieces:
+            box = corner, value.type.shape, [1] * len(corner)
+            if start:
+                self._redirect(start, value, tensor.ExtractSlice(whole, *box, value.type))
+            builder.anchor = value.op.next if start and value.op else op
+            insertion = builder.insert(tensor.InsertSlice(value, whole, *box))
+            self._uses.stands_for(insertion, op)
+            whole = insertion.result
+        op.replace_with([whole])
+
+    def _position(self, value: Value) -> int:
+        return self._uses.end.get(value.op, 0) if value.op else 0
+
+    def _find_start(self, piece: Value, user: Op, after: int) -> Use | None:
+        """The earliest destination past a position whose contents do not matter, in the chain that gives `piece`."""
+        start, value = None, piece
+        while isinstance(op := value.op, linalg.Structured) and op.block is user.block and value not in self._claimed:
+            if self._uses.start.get(op, 0) <= after or not self._may_have_gaps(value, value is piece):
+                break
+            self._claimed[value] = None
+            index = op.destination_indices[value.index]
+            value = op.operands[index]
+            if isinstance(value.op, tensor.ExtractSlice):  # the program has chosen a place for it
+                return None
+            if self._uses.role(op, index) is Role.OVERWRITE:
+                start = op, index
+        return start
+
+    def _may_have_gaps(self, value: Value, is_last: bool) -> bool:
+        """A reshape or a return may need it without them, and a second writer would need a copy."""
+        roles = [self._uses.role(*use) for use in value.uses]
+        writes = roles.count(Role.OVERWRITE) + roles.count(Role.UPDATE)
+        if Role.VIEW in roles or Role.ESCAPE in roles:
+            return False
+        return Role.UPDATE not in roles if is_last else writes == 1
+
+    def _redirect(self, start: Use, piece: Value, place: tensor.ExtractSlice) -> None:
+        replace_destination(*start, Builder.before(start[0]).emit(place))
+        self.count += 1
+        for user, index in list(piece.uses):
+            if not piece.type.dynamic_dims and self._uses.role(user, index) is Role.OVERWRITE:
+                user.set_operand(index, Builder.before(user).emit(tensor.Empty([], piece.type)))
+
+
+def _is_static(op: tensor.Pad | tensor.Concat) -> bool:
+    """Every piece has a known size that is not zero, and a known place."""
+    types = op.operand_types + op.result_types
+    amounts = ir.static_part([*op.low, *op.high]) if isinstance(op, tensor.Pad) else ()
+    return all(isinstance(type, ir.TensorType) and type.size for type in types) and all(
+        amount is not None and amount >= 0 for amount in amounts
+    )

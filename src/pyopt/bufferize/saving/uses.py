@@ -1,0 +1,197 @@
+"""How the tensors of a function are used, and when: an estimate of what bufferization will make of them."""
+
+from __future__ import annotations
+
+import enum
+import math
+from bisect import bisect_right, insort
+from collections.abc import Iterator
+
+from pyopt import ir
+from pyopt.bufferize.context import Context
+from pyopt.bufferize.interface import is_tensor, tensors
+from pyopt.bufferize.options import Options
+from pyopt.dialects import bufferization, cf, scf, tensor
+from pyopt.dialects._control import CountedLoop
+from pyopt.ir import Block, Effect, Op, Use, Value
+from pyopt.ir.traits import Terminator
+
+VIEWS = (tensor.ExtractSlice, tensor.Cast, tensor.CollapseShape, tensor.ExpandShape)
+_NEW = (tensor.Empty, tensor.Pad, tensor.Concat, tensor.Splat, tensor.Generate, tensor.FromElements)
+_NAMES_A_BUFFER = (bufferization.MaterializeInDestination, bufferization.ToBuffer, bufferization.DeallocTensor)
+_TYPICAL_SIZE = 64
+"""Stands for a dynamic size, or the bytes of an unknown element, where sizes are compared."""
+
+
+class Role(enum.Enum):
+    """What an op does with a tensor operand."""
+
+    READ = enum.auto()
+    VIEW = enum.auto()
+    UPDATE = enum.auto()
+    OVERWRITE = enum.auto()
+    """It writes, and needs nothing of the old contents."""
+    ESCAPE = enum.auto()
+    """It hands the tensor on to where its uses are not followed."""
+
+
+class Contents:
+    """A tensor that is no view, together with its views."""
+
+    def __init__(self, value: Value) -> None:
+        self.value = value
+        self.uses: list[Use] = []
+        """Those of the tensor and of its views, in order, but for the ones that only make a view."""
+        self.writes: list[int] = []
+        """The positions at which its buffer may be written."""
+        self.last_use = -1.0
+        """Infinite if it escapes, or is used in another block of its region."""
+        self.is_temporary = False
+        """Whether its buffer is one that the function allocates."""
+
+
+class Uses:
+    """Ops are numbered in the order of the text. A pass that adds ops says where they are, with `stands_for`."""
+
+    def __init__(self, function: ir.FunctionLike) -> None:
+        self.function = function
+        self.blocks: list[Block] = []
+        """Those that run their ops in order and may be given new ones: not payloads, masks or unknown regions."""
+        self.start: dict[Op, int] = {}
+        self.end: dict[Op, int] = {}
+        self._context = Context(function, Options())
+        self._contents: dict[Value, Contents] = {}
+        self._barriers: list[int] = []
+        self._count = 0
+        used: list[Use] = []
+        self._number(function, used, is_open=True)
+        for use in used:
+            self._add_use(use)
+
+    def ops(self) -> list[Op]:
+        """Those of `blocks`, in the order of the text."""
+        return sorted((op for block in self.blocks for op in block), key=self.start.__getitem__)
+
+    def role(self, op: Op, index: int) -> Role:
+        if isinstance(op, VIEWS):
+            return Role.VIEW
+        model = self._context.model(op)
+        if model is None or Terminator in op.traits or isinstance(op, _NAMES_A_BUFFER):
+            return Role.ESCAPE
+        access = model.access(op, index, self._context)
+        if access.writes:
+            return Role.OVERWRITE if access.reads is False else Role.UPDATE
+        return Role.ESCAPE if access.aliases else Role.READ
+
+    def contents(self, value: Value) -> Contents:
+        views = []
+        while value not in self._contents and isinstance(value.op, VIEWS):
+            views.append(value)
+            value = value.op.operands[0]
+            if len(views) > self._count:  # in a block that is never reached, an op may use its own result
+                break
+        if value not in self._contents:
+            self._contents[value] = Contents(value)
+        self._contents.update(dict.fromkeys(views, self._contents[value]))
+        return self._contents[value]
+
+    def dies_at(self, value: Value, op: Op) -> bool:
+        """Whether the tensor is made in the block of `op`, is never written, and is not needed after `op`."""
+        contents = self.contents(value)
+        return contents.value.block is op.block and not contents.writes and contents.last_use <= self.end[op]
+
+    def is_stable(self, value: Value, after: int, until: int) -> bool:
+        """Whether a read of the tensor can be put off from one position to another, without forcing a copy."""
+        return not any(_has_between(each, after, until) for each in (self._barriers, self.contents(value).writes))
+
+    def stands_for(self, new: Op, old: Op) -> None:
+        """Record that `new` has the place of `old`."""
+        self.start[new], self.end[new] = self.start[old], self.end[old]
+
+    def _number(self, holder: Op, used: list[Use], is_open: bool) -> None:
+        for region in holder.regions:
+            reached = None if region.first is None or region.has_one_block else ir.DominatorTree(region)
+            for block in region:
+                is_live = is_open and (reached is None or reached.is_reachable(block))
+                self.blocks += [block] * is_live
+                for op in block:
+                    self.start[op] = self._count = self._count + 1
+                    used += [(op, index) for index, operand in enumerate(op.operands) if is_tensor(operand)]
+                    if _is_barrier(op):
+                        self._barriers.append(self._count)
+                    if op.regions:
+                        self._number(op, used, is_live and isinstance(op, ir.RegionBranch | scf.Forall))
+                    self.end[op] = self._count
+                    for result in tensors(op.results):
+                        if not isinstance(op, VIEWS):
+                            source = destination_of(result)
+                            inherits = source is not None and self.contents(source).is_temporary
+                            self.contents(result).is_temporary = inherits or _allocates(op)
+
+    def _add_use(self, use: Use) -> None:
+        op, index = use
+        role, contents = self.role(op, index), self.contents(op.operands[index])
+        if role is Role.VIEW:
+            return
+        contents.uses.append(use)
+        if role in (Role.UPDATE, Role.OVERWRITE):
+            insort(contents.writes, self.start[op])
+        peer = ancestor_in_block(contents.value.block, op)
+        last = math.inf if peer is None or role is Role.ESCAPE else self.end[peer]
+        contents.last_use = max(contents.last_use, last)
+
+
+def analyse_functions(root: Op) -> Iterator[Uses]:
+    for function in root.walk(ir.FunctionLike):
+        if function.regions[0].first is not None:
+            yield Uses(function)
+
+
+def ancestor_in_block(block: Block, op: Op) -> Op | None:
+    """The op of `block` that is `op`, or holds it."""
+    return op if op.parent is block else next((outer for outer in op.ancestors() if outer.parent is block), None)
+
+
+def destination_of(value: Value) -> Value | None:
+    """The operand in whose buffer the value is computed, if it has one."""
+    op = value.op
+    if isinstance(op, CountedLoop):
+        return op.inits[value.index]
+    if isinstance(op, ir.DestinationStyle):
+        return tensors(op.operands[index] for index in op.destination_indices)[value.index]
+    return None
+
+
+def erase_with_sources(op: Op) -> None:
+    """Erase an op, and the empty tensors that only it used."""
+    operands = op.operands
+    op.erase()
+    for value in operands:
+        if isinstance(value.op, tensor.Empty) and not value.uses:
+            value.op.erase()
+
+
+def weight(value: Value) -> int:
+    """The bytes of a tensor, or a guess at them."""
+    type = value.type
+    if not isinstance(type, ir.TensorType):
+        return 0
+    count = math.prod(_TYPICAL_SIZE if size is None else size for size in type.shape)
+    return count * (ir.byte_size(type.element) or _TYPICAL_SIZE)
+
+
+def _allocates(op: Op) -> bool:
+    """In the default memory space, as an empty tensor does."""
+    return isinstance(op, _NEW) or (isinstance(op, bufferization.AllocTensor) and op.memory_space is None)
+
+
+def _is_barrier(op: Op) -> bool:
+    """Whether the op may change the buffer of a tensor that it does not name as a destination."""
+    if isinstance(op, cf.Assert | tensor.ParallelInsertSlice | scf.InParallel):
+        return False
+    changes = any(effect is not Effect.READ and effect is not Effect.ALLOCATE for effect, _ in op.effects())
+    return changes or isinstance(op, _NAMES_A_BUFFER)
+
+
+def _has_between(positions: list[int], after: int, until: int) -> bool:
+    return bisect_right(positions, after) < bisect_right(positions, until)

@@ -1,0 +1,56 @@
+"""The saving passes on random programs, and on a real layer."""
+
+from pathlib import Path
+from random import Random
+
+import numpy as np
+import pytest
+
+import pyopt
+from pyopt.checking.programs import random_program
+from pyopt.interpreter import execute
+from pyopt.interpreter.calling import random_arguments
+from pyopt.ir.diagnostics import handling_diagnostics
+from pyopt.passes import BufferizePipeline, PlanMemory
+from tests.support import count, parse, transformed
+
+LAYER = Path(__file__).parents[3] / "benchmarks" / "bert_layer.mlir"
+
+
+def outcome(module, seed):
+    main = list(module.walk(pyopt.ir.FunctionLike))[-1]
+    return execute(module, random_arguments(main, main.signature, seed))
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_random_programs_keep_their_results(seed):
+    module = parse(random_program(Random(seed).randrange, 4))
+    wanted = outcome(module, seed).results
+    with handling_diagnostics(lambda remark: None):
+        pyopt.PassManager([BufferizePipeline(), *[PlanMemory()] * (seed % 2)]).run(module)
+    got = outcome(module, seed)
+    np.testing.assert_equal(got.results, wanted)
+    assert not got.leaks
+
+
+@pytest.mark.parametrize(
+    "name", ["fold-rearrangements", "fuse-for-memory", "rematerialize-destinations", "schedule-for-memory",
+             "recycle-loop-buffers", "reuse-dead-inputs", "assemble-in-place"]
+)  # fmt: skip
+def test_each_pass_alone_changes_random_programs_but_not_their_results(name):
+    changed = 0
+    for seed in range(100, 120):
+        text = random_program(Random(seed).randrange, 4)
+        before, after = parse(text), transformed(text, name)
+        if str(before) != str(after):
+            changed += 1
+            np.testing.assert_equal(outcome(after, seed).results, outcome(before, seed).results)
+    assert changed
+
+
+def test_a_transformer_layer_needs_no_copy_and_packs_tightly():
+    module, planner = transformed(LAYER.read_text(), "bufferize-pipeline"), PlanMemory()
+    assert count(module, "memref.copy") == 0
+    with handling_diagnostics(lambda remark: None):
+        planner.run(module)
+    assert planner.statistics["bytes"] <= 1.05 * planner.statistics["bound"]
