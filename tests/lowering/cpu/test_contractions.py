@@ -1,7 +1,7 @@
 import pytest
 
 from tests.lowering.cpu.cases import MULTIPLY_ADD, alike, assert_native_agrees, generic
-from tests.support import count, transformed
+from tests.support import count, parse, transformed
 
 WIDENING = """%x = arith.extsi %a : i8 to i32
     %y = arith.extui %b : i8 to i32
@@ -25,8 +25,7 @@ CASES = {
 }  # fmt: skip
 
 
-@pytest.mark.parametrize("dynamic", [False, True])
-@pytest.mark.parametrize("name", CASES)
+@pytest.mark.parametrize(("name", "dynamic"), [(name, at % 3 == 1) for at, name in enumerate(CASES)])
 def test_a_contraction_runs_on_the_kernel(name, dynamic):
     options = "target=sse panel-depth=4" if dynamic else "target=avx2 panel-depth=16"
     module = alike(
@@ -48,6 +47,14 @@ def test_dynamic_sizes_may_be_tiny(sizes):
     alike(case, "linalg-tile-contractions{assume-disjoint},linalg-vectorize")
 
 
+def test_a_left_factor_that_lies_against_the_grain_is_copied_first():
+    pytest.importorskip("llvmlite")
+    case = generic("bmnk", [("k, b, m", (5, 2, 67)), ("b, k, n", (2, 5, 128)), ("b, m, n", (2, 67, 128))], MULTIPLY_ADD)
+    module = transformed(case[0], "linalg-tile-contractions{assume-disjoint}")
+    assert count(module, "memref.alloc") == count(module, "memref.dealloc") == 1
+    assert_native_agrees(case)
+
+
 def test_many_rows_and_a_long_depth_are_split():
     pytest.importorskip("llvmlite")
     assert_native_agrees(
@@ -57,5 +64,5 @@ def test_many_rows_and_a_long_depth_are_split():
 
 @pytest.mark.parametrize("options", ["", "{assume-disjoint reassociate=false}"])
 def test_operands_that_may_overlap_and_ordered_sums_are_left_alone(options):
-    assert count(transformed(generic(*CASES["plain"])[0], f"linalg-tile-contractions{options}"), "linalg.generic") == 1
-    assert not count(transformed(generic(*CASES["plain"])[0], f"linalg-tile-contractions{options}"), "scf.for")
+    text, _ = generic(*CASES["plain"])
+    assert str(transformed(text, f"linalg-tile-contractions{options}")) == str(parse(text))

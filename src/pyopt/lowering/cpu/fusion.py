@@ -22,7 +22,8 @@ from pyopt.lowering.nests import Range
 from pyopt.rewrite.pool import ConstantPool
 
 _LONGEST_GROUP = 64
-_CACHE_LINE = 64
+_SHORTEST_STRETCH = 2048
+"""In bytes. Where rows interleave, a tile is so wide that the hardware still fetches ahead."""
 
 
 class _Rows(NamedTuple):
@@ -41,7 +42,6 @@ class _Access(NamedTuple):
     row_bytes: int
     """What one more row adds to the memory that is touched."""
     fewest_rows: int
-    """With fewer in a tile, a cache line would be split between tiles."""
 
 
 class _Member(NamedTuple):
@@ -103,7 +103,7 @@ def _access(op: linalg.Structured, at: int, loop: int, sizes: list[int]) -> _Acc
         return _Access(operand, writes, _Rows(_base(operand), pitch, low // pitch), (high - low + 1) * size, 1)
     if pitch == 0:
         return _Access(operand, writes, None, 0, 1)
-    return _Access(operand, writes, None, iterations(op) // sizes[loop] * size, _CACHE_LINE // size // abs(pitch))
+    return _Access(operand, writes, None, iterations(op) // sizes[loop] * size, _SHORTEST_STRETCH // size // abs(pitch))
 
 
 def _base(view: Value) -> Value:
@@ -161,7 +161,7 @@ class _Group:
         moved: dict[Value, Value] = {}
         for buffer, pitch in temporaries.items():
             type = MemRefType((step * pitch,), ir.element_of(buffer.type))
-            scratch = emitter.emit(memref.Alloca([], type, alignment=_CACHE_LINE))
+            scratch = emitter.emit(memref.Alloca([], type, alignment=64))
             for access in self._accesses[buffer]:
                 moved[access.operand] = moved.get(access.operand) or _first_rows(emitter, access.operand, scratch, step)
         tile = Interval(start, tile_size(emitter, rows, start, step))

@@ -116,6 +116,11 @@ class Loop(NamedTuple):
     reduces: bool = False
 
 
+def count_of(loops: Iterable[Loop]) -> int:
+    """An estimate of the iterations of a nest."""
+    return prod(estimate(loop.size) for loop in loops)
+
+
 Positions = tuple[MixedIndex, ...]
 
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
-from math import prod
 from typing import NamedTuple
 
 from pyopt import ir
@@ -12,7 +11,7 @@ from pyopt.dialects import arith, linalg, memref, vector
 from pyopt.ir import MixedIndex, Op, Value
 from pyopt.lowering.cpu.counting import divides, enter_loops, quotient, runs_once, subtract
 from pyopt.lowering.cpu.lanes import WIDEST_SHUFFLED_STRIDE, Lanes
-from pyopt.lowering.cpu.nest import Loop, Nest, Positions, advance, element_bytes, estimate, iterations
+from pyopt.lowering.cpu.nest import Loop, Nest, Positions, advance, count_of, element_bytes, estimate, iterations
 from pyopt.lowering.cpu.overlap import rewrite_free_ops
 from pyopt.lowering.emitter import Emitter
 from pyopt.lowering.nests import Range, for_nest
@@ -23,6 +22,8 @@ _FEWEST_ITERATIONS = 8
 _ACCUMULATORS = 4
 """Registers for each reduction, so that one addition need not wait for the last."""
 _LONGEST_UNROLLED_PAYLOAD = 4
+_LARGEST_WINDOW = 64
+"""A reduction of no more terms goes inside the vector loop. A longer one stays outside, to read memory in order."""
 
 
 def vectorize(root: Op, target: Target, *, reassociate: bool, assume_disjoint: bool) -> None:
@@ -60,7 +61,7 @@ def _cost(nest: Nest, widest: int, loop: Loop) -> float:
     width, size = _width(loop, widest), estimate(loop.size)
     strides = [loop.strides[at] for at in nest.buffers]
     each = len(list(nest.op.payload)) + sum(estimate(s) if _is_near(s) else 2 * width for s in strides)
-    finish = 2 * width / prod(estimate(each.size) for each in nest.reductions) if loop.reduces else 0
+    finish = 2 * width / count_of(nest.reductions) if loop.reduces else 0
     return each * -(-size // width) / size + finish
 
 
@@ -119,6 +120,10 @@ class _Sweep:
         """Along a parallel loop. Each element of an output still meets its terms in the op's order."""
         nest = self._nest
         across = self._loop_to_transpose()
+        if across is None and nest.reductions and count_of(nest.reductions) <= _LARGEST_WINDOW:
+            emitter, start = _enter(emitter, nest.start, [loop for loop in nest.parallel if loop is not self._lane])
+            self._along(emitter, start, (), self._map_window)
+            return
         outer = [loop for loop in nest.parallel + nest.reductions if loop is not self._lane and loop is not across]
         emitter, start = _enter(emitter, nest.start, outer)
         if across is not None:
@@ -160,6 +165,23 @@ class _Sweep:
         values = lanes.run(self._varying_ops, self._varying(lanes, at, known))
         for output, value in enumerate(op.yielded, len(op.inputs)):
             lanes.store(values.get(value, value), self._nest.buffers[output], at[output])
+        return ()
+
+    def _map_window(self, lanes: Lanes, start: Positions, _: Sequence[Value]) -> Sequence[Value]:
+        """All terms of one vector of each output, which stays in a register meanwhile."""
+        op, buffers, loops = self._nest.op, self._nest.buffers, self._nest.reductions
+        outputs = op.payload.arguments[len(op.inputs) :]
+
+        def term(inside: Emitter, counters: Sequence[Value], so_far: Sequence[Value]) -> Sequence[Value]:
+            at, inner = advance(inside, start, loops, counters), Lanes(inside, lanes.width, lanes.count)
+            known = self._uniform(inside, at) | dict(zip(outputs, so_far, strict=True))
+            values = inner.run(self._varying_ops, self._varying(inner, at, known))
+            return [inner.spread(values.get(value, value)) for value in op.yielded]
+
+        inits = [lanes.load(buffers[output.index], start[output.index]) for output in outputs]
+        totals = for_nest(lanes.emitter, [Range(0, loop.size) for loop in loops], inits, term)
+        for output, total in zip(outputs, totals, strict=True):
+            lanes.store(total, buffers[output.index], start[output.index])
         return ()
 
     def reduce(self, emitter: Emitter, combiners: Sequence[_Combiner]) -> None:

@@ -1,0 +1,239 @@
+"""The one kernel of all contractions, which keeps a tile of the output in registers.
+
+A panel of the right factor, a few vectors wide, is packed on the stack, and all rows of the left factor pass over it.
+For a convolution, that packing is im2col.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from pyopt import ir
+from pyopt.dialects import linalg, memref, vector
+from pyopt.ir import MixedIndex, Op, Value
+from pyopt.lowering.cpu import counting
+from pyopt.lowering.cpu.counting import delinearize, divides, enter_loops, minimum, product, subtract, tile_size
+from pyopt.lowering.cpu.lanes import Lanes
+from pyopt.lowering.cpu.nest import (
+    Layout,
+    Loop,
+    Positions,
+    advance,
+    count_of,
+    element_bytes,
+    merged,
+    only,
+)
+from pyopt.lowering.emitter import Emitter
+from pyopt.lowering.nests import Range, for_nest
+from pyopt.lowering.vector.combining import combine, identity
+from pyopt.target import Target
+
+_MOST_ROWS = 8
+"""Each row of a tile takes a general register, and in the worst case a way of the same cache set."""
+_ROWS_PER_PANEL = 1024
+"""After so many, the panel is packed anew. That bounds the output in the cache, and makes tasks for threads."""
+LEFT, RIGHT, OUTPUT = range(3)
+
+
+class Factor(NamedTuple):
+    """An element of an operand, after some casts."""
+
+    operand: int
+    casts: Sequence[Op]
+
+    def convert(self, builder: ir.Builder, element: Value) -> Value:
+        for cast in self.casts:
+            element = builder.emit(cast.clone({cast.operands[0]: element}))
+        return element
+
+    def copy(self, builder: ir.Builder, source: Value, target: Value) -> None:
+        """Converts a whole memref, by a structured op that is left for the vectorizer."""
+        rank = len(linalg.operand_shape(source.type))
+        copy = builder.insert(
+            linalg.Generic([source], [target], [ir.AffineMap.identity(rank)] * 2, ["parallel"] * rank)
+        )
+        inside = builder.at(copy.payload)
+        inside.insert(linalg.Yield([self.convert(inside, copy.payload.arguments[0])]))
+
+
+class Groups(NamedTuple):
+    rest: list[Loop]
+    rows: list[Loop]
+    """They do not move the right factor."""
+    columns: list[Loop]
+    """They do not move the left factor, and together step through the output with no gap."""
+    depth: list[Loop]
+    """They are summed over."""
+
+
+class Contraction(NamedTuple):
+    """Its buffers and positions are those of the left factor, the right factor and the output."""
+
+    left: Factor
+    right: Factor
+    element: ir.Type
+    buffers: Sequence[Value]
+    start: Positions
+    groups: Groups
+
+
+def _register_tile(rows: int, columns: int, lanes: int, registers: int) -> tuple[int, int]:
+    """The rows and the vectors across for which all tiles, the padded ones too, take the fewest cycles."""
+
+    def cycles(tile: tuple[int, int]) -> float:
+        height, vectors = tile
+        loads, products, latency = height + vectors, height * vectors, 8
+        return -(-rows // height) * -(-columns // (vectors * lanes)) * (max(products, loads, latency) + loads / 2)
+
+    tiles = [(height, vectors) for vectors in range(4, 0, -1) for height in range(_MOST_ROWS, 0, -1)]
+    return min((tile for tile in tiles if (tile[0] + 1) * tile[1] < registers), key=cycles)
+
+
+class Kernel:
+    def __init__(self, emitter: Emitter, contraction: Contraction, target: Target, panel_depth: int) -> None:
+        self._left, self._right, self._element, self._buffers, self._start, groups = contraction
+        self._groups = groups
+        self._rows = product(emitter, [loop.size for loop in groups.rows])
+        self._columns = product(emitter, [loop.size for loop in groups.columns])
+        self._lanes = target.vector_bytes // element_bytes(self._element)
+        self._height, vectors = _register_tile(
+            count_of(groups.rows), count_of(groups.columns), self._lanes, target.vector_registers
+        )
+        self._width = vectors * self._lanes
+        self._split_depth(panel_depth)
+
+    def _split_depth(self, most: int) -> None:
+        """A panel spans the inner loops of the depth whole, and `_step` iterations of the one before them."""
+        self._outer, self._inner = list(self._groups.depth), list[Loop]()
+        while len(self._outer) > 1 and isinstance(size := self._outer[-1].size, int) and size <= most:
+            most //= size
+            self._inner.insert(0, self._outer.pop())
+        size = self._outer[-1].size
+        if isinstance(size, int):
+            even = -(-size // -(-size // most))
+            most = min(most, size, even + -even % self._lanes)
+        self._step = most
+
+    def build(self, emitter: Emitter) -> None:
+        rest, block = self._groups.rest, _ROWS_PER_PANEL + -_ROWS_PER_PANEL % self._height
+        tasks = [
+            *(Range(0, loop.size) for loop in rest),
+            Range(0, self._rows, block),
+            Range(0, self._columns, self._width),
+        ]
+        emitter, (*counters, first_row, column) = counting.enter_parallel(emitter, tasks)
+        emitter = counting.enter_scope(emitter)
+        start = advance(emitter, self._start, rest, counters)
+        last_row = emitter.add(first_row, tile_size(emitter, self._rows, first_row, block))
+        width = tile_size(emitter, self._columns, column, self._width)
+        panel = self._new_panel(emitter, width)
+
+        *whole, split = self._outer
+        emitter, counters = enter_loops(
+            emitter, [*(Range(0, loop.size) for loop in whole), Range(0, split.size, self._step)]
+        )
+        start = advance(emitter, start, self._outer, counters)
+        depth = [split._replace(size=tile_size(emitter, split.size, counters[-1], self._step)), *self._inner]
+        pitches = [self._width * count_of(depth[at + 1 :]) for at in range(len(depth))]
+        self._pack(emitter, panel, start[RIGHT], depth, pitches, column, width)
+
+        steps = merged(
+            emitter, [Loop(loop.size, (loop.strides[LEFT], pitch)) for loop, pitch in zip(depth, pitches, strict=True)]
+        )
+        start = start[LEFT], 0, emitter.add(start[OUTPUT], column)
+        emitter, (row,) = enter_loops(emitter, [Range(first_row, last_row, self._height)])
+        rows = self._row_positions(emitter, start, row)
+        self._add_to_output(emitter, self._multiply(emitter, panel, rows, steps), rows, width)
+
+    def _new_panel(self, emitter: Emitter, width: MixedIndex) -> Value:
+        """Its columns from `width` on are zero."""
+        depth = self._step * count_of(self._inner)
+        panel = emitter.emit(memref.Alloca([], ir.MemRefType((depth * self._width,), self._element), alignment=64))
+        if width != self._width:
+            padding = Layout(width, [depth, subtract(emitter, self._width, width)], [self._width, 1])
+            emitter.insert(linalg.Fill([emitter.constant(0, self._element)], [padding.view(emitter, panel)]))
+        return panel
+
+    def _pack(
+        self,
+        emitter: Emitter,
+        panel: Value,
+        start: MixedIndex,
+        depth: Sequence[Loop],
+        pitches: Sequence[int],
+        column: MixedIndex,
+        width: MixedIndex,
+    ) -> None:
+        """One copy for each run of the panel's columns that lies within the innermost loop of the columns."""
+        *outer, inner = merged(emitter, only(self._groups.columns, RIGHT))
+        place: MixedIndex = 0
+        within, length = column, width
+        if outer:
+            end = emitter.add(column, width)
+            first, last = (counting.quotient(emitter, at, inner.size) for at in (column, subtract(emitter, end, 1)))
+            emitter, (run,) = enter_loops(emitter, [Range(first, emitter.add(last, 1))])
+            base = emitter.multiply(run, inner.size)
+            low = counting.maximum(emitter, base, column)
+            high = minimum(emitter, emitter.add(base, inner.size), end)
+            within, place, length = (
+                subtract(emitter, low, base),
+                subtract(emitter, low, column),
+                subtract(emitter, high, low),
+            )
+            (start,) = advance(emitter, (start,), outer, delinearize(emitter, run, [loop.size for loop in outer]))
+        (start,) = advance(emitter, (start,), [inner], [within])
+        sizes = [*(loop.size for loop in depth), length]
+        source = Layout(start, sizes, [*(loop.strides[RIGHT] for loop in depth), *inner.strides])
+        target = Layout(place, sizes, [*pitches, 1])
+        self._right.copy(emitter, source.view(emitter, self._buffers[RIGHT]), target.view(emitter, panel))
+
+    def _row_positions(self, emitter: Emitter, start: Positions, first: MixedIndex) -> list[Positions]:
+        """A tile that reaches past the last row repeats that row, and so stores the same numbers more than once."""
+        loops, rows = self._groups.rows, [emitter.add(first, row) for row in range(self._height)]
+        if not divides(self._height, self._rows):
+            last = subtract(emitter, self._rows, 1)
+            rows = [minimum(emitter, row, last) for row in rows]
+        return [
+            advance(emitter, start, loops, delinearize(emitter, row, [loop.size for loop in loops])) for row in rows
+        ]
+
+    def _multiply(
+        self, emitter: Emitter, panel: Value, rows: Sequence[Positions], steps: Sequence[Loop]
+    ) -> Sequence[Value]:
+        """The tile, in strips one register wide: each is a sum of outer products of the left factor and the panel."""
+        strips = range(0, self._width, self._lanes)
+
+        def step(inside: Emitter, counters: Sequence[Value], carried: Sequence[Value]) -> list[Value]:
+            left, right = advance(inside, (0, 0), steps, counters)
+            places = inside.values(inside.add(row[LEFT], left) for row in rows)
+            elements = [
+                self._left.convert(inside, inside.emit(memref.Load(self._buffers[LEFT], [at]))) for at in places
+            ]
+            column = inside.emit(vector.FromElements(elements, ir.VectorType((self._height,), self._element)))
+            lanes = Lanes(inside, self._lanes, self._lanes)
+            parts = [lanes.load(panel, inside.add(right, strip)) for strip in strips]
+            return [inside.emit(vector.OuterProduct(column, *pair)) for pair in zip(parts, carried, strict=True)]
+
+        zero = emitter.emit(identity("add", ir.VectorType((self._height, self._lanes), self._element)))
+        return for_nest(emitter, [Range(0, loop.size) for loop in steps], [zero] * len(strips), step)
+
+    def _add_to_output(
+        self, emitter: Emitter, tile: Sequence[Value], rows: Sequence[Positions], width: MixedIndex
+    ) -> None:
+        cases = [(emitter, width)]
+        if isinstance(width, Value):  # masks are slow on some processors, and only the last panel needs one
+            whole, ragged = counting.enter_branches(emitter, emitter.compare("eq", width, self._width))
+            cases = [(whole, self._width), (ragged, width)]
+        output = self._buffers[OUTPUT]
+        for inside, count in cases:
+            for strip, products in zip(range(0, self._width, self._lanes), tile, strict=True):
+                lanes = Lanes(inside, self._lanes, minimum(inside, subtract(inside, count, strip), self._lanes))
+                places = [inside.add(row[OUTPUT], strip) for row in rows]
+                sums = [
+                    combine(inside, "add", lanes.load(output, place), inside.emit(vector.Extract(products, [row])))
+                    for row, place in enumerate(places)
+                ]
+                for place, total in zip(places, sums, strict=True):
+                    lanes.store(total, output, place)
