@@ -77,6 +77,13 @@ def _annotated(printer: Printer, types: Sequence[Type], attributes: list[dict[st
     return [printer.spell(type) + printer.dictionary(entries) for type, entries in zip(types, attributes, strict=True)]
 
 
+def verify_return(op: Op) -> None:
+    function = op.parent_op
+    assert isinstance(function, FunctionLike)
+    if op.operand_types != (declared := function.signature.results):
+        raise op.error(f"gives {listed(op.operand_types)}, but @{function.sym_name} returns {listed(declared)}")
+
+
 def verify_function(op: FunctionLike, extra_arguments: bool = False) -> None:
     """`extra_arguments` lets the body take more than the signature lists."""
     signature = op.signature

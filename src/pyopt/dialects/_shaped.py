@@ -39,6 +39,15 @@ def verify_dynamic_sizes(op: Op, sizes: Sized, type: ir.ShapedType) -> None:
         raise op.error(f"needs {counted(needed, 'dynamic size')} for {type}, but has {len(sizes)}")
 
 
+def verify_layout_symbols(op: Op, symbols: Sized, type: ir.MemRefType) -> None:
+    if isinstance(type.layout, ir.StridedLayout):
+        needed = [type.layout.offset, *type.layout.strides].count(None)
+    else:
+        needed = type.layout.num_symbols if type.layout else 0
+    if len(symbols) != needed:
+        raise op.error(f"needs {counted(needed, 'symbol')} for the layout of {type}, but has {len(symbols)}")
+
+
 def verify_same_element(op: Op, a: ir.ContainerType, b: ir.ContainerType) -> None:
     if a.element is not b.element:
         raise op.error(f"needs {a} and {b} to have the same element type")

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from pyopt import ir
+from pyopt.dialects._switches import pack_cases, unpack_cases, verify_cases
 from pyopt.ir import Op, Operand, OperandGroups, Operands, OptionalProperty, Property, Successor, Successors, kinds
 from pyopt.ir.constraints import AnyInteger
-from pyopt.ir.diagnostics import counted
 from pyopt.ir.traits import Pure
 from pyopt.syntax import Directive, Draft, Printer
 
@@ -65,7 +65,7 @@ class _Cases(Directive):
         if not isinstance(type, ir.IntegerType):
             raise draft.error(f"needs 'flag' to be an integer, not {type}")
         draft.fields["default_dest"], draft.fields["default_operands"] = default
-        draft.fields["case_values"] = _case_values([number for number, _ in cases], type)
+        draft.fields["case_values"] = pack_cases([number for number, _ in cases], type)
         draft.fields["case_dests"] = [dest for _, (dest, _) in cases]
         draft.fields["case_operands"] = [operands or () for _, (_, operands) in cases]
 
@@ -76,11 +76,6 @@ class _Cases(Directive):
             passed = f"({printer.typed_values(operands)})" if operands else ""
             lines.append(f"\n{printer.indent}  {label}: {printer.label(dest)}{passed}")
         return "[" + ",".join(lines) + (f"\n{printer.indent}]" if op.case_dests else "]")
-
-
-def _case_values(numbers: Sequence[int], type: ir.IntegerType) -> ir.DenseElementsAttr | None:
-    scalars = [ir.IntegerAttr(number, type) for number in numbers]
-    return ir.DenseElementsAttr.of(ir.VectorType((len(scalars),), type), scalars) if scalars else None
 
 
 class Switch(ir.Branch, name="cf.switch", traits=[Pure]):
@@ -105,20 +100,12 @@ class Switch(ir.Branch, name="cf.switch", traits=[Pure]):
     ) -> Switch:
         """Each case is a value, a block and the operands for it."""
         numbers, dests, operands = zip(*cases, strict=True) if cases else ((), (), ())
-        return Switch(flag, default_dest, default_operands, _case_values(numbers, flag.type), dests, operands)
+        return Switch(flag, default_dest, default_operands, pack_cases(numbers, flag.type), dests, operands)
 
     @property
     def cases(self) -> list[ir.IntegerAttr]:
         """The value for each of `case_dests`."""
-        values = self.case_values
-        if values is None:
-            return []
-        words = values.words() * (len(self.case_dests) if values.is_splat else 1)
-        return [ir.IntegerAttr(word, self.flag.type) for word in words]
+        return unpack_cases(self.case_values, self.flag.type, len(self.case_dests))
 
     def verify(self) -> None:
-        values, dests = self.case_values, len(self.case_dests)
-        if values is not None and values.type.element is not self.flag.type:
-            raise self.error(f"switches on {self.flag.type}, but its case values are {values.type.element}")
-        if (count := 0 if values is None else values.type.size or 0) != dests:
-            raise self.error(f"has {counted(count, 'case value')}, but {counted(dests, 'block')} for them")
+        verify_cases(self, self.case_values, self.flag.type, len(self.case_dests))

@@ -8,15 +8,18 @@ from pyopt.dialects._functions import (
     FUNCTION_TYPE,
     Signature,
     Visibility,
-    listed,
     verify_call,
     verify_function,
+    verify_return,
 )
 from pyopt.ir import Body, Flag, Op, Operand, Operands, OptionalProperty, Property, Result, Results, kinds
 from pyopt.ir.constraints import AnyFunction
 from pyopt.ir.traits import AffineScope, ConstantLike, Pure, ReturnLike, Terminator, has_parent
 
-__all__ = ["Call", "CallIndirect", "Constant", "Func", "Return"]
+__all__ = ["SIGNATURE", "Call", "CallIndirect", "Constant", "Func", "Return"]
+
+SIGNATURE = "pyopt.signature"
+"""The attribute in which a pipeline leaves the type that a function had."""
 
 
 class Func(ir.FunctionLike, name="func.func", traits=[AffineScope]):
@@ -48,10 +51,7 @@ class Return(Op, name="func.return", traits=[Pure, ReturnLike, Terminator, has_p
     format = "attr-dict ($values^ `:` type($values))?"
 
     def verify(self) -> None:
-        function = self.parent_op
-        assert isinstance(function, Func)
-        if self.operand_types != (declared := function.function_type.results):
-            raise self.error(f"gives {listed(self.operand_types)}, but @{function.sym_name} returns {listed(declared)}")
+        verify_return(self)
 
 
 class Call(ir.CallLike, name="func.call"):

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from pyopt import ir
+from pyopt.dialects.func import SIGNATURE
 from pyopt.interpreter.numbers import OBJECT, Array, Integer, dtype_of, rounded, wrapped
 from pyopt.ir.diagnostics import counted, did_you_mean
 
@@ -22,9 +23,6 @@ __all__ = [
     "random_arguments",
     "signature_of",
 ]
-
-SIGNATURE = "pyopt.signature"
-"""The attribute in which a pipeline leaves the type that a function had."""
 
 _RANDOM_SIZE = 3
 _RANDOM_INTEGERS = 8

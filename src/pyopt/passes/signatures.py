@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from pyopt import ir
+from pyopt.dialects import func
 from pyopt.manager import Pass
 
 __all__ = ["RecordSignatures"]
@@ -12,10 +13,10 @@ class RecordSignatures(Pass, name="record-signatures"):
     """Give each public function its type as the attribute pyopt.signature, unless it has one or cannot change."""
 
     def run(self, op: ir.Op) -> None:
-        for function in op.walk(ir.FunctionLike):
+        for function in op.walk(func.Func):
             is_public = function.visibility == "public" and not function.is_external
-            if function.name == "func.func" and is_public and not _survives_lowering(function.signature):
-                function.attributes.setdefault("pyopt.signature", function.signature)
+            if is_public and not _survives_lowering(function.signature):
+                function.attributes.setdefault(func.SIGNATURE, function.signature)
 
 
 def _survives_lowering(signature: ir.FunctionType) -> bool:

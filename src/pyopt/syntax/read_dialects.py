@@ -38,7 +38,7 @@ def _read_dialect_attribute(reader: Reader) -> Attribute:
     if mnemonic not in ATTRIBUTE_SYNTAX:
         return _read_opaque(reader, mnemonic, end)
     reader.seek(wrapped.end() if wrapped else end)
-    attribute: Attribute = reader.run(_automaton(mnemonic))
+    attribute: Attribute = reader.run(attribute_automaton(mnemonic))
     if wrapped:
         if reader.text != ">":
             raise reader.unexpected(['">"'])
@@ -47,7 +47,8 @@ def _read_dialect_attribute(reader: Reader) -> Attribute:
 
 
 @cache
-def _automaton(mnemonic: str) -> Automaton:
+def attribute_automaton(mnemonic: str) -> Automaton:
+    """The parser for what follows the name of a dialect's type or attribute."""
     syntax = ATTRIBUTE_SYNTAX[mnemonic]
     keep, rule = "!" * syntax.rule.startswith("!"), syntax.rule.removeprefix("!")
     return Automaton(f"{keep}start: {rule}", {"start": lambda reader, *children: syntax.parse(*children)})

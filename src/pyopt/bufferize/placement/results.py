@@ -143,4 +143,4 @@ def results_to_out_parameters(
         for parameter, argument in zip(parameters, arguments, strict=True):
             parameter.fill(argument)
         drop_results(function, {parameter.slot for parameter in parameters})
-        function.attributes.pop("pyopt.signature", None)  # it no longer says how the function is called
+        function.attributes.pop(func.SIGNATURE, None)  # it no longer says how the function is called

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from pyopt import ir
+from pyopt.dialects._switches import pack_cases, unpack_cases, verify_cases
 from pyopt.dialects.llvm.types import AnyValue
 from pyopt.ir import Op, Operand, OperandGroups, Operands, OptionalProperty, Successor, Successors, kinds
 from pyopt.ir.constraints import SignlessInteger
@@ -60,9 +61,8 @@ class _Cases(Directive):
         for number, _, _ in cases:
             if not -(1 << type.width) <= 2 * number < 2 << type.width:
                 raise draft.error(f"has the case {number}, which does not fit in {type}")
-        scalars = [ir.IntegerAttr(number, type) for number, _, _ in cases]
         draft.fields.update(
-            case_values=ir.DenseElementsAttr.of(ir.VectorType((len(cases),), type), scalars) if cases else None,
+            case_values=pack_cases([number for number, _, _ in cases], type),
             case_dests=[dest for _, dest, _ in cases],
             case_operands=[values or () for _, _, values in cases],
         )
@@ -91,15 +91,11 @@ class Switch(ir.Branch, name="llvm.switch", traits=[Pure]):
     @property
     def cases(self) -> list[ir.IntegerAttr]:
         """The value for each of `case_dests`."""
-        words = self.case_values.words() if self.case_values else []
-        repeats = len(self.case_dests) if len(words) == 1 else 1  # equal values are held as a splat
-        return [ir.IntegerAttr(word, self.flag.type) for word in words * repeats]
+        return unpack_cases(self.case_values, self.flag.type, len(self.case_dests))
 
     def verify(self) -> None:
         _verify_weights(self)
-        count, values = len(self.case_dests), self.case_values
-        if (values.type.size if values else 0) != count or (values and values.type.element is not self.flag.type):
-            raise self.error(f"has {counted(count, 'case')}, so it needs as many values of type {self.flag.type}")
+        verify_cases(self, self.case_values, self.flag.type, len(self.case_dests))
 
 
 class Unreachable(Op, name="llvm.unreachable", traits=[Terminator]):

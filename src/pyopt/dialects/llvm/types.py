@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
-from functools import cache
 from typing import Any
 
 from pyopt import ir
 from pyopt.ir.attribute import Spell
 from pyopt.ir.constraints import Bool, Constraint, SignlessInteger, instance_of
-from pyopt.ir.dialect_attributes import ATTRIBUTE_SYNTAX
-from pyopt.syntax.automaton import Automaton, terminal
+from pyopt.syntax.automaton import terminal
+from pyopt.syntax.read_dialects import attribute_automaton
 from pyopt.syntax.read_types import TYPE_STARTS, read_type
 from pyopt.syntax.reader import Reader
 from pyopt.syntax.tokens import quote
@@ -138,14 +137,8 @@ _SHORT_NAMES = ("void", "ptr", "array", "struct", "func")
 def _read_short_type(reader: Reader) -> ir.Type:
     if reader.text not in _SHORT_NAMES:
         return read_type(reader)
-    type: ir.Type = reader.run_nested(_automaton(reader.take()))
+    type: ir.Type = reader.run_nested(attribute_automaton(f"!llvm.{reader.take()}"))
     return type
-
-
-@cache
-def _automaton(name: str) -> Automaton:
-    syntax = ATTRIBUTE_SYNTAX[f"!llvm.{name}"]
-    return Automaton(f"start: {syntax.rule}", {"start": lambda reader, *children: syntax.parse(*children)})
 
 
 def is_compatible(type: ir.Type) -> bool:

@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any
 
 from pyopt import ir
-from pyopt.dialects._shaped import verify_dynamic_sizes, verify_same_element
+from pyopt.dialects._shaped import verify_dynamic_sizes, verify_layout_symbols, verify_same_element
 from pyopt.dialects.memref._common import ALIGNMENT, DenseRow, verify_same_space
 from pyopt.ir import (
     Body,
@@ -24,7 +24,6 @@ from pyopt.ir import (
     kinds,
 )
 from pyopt.ir.constraints import AnyMemRef, Index, RankedMemRef
-from pyopt.ir.diagnostics import counted
 from pyopt.ir.traits import (
     AllocationScope,
     ExclusiveRegions,
@@ -51,14 +50,7 @@ class AllocLike(Op):
     def verify(self) -> None:
         type = self.result.type
         verify_dynamic_sizes(self, self.dynamic_sizes, type)
-        if isinstance(type.layout, ir.StridedLayout):
-            needed = [type.layout.offset, *type.layout.strides].count(None)
-        else:
-            needed = type.layout.num_symbols if type.layout else 0
-        if len(self.symbol_operands) != needed:
-            raise self.error(
-                f"needs {counted(needed, 'symbol')} for the layout of {type}, but has {len(self.symbol_operands)}"
-            )
+        verify_layout_symbols(self, self.symbol_operands, type)
 
 
 class Alloc(AllocLike, name="memref.alloc"):
