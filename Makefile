@@ -16,6 +16,9 @@ lint: .venv/installed
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+fuzz: .venv/installed
+	$(BIN)/python -m pyopt.checking.fuzz --programs 20000 --jobs 2
+
 bench: .venv/installed
 	for benchmark in benchmarks/bench_*.py; do PATH="$(CURDIR)/$(BIN):$$PATH" $(BIN)/python $$benchmark || exit; done
 

@@ -65,6 +65,12 @@ def test_unchecked_has_its_own_status(run):
     assert run("in.mlir --check-against other.mlir", other="func.func @main() { return }")[0] == 3
 
 
+def test_unchecked_leaves_the_output_file(run, tmp_path):
+    (tmp_path / "out.mlir").write_text("as it was")
+    assert run("in.mlir --check-each --planted-obscure -o out.mlir")[0] == 3
+    assert (tmp_path / "out.mlir").read_text() == "as it was"
+
+
 @pytest.mark.parametrize("flags", ["--seed 0", "--check-each --rtol -1", "--check-each --rtol nan"])
 def test_wrong_usage(run, flags):
     assert run(f"in.mlir {flags}")[0] == 2

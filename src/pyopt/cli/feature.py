@@ -34,5 +34,5 @@ class Feature:
         return nullcontext()
 
     def finish(self) -> int:
-        """Called once the output is written. Returns an exit status, which a failed part overrides."""
+        """Called after the last part. Returns an exit status, which a failed part overrides."""
         return 0

@@ -134,12 +134,12 @@ class _Run:
                 for number, part in enumerate(_split(source) if self._given["split_input_file"] else [source]):
                     output.write(f"{_SEPARATOR}\n".encode() if number else b"")
                     status = max(status, process_part(part, output))
-                if status:
+                closing = max([feature.finish() for feature in self._features])
+                if status := status or closing:
                     raise _FailedError
         except _FailedError:
             pass
-        closing = max([feature.finish() for feature in self._features])
-        return status or closing
+        return status
 
     def _check_part(self, part: Source, output: BinaryIO) -> int:
         from pyopt.cli.expectations import mismatches

@@ -1,6 +1,6 @@
 """The interpreter's speed beside two peers, as ratios of CPU time in one run.
 
-    python benchmarks/interpreter.py
+    python benchmarks/bench_interpreter.py
 
 The comparison with xDSL needs `xdsl-run` on PATH (pip install xdsl). Exits 1 if a ratio misses its target.
 """

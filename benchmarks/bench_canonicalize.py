@@ -1,6 +1,6 @@
 """How canonicalize grows, and its speed beside xDSL's, as ratios of CPU time in one run.
 
-    python benchmarks/canonicalize.py
+    python benchmarks/bench_canonicalize.py
 
 The comparison with xDSL needs `xdsl-opt` on PATH (pip install xdsl). Exits 1 if a ratio misses its target.
 """

@@ -1,16 +1,15 @@
 """The CPU time of a whole process that parses, verifies and prints, beside its peers.
 
-    python benchmarks/reading.py
+    python benchmarks/bench_reading.py
 
 The ratios need `xdsl-opt` on PATH (pip install xdsl). Exits 1 if one misses its target.
 """
 
 import compileall
-import os
 import shutil
-import subprocess
 import sys
-import tempfile
+
+from processes import measure
 
 import pyopt
 
@@ -40,19 +39,10 @@ func.func @main(%x0: {TYPE}, %w: {TYPE}) -> {TYPE} {{
 }}"""
 
 
-def process_seconds(*command):
-    process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    process.returncode = status
-    assert status == 0, command
-    return usage.ru_utime + usage.ru_stime
-
-
 def race(name, layers, target):
     tools = ["pyopt", *filter(shutil.which, ["xdsl-opt", "mlir-opt-22"])]
-    with tempfile.NamedTemporaryFile("w", suffix=".mlir") as file:
-        print(text := network(layers), file=file, flush=True)
-        best = {tool: min(process_seconds(tool, file.name) for _ in range(4)) for tool in tools}
+    text = network(layers)
+    best = {tool: min(measure([tool], text).seconds for _ in range(4)) for tool in tools}
     print(f"{name}, {len(text.splitlines())} lines:", ", ".join(f"{tool} {s:.2f} s" for tool, s in best.items()))
     if "xdsl-opt" not in best:
         return True
