@@ -1,4 +1,4 @@
-"""A program that compiles LLVM IR for a GPU. It has a process of its own, since LLVM ends one on what it cannot compile.
+"""A program that compiles LLVM IR for a GPU. It runs apart, since LLVM ends the process on what it cannot compile.
 
 Its arguments are the triple, the chip, the features and `asm` or `object`. It imports nothing of pyopt's.
 """

@@ -3,35 +3,42 @@
 from __future__ import annotations
 
 import sys
+from collections.abc import Callable
 
 import click
 
-from pyopt import backends
+from pyopt import backends, ir
+from pyopt.backends import device
 from pyopt.cli.command import Command, common_options, run_as_process
 from pyopt.cli.streams import open_output, read_input
 from pyopt.syntax.files import parse_source
+
+_Writer = Callable[[ir.Op], str | bytes]
+_WRITERS: dict[str, tuple[_Writer, _Writer]] = {
+    "mlir_to_llvmir": (backends.to_llvm_ir, device.kernels_to_llvm_ir),
+    "mlir_to_asm": (backends.to_assembly, device.kernels_to_assembly),
+    "mlir_to_object": (backends.to_object, device.kernels_to_object),
+}
 
 
 @click.command("pyopt-translate", cls=Command)
 @common_options
 @click.option("-o", "output_path", default="-", metavar="FILE", help="Write here, only on success.")
 @click.option("--mlir-to-llvmir", is_flag=True, help="Write LLVM IR.")
-@click.option("--mlir-to-asm", is_flag=True, help="Write optimized assembly for this machine.")
-@click.option("--mlir-to-object", is_flag=True, help="Write an optimized object file for this machine.")
+@click.option("--mlir-to-asm", is_flag=True, help="Write optimized assembly for this machine or the GPU.")
+@click.option("--mlir-to-object", is_flag=True, help="Write an optimized object file for this machine or the GPU.")
 @click.option("--allow-unregistered-dialect", is_flag=True, help="Accept unknown attributes.")
 def command(input_path: str, output_path: str, allow_unregistered_dialect: bool, **targets: bool) -> None:
-    """Translate MLIR that has been lowered to the LLVM dialect."""
+    """Translate MLIR that has been lowered to the LLVM dialect. Of a module with kernels, only those are."""
     if sum(targets.values()) != 1:
         raise click.UsageError("give one of --mlir-to-llvmir, --mlir-to-asm and --mlir-to-object")
     if targets["mlir_to_object"] and output_path == "-" and sys.stdout.isatty():
         raise click.UsageError("an object file is not for a terminal; give -o FILE")
     module = parse_source(read_input(input_path), allow_unregistered=allow_unregistered_dialect)
-    if targets["mlir_to_object"]:
-        output = backends.to_object(module)
-    else:
-        output = (backends.to_assembly if targets["mlir_to_asm"] else backends.to_llvm_ir)(module).encode()
+    for_host, for_kernels = _WRITERS[next(flag for flag, given in targets.items() if given)]
+    output = (for_kernels if device.has_kernels(module) else for_host)(module)
     with open_output(output_path) as file:
-        file.write(output)
+        file.write(output.encode() if isinstance(output, str) else output)
 
 
 def main() -> None:

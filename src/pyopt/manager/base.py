@@ -28,7 +28,8 @@ class Pass:
         own = {field: declared for field, declared in vars(cls).items() if isinstance(declared, Option)}
         for field, declared in own.items():
             declared.name = declared.name or field.replace("_", "-")
-        cls.options = cls.options | own
+        inherited = [base.options for base in cls.__bases__ if issubclass(base, Pass)]
+        cls.options = {field: declared for options in (*inherited, own) for field, declared in options.items()}
         cls.name = name or cls.name or cls.__name__
         if name:
             _PASSES.update(dict.fromkeys([name, *aliases], cls))

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from pyopt import ir
 from pyopt.backends.llvm_ir.body import BodyWriter, refusal
 from pyopt.backends.llvm_ir.constants import global_contents
+from pyopt.backends.llvm_ir.devices import kernel_attributes, kernel_convention, kernel_metadata
 from pyopt.backends.llvm_ir.spelling import (
     calling_convention,
     function_attributes,
@@ -89,13 +90,15 @@ def _function(op: llvm.Func, intrinsics: dict[str, str]) -> Iterator[str]:
     yield words(
         "define" if body else "declare",
         _binding(op),
-        calling_convention(op),
+        kernel_convention(op) or calling_convention(op),
         *map(parameter_attributes, op.result_attributes()),
         spell_type(type.result),
         f"{symbol(op.sym_name)}({', '.join(parameters + ['...'] * type.variadic)})",
         op.unnamed_addr,
         function_attributes(op),
+        *kernel_attributes(op),
         *_placement(op.section, op.alignment),
+        kernel_metadata(op),
         "{" if body else "",
     )
     if body:

@@ -14,7 +14,9 @@ def _barrier(body: BodyWriter, op: ir.Op) -> str:
     return f"{fence} release\n  {call(body, op, 'llvm.amdgcn.s.barrier')}\n  {fence} acquire"
 
 
-@INSTRUCTIONS.register(rocdl.BlockDimX, rocdl.BlockDimY, rocdl.BlockDimZ, rocdl.GridDimX, rocdl.GridDimY, rocdl.GridDimZ)
+@INSTRUCTIONS.register(
+    rocdl.BlockDimX, rocdl.BlockDimY, rocdl.BlockDimZ, rocdl.GridDimX, rocdl.GridDimY, rocdl.GridDimZ
+)
 def _size(body: BodyWriter, op: ir.Op) -> str:
     """AMD's device library has these two functions, and so has `support/amdgpu.ll`."""
     if op.result_types != (ir.I64,):

@@ -30,14 +30,16 @@ def lower_to_llvm(
     patterns: Iterable[Pattern] = (),
     types: LLVMTypeConverter | None = None,
     full: bool = False,
+    legal: Iterable[type[ir.Op] | str] = (),
 ) -> None:
     """Lower the ops of some `dialects`, or of all, with `patterns` and then those of `LLVM_PATTERNS`.
 
-    Casts join the lowered ops to those that remain. If `full`, any op that remains is an error instead.
+    Casts join the lowered ops to those that remain. If `full`, any op that remains is an error instead,
+    unless it or its dialect is among those that are `legal`.
     """
     if dialects is None or "math" in dialects:
         make_way_for_library(root)
-    target = _Target(dialects)
+    target = _Target(dialects, legal)
     convert(root, target, _Table(patterns), types or LLVMTypeConverter(), full=full, rewriter_class=LLVMRewriter)
     if full:
         reconcile_casts(root)
@@ -47,8 +49,8 @@ def lower_to_llvm(
 
 
 class _Target(ConversionTarget):
-    def __init__(self, dialects: Collection[str] | None) -> None:
-        super().__init__(legal=["llvm", Module])
+    def __init__(self, dialects: Collection[str] | None, legal: Iterable[type[ir.Op] | str]) -> None:
+        super().__init__(legal=["llvm", Module, *legal])
         self._dialects = dialects
 
     def is_legal(self, op: ir.Op) -> bool | None:

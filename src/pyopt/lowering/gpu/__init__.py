@@ -1,0 +1,1 @@
+"""From parallel loops and contractions to kernels, and from kernels to the dialects of LLVM and a vendor."""

@@ -1,0 +1,68 @@
+"""Moves what the host would still compute, between the kernels, into kernels of one thread."""
+
+from __future__ import annotations
+
+from itertools import groupby
+
+from pyopt import ir
+from pyopt.dialects import arith, cf, gpu, memref
+from pyopt.ir import Effect, Op
+from pyopt.ir.effects import all_effects
+from pyopt.ir.registry import dialect_of
+from pyopt.ir.traits import ConstantLike, Terminator
+from pyopt.lowering.emitter import Emitter
+from pyopt.lowering.gpu.flows import Flows, is_buffer
+from pyopt.lowering.gpu.launches import open_launch
+from pyopt.rewrite.pool import ConstantPool
+
+
+def offload_scalar_work(function: Op) -> None:
+    """That is float arithmetic, and any access to the device's buffers but a single load, store or copy."""
+    flows, pool = Flows(function), ConstantPool(function)
+    pending = list(function.regions[0])
+    while pending:
+        ops = [op for op in pending.pop() if ConstantLike not in op.traits]
+        for movable, group in groupby(ops, key=_can_move):
+            run = list(group)
+            if not movable:
+                holders = (op for op in run if not isinstance(op, gpu.Launch))
+                pending += (block for op in holders for region in op.regions for block in region)
+            elif wanted := [index for index, op in enumerate(run) if _should_move(op, flows)]:
+                loads = (index for index, op in enumerate(run) if isinstance(op, memref.Load))
+                _offload(run[min(wanted[0], next(loads, len(run))) : wanted[-1] + 1], pool)
+
+
+def _can_move(op: Op) -> bool:
+    if Terminator in op.traits or any(map(is_buffer, op.results)) or isinstance(op, memref.Copy):
+        return False
+    return not any(
+        isinstance(inner, gpu.Launch | memref.ExtractAlignedPointerAsIndex)
+        or any(effect not in (Effect.READ, Effect.WRITE) for effect, _ in inner.effects())
+        for inner in op.walk()
+        if inner is op or not isinstance(inner, cf.Assert)
+    )
+
+
+def _should_move(op: Op, flows: Flows) -> bool:
+    if isinstance(op, memref.Load | memref.Store):
+        return False
+    return any(map(_computes_floats, op.walk())) or any(value in flows.on_device for _, value in all_effects(op))
+
+
+def _computes_floats(op: Op) -> bool:
+    return isinstance(op, arith.FloatBinary | arith.FloatUnary) or dialect_of(op.name) == "math"
+
+
+def _offload(run: list[Op], pool: ConstantPool) -> None:
+    """A result that the host needs comes back through a buffer of its own."""
+    host = Emitter(run[-1], pool)
+    launch, inside = open_launch(host, [], [])
+    for op in run:
+        op.move_to(inside.block, inside.anchor)
+    for result in (result for op in run for result in op.results):
+        if outside := {user for user in result.users if not launch.contains(user)}:
+            cell = ir.Builder.before(launch).emit(memref.Alloc((), ir.MemRefType((), result.type)))
+            after = ir.Builder.after(launch)
+            result.replace_uses(after.emit(memref.Load(cell, ())), outside.__contains__)
+            after.insert(memref.Dealloc(cell))
+            inside.insert(memref.Store(result, cell, ()))
