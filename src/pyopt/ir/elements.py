@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable
 from typing import Any
 
@@ -68,6 +69,22 @@ class SparseElementsAttr(ElementsAttr, weak=True):
 
     indices: DenseElementsAttr
     values: DenseElementsAttr | DenseStringsAttr
+
+    def to_dense(self) -> DenseElementsAttr:
+        if not isinstance(self.values, DenseElementsAttr):
+            raise Error(f"the elements of {self.type} are not numbers")
+        shape, size = self.type.static_shape, _element_size(self.type.element)
+        count, given = self.indices.type.static_shape[0], self.values.data
+        indices = self.indices.words() * (count * len(shape) if self.indices.is_splat else 1)
+        data = bytearray(math.prod(shape) * size)
+        for entry in range(count):
+            at = 0
+            for dim, extent in enumerate(shape):
+                at = at * extent + indices[entry * len(shape) + dim]
+            data[at * size : (at + 1) * size] = (
+                given if self.values.is_splat else given[entry * size : (entry + 1) * size]
+            )
+        return DenseElementsAttr(self.type, bytes(data))
 
 
 class Resource:

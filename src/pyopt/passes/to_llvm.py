@@ -27,8 +27,11 @@ class _ConvertDialect(Pass):
     """Casts join the lowered ops to the rest. An op that cannot be lowered, such as one on tensors, stays."""
 
     dialect: ClassVar[str]
+    index_bitwidth: int = option(default=0, help="The width of index. Only 64 is supported, which 0 stands for too.")
 
     def run(self, op: ir.Op) -> None:
+        if self.index_bitwidth not in (0, 64):
+            raise ir.Error(f"{self.name}: an index has 64 bits, so index-bitwidth cannot be {self.index_bitwidth}")
         _lower(self, op, [self.dialect])
 
 

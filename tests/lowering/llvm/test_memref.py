@@ -216,3 +216,23 @@ def test_dma_is_a_copy(striding, wanted):
 def test_a_layout_with_no_strides_is_refused():
     with pytest.raises(pyopt.Error, match="LLVM has no counterpart of the type memref<4xf32, affine_map"):
         transformed("func.func private @f(memref<4xf32, affine_map<(i) -> (i mod 2)>>)", FULL)
+
+
+@pytest.mark.parametrize("contents", ["sparse<[[0, 2], [1, 0]], [7, -3]>", "sparse<[[1, 1]], 5>", "sparse<>"])
+def test_a_sparse_global_is_written_out(contents):
+    text = f"""
+    memref.global "private" constant @k : memref<2x3xi32> = {contents}
+    func.func @f() -> memref<2x3xi32> {{
+      %k = memref.get_global @k : memref<2x3xi32>
+      return %k : memref<2x3xi32>
+    }}"""
+    lowered = transformed(text, "lower-to-llvm-pipeline")
+    assert "sparse" not in str(lowered)
+    np.testing.assert_array_equal(pyopt.run(lowered), pyopt.run(pyopt.parse(text)))
+
+
+def test_an_index_has_64_bits():
+    text = viewing("%v = memref.dim %m, %n : memref<?x?xf32>", "index")
+    assert count(transformed(text, "finalize-memref-to-llvm{index-bitwidth=64}"), "memref.dim") == 0
+    with pytest.raises(pyopt.Error, match="index-bitwidth cannot be 32"):
+        transformed(text, "finalize-memref-to-llvm{index-bitwidth=32}")

@@ -111,6 +111,8 @@ def _global(op: memref.Global, rewriter: LLVMRewriter) -> bool:
 
 def _initial_value(contents: ir.ElementsAttr, element: ir.Type) -> ir.Attribute:
     """The same bytes under the element type that LLVM has. A global of rank 0 is a scalar."""
+    if isinstance(contents, ir.SparseElementsAttr):
+        contents = contents.to_dense()
     if isinstance(contents, ir.DenseResourceAttr) and contents.type.rank and contents.type.element is element:
         return contents
     if not isinstance(contents, ir.DenseElementsAttr | ir.DenseResourceAttr):
