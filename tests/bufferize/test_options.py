@@ -26,6 +26,16 @@ LOOP = expand("""func.func @main(%a: T, %b: T) -> T {
   }
   return %r : T
 }""")
+FORALL = expand("""func.func @main(%a: T, %b: T) -> T {
+  %r = scf.forall (%i) in (1) shared_outs(%o = %a) -> T {
+    scf.forall.in_parallel { tensor.parallel_insert_slice %b into %o[0] [4] [1] : T into T }
+  }
+  return %r : T
+}""")
+CHOICE = expand("""func.func @main(%c: tensor<4xi1>, %a: T, %b: T) -> T {
+  %r = arith.select %c, %a, %b : tensor<4xi1>, T
+  return %r : T
+}""")
 STRIDED = "memref<4xi32, strided<[?], offset: ?>>"
 
 
@@ -112,6 +122,8 @@ def test_the_older_spelling_accepts_a_function_with_a_destination():
         (FRESH, "allow-return-allocs=0", 4, r"%filled \(result 0\).*--buffer-results-to-out-params"),
         (LOOP, "", 3, "%b in another buffer than %t.*allow-return-allocs-from-loops"),
         (UNKNOWN, "", 3, "allow-unknown-ops"),
+        (FORALL, "dialect-filter=tensor,func", 3, "add scf to dialect-filter"),
+        (CHOICE, "", 2, "element by element"),
         (FRESH, "must-infer-memory-space", 2, "which memory space"),
         (
             expand("func.func @main(%a: T) -> T {\n%r = arith.addi %a, %a : T\nreturn %r : T\n}"),
@@ -146,3 +158,7 @@ def test_errors_are_at_the_op_and_say_what_would_help(text, options, line, words
 def test_options_that_contradict_each_other_are_refused():
     with pytest.raises(pyopt.Error, match="need test-analysis-only"):
         bufferized(SET, "print-conflicts")
+
+
+def test_an_op_that_cannot_be_rewritten_can_still_be_analysed():
+    assert count(bufferized(CHOICE, "test-analysis-only"), "arith.select") == 1

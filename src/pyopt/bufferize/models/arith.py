@@ -5,7 +5,7 @@ from __future__ import annotations
 from pyopt import ir
 from pyopt.bufferize.buffer_types import BufferTypes
 from pyopt.bufferize.context import Context
-from pyopt.bufferize.interface import MODELS, Access, BufferType, Model
+from pyopt.bufferize.interface import MODELS, READ, Access, BufferType, Model
 from pyopt.bufferize.models._control import PATHS_MEET
 from pyopt.bufferize.models._elements import convert_elements
 from pyopt.bufferize.rewriter import BufferRewriter
@@ -39,14 +39,14 @@ class _Constant(Model):
 @MODELS.register(arith.Select)
 class _Select(Model):
     def access(self, op: arith.Select, index: int, context: Context) -> Access:
-        if op.condition.type is not ir.I1:
-            raise op.error("chooses element by element; run --convert-elementwise-to-linalg first")
-        return Access(same=op.results)
+        return Access(same=op.results) if op.condition.type is ir.I1 else READ
 
     def buffer_type(self, op: arith.Select, value: Value, types: BufferTypes) -> BufferType:
         return types.merge(value, op.operands[1:])
 
     def rewrite(self, op: arith.Select, rewriter: BufferRewriter) -> None:
+        if rewriter.was_tensor(0):
+            raise op.error("chooses element by element; run --convert-elementwise-to-linalg first")
         rewriter.keep()
         rewriter.coerce_operands(op, (1, 2), op.result_types * 2, PATHS_MEET)
 

@@ -47,6 +47,8 @@ class _ParallelInsertSlice(Model):
     """The destination is a shared output of the loop, so a copy of it would be lost."""
 
     def access(self, op: tensor.ParallelInsertSlice, index: int, context: Context) -> Access:
+        if context.model(op.block.region.op.block.region.op) is None:
+            raise op.error("can be bufferized only with its loop; add scf to dialect-filter")
         # If the source is the destination itself, a slice of that size with no gaps can only be all of it.
         dense = all(constant_integer(stride) == 1 for stride in op.strides)
         if index == 0:
