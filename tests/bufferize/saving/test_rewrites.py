@@ -260,3 +260,88 @@ def test_a_loop_costs_the_same_for_any_number_of_trips_and_spares_the_arguments(
         types=f"{T}, {T}",
     )
     assert len({cost(text, A, B, trips)[:2] for trips in (0, 1, 4, 5)}) == 1
+
+
+def test_a_concat_is_computed_within_the_padding_around_it():
+    wide, padded = "tensor<4x8xi32>", "tensor<6x9xi32>"
+    text = function(
+        product("p", "%a", "%b"),
+        product("q", "%b", "%a"),
+        f"%both = tensor.concat dim(1) %p, %q : ({T}, {T}) -> {wide}",
+        "%c = arith.constant 7 : i32",
+        "%r = tensor.pad %both low[1, 1] high[1, 0] { ^bb0(%i: index, %j: index): tensor.yield %c : i32 }",
+        f": {wide} to {padded}",
+        types=padded,
+    )
+    assert cost(text, A, B)[:2] == (1, 0)
+
+
+def test_stacked_results_are_computed_in_the_stack():
+    one, stack = "tensor<4x1x4xi32>", "tensor<4x2x4xi32>"
+    text = function(
+        product("p", "%a", "%b"),
+        product("q", "%p", "%a"),
+        *(f"%{x}1 = tensor.expand_shape %{x} [[0], [1, 2]] output_shape [4, 1, 4] : {T} into {one}" for x in "pq"),
+        f"%r = tensor.concat dim(1) %p1, %q1 : ({one}, {one}) -> {stack}",
+        types=stack,
+    )
+    assert cost(text, A, B)[:2] == (1, 0)
+
+
+@pytest.mark.parametrize(("permutation", "folds"), [([2, 0, 1], True), ([2, 1, 0], False)])
+def test_a_transpose_folds_through_a_collapse_of_dimensions_that_it_keeps_together(permutation, folds):
+    given, turned = "tensor<2x2x4xi32>", "tensor<4x2x2xi32>"
+    text = function(
+        f"%e = tensor.empty() : {turned}",
+        f"%t = linalg.transpose ins(%b : {given}) outs(%e : {turned}) permutation = {permutation}",
+        f"%flat = tensor.collapse_shape %t [[0], [1, 2]] : {turned} into {T}",
+        product("r", "%a", "%flat"),
+        arguments=f"%a: {T}, %b: {given}",
+    )
+    assert cost(text, A, numbers(2, 2, 4)).allocations == (1 if folds else 2)
+
+
+def test_a_transpose_folds_through_an_expansion():
+    split = "tensor<2x2x4xi32>"
+    text = function(
+        transposed("t", "%b"),
+        f"%split = tensor.expand_shape %t [[0, 1], [2]] output_shape [2, 2, 4] : {T} into {split}",
+        new("r", "add", "%a", "%split", type=split),
+        arguments=f"%a: {split}, %b: {T}",
+        types=split,
+    )
+    assert count(agreeing(text, "fold-rearrangements", numbers(2, 2, 4), B), "linalg.transpose") == 0
+
+
+def test_a_widened_tensor_with_several_readers_never_exists():
+    maps, loops = ["(i, j) -> (i, j)"] * 2, ["parallel"] * 2
+    widening = generic(
+        "w", "%a : tensor<4x4xi8>", maps, loops, T, "%y = arith.extsi %x : i8 to i32 linalg.yield %y : i32"
+    )
+    text = function(
+        widening.replace("%x: i32", "%x: i8"),
+        row_sums("s", "%w"),
+        new("p", "mul", "%w", "%w"),
+        row_sums("r", "%p"),
+        arguments="%a: tensor<4x4xi8>",
+        results="%r, %s",
+        types="tensor<4xi32>, tensor<4xi32>",
+    )
+    assert cost(text, A.astype("i1")).peak_bytes == 32
+
+
+@pytest.mark.parametrize(("rows", "costs"), [(1, (1, 0)), (2, (2, 1))])
+def test_a_loop_reads_its_init_in_place_where_no_earlier_trip_wrote(rows, costs):
+    part, box = f"tensor<{rows}x4xi32>", f"[%i, 0] [{rows}, 4] [1, 1]"
+    text = function(
+        "%c0 = arith.constant 0 : index %c1 = arith.constant 1 : index %c3 = arith.constant 3 : index",
+        product("p", "%a", "%b"),
+        f"""%r = scf.for %i = %c0 to %c3 step %c1 iter_args(%t = %p) -> {T} {{
+          %old = tensor.extract_slice %p{box} : {T} to {part}
+          %place = tensor.extract_slice %t{box} : {T} to {part}
+          %new = linalg.mul ins(%old, %old : {part}, {part}) outs(%place : {part}) -> {part}
+          %u = tensor.insert_slice %new into %t{box} : {part} into {T}
+          scf.yield %u : {T}
+        }}""",
+    )
+    assert cost(text, A, B)[:2] == costs

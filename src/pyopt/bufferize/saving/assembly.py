@@ -7,9 +7,9 @@ from itertools import accumulate
 from typing import NamedTuple
 
 from pyopt import ir
-from pyopt.bufferize.interface import tensors
+from pyopt.bufferize.interface import tensors, value_at
 from pyopt.bufferize.saving.reuse import replace_destination
-from pyopt.bufferize.saving.uses import Role, Uses, analyse_functions, destination_of
+from pyopt.bufferize.saving.uses import Role, Uses, analyse_functions, destination_of, is_static, is_unit_reshape
 from pyopt.dialects import linalg, tensor
 from pyopt.ir import Builder, MixedIndex, Op, Use, Value
 
@@ -28,6 +28,7 @@ def assemble_in_place(root: Op) -> int:
 class _Piece(NamedTuple):
     value: Value[ir.TensorType]
     corner: Sequence[MixedIndex]
+    sizes: ir.Shape
     start: Use | None
     """The destination that is to be its place in the whole; None if it must be copied there."""
 
@@ -38,6 +39,10 @@ class _Assembler:
         self._uses = uses
         self._claimed: dict[Value, None] = {}
         """The tensors that some chain has passed. A tensor can lie in only one place."""
+        self._assembled: dict[Value, Use] = {}
+        """For each pad or concat that is now built within an empty tensor, the first use of that."""
+        self._wholes: dict[Value, None] = {}
+        """Those empty tensors."""
         self._origins: dict[Value, Value] = {}
         """For each updated tensor, the first destination in its chain."""
 
@@ -60,9 +65,10 @@ class _Assembler:
         # What is still to be read of the destination must not be overwritten early.
         others = [user for user, _ in self._uses.contents(op.dest).uses[-2:] if user is not op]
         after = max([*(self._position(value) for value in op.operands[1:]), *map(self._uses.end.__getitem__, others)])
-        if start := self._find_start(op.source, op, after):
-            place = tensor.ExtractSlice(op.dest, op.offsets, op.sizes, op.strides, op.source.type)
-            self._redirect(start, op.source, place)
+        piece = _unexpanded(op.source)
+        if start := self._find_start(piece, op, after):
+            op.source = piece
+            self._redirect(start, piece, tensor.ExtractSlice(op.dest, op.offsets, op.sizes, op.strides, piece.type))
 
     def _replaces_everything(self, op: tensor.InsertSlice) -> bool:
         """And the destination is a temporary, so that it does not matter which buffer the result has."""
@@ -78,14 +84,15 @@ class _Assembler:
         (border,) = body.terminator.operands
         is_uniform = body.first is body.last and border.block is not body and ir.element_of(border.type) is border.type
         if is_uniform and (start := self._find_start(op.source, op, self._position(border))):
-            self._assemble(op, [_Piece(op.source, op.low, start)], border)
+            self._assemble(op, [_Piece(op.source, op.low, op.source.type.shape, start)], border)
 
     def _concat(self, op: tensor.Concat) -> None:
         offsets = accumulate((value.type.static_shape[op.dim] for value in op.inputs), initial=0)
         pieces, after = [], 0
-        for value, offset in sorted(zip(op.inputs, offsets, strict=False), key=lambda pair: self._position(pair[0])):
-            corner = [offset if dim == op.dim else 0 for dim in range(value.type.rank)]
-            pieces.append(_Piece(value, corner, self._find_start(value, op, after)))
+        parts = zip(map(_unexpanded, op.inputs), op.inputs, offsets, strict=False)
+        for value, given, offset in sorted(parts, key=lambda part: self._position(part[0])):
+            corner = [offset if dim == op.dim else 0 for dim in range(given.type.rank)]
+            pieces.append(_Piece(value, corner, given.type.shape, self._find_start(value, op, after)))
             after = self._position(value) if pieces[-1].start else after
         if any(piece.start for piece in pieces):
             self._assemble(op, sorted(pieces, key=lambda piece: piece.start is None), None)
@@ -94,19 +101,22 @@ class _Assembler:
         """Each piece is taken out of the whole, computed and put back before the next one starts."""
         assert pieces[0].start is not None
         builder = Builder(op.block, pieces[0].start[0], op.location)
-        whole = builder.emit(tensor.Empty([], op.results[0].type))
+        whole = empty = builder.emit(tensor.Empty([], op.results[0].type))
         whole.name = op.results[0].name
         if border is not None:
             whole = builder.emit(linalg.Fill([border], [whole]))
-        for value, corner, start in pieces:
-            box = corner, value.type.shape, [1] * len(corner)
+        for value, corner, sizes, start in pieces:
+            box = corner, sizes, [1] * len(corner)
             if start:
                 self._redirect(start, value, tensor.ExtractSlice(whole, *box, value.type))
             builder.anchor = value.op.next if start and value.op else op
             insertion = builder.insert(tensor.InsertSlice(value, whole, *box))
-            self._uses.stands_for(insertion, op)
+            self._uses.stands_for(insertion, value.op if start and value.op else op)
             whole = insertion.result
         op.replace_with([whole])
+        self._assembled[whole] = first_use = next(iter(empty.uses))
+        self._wholes[empty] = None
+        self._uses.stands_for(first_use[0], pieces[0].start[0])
 
     def _position(self, value: Value) -> int:
         return self._uses.end.get(value.op, 0) if value.op else 0
@@ -114,10 +124,17 @@ class _Assembler:
     def _find_start(self, piece: Value, user: Op, after: int) -> Use | None:
         """The earliest destination past a position whose contents do not matter, in the chain that gives `piece`."""
         start, value = None, piece
-        while isinstance(op := value.op, linalg.Structured) and op.block is user.block and value not in self._claimed:
-            if self._uses.start.get(op, 0) <= after or not self._may_have_gaps(value, value is piece):
+        while (op := value.op) and op.block is user.block and value not in self._claimed:
+            inner = self._assembled.get(value)
+            if not (inner or isinstance(op, linalg.Structured)):
                 break
             self._claimed[value] = None
+            if self._uses.start.get(inner[0] if inner else op, 0) <= after or not self._may_have_gaps(
+                value, value is piece
+            ):
+                break
+            if not isinstance(op, linalg.Structured):
+                return inner
             index = op.destination_indices[value.index]
             value = op.operands[index]
             if isinstance(value.op, tensor.ExtractSlice):  # the program has chosen a place for it
@@ -128,18 +145,36 @@ class _Assembler:
 
     def _may_have_gaps(self, value: Value, is_last: bool) -> bool:
         """A reshape or a return may need it without them, and a second writer would need a copy."""
-        roles = [self._uses.role(*use) for use in value.uses]
+        roles = [self._uses.role(*use) for use in value.uses if not _is_expanded_piece(use[0])]
         writes = roles.count(Role.OVERWRITE) + roles.count(Role.UPDATE)
         if Role.VIEW in roles or Role.ESCAPE in roles:
             return False
         return Role.UPDATE not in roles if is_last else writes == 1
 
     def _redirect(self, start: Use, piece: Value, place: tensor.ExtractSlice) -> None:
-        replace_destination(*start, Builder.before(start[0]).emit(place))
+        Builder.before(start[0]).insert(place)
+        old = value_at(start)
+        for use in list(old.uses) if old in self._wholes else [start]:
+            replace_destination(*use, place.result)
         self.count += 1
         for user, index in list(piece.uses):
-            if not piece.type.dynamic_dims and self._uses.role(user, index) is Role.OVERWRITE:
+            if is_static(piece) and self._uses.role(user, index) is Role.OVERWRITE:
                 user.set_operand(index, Builder.before(user).emit(tensor.Empty([], piece.type)))
+
+
+def _is_expanded_piece(op: Op | None) -> bool:
+    """Whether it adds dimensions of size 1 only to fit a larger tensor, which a slice of lower rank does as well."""
+    if not (isinstance(op, tensor.ExpandShape) and is_unit_reshape(op) and is_static(op.result)):
+        return False
+    return all(
+        isinstance(user, tensor.Concat) or (isinstance(user, tensor.InsertSlice) and index == 0)
+        for user, index in op.result.uses
+    )
+
+
+def _unexpanded(piece: Value[ir.TensorType]) -> Value[ir.TensorType]:
+    op = piece.op
+    return op.source if isinstance(op, tensor.ExpandShape) and _is_expanded_piece(op) else piece
 
 
 def _is_static(op: tensor.Pad | tensor.Concat) -> bool:

@@ -21,6 +21,9 @@ _SLACK = 1.125
 
 def fuse_for_memory(root: Op) -> int:
     """Returns how many producers were fused."""
+    for conversion in root.walk(linalg.Structured):
+        if _widens(conversion):
+            _give_to_each_reader(conversion)
     count = 0
     for uses in analyse_functions(root):
         # From the end, each small producer moves into a growing consumer, and not the other way round.
@@ -32,6 +35,26 @@ def fuse_for_memory(root: Op) -> int:
             elif isinstance(op, linalg.Structured) and _may_grow(op := _without_unused_results(op, uses)):
                 count += _Consumer(op, uses).absorb()
     return count
+
+
+def _widens(op: linalg.Structured) -> bool:
+    """Whether it only converts to a wider type. To do that again costs less than to load the wider elements."""
+    first = op.payload.first
+    is_conversion = isinstance(first, arith.ExtF | arith.ExtSI | arith.ExtUI) and first.next is op.payload.last
+    return is_conversion and len(op.operands) == 2 and len(op.results) == 1 and not op.payload_uses(1)
+
+
+def _give_to_each_reader(op: linalg.Structured) -> None:
+    """If each can then fuse it. The twins stand where the op does, so that no read moves."""
+    result = op.results[0]
+    for user, index in result.uses:
+        if not (isinstance(user, linalg.Structured) and user.block is op.block and index < len(user.inputs)):
+            return
+        if not (_may_grow(user) and _reads_once(user, user.indexing_maps[index])):
+            return
+    for user in result.users[1:]:
+        twin = Builder.before(op).emit(op.clone())
+        user.set_operands([twin if operand is result else operand for operand in user.operands])
 
 
 def _may_grow(op: linalg.Structured) -> bool:

@@ -9,9 +9,8 @@ from pyopt import ir
 from pyopt.bufferize.interface import is_tensor
 from pyopt.bufferize.placement.editing import append_result
 from pyopt.bufferize.saving.reuse import can_overwrite, overwrite, replace_destination
-from pyopt.bufferize.saving.uses import Uses, analyse_functions, destination_of
-from pyopt.dialects import bufferization, linalg, scf, tensor
-from pyopt.dialects._control import CountedLoop
+from pyopt.bufferize.saving.uses import CountedLoop, Uses, analyse_functions, destination_of, is_static
+from pyopt.dialects import arith, bufferization, linalg, scf, tensor
 from pyopt.ir import Block, Builder, Op, Value
 
 _MOST_TRIED = 16
@@ -20,6 +19,15 @@ _MOST_TRIED = 16
 
 def recycle_loop_buffers(root: Op) -> int:
     """Returns how many allocations have left a loop."""
+    for loop in root.walk(scf.For):
+        for init, argument, value in zip(loop.inits, loop.iter_args, loop.yielded, strict=True):
+            if (
+                isinstance(op := value.op, tensor.InsertSlice)
+                and op.dest is argument
+                and len(init.uses) > 1
+                and _moves_on(op, loop)
+            ):
+                _read_from_carried(op, init)
     count = 0
     for uses in analyse_functions(root):
         # Inner loops first: each may then work in a buffer of the loop around it.
@@ -29,6 +37,30 @@ def recycle_loop_buffers(root: Op) -> int:
             elif isinstance(op, scf.While) and op.condition_op.operands[1:] == op.before_block.arguments:
                 count += _Loop(op, op.after_block, op.after_block.arguments, uses).recycle()
     return count
+
+
+def _moves_on(part: tensor.Slice, loop: scf.For) -> bool:
+    """Whether no two trips have an element of the slice in common."""
+    step = arith.constant_integer(loop.step) or 1
+    return any(
+        offset is loop.induction_variable and isinstance(size, int) and size <= step and stride == 1
+        for offset, size, stride in zip(part.offsets, part.sizes, part.strides, strict=True)
+    )
+
+
+def _read_from_carried(insertion: tensor.InsertSlice, init: Value) -> None:
+    """No earlier trip has replaced this slice, so it is the same in the init and in the carried tensor."""
+    carried, box = insertion.dest, (insertion.offsets, insertion.sizes, insertion.strides)
+    reads = [
+        op
+        for op in insertion.block
+        if isinstance(op, tensor.ExtractSlice) and op.source in (init, carried)
+        if (op.offsets, op.sizes, op.strides) == box and op.result.type is insertion.source.type
+    ]
+    for op in reads:
+        op.source = carried
+        if op is not reads[0]:
+            op.replace_with(reads[0].results)
 
 
 class _Loop:
@@ -70,7 +102,7 @@ class _Loop:
         if argument.type is not op.operands[index].type or not self._is_spare(argument):
             return False
         last_use = uses.contents(argument).last_use
-        if last_use < uses.start[op] and not argument.type.dynamic_dims:
+        if last_use < uses.start[op] and is_static(argument):
             replace_destination(op, index, argument)
         elif (
             last_use <= uses.end[op] and isinstance(op, linalg.Structured) and can_overwrite(op, index, argument, uses)
@@ -86,7 +118,7 @@ class _Loop:
         """Carry a second buffer: each trip reads one and writes the other."""
         (op, index), argument, loop = self._new[position], self._arguments[position], self._op
         empty, type = op.operands[index], argument.type
-        if type is not empty.type or type.dynamic_dims or not self._is_spare(argument):
+        if type is not empty.type or not is_static(argument) or not self._is_spare(argument):
             return
         second = self._body.add_argument(type, empty.location)
         second.name = empty.name

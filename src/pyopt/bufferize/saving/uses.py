@@ -6,16 +6,17 @@ import enum
 import math
 from bisect import bisect_right, insort
 from collections.abc import Iterator
+from typing import TypeAlias
 
 from pyopt import ir
 from pyopt.bufferize.context import Context
 from pyopt.bufferize.interface import is_tensor, tensors
 from pyopt.bufferize.options import Options
-from pyopt.dialects import bufferization, cf, scf, tensor
-from pyopt.dialects._control import CountedLoop
+from pyopt.dialects import affine, bufferization, cf, scf, tensor
 from pyopt.ir import Block, Effect, Op, Use, Value
 from pyopt.ir.traits import Terminator
 
+CountedLoop: TypeAlias = scf.For | affine.For
 VIEWS = (tensor.ExtractSlice, tensor.Cast, tensor.CollapseShape, tensor.ExpandShape)
 _NEW = (tensor.Empty, tensor.Pad, tensor.Concat, tensor.Splat, tensor.Generate, tensor.FromElements)
 _NAMES_A_BUFFER = (bufferization.MaterializeInDestination, bufferization.ToBuffer, bufferization.DeallocTensor)
@@ -160,6 +161,18 @@ def destination_of(value: Value) -> Value | None:
     if isinstance(op, ir.DestinationStyle):
         return tensors(op.operands[index] for index in op.destination_indices)[value.index]
     return None
+
+
+def is_unit_reshape(op: Op | None) -> bool:
+    """Whether it only adds or removes dimensions of size 1."""
+    if not isinstance(op, tensor.CollapseShape | tensor.ExpandShape):
+        return False
+    before, after = ([size for size in value.type.shape if size != 1] for value in (op.source, op.result))
+    return before == after
+
+
+def is_static(value: Value) -> bool:
+    return isinstance(value.type, ir.TensorType) and not value.type.dynamic_dims
 
 
 def erase_with_sources(op: Op) -> None:
