@@ -9,9 +9,11 @@ import sys
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Literal, NamedTuple
 
 from pyopt import ir
 from pyopt.backends.host import binding
+from pyopt.backends.llvm_ir.devices import kernel_convention
 from pyopt.backends.llvm_ir.module import write_module
 from pyopt.dialects import builtin, gpu, llvm, nvvm
 from pyopt.dialects._devices import DeviceTarget
@@ -20,44 +22,51 @@ _PTX_VERSION = "+ptx78"
 """The first that knows every chip that the passes do."""
 
 
+class Kernels(NamedTuple):
+    """One module with a copy of all the device's code. `names` are those that the kernels have there."""
+
+    module: ir.Op
+    target: DeviceTarget
+    names: dict[ir.SymbolRefAttr, str]
+
+
 def has_kernels(module: ir.Op) -> bool:
     return any(isinstance(op, gpu.Module) for op in module.regions[0].entry)
 
 
 def kernels_to_llvm_ir(module: ir.Op) -> str:
     """The LLVM IR of all the kernels in `module`."""
-    kernels, target = _gather(module)
-    return write_module(kernels, target.text("triple"), "")
+    kernels = gather_kernels(module)
+    return write_module(kernels.module, kernels.target.text("triple"), "")
 
 
 def kernels_to_assembly(module: ir.Op) -> str:
     """Optimized PTX or AMDGCN."""
-    return _compile(*_gather(module), "asm").decode()
+    return compile_kernels(gather_kernels(module), "asm").decode()
 
 
 def kernels_to_object(module: ir.Op) -> bytes:
     """A relocatable object for AMD. For NVIDIA it is a cubin, which only `ptxas` can make."""
-    kernels, target = _gather(module)
-    if not isinstance(target, nvvm.Target):
-        return _compile(kernels, target, "object")
+    kernels = gather_kernels(module)
+    if not isinstance(kernels.target, nvvm.Target):
+        return compile_kernels(kernels, "object")
     if (ptxas := shutil.which("ptxas")) is None:
         raise ir.Error("an object file for NVIDIA needs ptxas on PATH; the package nvidia-cuda-nvcc has it")
     with tempfile.TemporaryDirectory() as folder:
         source, cubin = Path(folder, "kernels.ptx"), Path(folder, "kernels.cubin")
-        source.write_bytes(_compile(kernels, target, "asm"))
-        _run("ptxas", [ptxas, f"-arch={target.text('chip')}", str(source), "-o", str(cubin)], "", kernels)
+        source.write_bytes(compile_kernels(kernels, "asm"))
+        _run("ptxas", [ptxas, f"-arch={kernels.target.text('chip')}", str(source), "-o", str(cubin)], "", module)
         return cubin.read_bytes()
 
 
-def _gather(module: ir.Op) -> tuple[ir.Op, DeviceTarget]:
-    """One module with a copy of every kernel, and the target that they share."""
+def gather_kernels(module: ir.Op) -> Kernels:
     parts = [op for op in module.regions[0].entry if isinstance(op, gpu.Module)]
     target = _target(parts[0])
     for part in parts:
         if _target(part) is not target:
             raise part.error(f"is for {_target(part)}, so it cannot be in one file with code for {target}")
     merged = builtin.Module(body=ir.Block(), location=module.location)
-    table = ir.SymbolTable(merged)
+    table, entries = ir.SymbolTable(merged), {}
     for part in parts:
         copy, names = part.clone(), {}
         ops = list(copy.walk())
@@ -68,12 +77,14 @@ def _gather(module: ir.Op) -> tuple[ir.Op, DeviceTarget]:
             if not (op.is_external and table.get(old)):
                 op.sym_name = old if op.is_external else _identifier(old)
                 names[old] = table.insert(op.detach())
+            if isinstance(op, llvm.Func) and kernel_convention(op):
+                entries[ir.SymbolRefAttr(part.sym_name, (old,))] = op.sym_name
         for op in ops:
             if isinstance(op, llvm.AddressOf):
                 op.global_name = names.get(op.global_name, op.global_name)
             elif isinstance(op, llvm.Call) and op.callee:
                 op.callee = names.get(op.callee, op.callee)
-    return merged, target
+    return Kernels(merged, target, entries)
 
 
 def _identifier(name: str) -> str:
@@ -88,20 +99,21 @@ def _target(module: gpu.Module) -> DeviceTarget:
     raise module.error("names no target; run --convert-gpu-to-nvvm or --convert-gpu-to-rocdl")
 
 
-def _compile(kernels: ir.Op, target: DeviceTarget, form: str) -> bytes:
+def compile_kernels(kernels: Kernels, form: Literal["asm", "object"]) -> bytes:
+    module, target, _ = kernels
     binding()  # says what to install
     features = target.text("features")
     if isinstance(target, nvvm.Target) and "features" not in dict(target.settings):
         features = _PTX_VERSION
     worker = [sys.executable, "-P", str(Path(__file__).with_name("device_worker.py"))]
     command = [*worker, target.text("triple"), target.text("chip"), features, form]
-    return _run("LLVM", command, write_module(kernels, "", ""), kernels)
+    return _run("LLVM", command, write_module(module, "", ""), module)
 
 
-def _run(tool: str, command: Sequence[str], text: str, kernels: ir.Op) -> bytes:
+def _run(tool: str, command: Sequence[str], text: str, module: ir.Op) -> bytes:
     """LLVM only warns of a chip that it does not know, and goes on with another."""
     done = subprocess.run(command, input=text.encode(), capture_output=True, check=False)
     if done.returncode or b"not a recognized" in done.stderr:
         reason = done.stderr.decode(errors="replace").strip()[:1000] or f"it ended with status {done.returncode}"
-        raise ir.Error(f"{tool} cannot compile these kernels: {reason}", kernels.location)
+        raise ir.Error(f"{tool} cannot compile these kernels: {reason}", module.location)
     return done.stdout

@@ -60,7 +60,7 @@ _FLAGS: list[click.Parameter] = [
     _Check("--stats", is_flag=True, help="Report allocations, copies, bytes copied and peak bytes."),
     _Check("--max-steps", metavar="N", type=_COUNT, help="Stop after this many ops. By default a billion."),
     _Check("--max-memory", metavar="SIZE", callback=_size, help="Stop if buffers take more than this: 64K, 512M, 2G."),
-    _Engine("--engine", type=click.Choice(["interp", "native"]), default="interp", help="Interpret, or compile."),
+    _Engine("--engine", type=click.Choice(["interp", "native", "cuda"]), default="interp", help="What runs the code."),
     _Engine("--threads", metavar="N", type=_COUNT, help="The most threads for native code. By default, all cores."),
     _Engine("--benchmark", metavar="N", type=_COUNT, help="Call the function N times, and report the timings."),
     Flag("--allow-unregistered-dialect", is_flag=True, help="Keep unknown ops; running one is an error."),
@@ -82,7 +82,7 @@ def command(input_path: str, **flags: Any) -> int:
     signature = signature_of(function, flags["signature"])
     seed = flags["seed"] if flags["random_inputs"] else None
     arguments = gather_arguments(function, signature, flags["inputs"], flags["given"], seed)
-    engine = _interpret if flags["engine"] == "interp" else _run_native
+    engine = {"interp": _interpret, "native": _run_native, "cuda": _run_cuda}[flags["engine"]]
     results = engine(module, arguments, flags)
     if flags["outputs"]:
         save_results(results, flags["outputs"])
@@ -114,6 +114,13 @@ def _run_native(module: ir.Op, arguments: Sequence[Any], flags: dict[str, Any]) 
     compiled = backends.compile(module, entry=flags["entry"], signature=flags["signature"], threads=flags["threads"])
     results = _timed(lambda: compiled(*arguments), flags["benchmark"])
     return results if isinstance(results, tuple) else [] if results is None else [results]
+
+
+def _run_cuda(module: ir.Op, arguments: Sequence[Any], flags: dict[str, Any]) -> Sequence[Any]:
+    from pyopt.backends import cuda
+
+    with cuda.load(module, entry=flags["entry"], signature=flags["signature"], stream=sys.stdout) as run:
+        return _timed(lambda: run(arguments), flags["benchmark"]).results
 
 
 def _timed(call: Callable[[], T], repeats: int | None) -> T:

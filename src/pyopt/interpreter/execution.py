@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple, TextIO
 
 from pyopt import ir
+from pyopt.interpreter.accelerator import Accelerator
 from pyopt.interpreter.calling import check_mutable, convert_arguments, entry_function, signature_of
 from pyopt.interpreter.machine import MAX_STEPS, Machine
 from pyopt.interpreter.memory import Allocation, Statistics
@@ -75,11 +76,12 @@ def execute(
     stream: TextIO | None = None,
     max_steps: int = MAX_STEPS,
     max_memory: int | None = None,
+    accelerator: Accelerator | None = None,
 ) -> Outcome:
     """Run verified IR of any level, and return what it did as data. The arguments are never changed.
 
     `callbacks` stand for the external functions of those names. A fault raises `pyopt.Error`; what stops the run
-    through no fault of the program raises its subclass `CannotRunError`.
+    through no fault of the program raises its subclass `CannotRunError`. Kernels run on `accelerator`, if given.
     """
     with refusing():
         function = entry_function(module, entry)
@@ -87,6 +89,7 @@ def execute(
         arrays = convert_arguments(function, signature, arguments)
     captured = io.StringIO()
     machine = Machine(stream or captured, callbacks or {}, max_steps, max_memory)
+    machine.accelerator = accelerator
     convention = (CONVENTIONS.get(type(function)) or Convention)(machine.memory, function, signature)
     with machine.running(function):
         with refusing():

@@ -20,6 +20,7 @@ from pyopt.interpreter.refusals import CannotRunError
 from pyopt.interpreter.transfers import Dma
 
 if TYPE_CHECKING:
+    from pyopt.interpreter.accelerator import Accelerator
     from pyopt.interpreter.threads import Thread
 
 MAX_STEPS = 10**9
@@ -33,8 +34,8 @@ class Machine:
     """What an evaluator can reach: `memory`, `output`, `symbols`, `globals` and `call`."""
 
     __slots__ = (
-        "_compiled", "_depth", "_max_steps", "_waits", "callbacks", "dma", "globals", "memory", "output", "steps",
-        "symbols", "thread",
+        "_compiled", "_depth", "_max_steps", "_waits", "accelerator", "callbacks", "dma", "globals", "memory", "output",
+        "steps", "symbols", "thread",
     )  # fmt: skip
 
     def __init__(
@@ -49,6 +50,8 @@ class Machine:
         self.steps = self._max_steps = max_steps
         """How many more ops may run."""
         self.dma = Dma()
+        self.accelerator: Accelerator | None = None
+        """What runs kernels, if they are not simulated."""
         self.thread: Thread | None = None
         """The thread of a kernel that is running, or None on the host."""
         self._depth = 0

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from pyopt import ir
-from pyopt.dialects._functions import ATTRIBUTE_LISTS, FUNCTION_TYPE, Signature, listed, verify_function
+from pyopt.dialects._functions import ATTRIBUTE_LISTS, FUNCTION_TYPE, Signature, listed, verify_function, verify_return
 from pyopt.dialects.gpu.attributes import SelectObject
 from pyopt.dialects.gpu.attributions import WORKGROUP_COUNT, AttributingOp, Attributions, verify_attributions
 from pyopt.ir import Body, Flag, Op, Operands, OptionalProperty, Property, kinds
@@ -117,7 +117,4 @@ class Return(Op, name="gpu.return", traits=[Pure, ReturnLike, Terminator, has_pa
     format = "attr-dict ($values^ `:` type($values))?"
 
     def verify(self) -> None:
-        function = self.parent_op
-        assert isinstance(function, Func)
-        if self.operand_types != (declared := function.function_type.results):
-            raise self.error(f"gives {listed(self.operand_types)}, but @{function.sym_name} returns {listed(declared)}")
+        verify_return(self)

@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 from pyopt import ir
-from pyopt.dialects._shaped import verify_alike, verify_dynamic_sizes
+from pyopt.dialects._shaped import verify_alike, verify_dynamic_sizes, verify_layout_symbols
 from pyopt.dialects.gpu.asynchronous import AsyncOp
 from pyopt.dialects.gpu.attributes import ASYNC_TOKEN
 from pyopt.ir import Effect, Flag, Op, Operand, Operands, OptionalResult, Result
 from pyopt.ir.constraints import Index, RankedMemRef, instance_of
-from pyopt.ir.diagnostics import counted
 
 
 class Alloc(AsyncOp, name="gpu.alloc"):
@@ -25,11 +24,7 @@ class Alloc(AsyncOp, name="gpu.alloc"):
     def verify(self) -> None:
         type = self.memref.type
         verify_dynamic_sizes(self, self.dynamic_sizes, type)
-        symbols = type.layout.num_symbols if isinstance(type.layout, ir.AffineMap) else 0
-        if isinstance(type.layout, ir.StridedLayout):
-            symbols = (*type.layout.strides, type.layout.offset).count(None)
-        if len(self.symbol_operands) != symbols:
-            raise self.error(f"needs {counted(symbols, 'symbol')} for {type}, but has {len(self.symbol_operands)}")
+        verify_layout_symbols(self, self.symbol_operands, type)
 
 
 class Dealloc(AsyncOp, name="gpu.dealloc"):

@@ -41,26 +41,41 @@ def _alloc(machine: Machine, op: gpu.Alloc, dynamic_sizes: Sequence[int]) -> Any
     buffer = MemRef.allocate(machine.memory, type, filled_shape(type, dynamic_sizes), op, "device")
     if not op.host_shared:
         buffer.allocation.hide_from_host()
+    if machine.accelerator:
+        if op.host_shared:
+            raise CannotRunError("a 'host_shared' buffer can only be simulated")
+        machine.accelerator.allocate(buffer)
     return (buffer, 0) if op.async_token else buffer
 
 
 @evaluates(gpu.Dealloc)
 def _dealloc(machine: Machine, op: gpu.Dealloc, memref: MemRef) -> Any:
     machine.memory.free(memref.allocation.address, op, "device")
+    if machine.accelerator:
+        machine.accelerator.free(memref)
     return _token(op)
 
 
 @evaluates(gpu.Memcpy)
 def _memcpy(machine: Machine, op: gpu.Memcpy, dst: MemRef, src: MemRef) -> Any:
     with machine.memory.on_device():
-        dst.copy_from(src, op)
+        if machine.accelerator:
+            machine.accelerator.copy(src, dst, op)
+        else:
+            dst.copy_from(src, op)
     return _token(op)
 
 
 @evaluates(gpu.Memset)
 def _memset(machine: Machine, op: gpu.Memset, dst: MemRef, value: Any) -> Any:
+    filled = (
+        MemRef.allocate(machine.memory, op.dst.type.replace(layout=None), dst.shape, op) if machine.accelerator else dst
+    )
     with machine.memory.on_device():
-        dst.write(as_shaped(value, op.value.type), op)
+        filled.write(as_shaped(value, op.value.type), op)
+        if machine.accelerator:
+            machine.accelerator.copy(filled, dst, op)
+            machine.memory.free(filled.allocation.address, op, "heap")
     return _token(op)
 
 
@@ -105,6 +120,10 @@ def _launch_func(
         raise CannotRunError(f"the kernel {op.kernel} has no body to run")
     launch = _described(op, grid_size, block_size, dynamic_shared_memory_size, _warp_size(kernel))
     _check_promises(kernel, launch)
+    if machine.accelerator:
+        shared_bytes = int(dynamic_shared_memory_size or 0)
+        machine.accelerator.launch(op, launch.grid_size, launch.block_size, shared_bytes, kernel_operands)
+        return _token(op)
     body, arguments = kernel.regions[0], _passed(kernel, kernel_operands)
 
     def start(thread: Thread) -> Any:

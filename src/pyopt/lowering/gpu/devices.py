@@ -65,6 +65,14 @@ def find_device(vendor: Vendor, chip: str | None) -> Device:
     return known[chip or next(iter(known))]
 
 
+def newest_nvidia_chip(capability: int) -> str:
+    """The best whose PTX a GPU of that compute capability, such as 90, can run."""
+    for device in _DEVICES:
+        if device.vendor == "nvptx" and int(device.chip.removeprefix("sm_")) <= capability:
+            return device.chip
+    raise ir.Error(f"this GPU is an sm_{capability}, which is older than any that is supported")
+
+
 def is_shared(type: ir.Type) -> bool:
     """Whether it is a memref in workgroup memory."""
     if not isinstance(type, ir.MEMREF_TYPES):
