@@ -25,9 +25,10 @@ def test_every_op_can_be_run():
 def test_every_op_on_tensors_has_a_bufferization_model():
     take_no_tensor = {"bufferization.clone", "bufferization.dealloc", "cf.assert", "scf.forall.in_parallel"}
     take_no_tensor |= {"linalg.index", "linalg.yield", "tensor.yield"}
-    refused_on_tensors = {"func.call_indirect", "scf.parallel", "scf.reduce", "scf.reduce.return"}
+    refused_on_tensors = {"func.call_indirect"}
+    become_sequential = {"scf.parallel", "scf.reduce", "scf.reduce.return"}
     dialects = ["bufferization", "cf", "func", "linalg", "scf", "tensor"]
-    assert lacking(MODELS.get, dialects) <= take_no_tensor | refused_on_tensors
+    assert lacking(MODELS.get, dialects) <= take_no_tensor | refused_on_tensors | become_sequential
 
 
 def test_every_op_of_the_lowest_dialects_reaches_llvm():

@@ -50,6 +50,15 @@ CASES = {
       %t = bufferization.alloc_tensor() copy(%a) : T
       %u = tensor.insert %v into %t[%c0] : T
       %r = bufferization.materialize_in_destination %u in %a : (T, T) -> T"""),
+    "parallel reduction of tensors": ("T", """
+      %r = scf.parallel (%i) = (%c0) to (%c3) step (%c1) init (%a) -> T {
+        %u = tensor.insert %v into %a[%i] : T
+        scf.reduce(%u : T) {
+        ^bb0(%p: T, %q: T):
+          %s = linalg.add ins(%p, %q : T, T) outs(%q : T) -> T
+          scf.reduce.return %s : T
+        }
+      }"""),
     "affine.if": ("T", """
       %r = affine.if affine_set<()[n] : (n - 1 >= 0)>()[%c2] -> T {
         %u = tensor.insert %v into %a[%c0] : T

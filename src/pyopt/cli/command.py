@@ -68,6 +68,11 @@ class Command(click.Command):
                 formatter.write_dl(rows, col_max=34)
 
 
+def _load_plugins(ctx: click.Context, parameter: click.Parameter, paths: Sequence[str]) -> None:
+    for path in paths:
+        plugins.load_file(path)
+
+
 def common_options(function: Callable[..., Any]) -> Callable[..., Any]:
     """Gives the function `input_path`, and handles `--version`, `--load` and `--traceback`."""
     options = [
@@ -85,7 +90,7 @@ def common_options(function: Callable[..., Any]) -> Callable[..., Any]:
             type=click.Path(exists=True, dir_okay=False),
             multiple=True,
             expose_value=False,
-            callback=lambda ctx, _, paths: [plugins.load_file(path) for path in paths],
+            callback=_load_plugins,
             help="Import a plugin first.",
         ),
         click.version_option(__version__, message="%(prog)s %(version)s", help="Show the version."),

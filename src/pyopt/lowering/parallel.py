@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from pyopt.dialects import arith, scf, tensor
-from pyopt.ir import Op, Value
+from pyopt.ir import TENSOR_TYPES, Op, Value
 from pyopt.lowering.emitter import Emitter, lower
 from pyopt.lowering.nests import Range, for_nest, parallel_loop
 from pyopt.rewrite import Patterns
@@ -26,6 +26,12 @@ def forall_to_for(root: Op) -> None:
 def serialize_loops(root: Op) -> None:
     """Turn every `scf.forall` and `scf.parallel` into a nest of `scf.for`."""
     lower(root, _FORALL_TO_FOR + _PARALLEL_TO_FOR)
+
+
+def serialize_tensor_reductions(root: Op) -> None:
+    """Turn each `scf.parallel` that reduces tensors into `scf.for`, since its iterations would share one buffer."""
+    loops = (op for op in root.walk(scf.Parallel) if any(isinstance(type, TENSOR_TYPES) for type in op.result_types))
+    lower(root, _PARALLEL_TO_FOR, loops)
 
 
 def _ranges(op: scf.Forall | scf.Parallel) -> list[Range]:

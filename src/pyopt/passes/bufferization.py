@@ -39,5 +39,7 @@ class OneShotBufferize(Pass, name="one-shot-bufferize"):
     def run(self, op: Op) -> None:
         from pyopt.bufferize.one_shot import one_shot_bufferize
         from pyopt.bufferize.options import Options
+        from pyopt.lowering.parallel import serialize_tensor_reductions
 
+        serialize_tensor_reductions(op)
         self.statistics.update(one_shot_bufferize(op, Options.of(self)))
