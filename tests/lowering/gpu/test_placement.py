@@ -1,12 +1,15 @@
 """Buffers stay on the device, and the host computes no floats."""
 
 import re
+from random import Random
 
 import numpy as np
 import pytest
 
 import pyopt
+from pyopt.checking.programs import random_program
 from pyopt.interpreter import execute, run
+from pyopt.interpreter.calling import entry_function, random_arguments
 from tests.lowering.gpu.kernels import assert_alike, for_gpu, randoms
 from tests.support import count, parse
 
@@ -33,6 +36,31 @@ def test_a_while_loop_keeps_its_state_and_its_arithmetic_on_the_device(limit):
     module = for_gpu(HALVING)
     assert not re.search(r"linalg\.|math\.|arith\.(add|sub|mul|div)f", str(module))
     assert_alike(module, HALVING, *randoms(5), np.float32(limit))
+
+
+def test_work_on_a_buffer_follows_it_to_the_device():
+    text = """func.func @main(%m: memref<4xf32>, %n: index) {
+      %c0 = arith.constant 0 : index
+      %v = vector.load %m[%c0] : memref<4xf32>, vector<4xf32>
+      %other = memref.alloc(%n) : memref<?xf32>
+      vector.store %v, %other[%c0] : memref<?xf32>, vector<4xf32>
+      %x = memref.load %other[%c0] : memref<?xf32>
+      %y = arith.mulf %x, %x : f32
+      memref.store %y, %m[%c0] : memref<4xf32>
+      memref.dealloc %other : memref<?xf32>
+      return
+    }"""
+    assert_alike(for_gpu(text), text, *randoms(4), 4)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_random_programs_keep_their_results(seed):
+    text = random_program(Random(seed).randrange, 6)
+    original = parse(text)
+    function = entry_function(original, None)
+    arguments = random_arguments(function, function.signature, seed)
+    for got, wanted in zip(run(for_gpu(text), *arguments, check_leaks=True), run(original, *arguments), strict=True):
+        np.testing.assert_allclose(got, wanted, rtol=1e-4, atol=1e-5)
 
 
 def test_intermediates_are_never_copied():

@@ -4,9 +4,11 @@ import shutil
 
 import numpy as np
 import pytest
+from click.testing import CliRunner
 
 import pyopt
 from pyopt.backends.device import kernels_to_llvm_ir, kernels_to_object
+from pyopt.cli import translate
 from pyopt.interpreter import run
 from tests.lowering.gpu.kernels import assemble, assembly, assert_alike, for_gpu, on_both_targets, randoms
 from tests.support import mlir_opt, parse
@@ -122,6 +124,11 @@ def test_object_files(target):
             kernels_to_object(module)
     else:
         assert kernels_to_object(module).startswith(b"\x7fELF")
+
+
+def test_the_command_writes_the_kernels_alone():
+    done = CliRunner().invoke(translate.command, ["--mlir-to-llvmir"], input=str(for_gpu(DYNAMIC)))
+    assert done.exit_code == 0 and "ptx_kernel void @main_kernel(" in done.output and "@main(" not in done.output
 
 
 def kernel_module(name, body="", target='#nvvm.target<chip = "sm_90">'):

@@ -8,7 +8,7 @@ from itertools import combinations_with_replacement
 from typing import NamedTuple, TypeAlias
 
 from pyopt import ir
-from pyopt.dialects import affine, arith, memref, scf
+from pyopt.dialects import affine, arith, gpu, memref, scf
 from pyopt.ir import AffineBinary, AffineConstant, AffineDim, AffineExpr, AffineSymbol, Effect, Op, Value
 from pyopt.lowering.cpu.overlap import are_distinct, origin
 from pyopt.lowering.gpu.loops import is_on_device
@@ -50,6 +50,8 @@ def _is_parallel(loop: affine.For | scf.For, assume_disjoint: bool) -> bool:
         return False
     accesses = []
     for op in loop.walk():
+        if isinstance(op, gpu.Launch) or (isinstance(op, memref.AllocLike) and op.operands):
+            return False  # a kernel could not hold it
         for effect, buffer in op.effects():
             if effect is Effect.UNKNOWN or buffer is None:
                 return False

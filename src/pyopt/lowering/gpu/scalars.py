@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from itertools import groupby
 
 from pyopt import ir
@@ -18,8 +19,14 @@ from pyopt.rewrite.pool import ConstantPool
 
 def offload_scalar_work(function: Op) -> None:
     """That is float arithmetic, and any access to the device's buffers but a single load, store or copy."""
-    flows, pool = Flows(function), ConstantPool(function)
-    pending = list(function.regions[0])
+    pool = ConstantPool(function)
+    while runs := list(_runs_to_move(function)):  # each new kernel may draw more buffers to the device
+        for run in runs:
+            _offload(run, pool)
+
+
+def _runs_to_move(function: Op) -> Iterator[list[Op]]:
+    flows, pending = Flows(function), list(function.regions[0])
     while pending:
         ops = [op for op in pending.pop() if ConstantLike not in op.traits]
         for movable, group in groupby(ops, key=_can_move):
@@ -29,7 +36,7 @@ def offload_scalar_work(function: Op) -> None:
                 pending += (block for op in holders for region in op.regions for block in region)
             elif wanted := [index for index, op in enumerate(run) if _should_move(op, flows)]:
                 loads = (index for index, op in enumerate(run) if isinstance(op, memref.Load))
-                _offload(run[min(wanted[0], next(loads, len(run))) : wanted[-1] + 1], pool)
+                yield run[min(wanted[0], next(loads, len(run))) : wanted[-1] + 1]
 
 
 def _can_move(op: Op) -> bool:
