@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 import pyopt
+from pyopt import backends
 from tests.lowering.behaviour import lowered_alike
 from tests.lowering.cpu.cases import alike, numbers
 from tests.support import count, transformed
@@ -21,6 +22,7 @@ def test_equal_kernels_share_a_function():
     }}"""
     module = alike((text, [numbers((32, 32), seed=seed) for seed in range(3)]), "outline-kernels", gone=())
     assert (count(module, "func.call"), count(module, "func.func")) == (3, 3)
+    assert backends.to_llvm_ir(transformed(text, "cpu-pipeline{assume-disjoint}")).count("define internal") == 2
 
 
 def marking(statement=""):

@@ -15,7 +15,10 @@ from pyopt.lowering.cpu.nest import estimate, is_regular, iterations
 from pyopt.lowering.emitter import Emitter
 from pyopt.lowering.nests import Range
 from pyopt.rewrite.pool import ConstantPool
+from pyopt.syntax import parse_attribute
 
+_INTERNAL = parse_attribute("#llvm.linkage<internal>")
+"""Two object files would otherwise clash over the names."""
 _SMALLEST_KERNEL = 1024
 _LANES = 8
 """So many operations on elements are taken to cost as much as one op."""
@@ -113,7 +116,9 @@ def _wrap(op: Op, name: str, leading: list[ir.Type]) -> tuple[func.Func, list[Va
     builder.insert(op.clone(mapping))
     builder.insert(func.Return([]))
     type = ir.FunctionType(block.argument_types, ())
-    return func.Func(name, type, block, sym_visibility="private", no_inline=True, location=op.location), arguments
+    function = func.Func(name, type, block, sym_visibility="private", no_inline=True, location=op.location)
+    function.attributes["llvm.linkage"] = _INTERNAL
+    return function, arguments
 
 
 def _divide(emitter: Emitter, loop: scf.Parallel, part: Value, parts: Value) -> None:
