@@ -2,8 +2,10 @@
 
 import pytest
 
+import pyopt
+from pyopt.interpreter import execute
 from tests.bufferize.saving.costs import T, agreeing, cost, new, numbers, product, transposed
-from tests.support import count
+from tests.support import count, transformed
 
 A, B = numbers(4, 4), numbers(16).reshape(4, 4)
 BYTES = 64
@@ -345,3 +347,29 @@ def test_a_loop_reads_its_init_in_place_where_no_earlier_trip_wrote(rows, costs)
         }}""",
     )
     assert cost(text, A, B)[:2] == costs
+
+
+def test_no_write_to_a_slice_moves_ahead_of_the_assertion_that_guards_it():
+    tall = "tensor<5x4xi32>"
+    text = function(
+        new("p", "mul", "%b", "%b"),
+        '%c1 = arith.constant 1 : index %fits = arith.cmpi ule, %i, %c1 : index cf.assert %fits, "too low"',
+        f"%r = tensor.insert_slice %p into %a[%i, 0] [4, 4] [1, 1] : {T} into {tall}",
+        arguments=f"%a: {tall}, %b: {T}, %i: index",
+        types=tall,
+    )
+    with pytest.raises(pyopt.Error, match="too low"):
+        execute(transformed(text, "bufferize-pipeline"), [numbers(5, 4), B, 3])
+
+
+def test_an_input_of_which_only_the_first_element_is_read_may_be_longer_than_the_result():
+    row, maps = "tensor<?xi32>", "affine_map<(i) -> (0)>, affine_map<(i) -> (i)>, affine_map<(i) -> (i)>"
+    text = function(
+        f"%long = tensor.splat %v[%n] : {row} %e = tensor.empty(%one) : {row}",
+        f"""%r = linalg.generic {{indexing_maps = [{maps}], iterator_types = ["parallel"]}}
+          ins(%long, %a : {row}, tensor<1xi32>) outs(%e : {row}) {{
+          ^bb0(%x: i32, %y: i32, %z: i32): %s = arith.addi %x, %y : i32 linalg.yield %s : i32 }} -> {row}""",
+        arguments="%a: tensor<1xi32>, %v: i32, %n: index, %one: index",
+        types=row,
+    )
+    agreeing(text, "reuse-dead-inputs", numbers(1), 5, 3, 1)

@@ -10,7 +10,7 @@ from pyopt.bufferize.placement.calls import Calls
 from pyopt.bufferize.placement.editing import append_arguments, replace_call
 from pyopt.bufferize.placement.flow import Order
 from pyopt.bufferize.saving.packing import Request, extent, pack, peak
-from pyopt.dialects import arith, memref
+from pyopt.dialects import arith, func, memref
 from pyopt.ir import Attribute, Builder, FunctionLike, MemRefType, Op, Value
 from pyopt.ir.diagnostics import Diagnostic, counted
 from pyopt.ir.dominance import ancestor_in
@@ -136,7 +136,7 @@ def _pass_as_arguments(function: FunctionLike, plans: list[Plan], calls: Calls) 
     marks: list[dict[str, Attribute]] = [{ARENA: ir.IntegerAttr(plan.alignment, ir.I64)} for plan in plans]
     for plan, argument in zip(plans, append_arguments(function, [plan.type for plan in plans], marks), strict=True):
         plan.move_into(argument)
-    function.attributes.pop("pyopt.signature", None)  # it no longer says how the function is called
+    function.attributes.pop(func.SIGNATURE, None)  # it no longer says how the function is called
     for call in calls.to(function):
         assert call.next is not None
         replace_call(call, {}, [plan.allocate(call, [call.next]) for plan in plans])

@@ -37,6 +37,7 @@ class _Assembler:
     def __init__(self, uses: Uses) -> None:
         self.count = 0
         self._uses = uses
+        self._last_effect = 0
         self._claimed: dict[Value, None] = {}
         """The tensors that some chain has passed. A tensor can lie in only one place."""
         self._assembled: dict[Value, Use] = {}
@@ -50,7 +51,9 @@ class _Assembler:
         for result in tensors(op.results):
             if isinstance(op, ir.DestinationStyle) and (dest := destination_of(result)) is not None:
                 self._origins[result] = self._origins.get(dest, dest)
-        if isinstance(op, tensor.InsertSlice):
+        if not ir.has_no_effects(op):
+            self._last_effect = self._uses.start[op]
+        elif isinstance(op, tensor.InsertSlice):
             self._insert(op)
         elif isinstance(op, tensor.Pad) and _is_static(op):
             self._pad(op)
@@ -62,9 +65,9 @@ class _Assembler:
             op.replace_with([op.source])
             self.count += 1
             return
-        # What is still to be read of the destination must not be overwritten early.
+        # What is still to be read of the destination must not be overwritten early, and an assertion may guard the slice.
         others = [user for user, _ in self._uses.contents(op.dest).uses[-2:] if user is not op]
-        after = max([*(self._position(value) for value in op.operands[1:]), *map(self._uses.end.__getitem__, others)])
+        after = max(self._last_effect, *map(self._position, op.operands[1:]), *map(self._uses.end.__getitem__, others))
         piece = _unexpanded(op.source)
         if start := self._find_start(piece, op, after):
             op.source = piece

@@ -157,7 +157,9 @@ class _Loop:
     def _copy_init(self, position: int) -> None:
         op, init = self._op, self._op.inits[position]
         if isinstance(init.type, ir.TensorType):
-            copy = Builder.before(op).emit(bufferization.AllocTensor([], init.type, copy=init))
+            copy = Builder.before(op).emit(
+                bufferization.AllocTensor([], init.type, copy=init, attributes={"pyopt.loop_init": ir.UNIT})
+            )
             copy.name = init.name
             op.set_operand(op.operand_indices("inits")[position], copy)
 

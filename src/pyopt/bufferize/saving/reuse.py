@@ -52,8 +52,10 @@ def _is_in_step(op: linalg.Structured, index: int) -> bool:
     if map.is_identity or not isinstance(op, linalg.Generic):
         return map.is_identity
     return all(
-        result is ir.AffineDim(loop) or (result is ir.AffineConstant(0) and op.loop_ranges[loop] == 1)
-        for loop, result in enumerate(map.results)
+        result is ir.AffineDim(loop) or (result is ir.AffineConstant(0) and size == op.loop_ranges[loop] == 1)
+        for loop, (result, size) in enumerate(
+            zip(map.results, linalg.operand_shape(op.operands[index].type), strict=True)
+        )
     )
 
 
