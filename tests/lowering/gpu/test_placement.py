@@ -11,7 +11,7 @@ from pyopt.checking.programs import random_program
 from pyopt.interpreter import execute, run
 from pyopt.interpreter.calling import entry_function, random_arguments
 from tests.lowering.gpu.kernels import assert_alike, for_gpu, randoms
-from tests.support import count, parse
+from tests.support import EXAMPLES, count, parse
 
 HALVING = """func.func @main(%x: tensor<5xf32>, %limit: f32) -> (tensor<5xf32>, f32) {
   %c0 = arith.constant 0 : index
@@ -51,6 +51,30 @@ def test_work_on_a_buffer_follows_it_to_the_device():
       return
     }"""
     assert_alike(for_gpu(text), text, *randoms(4), 4)
+
+
+def test_a_vector_comes_back_whatever_its_shape():
+    text = """func.func @main(%v: vector<2x3xf32>) -> vector<2x3xf32> {
+      %w = arith.mulf %v, %v : vector<2x3xf32>
+      return %w : vector<2x3xf32>
+    }"""
+    assert_alike(for_gpu(text), text, *randoms((2, 3)))
+
+
+def test_a_buffer_of_vectors_that_a_kernel_would_pad_is_refused():
+    text = """func.func @main(%m: memref<2xvector<3xf32>>, %v: vector<3xf32>) {
+      scf.forall (%i) in (2) { memref.store %v, %m[%i] : memref<2xvector<3xf32>> }
+      return
+    }"""
+    with pytest.raises(pyopt.Error, match="would pad the rows of vector<3xf32>"):
+        for_gpu(text)
+
+
+def test_the_example_of_the_manual_runs():
+    text = (EXAMPLES / "mlp.mlir").read_text()
+    function = entry_function(parse(text), None)
+    arguments = random_arguments(function, function.signature, 0)
+    np.testing.assert_allclose(run(for_gpu(text), *arguments), run(parse(text), *arguments), rtol=1e-4, atol=1e-5)
 
 
 @pytest.mark.parametrize("seed", range(4))

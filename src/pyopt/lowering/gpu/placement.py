@@ -51,6 +51,10 @@ class _Placement:
 
     def run(self) -> None:
         on_device = self._flows.on_device
+        for value in on_device:
+            element = ir.element_of(value.type)
+            if isinstance(element, ir.VectorType) and (element.static_shape or (1,))[-1].bit_count() != 1:
+                raise ir.Error(f"a kernel would pad the rows of {element}, so it cannot share them", value.location)
         ops = [op for op in self._function.walk() if not is_on_device(op)]
         variables = [op.result for op in ops if isinstance(op, memref.GetGlobal)]
         for value in (*self._function.body.entry.arguments, *variables):

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from itertools import groupby
+from itertools import groupby, product
+from typing import cast
 
 from pyopt import ir
-from pyopt.dialects import arith, cf, gpu, memref
-from pyopt.ir import Effect, Op
+from pyopt.dialects import arith, cf, gpu, memref, vector
+from pyopt.ir import Effect, Op, Value
 from pyopt.ir.effects import all_effects
 from pyopt.ir.registry import dialect_of
 from pyopt.ir.traits import ConstantLike, Terminator
@@ -35,8 +36,8 @@ def _runs_to_move(function: Op) -> Iterator[list[Op]]:
                 holders = (op for op in run if not isinstance(op, gpu.Launch))
                 pending += (block for op in holders for region in op.regions for block in region)
             elif wanted := [index for index, op in enumerate(run) if _should_move(op, flows)]:
-                loads = (index for index, op in enumerate(run) if isinstance(op, memref.Load))
-                yield run[min(wanted[0], next(loads, len(run))) : wanted[-1] + 1]
+                wanted += (index for index, op in enumerate(run) if isinstance(op, memref.Load | memref.Store))
+                yield run[min(wanted) : max(wanted) + 1]
 
 
 def _can_move(op: Op) -> bool:
@@ -68,8 +69,20 @@ def _offload(run: list[Op], pool: ConstantPool) -> None:
         op.move_to(inside.block, inside.anchor)
     for result in (result for op in run for result in op.results):
         if outside := {user for user in result.users if not launch.contains(user)}:
-            cell = ir.Builder.before(launch).emit(memref.Alloc((), ir.MemRefType((), result.type)))
-            after = ir.Builder.after(launch)
-            result.replace_uses(after.emit(memref.Load(cell, ())), outside.__contains__)
-            after.insert(memref.Dealloc(cell))
-            inside.insert(memref.Store(result, cell, ()))
+            result.replace_uses(_bring_back(result, host.at(launch.block, launch), inside), outside.__contains__)
+
+
+def _bring_back(value: Value, before: Emitter, inside: Emitter) -> Value:
+    """A vector goes element by element, since a kernel may pad its rows in memory."""
+    assert before.anchor is not None
+    type, after = value.type, before.at(before.block, before.anchor.next)
+    shape = type.static_shape if isinstance(type, ir.VectorType) else ()
+    cell, elements = before.emit(memref.Alloc((), ir.MemRefType(shape, ir.element_of(type)))), []
+    for position in product(*map(range, shape)):
+        part = value
+        if isinstance(type, ir.VectorType):
+            part = inside.emit(vector.Extract(cast("Value[ir.VectorType]", value), position, type.element))
+        inside.insert(memref.Store(part, cell, inside.values(position)))
+        elements.append(after.emit(memref.Load(cell, after.values(position))))
+    after.insert(memref.Dealloc(cell))
+    return after.emit(vector.FromElements(elements, type)) if isinstance(type, ir.VectorType) else elements[0]
