@@ -34,6 +34,10 @@ _MOST_ROWS = 8
 """Each row of a tile takes a general register, and in the worst case a way of the same cache set."""
 _ROWS_PER_PANEL = 1024
 """After so many, the panel is packed anew. That bounds the output in the cache, and makes tasks for threads."""
+_CACHE_LINE = 64
+_LARGEST_CACHED = 1 << 16
+"""A right factor of more elements is taken to come from memory."""
+_MOST_PREFETCHES = 8
 LEFT, RIGHT, OUTPUT = range(3)
 
 
@@ -102,6 +106,8 @@ class Kernel:
             count_of(groups.rows), count_of(groups.columns), self._lanes, target.vector_registers
         )
         self._width = vectors * self._lanes
+        self._line = _CACHE_LINE // element_bytes(self._buffers[RIGHT].type)
+        """In elements of the right factor."""
         self._split_depth(panel_depth)
 
     def _split_depth(self, most: int) -> None:
@@ -142,10 +148,10 @@ class Kernel:
         steps = merged(
             emitter, [Loop(loop.size, (loop.strides[LEFT], pitch)) for loop, pitch in zip(depth, pitches, strict=True)]
         )
-        start = start[LEFT], 0, emitter.add(start[OUTPUT], column)
         emitter, (row,) = enter_loops(emitter, [Range(first_row, last_row, self._height)])
-        rows = self._row_positions(emitter, start, row)
-        self._add_to_output(emitter, self._multiply(emitter, panel, rows, steps), rows, width)
+        rows = self._row_positions(emitter, (start[LEFT], 0, emitter.add(start[OUTPUT], column)), row)
+        ahead = self._columns_ahead(emitter, start[RIGHT], column, subtract(emitter, row, first_row))
+        self._add_to_output(emitter, self._multiply(emitter, panel, rows, steps, ahead), rows, width)
 
     def _new_panel(self, emitter: Emitter, width: MixedIndex) -> Value:
         """Its columns from `width` on are zero."""
@@ -199,8 +205,32 @@ class Kernel:
             advance(emitter, start, loops, delinearize(emitter, row, [loop.size for loop in loops])) for row in rows
         ]
 
+    def _columns_ahead(
+        self, emitter: Emitter, start: MixedIndex, column: MixedIndex, row: MixedIndex
+    ) -> list[MixedIndex]:
+        """The tile at `row` prefetches these columns of the next panel, so that packing need not wait for memory.
+
+        That is for a large right factor that is contiguous along the depth, as the weights of a network are.
+        """
+        _, rows, columns, depth = self._groups
+        is_simple = len(columns) == len(depth) == 1 and depth[0].strides[RIGHT] == 1
+        whole_lines = divides(self._line, self._step) and divides(self._line, depth[0].size)
+        if not (is_simple and whole_lines and count_of(columns + depth) > _LARGEST_CACHED):
+            return []
+        share = min(-(-self._width // -(-count_of(rows) // self._height)), _MOST_PREFETCHES)
+        first = emitter.multiply(counting.quotient(emitter, row, self._height), share)
+        first = emitter.add(emitter.add(column, self._width), minimum(emitter, first, self._width - share))
+        last = subtract(emitter, self._columns, 1)
+        wanted = [minimum(emitter, emitter.add(first, at), last) for at in range(share)]
+        return [emitter.add(start, emitter.multiply(at, columns[0].strides[RIGHT])) for at in wanted]
+
     def _multiply(
-        self, emitter: Emitter, panel: Value, rows: Sequence[Positions], steps: Sequence[Loop]
+        self,
+        emitter: Emitter,
+        panel: Value,
+        rows: Sequence[Positions],
+        steps: Sequence[Loop],
+        ahead: Sequence[MixedIndex],
     ) -> Sequence[Value]:
         """The tile, in strips one register wide: each is a sum of outer products of the left factor and the panel."""
         strips = range(0, self._width, self._lanes)
@@ -216,8 +246,15 @@ class Kernel:
             parts = [lanes.load(panel, inside.add(right, strip)) for strip in strips]
             return [inside.emit(vector.OuterProduct(column, *pair)) for pair in zip(parts, carried, strict=True)]
 
-        zero = emitter.emit(identity("add", ir.VectorType((self._height, self._lanes), self._element)))
-        return for_nest(emitter, [Range(0, loop.size) for loop in steps], [zero] * len(strips), step)
+        def line(inside: Emitter, counters: Sequence[Value], carried: Sequence[Value]) -> Sequence[Value]:
+            for place in inside.values(inside.add(start, counters[0]) for start in ahead):
+                inside.insert(memref.Prefetch(self._buffers[RIGHT], [place], "read", 2, "data"))
+            return for_nest(inside, [Range(counters[0], inside.add(counters[0], self._line))], carried, step)
+
+        zeros = [emitter.emit(identity("add", ir.VectorType((self._height, self._lanes), self._element)))] * len(strips)
+        if ahead:
+            return for_nest(emitter, [Range(0, steps[0].size, self._line)], zeros, line)
+        return for_nest(emitter, [Range(0, loop.size) for loop in steps], zeros, step)
 
     def _add_to_output(
         self, emitter: Emitter, tile: Sequence[Value], rows: Sequence[Positions], width: MixedIndex
