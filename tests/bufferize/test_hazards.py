@@ -128,6 +128,16 @@ CASES = {
       %e = tensor.empty() : T
       %x = call @two_scratch(%e, %e, %v) : (T, T, i32) -> i32
       return %a, %x : T, i32""",
+    "parallel iterations hand a callee one tensor as scratch space": """
+      %e = tensor.empty() : T
+      %g = tensor.empty() : T
+      %r = scf.forall (%i) in (4) shared_outs(%o = %a) -> T {
+        %y = tensor.extract %b[%i] : T
+        %z = func.call @two_scratch(%e, %g, %y) : (T, T, i32) -> i32
+        %p = tensor.from_elements %z : tensor<1xi32>
+        scf.forall.in_parallel { tensor.parallel_insert_slice %p into %o[%i] [1] [1] : tensor<1xi32> into T }
+      }
+      return %r, %v : T, i32""",
     "a dead write within a loop hits what the loop carries": """
       %e = tensor.empty() : T
       %r = scf.for %i = %c0 to %c2 step %c1 iter_args(%t = %e) -> T {

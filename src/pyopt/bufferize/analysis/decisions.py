@@ -136,6 +136,7 @@ class Analysis:
         group.writes.append(Write(use, timeline.start[op]))
         if self.facts.accesses[use].exclusive:
             group.reads.append(Read(use, (), [(timeline.start[op], timeline.end[op])]))
+            group.any_read = use  # it may read back what it wrote
         if self.context.options.check_parallel_regions and self.facts.is_shared_among_iterations(use):
             group.shared_write = use
         return group
