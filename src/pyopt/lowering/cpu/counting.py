@@ -31,7 +31,8 @@ maximum = _binary(arith.MaxSI, max)
 
 
 def product(emitter: Emitter, factors: Sequence[MixedIndex]) -> MixedIndex:
-    return reduce(emitter.multiply, factors, 1)
+    one: MixedIndex = 1
+    return reduce(emitter.multiply, factors, one)
 
 
 def divides(step: int, size: MixedIndex) -> bool:

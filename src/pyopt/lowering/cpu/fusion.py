@@ -172,9 +172,9 @@ class _Group:
         for member in self.members:
             member.op.erase()
         for buffer in temporaries:
-            for op in reversed([buffer.op, *_views_and_users(buffer)]):
-                assert op is not None
-                op.erase()
+            for dead in reversed([buffer.op, *_views_and_users(buffer)]):
+                assert dead is not None
+                dead.erase()
 
     def _temporaries(self, step: int, room: int) -> dict[Value, int]:
         """The buffers that only the group uses, of which a tile on the stack is enough, each with its pitch."""

@@ -28,6 +28,7 @@ from pyopt.lowering.cpu.nest import (
 from pyopt.lowering.emitter import Emitter
 from pyopt.lowering.nests import Range, for_nest
 from pyopt.lowering.vector.combining import combine, identity
+from pyopt.lowering.vector.parts import part
 from pyopt.target import Target
 
 _MOST_ROWS = 8
@@ -269,7 +270,7 @@ class Kernel:
                 lanes = Lanes(inside, self._lanes, minimum(inside, subtract(inside, count, strip), self._lanes))
                 places = [inside.add(row[OUTPUT], strip) for row in rows]
                 sums = [
-                    combine(inside, "add", lanes.load(output, place), inside.emit(vector.Extract(products, [row])))
+                    combine(inside, "add", lanes.load(output, place), part(inside, products, [row]))
                     for row, place in enumerate(places)
                 ]
                 for place, total in zip(places, sums, strict=True):

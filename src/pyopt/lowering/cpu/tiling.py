@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from pyopt import ir
 from pyopt.dialects import arith, linalg, memref
@@ -65,7 +65,8 @@ def emit_tile(
             continue
         box = [_image(emitter, *_form(result, op), intervals) for result in map.results]
         starts = [0 if operand in moved else start for start, _ in box]
-        view = memref.SubView.of(moved.get(operand, operand), starts, [size for _, size in box], [1] * len(box))
+        whole = cast("Value[ir.MemRefType]", moved.get(operand, operand))
+        view = memref.SubView.of(whole, starts, [size for _, size in box], [1] * len(box))
         parts[operand, map] = emitter.emit(view)
     tile = emitter.insert(op.clone())
     tile.set_operands(parts[pair] for pair in zip(op.operands, op.indexing_maps, strict=True))
