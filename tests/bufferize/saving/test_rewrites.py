@@ -3,6 +3,7 @@
 import pytest
 
 import pyopt
+from pyopt.bufferize import explain_copies
 from pyopt.interpreter import execute
 from tests.bufferize.saving.costs import T, agreeing, cost, new, numbers, product, transposed
 from tests.support import count, transformed
@@ -262,6 +263,9 @@ def test_a_loop_costs_the_same_for_any_number_of_trips_and_spares_the_arguments(
         types=f"{T}, {T}",
     )
     assert len({cost(text, A, B, trips)[:2] for trips in (0, 1, 4, 5)}) == 1
+    with explain_copies() as found:
+        transformed(text, "bufferize-pipeline")
+    assert {each.reason.cause for each in found if each.copies} == {"loop-yield"}
 
 
 def test_a_concat_is_computed_within_the_padding_around_it():

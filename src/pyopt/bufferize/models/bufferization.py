@@ -12,6 +12,14 @@ from pyopt.bufferize.rewriter import BufferRewriter
 from pyopt.dialects import bufferization, memref
 from pyopt.ir import Value
 
+LOOP_INIT = "pyopt.loop_init"
+"""Marks an `alloc_tensor` that the program did not ask for, but a pass made to give a loop its own buffer."""
+
+_FOR_LOOP = Reason(
+    "loop-yield",
+    "a loop works in a buffer of its own, so that no trip has to allocate one",
+    "start the loop from a tensor that nothing else uses",
+)
 _ALLOCATED = Reason("requested", "alloc_tensor asks for one", "use tensor.empty, or the tensor itself")
 _MATERIALIZED = Reason(
     "requested",
@@ -36,7 +44,8 @@ class _AllocTensor(Model):
             op.erase()
             return
         if op not in rewriter.types.stand_ins:  # those were explained when they were decided
-            rewriter.explain(op.copy or op.result, _ALLOCATED, allocates=True, copies=op.copy is not None)
+            reason = _FOR_LOOP if LOOP_INIT in op.attributes else _ALLOCATED
+            rewriter.explain(op.copy or op.result, reason, allocates=True, copies=op.copy is not None)
         type = rewriter.types.ranked(op.result)
         rewriter.replace(rewriter.duplicate(op.copy, type) if op.copy else rewriter.allocate(type, op.dynamic_sizes))
 

@@ -65,7 +65,7 @@ class _Assembler:
             op.replace_with([op.source])
             self.count += 1
             return
-        # What is still to be read of the destination must not be overwritten early, and an assertion may guard the slice.
+        # What is still to be read of the destination must not be overwritten early. An assert may guard the slice.
         others = [user for user, _ in self._uses.contents(op.dest).uses[-2:] if user is not op]
         after = max(self._last_effect, *map(self._position, op.operands[1:]), *map(self._uses.end.__getitem__, others))
         piece = _unexpanded(op.source)

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 from pyopt import ir
 from pyopt.bufferize.interface import is_tensor
+from pyopt.bufferize.models.bufferization import LOOP_INIT
 from pyopt.bufferize.placement.editing import append_result
 from pyopt.bufferize.saving.reuse import can_overwrite, overwrite, replace_destination
 from pyopt.bufferize.saving.uses import CountedLoop, Uses, analyse_functions, destination_of, is_static
@@ -158,7 +159,7 @@ class _Loop:
         op, init = self._op, self._op.inits[position]
         if isinstance(init.type, ir.TensorType):
             copy = Builder.before(op).emit(
-                bufferization.AllocTensor([], init.type, copy=init, attributes={"pyopt.loop_init": ir.UNIT})
+                bufferization.AllocTensor([], init.type, copy=init, attributes={LOOP_INIT: ir.UNIT})
             )
             copy.name = init.name
             op.set_operand(op.operand_indices("inits")[position], copy)
