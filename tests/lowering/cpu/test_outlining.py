@@ -78,11 +78,12 @@ def test_several_callers_share_the_pool(marks_correctly):
 
 
 @pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
-def test_a_forked_child_gets_a_pool_of_its_own(marks_correctly):
+@pytest.mark.skipif(not os.path.isdir("/proc/self/task"), reason="needs Linux to count threads")
+def test_a_forked_child_starts_workers_of_its_own(marks_correctly):
     assert marks_correctly(200)
     if (child := os.fork()) == 0:
-        os._exit(not marks_correctly(200))
-    assert os.waitpid(child, 0)[1] == 0
+        os._exit(len(os.listdir("/proc/self/task")) if marks_correctly(200) else 0)
+    assert os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) == 4
 
 
 def test_zero_threads_are_refused():

@@ -38,6 +38,8 @@ class Program:
         self.constants: dict[str, Array] = {}
         """The data of the globals that the module now only declares."""
 
+        if threads > 1:
+            divide_calls(module, self._symbols, threads)
         ops = list(module.walk())
         variables = [op for op in ops if isinstance(op, llvm.Global) and not op.constant]
         self.has_state = bool(variables)
@@ -50,8 +52,6 @@ class Program:
                 self._adapt(op)
             except ir.Error as error:
                 raise error.locate(op.location) from None
-        if threads > 1:
-            divide_calls(module, self._symbols, threads)
         self._symbols.insert(llvm.Func(FAIL, llvm.FunctionType(llvm.VOID, (ir.I64, llvm.PTR)), passthrough=_FATAL))
         self.entry = self._symbols.insert(self._make_entry())
 
