@@ -18,7 +18,7 @@ def test_every_op_and_attribute_has_a_parser_with_no_conflict():
     formats = [format_of(op_class) for op_class in ir.all_op_classes() if op_class.format is not None]
     assert len(formats) > 400
     assert all(format.automaton.start and format.print for format in formats)
-    assert all(read_dialects._automaton(mnemonic).start for mnemonic in ATTRIBUTE_SYNTAX)
+    assert all(read_dialects.attribute_automaton(mnemonic).start for mnemonic in ATTRIBUTE_SYNTAX)
 
 
 @pytest.mark.parametrize(
