@@ -162,3 +162,18 @@ def test_options_that_contradict_each_other_are_refused():
 
 def test_an_op_that_cannot_be_rewritten_can_still_be_analysed():
     assert count(bufferized(CHOICE, "test-analysis-only"), "arith.select") == 1
+
+
+def test_an_operand_that_the_callee_does_not_read_is_not_copied_to_fit_its_layout():
+    text = """func.func private @filled(%t: tensor<2xi32>, %v: i32) -> tensor<2xi32> {
+      %r = linalg.fill ins(%v : i32) outs(%t : tensor<2xi32>) -> tensor<2xi32>
+      return %r : tensor<2xi32>
+    }
+    func.func @main(%a: tensor<4xi32>, %v: i32) -> tensor<2xi32> {
+      %s = tensor.extract_slice %a[0] [2] [2] : tensor<4xi32> to tensor<2xi32>
+      %r = call @filled(%s, %v) : (tensor<2xi32>, i32) -> tensor<2xi32>
+      return %r : tensor<2xi32>
+    }"""
+    module = bufferized(text, "function-boundary-type-conversion=identity-layout-map")
+    assert count(module, "memref.copy") == 0
+    assert_same_results(text, module)

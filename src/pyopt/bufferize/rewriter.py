@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 
 from pyopt import ir
 from pyopt.bufferize.buffer_types import BufferTypes, dense_buffer
@@ -74,10 +74,11 @@ class BufferRewriter(Builder):
         self.explain(result, reason, allocates=True)
         return self.allocate(self.types[result], dynamic_sizes)
 
-    def duplicate(self, buffer: Value, type: MemRefType) -> Value:
-        """A new buffer with the same contents, which the caller accounts for with `explain`."""
+    def duplicate(self, buffer: Value, type: MemRefType, *, contents: bool = True) -> Value:
+        """A new buffer of the same shape, which the caller accounts for with `explain`."""
         copy = self.allocate(type, [self.index(self.size(buffer, dim)) for dim in type.dynamic_dims])
-        self.insert(memref.Copy(buffer, copy))
+        if contents:
+            self.insert(memref.Copy(buffer, copy))
         return copy
 
     def copy_operand(self, index: int, target: Value, reason: Reason) -> None:
@@ -92,7 +93,7 @@ class BufferRewriter(Builder):
         self.explain(self._sources[index], reason, allocates=True, copies=True)
         return self.duplicate(buffer, dense)
 
-    def coerce(self, buffer: Value, type: ir.Type, reason: Reason) -> Value:
+    def coerce(self, buffer: Value, type: ir.Type, reason: Reason, *, contents: bool = True) -> Value:
         """The buffer as `type`: a cast where that cannot fail, and otherwise a copy."""
         if buffer.type is type:
             return buffer
@@ -102,18 +103,23 @@ class BufferRewriter(Builder):
             dense = buffer.type.replace(layout=None, space=type.space)
             for fresh in (dense, type) if isinstance(type, MemRefType) and _is_static(type.layout) else (dense,):
                 if isinstance(fresh, MemRefType) and (fresh is type or _surely_casts(fresh, type)):
-                    self.explain(buffer, reason, allocates=True, copies=True)
-                    return self.coerce(self.duplicate(buffer, fresh), type, reason)
+                    self.explain(buffer, reason, allocates=True, copies=contents)
+                    return self.coerce(self.duplicate(buffer, fresh, contents=contents), type, reason)
         raise self.op.error(
             f"needs {name_of(buffer)} as {type}, which neither a cast nor a copy of {buffer.type} gives"
         )
 
-    def coerce_operands(self, user: Op, indices: Iterable[int], types: Iterable[ir.Type], reason: Reason) -> None:
-        """`coerce` operands of the op, or of one of its terminators, just before their user."""
+    def coerce_operands(
+        self, user: Op, indices: Iterable[int], types: Iterable[ir.Type], reason: Reason, unread: Container[int] = ()
+    ) -> None:
+        """`coerce` operands of the op, or of one of its terminators, just before their user.
+
+        Those in `unread` are never copied: the analysis saw no read there, so a write may be under way.
+        """
         self.block, self.anchor = user.block, user
         operands = list(user.operands)
         for index, type in zip(indices, types, strict=True):
-            operands[index] = self.coerce(operands[index], type, reason)
+            operands[index] = self.coerce(operands[index], type, reason, contents=index not in unread)
         user.set_operands(operands)
 
     def explain(self, value: Value, reason: Reason, *, allocates: bool = False, copies: bool = False) -> None:

@@ -124,7 +124,9 @@ class _Call(Model):
 
     def rewrite(self, op: func.Call, rewriter: BufferRewriter) -> None:
         signature = _signature(_callee(op, rewriter.context), rewriter.types)
-        rewriter.coerce_operands(op, range(len(op.operands)), signature.inputs, _OTHER_LAYOUT)
+        indices = range(len(op.operands))
+        unread = set(indices) - _summary(op, rewriter.context).reads
+        rewriter.coerce_operands(op, indices, signature.inputs, _OTHER_LAYOUT, unread)
         call = rewriter.insert(op.create(op.operands, signature.results, op.properties, op.attributes))
         wanted = [rewriter.types[old] if is_tensor(old) else old.type for old in op.results]
         pairs = zip(call.results, wanted, strict=True)
