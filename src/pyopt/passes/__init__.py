@@ -38,6 +38,7 @@ from pyopt.passes.cpu import (
     MathPolynomialApproximation,
     OutlineKernels,
     OutlineParallelLoops,
+    SCFLoopUnroll,
 )
 from pyopt.passes.empty_tensors import EliminateEmptyTensors, EmptyTensorToAllocTensor
 from pyopt.passes.gpu import (
@@ -176,6 +177,7 @@ __all__ = [
     "ReuseDeadInputs",
     "SCFForallToFor",
     "SCFForallToParallel",
+    "SCFLoopUnroll",
     "SCFParallelLoopTiling",
     "ScheduleForMemory",
     "StageInScratchpad",

@@ -21,6 +21,7 @@ __all__ = [
     "MathPolynomialApproximation",
     "OutlineKernels",
     "OutlineParallelLoops",
+    "SCFLoopUnroll",
 ]
 
 
@@ -100,6 +101,17 @@ class LinalgVectorize(_Targeted, name="linalg-vectorize"):
         from pyopt.lowering.cpu.vectorize import vectorize
 
         vectorize(op, find_target(self.target), reassociate=self.reassociate, assume_disjoint=self.assume_disjoint)
+
+
+class SCFLoopUnroll(Pass, name="scf-loop-unroll"):
+    """Unroll each innermost `scf.for` that has a constant step. A second loop does the trips that are left over."""
+
+    unroll_factor: int = option(default=4, help="How many trips become one.")
+
+    def run(self, op: Op) -> None:
+        from pyopt.transforms.unrolling import unroll_loops
+
+        unroll_loops(op, self.unroll_factor)
 
 
 class MathPolynomialApproximation(Pass, name="math-polynomial-approximation"):

@@ -1,0 +1,44 @@
+"""Unrolls innermost `scf.for` loops."""
+
+from __future__ import annotations
+
+from pyopt import ir
+from pyopt.dialects import arith, scf
+from pyopt.ir import Builder, Op, Value
+from pyopt.ir.traits import Loop
+from pyopt.transforms import emit_folded
+
+
+def unroll_loops(root: Op, factor: int) -> None:
+    if factor < 1:
+        raise ir.Error(f"unroll-factor must be positive, not {factor}")
+    for loop in [loop for loop in root.walk(scf.For) if not any(Loop in op.traits for op in loop.body.walk())]:
+        step, type = arith.constant_integer(loop.step), loop.step.type
+        assert isinstance(type, ir.IntegerType | ir.IndexType)
+        if factor > 1 and step is not None and 0 < step * factor < 1 << (type.width - 1):
+            _unroll(loop, step, factor)
+
+
+def _unroll(loop: scf.For, step: int, factor: int) -> None:
+    """A new loop does the whole groups of trips, and the old one is left with the rest."""
+    outer, type = Builder.before(loop), loop.step.type
+    stride = outer.emit(arith.Constant.of(step * factor, type))
+    unrolled = scf.For.build(loop.lower, _last_group_end(loop, stride), stride, loop.inits, unsigned=loop.unsigned)
+    inner, carried = outer.at(outer.insert(unrolled).body_block), tuple[Value, ...](unrolled.iter_args)
+    for trip in range(factor):
+        offset = inner.emit(arith.Constant.of(trip * step, type))
+        counter = emit_folded(inner, arith.AddI(unrolled.induction_variable, offset))
+        mapping = dict[Value, Value](zip(loop.body_block.arguments, (counter, *carried), strict=True))
+        for op in list(loop.body_block)[:-1]:
+            inner.insert(op.clone(mapping))
+        carried = tuple(mapping.get(value, value) for value in loop.yielded)
+    inner.insert(scf.Yield(carried))
+    loop.lower, loop.inits = unrolled.upper, unrolled.results
+
+
+def _last_group_end(loop: scf.For, stride: Value) -> Value:
+    """The distance between the bounds is taken as unsigned, so that it cannot overflow."""
+    builder = Builder.before(loop)
+    end = emit_folded(builder, (arith.MaxUI if loop.unsigned else arith.MaxSI)(loop.lower, loop.upper))
+    rest = emit_folded(builder, arith.RemUI(emit_folded(builder, arith.SubI(end, loop.lower)), stride))
+    return emit_folded(builder, arith.SubI(end, rest))
