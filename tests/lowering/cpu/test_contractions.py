@@ -58,7 +58,7 @@ def test_a_left_factor_that_lies_against_the_grain_is_copied_first():
 def test_large_weights_are_prefetched():
     pytest.importorskip("llvmlite")
     case = generic("mnk", [("m, k", (21, 1072)), ("n, k", (131, 1072)), ("m, n", (21, 131))], MULTIPLY_ADD)
-    assert count(transformed(case[0], "linalg-tile-contractions{assume-disjoint}"), "memref.prefetch")
+    assert count(transformed(case[0], "linalg-tile-contractions{assume-disjoint target=avx512}"), "memref.prefetch")
     assert_native_agrees(case)
 
 
