@@ -49,7 +49,7 @@ class LinalgGuardOverlaps(Pass, name="linalg-guard-overlaps"):
     """Where the operands of a structured op may overlap, test that at run time, and use plain loops if they do."""
 
     def run(self, op: Op) -> None:
-        from pyopt.lowering.cpu.overlap import guard_overlaps
+        from pyopt.lowering.overlap import guard_overlaps
 
         guard_overlaps(op)
 

@@ -9,18 +9,13 @@ from math import prod
 from pyopt import ir
 from pyopt.dialects import arith, linalg, memref
 from pyopt.ir import MixedIndex, Op, Value
-from pyopt.lowering.cpu.counting import product
+from pyopt.lowering.counting import product
 from pyopt.lowering.cpu.kernel import LEFT, OUTPUT, RIGHT, Contraction, Factor, Groups, Kernel
-from pyopt.lowering.cpu.nest import (
-    Layout,
-    Nest,
-    count_of,
-    estimate,
-    kept_loops,
-    only,
-)
-from pyopt.lowering.cpu.overlap import rewrite_free_ops
+from pyopt.lowering.cpu.nest import Nest, count_of, only
 from pyopt.lowering.emitter import Emitter
+from pyopt.lowering.layout import Layout
+from pyopt.lowering.overlap import rewrite_free_ops
+from pyopt.lowering.regular import estimate, kept_loops
 from pyopt.target import Target
 
 _PRODUCTS: dict[ir.Type, tuple[type[Op], type[Op]]] = {

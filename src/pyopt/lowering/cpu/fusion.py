@@ -12,13 +12,14 @@ from typing import NamedTuple
 from pyopt import ir
 from pyopt.dialects import linalg, memref
 from pyopt.ir import Block, MemRefType, Op, Value
+from pyopt.lowering.counting import tile_size
 from pyopt.lowering.cpu.contractions import is_matrix_product
-from pyopt.lowering.cpu.counting import enter_parallel, enter_scope, tile_size
-from pyopt.lowering.cpu.nest import Layout, element_bytes, iterations, linear_form
-from pyopt.lowering.cpu.overlap import are_distinct, is_free, origin
 from pyopt.lowering.cpu.tiling import Interval, can_tile, emit_tile
 from pyopt.lowering.emitter import Emitter
-from pyopt.lowering.nests import Range
+from pyopt.lowering.layout import Layout, element_bytes
+from pyopt.lowering.nests import Range, enter_parallel, enter_scope
+from pyopt.lowering.overlap import are_distinct, is_free, origin
+from pyopt.lowering.regular import iterations, linear_form
 from pyopt.rewrite.pool import ConstantPool
 
 _LONGEST_GROUP = 64

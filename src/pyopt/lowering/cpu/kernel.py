@@ -12,21 +12,13 @@ from typing import NamedTuple
 from pyopt import ir
 from pyopt.dialects import linalg, memref, vector
 from pyopt.ir import MixedIndex, Op, Value
-from pyopt.lowering.cpu import counting
-from pyopt.lowering.cpu.counting import delinearize, divides, enter_loops, minimum, product, subtract, tile_size
+from pyopt.lowering import counting
+from pyopt.lowering.counting import delinearize, divides, minimum, product, subtract, tile_size
 from pyopt.lowering.cpu.lanes import Lanes
-from pyopt.lowering.cpu.nest import (
-    Layout,
-    Loop,
-    Positions,
-    advance,
-    count_of,
-    element_bytes,
-    merged,
-    only,
-)
+from pyopt.lowering.cpu.nest import Loop, Positions, advance, count_of, merged, only
 from pyopt.lowering.emitter import Emitter
-from pyopt.lowering.nests import Range, for_nest
+from pyopt.lowering.layout import Layout, element_bytes
+from pyopt.lowering.nests import Range, enter_branches, enter_loops, enter_parallel, enter_scope, for_nest
 from pyopt.lowering.vector.combining import combine, identity
 from pyopt.lowering.vector.parts import part
 from pyopt.target import Target
@@ -130,8 +122,8 @@ class Kernel:
             Range(0, self._rows, block),
             Range(0, self._columns, self._width),
         ]
-        emitter, (*counters, first_row, column) = counting.enter_parallel(emitter, tasks)
-        emitter = counting.enter_scope(emitter)
+        emitter, (*counters, first_row, column) = enter_parallel(emitter, tasks)
+        emitter = enter_scope(emitter)
         start = advance(emitter, self._start, rest, counters)
         last_row = emitter.add(first_row, tile_size(emitter, self._rows, first_row, block))
         width = tile_size(emitter, self._columns, column, self._width)
@@ -262,7 +254,7 @@ class Kernel:
     ) -> None:
         cases = [(emitter, width)]
         if isinstance(width, Value):  # masks are slow on some processors, and only the last panel needs one
-            whole, ragged = counting.enter_branches(emitter, emitter.compare("eq", width, self._width))
+            whole, ragged = enter_branches(emitter, emitter.compare("eq", width, self._width))
             cases = [(whole, self._width), (ragged, width)]
         output = self._buffers[OUTPUT]
         for inside, count in cases:

@@ -8,7 +8,7 @@ from functools import cached_property
 from pyopt import ir
 from pyopt.dialects import memref, vector
 from pyopt.ir import MixedIndex, Op, Value
-from pyopt.lowering.cpu.counting import minimum, subtract
+from pyopt.lowering.counting import minimum, subtract
 from pyopt.lowering.emitter import Emitter
 
 WIDEST_SHUFFLED_STRIDE = 4

@@ -9,11 +9,11 @@ from pyopt import ir
 from pyopt.dialects import arith, func, linalg, memref, scf
 from pyopt.ir import Effect, MixedIndex, Op, Value
 from pyopt.ir.traits import ConstantLike, Isolated, SymbolScope
+from pyopt.lowering.counting import delinearize, maximum, product, quotient, subtract
 from pyopt.lowering.cpu import DIVISIBLE
-from pyopt.lowering.cpu.counting import delinearize, enter_parallel, maximum, product, quotient, subtract
-from pyopt.lowering.cpu.nest import estimate, is_regular, iterations
 from pyopt.lowering.emitter import Emitter
-from pyopt.lowering.nests import Range
+from pyopt.lowering.nests import Range, enter_parallel
+from pyopt.lowering.regular import estimate, is_regular, iterations
 from pyopt.rewrite.pool import ConstantPool
 from pyopt.syntax import parse_attribute
 

@@ -9,11 +9,11 @@ from typing import NamedTuple, cast
 from pyopt import ir
 from pyopt.dialects import arith, linalg, memref
 from pyopt.ir import AffineExpr, MixedIndex, Op, Value
-from pyopt.lowering.cpu.counting import enter_loops, subtract, tile_size
-from pyopt.lowering.cpu.nest import linear_form
-from pyopt.lowering.cpu.overlap import rewrite_free_ops
+from pyopt.lowering.counting import subtract, tile_size
 from pyopt.lowering.emitter import Emitter
-from pyopt.lowering.nests import Range
+from pyopt.lowering.nests import Range, enter_loops
+from pyopt.lowering.overlap import rewrite_free_ops
+from pyopt.lowering.regular import linear_form
 
 
 class Interval(NamedTuple):

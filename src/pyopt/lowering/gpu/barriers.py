@@ -10,7 +10,7 @@ from pyopt.dialects import gpu
 from pyopt.ir import Effect, Op, Value
 from pyopt.ir.effects import all_effects
 from pyopt.ir.traits import ExclusiveRegions, RecursiveEffects
-from pyopt.lowering.cpu.overlap import are_distinct, origin
+from pyopt.lowering.overlap import are_distinct, origin
 
 _Accesses: TypeAlias = set[tuple[Value | None, bool]]
 """Buffers, with None for any, and whether each is written."""

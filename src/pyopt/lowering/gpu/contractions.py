@@ -11,14 +11,14 @@ from pyopt import ir
 from pyopt.dialects import arith, linalg, scf, vector
 from pyopt.ir import MixedIndex, Op, Value
 from pyopt.ir.diagnostics import Diagnostic, emit
-from pyopt.lowering.cpu.counting import enter_parallel, minimum, subtract
+from pyopt.lowering.counting import minimum, subtract
 from pyopt.lowering.emitter import Emitter, lower
 from pyopt.lowering.gpu.devices import Device
 from pyopt.lowering.gpu.loops import is_on_device
 from pyopt.lowering.gpu.matrix_units import MATRIX_UNITS
 from pyopt.lowering.gpu.products import Matrix, Product, fits, sums_floats
 from pyopt.lowering.gpu.tiled_product import TiledProduct
-from pyopt.lowering.nests import Range, for_nest
+from pyopt.lowering.nests import Range, enter_parallel, for_nest
 from pyopt.rewrite import Pattern, Patterns
 
 _REGISTER_TILE = 4

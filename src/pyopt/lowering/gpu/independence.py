@@ -10,8 +10,8 @@ from typing import NamedTuple, TypeAlias
 from pyopt import ir
 from pyopt.dialects import affine, arith, gpu, memref, scf
 from pyopt.ir import AffineBinary, AffineConstant, AffineDim, AffineExpr, AffineSymbol, Effect, Op, Value
-from pyopt.lowering.cpu.overlap import are_distinct, origin
 from pyopt.lowering.gpu.loops import is_on_device
+from pyopt.lowering.overlap import are_distinct, origin
 from pyopt.rewrite import Rewriter
 
 _Sum: TypeAlias = dict[Value | None, int]

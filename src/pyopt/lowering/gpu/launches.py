@@ -10,7 +10,7 @@ from pyopt import ir
 from pyopt.dialects import gpu, memref, scf
 from pyopt.ir import Effect, MixedIndex, Op, Value
 from pyopt.ir.traits import RecursiveEffects
-from pyopt.lowering.cpu.counting import delinearize, enter_loops, maximum, minimum, product
+from pyopt.lowering.counting import delinearize, maximum, minimum, product
 from pyopt.lowering.emitter import Emitter, lower
 from pyopt.lowering.gpu.barriers import insert_barriers
 from pyopt.lowering.gpu.devices import is_shared
@@ -25,7 +25,7 @@ from pyopt.lowering.gpu.loops import (
     trip_count,
 )
 from pyopt.lowering.gpu.mappings import Share, coalescing_order, stated_shares
-from pyopt.lowering.nests import Range
+from pyopt.lowering.nests import Range, enter_loops
 from pyopt.rewrite import Pattern, Patterns
 
 

@@ -8,11 +8,11 @@ from pyopt import ir
 from pyopt.dialects import arith, gpu, linalg, memref, scf
 from pyopt.dialects.arith import constant_integer
 from pyopt.ir import MixedIndex, Op, Value
-from pyopt.lowering.cpu.counting import enter_parallel, maximum, quotient, subtract, tile_size
+from pyopt.lowering.counting import maximum, quotient, subtract, tile_size
 from pyopt.lowering.emitter import Emitter, lower
 from pyopt.lowering.indices import expand_map
 from pyopt.lowering.linalg_to_loops import convert_linalg_to_loops
-from pyopt.lowering.nests import Range, for_nest, parallel_loop
+from pyopt.lowering.nests import Range, enter_parallel, for_nest, parallel_loop
 from pyopt.rewrite import Pattern, Patterns
 
 MAPPING = "mapping"

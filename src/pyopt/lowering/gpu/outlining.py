@@ -10,8 +10,8 @@ from pyopt.dialects.arith import constant_integer
 from pyopt.ir import Op, Value
 from pyopt.ir.symbols import symbol_name, symbol_scope
 from pyopt.ir.traits import ConstantLike
-from pyopt.lowering.cpu.overlap import origin
 from pyopt.lowering.gpu.flows import captured, is_buffer
+from pyopt.lowering.overlap import origin
 from pyopt.transforms.symbol_dce import referenced_symbols
 
 _ALIGNMENT = 16

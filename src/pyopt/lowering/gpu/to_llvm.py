@@ -9,13 +9,13 @@ from pyopt.dialects import arith, cf, func, gpu, llvm, memref
 from pyopt.ir import Op, Value
 from pyopt.ir.traits import Terminator
 from pyopt.lowering.affine import lower_affine
-from pyopt.lowering.cpu.overlap import origin
 from pyopt.lowering.gpu.devices import Device, check_limits, is_shared
 from pyopt.lowering.gpu.functions import expand_functions
 from pyopt.lowering.gpu.vendors import VENDORS, Dialect
 from pyopt.lowering.linalg_to_loops import convert_linalg_to_loops
 from pyopt.lowering.llvm import LLVMRewriter, LLVMTypeConverter, lower_to_llvm
 from pyopt.lowering.llvm.descriptors import Descriptor, dense_strides
+from pyopt.lowering.overlap import origin
 from pyopt.lowering.scf_to_cf import convert_scf_to_cf
 from pyopt.lowering.vector import lower_transfers
 from pyopt.rewrite import Patterns

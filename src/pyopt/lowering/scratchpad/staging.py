@@ -9,10 +9,10 @@ from typing import Any
 from pyopt import ir
 from pyopt.dialects import arith, linalg, memref, scf
 from pyopt.ir import MixedIndex, Op, Value
-from pyopt.lowering.cpu import counting
-from pyopt.lowering.cpu.overlap import guard_overlaps, rewrite_free_ops
+from pyopt.lowering import counting
 from pyopt.lowering.emitter import Emitter
-from pyopt.lowering.nests import Range
+from pyopt.lowering.nests import Range, enter_loops
+from pyopt.lowering.overlap import guard_overlaps, rewrite_free_ops
 from pyopt.lowering.scratchpad.tiles import Scratchpad, Tiling, subscripts_of
 from pyopt.lowering.scratchpad.transfers import Box, Channel
 
@@ -74,7 +74,7 @@ class _Pipeline:
 
     def emit(self, emitter: Emitter) -> None:
         self._prefetch(emitter, 0)
-        inner, (step,) = counting.enter_loops(emitter, [Range(0, self._steps)])
+        inner, (step,) = enter_loops(emitter, [Range(0, self._steps)])
         self._step(inner, step)
         for channel in self._channels.values():
             channel.close(emitter)

@@ -10,7 +10,8 @@ from typing import NamedTuple
 from pyopt import ir
 from pyopt.dialects import linalg
 from pyopt.ir.diagnostics import counted
-from pyopt.lowering.cpu.nest import element_bytes, kept_loops, linear_form
+from pyopt.lowering.layout import element_bytes
+from pyopt.lowering.regular import kept_loops, linear_form
 
 
 class Scratchpad(NamedTuple):

@@ -8,10 +8,10 @@ from typing import NamedTuple
 from pyopt import ir
 from pyopt.dialects import memref
 from pyopt.ir import MixedIndex, Value
-from pyopt.lowering.cpu.counting import enter_loops, product
-from pyopt.lowering.cpu.nest import Layout
+from pyopt.lowering.counting import product
 from pyopt.lowering.emitter import Emitter
-from pyopt.lowering.nests import Range
+from pyopt.lowering.layout import Layout
+from pyopt.lowering.nests import Range, enter_loops
 
 
 class Box(NamedTuple):

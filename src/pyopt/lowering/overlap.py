@@ -8,10 +8,11 @@ from functools import reduce
 from pyopt import ir
 from pyopt.dialects import arith, linalg, memref
 from pyopt.ir import Op, Value
-from pyopt.lowering.cpu.counting import enter_branches
-from pyopt.lowering.cpu.nest import Layout, element_bytes, is_regular, iterations, kept_loops
 from pyopt.lowering.emitter import Emitter, lower
+from pyopt.lowering.layout import Layout, element_bytes
 from pyopt.lowering.linalg_to_loops import convert_linalg_to_loops
+from pyopt.lowering.nests import enter_branches
+from pyopt.lowering.regular import is_regular, iterations, kept_loops
 from pyopt.rewrite import Pattern, Patterns
 
 _WORTH_A_TEST = 256
