@@ -1,7 +1,11 @@
+import re
+import subprocess
+
 import pytest
 
+from pyopt.backends import to_llvm_ir
 from tests.lowering.cpu.cases import MULTIPLY_ADD, alike, assert_native_agrees, generic
-from tests.support import count, parse, transformed
+from tests.support import count, parse, transformed, upstream_tool
 
 WIDENING = """%x = arith.extsi %a : i8 to i32
     %y = arith.extui %b : i8 to i32
@@ -73,3 +77,15 @@ def test_many_rows_and_a_long_depth_are_split():
 def test_operands_that_may_overlap_and_ordered_sums_are_left_alone(options):
     text, _ = generic(*CASES["plain"])
     assert str(transformed(text, f"linalg-tile-contractions{options}")) == str(parse(text))
+
+
+@pytest.mark.parametrize(("target", "cpu"), [("avx2", "haswell"), ("avx512", "skylake-avx512")])
+@pytest.mark.parametrize("columns", [16, 24, 192])
+def test_the_tile_stays_in_registers(target, cpu, columns):
+    text, *_ = generic("mnk", [("m, k", (48, 64)), ("k, n", (64, columns)), ("m, n", (48, columns))], MULTIPLY_ADD)
+    llvm_ir = to_llvm_ir(transformed(text, f"cpu-pipeline{{assume-disjoint target={target}}}"))
+    command = [upstream_tool("clang"), "--target=x86_64", f"-march={cpu}", "-O3", "-fno-unroll-loops", "-S", "-o-"]
+    assembly = subprocess.run([*command, "-xir", "-"], input=llvm_ir, capture_output=True, text=True, check=True).stdout
+    loops = [block for block in re.split(r"^\.LBB|^\tj", assembly, flags=re.M) if "vfmadd" in block]
+    assert loops
+    assert not any("Spill" in loop or "Reload" in loop for loop in loops)

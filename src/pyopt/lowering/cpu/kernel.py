@@ -20,7 +20,6 @@ from pyopt.lowering.emitter import Emitter
 from pyopt.lowering.layout import Layout, element_bytes
 from pyopt.lowering.nests import Range, enter_branches, enter_loops, enter_parallel, enter_scope, for_nest
 from pyopt.lowering.vector.combining import combine, identity
-from pyopt.lowering.vector.parts import part
 from pyopt.target import Target
 
 _MOST_ROWS = 8
@@ -95,9 +94,9 @@ class Kernel:
         self._rows = product(emitter, [loop.size for loop in groups.rows])
         self._columns = product(emitter, [loop.size for loop in groups.columns])
         self._lanes = target.vector_bytes // element_bytes(self._element)
-        self._height, vectors = _register_tile(
-            count_of(groups.rows), count_of(groups.columns), self._lanes, target.vector_registers
-        )
+        fused = target.has_fma and isinstance(self._element, ir.FloatType)
+        registers = target.vector_registers - (not fused)  # a product of its own takes one
+        self._height, vectors = _register_tile(count_of(groups.rows), count_of(groups.columns), self._lanes, registers)
         self._width = vectors * self._lanes
         self._line = _CACHE_LINE // element_bytes(self._buffers[RIGHT].type)
         """In elements of the right factor."""
@@ -225,26 +224,28 @@ class Kernel:
         steps: Sequence[Loop],
         ahead: Sequence[MixedIndex],
     ) -> Sequence[Value]:
-        """The tile, in strips one register wide: each is a sum of outer products of the left factor and the panel."""
+        """The registers of the tile, row after row: a sum of outer products of the left factor and the panel.
+
+        LLVM keeps the order of the products, and this one needs only one element of the left factor at a time.
+        """
         strips = range(0, self._width, self._lanes)
 
         def step(inside: Emitter, counters: Sequence[Value], carried: Sequence[Value]) -> list[Value]:
             left, right = advance(inside, (0, 0), steps, counters)
-            places = inside.values(inside.add(row[LEFT], left) for row in rows)
-            elements = [
-                self._left.convert(inside, inside.emit(memref.Load(self._buffers[LEFT], [at]))) for at in places
-            ]
-            column = inside.emit(vector.FromElements(elements, ir.VectorType((self._height,), self._element)))
             lanes = Lanes(inside, self._lanes, self._lanes)
             parts = [lanes.load(panel, inside.add(right, strip)) for strip in strips]
-            return [inside.emit(vector.OuterProduct(column, *pair)) for pair in zip(parts, carried, strict=True)]
+            olds, news = iter(carried), []
+            for place in inside.values(inside.add(row[LEFT], left) for row in rows):
+                element = self._left.convert(inside, inside.emit(memref.Load(self._buffers[LEFT], [place])))
+                news += [inside.emit(vector.OuterProduct(part, element, next(olds))) for part in parts]
+            return news
 
         def line(inside: Emitter, counters: Sequence[Value], carried: Sequence[Value]) -> Sequence[Value]:
             for place in inside.values(inside.add(start, counters[0]) for start in ahead):
                 inside.insert(memref.Prefetch(self._buffers[RIGHT], [place], "read", 2, "data"))
             return for_nest(inside, [Range(counters[0], inside.add(counters[0], self._line))], carried, step)
 
-        zeros = [emitter.emit(identity("add", ir.VectorType((self._height, self._lanes), self._element)))] * len(strips)
+        zeros = [emitter.emit(identity("add", ir.VectorType((self._lanes,), self._element)))] * len(strips) * len(rows)
         if ahead:
             return for_nest(emitter, [Range(0, steps[0].size, self._line)], zeros, line)
         return for_nest(emitter, [Range(0, loop.size) for loop in steps], zeros, step)
@@ -256,14 +257,14 @@ class Kernel:
         if isinstance(width, Value):  # masks are slow on some processors, and only the last panel needs one
             whole, ragged = enter_branches(emitter, emitter.compare("eq", width, self._width))
             cases = [(whole, self._width), (ragged, width)]
-        output = self._buffers[OUTPUT]
+        output, strips = self._buffers[OUTPUT], range(0, self._width, self._lanes)
         for inside, count in cases:
-            for strip, products in zip(range(0, self._width, self._lanes), tile, strict=True):
+            for number, strip in enumerate(strips):
                 lanes = Lanes(inside, self._lanes, minimum(inside, subtract(inside, count, strip), self._lanes))
                 places = [inside.add(row[OUTPUT], strip) for row in rows]
                 sums = [
-                    combine(inside, "add", lanes.load(output, place), part(inside, products, [row]))
-                    for row, place in enumerate(places)
+                    combine(inside, "add", lanes.load(output, place), products)
+                    for place, products in zip(places, tile[number :: len(strips)], strict=True)
                 ]
                 for place, total in zip(places, sums, strict=True):
                     lanes.store(total, output, place)
