@@ -20,7 +20,7 @@ from pyopt import ir, plugins
 from pyopt.checking.behaviour import Behaviour, Options
 from pyopt.checking.findings import MismatchError, UncheckedError
 from pyopt.checking.levels import check_copy, check_levels
-from pyopt.checking.programs import random_program
+from pyopt.checking.programs import random_network, random_program
 from pyopt.checking.reduction import reduced
 from pyopt.manager import PassManager
 from pyopt.syntax import parse
@@ -29,6 +29,7 @@ _MAX_STEPS = 10**6
 _MAX_SHRINKING_STEPS = 5000
 _MOST_SAVED = 5
 _CHUNK = 10
+_WRITERS = (random_program, random_program, random_network)
 
 
 class _Result(NamedTuple):
@@ -43,7 +44,8 @@ class _Fuzzer:
     size: int
 
     def program(self, seed: int) -> ir.Op:
-        return parse(random_program(Random(seed).randrange, self.size), name=f"<program {seed}>")
+        write = _WRITERS[seed % len(_WRITERS)]
+        return parse(write(Random(seed).randrange, self.size), name=f"<program {seed}>")
 
     def failure(self, module: ir.Op, seed: int) -> Exception | None:
         """A pass that crashes, or that refuses a program, has failed too."""

@@ -1,17 +1,17 @@
-"""Random tensor programs that are valid, terminate, and read nothing undefined, but share buffers in awkward ways."""
+"""Random tensor programs that are valid, terminate, and read nothing undefined, whatever their arguments."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
 
-from pyopt.checking.programs import control, dataflow, statements  # noqa: F401 (they register)
+from pyopt.checking.programs import control, dataflow, networks, statements  # noqa: F401 (they register)
 from pyopt.checking.programs.writer import Program
 
-__all__ = ["random_program"]
+__all__ = ["random_network", "random_program"]
 
 
 def random_program(choose: Callable[[int], int], size: int = 12) -> str:
-    """The text of a module with a `@main`, whose arguments may have any values.
+    """The text of a module whose `@main` shares small integer tensors in awkward ways.
 
     `choose(n)` gives a number below `n`, as `Random(seed).randrange` does. Smaller numbers give simpler programs, so
     a property tester can shrink them. `size` bounds the statements at the top of a function.
@@ -19,3 +19,8 @@ def random_program(choose: Callable[[int], int], size: int = 12) -> str:
     program = Program(choose, size)
     control.function(program, "main", size)
     return "".join(program.texts)
+
+
+def random_network(choose: Callable[[int], int], size: int = 12) -> str:
+    """As `random_program`, but layers on floats, for tiling and vectorization. Their shapes grow with `size` too."""
+    return networks.network(Program(choose, size))
