@@ -138,10 +138,10 @@ def _if(op: affine.If, emitter: Emitter) -> bool:
     points = op.condition
     sides = expand_map(emitter, ir.AffineMap(points.num_dims, points.num_symbols, points.constraints), op.inputs)
     tests = [
-        emitter.compare("eq" if is_equality else "sge", emitter.value(side), 0)
+        emitter.compare("eq" if is_equality else "sge", side, 0)
         for side, is_equality in zip(sides, points.equalities, strict=True)
     ]
-    holds = reduce(lambda a, b: emitter.emit(arith.AndI(a, b)), tests or [emitter.constant(1, ir.I1)])
+    holds = emitter.all_of(tests)
     return emitter.replace(op, scf.If(holds, op.result_types, *(_as_scf(emitter, region) for region in op.regions)))
 
 

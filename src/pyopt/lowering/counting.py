@@ -50,3 +50,13 @@ def delinearize(emitter: Emitter, number: MixedIndex, sizes: Sequence[MixedIndex
         counters.append(remainder(emitter, number, size))
         number = quotient(emitter, number, size)
     return [number, *reversed(counters)] if sizes else []
+
+
+def known(index: MixedIndex) -> MixedIndex:
+    """An int in place of a constant."""
+    number = arith.constant_integer(index)
+    return index if number is None else number
+
+
+def ceil_quotient(emitter: Emitter, size: MixedIndex, step: MixedIndex) -> MixedIndex:
+    return quotient(emitter, emitter.add(size, subtract(emitter, step, 1)), step)

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from functools import reduce
 
 from pyopt import ir
 from pyopt.dialects import arith, memref, tensor
@@ -61,8 +62,13 @@ class Emitter(Rewriter):
             a, b = b, a
         return 0 if b == 0 else a if b == 1 else self.emit(arith.MulI(a, self.value(b)))
 
-    def compare(self, predicate: str, value: Value, number: int) -> Value:
-        return self.emit(arith.CmpI(predicate, value, self.constant(number, value.type)))
+    def compare(self, predicate: str, a: MixedIndex, b: MixedIndex) -> Value:
+        """A number on the right stands for a constant of the type on the left."""
+        a = self.value(a)
+        return self.emit(arith.CmpI(predicate, a, self.constant(b, a.type) if isinstance(b, int) else b))
+
+    def all_of(self, conditions: Sequence[Value]) -> Value:
+        return reduce(lambda a, b: self.emit(arith.AndI(a, b)), conditions or [self.constant(1, ir.I1)])
 
 
 def _wrapped(number: int) -> int:

@@ -65,7 +65,7 @@ def enter_parallel(emitter: Emitter, ranges: Sequence[Range]) -> tuple[Emitter, 
     loop = parallel_loop(emitter, [bounds for bounds in ranges if not runs_once(bounds)])
     made = iter(loop.induction_variables)
     counters = [bounds.lower if runs_once(bounds) else next(made) for bounds in ranges]
-    return _within(emitter, loop.body_block, scf.Reduce.build()), counters
+    return enter_body(emitter, loop), counters
 
 
 def enter_scope(emitter: Emitter) -> Emitter:
@@ -80,6 +80,20 @@ def enter_branches(emitter: Emitter, condition: Value) -> tuple[Emitter, Emitter
     first, second = Block(), Block()
     emitter.insert(scf.If(condition, (), first, second))
     return _within(emitter, first, scf.Yield()), _within(emitter, second, scf.Yield())
+
+
+def enter_if(emitter: Emitter, condition: Value) -> Emitter:
+    """An emitter within a new `scf.if` that has no `else`."""
+    return _within(emitter, emitter.insert(scf.If.build(condition)).then_block, scf.Yield())
+
+
+def enter_if_below(emitter: Emitter, number: MixedIndex, bound: MixedIndex) -> Emitter:
+    return enter_if(emitter, emitter.compare("ult", number, bound))
+
+
+def enter_body(emitter: Emitter, loop: scf.Parallel) -> Emitter:
+    """An emitter within a loop that `parallel_loop` has just made."""
+    return _within(emitter, loop.body_block, scf.Reduce.build())
 
 
 def _within(emitter: Emitter, block: Block, terminator: Op) -> Emitter:

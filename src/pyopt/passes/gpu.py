@@ -57,7 +57,7 @@ class GPULinalgToParallelLoops(Pass, name="gpu-linalg-to-parallel-loops"):
     """Turn each linalg op on memrefs, and each strided copy, into one scf.parallel with its reductions inside."""
 
     def run(self, op: ir.Op) -> None:
-        from pyopt.lowering.gpu.loops import expose_parallelism
+        from pyopt.lowering.gpu.structured import expose_parallelism
 
         expose_parallelism(op)
 
@@ -83,7 +83,7 @@ class GPUMapParallelLoops(Pass, name="gpu-map-parallel-loops"):
     )
 
     def run(self, op: ir.Op) -> None:
-        from pyopt.lowering.gpu.loops import map_parallel_loops
+        from pyopt.lowering.gpu.mappings import map_parallel_loops
 
         map_parallel_loops(op, innermost_first=self.mapping_policy == "innermost-first")
 

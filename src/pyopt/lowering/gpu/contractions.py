@@ -8,13 +8,13 @@ from itertools import product as pairs
 from typing import cast
 
 from pyopt import ir
-from pyopt.dialects import arith, linalg, scf, vector
+from pyopt.dialects import arith, linalg, vector
 from pyopt.ir import MixedIndex, Op, Value
 from pyopt.ir.diagnostics import Diagnostic, emit
 from pyopt.lowering.counting import minimum, subtract
 from pyopt.lowering.emitter import Emitter, lower
-from pyopt.lowering.gpu.devices import Device
-from pyopt.lowering.gpu.loops import is_on_device
+from pyopt.lowering.gpu.devices import Device, is_on_device
+from pyopt.lowering.gpu.loops import is_in_parallel_loop
 from pyopt.lowering.gpu.matrix_units import MATRIX_UNITS
 from pyopt.lowering.gpu.products import Matrix, Product, fits, sums_floats
 from pyopt.lowering.gpu.tiled_product import TiledProduct
@@ -32,8 +32,7 @@ def lower_contractions(root: Op, device: Device, *, pad: bool, double_buffer: bo
     routes = _Routes(device, pad, double_buffer)
 
     def attempt(route: _Route, op: linalg.Contraction, emitter: Emitter) -> bool:
-        in_loop = any(isinstance(outer, scf.Parallel | scf.Forall) for outer in op.ancestors())
-        matrices = None if in_loop or is_on_device(op) else Product.of(op)
+        matrices = None if is_in_parallel_loop(op) or is_on_device(op) else Product.of(op)
         taken = matrices and route(op, matrices, emitter)
         if taken and remarks:
             emit(Diagnostic("remark", f"'{op.name}' {taken}", op.location))

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 
 from pyopt import ir
-from pyopt.dialects import arith, gpu, memref
+from pyopt.dialects import arith, gpu
 from pyopt.ir import Effect, Op, Value
 
 
@@ -56,7 +56,7 @@ class Flows:
 
 
 def _passed(op: Op) -> Iterator[tuple[Value, Value]]:
-    if isinstance(op, ir.ViewLike | arith.Select | memref.Cast | memref.MemorySpaceCast):
+    if isinstance(op, ir.ViewLike | arith.Select):
         sources = op.operands[1:] if isinstance(op, arith.Select) else op.operands[:1]
         yield from ((source, op.results[0]) for source in sources)
     elif isinstance(op, ir.RegionBranch):

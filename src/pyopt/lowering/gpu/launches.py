@@ -10,22 +10,13 @@ from pyopt import ir
 from pyopt.dialects import gpu, memref, scf
 from pyopt.ir import Effect, MixedIndex, Op, Value
 from pyopt.ir.traits import RecursiveEffects
-from pyopt.lowering.counting import delinearize, maximum, minimum, product
+from pyopt.lowering.counting import ceil_quotient, delinearize, maximum, minimum, product
 from pyopt.lowering.emitter import Emitter, lower
 from pyopt.lowering.gpu.barriers import insert_barriers
-from pyopt.lowering.gpu.devices import is_shared
-from pyopt.lowering.gpu.loops import (
-    MAPPING,
-    ceil_quotient,
-    counter_at,
-    enter_if_below,
-    inner_loops,
-    is_on_device,
-    ranges_of,
-    trip_count,
-)
-from pyopt.lowering.gpu.mappings import Share, coalescing_order, stated_shares
-from pyopt.lowering.nests import Range, enter_loops
+from pyopt.lowering.gpu.devices import is_on_device, is_shared
+from pyopt.lowering.gpu.loops import counter_at, inner_loops, ranges_of, trip_count
+from pyopt.lowering.gpu.mappings import MAPPING, Share, coalescing_order, stated_shares
+from pyopt.lowering.nests import Range, enter_if_below, enter_loops
 from pyopt.rewrite import Pattern, Patterns
 
 
@@ -153,10 +144,8 @@ class _Kernel:
         """Its number, and how many there are."""
         if share.level == "block":
             axis = share.axis or 0
-            count = self._blocks[axis]
-            return self._launch.block_ids[axis], max(count, 1) if isinstance(count, int) else self._launch.grid_dims[
-                axis
-            ]
+            count = max(size, 1) if isinstance(size := self._blocks[axis], int) else self._launch.grid_dims[axis]
+            return self._launch.block_ids[axis], count
         if share.axis is not None:
             return self._launch.thread_ids[share.axis], self._threads[share.axis]
         return self._thread_number(emitter, {0, 1, 2}), prod(self._threads)

@@ -7,7 +7,8 @@ from typing import Literal, NamedTuple, TypeAlias
 
 from pyopt import ir
 from pyopt.dialects import gpu, memref, scf
-from pyopt.lowering.gpu.loops import MAPPING
+
+MAPPING = "mapping"
 
 Level: TypeAlias = Literal["block", "thread"]
 
@@ -62,3 +63,14 @@ def coalescing_order(loops: list[scf.Parallel]) -> tuple[int, ...]:
             votes[op.indices[-1]] += 2 if isinstance(op, memref.Store) else 1
     counters = [counter for loop in loops for counter in loop.induction_variables]
     return tuple(sorted(range(len(counters)), key=lambda dim: votes[counters[dim]]))
+
+
+def map_parallel_loops(root: ir.Op, *, innermost_first: bool) -> None:
+    """Gives the outermost loops to blocks and the next to threads. `innermost_first` gives the last dimension to x."""
+    for loop in root.walk(scf.Parallel):
+        depth = sum(isinstance(outer, scf.Parallel) and outer is not loop for outer in loop.ancestors())
+        if MAPPING not in loop.attributes:
+            axes = [f"{level}_{axis}" for level in ("block", "thread")[depth : depth + 1] for axis in "xyz"]
+            processors = [*axes, *["sequential"] * loop.rank][: loop.rank]
+            maps = map(gpu.LoopDimMap, processors[:: -1 if innermost_first else 1])
+            loop.attributes[MAPPING] = ir.ArrayAttr(tuple(maps))

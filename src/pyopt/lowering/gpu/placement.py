@@ -10,9 +10,8 @@ from pyopt.dialects import arith, func, gpu, memref, scf
 from pyopt.ir import Effect, Op, Value
 from pyopt.ir.traits import ConstantLike
 from pyopt.lowering.emitter import Emitter
-from pyopt.lowering.gpu.devices import is_shared
+from pyopt.lowering.gpu.devices import is_on_device, is_shared
 from pyopt.lowering.gpu.flows import Flows
-from pyopt.lowering.gpu.loops import is_on_device
 from pyopt.lowering.gpu.scalars import offload_scalar_work
 from pyopt.rewrite.pool import ConstantPool
 

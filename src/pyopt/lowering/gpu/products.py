@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import reduce
 from typing import NamedTuple, cast
 
 from pyopt import ir
 from pyopt.dialects import arith, linalg, memref, scf
 from pyopt.ir import MixedIndex, Value
 from pyopt.lowering.emitter import Emitter
-from pyopt.lowering.gpu.loops import enter_if_below
+from pyopt.lowering.nests import enter_if_below
 
 _PLAIN_PAYLOAD = (arith.ExtF, arith.MulF, arith.AddF, linalg.Yield)
 
@@ -40,14 +39,13 @@ class Matrix(NamedTuple):
 
     def load(self, emitter: Emitter, place: Sequence[MixedIndex], tile: Sequence[int] = (1, 1)) -> Value:
         """Zero beyond the edge, which `place` can cross only where `tile` does not divide the shape."""
-        tests = [emitter.emit(arith.CmpI("ult", *emitter.values(pair))) for pair in self._edges(emitter, place, tile)]
+        tests = [emitter.compare("ult", *pair) for pair in self._edges(emitter, place, tile)]
         load = memref.Load(self.buffer, self.indices(emitter, place))
         if not tests:
             return emitter.emit(load)
         inside = ir.Block(ops=[load, scf.Yield(load.results)])
         outside = ir.Block(ops=[scf.Yield([emitter.constant(0, self.element)])])
-        within = reduce(lambda a, b: emitter.emit(arith.AndI(a, b)), tests)
-        return emitter.emit(scf.If(within, [self.element], inside, outside))
+        return emitter.emit(scf.If(emitter.all_of(tests), [self.element], inside, outside))
 
     def store(self, emitter: Emitter, value: Value, place: Sequence[MixedIndex], tile: Sequence[int]) -> None:
         """Does nothing beyond the edge."""
@@ -57,7 +55,7 @@ class Matrix(NamedTuple):
 
     def _edges(
         self, emitter: Emitter, place: Sequence[MixedIndex], tile: Sequence[int]
-    ) -> list[tuple[MixedIndex, ...]]:
+    ) -> list[tuple[MixedIndex, MixedIndex]]:
         each = zip(place[-2:], self.sizes(emitter)[-2:], tile, strict=True)
         return [(index, size) for index, size, step in each if step > 1 and not fits(size, step)]
 

@@ -12,15 +12,14 @@ from math import prod
 from pyopt import ir
 from pyopt.dialects import arith, gpu, llvm, memref, nvvm, vector
 from pyopt.ir import MixedIndex, Value
-from pyopt.lowering.counting import delinearize, product, remainder
+from pyopt.lowering.counting import ceil_quotient, delinearize, product, remainder
 from pyopt.lowering.emitter import Emitter
 from pyopt.lowering.gpu.devices import Device
 from pyopt.lowering.gpu.launches import open_launch
-from pyopt.lowering.gpu.loops import ceil_quotient, enter_if_below
 from pyopt.lowering.gpu.matrix_units import MATRIX_UNITS, Layout
 from pyopt.lowering.gpu.products import Matrix, Product, fits
 from pyopt.lowering.indices import expand_map
-from pyopt.lowering.nests import Range, enter_loops, for_nest
+from pyopt.lowering.nests import Range, enter_if_below, enter_loops, for_nest
 
 _SIDE, _DEPTH = 64, 32
 """A tile of the result is a square, and so much of the sum is staged at a time."""

@@ -10,7 +10,7 @@ from pyopt.ir import Op, Value
 from pyopt.ir.traits import Terminator
 from pyopt.lowering.affine import lower_affine
 from pyopt.lowering.gpu.devices import Device, check_limits, is_shared
-from pyopt.lowering.gpu.functions import expand_functions
+from pyopt.lowering.gpu.math import expand_functions
 from pyopt.lowering.gpu.vendors import VENDORS, Dialect
 from pyopt.lowering.linalg_to_loops import convert_linalg_to_loops
 from pyopt.lowering.llvm import LLVMRewriter, LLVMTypeConverter, lower_to_llvm

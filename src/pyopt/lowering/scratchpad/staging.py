@@ -7,11 +7,11 @@ from functools import partial, reduce
 from typing import Any
 
 from pyopt import ir
-from pyopt.dialects import arith, linalg, memref, scf
+from pyopt.dialects import linalg, memref
 from pyopt.ir import MixedIndex, Op, Value
 from pyopt.lowering import counting
 from pyopt.lowering.emitter import Emitter
-from pyopt.lowering.nests import Range, enter_loops
+from pyopt.lowering.nests import Range, enter_if, enter_loops
 from pyopt.lowering.overlap import guard_overlaps, rewrite_free_ops
 from pyopt.lowering.scratchpad.tiles import Scratchpad, Tiling, subscripts_of
 from pyopt.lowering.scratchpad.transfers import Box, Channel
@@ -165,5 +165,4 @@ def _only_if(emitter: Emitter, predicate: str, a: MixedIndex, b: MixedIndex) -> 
     """An emitter within a new `scf.if`. A comparison of constants is one that the caller knows to hold."""
     if isinstance(a, int) and isinstance(b, int):
         return emitter
-    branch = emitter.insert(scf.If.build(emitter.emit(arith.CmpI(predicate, emitter.value(a), emitter.value(b)))))
-    return emitter.at(branch.then_block, emitter.at(branch.then_block).insert(scf.Yield()))
+    return enter_if(emitter, emitter.compare(predicate, a, b))

@@ -9,6 +9,7 @@ from typing import TypeAlias
 from pyopt import ir
 from pyopt.dialects import arith, memref, scf, vector
 from pyopt.ir import MixedIndex, Value
+from pyopt.lowering.counting import known
 from pyopt.lowering.emitter import Emitter
 from pyopt.lowering.nests import Range, for_nest
 from pyopt.lowering.vector.parts import part, spread
@@ -31,7 +32,7 @@ class RowAccess:
         base, dims = op.base.type, op.permutation_map.positions
         sizes = {dim: size for dim, size in zip(dims, op.vector_type.static_shape, strict=False) if dim is not None}
         self._base, self._unroll_limit = op.base, unroll_limit
-        self._starts = [_known(index) for index in op.indices]
+        self._starts = [known(index) for index in op.indices]
         self._ends = {
             dim: emitter.size(op.base, dim)
             for dim, promised in zip(dims, op.in_bounds, strict=True)
@@ -104,7 +105,7 @@ class RowAccess:
             return True
         if isinstance(index, int) and isinstance(end, int):
             return 0 <= index < end
-        return emitter.emit(arith.CmpI("ult", emitter.value(index), emitter.value(end)))
+        return emitter.compare("ult", index, end)
 
     def _lanes_inside(self, emitter: Emitter) -> Value | None:
         """The mask of the lanes that lie within the base; None if all do."""
@@ -118,11 +119,6 @@ class RowAccess:
 
         lanes = before(self._ends[self._lanes])
         return lanes if isinstance(start, int) and start >= 0 else emitter.emit(arith.XOrI(lanes, before(0)))
-
-
-def _known(index: Value) -> MixedIndex:
-    number = arith.constant_integer(index)
-    return index if number is None else number
 
 
 def _fits(start: MixedIndex, count: int, size: int | None) -> bool:
@@ -152,8 +148,7 @@ def _if(
     unknown = [condition for condition in conditions if isinstance(condition, Value)]
     if not unknown:
         return then(emitter)
-    condition = reduce(lambda a, b: emitter.emit(arith.AndI(a, b)), unknown)
-    branch = emitter.insert(scf.If.build(condition, [value.type for value in otherwise]))
+    branch = emitter.insert(scf.If.build(emitter.all_of(unknown), [value.type for value in otherwise]))
     inside = emitter.at(branch.then_block)
     inside.insert(scf.Yield(then(inside)))
     if branch.else_block is not None:
