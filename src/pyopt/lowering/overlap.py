@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
-from functools import reduce
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache, partial
 
 from pyopt import ir
 from pyopt.dialects import arith, linalg, memref
-from pyopt.ir import Op, Value
+from pyopt.ir import MixedIndex, Op, Value
+from pyopt.lowering.counting import minimum, product
 from pyopt.lowering.emitter import Emitter, lower
 from pyopt.lowering.layout import Layout, element_bytes
 from pyopt.lowering.linalg_to_loops import convert_linalg_to_loops
@@ -26,25 +27,33 @@ def origin(view: Value) -> Value:
     return view
 
 
-def are_distinct(a: Value, b: Value) -> bool:
+def are_distinct(a: Value, b: Value, *, disjoint_arguments: bool = False) -> bool:
     """Whether two origins are sure to be different buffers."""
-    fresh = [isinstance(value.op, memref.AllocLike) for value in (a, b)]
-    return a is not b and (all(fresh) or (any(fresh) and any(map(_precedes_function, (a, b)))))
+    if isinstance(a.op, memref.GetGlobal) and isinstance(b.op, memref.GetGlobal):
+        return a.op.global_name != b.op.global_name
+    fresh, older = sum(isinstance(it.op, memref.AllocLike) for it in (a, b)), sum(map(precedes_function, (a, b)))
+    return a is not b and fresh + older == 2 and (fresh > 0 or disjoint_arguments)
 
 
-def _precedes_function(value: Value) -> bool:
+def precedes_function(value: Value) -> bool:
+    """Whether it is an argument of its function, or a global."""
     if value.op is not None:
         return isinstance(value.op, memref.GetGlobal)
     return isinstance(value.block.parent_op, ir.FunctionLike) and value.block.previous is None
 
 
-def _doubtful_pairs(op: linalg.Structured) -> Iterator[tuple[Value, Value]]:
+def is_one_to_one(type: ir.Type) -> bool:
+    """Whether it is a strided memref with no stride known to be 0, which would give one element many indices."""
+    return isinstance(type, ir.MemRefType) and type.strided is not None and 0 not in type.strided.strides
+
+
+def _doubtful_pairs(op: linalg.Structured, disjoint_arguments: bool = False) -> Iterator[tuple[Value, Value]]:
     maps, elementwise = op.indexing_maps, len(kept_loops(op)) == op.num_loops
     for at, output in enumerate(op.outputs, len(op.inputs)):
         for other, operand in enumerate(op.operands[:at]):
             in_place = elementwise and operand is output and maps[other] is maps[at]
             if isinstance(operand.type, ir.MemRefType) and not (
-                in_place or are_distinct(*map(origin, (operand, output)))
+                in_place or are_distinct(origin(operand), origin(output), disjoint_arguments=disjoint_arguments)
             ):
                 yield operand, output
 
@@ -67,33 +76,40 @@ def rewrite_free_ops(root: Op, rewrite: Callable[[linalg.Structured, Emitter], b
             op.erase()
 
 
-def guard_overlaps(root: Op) -> None:
-    """Afterwards no regular structured op runs on overlapping operands: plain loops do that."""
-    lower(root, Patterns([Pattern("guard", (linalg.Structured,), _guard)]))
+def guard_overlaps(root: Op, ops: Iterable[Op] | None = None, *, disjoint_arguments: bool = False) -> None:
+    """Afterwards none of `ops`, by default the regular ones, runs on overlapping operands: plain loops do that."""
+    guard = Pattern("guard", (linalg.Structured,), partial(_guard, disjoint_arguments))
+    lower(root, Patterns([guard]), filter(is_regular, root.walk(linalg.Structured)) if ops is None else ops)
 
 
-def _guard(op: linalg.Structured, emitter: Emitter) -> bool:
-    if not is_regular(op) or not (pairs := dict.fromkeys(_doubtful_pairs(op))):
+def _guard(disjoint_arguments: bool, op: linalg.Structured, emitter: Emitter) -> bool:
+    if op.results or not (pairs := dict.fromkeys(_doubtful_pairs(op, disjoint_arguments))):
         return False
-    if iterations(op) < _WORTH_A_TEST:
+    if iterations(op) < _WORTH_A_TEST or not all(is_one_to_one(view.type) for pair in pairs for view in pair):
         convert_linalg_to_loops(op.block.region.op, "scf", [op])
         return True
-    spans = {view: _addresses(emitter, view) for view in dict.fromkeys(view for pair in pairs for view in pair)}
-
-    def precedes(a: Value, b: Value) -> Value:
-        return emitter.emit(arith.CmpI("ule", spans[a][1], spans[b][0]))
-
-    tests = [emitter.emit(arith.OrI(precedes(a, b), precedes(b, a))) for a, b in pairs]
-    apart, overlapping = enter_branches(emitter, reduce(lambda a, b: emitter.emit(arith.AndI(a, b)), tests))
+    apart, overlapping = enter_branches(emitter, emitter.all_of(lie_apart(emitter, pairs)))
     overlapping.insert(op.clone())
     convert_linalg_to_loops(overlapping.block.region.op, "scf")
     apart.move(op)
     return True
 
 
-def _addresses(emitter: Emitter, view: Value) -> list[Value]:
-    """That of the first byte, and that after the last."""
+def lie_apart(emitter: Emitter, pairs: Iterable[tuple[Value, Value]]) -> list[Value]:
+    """For each pair of memrefs, whether one ends before the other begins."""
+    span = cache(partial(_addresses, emitter))
+
+    def precedes(a: Value, b: Value) -> Value:
+        return emitter.compare("ule", span(a)[1], span(b)[0])
+
+    return [emitter.emit(arith.OrI(precedes(a, b), precedes(b, a))) for a, b in pairs]
+
+
+def _addresses(emitter: Emitter, view: Value) -> list[MixedIndex]:
+    """That of the first byte, and that after the last; 0 if it is empty. With no strides, only its start is known."""
     base, size = emitter.emit(memref.ExtractAlignedPointerAsIndex(view)), element_bytes(view.type)
-    return emitter.values(
-        emitter.add(base, emitter.multiply(at, size)) for at in Layout.of(emitter, view).span(emitter)
-    )
+    if not isinstance(view.type, ir.MemRefType) or view.type.strided is None:
+        return [base, emitter.add(base, 1)]
+    layout = Layout.of(emitter, view)
+    occupied = minimum(emitter, product(emitter, layout.sizes), 1)
+    return [emitter.multiply(emitter.add(base, emitter.multiply(at, size)), occupied) for at in layout.span(emitter)]

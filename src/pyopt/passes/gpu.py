@@ -9,7 +9,7 @@ from pyopt import ir
 from pyopt.manager import Pass, Pipeline, option
 from pyopt.passes.cleanup import CSE, Canonicalize, Inline
 from pyopt.passes.lowering import LowerAffine, SCFForallToParallel
-from pyopt.passes.pipelines import passes_to_buffers
+from pyopt.passes.pipelines import passes_to_buffers, uses_types
 
 __all__ = [
     "AffineParallelize",
@@ -17,6 +17,7 @@ __all__ = [
     "ConvertGPUToNVVM",
     "ConvertGPUToROCDL",
     "ConvertParallelLoopsToGPU",
+    "GPUGuardOverlaps",
     "GPUKernelOutlining",
     "GPULaunchSinkIndexComputations",
     "GPULinalgToParallelLoops",
@@ -40,17 +41,28 @@ def _require_positive(step: Pass, *fields: str) -> None:
             raise ir.Error(f"the option '{step.options[field].name}' of '{step.name}' must be positive")
 
 
-class _Parallelizing(Pass):
-    assume_disjoint: bool = option(default=False, help="Promise that no two arguments of a function overlap.")
+class _Trusting(Pass):
+    assume_disjoint: bool = option(
+        default=False, help="Promise that no argument of a function overlaps another, or a global."
+    )
 
 
-class AffineParallelize(_Parallelizing, name="affine-parallelize"):
+class AffineParallelize(_Trusting, name="affine-parallelize"):
     """Turn each affine.for and scf.for whose iterations are provably independent into a parallel loop."""
 
     def run(self, op: ir.Op) -> None:
         from pyopt.lowering.gpu.independence import parallelize_loops
 
         parallelize_loops(op, assume_disjoint=self.assume_disjoint)
+
+
+class GPUGuardOverlaps(_Trusting, name="gpu-guard-overlaps"):
+    """Where the operands of a linalg op may overlap, test that at run time, and use sequential loops if they do."""
+
+    def run(self, op: ir.Op) -> None:
+        from pyopt.lowering.overlap import guard_overlaps
+
+        guard_overlaps(op, op.walk(), disjoint_arguments=self.assume_disjoint)
 
 
 class GPULinalgToParallelLoops(Pass, name="gpu-linalg-to-parallel-loops"):
@@ -104,20 +116,20 @@ class ConvertParallelLoopsToGPU(_Launching, name="convert-parallel-loops-to-gpu"
         convert_parallel_loops(op, block_size=self.block_size, max_blocks=self.max_blocks if self.grid_stride else None)
 
 
-class ConvertAffineForToGPU(_Parallelizing, _Launching, Pipeline, name="convert-affine-for-to-gpu"):
+class ConvertAffineForToGPU(_Trusting, _Launching, Pipeline, name="convert-affine-for-to-gpu"):
     """Turn the loops of a nest that are provably parallel into a gpu.launch. The others stay sequential."""
 
     def passes(self, op: ir.Op) -> Sequence[Pass]:
         return [_like(self, AffineParallelize), LowerAffine(), _like(self, ConvertParallelLoopsToGPU)]
 
 
-class GPUPlaceBuffers(Pass, name="gpu-place-buffers"):
+class GPUPlaceBuffers(_Trusting, name="gpu-place-buffers"):
     """Keep the buffers that launches use on the device, and move the host's float arithmetic there too."""
 
     def run(self, op: ir.Op) -> None:
         from pyopt.lowering.gpu.placement import place_buffers
 
-        place_buffers(op)
+        place_buffers(op, assume_disjoint=self.assume_disjoint)
 
 
 class GPULaunchSinkIndexComputations(Pass, name="gpu-launch-sink-index-computations"):
@@ -182,20 +194,26 @@ class GPULowerContractions(_Contracting, name="gpu-lower-contractions"):
         lower_contractions(op, device, pad=self.pad, double_buffer=self.double_buffer, remarks=self.remarks)
 
 
-class GPUPipeline(_Contracting, _Launching, Pipeline, name="gpu-pipeline"):
+class GPUPipeline(_Contracting, _Launching, _Trusting, Pipeline, name="gpu-pipeline"):
     """Lower tensors or buffers to host code on memrefs, and kernels in the LLVM dialect and NVVM or ROCDL."""
 
     def passes(self, op: ir.Op) -> Sequence[Pass]:
+        from pyopt.lowering.gpu.placement import manages_memory
+
+        # Bufferization makes no overlaps but those element for element, so only the program's own memrefs need tests.
+        has_memrefs = uses_types(op, ir.MEMREF_TYPES)
+        disjoint = self.assume_disjoint or not manages_memory(op)  # placing the buffers asserts it
         return [
             Inline(),
             *passes_to_buffers(op),
-            AffineParallelize(assume_disjoint=True),  # each argument gets a copy of its own on the device
+            AffineParallelize(assume_disjoint=disjoint),
             LowerAffine(),
+            *[GPUGuardOverlaps(assume_disjoint=disjoint)] * has_memrefs,
             _like(self, GPULowerContractions),
             GPULinalgToParallelLoops(),
             SCFForallToParallel(),
             _like(self, ConvertParallelLoopsToGPU),
-            GPUPlaceBuffers(),
+            GPUPlaceBuffers(assume_disjoint=self.assume_disjoint or not has_memrefs),
             Canonicalize(),
             CSE(),
             GPULaunchSinkIndexComputations(),

@@ -6,12 +6,20 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 
 from pyopt import ir
-from pyopt.dialects import arith, gpu
+from pyopt.dialects import arith, gpu, memref
 from pyopt.ir import Effect, Op, Value
+from pyopt.lowering.overlap import precedes_function
 
 
 def is_buffer(value: Value) -> bool:
     return isinstance(value.type, ir.MEMREF_TYPES)
+
+
+def is_aligned(buffer: Value) -> bool:
+    """Whether its base pointer is sure to be that of an allocation. A `memref.view` may start at any byte."""
+    while isinstance(buffer.op, ir.ViewLike) and not isinstance(buffer.op, memref.View):
+        buffer = buffer.op.operands[0]
+    return isinstance(buffer.op, gpu.Alloc | memref.AllocLike) or precedes_function(buffer)
 
 
 def captured(op: Op) -> list[Value]:

@@ -11,7 +11,7 @@ from pyopt import ir
 from pyopt.dialects import affine, arith, gpu, memref, scf
 from pyopt.ir import AffineBinary, AffineConstant, AffineDim, AffineExpr, AffineSymbol, Effect, Op, Value
 from pyopt.lowering.gpu.devices import is_on_device
-from pyopt.lowering.overlap import are_distinct, origin
+from pyopt.lowering.overlap import are_distinct, is_one_to_one, origin
 from pyopt.rewrite import Rewriter
 
 _Sum: TypeAlias = dict[Value | None, int]
@@ -28,7 +28,7 @@ class _Access(NamedTuple):
 
 
 def parallelize_loops(root: Op, *, assume_disjoint: bool) -> None:
-    """Unless `assume_disjoint`, two arguments of a function may be one buffer."""
+    """Unless `assume_disjoint`, an argument of a function may overlap another, or a global."""
     for loop in root.walk():
         if isinstance(loop, affine.For | scf.For) and not is_on_device(loop) and _is_parallel(loop, assume_disjoint):
             rewriter = Rewriter(loop.block, loop, loop.location)
@@ -69,10 +69,8 @@ def _varies(value: Value, loop: Op) -> bool:
 def _are_apart(a: _Access, b: _Access, loop: affine.For | scf.For, assume_disjoint: bool) -> bool:
     """Whether the two touch no common element from different iterations."""
     if a.buffer is not b.buffer:
-        first, second = origin(a.buffer), origin(b.buffer)
-        are_arguments = all(isinstance(it.block.parent_op, ir.FunctionLike) and not it.op for it in (first, second))
-        return are_distinct(first, second) or (assume_disjoint and are_arguments and first is not second)
-    if _varies(a.buffer, loop) or not _is_one_to_one(a.buffer.type):
+        return are_distinct(origin(a.buffer), origin(b.buffer), disjoint_arguments=assume_disjoint)
+    if _varies(a.buffer, loop) or not is_one_to_one(a.buffer.type):
         return False
     # In some dimension, both must have the same index, which changes with the counter and with nothing else.
     return any(
@@ -81,11 +79,6 @@ def _are_apart(a: _Access, b: _Access, loop: affine.For | scf.For, assume_disjoi
         and [value for value in index if value is not None and _varies(value, loop)] == [loop.induction_variable]
         for index, other in zip(a.indices, b.indices, strict=False)
     )
-
-
-def _is_one_to_one(type: ir.Type) -> bool:
-    """A stride of 0 gives one element many indices."""
-    return isinstance(type, ir.MemRefType) and type.strided is not None and 0 not in type.strided.strides
 
 
 def _indices(op: Op) -> list[_Sum | None]:

@@ -10,7 +10,7 @@ from pyopt.dialects.arith import constant_integer
 from pyopt.ir import Op, Value
 from pyopt.ir.symbols import symbol_name, symbol_scope
 from pyopt.ir.traits import ConstantLike
-from pyopt.lowering.gpu.flows import captured, is_buffer
+from pyopt.lowering.gpu.flows import captured, is_aligned, is_buffer
 from pyopt.lowering.overlap import origin
 from pyopt.transforms.symbol_dce import referenced_symbols
 
@@ -102,7 +102,7 @@ def _kernel(launch: gpu.Launch, name: str, operands: list[Value]) -> gpu.Func:
             op.set_operands([passed.get(value, value) for value in op.operands])
     kernel = gpu.Func(name, ir.FunctionType(types, ()), body, True, launch.workgroup_count, location=launch.location)
     kernel.known_block_size, kernel.known_grid_size = _known(launch.block_size), _known(launch.grid_size)
-    kernel.set_argument_attributes(_promises(operands))
+    kernel.set_argument_attributes(_promises(kernel, operands))
     return kernel
 
 
@@ -111,11 +111,17 @@ def _known(sizes: Sequence[Value]) -> tuple[int, ...] | None:
     return numbers if len(numbers) == len(sizes) else None
 
 
-def _promises(operands: list[Value]) -> list[dict[str, ir.Attribute]]:
-    """What lets LLVM join and reorder loads: a fresh buffer is aligned, and overlaps no other."""
+def _promises(kernel: gpu.Func, operands: list[Value]) -> list[dict[str, ir.Attribute]]:
+    """What lets LLVM join and reorder loads: a fresh buffer is aligned, and overlaps no other.
+
+    LLVM would move the accesses to a `noalias` buffer across a barrier, since it does not think of other threads.
+    """
     origins = {value: origin(value) for value in operands if is_buffer(value)}
-    fresh = {value for value, source in origins.items() if isinstance(source.op, gpu.Alloc)}
+    fresh = {value for value, source in origins.items() if isinstance(source.op, gpu.Alloc) and is_aligned(value)}
     promised: dict[str, ir.Attribute] = {"llvm.align": ir.IntegerAttr(_ALIGNMENT)}
-    if len({origins[value] for value in fresh}) == len(origins):
+    may_wait = any(
+        effect is ir.Effect.UNKNOWN or buffer is None for op in kernel.body.walk() for effect, buffer in op.effects()
+    )
+    if len({origins[value] for value in fresh}) == len(origins) and not may_wait:
         promised["llvm.noalias"] = ir.UNIT
     return [promised if value in fresh else {} for value in operands]

@@ -2,32 +2,43 @@
 
 from __future__ import annotations
 
-from functools import reduce
-from typing import cast
+from collections.abc import Mapping
+from itertools import combinations
 
 from pyopt import ir
-from pyopt.dialects import arith, func, gpu, memref, scf
+from pyopt.dialects import cf, func, gpu, memref, scf
 from pyopt.ir import Effect, Op, Value
 from pyopt.ir.traits import ConstantLike
 from pyopt.lowering.emitter import Emitter
+from pyopt.lowering.gpu import transfers
 from pyopt.lowering.gpu.devices import is_on_device, is_shared
-from pyopt.lowering.gpu.flows import Flows
+from pyopt.lowering.gpu.flows import Flows, is_buffer
 from pyopt.lowering.gpu.scalars import offload_scalar_work
+from pyopt.lowering.overlap import lie_apart
 from pyopt.rewrite.pool import ConstantPool
 
 _MANAGES_MEMORY = (gpu.Alloc, gpu.Memcpy, gpu.Memset, gpu.HostRegister, gpu.LaunchFunc)
 
 
-def place_buffers(root: Op) -> None:
+def manages_memory(root: Op) -> bool:
+    """Whether the code has its own way of getting buffers to its kernels."""
+    return any(isinstance(op, _MANAGES_MEMORY) for op in root.walk())
+
+
+def place_buffers(root: Op, *, assume_disjoint: bool) -> None:
     """Every function still takes and returns buffers of the host. One that manages the device itself is left alone."""
     symbols = ir.SymbolTables()
     for function in root.walk(func.Func):
-        if function.is_external or is_on_device(function):
-            continue
-        if not any(isinstance(op, _MANAGES_MEMORY) for op in function.walk()):
+        if not (function.is_external or is_on_device(function) or manages_memory(function)):
             _gather_globals(function)
             offload_scalar_work(function)
-            _Placement(function, symbols).run()
+            _Placement(function, symbols, assume_disjoint).run()
+
+
+def _assert_apart(emitter: Emitter, pairs: list[tuple[Value, Value]], names: Mapping[Value, str], owner: str) -> None:
+    for (a, b), apart in zip(pairs, lie_apart(emitter, pairs), strict=True):
+        message = f"{names[a]} and {names[b]} of {owner} overlap, so a copy of one would miss a write to the other"
+        emitter.insert(cf.Assert(apart, message))
 
 
 def _gather_globals(function: func.Func) -> None:
@@ -41,12 +52,12 @@ def _gather_globals(function: func.Func) -> None:
 
 
 class _Placement:
-    def __init__(self, function: func.Func, symbols: ir.SymbolTables) -> None:
-        self._function, self._symbols = function, symbols
+    def __init__(self, function: func.Func, symbols: ir.SymbolTables, assume_disjoint: bool) -> None:
+        self._function, self._symbols, self._assume_disjoint = function, symbols, assume_disjoint
         self._flows, self._pool = Flows(function), ConstantPool(function)
         self._mirrors: dict[Value, Value] = {}
         """For each argument and global that kernels use, its copy on the device."""
-        self._written: list[Value] = []
+        self._written: set[Value] = set()
 
     def run(self) -> None:
         on_device = self._flows.on_device
@@ -55,10 +66,7 @@ class _Placement:
             if isinstance(element, ir.VectorType) and (element.static_shape or (1,))[-1].bit_count() != 1:
                 raise ir.Error(f"a kernel would pad the rows of {element}, so it cannot share them", value.location)
         ops = [op for op in self._function.walk() if not is_on_device(op)]
-        variables = [op.result for op in ops if isinstance(op, memref.GetGlobal)]
-        for value in (*self._function.body.entry.arguments, *variables):
-            if value in on_device:
-                self._mirror(value)
+        self._take_in([op for op in ops if isinstance(op, memref.GetGlobal)])
         for op in ops:
             if isinstance(op, func.Return):
                 self._return(op, Emitter(op, self._pool))
@@ -70,49 +78,86 @@ class _Placement:
 
     # Arguments and globals.
 
+    def _take_in(self, variables: list[memref.GetGlobal]) -> None:
+        entry = self._function.body.entry
+        arguments = {value: f"argument {value.index}" for value in entry.arguments if is_buffer(value)}
+        changing = {op.result: f"@{op.global_name}" for op in variables if not self._is_constant(op)}
+        names: dict[Value, str] = {**arguments, **changing}
+        self._written = {host for host in names if any(self._flows.users(host, Effect.WRITE, Effect.UNKNOWN))}
+        start = next(op for op in entry if ConstantLike not in op.traits and op not in variables)
+        for host in (*arguments, *(op.result for op in variables)):
+            if host in self._flows.on_device:
+                self._mirror(host)
+        if not self._assume_disjoint:
+            pairs = [pair for pair in combinations(names, 2) if pair[0] in arguments and self._may_diverge(*pair)]
+            emitter = Emitter(start, self._pool)
+            emitter.location = self._function.location
+            _assert_apart(emitter, pairs, names, f"@{self._function.sym_name}")
+
+    def _is_constant(self, op: memref.GetGlobal) -> bool:
+        variable = self._symbols.lookup(op, op.global_name)
+        return isinstance(variable, memref.Global) and variable.constant
+
+    def _may_diverge(self, *pair: Value) -> bool:
+        return not (self._written.isdisjoint(pair) or self._mirrors.keys().isdisjoint(pair))
+
     def _mirror(self, host: Value) -> None:
-        for op in self._flows.users(host, Effect.FREE):
-            if self._flows.roots(op.operands[0]) == [host]:
-                raise op.error("frees a buffer that kernels use, but that this function did not allocate")
-        if self._may_change(host):
-            self._written.append(host)
+        self._require_movable(host)
         users = set(host.users)
-        start = (
-            host.op.next if host.op else next(op for op in self._function.body.entry if ConstantLike not in op.traits)
-        )
+        start = host.op.next if host.op else next(op for op in host.block if ConstantLike not in op.traits)
         assert start is not None
         emitter = Emitter(start, self._pool)
-        mirror = _as_type(emitter, _allocate_like(emitter, gpu.Alloc, host), host.type)
-        _transfer(emitter, host, mirror, to_device=True)
+        mirror = transfers.as_type(emitter, transfers.allocate_like(emitter, gpu.Alloc, host), host.type)
+        transfers.transfer(emitter, host, mirror, to_device=True)
         host.replace_uses(mirror, users.__contains__)
         self._mirrors[host] = mirror
         self._flows.rename(host, mirror)
 
-    def _may_change(self, host: Value) -> bool:
-        if isinstance(host.op, memref.GetGlobal):
-            variable = self._symbols.lookup(host.op, host.op.global_name)
-            if isinstance(variable, memref.Global) and variable.constant:
-                return False
-            for call in self._function.walk(func.Call):
-                callee = self._symbols.lookup(call, call.callee)
+    def _require_movable(self, host: Value) -> None:
+        for op in self._flows.users(host, Effect.FREE):
+            if self._flows.roots(op.operands[0]) == [host]:
+                raise op.error("frees a buffer that kernels use, but that this function did not allocate")
+        if isinstance(host.op, memref.GetGlobal) and not self._is_constant(host.op):
+            for call in (op for op in self._function.walk() if isinstance(op, func.Call | func.CallIndirect)):
+                callee = call.target and self._symbols.lookup(call, call.target)
                 if not (isinstance(callee, func.Func) and callee.is_external):
                     raise call.error(f"may use @{host.op.global_name} while it is on the device; inline the call")
-        return any(True for _ in self._flows.users(host, Effect.WRITE, Effect.UNKNOWN))
+        if isinstance(host.type, ir.MemRefType) and host.type.layout is not None:
+            for op in self._function.walk(memref.ReinterpretCast):
+                if not isinstance(op.source.op, memref.ExtractStridedMetadata) and host in self._flows.roots(op.source):
+                    raise op.error(f"depends on the layout of a {host.type}, whose copy on the device is dense")
 
     def _return(self, op: func.Return, emitter: Emitter) -> None:
         hosts = {mirror: host for host, mirror in self._mirrors.items()}
         fetched = [value for value in dict.fromkeys(op.values) if value in self._flows.on_device and value not in hosts]
-        hosts |= {value: _as_type(emitter, _fetch(emitter, value), value.type) for value in fetched}
-        for host in self._written:
-            _transfer(emitter, self._mirrors[host], host, to_device=False)
+        hosts |= {value: self._on_host(emitter, value, self._flows.roots(value), hosts) for value in fetched}
+        for host, mirror in self._mirrors.items():
+            if host in self._written:
+                transfers.transfer(emitter, mirror, host, to_device=False)
         mirrors = list(self._mirrors.values())
         roots = {value: set(self._flows.roots(value)) for value in fetched + mirrors}
         for index, value in enumerate(fetched):
             if not roots[value].issubset(mirrors):
-                _free(emitter, value, [other for other in mirrors + fetched[:index] if roots[other] & roots[value]])
+                transfers.free(
+                    emitter, value, [other for other in mirrors + fetched[:index] if roots[other] & roots[value]]
+                )
         for mirror in mirrors:
-            _free(emitter, mirror, [])
+            transfers.free(emitter, mirror, [])
         op.set_operands([hosts.get(value, value) for value in op.values])
+
+    def _on_host(self, emitter: Emitter, result: Value, roots: list[Value], hosts: Mapping[Value, Value]) -> Value:
+        """A copy of a result, unless it turns out to be a view of one of the mirrors in `hosts`."""
+        mirror = next((root for root in roots if root in hosts), None)
+        if mirror is None:
+            return transfers.as_type(emitter, transfers.fetch(emitter, result), result.type)
+        if len(roots) == 1:
+            return transfers.view_on_host(emitter, result, mirror, hosts[mirror])
+        pointers = (emitter.emit(memref.ExtractAlignedPointerAsIndex(value)) for value in (result, mirror))
+        choice = emitter.insert(scf.If.build(emitter.compare("eq", *pointers), [result.type]))
+        for region, possible in zip(choice.regions, ([mirror], [it for it in roots if it is not mirror]), strict=True):
+            branch = emitter.at(region.entry)
+            branch.insert(scf.Yield([self._on_host(branch, result, possible, hosts)]))
+        return choice.results[0]
 
     # The ops of the host.
 
@@ -133,9 +178,12 @@ class _Placement:
 
     def _use(self, op: Op, emitter: Emitter) -> None:
         if isinstance(op, memref.Dealloc):
-            emitter.replace(op, gpu.Dealloc(memref=_ranked(emitter, op.memref)))
+            emitter.replace(op, gpu.Dealloc(memref=transfers.ranked(emitter, op.memref)))
         elif isinstance(op, memref.Copy):
-            emitter.replace(op, gpu.Memcpy(dst=_dense(emitter, op.operands[1]), src=_dense(emitter, op.operands[0])))
+            emitter.replace(
+                op,
+                gpu.Memcpy(dst=transfers.dense(emitter, op.operands[1]), src=transfers.dense(emitter, op.operands[0])),
+            )
         elif isinstance(op, memref.Load | memref.Store):
             self._access(op, emitter)
         elif isinstance(op, ir.CallLike):
@@ -157,82 +205,21 @@ class _Placement:
 
     def _call(self, op: Op, emitter: Emitter) -> None:
         """The callee gets copies, which it may change."""
-        after, copies = emitter.at(op.block, op.next), {}
-        for value in dict.fromkeys(op.operands):
-            if value in self._flows.on_device:
-                buffer = _ranked(emitter, value)
-                copy = _fetch(emitter, buffer)
-                copies[value] = _as_type(emitter, copy, value.type)
-                after.insert(gpu.Memcpy(dst=buffer, src=copy))
-                after.insert(memref.Dealloc(copy))
         if any(isinstance(type, ir.MEMREF_TYPES) for type in op.result_types):
             raise op.error("takes a buffer that kernels use and may return it; inline the call")
-        op.set_operands([copies.get(value, value) for value in op.operands])
-
-
-def _refusal(emitter: Emitter, type: ir.Type) -> ir.Error:
-    return ir.Error(f"a buffer of type {type} cannot be copied to or from the device", emitter.location)
-
-
-def _ranked(emitter: Emitter, buffer: Value) -> Value[ir.MemRefType]:
-    while isinstance(buffer.op, memref.Cast):
-        buffer = buffer.op.source
-    if not isinstance(buffer.type, ir.MemRefType):
-        raise _refusal(emitter, buffer.type)
-    return cast("Value[ir.MemRefType]", buffer)
-
-
-def _dense(emitter: Emitter, buffer: Value) -> Value:
-    ranked = _ranked(emitter, buffer)
-    if not memref.is_contiguous(ranked.type):
-        raise _refusal(emitter, buffer.type)
-    return ranked
-
-
-def _as_type(emitter: Emitter, buffer: Value, type: ir.Type) -> Value:
-    if buffer.type is not type and not memref.can_cast(buffer.type, type):
-        raise _refusal(emitter, type)
-    return buffer if buffer.type is type else emitter.emit(memref.Cast(buffer, type))
-
-
-def _allocate_like(emitter: Emitter, kind: type[gpu.Alloc | memref.Alloc], model: Value) -> Value:
-    """A dense buffer."""
-    model = _ranked(emitter, model)
-    type = model.type.replace(layout=None)
-    sizes = emitter.values(emitter.size(model, dim) for dim, size in enumerate(type.shape) if size is None)
-    return emitter.emit(gpu.Alloc(dynamic_sizes=sizes, memref=type) if kind is gpu.Alloc else memref.Alloc(sizes, type))
-
-
-def _fetch(emitter: Emitter, buffer: Value) -> Value:
-    """A copy on the host."""
-    copy = _allocate_like(emitter, memref.Alloc, buffer)
-    emitter.insert(gpu.Memcpy(dst=copy, src=_dense(emitter, buffer)))
-    return copy
-
-
-def _transfer(emitter: Emitter, source: Value, target: Value, *, to_device: bool) -> None:
-    """Between a buffer of the host, with any layout, and its mirror."""
-    host, mirror = (source, target) if to_device else (target, source)
-    mirror = _ranked(emitter, mirror)
-    staged = host if memref.is_contiguous(_ranked(emitter, host).type) else _allocate_like(emitter, memref.Alloc, host)
-    if staged is not host and to_device:
-        emitter.insert(memref.Copy(host, staged))
-    emitter.insert(gpu.Memcpy(dst=mirror, src=staged) if to_device else gpu.Memcpy(dst=staged, src=mirror))
-    if staged is not host:
-        if not to_device:
-            emitter.insert(memref.Copy(staged, host))
-        emitter.insert(memref.Dealloc(staged))
-
-
-def _free(emitter: Emitter, buffer: Value, others: list[Value]) -> None:
-    """Frees the allocation behind `buffer`, unless it is also that behind one of the `others`."""
-    if others:
-        own, *rest = (emitter.emit(memref.ExtractAlignedPointerAsIndex(value)) for value in (buffer, *others))
-        tests = [emitter.emit(arith.CmpI("ne", own, other)) for other in rest]
-        block = ir.Block(ops=[scf.Yield()])
-        emitter.insert(scf.If(reduce(lambda a, b: emitter.emit(arith.AndI(a, b)), tests), (), block, None))
-        emitter = emitter.at(block, block.last)
-    buffer = _ranked(emitter, buffer)
-    if not isinstance(buffer.op, gpu.Alloc | memref.Alloc):
-        buffer = emitter.insert(memref.ExtractStridedMetadata(buffer)).base_buffer
-    emitter.insert(gpu.Dealloc(memref=buffer))
+        buffers = {
+            at: transfers.ranked(emitter, value)
+            for at, value in enumerate(op.operands)
+            if value in self._flows.on_device
+        }
+        names: dict[Value, str] = {buffer: f"operand {at}" for at, buffer in buffers.items()}
+        roots = {buffer: set(self._flows.roots(op.operands[at])) for at, buffer in buffers.items()}
+        _assert_apart(emitter, [(a, b) for a, b in combinations(roots, 2) if roots[a] & roots[b]], names, "this call")
+        after, copies = emitter.at(op.block, op.next), {buffer: transfers.fetch(emitter, buffer) for buffer in names}
+        for buffer, copy in copies.items():
+            after.insert(gpu.Memcpy(dst=buffer, src=copy))
+            after.insert(memref.Dealloc(copy))
+        op.set_operands(
+            transfers.as_type(emitter, copies[buffers[at]], value.type) if at in buffers else value
+            for at, value in enumerate(op.operands)
+        )

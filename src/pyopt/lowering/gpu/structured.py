@@ -12,6 +12,7 @@ from pyopt.lowering.gpu.loops import is_in_parallel_loop
 from pyopt.lowering.indices import expand_map
 from pyopt.lowering.linalg_to_loops import convert_linalg_to_loops
 from pyopt.lowering.nests import Range, enter_body, enter_parallel, for_nest, parallel_loop
+from pyopt.lowering.overlap import is_one_to_one
 from pyopt.rewrite import Patterns
 
 _TO_LOOPS = Patterns()
@@ -35,6 +36,8 @@ def _structured(op: linalg.Structured, emitter: Emitter) -> bool:
         for dim in dict.fromkeys(written[0].positions)
         if dim is not None and op.iterator_types[dim] == "parallel" and all(dim in map.positions for map in written)
     ]
+    if not all(is_one_to_one(output.type) for output in op.outputs):
+        outer = []
     inner = [dim for dim in range(op.num_loops) if dim not in outer]
     in_registers = all(expr.dims.isdisjoint(inner) for map in written for expr in map.results)
     ranges = [Range(0, emitter.size(op.operands[operand], dim)) for operand, dim in op.loop_sources]

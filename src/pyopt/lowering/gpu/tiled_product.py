@@ -15,6 +15,7 @@ from pyopt.ir import MixedIndex, Value
 from pyopt.lowering.counting import ceil_quotient, delinearize, product, remainder
 from pyopt.lowering.emitter import Emitter
 from pyopt.lowering.gpu.devices import Device
+from pyopt.lowering.gpu.flows import is_aligned
 from pyopt.lowering.gpu.launches import open_launch
 from pyopt.lowering.gpu.matrix_units import MATRIX_UNITS, Layout
 from pyopt.lowering.gpu.products import Matrix, Product, fits
@@ -100,8 +101,7 @@ class TiledProduct:
     ) -> None:
         """Neighbouring threads take neighbouring elements, or chunks where those are whole and aligned."""
         in_rows = matrix.buffer.type.layout is None and matrix.loops[-1] == matrix.axes[-1]
-        is_view = isinstance(matrix.buffer.op, memref.View)  # it may start at any byte
-        width = _CHUNK if in_rows and not is_view and all(map(fits, matrix.shape[-2:], shape)) else 1
+        width = _CHUNK if in_rows and is_aligned(matrix.buffer) and all(map(fits, matrix.shape[-2:], shape)) else 1
         at, (turn,) = enter_loops(at, [Range(0, prod(shape) // width, self._threads)])
         row, column = delinearize(at, at.add(turn, self._thread), [shape[0], shape[1] // width])
         column = at.multiply(column, width)

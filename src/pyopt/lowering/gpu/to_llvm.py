@@ -10,12 +10,12 @@ from pyopt.ir import Op, Value
 from pyopt.ir.traits import Terminator
 from pyopt.lowering.affine import lower_affine
 from pyopt.lowering.gpu.devices import Device, check_limits, is_shared
+from pyopt.lowering.gpu.flows import Flows, is_buffer
 from pyopt.lowering.gpu.math import expand_functions
 from pyopt.lowering.gpu.vendors import VENDORS, Dialect
 from pyopt.lowering.linalg_to_loops import convert_linalg_to_loops
 from pyopt.lowering.llvm import LLVMRewriter, LLVMTypeConverter, lower_to_llvm
 from pyopt.lowering.llvm.descriptors import Descriptor, dense_strides
-from pyopt.lowering.overlap import origin
 from pyopt.lowering.scf_to_cf import convert_scf_to_cf
 from pyopt.lowering.vector import lower_transfers
 from pyopt.rewrite import Patterns
@@ -97,13 +97,13 @@ def _make_plain(op: gpu.Func, vendor: Dialect) -> None:
 
 def _hoist_allocations(function: func.Func) -> None:
     """A device has no heap: each allocation gets one fixed place, which serves every time that it runs."""
-    for op in function.walk():
-        buffers = [origin(value).op for value in op.operands if isinstance(value.type, ir.MEMREF_TYPES)]
-        for buffer in buffers if Terminator in op.traits else ():
-            if isinstance(buffer, memref.AllocLike) and (
-                isinstance(op, func.Return) or buffer.block.previous or buffer.parent_op is not function
-            ):
-                raise buffer.error("is in a kernel, so its buffer cannot be carried out of its block")
+    flows = Flows(function)
+    for end in (op for op in function.walk() if Terminator in op.traits):
+        for made in (root.op for value in filter(is_buffer, end.operands) for root in flows.roots(value)):
+            if not isinstance(made, memref.AllocLike) or made.block.region is not end.block.region:
+                continue
+            if isinstance(end, func.Return) or made.block is not function.body.entry:
+                raise made.error("is in a kernel, so its buffer cannot be carried out of its block")
     for op in function.walk(memref.Dealloc):
         op.erase()
     for allocation in function.walk(memref.AllocLike):

@@ -1,0 +1,90 @@
+"""Allocates, copies and frees the buffers of the device, from the host."""
+
+from __future__ import annotations
+
+from typing import cast
+
+from pyopt import ir
+from pyopt.dialects import gpu, memref
+from pyopt.ir import Value
+from pyopt.lowering.emitter import Emitter
+from pyopt.lowering.layout import Layout
+from pyopt.lowering.nests import enter_if
+
+
+def _refusal(emitter: Emitter, type: ir.Type) -> ir.Error:
+    return ir.Error(f"a buffer of type {type} cannot be copied to or from the device", emitter.location)
+
+
+def ranked(emitter: Emitter, buffer: Value) -> Value[ir.MemRefType]:
+    """The buffer as it was before any casts."""
+    while isinstance(buffer.op, memref.Cast):
+        buffer = buffer.op.source
+    if not isinstance(buffer.type, ir.MemRefType):
+        raise _refusal(emitter, buffer.type)
+    return cast("Value[ir.MemRefType]", buffer)
+
+
+def dense(emitter: Emitter, buffer: Value) -> Value:
+    source = ranked(emitter, buffer)
+    if not memref.is_contiguous(source.type):
+        raise _refusal(emitter, buffer.type)
+    return source
+
+
+def as_type(emitter: Emitter, buffer: Value, type: ir.Type) -> Value:
+    if buffer.type is not type and not memref.can_cast(buffer.type, type):
+        raise _refusal(emitter, type)
+    return buffer if buffer.type is type else emitter.emit(memref.Cast(buffer, type))
+
+
+def allocate_like(emitter: Emitter, kind: type[gpu.Alloc | memref.Alloc], model: Value) -> Value:
+    """A dense buffer."""
+    model = ranked(emitter, model)
+    type = model.type.replace(layout=None)
+    sizes = emitter.values(emitter.size(model, dim) for dim, size in enumerate(type.shape) if size is None)
+    return emitter.emit(gpu.Alloc(dynamic_sizes=sizes, memref=type) if kind is gpu.Alloc else memref.Alloc(sizes, type))
+
+
+def fetch(emitter: Emitter, buffer: Value) -> Value:
+    """A copy on the host."""
+    copy = allocate_like(emitter, memref.Alloc, buffer)
+    emitter.insert(gpu.Memcpy(dst=copy, src=dense(emitter, buffer)))
+    return copy
+
+
+def transfer(emitter: Emitter, source: Value, target: Value, *, to_device: bool) -> None:
+    """Between a buffer of the host, with any layout, and its mirror."""
+    host, mirror = (source, target) if to_device else (target, source)
+    mirror = ranked(emitter, mirror)
+    staged = host if memref.is_contiguous(ranked(emitter, host).type) else allocate_like(emitter, memref.Alloc, host)
+    if staged is not host and to_device:
+        emitter.insert(memref.Copy(host, staged))
+    emitter.insert(gpu.Memcpy(dst=mirror, src=staged) if to_device else gpu.Memcpy(dst=staged, src=mirror))
+    if staged is not host:
+        if not to_device:
+            emitter.insert(memref.Copy(staged, host))
+        emitter.insert(memref.Dealloc(staged))
+
+
+def free(emitter: Emitter, buffer: Value, others: list[Value]) -> None:
+    """Frees the allocation behind `buffer`, unless it is also that behind one of the `others`."""
+    if others:
+        own, *rest = (emitter.emit(memref.ExtractAlignedPointerAsIndex(value)) for value in (buffer, *others))
+        emitter = enter_if(emitter, emitter.all_of([emitter.compare("ne", own, other) for other in rest]))
+    buffer = ranked(emitter, buffer)
+    if not isinstance(buffer.op, gpu.Alloc | memref.Alloc):
+        buffer = emitter.insert(memref.ExtractStridedMetadata(buffer)).base_buffer
+    emitter.insert(gpu.Dealloc(memref=buffer))
+
+
+def view_on_host(emitter: Emitter, view: Value, mirror: Value, host: Value) -> Value:
+    """The view of `host` that corresponds to a view of its `mirror`."""
+    source = ranked(emitter, view)
+    if source is ranked(emitter, mirror):
+        return as_type(emitter, host, view.type)
+    if not isinstance(host.type, ir.MemRefType) or host.type.layout or host.type.element is not source.type.element:
+        raise ir.Error(
+            f"a view of type {view.type} of a {host.type} that kernels use cannot be returned", emitter.location
+        )
+    return as_type(emitter, Layout.of(emitter, source).view(emitter, host), view.type)
