@@ -33,6 +33,7 @@ class BufferizePipeline(Pipeline, name="bufferize-pipeline"):
             RecordSignatures(),
             ConvertElementwiseToLinalg(),
             Canonicalize(),
+            *[memory.NestConcats()] * ("tensor.concat" in names),
             memory.FoldRearrangements(),
             memory.FuseForMemory(),
             memory.RematerializeDestinations(),

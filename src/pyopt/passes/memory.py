@@ -9,12 +9,22 @@ __all__ = [
     "AssembleInPlace",
     "FoldRearrangements",
     "FuseForMemory",
+    "NestConcats",
     "PlanMemory",
     "RecycleLoopBuffers",
     "RematerializeDestinations",
     "ReuseDeadInputs",
     "ScheduleForMemory",
 ]
+
+
+class NestConcats(Pass, name="nest-concats"):
+    """Have a concat take an earlier concat in place of the pieces that they share."""
+
+    def run(self, op: Op) -> None:
+        from pyopt.bufferize.saving.concats import nest_concats
+
+        self.statistics["nested"] += nest_concats(op)
 
 
 class FoldRearrangements(Pass, name="fold-rearrangements"):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 
 from pyopt import ir
@@ -94,7 +93,7 @@ class _Loop:
     def _is_spare(self, argument: Value) -> bool:
         """Whether a trip only reads it."""
         contents = self._uses.contents(argument)
-        is_read = not contents.writes and contents.last_use < math.inf
+        is_read = not contents.writes and not contents.escapes
         return isinstance(argument.type, ir.TensorType) and is_read and argument not in self._taken
 
     def _compute_in(self, position: int, argument: Value) -> bool:

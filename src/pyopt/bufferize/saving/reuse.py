@@ -78,7 +78,7 @@ class _Reuse:
         for op in reversed(self._ops) if self._lent else ():
             for result in op.results:
                 contents, source = uses.contents(result), destination_of(result)
-                if contents.last_use == float("inf"):
+                if contents.escapes:
                     self._leaving[contents] = None
                 if source is not None and contents in self._leaving:
                     self._leaving[uses.contents(source)] = None

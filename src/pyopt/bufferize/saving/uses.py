@@ -50,6 +50,10 @@ class Contents:
         self.is_temporary = False
         """Whether its buffer is one that the function allocates."""
 
+    @property
+    def escapes(self) -> bool:
+        return self.last_use == math.inf
+
 
 class Uses:
     """Ops are numbered in the order of the text. A pass that adds ops says where they are, with `stands_for`."""
