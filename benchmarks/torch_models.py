@@ -1,4 +1,4 @@
-"""The models of `bench_kernels.py` in eager PyTorch, with the arguments that their MLIR takes."""
+"""The models of `kernels.py` in eager PyTorch, with the arguments that their MLIR takes."""
 
 from torch.nn import functional
 

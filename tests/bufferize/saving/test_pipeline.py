@@ -14,7 +14,7 @@ from pyopt.ir.diagnostics import handling_diagnostics
 from pyopt.passes import BufferizePipeline, PlanMemory
 from tests.support import count, parse, transformed
 
-LAYER = Path(__file__).parents[3] / "benchmarks" / "bert_layer.mlir"
+LAYER = Path(__file__).parents[3] / "benchmarks" / "models" / "bert_layer.mlir"
 
 
 def outcome(module, seed):

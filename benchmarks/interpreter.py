@@ -1,30 +1,17 @@
-"""The interpreter's speed beside two peers, as ratios of CPU time in one run.
+"""The interpreter, with every check on, beside xDSL's and plain numpy."""
 
-    python benchmarks/bench_interpreter.py
-
-The comparison with xDSL needs `xdsl-run` on PATH (pip install xdsl). Exits 1 if a ratio misses its target.
-"""
-
-import os
-
-os.environ["OPENBLAS_NUM_THREADS"] = "1"  # idle BLAS threads spin, and would count as CPU time
-
-import resource
 import shutil
 import subprocess
-import sys
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
 
 import pyopt
+from benchmarks.measuring import figure, least_seconds, times
+from benchmarks.programs import read_model
 from pyopt.interpreter import run
 from pyopt.interpreter.calling import entry_function, random_arguments
-
-TIMES_XDSL = 50
-TIMES_NUMPY = 3
 
 LOOPS = """
 func.func @main() -> f32 {
@@ -64,25 +51,13 @@ func.func @main() -> f32 {
 OPS_PER_ROUND = 7 * 16**3
 
 
-def seconds(function, repeats):
-    """The least CPU time of a call, with that of any process it starts."""
+def op_seconds(execute, rounds):
+    """For one op, less the cost of a run with no rounds."""
 
-    def clock():
-        children = resource.getrusage(resource.RUSAGE_CHILDREN)
-        return time.process_time() + children.ru_utime + children.ru_stime
+    def seconds(count):
+        return least_seconds(lambda: execute(LOOPS.replace("ROUNDS", str(count)), 0.5 + 4 * count), 2)
 
-    times = []
-    for _ in range(repeats):
-        start = clock()
-        function()
-        times.append(clock() - start)
-    return min(times)
-
-
-def loop_rate(execute, rounds):
-    """Ops a second, less the cost of a run with no rounds."""
-    idle, busy = (seconds(lambda n=n: execute(LOOPS.replace("ROUNDS", str(n)), 0.5 + 4 * n), 2) for n in (0, rounds))
-    return rounds * OPS_PER_ROUND / (busy - idle)
+    return (seconds(rounds) - seconds(0)) / (rounds * OPS_PER_ROUND)
 
 
 def in_pyopt(text, expected):
@@ -95,17 +70,6 @@ def in_xdsl(text, expected):
         done = subprocess.run(["xdsl-run", "--verbose", f"{folder}/loops.mlir"], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     assert float(done.stdout.split()[1]) == expected  # "result: 0.5 : f32"
-
-
-def scalar_loops():
-    ours = loop_rate(in_pyopt, 200)
-    print(f"scalar loops: pyopt {ours / 1e6:.2f} million ops a second")
-    if not shutil.which("xdsl-run"):
-        print("scalar loops: xdsl-run is not on PATH, so there is no ratio")
-        return True
-    theirs = loop_rate(in_xdsl, 3)
-    print(f"scalar loops: xdsl-run {theirs / 1e6:.3f} million; pyopt is {ours / theirs:.0f} times as fast")
-    return ours >= TIMES_XDSL * theirs
 
 
 def erf(x):
@@ -130,15 +94,16 @@ def bert_in_numpy(x, wq, bq, wk, bk, wv, bv, wo, bo, scale1, shift1, w1, b1, w2,
     return normalized(hidden @ w2.T + b2 + x, scale2, shift2)[None]
 
 
-def bert_layer():
-    module = pyopt.parse_file(Path(__file__).with_name("bert_layer.mlir"))
+def races():
+    ours = op_seconds(in_pyopt, 200)
+    peer = shutil.which("xdsl-run") and f"`xdsl-run`: {times(op_seconds(in_xdsl, 3) / ours)}"
+    yield {"Workload": "Scalar loops on memrefs", "pyopt": figure(1e-6 / ours, " million ops a second"), "Peer": peer}
+
+    module = pyopt.parse(read_model("bert_layer"))
     function = entry_function(module)
     arguments = random_arguments(function, function.signature)
-    np.testing.assert_allclose(run(module, *arguments), bert_in_numpy(*arguments), atol=1e-3)
-    ours, theirs = seconds(lambda: run(module, *arguments), 10), seconds(lambda: bert_in_numpy(*arguments), 10)
-    print(f"BERT layer: pyopt {ours * 1e3:.1f} ms, numpy {theirs * 1e3:.1f} ms; {ours / theirs:.2f} times as long")
-    return ours <= TIMES_NUMPY * theirs
-
-
-if __name__ == "__main__":
-    sys.exit(not all([scalar_loops(), bert_layer()]))
+    calls = lambda: run(module, *arguments), lambda: bert_in_numpy(*arguments)
+    np.testing.assert_allclose(*(call() for call in calls), atol=1e-3)
+    ours, theirs = (least_seconds(call, 10) for call in calls)
+    peer = f"The layer in numpy: {times(theirs / ours)}"
+    yield {"Workload": "`bert_layer` on tensors", "pyopt": figure(ours * 1e3, " ms"), "Peer": peer}

@@ -1,25 +1,16 @@
-"""How canonicalize grows, and its speed beside xDSL's, as ratios of CPU time in one run.
-
-    python benchmarks/bench_canonicalize.py
-
-The comparison with xDSL needs `xdsl-opt` on PATH (pip install xdsl). Exits 1 if a ratio misses its target.
-"""
+"""Canonicalization alone, without reading and printing."""
 
 import gc
 import itertools
 import shutil
 import subprocess
-import sys
-import time
 from pathlib import Path
 
 import pyopt
+from benchmarks.measuring import figure, timed, times
 from pyopt.passes import Canonicalize
 
-MOST_GROWTH = 13
-TIMES_XDSL = 5
-SMALL, LARGE = 4_000, 40_000
-ROUNDS = 3
+OPS, ROUNDS = 4_000, 3
 
 _STARTS = itertools.count(1)  # other numbers each time, or later rounds would find their constants interned
 
@@ -47,12 +38,17 @@ def buffers(length):
     return "\n".join([head, *(step.replace("N", str(n)) for n in range(length // 5)), "return }"])
 
 
-def pyopt_seconds(text):
-    module = pyopt.parse(text)
-    gc.collect()
-    start = time.process_time()
-    Canonicalize().run(module)
-    return time.process_time() - start
+def pyopt_seconds(program, length):
+    def once():
+        module = pyopt.parse(program(length))
+        gc.collect()
+        gc.disable()  # as the `pyopt` command nearly does: collections grow with the heap, not with the pass
+        try:
+            return timed(lambda: Canonicalize().run(module))[1]
+        finally:
+            gc.enable()
+
+    return min(once() for _ in range(ROUNDS))
 
 
 # xDSL's own timer reads the wall clock, so the pass is timed within the Python that runs `xdsl-opt`.
@@ -85,25 +81,13 @@ def xdsl_seconds(tool, text):
     )
 
 
-def best(program, length):
-    return min(pyopt_seconds(program(length)) for _ in range(ROUNDS))
-
-
-def main():
-    gc.disable()  # as the `pyopt` command nearly does: collections grow with the heap, not with the pass
-    missed = False
+def races():
+    tool = shutil.which("xdsl-opt")
     for program in (chain, buffers):
-        small, large = (best(program, length) for length in (SMALL, LARGE))
-        print(f"{program.__name__}: {small:.3f} s, and {large:.3f} s for ten times the ops: {large / small:.1f} times")
-        missed |= large / small > MOST_GROWTH
-    if tool := shutil.which("xdsl-opt"):
-        ours, theirs = best(chain, SMALL), xdsl_seconds(tool, chain(SMALL))
-        print(f"chain: xDSL takes {theirs:.3f} s, which is {theirs / ours:.1f} times as long")
-        missed |= theirs / ours < TIMES_XDSL
-    else:
-        print("xdsl-opt is not on PATH, so there is no comparison")
-    return int(missed)
-
-
-if __name__ == "__main__":
-    sys.exit(main())
+        small, large = (pyopt_seconds(program, length) for length in (OPS, 10 * OPS))
+        yield {
+            "Program": f"`{program.__name__}`",
+            "pyopt": figure(small, " s"),
+            "Ten times the ops": times(large / small),
+            "xDSL": times(xdsl_seconds(tool, chain(OPS)) / small) if tool and program is chain else None,
+        }

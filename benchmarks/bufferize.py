@@ -1,17 +1,13 @@
-"""The CPU time and memory of a whole process that bufferizes, as programs grow, and beside mlir-opt.
+"""A whole process that bufferizes. The shapes are those on which an all-pairs analysis takes cubic time or worse."""
 
-    python benchmarks/bench_bufferize.py [--one-shot-bufferize=... | --bufferize-pipeline | ...]
+import math
 
-The shapes are those on which an all-pairs analysis takes cubic time or worse.
-"""
+from benchmarks.measuring import figure, measure, ratio
+from benchmarks.peers import MLIR_OPT, ONE_SHOT
+from benchmarks.programs import NETWORKS, read_model
 
-import shutil
-import sys
-
-from processes import measure
-
-ONE_SHOT = "--one-shot-bufferize=bufferize-function-boundaries"
-SMALL, LARGE, RACE = 5_000, 50_000, 2_000
+PATIENCE = 30
+"""mlir-opt is stopped once it has taken so many times as long as pyopt."""
 
 
 def chain(type, arguments, steps, step, start=""):
@@ -61,17 +57,29 @@ def loops(ops, t="tensor<64xf32>"):
     return chain(t, f"%t0: {t}, %v: f32, %low: index, %high: index, %step: index", ops // 3, step)
 
 
-def main(flag=ONE_SHOT):
-    for shape in (inserts, concat, tiles, shared_empty, loops):
-        small, large = (measure(["pyopt", flag], shape(ops)) for ops in (SMALL, LARGE))
-        growth = f"{large.seconds / small.seconds:.1f} times the time, {large.bytes / small.bytes:.1f} times the memory"
-        print(f"{shape.__name__}: {LARGE} ops take {large.seconds:.1f} s; against {SMALL}, {growth}")
-        if flag == ONE_SHOT and shutil.which("mlir-opt-22"):
-            ours = measure(["pyopt", flag], shape(RACE)).seconds
-            theirs = measure(["mlir-opt-22", "--mlir-disable-threading", flag], shape(RACE), limit=round(20 * ours))
-            ratio = f"{'' if theirs.finished else 'over '}{theirs.seconds / ours:.0f}"
-            print(f"{shape.__name__}: on {RACE} ops, mlir-opt takes {ratio} times as long")
+SHAPES = (inserts, concat, tiles, shared_empty, loops)
 
 
-if __name__ == "__main__":
-    main(*sys.argv[1:])
+def races():
+    programs = {f"`{shape.__name__}`, 2,000 ops": shape(2_000) for shape in SHAPES}
+    for name, text in (programs | {f"`{name}`": read_model(name) for name in NETWORKS}).items():
+        ours = measure(["pyopt", ONE_SHOT], text, repeats=2)
+        theirs = measure([*MLIR_OPT, ONE_SHOT], text, limit=math.ceil(PATIENCE * ours.seconds))
+        yield {"Program": name, "pyopt": figure(ours.seconds, " s"), "`mlir-opt`": ratio(theirs, ours)}
+
+
+def growth():
+    def tenfold(flag, shape, ops):
+        small, large = measure(["pyopt", flag], shape(ops), repeats=2), measure(["pyopt", flag], shape(10 * ops))
+        return f"{large.seconds / small.seconds:.1f}, {large.bytes / small.bytes:.1f}"
+
+    flags = (ONE_SHOT, "--bufferize-pipeline", "--lower-to-llvm-pipeline")
+    for shape in SHAPES:
+        yield {"Shape": f"`{shape.__name__}`"} | {f"`{f.partition('=')[0]}`": tenfold(f, shape, 5_000) for f in flags}
+
+
+def huge(ops=400_000):
+    for shape in (inserts, shared_empty):
+        cost = measure(["pyopt", ONE_SHOT], shape(ops))
+        time, peak = figure(cost.seconds, " s"), figure(cost.bytes / 2**30, " GiB")
+        yield {"Program": f"`{shape.__name__}`, {ops:,} ops", "Time": time, "Peak": peak}

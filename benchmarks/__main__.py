@@ -1,0 +1,54 @@
+"""`python -m benchmarks [TABLE ...]` prints the tables of docs/benchmarks.md, row by row."""
+
+import compileall
+import sys
+
+import click
+
+import pyopt
+from benchmarks import bufferize, canonicalize, interpreter, kernels, memory, reading
+
+# Each yields its rows, as dictionaries. A peer that is not installed has None.
+TABLES = {
+    "reading": reading.races,
+    "weights": reading.weights,
+    "bufferize": bufferize.races,
+    "growth": bufferize.growth,
+    "huge": bufferize.huge,
+    "canonicalize": canonicalize.races,
+    "memory": memory.models,
+    "savings": memory.savings,
+    "interpreter": interpreter.races,
+    "kernels": kernels.races,
+}
+
+
+def show_progress(text):
+    if sys.stderr.isatty():
+        click.echo(f"\r\x1b[K{text}", nl=False, err=True)
+
+
+def print_row(cells):
+    print("|", " | ".join("-" if cell is None else str(cell) for cell in cells), "|", flush=True)
+
+
+@click.command(help=__doc__)
+@click.argument("names", metavar="[TABLE]...", nargs=-1, type=click.Choice(list(TABLES)))
+def main(names):
+    compileall.compile_dir(pyopt.__path__[0], quiet=1)  # as pip does, unless the install is editable
+    names = names or list(TABLES)
+    for number, name in enumerate(names, 1):
+        print(f"\n{name}\n", flush=True)
+        progress = f"Measuring table {number} of {len(names)}, row"
+        show_progress(f"{progress} 1")
+        for count, row in enumerate(TABLES[name](), 1):
+            show_progress("")
+            if count == 1:
+                print_row(row)
+                print("|---" * len(row) + "|")
+            print_row(row.values())
+            show_progress(f"{progress} {count + 1}")
+        show_progress("")
+
+
+main()
