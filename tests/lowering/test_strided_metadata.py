@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 
 from tests.lowering.behaviour import floats, lowered_alike
@@ -44,3 +45,14 @@ def test_a_collapse_ignores_the_stride_of_a_unit_dimension(width, size, stride, 
       %part = memref.subview %m[0, 0] [6, {width}] [1, 1] : memref<6x8xf32> to {part}
       %view = memref.collapse_shape %part [[0, 1]] : {part} into"""
     lowered(body, f"memref<{'?' if size == '?' else 6}xf32, strided<[{stride}]>>", *widths)
+
+
+@pytest.mark.parametrize("number", ["index", "i32"])
+def test_a_reshape_becomes_a_cast(number):
+    text = f"""func.func @main(%m: memref<6x8xf32>, %shape: memref<3x{number}>) -> tensor<?x2x?xf32> {{
+      %view = memref.reshape %m(%shape) : (memref<6x8xf32>, memref<3x{number}>) -> memref<?x2x?xf32>
+      %seen = bufferization.to_tensor %view : memref<?x2x?xf32> to tensor<?x2x?xf32>
+      return %seen : tensor<?x2x?xf32>
+    }}"""
+    shape = np.array([8, 2, 3], np.int32 if number == "i32" else np.int64)
+    lowered_alike(text, "memref-expand", [floats(6, 8), shape], gone=("memref.reshape",))

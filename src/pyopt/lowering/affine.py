@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import reduce
-from math import inf, nan
 
 from pyopt import ir
 from pyopt.dialects import affine, arith, builtin, memref, scf, vector
-from pyopt.ir import Block, MixedIndex, Op, Region, Type, Value
+from pyopt.ir import MixedIndex, Op, Region, Type, Value
+from pyopt.lowering.combining import combine, identity
 from pyopt.lowering.emitter import Emitter, lower
 from pyopt.lowering.indices import divide, expand_map
 from pyopt.lowering.nests import Range, parallel_loop
@@ -16,24 +16,11 @@ from pyopt.rewrite import Patterns
 
 _PATTERNS = Patterns()
 
-_REDUCTIONS: dict[str, tuple[type[Op], Callable[[int], float]]] = {
-    "addf": (arith.AddF, lambda width: 0),
-    "mulf": (arith.MulF, lambda width: 1),
-    "maximumf": (arith.MaximumF, lambda width: -inf),
-    "minimumf": (arith.MinimumF, lambda width: inf),
-    "maxnumf": (arith.MaxNumF, lambda width: nan),
-    "minnumf": (arith.MinNumF, lambda width: nan),
-    "addi": (arith.AddI, lambda width: 0),
-    "muli": (arith.MulI, lambda width: 1),
-    "andi": (arith.AndI, lambda width: -1),
-    "ori": (arith.OrI, lambda width: 0),
-    "xori": (arith.XOrI, lambda width: 0),
-    "maxu": (arith.MaxUI, lambda width: 0),
-    "minu": (arith.MinUI, lambda width: -1),
-    "maxs": (arith.MaxSI, lambda width: -(1 << width - 1)),
-    "mins": (arith.MinSI, lambda width: (1 << width - 1) - 1),
-}
-"""For each kind of reduction, its op, and its identity for a width in bits."""
+_KINDS = {
+    "addf": "add", "mulf": "mul", "addi": "add", "muli": "mul", "andi": "and", "ori": "or", "xori": "xor",
+    "maxs": "maxsi", "mins": "minsi", "maxu": "maxui", "minu": "minui",
+}  # fmt: skip
+"""For the kinds of reduction that `vector` calls otherwise."""
 
 
 def lower_affine(root: Op) -> None:
@@ -153,31 +140,24 @@ def _parallel(op: affine.Parallel, emitter: Emitter) -> bool:
         Range(_extremum(emitter, arith.MaxSI, start), _extremum(emitter, arith.MinSI, end), step)
         for start, end, step in zip(op.lower, op.upper, op.steps, strict=True)
     ]
-    reductions = [_Reduction(op, kind, type) for kind, type in zip(op.reductions, op.result_types, strict=True)]
-    loop = parallel_loop(emitter, ranges or [Range(0, 1)], [reduction.identity(emitter) for reduction in reductions])
+    types = [_signless(op, kind, type) for kind, type in zip(op.reductions, op.result_types, strict=True)]
+    kinds = [_KINDS.get(kind, kind) for kind in op.reductions]
+    starts = [emitter.emit(identity(kind, type)) for kind, type in zip(kinds, types, strict=True)]
+    loop = parallel_loop(emitter, ranges or [Range(0, 1)], starts)
     inside = emitter.at(loop.body_block)
     values = inside.inline_body(op.body_block, loop.body_block.arguments[: op.rank])
-    end = inside.insert(scf.Reduce.build([_cast(inside, v, r.type) for v, r in zip(values, reductions, strict=True)]))
-    for reduction, region in zip(reductions, end.reductions, strict=True):
-        reduction.fill(emitter, region.entry)
+    end = inside.insert(scf.Reduce.build([_cast(inside, *pair) for pair in zip(values, types, strict=True)]))
+    for kind, region in zip(kinds, end.reductions, strict=True):
+        reducer = emitter.at(region.entry)
+        reducer.insert(scf.ReduceReturn(combine(reducer, kind, *region.entry.arguments)))
     return emitter.replace(op, [_cast(emitter, *pair) for pair in zip(loop.results, op.result_types, strict=True)])
 
 
-class _Reduction:
-    """One reduction of an `affine.parallel`. `type` is its result's, less any sign, since `arith` takes none."""
-
-    def __init__(self, op: Op, kind: str, type: Type) -> None:
-        if kind not in _REDUCTIONS or not isinstance(type, ir.IntegerType | ir.FloatType):
-            raise op.error(f"cannot be lowered with the reduction '{kind}', which has no identity")
-        self.type = ir.IntegerType(type.width) if isinstance(type, ir.IntegerType) else type
-        self._combine, self._identity = _REDUCTIONS[kind]
-
-    def identity(self, emitter: Emitter) -> Value:
-        return emitter.constant(self._identity(self.type.width), self.type)
-
-    def fill(self, emitter: Emitter, block: Block) -> None:
-        inside = emitter.at(block)
-        inside.insert(scf.ReduceReturn(inside.emit(self._combine(*block.arguments))))
+def _signless(op: Op, kind: str, type: Type) -> Type:
+    """The type in which a reduction is computed, since `arith` takes no sign."""
+    if kind == "assign" or not isinstance(type, ir.IntegerType | ir.FloatType):
+        raise op.error(f"cannot be lowered with the reduction '{kind}', which has no identity")
+    return ir.IntegerType(type.width) if isinstance(type, ir.IntegerType) else type
 
 
 def _cast(emitter: Emitter, value: Value, type: Type) -> Value:

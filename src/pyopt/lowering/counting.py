@@ -34,6 +34,10 @@ def product(emitter: Emitter, factors: Sequence[MixedIndex]) -> MixedIndex:
     return reduce(emitter.multiply, factors, one)
 
 
+def dense_strides(emitter: Emitter, sizes: Sequence[MixedIndex]) -> list[MixedIndex]:
+    return [product(emitter, sizes[dim + 1 :]) for dim in range(len(sizes))]
+
+
 def divides(step: int, size: MixedIndex) -> bool:
     return step == 1 or (isinstance(size, int) and size % step == 0)
 

@@ -7,15 +7,20 @@ from functools import reduce
 from typing import NamedTuple
 
 from pyopt.dialects import arith, memref
-from pyopt.ir import MemRefType, MixedIndex, Op, Value
+from pyopt.ir import INDEX, MemRefType, MixedIndex, Op, Value
+from pyopt.lowering.counting import dense_strides
 from pyopt.lowering.emitter import Emitter, lower
 from pyopt.rewrite import Patterns
 
-_PATTERNS = Patterns()
+_PATTERNS, _RESHAPES = Patterns(), Patterns()
 
 
 def expand_strided_metadata(root: Op) -> None:
     lower(root, _PATTERNS)
+
+
+def expand_reshapes(root: Op) -> None:
+    lower(root, _RESHAPES)
 
 
 class _View(NamedTuple):
@@ -111,3 +116,16 @@ def _query_of_cast(op: memref.ExtractStridedMetadata, emitter: Emitter) -> bool:
         return False
     base, offset, sizes, strides = _take_apart(emitter, op.source)
     return emitter.replace(op, emitter.values([base, offset, *sizes, *strides]))
+
+
+@_RESHAPES.on(memref.Reshape)
+def _reshape(op: memref.Reshape, emitter: Emitter) -> bool:
+    def load(dim: int) -> Value:
+        size = emitter.emit(memref.Load(op.shape, [emitter.constant(dim)]))
+        return size if size.type is INDEX else emitter.emit(arith.IndexCast(size, INDEX))
+
+    if not isinstance(type := op.result.type, MemRefType):
+        return False
+    sizes = [load(dim) if size is None else size for dim, size in enumerate(type.shape)]
+    strides = _known(memref.strided_layout(type).strides, dense_strides(emitter, sizes))
+    return emitter.replace(op, memref.ReinterpretCast(op.source, [0], sizes, strides, type))

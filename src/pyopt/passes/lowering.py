@@ -12,8 +12,10 @@ __all__ = [
     "ConvertLinalgToLoops",
     "ConvertLinalgToParallelLoops",
     "ConvertSCFToCF",
+    "ExpandPluginOps",
     "ExpandStridedMetadata",
     "LowerAffine",
+    "MemRefExpand",
     "SCFForallToFor",
     "SCFForallToParallel",
 ]
@@ -26,6 +28,15 @@ class ConvertElementwiseToLinalg(Pass, name="convert-elementwise-to-linalg"):
         from pyopt.lowering.elementwise import convert_elementwise_to_linalg
 
         convert_elementwise_to_linalg(op)
+
+
+class ExpandPluginOps(Pass, name="expand-plugin-ops"):
+    """Turn a plugin's ops on memrefs and scalars into built-in ones, by the patterns that it put in `EXPANSIONS`."""
+
+    def run(self, op: Op) -> None:
+        from pyopt.lowering.expansions import expand_ops
+
+        expand_ops(op)
 
 
 class ConvertLinalgToLoops(Pass, name="convert-linalg-to-loops"):
@@ -71,6 +82,15 @@ class ExpandStridedMetadata(Pass, name="expand-strided-metadata"):
         from pyopt.lowering.strided_metadata import expand_strided_metadata
 
         expand_strided_metadata(op)
+
+
+class MemRefExpand(Pass, name="memref-expand"):
+    """Turn each `memref.reshape` whose result has a rank into loads of its sizes and a `memref.reinterpret_cast`."""
+
+    def run(self, op: Op) -> None:
+        from pyopt.lowering.strided_metadata import expand_reshapes
+
+        expand_reshapes(op)
 
 
 class ArithExpand(Pass, name="arith-expand"):

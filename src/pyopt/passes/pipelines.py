@@ -10,7 +10,7 @@ from pyopt.manager import Pass, Pipeline
 from pyopt.manager.base import find_pass
 from pyopt.passes.bufferize_pipeline import BufferizePipeline
 from pyopt.passes.cleanup import Canonicalize
-from pyopt.passes.lowering import ConvertLinalgToLoops, ConvertSCFToCF, LowerAffine
+from pyopt.passes.lowering import ConvertLinalgToLoops, ConvertSCFToCF, ExpandPluginOps, LowerAffine
 from pyopt.passes.signatures import RecordSignatures
 from pyopt.passes.to_llvm import ConvertToLLVM
 
@@ -27,7 +27,7 @@ class LowerToLLVMPipeline(Pipeline, name="lower-to-llvm-pipeline"):
 def passes_to_buffers(op: ir.Op) -> list[Pass]:
     # Code that is on buffers already frees its own, so it must not go through deallocation.
     start = [BufferizePipeline()] if uses_types(op, ir.TENSOR_TYPES) else [RecordSignatures(), Canonicalize()]
-    return [*start, _IfPresent("bufferization", "convert-bufferization-to-memref")]
+    return [*start, _IfPresent("bufferization", "convert-bufferization-to-memref"), _IfExpandable()]
 
 
 def passes_from_buffers() -> list[Pass]:
@@ -49,6 +49,13 @@ class _IfPresent(Pipeline):
     def passes(self, op: ir.Op) -> Sequence[Pass]:
         names = {nested.name for nested in op.walk()}
         return [find_pass(self._step)()] if self._dialect in map(dialect_of, names) else []
+
+
+class _IfExpandable(Pipeline):
+    def passes(self, op: ir.Op) -> Sequence[Pass]:
+        from pyopt.lowering.expansions import expandable_ops
+
+        return [ExpandPluginOps()] if expandable_ops(op) else []
 
 
 def uses_types(root: ir.Op, kinds: tuple[type[ir.Type], ...]) -> bool:

@@ -14,7 +14,7 @@ class LowerVectorMask(Pass, name="lower-vector-mask"):
     """Replace `vector.mask` with masked transfers and with selects."""
 
     def run(self, op: Op) -> None:
-        from pyopt.lowering.vector import lower_masks
+        from pyopt.lowering.vector.masks import lower_masks
 
         lower_masks(op)
 
@@ -27,7 +27,7 @@ class LowerVectorMultiReduction(Pass, name="lower-vector-multi-reduction"):
     )
 
     def run(self, op: Op) -> None:
-        from pyopt.lowering.vector import lower_multi_reductions
+        from pyopt.lowering.vector.reductions import lower_multi_reductions
 
         lower_multi_reductions(op, inner_parallel=self.lowering_strategy == "inner-parallel")
 
@@ -38,7 +38,7 @@ class ConvertVectorToSCF(Pass, name="convert-vector-to-scf"):
     full_unroll: bool = option(default=False, help="Unroll over the rows of even a large vector.")
 
     def run(self, op: Op) -> None:
-        from pyopt.lowering.vector import lower_transfers
+        from pyopt.lowering.vector.transfers import lower_transfers
 
         lower_transfers(op, full_unroll=self.full_unroll)
 
@@ -48,7 +48,7 @@ class ConvertVectorToLLVM(Pass, name="convert-vector-to-llvm"):
 
     def run(self, op: Op) -> None:
         from pyopt.lowering.llvm import lower_to_llvm
-        from pyopt.lowering.vector import lower_transfers
+        from pyopt.lowering.vector.transfers import lower_transfers
 
         lower_transfers(op, full_unroll=True)
         lower_to_llvm(op, ["vector"])

@@ -136,3 +136,28 @@ def test_the_custom_allocator_example(tmp_path):
         float round_trip(long, float);
         int main(void) { printf("%g", round_trip(3, 1.5)); }"""
     assert run_with_c(tmp_path, lowered, source) == ["alloc", "48", "64", "free", "1", "1.5"]
+
+
+BARE = """
+func.func @set(%m: memref<2x3xf32>, %x: f32) -> (f32, memref<2x3xf32>) attributes {llvm.bareptr} {
+  %c1 = arith.constant 1 : index
+  %old = memref.load %m[%c1, %c1] : memref<2x3xf32>
+  memref.store %x, %m[%c1, %c1] : memref<2x3xf32>
+  return %old, %m : f32, memref<2x3xf32>
+}
+func.func @main(%m: memref<2x3xf32>, %x: f32) -> (f32, f32) {
+  %c1 = arith.constant 1 : index
+  %old, %same = call @set(%m, %x) : (memref<2x3xf32>, f32) -> (f32, memref<2x3xf32>)
+  %new = memref.load %same[%c1, %c1] : memref<2x3xf32>
+  return %old, %new : f32, f32
+}"""
+
+
+def test_bare_pointers():
+    module = assert_agrees(BARE, (np.arange(6, dtype=np.float32).reshape(2, 3), np.float32(9)))
+    assert "@set(%arg0: !llvm.ptr, %arg1: f32) -> !llvm.struct<(f32, ptr)>" in mlir_opt(str(module))
+
+
+def test_a_bare_pointer_cannot_carry_a_size():
+    with pytest.raises(pyopt.Error, match="needs static sizes"):
+        transformed(BARE.replace("2x3", "?x3"), FULL)

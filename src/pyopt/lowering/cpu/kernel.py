@@ -13,13 +13,13 @@ from pyopt import ir
 from pyopt.dialects import linalg, memref, vector
 from pyopt.ir import MixedIndex, Op, Value
 from pyopt.lowering import counting
+from pyopt.lowering.combining import combine, identity
 from pyopt.lowering.counting import delinearize, divides, minimum, product, subtract, tile_size
 from pyopt.lowering.cpu.lanes import Lanes
 from pyopt.lowering.cpu.nest import Loop, Positions, advance, count_of, merged, only
 from pyopt.lowering.emitter import Emitter
 from pyopt.lowering.layout import Layout, element_bytes
 from pyopt.lowering.nests import Range, enter_branches, enter_loops, enter_parallel, enter_scope, for_nest
-from pyopt.lowering.vector.combining import combine, identity
 from pyopt.target import Target
 
 _MOST_ROWS = 8

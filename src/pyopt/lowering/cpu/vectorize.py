@@ -9,6 +9,7 @@ from typing import NamedTuple
 from pyopt import ir
 from pyopt.dialects import arith, linalg, memref, vector
 from pyopt.ir import MixedIndex, Op, Value
+from pyopt.lowering.combining import combine, identity, is_ordered, kind_of
 from pyopt.lowering.counting import divides, quotient, subtract
 from pyopt.lowering.cpu.lanes import WIDEST_SHUFFLED_STRIDE, Lanes
 from pyopt.lowering.cpu.nest import Loop, Nest, Positions, advance, count_of
@@ -17,7 +18,6 @@ from pyopt.lowering.layout import element_bytes
 from pyopt.lowering.nests import Range, enter_loops, for_nest, runs_once
 from pyopt.lowering.overlap import rewrite_free_ops
 from pyopt.lowering.regular import estimate, iterations
-from pyopt.lowering.vector.combining import combine, identity, is_ordered, kind_of
 from pyopt.target import Target
 
 _FEWEST_ITERATIONS = 8

@@ -17,7 +17,7 @@ from pyopt.lowering.linalg_to_loops import convert_linalg_to_loops
 from pyopt.lowering.llvm import LLVMRewriter, LLVMTypeConverter, lower_to_llvm
 from pyopt.lowering.llvm.descriptors import Descriptor, dense_strides
 from pyopt.lowering.scf_to_cf import convert_scf_to_cf
-from pyopt.lowering.vector import lower_transfers
+from pyopt.lowering.vector.transfers import lower_transfers
 from pyopt.rewrite import Patterns
 
 _SPACES = {gpu.GLOBAL_SPACE: 1, gpu.WORKGROUP_SPACE: 3, gpu.PRIVATE_SPACE: 5}
@@ -158,10 +158,7 @@ def _global_id(op: gpu.GlobalId, rewriter: LLVMRewriter) -> bool:
 @_PATTERNS.on(cf.Assert, benefit=2)
 def _assert(op: cf.Assert, rewriter: LLVMRewriter) -> bool:
     """A kernel cannot print, so it just stops."""
-    condition = rewriter.converted(op.condition)
-    head, failure = rewriter.split_off_head(), ir.Block()
-    rewriter.at(head).insert(llvm.CondBr(condition, op.block, (), failure, ()))
-    failing = rewriter.at(head).continue_in(failure)
+    failing = rewriter.unless(rewriter.converted(op.condition))
     failing.insert(llvm.Trap())
     failing.insert(llvm.Unreachable())
     return rewriter.erase(op)

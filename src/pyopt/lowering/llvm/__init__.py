@@ -1,6 +1,6 @@
 """Lowering to the LLVM dialect. The patterns for a dialect are in the module of its name, which loads on first need."""
 
-from pyopt.lowering.llvm.descriptors import Descriptor, UnrankedDescriptor, dense_strides
+from pyopt.lowering.llvm.descriptors import Descriptor, dense_strides
 from pyopt.lowering.llvm.driver import LLVM_PATTERNS, lower_to_llvm
 from pyopt.lowering.llvm.rewriter import LLVMRewriter
 from pyopt.lowering.llvm.types import LLVMTypeConverter
@@ -10,7 +10,6 @@ __all__ = [
     "Descriptor",
     "LLVMRewriter",
     "LLVMTypeConverter",
-    "UnrankedDescriptor",
     "dense_strides",
     "lower_to_llvm",
 ]

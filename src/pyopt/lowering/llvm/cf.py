@@ -32,10 +32,7 @@ def _assert(op: cf.Assert, rewriter: LLVMRewriter) -> bool:
     region = op.block.region
     if region.has_one_block and not any(field.many_blocks for field in region.op.schema.regions):
         return rewriter.fail(f"it needs a branch, which '{region.op.name}' cannot hold")
-    condition = rewriter.converted(op.condition)
-    head, failure = rewriter.split_off_head(), ir.Block()
-    rewriter.at(head).insert(llvm.CondBr(condition, op.block, (), failure, ()))
-    failing = rewriter.at(head).continue_in(failure)
+    failing = rewriter.unless(rewriter.converted(op.condition))
     # MLIR declares `puts` with no result, and C with one; a program may have declared it either way.
     puts = rewriter.symbol_table.get("puts")
     results = puts.signature.results if isinstance(puts, ir.FunctionLike) else ()

@@ -9,7 +9,7 @@ from pyopt import ir
 from pyopt.dialects import llvm
 from pyopt.dialects.memref import strided_layout
 from pyopt.ir import MixedIndex, Value
-from pyopt.lowering.llvm.emitter import Emitter
+from pyopt.lowering.llvm.emitter import LLVMEmitter
 from pyopt.lowering.llvm.types import UNRANKED
 
 _WORD = 8
@@ -53,7 +53,7 @@ def field_positions(rank: int) -> list[tuple[int, ...]]:
     return [(0,), (1,), (2,), *((array, dim) for array in (3, 4) for dim in range(rank))]
 
 
-def dense_strides(emitter: Emitter, sizes: Sequence[MixedIndex]) -> list[MixedIndex]:
+def dense_strides(emitter: LLVMEmitter, sizes: Sequence[MixedIndex]) -> list[MixedIndex]:
     strides: list[MixedIndex] = [1] * len(sizes)
     for dim in reversed(range(len(sizes) - 1)):
         strides[dim] = emitter.multiply(strides[dim + 1], sizes[dim + 1])
@@ -67,47 +67,49 @@ class UnrankedDescriptor(NamedTuple):
     address: Value
 
     @classmethod
-    def unpack(cls, emitter: Emitter, struct: Value) -> Self:
+    def unpack(cls, emitter: LLVMEmitter, struct: Value) -> Self:
         return cls(*(emitter.tentative(llvm.ExtractValue(struct, [position])) for position in (0, 1)))
 
     @classmethod
-    def on_stack(cls, emitter: Emitter, rank: MixedIndex) -> Self:
+    def on_stack(cls, emitter: LLVMEmitter, rank: MixedIndex) -> Self:
         """Room for a descriptor, with nothing in it yet."""
         words = emitter.add(_HEADER_WORDS, emitter.multiply(rank, 2))
         return cls(emitter.value(rank), emitter.emit(llvm.Alloca(emitter.value(words), ir.I64)))
 
-    def pack(self, emitter: Emitter) -> Value:
+    def pack(self, emitter: LLVMEmitter) -> Value:
         return pack(emitter, UNRANKED, [(0,), (1,)], self)
 
-    def byte_size(self, emitter: Emitter) -> Value:
+    def byte_size(self, emitter: LLVMEmitter) -> Value:
         return emitter.value(emitter.add(_HEADER_WORDS * _WORD, emitter.multiply(self.rank, 2 * _WORD)))
 
-    def copy_to(self, emitter: Emitter, address: Value) -> Self:
+    def copy_to(self, emitter: LLVMEmitter, address: Value) -> Self:
         emitter.insert(llvm.Memcpy(address, self.address, self.byte_size(emitter)))
         return self._replace(address=address)
 
-    def field_address(self, emitter: Emitter, position: MixedIndex) -> Value:
+    def field_address(self, emitter: LLVMEmitter, position: MixedIndex) -> Value:
         """`position` counts as in `Descriptor.fields`."""
         return emitter.advance(self.address, position, ir.I64)
 
-    def size_address(self, emitter: Emitter, dim: MixedIndex) -> Value:
+    def size_address(self, emitter: LLVMEmitter, dim: MixedIndex) -> Value:
         return self.field_address(emitter, emitter.add(dim, _HEADER_WORDS))
 
-    def stride_address(self, emitter: Emitter, dim: MixedIndex) -> Value:
+    def stride_address(self, emitter: LLVMEmitter, dim: MixedIndex) -> Value:
         return self.field_address(emitter, emitter.add(dim, self.rank, _HEADER_WORDS))
 
-    def header(self, emitter: Emitter, pointer: ir.Type) -> Descriptor:
+    def header(self, emitter: LLVMEmitter, pointer: ir.Type) -> Descriptor:
         """The two pointers, which have the type `pointer`, and the offset."""
         types = enumerate([pointer, pointer, ir.I64])
         return Descriptor.of([emitter.tentative(llvm.Load(self.field_address(emitter, at), t)) for at, t in types])
 
-    def store_fields(self, emitter: Emitter, fields: Sequence[MixedIndex]) -> None:
+    def store_fields(self, emitter: LLVMEmitter, fields: Sequence[MixedIndex]) -> None:
         """Write the leading fields."""
         for position, field in enumerate(fields):
             emitter.insert(llvm.Store(emitter.value(field), self.field_address(emitter, position)))
 
 
-def pack(emitter: Emitter, type: ir.Type, positions: Sequence[Sequence[int]], members: Sequence[MixedIndex]) -> Value:
+def pack(
+    emitter: LLVMEmitter, type: ir.Type, positions: Sequence[Sequence[int]], members: Sequence[MixedIndex]
+) -> Value:
     """A struct or an array that has `members` at `positions`."""
     aggregate = emitter.tentative(llvm.Poison(type))
     for position, member in zip(positions, members, strict=True):

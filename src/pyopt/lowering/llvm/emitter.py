@@ -18,7 +18,7 @@ from pyopt.rewrite.conversion import after_definition
 _NO_SIGNED_WRAP = llvm.Add.schema.gather_properties({"overflow": {"nsw"}})
 
 
-class Emitter(ConversionRewriter):
+class LLVMEmitter(ConversionRewriter):
     """An index here is an int or an `i64`. Constants and index arithmetic are shared, and dropped if left unused."""
 
     types: LLVMTypeConverter
@@ -212,6 +212,12 @@ class Emitter(ConversionRewriter):
         self.insert(llvm.Br(header, [self.emit(llvm.Add(i, self.value(1))), *following]))
         self.continue_in(after)
         return current
+
+    def unless(self, condition: Value) -> Self:
+        """An emitter in a new block, which runs in place of what follows if the converted `condition` is false."""
+        rest, head, failure = self.block, self.split_off_head(), Block()
+        self.at(head).insert(llvm.CondBr(condition, rest, (), failure, ()))
+        return self.at(head).continue_in(failure)
 
     def continue_in(self, block: Block) -> Self:
         """Add a block to the end of the region, and write there from now on."""

@@ -10,13 +10,13 @@ from pyopt.dialects import llvm
 from pyopt.dialects.builtin import UnrealizedConversionCast
 from pyopt.ir import MixedIndex, Value
 from pyopt.lowering.llvm.descriptors import Descriptor, UnrankedDescriptor, field_positions, pack, static_fields
-from pyopt.lowering.llvm.emitter import Emitter
+from pyopt.lowering.llvm.emitter import LLVMEmitter
 from pyopt.lowering.llvm.types import LLVMTypeConverter
 from pyopt.rewrite import Listener
 from pyopt.rewrite.conversion import after_definition
 
 
-class LLVMRewriter(Emitter):
+class LLVMRewriter(LLVMEmitter):
     """The methods that read a memref take it as the op being lowered has it, with its memref type."""
 
     def __init__(self, block: ir.Block, types: LLVMTypeConverter, listener: Listener) -> None:

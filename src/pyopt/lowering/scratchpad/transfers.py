@@ -8,7 +8,7 @@ from typing import NamedTuple
 from pyopt import ir
 from pyopt.dialects import memref
 from pyopt.ir import MixedIndex, Value
-from pyopt.lowering.counting import product
+from pyopt.lowering.counting import dense_strides, product
 from pyopt.lowering.emitter import Emitter
 from pyopt.lowering.layout import Layout
 from pyopt.lowering.nests import Range, enter_loops
@@ -33,7 +33,7 @@ class Channel:
         self._tags = emitter.emit(memref.Alloc((), ir.MemRefType((slots,), ir.I32)))
 
     def view(self, emitter: Emitter, box: Box, slot: MixedIndex) -> Value:
-        layout = Layout(emitter.multiply(slot, self._elements), box.sizes, _dense_strides(emitter, box.sizes))
+        layout = Layout(emitter.multiply(slot, self._elements), box.sizes, dense_strides(emitter, box.sizes))
         return layout.view(emitter, self._near)
 
     def start(self, emitter: Emitter, box: Box, slot: MixedIndex, *, store: bool = False) -> None:
@@ -43,7 +43,7 @@ class Channel:
         outer = max(first_in_row - 1, 0)
         count, run = product(emitter, box.sizes[outer:]), product(emitter, box.sizes[first_in_row:])
         striding = [self._strides[outer], run] if first_in_row else []
-        position, steps = emitter.multiply(slot, self._elements), _dense_strides(emitter, box.sizes)
+        position, steps = emitter.multiply(slot, self._elements), dense_strides(emitter, box.sizes)
         emitter, counters = enter_loops(emitter, [Range(0, size) for size in box.sizes[:outer]])
         indices = list(box.offsets)
         for dim, counter in enumerate(counters):
@@ -59,7 +59,3 @@ class Channel:
     def close(self, emitter: Emitter) -> None:
         for buffer in self._near, self._tags:
             emitter.insert(memref.Dealloc(buffer))
-
-
-def _dense_strides(emitter: Emitter, sizes: Sequence[MixedIndex]) -> list[MixedIndex]:
-    return [product(emitter, sizes[dim + 1 :]) for dim in range(len(sizes))]

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from pyopt.dialects import arith, vector
 from pyopt.ir import I1, Builder, Op, Value, with_element
+from pyopt.lowering.combining import identity
 from pyopt.lowering.emitter import lower
-from pyopt.lowering.vector.combining import identity
 from pyopt.lowering.vector.parts import arranged
 from pyopt.lowering.vector.products import expand_contraction
 from pyopt.rewrite import Patterns, Rewriter

@@ -7,8 +7,8 @@ from functools import partial, reduce
 
 from pyopt.dialects import vector
 from pyopt.ir import Builder, Op, Value
+from pyopt.lowering.combining import combine, is_ordered
 from pyopt.lowering.emitter import lower
-from pyopt.lowering.vector.combining import combine, is_ordered
 from pyopt.lowering.vector.masks import lower_masks
 from pyopt.lowering.vector.parts import assembled, part, positions, transposed
 from pyopt.rewrite import Pattern, Patterns, Rewriter

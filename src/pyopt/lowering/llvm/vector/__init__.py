@@ -2,7 +2,9 @@
 
 from pyopt.lowering.llvm.driver import LLVM_PATTERNS
 from pyopt.lowering.llvm.vector import arithmetic, elements, memory, output, shuffles
-from pyopt.lowering.vector import MASK_PATTERNS, PRODUCT_PATTERNS, REDUCTION_PATTERNS
+from pyopt.lowering.vector.masks import MASK_PATTERNS
+from pyopt.lowering.vector.products import PRODUCT_PATTERNS
+from pyopt.lowering.vector.reductions import REDUCTION_PATTERNS
 
 __all__ = ["arithmetic", "elements", "memory", "output", "shuffles"]
 

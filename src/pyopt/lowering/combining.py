@@ -1,4 +1,4 @@
-"""What each combining kind means in `arith`."""
+"""What each kind of reduction means in `arith`. The kinds are named as in `vector`."""
 
 from __future__ import annotations
 
