@@ -1,10 +1,10 @@
 """A pure-Python compiler for a subset of MLIR."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Any
+from importlib import import_module
+from typing import TYPE_CHECKING
 
 __version__ = "0.1.0"
+__all__ = ["Error", "PassManager", "check", "compile", "parse", "parse_file", "run", "verify"]
 
 if TYPE_CHECKING:
     from pyopt.backends import compile
@@ -13,25 +13,24 @@ if TYPE_CHECKING:
     from pyopt.ir import Error, verify
     from pyopt.manager import PassManager
     from pyopt.syntax import parse, parse_file
+else:
+    # Each name is imported on first use, so that a command loads only the layers that it runs. Type checkers must not
+    # see `__getattr__`, or they would accept any name.
+    _HOMES = {
+        "Error": "ir",
+        "PassManager": "manager",
+        "check": "checking",
+        "compile": "backends",
+        "parse": "syntax",
+        "parse_file": "syntax",
+        "run": "interpreter",
+        "verify": "ir",
+    }
 
-__all__ = ["Error", "PassManager", "check", "compile", "parse", "parse_file", "run", "verify"]
+    def __getattr__(name: str) -> object:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'pyopt' has no attribute '{name}'")
+        return getattr(import_module(f"pyopt.{_HOMES[name]}"), name)
 
-# Each name is imported on first use, so that a command loads only the layers that it runs.
-_HOMES = {
-    "Error": "ir",
-    "PassManager": "manager",
-    "check": "checking",
-    "compile": "backends",
-    "parse": "syntax",
-    "parse_file": "syntax",
-    "run": "interpreter",
-    "verify": "ir",
-}
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module 'pyopt' has no attribute '{name}'")
-    from importlib import import_module
-
-    return getattr(import_module(f"pyopt.{_HOMES[name]}"), name)
+    def __dir__() -> list[str]:
+        return [*globals(), *__all__]

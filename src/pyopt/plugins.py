@@ -8,7 +8,7 @@ from functools import cache
 
 from pyopt.ir import UNKNOWN, Error, FileLoc
 
-__all__ = ["load_file", "load_installed", "loaded_files"]
+__all__ = ["load_file", "load_installed"]
 
 _GROUP = "pyopt.plugins"
 _FILES: list[str] = []
@@ -35,9 +35,9 @@ def load_file(path: str | os.PathLike[str]) -> None:
     from importlib.util import module_from_spec, spec_from_loader
 
     path = os.path.realpath(path)
-    name = f"pyopt_plugin_{os.fsencode(path).hex()}"  # files in different folders may share a name
     if path in _FILES:
         return
+    name = f"pyopt_plugin_{os.fsencode(path).hex()}"  # files in different folders may share a name
     loader = SourceFileLoader(name, path)
     spec = spec_from_loader(name, loader)
     assert spec is not None

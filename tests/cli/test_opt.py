@@ -111,7 +111,7 @@ def test_printing_flags(run):
         ("--demo-mark=wrod=a", "did you mean 'word'?"),
         ("--pass-pipeline=builtin.module(demo-idel)", "did you mean 'demo-idle'?"),
         ("--mlir-print-ir-after=demo-makr", "did you mean 'demo-mark'?"),
-        ("--debug-only=greedy-rewrite", "did you mean 'greedy-rewriter'?"),
+        ("--debug-only=greedy-rewrite", "is not 'greedy-rewriter'"),
         ("--load=absent.py", "absent.py"),
         ("--mlir-timing=maybe", "maybe"),
         ("--pass-pipeline", "requires an argument"),

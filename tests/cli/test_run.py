@@ -60,6 +60,7 @@ def test_random_inputs_follow_the_seed(pyopt_run):
         (("--max-memory", "lots"), 2, "not a size"),
         (("--signature", "f32"), 2, "not a function type"),
         (("--engine", "native", "--stats"), 2, "--stats needs --engine interp"),
+        (("--threads", "2"), 2, "--threads needs --engine native"),
     ],
 )
 def test_a_failure_leaves_no_output(pyopt_run, tmp_path, flags, status, words):

@@ -23,11 +23,11 @@ _SPELLINGS = {"nan": "NaN", "inf": "Infinity", "True": "true", "False": "false"}
 
 
 def gather_arguments(
-    function: ir.FunctionLike, signature: ir.FunctionType, archive: str | None, given: Sequence[str], seed: int | None
+    function: ir.FunctionLike, signature: ir.FunctionType, archive: str | None, values: Sequence[str], seed: int | None
 ) -> list[Array]:
-    """Each argument comes from `given`, or else from the archive, or else is made up if there is a seed."""
+    """Each argument comes from `values`, or else from the archive, or else is made up if there is a seed."""
     count = len(signature.inputs)
-    found = (_read_archive(archive, count) if archive else {}) | dict(enumerate(map(_read_value, given)))
+    found = (_read_archive(archive, count) if archive else {}) | dict(enumerate(map(_read_value, values)))
     if missing := [position for position in range(count) if position not in found]:
         if seed is None:
             what = f"argument {missing[0]}, of type {signature.inputs[missing[0]]}, is not given"
@@ -77,4 +77,4 @@ def print_results(results: Sequence[Any], types: Sequence[ir.Type]) -> None:
     for position, (result, type) in enumerate(zip(results, types, strict=True)):
         array = np.asarray(result)
         text = np.array2string(array, 120, separator=", ", formatter={"all": lambda item: str(item).lower()})
-        print(f"result{position}: {type} ={chr(10) if array.ndim > 1 else ' '}{text}")
+        print(f"result{position}: {type} =", text, sep="\n" if array.ndim > 1 else " ")

@@ -10,13 +10,12 @@ from typing import Any
 
 import click
 
-from pyopt.cli.command import Flag
+from pyopt.cli.failures import UNCHECKED
 from pyopt.cli.feature import Feature
+from pyopt.cli.flags import Flag
 from pyopt.ir import Error, Op, emit
 from pyopt.manager import PassManager
 from pyopt.syntax import parse_file
-
-UNCHECKED = 3
 
 _flag = partial(Flag, section="Checking behaviour")
 _SETTINGS = ("entry", "inputs", "seed", "rtol", "max_steps")

@@ -1,29 +1,18 @@
-"""What the three commands share: flag spelling, common options, and how they end."""
+"""How a command reads its arguments, and how it ends."""
 
 from __future__ import annotations
 
 import gc
 import os
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import islice
-from typing import Any, NoReturn
+from typing import NoReturn
 
 import click
 
-from pyopt import __version__, plugins
 from pyopt.cli.failures import CLOSED_PIPE, FAULT, INTERRUPTED, USAGE, report_failure
 from pyopt.ir.diagnostics import did_you_mean
-
-__all__ = ["FAULT", "USAGE", "Command", "Flag", "common_options", "invoke", "run_as_process"]
-
-
-class Flag(click.Option):
-    """An option that `--help` lists under a heading of its own."""
-
-    def __init__(self, *spellings: str, section: str = "", **settings: Any) -> None:
-        super().__init__(spellings, **settings)
-        self.section = section
 
 
 class Command(click.Command):
@@ -62,43 +51,10 @@ class Command(click.Command):
         sections: dict[str, list[tuple[str, str]]] = {}
         for parameter in self.get_params(ctx):
             if isinstance(parameter, click.Option) and (row := parameter.get_help_record(ctx)):
-                sections.setdefault(getattr(parameter, "section", "") or "Options", []).append(row)
+                sections.setdefault(getattr(parameter, "section", "General"), []).append(row)
         for title, rows in sections.items():
             with formatter.section(title):
                 formatter.write_dl(rows, col_max=34)
-
-
-def _load_plugins(ctx: click.Context, parameter: click.Parameter, paths: Sequence[str]) -> None:
-    for path in paths:
-        plugins.load_file(path)
-
-
-def common_options(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Gives the function `input_path`, and handles `--version`, `--load` and `--traceback`."""
-    options = [
-        click.option(
-            "--traceback",
-            is_flag=True,
-            is_eager=True,
-            expose_value=False,
-            callback=lambda ctx, _, wanted: ctx.meta.update(traceback=wanted),
-            help="Show Python's traceback on a failure.",
-        ),
-        click.option(
-            "--load",
-            metavar="FILE.py",
-            type=click.Path(exists=True, dir_okay=False),
-            multiple=True,
-            expose_value=False,
-            callback=_load_plugins,
-            help="Import a plugin first.",
-        ),
-        click.version_option(__version__, message="%(prog)s %(version)s", help="Show the version."),
-        click.argument("input_path", metavar="[FILE]", default="-"),
-    ]
-    for option in reversed(options):
-        function = option(function)
-    return function
 
 
 def invoke(command: click.Command, arguments: Sequence[str]) -> int:

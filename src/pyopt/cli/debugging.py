@@ -8,17 +8,16 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import partial
 from typing import Any
 
-from pyopt.cli.command import Flag
+import click
+
 from pyopt.cli.feature import Feature
+from pyopt.cli.flags import WATCHING, Flag
 from pyopt.cli.printing import print_options
 from pyopt.ir import Error, Op, Source
-from pyopt.ir.diagnostics import did_you_mean
 from pyopt.manager import Pass, PassManager, Pipeline, PrintIR, Statistics, Timing, find_pass
 
-_flag = partial(Flag, section="Watching passes, on standard error")
+_flag = partial(Flag, section=WATCHING)
 _switch = partial(_flag, is_flag=True)
-
-_LOGS = ("greedy-rewriter",)
 
 
 class Dumps(Feature):
@@ -79,13 +78,10 @@ class Profile(Feature):
 
 
 class DebugLog(Feature):
-    flags = (_flag("--debug-only", metavar="greedy-rewriter", help="Log each rewrite."),)
+    flags = (_flag("--debug-only", type=click.Choice(["greedy-rewriter"]), help="Log each rewrite."),)
 
     def __init__(self, given: Mapping[str, Any], manager: PassManager) -> None:
         self._log: str | None = given["debug_only"]
-        if self._log not in (None, *_LOGS):
-            advice = did_you_mean(self._log or "", _LOGS) or f", only {', '.join(map(repr, _LOGS))}"
-            raise Error(f"there is no debug log '{self._log}'{advice}")
 
     def transforming(self, module: Op) -> AbstractContextManager[object]:
         return _logging_to_stderr(f"pyopt.{self._log}") if self._log else nullcontext()

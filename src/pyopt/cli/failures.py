@@ -9,7 +9,7 @@ import click
 from pyopt import __version__
 from pyopt.ir import Diagnostic, Error, MisuseError, emit
 
-FAULT, USAGE, BUG = 1, 2, 70
+FAULT, USAGE, UNCHECKED, BUG = 1, 2, 3, 70
 INTERRUPTED, CLOSED_PIPE = 130, 141  # what a shell reports for SIGINT and SIGPIPE
 
 

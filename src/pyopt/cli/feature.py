@@ -6,13 +6,13 @@ from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any, ClassVar
 
-from pyopt.cli.command import Flag
+from pyopt.cli.flags import Flag
 from pyopt.ir import Op, Source
 from pyopt.manager import PassManager
 
 
 class Feature:
-    """Some flags and their effect. `pyopt` makes one of each class in its `FEATURES` for every run.
+    """Some flags and their effect. `pyopt` makes one of each class in its `_FEATURES` for every run.
 
     So that start-up stays quick, a feature imports what it needs only when one of its flags is given.
     """

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import AbstractContextManager, ExitStack
+from contextlib import AbstractContextManager, ExitStack, suppress
 from functools import partial
 from itertools import pairwise
 from typing import Any, BinaryIO
@@ -13,11 +13,12 @@ import click
 
 from pyopt.cli import listings
 from pyopt.cli.checks import Checks
-from pyopt.cli.command import Command, Flag, common_options, run_as_process
+from pyopt.cli.command import Command, run_as_process
 from pyopt.cli.debugging import DebugLog, Dumps, Profile
 from pyopt.cli.explaining import ExplainCopies, Report
 from pyopt.cli.failures import BUG, FAULT, report_failure
 from pyopt.cli.feature import Feature
+from pyopt.cli.flags import COMMON_PARAMETERS, FILES, OUTPUT_FLAG, Flag
 from pyopt.cli.printing import PRINT_FLAGS, print_options
 from pyopt.cli.streams import open_output, read_input
 from pyopt.ir import Diagnostic, Error, Source, emit, handling_diagnostics
@@ -28,18 +29,17 @@ from pyopt.manager.pipeline_text import make_pass
 from pyopt.syntax.files import parse_source
 from pyopt.syntax.printer import generic_if_invalid, print_chunks
 
-FEATURES: tuple[type[Feature], ...] = (Checks, Dumps, ExplainCopies, Report, Profile, DebugLog)
+_FEATURES: tuple[type[Feature], ...] = (Checks, Dumps, ExplainCopies, Report, Profile, DebugLog)
 
 _SEPARATOR = "// -----"
 _PIPELINE = "pass-pipeline"
 
-_input = partial(Flag, section="Input and output")
+_files = partial(Flag, section=FILES)
 _passes = partial(Flag, section="Passes")
-_FLAGS = (
-    _input("-o", "output_path", default="-", metavar="FILE", help="Write here, only on success."),
-    _input("--split-input-file", is_flag=True, help=f"Treat each part between '{_SEPARATOR}' lines as a file."),
-    _input("--allow-unregistered-dialect", is_flag=True, help="Keep unknown ops, types and attributes."),
-    _input("--verify-diagnostics", is_flag=True, help="Check diagnostics against 'expected-error' comments."),
+_PARAMETERS = (
+    OUTPUT_FLAG,
+    _files("--split-input-file", is_flag=True, help=f"Treat each part between '{_SEPARATOR}' lines as a file."),
+    _files("--verify-diagnostics", is_flag=True, help="Check diagnostics against 'expected-error' comments."),
     _passes("--step", "steps", multiple=True, hidden=True),
     _passes(f"--{_PIPELINE}", metavar="TEXT", help="Run passes given as 'builtin.module(func.func(cse))'."),
     _passes("--verify-each/--no-verify-each", default=True, help="Verify after each pass, which is the default."),
@@ -47,7 +47,8 @@ _FLAGS = (
     _passes("--show-dialects", is_flag=True, help="List the dialects."),
     _passes("--mlir-disable-threading", is_flag=True, hidden=True),  # there are no threads
     *PRINT_FLAGS,
-    *(flag for feature in FEATURES for flag in feature.flags),
+    *(flag for feature in _FEATURES for flag in feature.flags),
+    *COMMON_PARAMETERS,
     Flag("-h", "--help", is_flag=True, help="Show this, or with a pass, help for that pass."),
 )
 
@@ -65,8 +66,9 @@ class _OptCommand(Command):
             yield argument if text is None else f"--step={_PIPELINE}={text}"
 
 
-@click.command("pyopt", cls=_OptCommand, params=list(_FLAGS), add_help_option=False, options_metavar="[FLAG|--PASS]...")
-@common_options
+@click.command(
+    "pyopt", cls=_OptCommand, params=[*_PARAMETERS], add_help_option=False, options_metavar="[FLAG|--PASS]..."
+)
 def command(**given: Any) -> int:
     """Read MLIR from FILE or standard input, run passes in the order given, and print the result.
 
@@ -124,21 +126,18 @@ class _Run:
     def __init__(self, given: Mapping[str, Any]) -> None:
         self._given = given
         self._manager = _make_manager(given["steps"], given["verify_each"])
-        self._features = [feature(given, self._manager) for feature in FEATURES]
+        self._features = [feature(given, self._manager) for feature in _FEATURES]
 
     def process(self, source: Source) -> int:
         status = 0
         process_part = self._check_part if self._given["verify_diagnostics"] else self._process_part
-        try:
-            with open_output(self._given["output_path"]) as output:
-                for number, part in enumerate(_split(source) if self._given["split_input_file"] else [source]):
-                    output.write(f"{_SEPARATOR}\n".encode() if number else b"")
-                    status = max(status, process_part(part, output))
-                closing = max([feature.finish() for feature in self._features])
-                if status := status or closing:
-                    raise _FailedError
-        except _FailedError:
-            pass
+        with suppress(_FailedError), open_output(self._given["output_path"]) as output:
+            for number, part in enumerate(_split(source) if self._given["split_input_file"] else [source]):
+                output.write(f"{_SEPARATOR}\n".encode() if number else b"")
+                status = max(status, process_part(part, output))
+            closing = max([feature.finish() for feature in self._features])
+            if status := status or closing:
+                raise _FailedError
         return status
 
     def _check_part(self, part: Source, output: BinaryIO) -> int:

@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from pyopt.cli.command import Flag
+from pyopt.cli.flags import Flag
 from pyopt.syntax import PrintOptions
 
 _flag = partial(Flag, section="Printing")

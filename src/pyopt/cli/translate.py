@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Callable
+from functools import partial
 
 import click
 
 from pyopt import backends, ir
 from pyopt.backends import device
-from pyopt.cli.command import Command, common_options, run_as_process
+from pyopt.cli.command import Command, run_as_process
+from pyopt.cli.flags import COMMON_PARAMETERS, OUTPUT_FLAG, Flag
 from pyopt.cli.streams import open_output, read_input
 from pyopt.syntax.files import parse_source
 
@@ -20,16 +22,21 @@ _WRITERS: dict[str, tuple[_Writer, _Writer]] = {
     "mlir_to_object": (backends.to_object, device.kernels_to_object),
 }
 
+"""By flag, the writers for the host's code and for kernels."""
 
-@click.command("pyopt-translate", cls=Command)
-@common_options
-@click.option("-o", "output_path", default="-", metavar="FILE", help="Write here, only on success.")
-@click.option("--mlir-to-llvmir", is_flag=True, help="Write LLVM IR.")
-@click.option("--mlir-to-asm", is_flag=True, help="Write optimized assembly for this machine or the GPU.")
-@click.option("--mlir-to-object", is_flag=True, help="Write an optimized object file for this machine or the GPU.")
-@click.option("--allow-unregistered-dialect", is_flag=True, help="Accept unknown attributes.")
+_target = partial(Flag, section="What to write", is_flag=True)
+_PARAMETERS = (
+    _target("--mlir-to-llvmir", help="LLVM IR."),
+    _target("--mlir-to-asm", help="Optimized assembly for this machine or the GPU."),
+    _target("--mlir-to-object", help="An optimized object file for this machine or the GPU."),
+    OUTPUT_FLAG,
+    *COMMON_PARAMETERS,
+)
+
+
+@click.command("pyopt-translate", cls=Command, params=[*_PARAMETERS])
 def command(input_path: str, output_path: str, allow_unregistered_dialect: bool, **targets: bool) -> None:
-    """Translate MLIR that has been lowered to the LLVM dialect. Of a module with kernels, only those are."""
+    """Translate MLIR that has been lowered to the LLVM dialect. If it has GPU kernels, only they are written."""
     if sum(targets.values()) != 1:
         raise click.UsageError("give one of --mlir-to-llvmir, --mlir-to-asm and --mlir-to-object")
     if targets["mlir_to_object"] and output_path == "-" and sys.stdout.isatty():

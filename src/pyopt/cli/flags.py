@@ -1,0 +1,64 @@
+"""How a flag is declared, and the flags that the commands share."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import click
+
+from pyopt import __version__, plugins
+
+FILES = "Input and output"
+WATCHING = "Watching passes, on standard error"
+
+
+class Flag(click.Option):
+    """An option that `--help` lists under the heading `section`."""
+
+    def __init__(self, *spellings: str, section: str = "General", **settings: Any) -> None:
+        super().__init__(spellings, **settings)
+        self.section = section
+
+
+def _keep_traceback(ctx: click.Context, _: click.Parameter, wanted: bool) -> None:
+    ctx.meta["traceback"] = wanted
+
+
+def _load_plugins(ctx: click.Context, _: click.Parameter, paths: Sequence[str]) -> None:
+    for path in paths:
+        plugins.load_file(path)
+
+
+def _show_version(ctx: click.Context, _: click.Parameter, wanted: bool) -> None:
+    if wanted:
+        click.echo(f"{ctx.command.name} {__version__}")
+        ctx.exit()
+
+
+OUTPUT_FLAG = Flag("-o", "output_path", section=FILES, default="-", metavar="FILE", help="Write here, only on success.")
+
+COMMON_PARAMETERS = (
+    click.Argument(["input_path"], metavar="[FILE]", default="-"),
+    Flag("--allow-unregistered-dialect", section=FILES, is_flag=True, help="Keep unknown ops, types and attributes."),
+    Flag(
+        "--load",
+        metavar="FILE.py",
+        type=click.Path(exists=True, dir_okay=False),
+        multiple=True,
+        expose_value=False,
+        callback=_load_plugins,
+        help="Import a plugin first.",
+    ),
+    Flag(
+        "--traceback",
+        is_flag=True,
+        is_eager=True,  # a plugin may fail while the flags are read
+        expose_value=False,
+        callback=_keep_traceback,
+        help="Show Python's traceback on a failure.",
+    ),
+    Flag(
+        "--version", is_flag=True, is_eager=True, expose_value=False, callback=_show_version, help="Show the version."
+    ),
+)
