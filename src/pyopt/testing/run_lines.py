@@ -40,6 +40,18 @@ class Command(NamedTuple):
     def __str__(self) -> str:
         return shlex.join(["not"] * self.must_fail + [self.name, *self.arguments])
 
+    def run(self, data: bytes) -> tuple[int, bytes, bytes]:
+        """The exit status, the standard output and the standard error, with `data` as the standard input."""
+        output = io.BytesIO()
+        errors = output if self.merges_errors else io.BytesIO()
+        stdin, stdout, stderr = (
+            io.TextIOWrapper(stream, "utf-8", "backslashreplace", write_through=True)
+            for stream in (io.BytesIO(data), output, errors)
+        )
+        with mock.patch.object(sys, "stdin", stdin), redirect_stdout(stdout), redirect_stderr(stderr):
+            status = _COMMANDS[self.name](self.arguments)
+        return status, output.getvalue(), errors.getvalue()
+
 
 class RunLine(NamedTuple):
     number: int
@@ -49,7 +61,7 @@ class RunLine(NamedTuple):
         """What the last command prints. Every command must end as expected; a crash never counts as failing."""
         data = b""
         for command in self.commands:
-            status, output, errors = _execute(command, data)
+            status, output, errors = command.run(data)
             if status == BUG or bool(status) != command.must_fail:
                 seen = f"\nIts input was:\n{data.decode(errors='replace')}" if command.name in _FILECHECK else ""
                 said = errors.decode(errors="replace")
@@ -71,19 +83,24 @@ def read_run_lines(text: str, substitutions: Mapping[str, str]) -> Iterator[RunL
         if begun.endswith("\\"):
             begun = begun[:-1] + " "
             continue
-        stages: list[list[str]] = [[]]
-        for word in _WORD.findall(begun):
-            if word == "|":
-                stages.append([])
-            else:
-                stages[-1].append(word)
         try:
-            yield RunLine(number, [_command(words, substitutions) for words in stages])
+            yield RunLine(number, read_pipe(begun, substitutions))
         except ValueError as error:
             raise RunError(number, f"unsupported RUN line: {error}") from None
         begun = ""
     if begun:
         raise RunError(number, "unsupported RUN line: it ends in a backslash, but no RUN line follows")
+
+
+def read_pipe(text: str, substitutions: Mapping[str, str]) -> list[Command]:
+    """The commands between the bars. Raises `ValueError` for what only a shell could run."""
+    stages: list[list[str]] = [[]]
+    for word in _WORD.findall(text):
+        if word == "|":
+            stages.append([])
+        else:
+            stages[-1].append(word)
+    return [_command(words, substitutions) for words in stages]
 
 
 def _command(words: list[str], substitutions: Mapping[str, str]) -> Command:
@@ -105,27 +122,17 @@ def _argument(word: str, substitutions: Mapping[str, str]) -> str:
     return re.sub(r"%[%a-zA-Z{]", substitute, "".join(shlex.split(word)))
 
 
-def _execute(command: Command, data: bytes) -> tuple[int, bytes, bytes]:
-    """The exit status, the standard output and the standard error."""
-    output = io.BytesIO()
-    errors = output if command.merges_errors else io.BytesIO()
-    stdin, stdout, stderr = (
-        io.TextIOWrapper(stream, "utf-8", "backslashreplace", write_through=True)
-        for stream in (io.BytesIO(data), output, errors)
-    )
-    with mock.patch.object(sys, "stdin", stdin), redirect_stdout(stdout), redirect_stderr(stderr):
-        status = _COMMANDS[command.name](command.arguments)
-    return status, output.getvalue(), errors.getvalue()
-
-
 def _pyopt(module: str, arguments: Sequence[str]) -> int:
     return invoke(import_module(f"pyopt.cli.{module}").command, arguments)
 
 
 def _file_check(arguments: Sequence[str]) -> int:
-    from filecheck.matcher import Matcher
-    from filecheck.options import parse_argv_options
-
+    try:
+        from filecheck.matcher import Matcher
+        from filecheck.options import parse_argv_options
+    except ImportError:
+        print('FileCheck needs the "testing" extra: in a clone, pip install ".[testing]"', file=sys.stderr)
+        return USAGE
     try:
         return int(Matcher.from_opts(parse_argv_options(["FileCheck", *arguments])).run())
     except (OSError, RuntimeError) as error:
