@@ -1,8 +1,9 @@
-# Every target sets up .venv first. Only Python 3.11 or later and make are needed.
+# Targets set up .venv as they need it. Only Python 3.11 or later and make are needed.
 PYTHON ?= python3
 BIN := .venv/bin
+INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --editable
 
-.PHONY: demo test lint fuzz bench
+.PHONY: demo test lint docs check-wheel fuzz bench
 
 demo: .venv/installed
 	$(BIN)/python examples/demo.py
@@ -16,13 +17,23 @@ lint: .venv/installed
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+docs: .venv/installed
+	$(BIN)/python docs/generate.py
+
+check-wheel:
+	PYTHON="$(PYTHON)" .ci/check-wheel
+
 fuzz: .venv/installed
 	$(BIN)/python -m pyopt.checking.fuzz --programs 20000 --jobs 2
 
-bench: .venv/installed
-	for benchmark in benchmarks/bench_*.py; do PATH="$(CURDIR)/$(BIN):$$PATH" $(BIN)/python $$benchmark || exit; done
+bench: .venv/peers-installed
+	PATH="$(CURDIR)/$(BIN):$$PATH" $(BIN)/python -m benchmarks
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[dev]'
+	$(INSTALL) '.[dev]'
+	touch $@
+
+.venv/peers-installed: .venv/installed
+	$(INSTALL) '.[dev,bench]'
 	touch $@
