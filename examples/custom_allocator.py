@@ -1,8 +1,7 @@
 """Lower memref.alloc to a chip's own allocator in place of malloc.
 
-Run it with `python examples/custom_allocator.py`, or use it as a plugin:
-
-    pyopt --load examples/custom_allocator.py model.mlir --lower-to-llvm-pipeline
+python examples/custom_allocator.py
+pyopt examples/mlp.mlir --load examples/custom_allocator.py --lower-to-llvm-pipeline
 """
 
 import pyopt

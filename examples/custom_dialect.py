@@ -1,16 +1,15 @@
 """A dialect of one destination-style op, which parses, runs, bufferizes in place and lowers.
 
-pyopt examples/custom_dialect.mlir --load examples/custom_dialect.py --check-each \
-    --bufferize-pipeline --lower-toy --lower-to-llvm-pipeline
+pyopt examples/custom_dialect.mlir --load examples/custom_dialect.py --cpu-pipeline
 """
 
 import numpy as np
 
 from pyopt import ir
 from pyopt.bufferize import MODELS, DestinationModel
-from pyopt.dialects import arith, memref, scf
+from pyopt.dialects import arith, memref
 from pyopt.interpreter import MemRef, defined, evaluates
-from pyopt.manager import Pass
+from pyopt.lowering import EXPANSIONS, Range, for_nest
 
 
 class RunningSum(ir.DestinationStyle, name="toy.running_sum"):
@@ -52,20 +51,14 @@ class RunningSumModel(DestinationModel):
         return False  # so a destination that is still needed gets a new buffer, but no copy
 
 
-class LowerToy(Pass, name="lower-toy"):
-    """Turn each toy.running_sum on memrefs into a loop."""
+@EXPANSIONS.on(RunningSum)
+def expand(op, emitter):
+    """Every pipeline calls this once the op is on memrefs."""
 
-    def run(self, op):
-        for running_sum in op.walk(RunningSum):
-            if any(isinstance(type, ir.TensorType) for type in running_sum.operand_types):
-                raise running_sum.error("must be bufferized before it is lowered")
-            source, dest = running_sum.operands
-            outer = ir.Builder.before(running_sum)
-            zero, one = (outer.emit(arith.Constant.of(number, ir.INDEX)) for number in (0, 1))
-            size, start = outer.emit(memref.Dim(source, zero)), outer.emit(arith.Constant.of(-0.0, ir.F32))
-            loop = outer.insert(scf.For.build(zero, size, one, [start]))
-            inner, position = outer.at(loop.body_block), [loop.induction_variable]
-            total = inner.emit(arith.AddF(loop.iter_args[0], inner.emit(memref.Load(source, position))))
-            inner.insert(memref.Store(total, dest, position))
-            inner.insert(scf.Yield([total]))
-            running_sum.erase()
+    def step(inner, position, carried):
+        total = inner.emit(arith.AddF(carried[0], inner.emit(memref.Load(op.source, position))))
+        inner.insert(memref.Store(total, op.dest, position))
+        return [total]
+
+    for_nest(emitter, [Range(0, emitter.size(op.source, 0))], [emitter.constant(-0.0, ir.F32)], step)
+    return emitter.erase(op)

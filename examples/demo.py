@@ -1,4 +1,7 @@
-"""Takes a small network from tensors to machine code, and shows that every level gives the same result."""
+"""Takes a small network from tensors to machine code, and shows that every level gives the same result.
+
+python examples/demo.py
+"""
 
 from importlib.util import find_spec
 from pathlib import Path

@@ -1,4 +1,7 @@
-"""Three rules that fold 3 * 4 + 5 and fuse a multiply and an add, with a trace of every try."""
+"""Three rules that fold 3 * 4 + 5 and fuse a multiply and an add, with a trace of every try.
+
+python examples/fold_and_fuse.py
+"""
 
 import logging
 import sys

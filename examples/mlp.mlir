@@ -1,5 +1,5 @@
-// Two dense layers with a ReLU between them, in the destination-passing style that front ends emit.
-//   pyopt examples/mlp.mlir --bufferize-pipeline --check-each
+// Two dense layers with a ReLU between them. The hidden layer goes into an arena, and every pass is checked.
+//   pyopt examples/mlp.mlir --bufferize-pipeline --plan-memory --check-each
 #each = affine_map<(i, j) -> (i, j)>
 #column = affine_map<(i, j) -> (j)>
 func.func @main(%x: tensor<2x8xf32>, %w1: tensor<8x8xf32>, %bias: tensor<8xf32>, %w2: tensor<8x3xf32>) -> tensor<2x3xf32> {

@@ -10,7 +10,8 @@ import pytest
 import pyopt
 from pyopt.syntax import PrintOptions, print_op
 
-EXAMPLES = Path(__file__).parents[1] / "examples"
+ROOT = Path(__file__).parents[1]
+EXAMPLES = ROOT / "examples"
 
 
 def upstream_tool(name):

@@ -12,7 +12,7 @@ PLUGIN = EXAMPLES / "custom_dialect.py"
 def check_each(plugin, scratch):
     command = [sys.executable, "-c", "from pyopt.cli.opt import main; main()", EXAMPLES / "custom_dialect.mlir"]
     command += ["--load", plugin, "--check-each", "--mlir-print-ir-after=one-shot-bufferize"]
-    command += ["--bufferize-pipeline", "--lower-toy", "--lower-to-llvm-pipeline"]
+    command += ["--lower-to-llvm-pipeline"]
     return subprocess.run(command, capture_output=True, text=True, env=os.environ | {"TMPDIR": str(scratch)})
 
 
@@ -29,5 +29,5 @@ def test_a_slip_in_its_lowering_is_found(tmp_path):
     (wrong := tmp_path / "wrong.py").write_text(PLUGIN.read_text().replace("arith.AddF", "arith.SubF"))
     done = check_each(wrong, tmp_path)
     assert done.returncode == 1
-    assert "the pass 'lower-toy' changed the behaviour: result 0 at [4]" in done.stderr
+    assert "the pass 'expand-plugin-ops' changed the behaviour: result 0 at [4]" in done.stderr
     assert f"--load={wrong}" in done.stderr

@@ -1,0 +1,61 @@
+"""The manual's examples run, and its links lead somewhere."""
+
+import re
+import subprocess
+import sys
+from itertools import pairwise
+from pathlib import Path
+
+import pytest
+
+from tests.docs.pages import SKIPPED, failures, read_tokens
+from tests.support import EXAMPLES, ROOT
+
+PAGES = [ROOT / "README.md", EXAMPLES / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.relative_to(ROOT).as_posix())
+
+
+@each_page
+def test_examples(page):
+    """In a process of their own, since they register ops, passes and patterns."""
+    done = subprocess.run([sys.executable, "-m", "tests.docs.pages", page], cwd=ROOT, capture_output=True, text=True)
+    if done.returncode == SKIPPED:
+        pytest.skip(done.stderr)
+    assert done.returncode == 0, done.stderr
+
+
+@each_page
+def test_links(page):
+    spans = [span for token in read_tokens(page) for span in token.children or ()]
+    links = {span.attrs.get("href") or span.attrs.get("src") for span in spans} - {None}
+    assert {link for link in links if "://" not in link and not leads_somewhere(page, link)} == set()
+
+
+def leads_somewhere(page, link):
+    name, _, anchor = link.partition("#")
+    target = page.parent / name if name else page
+    return target.exists() and (not anchor or anchor in anchors(target))
+
+
+def anchors(page):
+    headings = [text.content for token, text in pairwise(read_tokens(page)) if token.type == "heading_open"]
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("```python\nprint(1)\n```\n```text\n2\n```", "printed:\n1"),
+        ("```python\ndef test_it():\n    1 / 0\n```", "ZeroDivisionError"),
+        ("```sh\npyopt absent.mlir | pyopt\n```", "status 1"),
+        ("```console\n$ pyopt --version\npyopt ...\nmore\n```", "printed:\npyopt"),
+        ("```mlir\n%x = arith.addi\n```", "unexpected error"),
+        ("```mlir\n// RUN: pyopt %s | FileCheck %s\n// CHECK: func\n```", "FileCheck"),
+        ("    pyopt --version", "needs fences"),
+    ],
+)
+def test_a_wrong_example_is_caught(tmp_path, text, words):
+    page = Path(tmp_path, "page.md")
+    page.write_text(text)
+    (failure,) = failures(page)
+    assert words in failure
