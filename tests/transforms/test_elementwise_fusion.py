@@ -65,3 +65,18 @@ def test_fills_and_splats_become_scalars():
       return %r : {row}
     }}"""
     assert [op.inputs for op in checked(text, "linalg-fuse-elementwise-ops").walk(linalg.Structured)] == [()]
+
+
+def test_a_vector_input_is_taken_whole_even_if_it_is_a_splat():
+    text = """
+    func.func @main(%t: tensor<4xi32>) -> tensor<4xi32> {
+      %twos = arith.constant dense<2> : vector<3xi32>
+      %r = linalg.generic {indexing_maps = [affine_map<(i) -> ()>, affine_map<(i) -> (i)>], iterator_types = ["parallel"]}
+          ins(%twos : vector<3xi32>) outs(%t : tensor<4xi32>) {
+      ^bb0(%v: vector<3xi32>, %out: i32):
+        %sum = vector.reduction <add>, %v, %out : vector<3xi32> into i32
+        linalg.yield %sum : i32
+      } -> tensor<4xi32>
+      return %r : tensor<4xi32>
+    }"""
+    assert len(next(checked(text, "linalg-fuse-elementwise-ops").walk(linalg.Generic)).inputs) == 1

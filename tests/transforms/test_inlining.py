@@ -83,3 +83,23 @@ def test_calls_that_must_stay():
     module = transformed(text + MAGNITUDE, "inline{default-pipeline=}")
     assert callees(module) == ["kept", "peek", "magnitude", "external"]
     assert count(module, "affine.load") == 2
+
+
+def test_a_callee_that_takes_stack_space_is_not_inlined_into_a_loop():
+    text = """
+    func.func private @through_stack(%x: i32) -> i32 {
+      %slot = memref.alloca() : memref<i32>
+      memref.store %x, %slot[] : memref<i32>
+      %y = memref.load %slot[] : memref<i32>
+      return %y : i32
+    }
+    func.func @main(%x: i32, %n: index) -> i32 {
+      %c1 = arith.constant 1 : index
+      %once = call @through_stack(%x) : (i32) -> i32
+      %r = scf.for %i = %c1 to %n step %c1 iter_args(%old = %once) -> i32 {
+        %new = func.call @through_stack(%old) : (i32) -> i32
+        scf.yield %new : i32
+      }
+      return %r : i32
+    }"""
+    assert [call.parent_op.name for call in checked(text, "inline").walk(func.Call)] == ["scf.for"]

@@ -54,7 +54,7 @@ def _verify_same_shapes(op: Op) -> None:
             raise op.error(f"works element by element, but {first} and {other} differ in shape")
 
 
-Pure = Trait("has no effects and is defined for all operands, so it may run speculatively")
+Pure = Trait("has no effects, and may run speculatively on any operands that fit its shapes")
 NoEffects = Trait("has no effects, but may be undefined for some operands")
 RecursiveEffects = Trait("has the effects of the ops within it")
 Commutative = Trait("gives the same results if its operands are swapped")
@@ -67,6 +67,7 @@ NoTerminator = Trait("has a block that needs no terminator")
 GraphRegions = Trait("has regions in which a use may precede its definition")
 SymbolScope = Trait("holds symbols with distinct names")
 AllocationScope = Trait("frees the stack buffers made within it when it ends")
+StackAllocation = Trait("takes stack space that lasts until the nearest `AllocationScope` ends")
 AffineScope = Trait("makes the values at its top level valid affine symbols")
 Loop = Trait("may run its regions more than once")
 ParallelLoop = Trait("may run the iterations of its first region at the same time")

@@ -42,7 +42,7 @@ def _drop_needless_input(op: linalg.Generic, rewriter: Rewriter) -> bool:
             continue
         if isinstance(fill, linalg.Fill):
             rewriter.replace_uses(argument, fill.inputs[0])
-        elif splat is not None and not getattr(splat.type, "sign", ""):
+        elif splat is not None and splat.type is argument.type and not getattr(splat.type, "sign", ""):
             rewriter.replace_uses(argument, rewriter.emit(arith.Constant(splat)))
         if not argument.uses:
             return _replace_input(op, rewriter, index, [], [])

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pyopt.dialects import cf, func, scf
 from pyopt.ir import Op, SymbolTables, clone_region
 from pyopt.ir.registry import dialect_of
-from pyopt.ir.traits import AffineScope
+from pyopt.ir.traits import AffineScope, Loop, StackAllocation
 from pyopt.rewrite import Rewriter
 
 
@@ -54,8 +54,19 @@ def _can_inline(call: func.Call, callee: func.Func) -> bool:
     holder = call.block.region.op
     if not _is_straight(callee) and not isinstance(holder, func.Func | scf.ExecuteRegion):
         return False
+    # The callee's return frees its stack. Inlined, each trip of a loop would take more.
+    if _may_repeat(call) and any(StackAllocation in op.traits for op in callee.body.walk()):
+        return False
     # What is a symbol at the top of the callee need not be one within a loop of the caller.
     return AffineScope in holder.traits or not any(dialect_of(op.name) == "affine" for op in callee.body.walk())
+
+
+def _may_repeat(op: Op) -> bool:
+    """Whether one run of its function may come to the op twice. No branch leads back to an entry block."""
+    holder = op.block.region.op
+    if op.block.previous is not None or Loop in holder.traits:
+        return True
+    return not isinstance(holder, func.Func) and _may_repeat(holder)
 
 
 def _is_straight(callee: func.Func) -> bool:

@@ -16,7 +16,7 @@ from pyopt.rewrite import FOLDERS, Patterns, apply_greedily
 from pyopt.rewrite.rules import CompiledRule
 from pyopt.transforms import CANONICAL_PATTERNS, emit_folded
 from tests.support import count, mlir_opt, parse, transformed
-from tests.transforms.equivalence import assert_equivalent
+from tests.transforms.equivalence import assert_equivalent, checked
 
 CASES = {
     f"{path.stem}-{number}": text
@@ -68,6 +68,21 @@ def test_upstream_accepts_the_output_in_either_order():
     pipelines = "canonicalize{test-convergence}", "canonicalize{test-convergence top-down=false}"
     outputs = [str(transformed(text, pipeline)) for text in CASES.values() for pipeline in pipelines]
     assert mlir_opt("\n// -----\n".join(outputs), "--split-input-file").count("// -----") == len(outputs) - 1
+
+
+def test_a_symbol_that_folds_to_a_loop_counter_becomes_a_dimension():
+    text = """
+    func.func @main(%n: index) -> index {
+      %c0 = arith.constant 0 : index
+      %r = affine.for %i = 0 to 3 iter_args(%sum = %c0) -> index {
+        %same = arith.addi %i, %c0 : index
+        %term = affine.apply affine_map<()[i, n] -> (i * 2 + n)>()[%same, %n]
+        %new = arith.addi %sum, %term : index
+        affine.yield %new : index
+      }
+      return %r : index
+    }"""
+    assert "(d0)[s0] -> (d0 * 2 + s0)" in mlir_opt(str(checked(text, "canonicalize")))
 
 
 SUM = """

@@ -24,7 +24,7 @@ from pyopt.dialects.llvm.types import (
 )
 from pyopt.ir import Effect, Flag, Op, Operand, OptionalProperty, Property, Result, kinds
 from pyopt.ir.constraints import Constraint, SignlessInteger
-from pyopt.ir.traits import Pure
+from pyopt.ir.traits import Pure, StackAllocation
 
 _DYNAMIC = -(1 << 31)
 _SCOPE = "(`syncscope` `(` $syncscope^ `)`)?"
@@ -36,7 +36,7 @@ def _verify_element(op: Alloca | GetElementPtr) -> None:
         raise op.error(f"counts in elements of {op.element_type}, which is not {AnyValue.description}")
 
 
-class Alloca(Op, name="llvm.alloca"):
+class Alloca(Op, name="llvm.alloca", traits=[StackAllocation]):
     """Room for `count` elements, until the function returns or the stack is restored."""
 
     count = Operand(SignlessInteger)

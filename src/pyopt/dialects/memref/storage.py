@@ -30,6 +30,7 @@ from pyopt.ir.traits import (
     Pure,
     RecursiveEffects,
     ReturnLike,
+    StackAllocation,
     Terminator,
     has_parent,
 )
@@ -57,7 +58,7 @@ class Alloc(AllocLike, name="memref.alloc"):
     result = Result(RankedMemRef, effects=[Effect.ALLOCATE], hint="alloc")
 
 
-class Alloca(AllocLike, name="memref.alloca"):
+class Alloca(AllocLike, name="memref.alloca", traits=[StackAllocation]):
     """A buffer that lasts until the nearest allocation scope ends."""
 
     result = Result(RankedMemRef, effects=[Effect.ALLOCATE], hint="alloca")

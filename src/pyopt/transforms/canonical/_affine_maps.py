@@ -28,6 +28,21 @@ def simplify_applied(applied: affine.AppliedMap) -> affine.AppliedMap:
     return applied
 
 
+def with_counters_as_dims(applied: affine.AppliedMap, user: ir.Op) -> affine.AppliedMap:
+    """`affine.apply` may have any value as a symbol but one that follows an affine loop, which folding may reveal."""
+    map, operands = applied
+    varies = [
+        at < map.num_dims or (not affine.is_valid_symbol(value, user) and affine.is_valid_dim(value, user))
+        for at, value in enumerate(operands)
+    ]
+    if not any(varies[map.num_dims :]):
+        return applied
+    inputs = _Inputs(())
+    leaves = [inputs.leaf(value, not is_dim, compose=False) for value, is_dim in zip(operands, varies, strict=True)]
+    results = [result.substitute(leaves[: map.num_dims], leaves[map.num_dims :]) for result in map.results]
+    return inputs.bind(results) if all(_is_manageable(result) for result in results) else applied
+
+
 class _Inputs:
     """Numbers values as dimensions and symbols."""
 
@@ -38,7 +53,7 @@ class _Inputs:
     def substitute(
         self, map: AffineMap, operands: Sequence[Value], as_symbols: bool, compose: bool
     ) -> list[AffineExpr]:
-        leaves = [self._leaf(value, as_symbols or at >= map.num_dims, compose) for at, value in enumerate(operands)]
+        leaves = [self.leaf(value, as_symbols or at >= map.num_dims, compose) for at, value in enumerate(operands)]
         return [result.substitute(leaves[: map.num_dims], leaves[map.num_dims :]) for result in map.results]
 
     def bind(self, results: Sequence[AffineExpr]) -> affine.AppliedMap:
@@ -54,7 +69,7 @@ class _Inputs:
         final = tuple(result.substitute(renamed, renamed) for result in results)
         return affine.AppliedMap(AffineMap(len(dims), len(symbols), final), (*dims, *symbols))
 
-    def _leaf(self, value: Value, is_symbol: bool, compose: bool) -> AffineExpr:
+    def leaf(self, value: Value, is_symbol: bool, compose: bool) -> AffineExpr:
         if (number := constant_integer(value)) is not None and _fits(number):
             return AffineConstant(number)
         is_symbol |= value in self._symbols  # so that one value is not both
@@ -74,7 +89,7 @@ def _size(expr: AffineExpr) -> int:
 
 
 def _is_manageable(expr: AffineExpr) -> bool:
-    """Small, and with no constant that overflows or divisor that lowering would refuse."""
+    """Small, affine, and with no constant that overflows or divisor that lowering would refuse."""
     if _size(expr) > _LARGEST_EXPRESSION:
         return False
     for part in expr.walk():
@@ -82,6 +97,8 @@ def _is_manageable(expr: AffineExpr) -> bool:
             case AffineConstant(number) if not _fits(number):
                 return False
             case AffineBinary("mod" | "floordiv" | "ceildiv", _, AffineConstant(divisor)) if divisor <= 0:
+                return False
+            case AffineBinary(kind, lhs, rhs) if kind != "+" and rhs.dims and (lhs.dims or kind != "*"):
                 return False
     return True
 

@@ -9,7 +9,7 @@ from pyopt.dialects import affine
 from pyopt.ir import INDEX, AffineConstant, AffineMap, IntegerAttr
 from pyopt.rewrite import FOLDERS, Constants, Folded, Rewriter
 from pyopt.transforms.canonical import CANONICAL_PATTERNS, _carried
-from pyopt.transforms.canonical._affine_maps import simplify_applied
+from pyopt.transforms.canonical._affine_maps import simplify_applied, with_counters_as_dims
 from pyopt.transforms.canonical._refining import cast_source, refine, static_indices
 
 on = CANONICAL_PATTERNS.on
@@ -43,6 +43,8 @@ def _simplify_map(op: affine.MapOp, rewriter: Rewriter) -> bool:
     map, operands = simplify_applied(op.applied)
     if isinstance(op, affine.Min | affine.Max):
         map = _without_repeats(map, greatest=isinstance(op, affine.Max))
+    elif isinstance(op, affine.Apply):
+        map, operands = with_counters_as_dims(affine.AppliedMap(map, operands), op)
     return refine(op, rewriter, map=map, map_operands=operands)
 
 

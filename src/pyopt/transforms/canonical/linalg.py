@@ -5,7 +5,6 @@ from __future__ import annotations
 from pyopt import ir
 from pyopt.dialects import linalg
 from pyopt.ir import IntegerAttr
-from pyopt.ir.constraints import RankedTensor
 from pyopt.rewrite import FOLDERS, Constants, Folded, Rewriter, Rules, match, variables
 from pyopt.transforms.canonical import CANONICAL_PATTERNS, _elements
 from pyopt.transforms.canonical._refining import absorb_casts, can_cast, cast
@@ -19,7 +18,15 @@ pack, unpack = map(match, [linalg.Pack, linalg.Unpack])
 x, dims, tiles, order, _ = variables("x dims tiles order _")
 tiling = {"inner_dims_pos": dims, "inner_tiles": tiles, "outer_dims_perm": order}
 
-CANONICAL_PATTERNS.extend(Rules(unpack_packed=unpack(pack(x.of(RankedTensor), _, **tiling), _, **tiling) >> x))
+
+def _tiles_static_sizes(x: ir.Value[ir.TensorType], dims: tuple[int, ...]) -> bool:
+    """Where a size is dynamic, the unpacked tensor may end sooner, within the last tile."""
+    return set(dims).isdisjoint(x.type.dynamic_dims)
+
+
+CANONICAL_PATTERNS.extend(
+    Rules(unpack_packed=unpack(pack(x, _, **tiling), _, **tiling).where(_tiles_static_sizes) >> x)
+)
 
 
 @FOLDERS.register(linalg.Index)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from pyopt import ir
 from pyopt.dialects import arith, memref
 from pyopt.ir import Effect, Op, Value
+from pyopt.ir.traits import StackAllocation
 from pyopt.rewrite import FOLDERS, Rewriter, Rules, match, variables
 from pyopt.transforms.canonical import CANONICAL_PATTERNS, _shapes
 from pyopt.transforms.canonical._refining import (
@@ -168,6 +169,6 @@ _SAME_BUFFER = (
 @on(memref.AllocaScope)
 def _inline_scope(op: memref.AllocaScope, rewriter: Rewriter) -> bool:
     for nested in op.body.walk():
-        if isinstance(nested, memref.Alloca) or (Effect.UNKNOWN, None) in nested.effects():
+        if StackAllocation in nested.traits or (Effect.UNKNOWN, None) in nested.effects():
             return rewriter.fail("it may allocate on the stack")
     return rewriter.replace(op, rewriter.inline_body(op.body.entry))

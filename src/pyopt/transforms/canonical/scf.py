@@ -41,7 +41,7 @@ def _inline_region(op: scf.ExecuteRegion, rewriter: Rewriter) -> bool:
 
 @on(scf.For)
 def _short_for(op: scf.For, rewriter: Rewriter) -> bool:
-    trips = _trip_count(op.lower, op.upper, op.step, op.unsigned)
+    trips = trip_count(op.lower, op.upper, op.step, op.unsigned)
     if trips == 0:
         return rewriter.replace(op, op.inits)
     if trips == 1:
@@ -52,7 +52,9 @@ def _short_for(op: scf.For, rewriter: Rewriter) -> bool:
     return rewriter.fail("it may run more than once")
 
 
-def _trip_count(lower: MixedIndex, upper: MixedIndex, step: MixedIndex, unsigned: bool = False) -> int | None:
+def trip_count(lower: MixedIndex, upper: MixedIndex, step: MixedIndex, unsigned: bool = False) -> int | None:
+    """None unless it is known."""
+
     def number(bound: MixedIndex) -> int | None:
         constant = IntegerAttr(bound) if isinstance(bound, int) else constant_of(bound)
         return (constant.unsigned if unsigned else constant.signed) if isinstance(constant, IntegerAttr) else None
@@ -67,7 +69,7 @@ def _trip_count(lower: MixedIndex, upper: MixedIndex, step: MixedIndex, unsigned
 
 @on(scf.Parallel, scf.Forall)
 def _short_parallel_loop(op: scf.Parallel | scf.Forall, rewriter: Rewriter) -> bool:
-    trips = list(map(_trip_count, op.lower, op.upper, op.step))
+    trips = list(map(trip_count, op.lower, op.upper, op.step))
     if 0 in trips:
         return rewriter.replace(op, op.inits)
     if any(count != 1 for count in trips) or op.properties.get("mapping") or op.attributes:

@@ -41,3 +41,14 @@ func.func @main(%a: memref<2x2xi32>, %b: memref<2x2xi32>, %c: memref<2x2xi32>) {
   }
   return
 }
+// -----
+// keeps: linalg.unpack
+func.func @main(%a: tensor<?xi32>) -> tensor<?xi32> {
+  %c2 = arith.constant 2 : index
+  %c3 = arith.constant 3 : index
+  %tiles = tensor.empty(%c2) : tensor<?x2xi32>
+  %packed = linalg.pack %a inner_dims_pos = [0] inner_tiles = [2] into %tiles : tensor<?xi32> -> tensor<?x2xi32>
+  %shorter = tensor.empty(%c3) : tensor<?xi32>
+  %plain = linalg.unpack %packed inner_dims_pos = [0] inner_tiles = [2] into %shorter : tensor<?x2xi32> -> tensor<?xi32>
+  return %plain : tensor<?xi32>
+}
