@@ -26,9 +26,20 @@ def reduced(module: ir.Op, fails: Callable[[ir.Op], bool]) -> ir.Op:
                 return module
             position, progress = 0, False
         elif smaller := next(filter(fails, _variants(module, ops[position])), None):
-            module, progress = smaller, True
+            swept = _without_unused(smaller)
+            module, progress = swept if swept is not None and fails(swept) else smaller, True
         else:
             position += 1
+
+
+def _without_unused(module: ir.Op) -> ir.Op | None:
+    """A copy without all the ops whose results are unused, if there are any. One trial then stands for many."""
+    copy, erased = module.clone(), False
+    for op in list(copy.walk())[::-1]:
+        if op.results and not any(result.uses for result in op.results):
+            op.erase()
+            erased = True
+    return copy if erased else None
 
 
 def _variants(module: ir.Op, op: ir.Op) -> Iterator[ir.Op]:
