@@ -380,3 +380,44 @@ def test_ir_above_the_llvm_dialect_is_lowered_in_a_copy():
     with pytest.raises(pyopt.Error, match='n is "too" large') as caught:
         backends.compile(module, entry="check")(4)
     assert "cf.assert" in CHECKED.splitlines()[caught.value.location.line - 1]
+
+
+def test_dynamic_sizes_that_must_agree_are_checked():
+    matrix = "tensor<?x?xf32>"
+    function = backends.compile(
+        parse(f"""
+        func.func @main(%a: {matrix}, %b: {matrix}, %bias: {matrix}, %pick: i1) -> ({matrix}, {matrix}) {{
+          %c0 = arith.constant 0 : index
+          %c1 = arith.constant 1 : index
+          %zero = arith.constant 0.0 : f32
+          %rows = tensor.dim %a, %c0 : {matrix}
+          %columns = tensor.dim %b, %c1 : {matrix}
+          %empty = tensor.empty(%rows, %columns) : {matrix}
+          %start = linalg.fill ins(%zero : f32) outs(%empty : {matrix}) -> {matrix}
+          %product = linalg.matmul ins(%a, %b : {matrix}, {matrix}) outs(%start : {matrix}) -> {matrix}
+          %sum = arith.addf %product, %bias : {matrix}
+          %either = arith.select %pick, %a, %b : {matrix}
+          return %sum, %either : {matrix}, {matrix}
+        }}"""),
+        pipeline="lower-to-llvm-pipeline",
+    )
+
+    def call(*shapes):
+        return function(*map(np.ones, shapes), True)[0]
+
+    assert np.array_equal(call((2, 3), (3, 4), (2, 4)), np.full((2, 4), 4))
+    assert np.array_equal(call((2, 0), (0, 4), (2, 4)), np.ones((2, 4)))
+    with pytest.raises(pyopt.Error, match=r"dimension 0 of argument 1 is 5, but 'linalg.matmul' needs 3") as caught:
+        call((2, 3), (5, 4), (2, 4))
+    assert caught.value.location.line == 10
+    with pytest.raises(pyopt.Error, match=r"dimension 1 of argument 2 is 1, but 'arith.addf' needs 4"):
+        call((2, 3), (3, 4), (2, 1))
+
+
+def test_an_input_need_not_be_writable_for_an_output_to_change():
+    type = "memref<2xf32>"
+    copy = backends.compile(
+        parse(f"func.func @main(%a: {type}, %b: {type}) {{ memref.copy %a, %b : {type} to {type} return }}")
+    )
+    copy(np.broadcast_to(np.float32(7), 2), out := np.zeros(2, np.float32), mutate=True)
+    assert out.tolist() == [7, 7]

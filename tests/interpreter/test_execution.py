@@ -1,5 +1,10 @@
 """The Python interface: entries, arguments, outcomes, callbacks and plugins."""
 
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from threading import Event
+
 import ml_dtypes
 import numpy as np
 import pytest
@@ -140,3 +145,36 @@ def test_a_plugin_attaches_either_way():
 def test_a_signature_must_fit_the_function():
     with pytest.raises(pyopt.Error, match="cannot stem from"):
         evaluate(identity("f32"), 1, signature=ir.FunctionType((ir.F32,), ()))
+
+
+def test_only_what_may_be_written_must_be_the_callers_own_array(tmp_path):
+    text = main("memref.copy %a, %b : memref<2xf32> to memref<2xf32>", "%a: memref<2xf32>, %b: memref<2xf32>")
+    mapped = np.memmap(tmp_path / "b", np.float32, "w+", shape=2)
+    evaluate(text, [1, 2], mapped, mutate=True)
+    assert mapped.tolist() == [1, 2]
+
+
+def test_text_is_taken_for_neither_a_module_nor_a_signature():
+    with pytest.raises(pyopt.Error, match="expected a module"):
+        run(identity("f32"), 1)
+    with pytest.raises(pyopt.Error, match="not a str"):
+        evaluate(identity("f32"), 1, signature="(f32) -> f32")
+
+
+def test_runs_in_two_threads_may_end_in_the_order_in_which_they_began():
+    module = parse(main("call @pause() : () -> ()", before="func.func private @pause()"))
+    limit, entered, released = sys.getrecursionlimit(), [Event(), Event()], [Event(), Event()]
+
+    def pause(n):
+        entered[n].set()
+        released[n].wait(10)
+
+    with ThreadPoolExecutor(2) as pool:
+        runs = []
+        for n in range(2):
+            runs.append(pool.submit(run, module, callbacks={"pause": partial(pause, n)}))
+            assert entered[n].wait(10)
+        for n in range(2):
+            released[n].set()
+            runs[n].result()
+    assert sys.getrecursionlimit() == limit

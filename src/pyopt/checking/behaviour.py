@@ -12,8 +12,9 @@ from pyopt import ir
 from pyopt.checking.comparison import differences, is_float
 from pyopt.checking.findings import MismatchError, Reproducer, UncheckedError, restated
 from pyopt.checking.inputs import candidates, has_cases
+from pyopt.dialects.func import SIGNATURE
 from pyopt.interpreter import CannotRunError, Outcome, execute
-from pyopt.interpreter.calling import SIGNATURE, convert_arguments, entry_function, signature_of
+from pyopt.interpreter.calling import convert_arguments, entry_function, signature_of
 from pyopt.interpreter.machine import MAX_STEPS
 from pyopt.interpreter.numbers import Array
 

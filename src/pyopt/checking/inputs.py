@@ -15,7 +15,7 @@ import numpy as np
 from pyopt import ir
 from pyopt.checking.comparison import is_float
 from pyopt.interpreter.calling import random_arguments
-from pyopt.interpreter.numbers import Array, Integer, wrapped
+from pyopt.interpreter.numbers import Array, Integer, scalar_of, wrapped
 
 _Numbers: TypeAlias = Literal["varied", "indices", "positive", "zero", "sizes"]
 
@@ -66,7 +66,7 @@ def _sized(type: ir.Type, sizes: Sequence[int]) -> ir.Type:
 
 def _adjusted(array: Array, type: ir.Type, numbers: _Numbers, size: int, generator: np.random.Generator) -> Array:
     """`array` holds small integers that can index any argument, or floats of either sign."""
-    scalar, is_single = ir.element_of(ir.element_of(type)), not isinstance(type, ir.ContainerType)
+    scalar, is_single = scalar_of(type), not isinstance(type, ir.ContainerType)
     if is_float(array):
         return np.asarray(np.abs(array), array.dtype) if numbers == "positive" else array
     if not isinstance(scalar, Integer) or scalar is ir.I1:

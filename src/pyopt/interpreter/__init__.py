@@ -1,6 +1,7 @@
 """Runs IR of every level with exact arithmetic and checked memory. It shares no semantics with the passes."""
 
 from pyopt.interpreter.codegen import Closure, Code
+from pyopt.interpreter.destinations import computes
 from pyopt.interpreter.evaluators import EVALUATORS, batches, emits, evaluates
 from pyopt.interpreter.execution import Leak, Outcome, execute, run
 from pyopt.interpreter.machine import Machine
@@ -20,6 +21,7 @@ __all__ = [
     "Outcome",
     "Statistics",
     "batches",
+    "computes",
     "defined",
     "emits",
     "evaluates",

@@ -4,25 +4,14 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from itertools import combinations
 from typing import Any
 
 import numpy as np
 
 from pyopt import ir
 from pyopt.dialects.func import SIGNATURE
-from pyopt.interpreter.numbers import OBJECT, Array, Integer, dtype_of, rounded, wrapped
+from pyopt.interpreter.numbers import OBJECT, Array, Integer, dtype_of, rounded, scalar_of, wrapped
 from pyopt.ir.diagnostics import counted, did_you_mean
-
-__all__ = [
-    "SIGNATURE",
-    "check_mutable",
-    "convert_arguments",
-    "dtype_of",
-    "entry_function",
-    "random_arguments",
-    "signature_of",
-]
 
 _RANDOM_SIZE = 3
 _RANDOM_INTEGERS = 8
@@ -30,6 +19,8 @@ _RANDOM_INTEGERS = 8
 
 def entry_function(module: ir.Op, name: str | None = None) -> ir.FunctionLike:
     """The function of that name. By default it is `main`, or else the only public one."""
+    if not isinstance(module, ir.Op):
+        raise ir.MisuseError(f"expected a module, as `pyopt.parse` gives, but got a {type(module).__name__}")
     defined = {f.sym_name: f for f in _functions(module) if not f.is_external}
     if name is not None:
         if name not in defined:
@@ -53,6 +44,8 @@ def _functions(module: ir.Op) -> list[ir.FunctionLike]:
 
 def signature_of(function: ir.FunctionLike, explicit: ir.FunctionType | None = None) -> ir.FunctionType:
     """The type that callers see: the one given, or the one that the function had before lowering, or its own."""
+    if not isinstance(explicit, ir.FunctionType | None):
+        raise ir.MisuseError(f"a signature must be an `ir.FunctionType`, not a {type(explicit).__name__}")
     stated = explicit or function.attributes.get(SIGNATURE) or function.signature
     if not isinstance(stated, ir.FunctionType):
         raise function.error(f"needs a function type as its signature, not {stated}")
@@ -102,6 +95,8 @@ def _fitted(array: Array, type: Integer) -> Array:
     """A signless type takes both signed and unsigned numbers."""
     sign = type.sign if isinstance(type, ir.IntegerType) else ""
     span = 1 << type.width
+    if array.dtype == dtype_of(type) != OBJECT and (type is ir.I1 or type.width == 8 * array.itemsize):
+        return array  # no need to read it
     for number in (int(array.min()), int(array.max())) if array.size else ():
         if not (0 if sign == "u" else -span // 2) <= number < (span // 2 if sign == "s" else span):
             raise ir.Error(f"{number} does not fit in {type}")
@@ -109,9 +104,7 @@ def _fitted(array: Array, type: Integer) -> Array:
 
 
 def _scalar_type(type: ir.Type) -> ir.Type:
-    scalar = ir.element_of(type)
-    if isinstance(scalar, ir.VectorType):
-        scalar = scalar.element
+    scalar = scalar_of(type)
     if not isinstance(scalar, Integer | ir.FloatType | ir.ComplexType):
         raise ir.Error("only numbers and arrays can be passed; a lowered function needs its signature from before")
     return scalar
@@ -122,17 +115,6 @@ def _shape(type: ir.Type) -> ir.Shape | None:
     if isinstance(type, ir.ShapedType):
         return type.shape + (type.element.shape if isinstance(type.element, ir.VectorType) else ())
     return None if isinstance(type, ir.ContainerType) else ()
-
-
-def check_mutable(function: ir.FunctionLike, given: Sequence[Any], arrays: Sequence[Array], at: Sequence[int]) -> None:
-    """Refuse unless the arguments at these positions can be written in place. `arrays` are `given`, converted."""
-    for position in at:
-        if arrays[position] is not given[position] or not arrays[position].flags.writeable:
-            wanted = f"a writable array of {arrays[position].dtype}"
-            raise ir.Error(f"to be changed in place, argument {position} must be {wanted}", function.location)
-    for a, b in combinations(range(len(arrays)), 2):
-        if (a in at or b in at) and np.shares_memory(arrays[a], arrays[b]):
-            raise ir.Error(f"arguments {a} and {b} overlap, so they cannot be changed in place", function.location)
 
 
 def random_arguments(function: ir.FunctionLike, signature: ir.FunctionType, seed: int = 0) -> list[Array]:

@@ -51,7 +51,7 @@ def reduce_lanes(combiner: str, type: ir.Type, op: ir.Op, start: Any, lanes: Sha
     lanes = move(lambda array: array.ravel()[chosen], lanes)
     if start is None and lanes.shape[0] and combiner != "addf":  # a sum starts from +0, as it does once lowered
         start, lanes = _row(lanes, 0), move(lambda array: array[1:], lanes)
-    start = _identity(combiner, type) if start is None else as_shaped(start, type)
+    start = identity(combiner, type) if start is None else as_shaped(start, type)
     return as_value(fold(combiner, type, op, start, lanes), type)
 
 
@@ -59,7 +59,7 @@ def _row(value: Shaped, index: int) -> Shaped:
     return move(lambda array: array[index, ...], value)
 
 
-def _identity(combiner: str, type: ir.Type) -> Array:
+def identity(combiner: str, type: ir.Type) -> Array:
     if isinstance(type, ir.FloatType):
         return rounded(np.array(_FLOAT_IDENTITIES[combiner]), type)
     assert isinstance(type, Integer)

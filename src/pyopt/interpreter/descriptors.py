@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from pyopt import ir
 from pyopt.interpreter.memory import Memory
-from pyopt.interpreter.memrefs import MemRef, dense_strides
+from pyopt.interpreter.memrefs import MemRef
 from pyopt.interpreter.storage import storage_of
-from pyopt.interpreter.values import defined, element_shape
+from pyopt.interpreter.values import defined
 
 
 class Descriptor(NamedTuple):
@@ -28,19 +30,39 @@ class Descriptor(NamedTuple):
     def load(memory: Memory, rank: int, address: int, op: ir.Op) -> Descriptor:
         if rank < 0:
             raise ir.Error(f"a memref cannot have the rank {rank}")
-        allocated, aligned, offset, *rest = _words(memory, address, 3 + 2 * rank, op)
-        return Descriptor(allocated, aligned, offset, rest[:rank], rest[rank:])
+        return Descriptor.from_words(_words(memory, address, word_count(rank), op))
+
+    @staticmethod
+    def from_words(words: Sequence[int]) -> Descriptor:
+        allocated, aligned, offset, *rest = words
+        return Descriptor(allocated, aligned, offset, rest[: len(rest) // 2], rest[len(rest) // 2 :])
+
+    @staticmethod
+    def from_struct(members: Sequence[Any]) -> Descriptor:
+        """From a value of the LLVM dialect. That of rank 0 has no sizes and strides."""
+        allocated, aligned, offset, *rest = members
+        sizes, strides = rest or ((), ())
+        return Descriptor(allocated, int(aligned), int(offset), list(map(int, sizes)), list(map(int, strides)))
 
     @property
     def words(self) -> list[int]:
         return [self.allocated, self.aligned, self.offset, *self.sizes, *self.strides]
 
     def view(self, memory: Memory, element: ir.Type) -> MemRef:
-        """The scalars that it describes. Those of a vector element add dimensions."""
-        unit, *inner = dense_strides((1, *element_shape(padded(element))))
+        if is_packed(element):
+            raise ir.Error(f"a lowered buffer of {element} cannot be passed, since LLVM packs its lanes")
         allocation, base = memory.locate(self.aligned)
-        shape, strides = (*self.sizes, *element_shape(element)), [*(unit * stride for stride in self.strides), *inner]
-        return MemRef(allocation, storage_of(ir.element_of(element)), shape, strides, unit * self.offset, base)
+        return MemRef(allocation, storage_of(element), self.sizes, self.strides, self.offset, base)
+
+    def unranked(self, memory: Memory, op: ir.Op) -> tuple[int, int]:
+        """Its rank, and the address of a copy in memory."""
+        words = np.array(self.words)
+        stored = MemRef.holding(memory, ir.MemRefType(words.shape, ir.I64), words, op, "argument")
+        return len(self.sizes), stored.address
+
+
+def word_count(rank: int) -> int:
+    return 3 + 2 * rank
 
 
 def unranked_at(memory: Memory, address: int, op: ir.Op) -> tuple[int, int]:
@@ -49,14 +71,10 @@ def unranked_at(memory: Memory, address: int, op: ir.Op) -> tuple[int, int]:
     return rank, pointer
 
 
-def padded(element: ir.Type) -> ir.Type:
-    """What takes as much memory as the lowered element does: LLVM rounds the length of a row up to a power of two."""
-    if not (shape := element_shape(element)):
-        return element
+def is_packed(element: ir.Type) -> bool:
+    """Whether it is a vector whose lanes lie closer together in lowered code than in a memref."""
     scalar = ir.element_of(element)
-    if isinstance(scalar, ir.IntegerType) and scalar.width != 8 * storage_of(scalar).size:
-        raise ir.Error(f"a lowered buffer of {element} cannot be passed, since LLVM packs its lanes")
-    return ir.VectorType((*shape[:-1], 1 << (shape[-1] - 1).bit_length()), scalar)
+    return scalar is not element and isinstance(scalar, ir.IntegerType) and scalar.width != 8 * storage_of(scalar).size
 
 
 def _words(memory: Memory, address: int, count: int, op: ir.Op) -> list[int]:

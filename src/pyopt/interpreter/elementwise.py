@@ -11,7 +11,7 @@ from pyopt.interpreter.constants import constant
 from pyopt.interpreter.evaluators import BATCHED, EVALUATORS, Key, batches
 from pyopt.interpreter.kernels import Kernel, Rule, kernel_of
 from pyopt.interpreter.memrefs import MemRef
-from pyopt.interpreter.numbers import Integer, integer_range, scalar_rounder
+from pyopt.interpreter.numbers import Integer, integer_range, scalar_of, scalar_rounder
 from pyopt.interpreter.shapes import check_same_shape, check_shape
 from pyopt.interpreter.storage import storage_of
 from pyopt.interpreter.values import Shaped, choose
@@ -24,8 +24,10 @@ class Elementwise:
         self.rules = rules
 
     def kernels(self, op: ir.Op) -> list[Kernel]:
-        operands = tuple([_scalar(type) for type in op.operand_types])
-        return [kernel_of(rule, operands, _scalar(r.type)) for rule, r in zip(self.rules(op), op.results, strict=True)]
+        operands = tuple([scalar_of(type) for type in op.operand_types])
+        return [
+            kernel_of(rule, operands, scalar_of(r.type)) for rule, r in zip(self.rules(op), op.results, strict=True)
+        ]
 
     def __call__(self, code: Code, op: ir.Op) -> None:
         for kernel, result in zip(self.kernels(op), op.results, strict=True):
@@ -80,10 +82,6 @@ def _select(op: ir.Op, condition: Any, chosen: Any, other: Any) -> Any:
     return choose(condition, chosen, other, op.results[0].type)
 
 
-def _scalar(type: ir.Type) -> ir.Type:
-    return ir.element_of(ir.element_of(type))
-
-
 def _on_arrays(kernel: Kernel, op: ir.Op, *operands: Shaped) -> Shaped:
     for operand in operands[1:]:
         check_same_shape(operand.shape, operands[0].shape)
@@ -94,9 +92,7 @@ def _on_arrays(kernel: Kernel, op: ir.Op, *operands: Shaped) -> Shaped:
 def _on_buffer(kernel: Kernel, op: ir.Op, type: ir.ContainerType, source: MemRef) -> MemRef:
     """A bitcast is a view. An index cast, as bufferization leaves one, gives converted elements that nobody frees."""
     if kernel.rule.reads == "b":
-        return MemRef(
-            source.allocation, storage_of(type.element), source.shape, source.strides, source.offset, source.base
-        )
+        return source.retyped(storage_of(type.element))
     return MemRef.holding(source.allocation.memory, type, kernel(op, source.peek(op)), op, "tensor")
 
 

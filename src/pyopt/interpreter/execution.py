@@ -10,14 +10,17 @@ from typing import Any, NamedTuple, TextIO
 
 from pyopt import ir
 from pyopt.interpreter.accelerator import Accelerator
-from pyopt.interpreter.calling import check_mutable, convert_arguments, entry_function, signature_of
+from pyopt.interpreter.calling import convert_arguments, entry_function, signature_of
 from pyopt.interpreter.machine import MAX_STEPS, Machine
 from pyopt.interpreter.memory import Allocation, Statistics
+from pyopt.interpreter.mutation import check_mutable, mutable_positions
 from pyopt.interpreter.numbers import Array
 from pyopt.interpreter.passing import CONVENTIONS, Convention
 from pyopt.interpreter.refusals import refusing
 from pyopt.interpreter.values import Partial
 from pyopt.ir.diagnostics import counted
+
+_LEAKS_SHOWN = 3
 
 
 class Leak(NamedTuple):
@@ -61,9 +64,6 @@ class Outcome:
         if as_error:
             raise error
         ir.emit(error.diagnostic._replace(severity="warning"))
-
-
-_LEAKS_SHOWN = 3
 
 
 def execute(
@@ -131,9 +131,9 @@ def run(
     """
     function = entry_function(module, entry)
     signature = signature_of(function, signature)
-    if mutate:
-        buffers = [position for position, type in enumerate(signature.inputs) if isinstance(type, ir.MEMREF_TYPES)]
-        check_mutable(function, arguments, convert_arguments(function, signature, arguments), buffers)
+    in_place = mutable_positions(function, signature) if mutate else []
+    if in_place:
+        check_mutable(function, arguments, convert_arguments(function, signature, arguments), in_place)
     outcome = execute(
         module,
         arguments,
@@ -146,9 +146,8 @@ def run(
     )
     if check_leaks:
         outcome.report_leaks(as_error=True)
-    if mutate:
-        for position, contents in outcome.buffers.items():
-            arguments[position][...] = contents
+    for position in in_place:
+        arguments[position][...] = outcome.buffers[position]
     results = [
         result if isinstance(type, ir.ContainerType) else result[()]
         for result, type in zip(outcome.results, signature.results, strict=True)

@@ -23,7 +23,8 @@ def call_external(machine: Machine, function: ir.FunctionLike, arguments: Sequen
     name = function.sym_name
     if name in machine.callbacks:
         return _call_back(machine, name, arguments, site)
-    from pyopt.interpreter.library import ROUTINES, call_routine  # it loads the LLVM dialect, which few programs need
+    # The library loads the LLVM dialect, which few programs need.
+    from pyopt.interpreter.library.routines import ROUTINES, call_routine
 
     if name in ROUTINES:
         return call_routine(machine, name, arguments, site)

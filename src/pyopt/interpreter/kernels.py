@@ -46,6 +46,10 @@ class Rule(NamedTuple):
     flags: frozenset[str] = frozenset()
     """Those of `nsw`, `nuw` and `exact` that the op carries."""
 
+    def with_flags_of(self, op: ir.Op) -> Rule:
+        flags = {*getattr(op, "overflow", ()), *["exact"] * getattr(op, "exact", False)}
+        return self._replace(flags=frozenset(flags)) if flags else self
+
 
 class Kernel:
     """A rule at given scalar types. It takes scalars or arrays, which broadcast together."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+import threading
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from inspect import isgeneratorfunction
@@ -26,7 +27,8 @@ if TYPE_CHECKING:
 MAX_STEPS = 10**9
 MAX_CALL_DEPTH = 10_000
 
-_FRAMES_PER_CALL = 4
+_FRAMES_PER_RUN = 4 * MAX_CALL_DEPTH
+_LIMIT_LOCK = threading.Lock()
 _CALLS_SHOWN = 8
 
 
@@ -99,10 +101,8 @@ class Machine:
     @contextmanager
     def running(self, entry: ir.Op) -> Iterator[None]:
         """Each error that leaves the block is located at the op that was running, and lists the calls around it."""
-        limit = sys.getrecursionlimit()
-        sys.setrecursionlimit(limit + _FRAMES_PER_CALL * MAX_CALL_DEPTH)
         try:
-            with np.errstate(all="ignore"):
+            with _deeper_stack(), np.errstate(all="ignore"):
                 yield
         except ir.Error as error:
             raise _located(error, error, entry) from None
@@ -112,8 +112,18 @@ class Machine:
             raise _located(
                 CannotRunError("calls and regions are nested beyond the limit of the stack"), error, entry
             ) from None
-        finally:
-            sys.setrecursionlimit(limit)
+
+
+@contextmanager
+def _deeper_stack() -> Iterator[None]:
+    """The limit is the process's, and runs in several threads end in any order, so each takes back only its share."""
+    with _LIMIT_LOCK:
+        sys.setrecursionlimit(sys.getrecursionlimit() + _FRAMES_PER_RUN)
+    try:
+        yield
+    finally:
+        with _LIMIT_LOCK:
+            sys.setrecursionlimit(sys.getrecursionlimit() - _FRAMES_PER_RUN)
 
 
 def _located(error: ir.Error, raised: BaseException, entry: ir.Op) -> ir.Error:

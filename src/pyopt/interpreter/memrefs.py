@@ -11,6 +11,7 @@ import numpy as np
 
 from pyopt import ir
 from pyopt.interpreter.claims import Span
+from pyopt.interpreter.layouts import dense_strides, extent, layout_for
 from pyopt.interpreter.memory import Allocation, Kind, Memory
 from pyopt.interpreter.numbers import Array
 from pyopt.interpreter.shapes import check_shape, check_slice, checked_shape, out_of_bounds
@@ -49,8 +50,8 @@ class MemRef:
         self.strides = dense_strides(shape) if strides is None else tuple(strides)
         self.offset = offset
         self.base = base
-        low, high = _extent(self.shape, self.strides, offset)
-        self._span = base + low * storage.size, base + high * storage.size
+        low, high = extent(self.shape, self.strides, offset)
+        self._span = base + low * storage.size, base + high * storage.size - storage.slack * (low < high)
 
         # Generated code checks only the indices, so only a view that lies within its allocation gets the fast path.
         self.start = base // storage.size + offset
@@ -73,10 +74,8 @@ class MemRef:
     ) -> MemRef:
         """A buffer with the strides and offset that the type states, and otherwise dense."""
         shape, storage = checked_shape(shape), storage_of(type.element)
-        strides, offset = dense_strides(shape), 0
-        if isinstance(type, ir.MemRefType) and type.layout is not None and type.strided is not None:
-            strides, offset = _filled_strides(shape, type.strided.strides), type.strided.offset or 0
-        low, high = _extent(shape, strides, offset)
+        strides, offset = layout_for(type, shape)
+        low, high = extent(shape, strides, offset)
         allocation = memory.allocate((high - min(low, 0)) * storage.size, origin, kind)
         return MemRef(allocation, storage, shape, strides, offset, -min(low, 0) * storage.size)
 
@@ -129,7 +128,7 @@ class MemRef:
     def span(self) -> Span:
         size = self.storage.size
         strides = tuple(s * size if n > 1 else 0 for s, n in zip(self.strides, self.shape, strict=True))
-        return Span(self.base + self.offset * size, self.shape, strides, size)
+        return Span(self.base + self.offset * size, self.shape, strides, size - self.storage.slack)
 
     def encloses(self, other: MemRef) -> bool:
         """Whether another view of the allocation lies between the lowest and the highest byte of this one."""
@@ -270,29 +269,3 @@ class MemRef:
 
 def _repeated(byte: int, words: Array) -> Any:
     return words.dtype.type(int.from_bytes(bytes([byte]) * words.itemsize))
-
-
-def _extent(shape: Sequence[int], strides: Sequence[int], offset: int) -> tuple[int, int]:
-    """The lowest element that a view reaches, and one past the highest."""
-    if 0 in shape:
-        return 0, 0
-    low = high = offset
-    for size, stride in zip(shape, strides, strict=True):
-        if stride < 0:
-            low += (size - 1) * stride
-        else:
-            high += (size - 1) * stride
-    return low, high + 1
-
-
-def dense_strides(shape: Sequence[int]) -> tuple[int, ...]:
-    return tuple([math.prod(shape[dim + 1 :]) for dim in range(len(shape))])
-
-
-def _filled_strides(shape: Sequence[int], stated: ir.Shape) -> tuple[int, ...]:
-    """A dynamic stride steps over all that the static ones, and the dynamic ones after it, can reach."""
-    strides = [stride or 0 for stride in stated]
-    for dim in reversed(range(len(shape))):
-        if stated[dim] is None:
-            strides[dim] = 1 + sum(abs(stride) * max(0, size - 1) for stride, size in zip(strides, shape, strict=True))
-    return tuple(strides)

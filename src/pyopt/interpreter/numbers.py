@@ -62,6 +62,11 @@ def dtype_of(type: ir.Type) -> np.dtype[Any]:
     return OBJECT
 
 
+def scalar_of(type: ir.Type) -> ir.Type:
+    """Also within a container of vectors."""
+    return ir.element_of(ir.element_of(type))
+
+
 def integer_size(type: Integer) -> int:
     """The bytes that an integer takes in memory: a power of two."""
     return 1 << max(0, (type.width - 1).bit_length() - 3)

@@ -9,12 +9,16 @@ from typing import Any
 import numpy as np
 
 from pyopt import ir
+from pyopt.interpreter.layouts import dense_strides
 from pyopt.interpreter.numbers import OBJECT, Array, Integer, dtype_of, integer_size, wrapped
 from pyopt.interpreter.values import element_shape
 
 
 class Storage:
-    """A scalar, or a vector of them with no padding. Data is what numpy holds, except for the `object` dtype."""
+    """A scalar, or a vector whose rows are padded to a power of two, as in lowered code.
+
+    Data is what numpy holds, except for the `object` dtype.
+    """
 
     def __init__(self, type: ir.Type) -> None:
         self.type = type
@@ -24,8 +28,11 @@ class Storage:
         self.dtype: np.dtype[Any] = dtype_of(type)
         if self.is_encoded:
             self.dtype = np.dtype(f"V{integer_size(self.scalar)}" if isinstance(self.scalar, Integer) else np.int64)
-        self.size = self.dtype.itemsize * math.prod(self.shape)
-        self.strides = tuple(self.dtype.itemsize * math.prod(self.shape[d + 1 :]) for d in range(len(self.shape)))
+        padded = (*self.shape[:-1], 1 << (self.shape[-1] - 1).bit_length()) if self.shape else ()
+        self.size = self.dtype.itemsize * math.prod(padded)
+        self.strides = tuple(self.dtype.itemsize * stride for stride in dense_strides(padded))
+        self.slack = self.dtype.itemsize * (padded[-1] - self.shape[-1]) if self.shape else 0
+        """The bytes of padding at the end, which no access touches."""
         self.is_plain = not (self.shape or self.is_encoded or isinstance(type, ir.ComplexType))
         """Whether generated code can load and store it directly."""
 

@@ -3,6 +3,7 @@
 import ctypes
 import re
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
@@ -124,3 +125,17 @@ def test_a_callback_comes_before_a_routine():
     )
     assert evaluate(text) > 1e9
     assert evaluate(text, callbacks={"rtclock": lambda: 2.0}) == 2
+
+
+def test_the_native_engine_prints_the_same(capsys):
+    pytest.importorskip("llvmlite")
+    module = parse(printing_program())
+    pyopt.compile(module)()
+    assert capsys.readouterr().out == execute(module).output
+
+
+def test_the_native_engine_has_a_clock():
+    pytest.importorskip("llvmlite")
+    body = "%t = call @rtclock() : () -> f64\n return %t : f64"
+    clock = pyopt.compile(parse(main(body, returns="f64", before="func.func private @rtclock() -> f64")))
+    assert time.time() <= clock() <= time.time()

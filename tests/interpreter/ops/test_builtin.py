@@ -51,3 +51,23 @@ def test_any_other_cast_can_only_be_undone():
         == 1
     )
     assert_faults(main(f"{there} return %b : i8", returns="i8"), "cannot be run from (f32) to (i8)")
+
+
+ROWS = "memref<2xvector<2x3xi8>>"
+PADDED_ROWS = f"""
+func.func @main(%bytes: memref<16xi8>) -> vector<2x3xi8> {{
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %rows = memref.view %bytes[%c0][] : memref<16xi8> to {ROWS}
+  %last = memref.load %rows[%c1] : {ROWS}
+  return %last : vector<2x3xi8>
+}}"""
+
+
+@pytest.mark.parametrize(
+    "flags", [[], ["--convert-func-to-llvm"], ["--convert-to-llvm", "--reconcile-unrealized-casts"]]
+)
+def test_the_rows_of_a_vector_are_padded_at_every_level(flags):
+    signature = parse_type("(memref<16xi8>) -> vector<2x3xi8>")
+    last = evaluate(mlir_opt(PADDED_ROWS, *flags), np.arange(16), signature=signature)
+    assert last.tolist() == [[8, 9, 10], [12, 13, 14]]

@@ -12,15 +12,17 @@ from typing import Any
 from pyopt import ir
 from pyopt.backends import host
 from pyopt.backends.native.elements import TYPES
+from pyopt.backends.native.helpers import raise_helper_failure
 from pyopt.backends.native.loader import loader
 from pyopt.backends.native.memory import CACHE_LINE, Session, aligned_bytes
-from pyopt.backends.native.passing import ByDescriptor, ByValue, Lent, passing_for
-from pyopt.backends.native.printing import raise_print_failure
+from pyopt.backends.native.passing import ByDescriptor, ByValue, Lent, array_of, passing_for
 from pyopt.backends.native.program import Program
 from pyopt.backends.native.protection import protect_arguments
+from pyopt.backends.native.sizes import SizeRules
 from pyopt.backends.native.threads import available_cores
 from pyopt.dialects import llvm
-from pyopt.interpreter.calling import check_mutable, convert_arguments, entry_function, signature_of
+from pyopt.interpreter.calling import convert_arguments, entry_function, signature_of
+from pyopt.interpreter.mutation import check_mutable, mutable_positions
 from pyopt.interpreter.numbers import Array
 from pyopt.lowering.llvm.convention import function_type
 from pyopt.manager import PassManager
@@ -58,11 +60,15 @@ class NativeFunction:
             lowered = isinstance(source, llvm.Func) and self.signature is source.signature
             raise ir.Error(error.message + advice * lowered, source.location) from None
         ir.verify(module)
+        self._mutable, self._sizes = mutable_positions(source, self.signature), SizeRules(source)
         copy = module.clone()
         self._unwritten = protect_arguments(entry_function(copy, source.sym_name))
         function = _lowered(copy, source.sym_name, pipeline or f"cpu-pipeline{{parallel={threads > 1}}}")
         self._check_convention(function)
         self._load(Program(function, threads))
+
+    def __repr__(self) -> str:
+        return f"<native @{self._function.sym_name}: {self.signature}>"
 
     def _check_convention(self, function: llvm.Func) -> None:
         inputs, results = (tuple(passing.type for passing in each) for each in (self._inputs, self._results))
@@ -107,7 +113,8 @@ class NativeFunction:
 
     def __call__(self, *arguments: Any, mutate: bool = False) -> Any:
         arrays = convert_arguments(self._function, self.signature, arguments)
-        in_place = [at for at, type in enumerate(self.signature.inputs) if mutate and isinstance(type, ir.MEMREF_TYPES)]
+        self._sizes.check(arrays)
+        in_place = self._mutable if mutate else []
         if in_place:
             check_mutable(self._function, arguments, arrays, in_place)
         frame = aligned_bytes(*self._frame)
@@ -122,7 +129,7 @@ class NativeFunction:
             results = self._enter(frame.ctypes.data)
         for at in in_place:
             if at in self._written and lent[at].is_copy:
-                arrays[at][...] = lent[at].descriptor.read(self._inputs[at].element)
+                arrays[at][...] = array_of(lent[at].descriptor, self._inputs[at].element)
         return results[0] if len(results) == 1 else tuple(results) or None
 
     def _enter(self, frame: int) -> list[Array]:
@@ -134,7 +141,7 @@ class NativeFunction:
         finally:
             allocations = {} if session is self._lasting_session else session.take_allocations()
         unclaimed = dict(allocations)
-        raise_print_failure()
+        raise_helper_failure()
         if session.failure:
             message = (session.message or b"the program has aborted").decode(errors="replace").rstrip("\n")
             if session.failure < 0:

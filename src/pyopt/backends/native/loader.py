@@ -13,7 +13,7 @@ from typing import Any
 
 from pyopt import ir
 from pyopt.backends import host
-from pyopt.backends.native.printing import print_helper
+from pyopt.backends.native.helpers import helper
 
 FAIL = "pyopt.fail"
 """Takes a positive number and a message or null, and leaves the call."""
@@ -58,7 +58,7 @@ class Loader:
         self.run = ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * 3)(self._runtime["pyopt.run"])
 
     def provides(self, name: str) -> bool:
-        if name in _RUNTIME_SYMBOLS or name in host.SUPPORT_FUNCTIONS or print_helper(name):
+        if name in _RUNTIME_SYMBOLS or name in host.SUPPORT_FUNCTIONS or helper(name):
             return True
         try:
             return name not in _UNSUPPORTED and self._process[name] is not None
@@ -69,8 +69,8 @@ class Loader:
         """The library, which lasts as long as this object. Indexing it by `entry` gives that function's address."""
         imports = {name: self._runtime[own] for name, own in _RUNTIME_SYMBOLS.items()}
         for function in code.functions:
-            if function.is_declaration and (helper := print_helper(function.name)):
-                imports[function.name] = ctypes.cast(helper, ctypes.c_void_p).value
+            if function.is_declaration and (callback := helper(function.name)):
+                imports[function.name] = ctypes.cast(callback, ctypes.c_void_p).value
         return self._link(code, {**imports, **data}, entry)
 
     def _link(self, code: Any, imports: Mapping[str, int], *exports: str) -> Any:

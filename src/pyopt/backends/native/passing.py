@@ -7,7 +7,6 @@ is a rank and a pointer to such a descriptor. As an argument it is passed a memb
 from __future__ import annotations
 
 import ctypes
-import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -15,6 +14,8 @@ from pyopt import ir
 from pyopt.backends.native.elements import TYPES, Element
 from pyopt.backends.native.memory import CACHE_LINE, Allocation, aligned_bytes
 from pyopt.dialects import llvm
+from pyopt.interpreter.descriptors import Descriptor, word_count
+from pyopt.interpreter.layouts import dense_strides, extent, layout_for
 from pyopt.interpreter.numbers import Array
 from pyopt.lowering.llvm.convention import parameter_types
 
@@ -23,23 +24,14 @@ def _words(address: int, count: int) -> ctypes.Array[ctypes.c_int64]:
     return (ctypes.c_int64 * count).from_address(address)
 
 
-class Descriptor(NamedTuple):
-    allocated: int
-    aligned: int
-    offset: int
-    sizes: Sequence[int]
-    strides: Sequence[int]
+def descriptor_at(address: int, rank: int) -> Descriptor:
+    return Descriptor.from_words(_words(address, word_count(rank))[:])
 
-    @staticmethod
-    def load(address: int, rank: int) -> Descriptor:
-        allocated, aligned, offset, *rest = _words(address, 3 + 2 * rank)
-        return Descriptor(allocated, aligned, offset, rest[:rank], rest[rank:])
 
-    def store(self, address: int) -> None:
-        _words(address, 3 + 2 * len(self.sizes))[:] = [*self[:3], *self.sizes, *self.strides]
-
-    def read(self, element: Element, owner: object = None) -> Array:
-        return element.read(self.aligned + self.offset * element.size, self.sizes, self.strides, owner)
+def array_of(descriptor: Descriptor, element: Element, owner: object = None) -> Array:
+    """A view if possible, which keeps `owner` alive."""
+    first = descriptor.aligned + descriptor.offset * element.size
+    return element.read(first, descriptor.sizes, descriptor.strides, owner)
 
 
 class Lent(NamedTuple):
@@ -75,7 +67,6 @@ class ByDescriptor:
         self.parameters = len(parameter_types(TYPES, type))
         """How many of the lowered function's it takes."""
         self._rank = type.rank if isinstance(type, ir.MemRefType) else None
-        self._layout = type.strided if isinstance(type, ir.MemRefType) and type.layout else None
 
     def is_read_only(self, proved: Sequence[bool]) -> bool:
         """Given that of each parameter. Those of an unranked memref say nothing about its elements."""
@@ -85,35 +76,33 @@ class ByDescriptor:
         """Put the argument at `address`. It is copied if it must be protected, or does not lie as the type says."""
         element = self.element
         sizes = array.shape[: array.ndim - len(element.shape)]
-        dense = tuple(math.prod(sizes[dim + 1 :]) for dim in range(len(sizes)))
-        offset, strides = (0, dense) if self._layout is None else _choose_layout(self._layout, sizes)
+        strides, offset = layout_for(self.type, sizes)
         alignment = max(alignment, llvm.alignment_of(element.lowered))
         data, storage = array.ctypes.data, [array]
-        fits = element.plain and array.flags.c_contiguous and (offset, strides) == (0, dense) and data % alignment == 0
-        if is_copy := protect or not fits:
-            reaches = [max(size - 1, 0) * stride for size, stride in zip(sizes, strides, strict=True)]
-            below = -min(offset + sum(reach for reach in reaches if reach < 0), 0) * element.size
+        is_dense = array.flags.c_contiguous and offset == 0 and strides == dense_strides(sizes)
+        if is_copy := protect or not (element.plain and is_dense and data % alignment == 0):
+            low, high = extent(sizes, strides, offset)
+            below, above = -min(low, 0) * element.size, max(high, 1) * element.size
             below += -below % alignment
-            above = max(offset + sum(reach for reach in reaches if reach > 0) + 1, 1) * element.size
             storage = [aligned_bytes(below + above, max(alignment, CACHE_LINE))]
             data = storage[0].ctypes.data + below
             element.write(array, data + offset * element.size, strides)
         descriptor = Descriptor(data, data, offset, sizes, strides)
         if self._rank is None:
-            storage.append(aligned_bytes(8 * (3 + 2 * len(sizes))))
+            storage.append(aligned_bytes(8 * word_count(len(sizes))))
             _words(address, 2)[:] = [len(sizes), storage[-1].ctypes.data]
             address = storage[-1].ctypes.data
-        descriptor.store(address)
+        _words(address, word_count(len(sizes)))[:] = [*descriptor.words]
         return Lent(descriptor, storage, is_copy)
 
     def receive(self, address: int, allocations: dict[int, Allocation]) -> Array:
         """The first dense result to lie in an allocation takes it over. Any other is copied, so none alias."""
         rank, address = _words(address, 2)[:] if self._rank is None else (self._rank, address)
-        descriptor = Descriptor.load(address, rank)
+        descriptor = descriptor_at(address, rank)
         if min(descriptor.sizes, default=0) < 0:
             raise ir.Error(f"a result has the shape {descriptor.sizes}")
         owner = allocations.get(descriptor.allocated)
-        array = descriptor.read(self.element, owner)
+        array = array_of(descriptor, self.element, owner)
         if owner is None or not array.flags.c_contiguous:
             return array.copy()
         del allocations[descriptor.allocated]
@@ -126,14 +115,3 @@ def passing_for(type: ir.Type) -> ByValue | ByDescriptor:
     if isinstance(type, ir.UnrankedTensorType):
         return ByDescriptor(ir.UnrankedMemRefType(type.element))
     return ByDescriptor(type) if isinstance(type, ir.MemRefType | ir.UnrankedMemRefType) else ByValue(type)
-
-
-def _choose_layout(layout: ir.StridedLayout, sizes: Sequence[int]) -> tuple[int, tuple[int, ...]]:
-    """An offset and strides that `layout` allows. Each free stride steps over all that is placed so far."""
-    strides = [stride or 0 for stride in layout.strides]
-    extent = 1 + sum(max(size - 1, 0) * abs(stride) for size, stride in zip(sizes, strides, strict=True))
-    for dim in reversed(range(len(sizes))):
-        if layout.strides[dim] is None:
-            strides[dim] = extent
-            extent *= sizes[dim]
-    return layout.offset or 0, tuple(strides)

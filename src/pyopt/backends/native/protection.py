@@ -6,8 +6,7 @@ LLVM proves the same of most others, but loses sight of a pointer that is compar
 from __future__ import annotations
 
 from pyopt import ir
-from pyopt.dialects import memref
-from pyopt.ir import Effect, Value
+from pyopt.interpreter.mutation import only_read
 from pyopt.ir.registry import dialect_of
 from pyopt.ir.symbols import symbol_scope
 
@@ -25,25 +24,9 @@ def protect_arguments(function: ir.FunctionLike) -> list[int]:
         for position in tensors:
             attributes[position]["bufferization.writable"] = ir.FALSE
         function.set_argument_attributes(attributes)
-    return tensors + [each.index for each in arguments if isinstance(each.type, ir.MemRefType) and _is_only_read(each)]
+    return tensors + only_read(function)
 
 
 def _may_insist_on_buffers(module: ir.Op) -> bool:
     """`materialize_in_destination`, for one, is an error on a tensor that may not be written."""
     return any(dialect_of(op.name) == "bufferization" for op in module.walk())
-
-
-def _is_only_read(buffer: Value) -> bool:
-    views = [buffer]
-    for view in views:
-        for user in view.users:
-            if isinstance(user, ir.ViewLike):
-                views += [result for result in user.results if isinstance(result.type, ir.MEMREF_TYPES)]
-            elif not isinstance(user, memref.Dim) and not _only_reads(user, view):
-                return False
-    return True
-
-
-def _only_reads(op: ir.Op, view: Value) -> bool:
-    effects = {effect for effect, value in op.effects() if value is view or value is None}
-    return effects == {Effect.READ} and dialect_of(op.name) != "bufferization"

@@ -1,4 +1,4 @@
-; What the native engine puts in place of the C library's allocator and `abort`. `native/runtime.py` mirrors the types.
+; What the native engine puts in place of the C library's allocator and `abort`. `native/memory.py` mirrors the types.
 
 ; Precedes each allocation, and links it into the ring of its session: previous, next, start from libc, seal.
 %header = type { ptr, ptr, ptr, i64 }

@@ -7,8 +7,6 @@ from collections.abc import Callable
 from pyopt.checking.programs import control, dataflow, networks, statements  # noqa: F401 (they register)
 from pyopt.checking.programs.writer import Program
 
-__all__ = ["random_network", "random_program"]
-
 
 def random_program(choose: Callable[[int], int], size: int = 12) -> str:
     """The text of a module whose `@main` shares small integer tensors in awkward ways.

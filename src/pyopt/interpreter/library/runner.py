@@ -10,54 +10,41 @@ import math
 import time
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING, TypeAlias
-
-import numpy as np
+from typing import TYPE_CHECKING
 
 from pyopt import ir
 from pyopt.interpreter.descriptors import Descriptor, unranked_at
+from pyopt.interpreter.layouts import dense_strides
 from pyopt.interpreter.library.routines import buffer_kind, provides
-from pyopt.interpreter.memrefs import MemRef, dense_strides
-from pyopt.interpreter.numbers import dtype_of, from_bits
-from pyopt.interpreter.printing import PUNCTUATION, contents_text, layout_text, number_text
+from pyopt.interpreter.memrefs import MemRef
+from pyopt.interpreter.printing import (
+    PUNCTUATION_HELPERS,
+    MemRefPrinter,
+    half_text,
+    memref_printers,
+    number_text,
+    report_flops,
+)
 from pyopt.interpreter.values import Shaped, defined
 
 if TYPE_CHECKING:
     from pyopt.interpreter.machine import Machine
-
-_Printer: TypeAlias = Callable[["Machine", ir.Op, MemRef | Shaped], None]
-
-_ELEMENTS: dict[str, ir.Type] = {
-    "I8": ir.I8, "I16": ir.I16, "I32": ir.I32, "I64": ir.I64, "Ind": ir.INDEX, "F16": ir.F16, "BF16": ir.BF16,
-    "F32": ir.F32, "F64": ir.F64, "C32": ir.ComplexType(ir.F32), "C64": ir.ComplexType(ir.F64),
-}  # fmt: skip
-_MAX_PRINTED_RANK = 4
 
 
 def _prints(name: str, takes: str, text: Callable[..., str]) -> None:
     provides(name, takes)(lambda machine, _, *arguments: machine.output.write(text(*arguments)))
 
 
-def _half_text(type: ir.Type, bits: int) -> str:
-    return number_text(from_bits(np.array([bits % (1 << 16)]), type).item())
-
-
 _prints("printI64", "word", lambda number: number_text(int(number)))
 _prints("printU64", "word", lambda number: number_text(number % (1 << 64)))
-for _suffix in "F16", "BF16", "F32", "F64":
-    _prints(f"print{_suffix}", str(_ELEMENTS[_suffix]), lambda number: number_text(float(number)))
-for _suffix in "F16", "BF16":
-    _prints(f"print{_suffix}", "word", partial(_half_text, _ELEMENTS[_suffix]))
-for _mark in "newline", "comma", "open", "close":
-    _prints(f"print{_mark.title()}", "", partial(PUNCTUATION.__getitem__, _mark))
+for _type in ir.F16, ir.BF16, ir.F32, ir.F64:
+    _prints(f"print{_type.name.upper()}", _type.name, lambda number: number_text(float(number)))
+for _type in ir.F16, ir.BF16:
+    _prints(f"print{_type.name.upper()}", "word", partial(half_text, _type))
+for _name, _mark in PUNCTUATION_HELPERS.items():
+    _prints(_name, "", partial(str, _mark))
 
-
-@provides("printFlops", "f64")
-def _print_flops(_: Machine, call: ir.Op, flops: float) -> None:
-    """Upstream writes this to standard error, so it is no part of the program's output."""
-    ir.emit(ir.Error(f"{flops / 1e9:f} GFLOPS", call.location).diagnostic._replace(severity="remark"))
-
-
+provides("printFlops", "f64")(lambda _, call, flops: report_flops(flops, call.location))
 provides("rtclock", "", "f64")(lambda *_: time.time())
 provides("nanoTime", "", "word")(lambda *_: time.time_ns())
 provides("_mlir_ciface_nanoTime", "", "word")(lambda *_: time.time_ns())
@@ -82,33 +69,27 @@ def _memref_copy(machine: Machine, call: ir.Op, size: int, *addresses: int) -> N
     words(target).copy_from(words(source), call)
 
 
-def _print_buffer(title: str, element: ir.Type | None, machine: Machine, call: ir.Op, buffer: MemRef | Shaped) -> None:
-    """Only the layout, if there is no `element`."""
-    if isinstance(buffer, MemRef):
-        text = layout_text(buffer.offset, buffer.shape, buffer.strides)
-    else:
-        text = layout_text(0, buffer.shape, dense_strides(buffer.shape))
-    if element is not None:
-        array = defined(buffer.read(call) if isinstance(buffer, MemRef) else buffer)
-        text += f" data = \n{contents_text(array.view(np.uint64 if element is ir.INDEX else dtype_of(element)))}"
-    machine.output.write(f"{title} {text}\n")
+def _provide(printer: MemRefPrinter) -> None:
+    def unlowered(machine: Machine, call: ir.Op, buffer: MemRef | Shaped) -> None:
+        if isinstance(buffer, MemRef):
+            text = printer.text(buffer.offset, buffer.shape, buffer.strides, lambda: defined(buffer.read(call)))
+        else:
+            text = printer.text(0, buffer.shape, dense_strides(buffer.shape), partial(defined, buffer))
+        machine.output.write(text)
 
-
-def _provide_printer(name: str, element: ir.Type, rank: int | None, printer: _Printer) -> None:
     def by_rank(machine: Machine, call: ir.Op, rank: int, address: int) -> None:
-        printer(machine, call, Descriptor.load(machine.memory, rank, address, call).view(machine.memory, element))
+        descriptor = Descriptor.load(machine.memory, rank, address, call)
+        unlowered(machine, call, descriptor.view(machine.memory, printer.element))
 
     def by_pointer(machine: Machine, call: ir.Op, address: int) -> None:
-        by_rank(machine, call, *(unranked_at(machine.memory, address, call) if rank is None else (rank, address)))
+        ranked = unranked_at(machine.memory, address, call) if printer.rank is None else (printer.rank, address)
+        by_rank(machine, call, *ranked)
 
-    provides(name, buffer_kind(element))(printer)
-    provides(f"_mlir_ciface_{name}", "word")(by_pointer)
-    if rank is None:
-        provides(name, "word word")(by_rank)
+    provides(printer.name, buffer_kind(printer.element))(unlowered)
+    provides(f"_mlir_ciface_{printer.name}", "word")(by_pointer)
+    if printer.rank is None:
+        provides(printer.name, "word word")(by_rank)
 
 
-for _suffix, _type in _ELEMENTS.items():
-    _provide_printer(f"printMemref{_suffix}", _type, None, partial(_print_buffer, "Unranked Memref", _type))
-    _provide_printer(f"printMemrefShape{_suffix}", _type, None, partial(_print_buffer, "Unranked Memref", None))
-    for _rank in range(_MAX_PRINTED_RANK + 1):
-        _provide_printer(f"printMemref{_rank}d{_suffix}", _type, _rank, partial(_print_buffer, "Memref", _type))
+for _printer in memref_printers():
+    _provide(_printer)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 from functools import reduce
 from typing import Any
@@ -13,12 +12,13 @@ from pyopt import ir
 from pyopt.dialects import affine
 from pyopt.interpreter.accesses import emit_load, emit_store
 from pyopt.interpreter.codegen import Code
+from pyopt.interpreter.combining import identity
 from pyopt.interpreter.evaluators import batches, emits, evaluates
 from pyopt.interpreter.kernels import kernel_of
 from pyopt.interpreter.loops import emit_for, emit_if, parallel_loop
 from pyopt.interpreter.memrefs import MemRef
-from pyopt.interpreter.numbers import integer_range
-from pyopt.interpreter.rules import ATOMIC_RULES
+from pyopt.interpreter.numbers import Integer
+from pyopt.interpreter.rules import ATOMIC_NAMES, ATOMIC_RULES, RULES
 from pyopt.interpreter.spaces import slower_side
 from pyopt.interpreter.values import POISON, Undefined
 
@@ -179,19 +179,11 @@ def _parallel(code: Code, op: affine.Parallel) -> None:
             code.assign(result, code.call(kernel.on_scalars, op, result, value))
 
 
-def _identity(op: ir.Op, kind: str, type: ir.Type) -> float:
-    identities: dict[str, float] = {}
-    if isinstance(type, ir.FloatType):
-        extremes = {"maximumf": -math.inf, "minimumf": math.inf, "maxnumf": math.nan, "minnumf": math.nan}
-        identities = {"addf": 0.0, "mulf": 1.0} | extremes
-    elif isinstance(type, ir.IntegerType | ir.IndexType):
-        least, greatest = (1, 0) if type is ir.I1 else integer_range(type)
-        ones = -1 if integer_range(type)[0] else integer_range(type)[1]
-        identities = {"muli": 1, "andi": ones, "minu": ones, "maxs": least, "mins": greatest}
-        identities |= dict.fromkeys(["addi", "ori", "xori", "maxu"], 0)
-    if kind not in identities:
+def _identity(op: ir.Op, kind: str, type: ir.Type) -> Any:
+    combiner = ATOMIC_NAMES.get(kind, kind)
+    if combiner not in RULES or not isinstance(type, ir.FloatType if combiner.endswith("f") else Integer):
         raise op.error(f"cannot be run with the reduction '{kind}' on {type}")
-    return identities[kind]
+    return identity(combiner, type).item()
 
 
 @evaluates(affine.DelinearizeIndex)

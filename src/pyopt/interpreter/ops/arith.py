@@ -8,13 +8,13 @@ from pyopt import ir
 from pyopt.dialects import arith
 from pyopt.interpreter.elementwise import follows, is_constant, selects
 from pyopt.interpreter.kernels import Rule
-from pyopt.interpreter.rules import FLOAT_COMPARISONS, INTEGER_COMPARISONS, RULES, truncation
+from pyopt.interpreter.rules import RULES
+from pyopt.interpreter.rules.floats import FLOAT_COMPARISONS, truncation
+from pyopt.interpreter.rules.integers import INTEGER_COMPARISONS
 
 
 def _by_name(op: ir.Op) -> list[Rule]:
-    rule = RULES[op.name.removeprefix("arith.")]
-    flags = {*getattr(op, "overflow", ()), *["exact"] * getattr(op, "exact", False)}
-    return [rule._replace(flags=frozenset(flags)) if flags else rule]
+    return [RULES[op.name.removeprefix("arith.")].with_flags_of(op)]
 
 
 def _named(*names: str) -> Callable[[ir.Op], list[Rule]]:

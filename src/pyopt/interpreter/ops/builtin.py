@@ -11,13 +11,12 @@ import numpy as np
 from pyopt import ir
 from pyopt.dialects import builtin, llvm
 from pyopt.interpreter.codegen import Code
-from pyopt.interpreter.descriptors import Descriptor, padded
+from pyopt.interpreter.descriptors import Descriptor, is_packed
 from pyopt.interpreter.evaluators import calling, emits
 from pyopt.interpreter.machine import Machine
 from pyopt.interpreter.memrefs import MemRef
 from pyopt.interpreter.numbers import Integer, wrapped
 from pyopt.interpreter.refusals import refusing
-from pyopt.interpreter.storage import storage_of
 from pyopt.interpreter.values import Partial, Shaped, as_shaped, as_value, defined, move
 
 Cast = builtin.UnrealizedConversionCast
@@ -108,23 +107,19 @@ def _describes(struct: ir.Type, memref: ir.ContainerType) -> bool:
     if isinstance(memref, ir.MemRefType):
         wanted = [llvm.PTR, llvm.PTR, ir.I64, *[llvm.ArrayType(memref.rank, ir.I64)] * (2 if memref.rank else 0)]
     members = [llvm.PTR if isinstance(member, llvm.PointerType) else member for member in struct.members]
-    return members == wanted and padded(memref.element) is memref.element
+    return members == wanted and not is_packed(memref.element)
 
 
 def _to_descriptor(machine: Machine, op: Cast, memref: MemRef, type: ir.Type) -> tuple[Any, ...]:
     descriptor = Descriptor.of(memref)
     if isinstance(type, ir.MemRefType):
         return tuple(descriptor) if type.rank else descriptor[:3]
-    words = np.array(descriptor.words)
-    stored = MemRef.holding(machine.memory, ir.MemRefType(words.shape, ir.I64), words, op, "argument")
-    return len(memref.shape), stored.allocation.address
+    return descriptor.unranked(machine.memory, op)
 
 
 def _to_memref(machine: Machine, op: Cast, members: tuple[Any, ...], type: ir.ContainerType) -> MemRef:
     if isinstance(type, ir.MemRefType):
-        descriptor = Descriptor._make(members if type.rank else (*members, (), ()))
+        descriptor = Descriptor.from_struct(members)
     else:
         descriptor = Descriptor.load(machine.memory, members[0], members[1], op)
-    _, aligned, offset, sizes, strides = descriptor
-    allocation, base = machine.memory.locate(aligned)
-    return MemRef(allocation, storage_of(type.element), sizes, strides, offset, base).conform(type)
+    return descriptor.view(machine.memory, type.element).conform(type)

@@ -4,7 +4,8 @@ from pyopt import ir
 from pyopt.dialects import index
 from pyopt.interpreter.elementwise import follows, is_constant
 from pyopt.interpreter.evaluators import EVALUATORS, batches
-from pyopt.interpreter.rules import INTEGER_COMPARISONS, RULES
+from pyopt.interpreter.rules import RULES
+from pyopt.interpreter.rules.integers import INTEGER_COMPARISONS
 
 for _name in RULES:
     if _name.endswith("i") and ir.find_op_class(_op := f"index.{_name[:-1]}"):  # `index.divs` is `arith.divsi`

@@ -16,9 +16,10 @@ from pyopt.interpreter.codegen import Closure, Code
 from pyopt.interpreter.constants import constant
 from pyopt.interpreter.evaluators import batches, emits, evaluates
 from pyopt.interpreter.kernels import kernel_of
+from pyopt.interpreter.layouts import dense_strides
 from pyopt.interpreter.machine import Machine
 from pyopt.interpreter.memory import Kind
-from pyopt.interpreter.memrefs import MemRef, dense_strides
+from pyopt.interpreter.memrefs import MemRef
 from pyopt.interpreter.rules import ATOMIC_RULES
 from pyopt.interpreter.spaces import WORKGROUP, slower_side, space_of
 from pyopt.interpreter.storage import storage_of
@@ -99,10 +100,10 @@ def _store(code: Code, op: memref.Store) -> None:
 @evaluates(memref.AtomicRMW)
 def _atomic_rmw(machine: Machine, op: memref.AtomicRMW, value: Any, memref: MemRef, indices: Indices) -> Any:
     type = op.result.type
+    old = memref.load(indices, op)  # on record, so that it races with a plain write
+    if op.kind != "assign":
+        value = kernel_of(ATOMIC_RULES[op.kind], (type, type), type).on_scalars(op, old, value)
     with machine.memory.races.ignored():
-        old = memref.load(indices, op)
-        if op.kind != "assign":
-            value = kernel_of(ATOMIC_RULES[op.kind], (type, type), type).on_scalars(op, old, value)
         memref.store(indices, value, op)
     return old
 

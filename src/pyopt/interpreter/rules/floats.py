@@ -134,6 +134,7 @@ _NARROW_FMA = (
 )
 """Rounding twice does harm only if the first result is inexact, and short enough to lie halfway between two floats."""
 _EXACT_IN_DOUBLE = f"float({{0}}) if abs({{0}}) < {1 << 53} else miss()"
+_NAMED_AS_IN_NUMPY = "cbrt cos cosh exp exp2 expm1 log log10 log1p log2 sin sinh tan tanh"
 
 FLOAT_RULES = {
     "addf": Rule("ff", operator.add, "{0} + {1}"),
@@ -172,22 +173,7 @@ FLOAT_RULES = {
     "fptosi": _to_integer(is_signed=True),
     "fptoui": _to_integer(is_signed=False),
 }
-for _name in (
-    "cbrt",
-    "cos",
-    "cosh",
-    "exp",
-    "exp2",
-    "expm1",
-    "log",
-    "log10",
-    "log1p",
-    "log2",
-    "sin",
-    "sinh",
-    "tan",
-    "tanh",
-):
+for _name in _NAMED_AS_IN_NUMPY.split():
     FLOAT_RULES[_name] = _function(getattr(np, _name), _name)
 for _name in ("acos", "acosh", "asin", "asinh", "atan", "atanh"):
     FLOAT_RULES[_name] = _function(getattr(np, f"arc{_name[1:]}"), _name)

@@ -1,5 +1,3 @@
 """The `linalg` dialect."""
 
-from pyopt.interpreter.ops.linalg import relayout, structured
-
-__all__ = ["relayout", "structured"]
+from pyopt.interpreter.ops.linalg import relayout, structured  # noqa: F401 (they register)

@@ -16,7 +16,9 @@ from pyopt.interpreter.elementwise import Elementwise, follows
 from pyopt.interpreter.evaluators import EVALUATORS, emits, evaluates
 from pyopt.interpreter.kernels import Kernel, Rule, kernel_of
 from pyopt.interpreter.ops.llvm.values import filled, lane_type
-from pyopt.interpreter.rules import FLOAT_COMPARISONS, INTEGER_COMPARISONS, RULES
+from pyopt.interpreter.rules import RULES
+from pyopt.interpreter.rules.floats import FLOAT_COMPARISONS
+from pyopt.interpreter.rules.integers import INTEGER_COMPARISONS
 from pyopt.interpreter.values import POISON, Partial, Undefined, as_shaped, as_value, choose
 
 _RULE_NAMES = {
@@ -44,8 +46,7 @@ def _by_name(op: ir.Op) -> list[Rule]:
     for flag, broken in _PROMISES.items():
         if getattr(op, flag, False):
             return [poisoned(rule, broken)]
-    flags = {*getattr(op, "overflow", ()), *["exact"] * getattr(op, "exact", False)}
-    return [rule._replace(flags=frozenset(flags)) if flags else rule]
+    return [rule.with_flags_of(op)]
 
 
 class _OnPointers(Elementwise):

@@ -14,9 +14,9 @@ import numpy as np
 
 from pyopt import ir
 from pyopt.dialects import llvm
-from pyopt.interpreter.descriptors import Descriptor, padded
+from pyopt.interpreter.descriptors import Descriptor
 from pyopt.interpreter.memrefs import MemRef
-from pyopt.interpreter.numbers import Array, Integer, dtype_of, from_bits, to_bits
+from pyopt.interpreter.numbers import Array, Integer, dtype_of, from_bits, scalar_of, to_bits
 from pyopt.interpreter.ops.llvm.values import flat, member_types, nested
 from pyopt.interpreter.passing import CONVENTIONS, Convention
 from pyopt.interpreter.positions import reshaped
@@ -28,18 +28,18 @@ _BUFFERS = (*ir.TENSOR_TYPES, *ir.MEMREF_TYPES)
 class _Descriptors(Convention):
     def arguments(self, arrays: Sequence[Array]) -> list[Any]:
         self._check_signature()
-        values = []
+        values: list[Any] = []
         for position, (array, type) in enumerate(zip(arrays, self.signature.inputs, strict=True)):
             if isinstance(type, _BUFFERS):
                 values += self._lend(array, type, position)
             else:
-                values.append(nested(_retyped(array, _scalar(type), _lowered(_scalar(type))), _lowered(type)))
+                values.append(nested(_retyped(array, scalar_of(type), _lowered(scalar_of(type))), _lowered(type)))
         return values
 
     def _check_signature(self) -> None:
         own, stated = self.function.signature, self.signature
         for position, type in enumerate(stated.results):
-            if not isinstance(_scalar(type), Integer | ir.FloatType | ir.ComplexType):
+            if not isinstance(scalar_of(type), Integer | ir.FloatType | ir.ComplexType):
                 advice = "a lowered function needs its signature from before"
                 raise ir.Error(f"result {position} has the type {type}, but only numbers can be returned; {advice}")
         inputs = [part for type in stated.inputs for part in _parts(_lowered(type), isinstance(type, _BUFFERS))]
@@ -48,19 +48,15 @@ class _Descriptors(Convention):
         if _without_spaces(lowered) != _without_spaces(own):
             raise self.function.error(f"has the type {own}, but the signature {stated} lowers to {lowered}")
 
-    def _lend(self, array: Array, type: ir.ContainerType, position: int) -> list[int]:
+    def _lend(self, array: Array, type: ir.ContainerType, position: int) -> Sequence[int]:
         """The words that pass a copy of the array."""
         memory, function = self.memory, self.function
         shape = array.shape[: array.ndim - len(element_shape(type.element))]
-        buffer = MemRef.allocate(memory, type.replace(element=padded(type.element)), shape, function, "argument")
+        buffer = MemRef.allocate(memory, type, shape, function, "argument")
         descriptor = Descriptor.of(buffer)
         self.buffers[position] = view = descriptor.view(memory, type.element)
         view.write(array, function)
-        if isinstance(type, ir.ShapedType):
-            return descriptor.words
-        words = np.array(descriptor.words)
-        stored = MemRef.holding(memory, ir.MemRefType(words.shape, ir.I64), words, function, "argument")
-        return [len(shape), stored.allocation.address]
+        return descriptor.words if isinstance(type, ir.ShapedType) else descriptor.unranked(memory, function)
 
     def results(self, values: Sequence[Any]) -> list[Array]:
         types = self.signature.results
@@ -72,27 +68,22 @@ class _Descriptors(Convention):
             if 0 in descriptor.sizes and not descriptor.aligned:
                 return np.empty((*descriptor.sizes, *element_shape(type.element)), dtype_of(type))
             array = self.to_array(descriptor.view(self.memory, type.element), type, position)
-            return _retyped(array, _scalar(type), _scalar(type))  # lowered code leaves spare bits as they fall
+            return _retyped(array, scalar_of(type), scalar_of(type))  # lowered code leaves spare bits as they fall
         scalars = flat(value, _lowered(type))
         if isinstance(type, ir.ComplexType):
             return self.to_array(scalars, type, position).view(dtype_of(type)).reshape(())
         array = self.to_array(reshaped(scalars, element_shape(type)), type, position)
-        return _retyped(array, _lowered(_scalar(type)), _scalar(type))
+        return _retyped(array, _lowered(scalar_of(type)), scalar_of(type))
 
     def _descriptor(self, value: tuple[Any, ...], type: ir.Type) -> Descriptor:
         if isinstance(type, ir.ShapedType):
-            sizes, strides = value[3:] or ((), ())
-            return Descriptor(value[0], int(value[1]), int(value[2]), list(map(int, sizes)), list(map(int, strides)))
+            return Descriptor.from_struct(value)
         rank, address = value
         self.returned.add(self.memory.locate(address)[0])
         return Descriptor.load(self.memory, rank, address, self.exit)
 
 
 CONVENTIONS.add(llvm.Func, _Descriptors)
-
-
-def _scalar(type: ir.Type) -> ir.Type:
-    return ir.element_of(ir.element_of(type))
 
 
 def _retyped(array: Array, old: ir.Type, new: ir.Type) -> Array:

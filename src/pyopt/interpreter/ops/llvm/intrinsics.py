@@ -18,7 +18,8 @@ from pyopt.interpreter.kernels import Kernel, Rule, kernel_of
 from pyopt.interpreter.numbers import OBJECT, Array, wrapped
 from pyopt.interpreter.ops.llvm.arithmetic import poisoned
 from pyopt.interpreter.ops.llvm.values import lane_type
-from pyopt.interpreter.rules import RULES, truncation
+from pyopt.interpreter.rules import RULES
+from pyopt.interpreter.rules.floats import truncation
 from pyopt.interpreter.values import Shaped, as_value, defined, move
 
 _RULE_NAMES = {

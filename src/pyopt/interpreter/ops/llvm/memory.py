@@ -114,10 +114,17 @@ def _load(code: Code, op: llvm.Load) -> None:
 def _store(code: Code, op: llvm.Store) -> None:
     type = op.value.type
     _emit_alignment_check(code, op, type)
-    if _is_direct_scalar(type):
+    if op.ordering != "not_atomic":
+        code.line(code.call(_store_atomically, code.machine.memory, op.address, type, op.value, op))
+    elif _is_direct_scalar(type):
         emit_pointer_store(code, op, op.value, code.name(op.address), held(type))
     else:
         code.line(code.call(store, code.machine.memory, op.address, type, op.value, op))
+
+
+def _store_atomically(memory: Memory, address: int, type: ir.Type, value: Any, op: ir.Op) -> None:
+    with memory.races.ignored():
+        store(memory, address, type, value, op)
 
 
 def _is_direct_scalar(type: ir.Type) -> bool:
@@ -153,21 +160,19 @@ _ATOMIC_RULES = {
 @evaluates(llvm.AtomicRMW)
 def _atomic_rmw(machine: Machine, op: llvm.AtomicRMW, address: int, value: Any) -> Any:
     memory, type, lane = machine.memory, op.result.type, lane_type(op.result)
-    with memory.races.ignored():
-        old = load(memory, address, type, op)
-        if op.operation != "xchg":
-            value = as_value(kernel_of(_ATOMIC_RULES[op.operation], (lane, lane), lane)(op, old, value), type)
-        store(memory, address, type, value, op)
+    old = load(memory, address, type, op)
+    if op.operation != "xchg":
+        value = as_value(kernel_of(_ATOMIC_RULES[op.operation], (lane, lane), lane)(op, old, value), type)
+    _store_atomically(memory, address, type, value, op)
     return old
 
 
 @evaluates(llvm.CmpXchg)
 def _compare_exchange(machine: Machine, op: llvm.CmpXchg, address: int, expected: int, value: int) -> tuple[int, bool]:
     memory, type = machine.memory, op.value.type
-    with memory.races.ignored():
-        old = load(memory, address, type, op)
-        if stored := old == expected:
-            store(memory, address, type, value, op)
+    old = load(memory, address, type, op)
+    if stored := old == expected:
+        _store_atomically(memory, address, type, value, op)
     return old, stored
 
 
