@@ -16,7 +16,7 @@ class AllPairsAnalysis(Analysis):
                 return Obstacle("read-only", write)
             leaves = self._walk_back(value_at(write), leaves=True)
             if (reads or any(facts.accesses[other].exclusive for other in writes)) and any(
-                timeline.position(leaf) < timeline.parallel_start(write[0]) for leaf in leaves
+                timeline.position(leaf) < timeline.parallel_start(write[0]) for leaf in (*leaves, *values)
             ):
                 return Obstacle("parallel", write)
             for other in writes:
@@ -40,7 +40,7 @@ class AllPairsAnalysis(Analysis):
         if not model or not sources:
             return not model or model.is_defined(value.op, value)
         accesses = [self.facts.accesses[source] for source in sources]
-        if any(access.writes or (access.reads is True and value in access.overlaps) for access in accesses):
+        if any(access.writes or (value in access.overlaps and access.part is None) for access in accesses):
             return True
         inner = [each for source in sources for each in self._walk_back(value_at(source))]
         return any(value.op.contains(each.op or each.block.parent_op) for each in inner)

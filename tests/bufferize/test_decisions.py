@@ -80,6 +80,32 @@ CASES = {
         scf.forall.in_parallel { tensor.parallel_insert_slice %p into %o[%i] [1] [1] : tensor<1xi32> into T }
       }
       %x = tensor.extract %b[%c1] : T"""),
+    "an iteration reads only what it replaces": (0, """
+      %r = scf.forall (%i) in (4) shared_outs(%o = %a) -> T {
+        %y = tensor.extract %o[%i] : T
+        %z = arith.addi %y, %v : i32
+        %s = tensor.extract_slice %o[%i] [1] [1] : T to tensor<1xi32>
+        %p = linalg.fill ins(%z : i32) outs(%s : tensor<1xi32>) -> tensor<1xi32>
+        scf.forall.in_parallel { tensor.parallel_insert_slice %p into %o[%i] [1] [1] : tensor<1xi32> into T }
+      }
+      %x = tensor.extract %b[%c1] : T"""),
+    "a cycle of blocks passes a new tensor round": (0, """
+      cf.br ^head(%c0, %a : index, T)
+    ^head(%i: index, %r: T):
+      %again = arith.cmpi ult, %i, %c3 : index
+      cf.cond_br %again, ^body, ^end
+    ^body:
+      %e = tensor.empty() : T
+      %new = linalg.add ins(%r, %b : T, T) outs(%e : T) -> T
+      %next = arith.addi %i, %c1 : index
+      cf.br ^head(%next, %new : index, T)
+    ^end:
+      %x = tensor.extract %r[%c1] : T"""),
+    "a reshape with gaps is only overwritten": (0, """
+      %x = tensor.extract %b[%c1] : T
+      %shape = arith.constant dense<4> : tensor<1xindex>
+      %t = tensor.reshape %a(%shape) : (T, tensor<1xindex>) -> T
+      %r = linalg.fill ins(%v : i32) outs(%t : T) -> T"""),
     "callee writes an argument that the caller still needs": (1, """
       %r = func.call @set(%a, %v) : (T, i32) -> T
       %x = tensor.extract %a[%c0] : T"""),

@@ -37,6 +37,11 @@ HELPERS = """
     %r = arith.select %f, %t, %d : T
     return %r : T
   }
+  func.func private @fresh_beside(%t: T, %u: T, %f: i1) -> T {
+    %g = bufferization.alloc_tensor() copy(%u) : T
+    %unused = arith.select %f, %t, %g : T
+    return %g : T
+  }
   func.func private @flattened(%u: tensor<*xi32>) -> T {
     %shape = tensor.from_elements %c4 : tensor<1xindex>
     %r = tensor.reshape %u(%shape) : (tensor<*xi32>, tensor<1xindex>) -> T
@@ -294,6 +299,114 @@ CASES = {
       }
       %x = tensor.extract %a[%c0] : T
       return %r, %x : T, i32""",
+    "a new result of a call is in the alias set of an empty argument": """
+      %e = tensor.empty() : T
+      %p = call @fresh_beside(%e, %a, %f) : (T, T, i1) -> T
+      %r = tensor.insert %v into %p[%c0] : T
+      %x = tensor.extract %p[%c0] : T
+      return %r, %x : T, i32""",
+    "a reshape changes sizes and keeps the type": """
+      %s = tensor.from_elements %c1, %c4 : tensor<2xindex>
+      %z = tensor.from_elements %c4, %c1 : tensor<2xindex>
+      %t = bufferization.alloc_tensor() copy(%a) : T
+      %row = tensor.reshape %t(%s) : (T, tensor<2xindex>) -> tensor<?x?xi32>
+      %column = tensor.reshape %row(%z) : (tensor<?x?xi32>, tensor<2xindex>) -> tensor<?x?xi32>
+      %u = tensor.insert %v into %column[%c1, %c0] : tensor<?x?xi32>
+      %x = tensor.extract %row[%c0, %c1] : tensor<?x?xi32>
+      return %b, %x : T, i32""",
+    "a while loop hands its init on under another type": """
+      %w = scf.while (%t = %a) : (T) -> tensor<?xi32> {
+        %no = arith.constant false
+        %d = tensor.cast %t : T to tensor<?xi32>
+        scf.condition(%no) %d : tensor<?xi32>
+      } do {
+      ^bb0(%d: tensor<?xi32>):
+        %t = tensor.cast %d : tensor<?xi32> to T
+        scf.yield %t : T
+      }
+      %r = linalg.fill ins(%v : i32) outs(%a : T) -> T
+      %x = tensor.extract %w[%c0] : tensor<?xi32>
+      return %r, %x : T, i32""",
+    "a loop reverses a slice that is then put back": """
+      %p = tensor.extract_slice %a[0] [4] [1] : T to T
+      %w = scf.for %i = %c0 to %c1 step %c1 iter_args(%t = %p) -> T {
+        %s = tensor.extract_slice %t[3] [4] [-1] : T to T
+        scf.yield %s : T
+      }
+      %r = tensor.insert_slice %w into %a[0] [4] [1] : T into T
+      return %r, %v : T, i32""",
+    "parallel iterations reach one empty tensor through a branch": """
+      %e = tensor.empty() : tensor<1xi32>
+      %r = scf.forall (%i) in (4) shared_outs(%o = %a) -> T {
+        %y = tensor.extract %b[%i] : T
+        %p = scf.execute_region -> tensor<1xi32> {
+          cf.br ^next(%e : tensor<1xi32>)
+        ^next(%s: tensor<1xi32>):
+          %t = linalg.fill ins(%y : i32) outs(%s : tensor<1xi32>) -> tensor<1xi32>
+          scf.yield %t : tensor<1xi32>
+        }
+        scf.forall.in_parallel { tensor.parallel_insert_slice %p into %o[%i] [1] [1] : tensor<1xi32> into T }
+      }
+      return %r, %v : T, i32""",
+    "parallel iterations reach one empty tensor through a conditional": """
+      %e = tensor.empty() : tensor<1xi32>
+      %r = scf.forall (%i) in (4) shared_outs(%o = %a) -> T {
+        %y = tensor.extract %b[%i] : T
+        %s = scf.if %f -> tensor<1xi32> {
+          scf.yield %e : tensor<1xi32>
+        } else {
+          %n = tensor.from_elements %v : tensor<1xi32>
+          scf.yield %n : tensor<1xi32>
+        }
+        %p = linalg.fill ins(%y : i32) outs(%s : tensor<1xi32>) -> tensor<1xi32>
+        scf.forall.in_parallel { tensor.parallel_insert_slice %p into %o[%i] [1] [1] : tensor<1xi32> into T }
+      }
+      return %r, %v : T, i32""",
+    "an iteration inserts the slice of another": """
+      %r = scf.forall (%i) in (4) shared_outs(%o = %a) -> T {
+        %j = arith.subi %c3, %i : index
+        %s = tensor.extract_slice %o[%j] [1] [1] : T to tensor<1xi32>
+        scf.forall.in_parallel { tensor.parallel_insert_slice %s into %o[%i] [1] [1] : tensor<1xi32> into T }
+      }
+      return %r, %v : T, i32""",
+    "an iteration reads the element of another": """
+      %r = scf.forall (%i) in (4) shared_outs(%o = %a) -> T {
+        %j = arith.subi %c3, %i : index
+        %y = tensor.extract %o[%j] : T
+        %s = tensor.from_elements %y : tensor<1xi32>
+        scf.forall.in_parallel { tensor.parallel_insert_slice %s into %o[%i] [1] [1] : tensor<1xi32> into T }
+      }
+      return %r, %v : T, i32""",
+    "an iteration exchanges two of its own slices": """
+      %r = scf.forall (%i) in (2) shared_outs(%o = %a) -> T {
+        %j = arith.addi %i, %c2 : index
+        %s = tensor.extract_slice %o[%i] [1] [1] : T to tensor<1xi32>
+        %k = tensor.extract_slice %o[%j] [1] [1] : T to tensor<1xi32>
+        %t = linalg.add ins(%s, %s : tensor<1xi32>, tensor<1xi32>) outs(%s : tensor<1xi32>) -> tensor<1xi32>
+        %u = linalg.mul ins(%k, %k : tensor<1xi32>, tensor<1xi32>) outs(%k : tensor<1xi32>) -> tensor<1xi32>
+        scf.forall.in_parallel {
+          tensor.parallel_insert_slice %t into %o[%j] [1] [1] : tensor<1xi32> into T
+          tensor.parallel_insert_slice %u into %o[%i] [1] [1] : tensor<1xi32> into T }
+      }
+      return %r, %v : T, i32""",
+    "a loop carries an ever smaller slice": """
+      %d = tensor.cast %a : T to tensor<?xi32>
+      %w = scf.for %i = %c0 to %c2 step %c1 iter_args(%t = %d) -> tensor<?xi32> {
+        %n = tensor.dim %t, %c0 : tensor<?xi32>
+        %m = arith.subi %n, %c1 : index
+        %s = tensor.extract_slice %t[1] [%m] [1] : tensor<?xi32> to tensor<?xi32>
+        scf.yield %s : tensor<?xi32>
+      }
+      %u = tensor.insert %v into %w[%c0] : tensor<?xi32>
+      %r = tensor.insert_slice %u into %b[0] [%c2] [1] : tensor<?xi32> into T
+      return %r, %v : T, i32""",
+    "a dead write within a payload hits the destination": """
+      %e = tensor.empty() : T
+      %r = linalg.map ins(%a : T) outs(%e : T) (%p: i32, %q: i32) {
+        %t = linalg.fill ins(%p : i32) outs(%e : T) -> T
+        linalg.yield %p : i32
+      }
+      return %r, %v : T, i32""",
 }
 
 

@@ -61,6 +61,14 @@ CASES = {
       return %u, %v : T, i32
     ^read:
       return %t, %v : T, i32"""),
+    "a write in an earlier branch": (1, 0, "", """
+      cf.cond_br %f, ^write, ^join(%a : T)
+    ^write:
+      %t = tensor.insert %v into %a[%c1] : T
+      cf.br ^join(%t : T)
+    ^join(%u: T):
+      %r = tensor.insert %v into %u[%c1] : T
+      return %r, %v : T, i32"""),
     "a recursion that only reads": (2, 0, READER, CALL),
     "a recursion that writes": (1, 1, WRITER, CALL.replace("return %a,", "%b = tensor.splat %v : T\nreturn %b,")),
     "a loop exchanges its own buffers": (2, 0, "", SWAP.replace("AFTER", "%w = tensor.cast %r#0 : T to T")),

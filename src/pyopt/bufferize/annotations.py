@@ -30,7 +30,8 @@ def annotate_summary(function: func.Func, summary: Summary) -> None:
             attributes[index][ACCESS] = StringAttr(ACCESS_WORDS[index in summary.reads, index in summary.writes])
     function.set_argument_attributes(attributes)
     inputs = function.function_type.inputs
-    same = {result: argument for result, argument in summary.same.items() if isinstance(inputs[argument], TensorType)}
+    ranked = (argument for argument in summary.same if isinstance(inputs[argument], TensorType))
+    same = {result: argument for argument in ranked for result in summary.same[argument]}
     for op in function.returns() if same else ():
         op.attributes["__equivalent_func_args__"] = _array(
             IntegerAttr(same.get(i, -1)) for i in range(len(op.operands))

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from pyopt import ir
-from pyopt.bufferize.analysis.timeline import blocks_in_dominance_order
+from pyopt.bufferize.analysis.branches import blocks_in_flow_order
 from pyopt.bufferize.context import Context
 from pyopt.bufferize.explanations import name_of
 from pyopt.bufferize.interface import BufferType, tensors
@@ -85,7 +85,7 @@ class BufferTypes:
         return with_dynamic_layout(first) if others else first
 
     def infer(self, op: Op) -> None:
-        blocks = [block for region in op.regions for block in blocks_in_dominance_order(region)]
+        blocks = [block for region in op.regions for block in blocks_in_flow_order(region)]
         while blocks:
             for block in blocks:
                 self._settle_arguments(op, block)

@@ -18,10 +18,10 @@ class Summary(NamedTuple):
 
     reads: frozenset[int]
     writes: frozenset[int]
-    same: dict[int, int]
-    """For a result that is surely an argument's buffer, that argument."""
+    same: dict[int, list[int]]
+    """For an argument, the results that are surely its buffer."""
     overlaps: dict[int, list[int]]
-    """For each other result, the arguments that it may overlap."""
+    """For an argument, the other results that may overlap it."""
     shared: list[tuple[int, int]]
     """Results that may overlap each other."""
     read_only: frozenset[int]

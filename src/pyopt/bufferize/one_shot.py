@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
+from itertools import filterfalse
 
 from pyopt.bufferize import annotations as marks
 from pyopt.bufferize.analysis.calls import callees_first, summarize, unknown_summary
@@ -15,12 +16,14 @@ from pyopt.bufferize.interface import value_at
 from pyopt.bufferize.options import Options
 from pyopt.bufferize.rewriter import BufferRewriter
 from pyopt.bufferize.rewriting import rewrite
+from pyopt.bufferize.shared_outputs import redirect_foreign_reads
 from pyopt.dialects import builtin, func
 from pyopt.ir import Error, Op
 
 
 def one_shot_bufferize(root: Op, options: Options) -> Counter[str]:
     """Returns how many tensor operands are in place and out of place."""
+    redirect_foreign_reads(root)
     analyses = analyse(root, options)
     context = analyses[0].context
     copied = sum(len(analysis.obstacles) for analysis in analyses)
@@ -31,10 +34,16 @@ def one_shot_bufferize(root: Op, options: Options) -> Counter[str]:
         rewriter = BufferRewriter(BufferTypes(context))
         units = [analysis.root for analysis in analyses]
         while analyses:  # let go of each analysis as soon as it has served
-            rewriter.types.stand_ins |= insert_copies(analyses.pop())
+            _prepare(analyses.pop(), rewriter)
         for unit in units:
             rewrite(unit, rewriter)
     return Counter({"num-tensor-in-place": operands - copied, "num-tensor-out-of-place": copied})
+
+
+def _prepare(analysis: Analysis, rewriter: BufferRewriter) -> None:
+    """Make the copies, and tell the rewriter what it needs to know of the analysis."""
+    rewriter.unread.update(filterfalse(analysis.facts.needs_contents, analysis.facts.accesses))
+    rewriter.types.stand_ins |= insert_copies(analysis)
 
 
 def analyse(root: Op, options: Options) -> list[Analysis]:

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Container, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 
 from pyopt import ir
 from pyopt.bufferize.buffer_types import BufferTypes, dense_buffer
 from pyopt.bufferize.explanations import Explanation, Reason, name_of, record
 from pyopt.bufferize.interface import BufferType, tensors
 from pyopt.dialects import arith, memref
-from pyopt.ir import Builder, MemRefType, MixedIndex, Op, Value
+from pyopt.ir import Builder, MemRefType, MixedIndex, Op, Use, Value
 
 NEW_TENSOR = Reason("new-tensor", "its op has no destination", "have an op with a destination compute it")
 
@@ -24,6 +24,8 @@ class BufferRewriter(Builder):
         self.context = types.context
         self.globals: dict[tuple[Op, ir.Attribute, ir.Attribute | None], str] = {}
         """The global that holds each constant, by module, value and memory space."""
+        self.unread: set[Use] = set()
+        """The operands whose contents nothing needs. They are never copied, since a write may be under way."""
         self._sources: Sequence[Value] = ()
         self._source_types: Sequence[ir.Type] = ()
 
@@ -90,8 +92,9 @@ class BufferRewriter(Builder):
         buffer = self.op.operands[index]
         dense = dense_buffer(buffer.type, self.types[buffer].space)
         assert isinstance(dense, MemRefType)
-        self.explain(self._sources[index], reason, allocates=True, copies=True)
-        return self.duplicate(buffer, dense)
+        contents = (self.op, index) not in self.unread
+        self.explain(self._sources[index], reason, allocates=True, copies=contents)
+        return self.duplicate(buffer, dense, contents=contents)
 
     def coerce(self, buffer: Value, type: ir.Type, reason: Reason, *, contents: bool = True) -> Value:
         """The buffer as `type`: a cast where that cannot fail, and otherwise a copy."""
@@ -109,17 +112,12 @@ class BufferRewriter(Builder):
             f"needs {name_of(buffer)} as {type}, which neither a cast nor a copy of {buffer.type} gives"
         )
 
-    def coerce_operands(
-        self, user: Op, indices: Iterable[int], types: Iterable[ir.Type], reason: Reason, unread: Container[int] = ()
-    ) -> None:
-        """`coerce` operands of the op, or of one of its terminators, just before their user.
-
-        Those in `unread` are never copied: the analysis saw no read there, so a write may be under way.
-        """
+    def coerce_operands(self, user: Op, indices: Iterable[int], types: Iterable[ir.Type], reason: Reason) -> None:
+        """`coerce` operands of the op, or of one of its terminators, just before their user."""
         self.block, self.anchor = user.block, user
         operands = list(user.operands)
         for index, type in zip(indices, types, strict=True):
-            operands[index] = self.coerce(operands[index], type, reason, contents=index not in unread)
+            operands[index] = self.coerce(operands[index], type, reason, contents=(user, index) not in self.unread)
         user.set_operands(operands)
 
     def explain(self, value: Value, reason: Reason, *, allocates: bool = False, copies: bool = False) -> None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from pyopt import ir
-from pyopt.bufferize.analysis.timeline import blocks_in_dominance_order
+from pyopt.bufferize.analysis.branches import blocks_in_flow_order
 from pyopt.bufferize.interface import defined_tensors, is_tensor, tensors
 from pyopt.bufferize.rewriter import BufferRewriter
 from pyopt.dialects import bufferization
@@ -31,7 +31,7 @@ class _Rewriting:
 
     def visit(self, op: Op) -> None:
         for region in op.regions:
-            blocks = list(blocks_in_dominance_order(region))
+            blocks = list(blocks_in_flow_order(region))
             for argument in (argument for block in blocks for argument in tensors(block.arguments)):
                 if self._context.is_known(argument):
                     argument.type = self._rewriter.types[argument]

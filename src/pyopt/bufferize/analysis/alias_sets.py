@@ -37,14 +37,17 @@ class AliasSet:
         "_read_index",
         "_write_index",
         "any_read",
+        "origin",
+        "parallel_write",
         "read_only",
         "reads",
-        "shared_write",
         "values",
         "writes",
     )
 
-    def __init__(self) -> None:
+    def __init__(self, origin: int) -> None:
+        self.origin = origin
+        """The earliest position from which the buffer may come."""
         self.values: list[Value] = []
         self.reads: list[Read] = []
         self.writes: list[Write] = []
@@ -52,8 +55,8 @@ class AliasSet:
         """A member that may not be written."""
         self.any_read: Use | None = None
         """A read, be it of undefined contents."""
-        self.shared_write: Use | None = None
-        """A write that several iterations of a parallel loop would make to one buffer."""
+        self.parallel_write: Write | None = None
+        """A write within a parallel loop, with the position of that loop. Of several, the latest loop's."""
         self._read_index: IntervalIndex[Read] | None = None
         self._write_index: PointIndex[Write] | None = None
         self._indexed_reads = self._indexed_writes = 0
@@ -68,7 +71,11 @@ class AliasSet:
         self.writes += other.writes
         self.read_only = self.read_only or other.read_only
         self.any_read = self.any_read or other.any_read
-        self.shared_write = self.shared_write or other.shared_write
+        self.origin = min(self.origin, other.origin)
+        if other.parallel_write and (
+            not self.parallel_write or self.parallel_write.position < other.parallel_write.position
+        ):
+            self.parallel_write = other.parallel_write
 
     def crossing_pairs(self, other: AliasSet) -> Iterator[tuple[Read, Write]]:
         """Each read of one set with each write of the other that lies in its windows. The smaller set asks."""

@@ -46,7 +46,7 @@ def unknown_summary(function: func.Func, read_only: bool) -> Summary:
         for types in (function.function_type.inputs, function.function_type.results)
     )
     reads, writes = _with_stated_access(function, inputs, inputs)
-    overlaps = dict.fromkeys(results, inputs)
+    overlaps = dict.fromkeys(inputs, results)
     return Summary(reads, writes, {}, overlaps, list(pairwise(results)), frozenset(results if read_only else ()))
 
 
@@ -54,12 +54,7 @@ def summarize(function: func.Func, analysis: Analysis) -> Summary:
     arguments = tensors(function.body.entry.arguments)
     reads = [argument.index for argument in arguments if analysis.facts.is_read(argument)]
     writes = [argument.index for argument in arguments if analysis.alias_set(argument).writes]
-    arguments_in: dict[AliasSet, list[int]] = {}
-    for argument in arguments:
-        arguments_in.setdefault(analysis.alias_set(argument), []).append(argument.index)
-
-    same: dict[int, int] = {}
-    overlaps: dict[int, list[int]] = {}
+    same: dict[int, list[int]] = {}
     results_in: dict[AliasSet, list[int]] = {}
     for index, values in enumerate(zip(*(op.operands for op in function.returns()), strict=True)):
         if not is_tensor(values[0]):
@@ -67,11 +62,11 @@ def summarize(function: func.Func, analysis: Analysis) -> Summary:
         groups = dict.fromkeys(map(analysis.alias_set, values))
         buffer, *others = dict.fromkeys(map(analysis.representative, values))
         if not others and _is_argument(buffer, function):
-            same[index] = buffer.index
+            same.setdefault(buffer.index, []).append(index)
         else:
-            overlaps[index] = [position for group in groups for position in arguments_in.get(group, ())]
             for group in groups:
                 results_in.setdefault(group, []).append(index)
+    overlaps = {argument.index: results_in.get(analysis.alias_set(argument), []) for argument in arguments}
     shared = [pair for indices in results_in.values() for pair in pairwise(indices)]
     read_only = [i for group, indices in results_in.items() if _holds_constant(group, analysis) for i in indices]
     return Summary(*_with_stated_access(function, reads, writes), same, overlaps, shared, frozenset(read_only))

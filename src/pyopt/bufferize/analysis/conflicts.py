@@ -17,9 +17,11 @@ def clobbered_definition(facts: Facts, read: Use, write: Use, definitions: tuple
     recur = any(facts.timeline.recur(read[0], write[0], definition) for definition in definitions)
     if (not recur and _harmless_once(facts, read, write)) or _touch_different_parts(facts, read, write, recur):
         return None
-    if facts.context.options.precise_analysis and (
-        facts.footprints.are_disjoint(read, write) or (not recur and facts.timeline.is_cut_off(read[0], write[0]))
-    ):
+    if facts.context.options.precise_analysis:
+        cut_off = not recur and all(facts.timeline.is_cut_off(read[0], write[0], each) for each in definitions)
+        if cut_off or facts.footprints.are_disjoint(read, write):
+            return None
+    if _writes_newer_buffer(facts, read, write):
         return None
     return next((definition for definition in definitions if _comes_after(facts, write, definition, read)), None)
 
@@ -33,7 +35,7 @@ def _harmless_once(facts: Facts, read: Use, write: Use) -> bool:
         return True
     a, b = value_at(read), value_at(write)
     elementwise = facts.accesses[read].elementwise and facts.accesses[write].elementwise
-    return elementwise and (facts.is_alias_in_step(a, b) or facts.is_alias_in_step(b, a))
+    return elementwise and (facts.parts.is_in_step(a, b) or facts.parts.is_in_step(b, a))
 
 
 def _touch_different_parts(facts: Facts, read: Use, write: Use, recur: bool) -> bool:
@@ -45,14 +47,28 @@ def _touch_different_parts(facts: Facts, read: Use, write: Use, recur: bool) -> 
     """
     reading, writing = facts.accesses[read], facts.accesses[write]
     # The insertion does not read the part of %t that the fill wrote, unless the part moves from trip to trip.
-    if reading.replaced_by is not None and facts.lies_in_part(value_at(write), value_at(read), reading.part):
+    if reading.replaced_by is not None and facts.parts.lies_in(value_at(write), value_at(read), reading.part):
         return not recur or not _is_computed(reading.part)
     # The insertion puts %u where it already is, which no reader of %u can notice.
     return (
         writing.replaced_by is not None
         and write[0].operands[writing.replaced_by] is value_at(read)
-        and facts.lies_in_part(value_at(read), value_at(write), writing.part)
+        and facts.parts.lies_in(value_at(read), value_at(write), writing.part)
     )
+
+
+def _writes_newer_buffer(facts: Facts, read: Use, write: Use) -> bool:
+    """A cycle of blocks puts the buffers of all its trips in one alias set, though each trip makes its own.
+
+    ^again(%old: tensor<4xf32>):
+      %e = tensor.empty()
+      %new = linalg.exp ins(%old) outs(%e)
+      cf.br ^again(%new)
+    """
+    is_passed = any(
+        value.op is None and value.block.previous is not None for value in facts.definitions(value_at(read))
+    )
+    return is_passed and facts.is_allocated_since(value_at(write), value_at(read))
 
 
 def _is_computed(part: object) -> bool:

@@ -82,8 +82,8 @@ class Analysis:
         if access.writes:
             sets.append(self._new_write(use))
         if access.exposed_as:
-            sets.append(AliasSet())
-            sets[-1].reads.append(Read(use, (), [self.facts.exposure(access.exposed_as, use[0])]))
+            sets.append(AliasSet(self.facts.timeline.start[use[0]]))
+            sets[-1].reads.append(Read(use, (), [self.facts.timeline.exposure(access.exposed_as, use[0])]))
         optional_write = access.writes and not access.in_place
         obstacle = (self._rule_out(use) if optional_write else None) or self._find_obstacle(sets)
         if obstacle is None:
@@ -106,9 +106,10 @@ class Analysis:
         for group in sets:
             if group.read_only is not None:
                 return Obstacle("read-only", write, group.read_only)
-        for group in sets:
-            if group.shared_write and (reader := next((other.any_read for other in sets if other.any_read), None)):
-                return Obstacle("parallel", group.shared_write, read=reader)
+        for inner in (group.parallel_write for group in sets if group.parallel_write):
+            is_shared = any(group.origin < inner.position for group in sets)
+            if is_shared and (reader := next((group.any_read for group in sets if group.any_read), None)):
+                return Obstacle("parallel", inner.use, read=reader)
         for a, b in combinations(sets, 2):
             for read, hit in a.crossing_pairs(b):
                 if not read.definitions:
@@ -119,7 +120,7 @@ class Analysis:
 
     def _singleton(self, value: Value) -> AliasSet:
         facts = self.facts
-        group = self._sets[value] = AliasSet()
+        group = self._sets[value] = AliasSet(facts.timeline.position(value))
         group.values.append(value)
         group.read_only = None if self.context.is_writable(value) else value
         definitions = facts.definitions(value)
@@ -127,18 +128,17 @@ class Analysis:
             if facts.needs_contents(use):
                 group.any_read = use
                 if definitions:
-                    windows = facts.timeline.windows(facts.timeline.position(definitions[0]), use[0])
-                    group.reads.append(Read(use, definitions, windows))
+                    group.reads.append(Read(use, definitions, facts.timeline.windows(definitions[0], use[0])))
         return group
 
     def _new_write(self, use: Use) -> AliasSet:
-        op, timeline, group = use[0], self.facts.timeline, AliasSet()
-        group.writes.append(Write(use, timeline.start[op]))
+        op, timeline, group = use[0], self.facts.timeline, AliasSet(self.facts.origin(value_at(use)))
+        group.writes += [Write(use, position) for position in timeline.write_positions(op)]
         if self.facts.accesses[use].exclusive:
             group.reads.append(Read(use, (), [(timeline.start[op], timeline.end[op])]))
             group.any_read = use  # it may read back what it wrote
-        if self.context.options.check_parallel_regions and self.facts.is_shared_among_iterations(use):
-            group.shared_write = use
+        if self.context.options.check_parallel_regions and (loop := timeline.parallel_start(op)) >= 0:
+            group.parallel_write = Write(use, loop)
         return group
 
     def _join(self, sets: list[AliasSet]) -> None:

@@ -2,19 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
 from functools import cached_property
 from typing import NamedTuple
 
 from pyopt.bufferize.analysis.footprints import Footprints
-from pyopt.bufferize.analysis.timeline import Timeline, Window
+from pyopt.bufferize.analysis.parts import Parts
+from pyopt.bufferize.analysis.timeline import Timeline
 from pyopt.bufferize.context import Context
-from pyopt.bufferize.interface import WHOLE, Access, is_tensor, tensors, value_at
-from pyopt.bufferize.placement.flow import closure, memrefs
-from pyopt.dialects import tensor
-from pyopt.ir import Op, Use, Value
-from pyopt.ir.dominance import ancestor_in
-from pyopt.ir.traits import ParallelLoop, Terminator
+from pyopt.bufferize.interface import Access, is_tensor, tensors, value_at
+from pyopt.bufferize.placement.flow import closure
+from pyopt.ir import CallLike, Dominance, Op, RegionBranch, Use, Value
+from pyopt.ir.traits import ParallelLoop
+
+_NEVER = 1 << 62
 
 
 class _Lineage(NamedTuple):
@@ -38,11 +38,11 @@ class Facts:
         self.tensor_ops: list[Op] = []
         """The ops that use or define tensors, inner and earlier ones first."""
         self._lineages: dict[Value, _Lineage] = {}
-        self._read: set[Value] = set()
-        self._parts: dict[tuple[Value, Value, Hashable], bool] = {}
+        self._dominance = Dominance()
         for op in self.timeline.post_order:
             self._describe(op)
-        self._find_read_values()
+        self._read = self._find_read_values()
+        self.parts = Parts(context, self.timeline, self.accesses, self.sources)
 
     @cached_property
     def footprints(self) -> Footprints:
@@ -80,9 +80,9 @@ class Facts:
         return _Lineage(tuple(dict.fromkeys(found)), earliest, latest, min(parent.origin for parent in parents))
 
     def _may_define(self, source: Use, result: Value) -> bool:
-        """An op that reads an operand, and need not return it, may return new contents. A call is one such."""
+        """An op that need not return an operand, or a known part of it, may return new contents. A call is one such."""
         access = self.accesses[source]
-        return access.reads is True and result in access.overlaps
+        return result in access.overlaps and (access.reads is True or access.part is None)
 
     def _lineage(self, value: Value) -> _Lineage:
         if value not in self._lineages:  # a block argument
@@ -90,20 +90,16 @@ class Facts:
             self._lineages[value] = _Lineage((value,), here, here, here)
         return self._lineages[value]
 
-    def _find_read_values(self) -> None:
-        pending: list[Value] = []
+    def _find_read_values(self) -> dict[Value, None]:
+        read: list[Value] = []
         feeders: dict[Value, list[Value]] = {}
         for use, access in self.accesses.items():
             if access.reads is True:
-                pending.append(value_at(use))
+                read.append(value_at(use))
             else:
                 for downstream in _read_through(access):
                     feeders.setdefault(downstream, []).append(value_at(use))
-        while pending:
-            value = pending.pop()
-            if value not in self._read:
-                self._read.add(value)
-                pending += feeders.get(value, ())
+        return closure(read, lambda value: feeders.get(value, ()))
 
     def definitions(self, value: Value) -> tuple[Value, ...]:
         """The values whose op, or block, first gives this tensor its contents."""
@@ -118,102 +114,37 @@ class Facts:
         access = self.accesses[use]
         return access.reads is True or any(value in self._read for value in _read_through(access))
 
-    def is_shared_among_iterations(self, write: Use) -> bool:
-        """Whether the operand's buffer comes from outside the parallel loop that holds the op."""
-        return self._lineage(value_at(write)).origin < self.timeline.parallel_start(write[0])
+    def origin(self, value: Value) -> int:
+        """The earliest position from which the value's buffer may come, with no write in between."""
+        return self._lineage(value).origin
+
+    def is_allocated_since(self, value: Value, older: Value) -> bool:
+        """Whether `value` surely has a buffer that is made anew after each definition of `older`."""
+        allocation = self._allocations.get(value)
+        return allocation is not None and self._dominance.is_available(older, allocation)
+
+    @cached_property
+    def _allocations(self) -> dict[Value, Op]:
+        """For the values whose buffer, unless it is a still newer copy, is surely made by one op: that op."""
+        found: dict[Value, Op] = {}
+        for op in self.tensor_ops:
+            model = self.context.model(op)
+            for result in tensors(op.results) if model and not isinstance(op, CallLike | RegionBranch) else ():
+                parents = [value_at(source) for source in self.sources.get(result, ())]
+                if len(parents) == 1 and parents[0] in found:
+                    found[result] = found[parents[0]]
+                elif model and not parents and model.is_new(op, result):
+                    found[result] = op
+        return found
 
     def spoiled_output(self, write: Use) -> Value | None:
         """A shared output of a parallel loop, if the operand is not within a part that the iteration replaces."""
         for output in self.definitions(value_at(write)):
             if output.op is None and ParallelLoop in output.block.region.op.traits:
                 insertions = [use for use in output.uses if self.accesses[use].in_place]
-                if not any(self._replaces(insertion, write) for insertion in insertions):
+                if not any(self.parts.is_replaced(write, insertion) for insertion in insertions):
                     return output
         return None
-
-    def _replaces(self, insertion: Use, write: Use) -> bool:
-        access, written, whole = self.accesses[insertion], value_at(write), value_at(insertion)
-        if access.replaced_by is None:
-            return False
-        if written is whole:  # what has the size of the whole can replace only all of it
-            return insertion[0].operands[access.replaced_by] in self.accesses[write].same
-        return self.lies_in_part(written, whole, access.part)
-
-    def exposure(self, memref: Value, op: Op) -> Window:
-        """From just after the op that makes a memref, to the last use of it or of whatever is made from it."""
-        timeline, block = self.timeline, op.block
-        views = closure([memref], lambda value: [view for user, _ in value.uses for view in memrefs(user.results)])
-        last = timeline.start[op]
-        for user in (user for view in views for user, _ in view.uses):
-            peer = ancestor_in(block.region, user)
-            if peer is None or peer.block is not block or user.successors:
-                return timeline.start[op] + 1, timeline.end[block.region.op]
-            hands_on = Terminator in user.traits or tensors(user.results)
-            last = max(last, timeline.end[block if hands_on else peer])
-        return timeline.start[op] + 1, last
-
-    def is_alias_in_step(self, value: Value, ancestor: Value) -> bool:
-        """Whether `value` may be the buffer of `ancestor`, and is not on any other path a shifted view of it."""
-        limit = self.timeline.position(ancestor)
-        pending, seen = [value], {value}
-        while pending:
-            current = pending.pop()
-            if current is ancestor:
-                continue
-            sources = self.sources.get(current, ()) if self.timeline.position(current) >= limit else ()
-            in_step = [value_at(source) for source in sources if self._keeps_positions(source, current)]
-            if len(in_step) < max(len(sources), 1) and current in self._partial:
-                return False
-            pending += [parent for parent in dict.fromkeys(in_step) if parent not in seen]
-            seen.update(in_step)
-        return ancestor in seen
-
-    def _keeps_positions(self, source: Use, alias: Value) -> bool:
-        access = self.accesses[source]
-        whole = alias in access.same and all(a is b for a, b in access.same_if)
-        return whole and (value_at(source).type is alias.type or isinstance(alias.op, tensor.Cast))
-
-    @cached_property
-    def _partial(self) -> dict[Value, None]:
-        """The values that may be only a part of some buffer."""
-
-        def aliases(value: Value) -> list[Value]:
-            return [alias for use in value.uses if use in self.accesses for alias in self.accesses[use].aliases]
-
-        return closure((part for access in self.accesses.values() for part in access.overlaps), aliases)
-
-    def lies_in_part(self, value: Value, whole: Value, part: Hashable) -> bool:
-        """Whether every path back from `value` through aliases reaches that part of `whole`, in the same order."""
-        key = (value, whole, part)
-        if key not in self._parts:
-            self._parts[key] = self._all_paths_reach(value, whole, part)
-        return self._parts[key]
-
-    def _all_paths_reach(self, value: Value, whole: Value, part: Hashable) -> bool:
-        limit = self.timeline.position(whole)
-        pending, seen = [value], {value}
-        while pending:
-            current = pending.pop()
-            sources = self.sources.get(current, []) if current.op and self.context.model(current.op) else []
-            if current is whole and part == WHOLE and current.op is not None:
-                continue
-            if len(sources) == 1 and self._views(sources[0], whole, part):
-                continue
-            if not sources or self.timeline.position(current) < limit:
-                return False
-            if any(self.accesses[source].reorders for source in sources):
-                return False
-            parents = {value_at(source) for source in sources} - seen
-            seen |= parents
-            pending += parents
-        return True
-
-    def _views(self, use: Use, whole: Value, part: Hashable) -> bool:
-        access = self.accesses[use]
-        return value_at(use) is whole and access.part == part and not access.writes
-
-
-_NEVER = 1 << 62
 
 
 def _read_through(access: Access) -> tuple[Value, ...]:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from pyopt.bufferize.interface import Access, Box, tensors, value_at
-from pyopt.ir import Op, Use, Value
+from pyopt.ir import DestinationStyle, Op, TensorType, Use, Value
 
 
 class _Place(NamedTuple):
@@ -27,7 +27,7 @@ class Footprints:
                 continue
             (source,) = sources[result]
             access, parent = accesses[source], value_at(source)
-            if result in access.same and not access.same_if and result.type is parent.type:
+            if result in access.same and not access.same_if and _has_shape_of(result, parent):
                 self._places[result] = self._place(parent)
             elif result in access.overlaps and access.box is not None:
                 self._places[result] = self._narrowed(parent, access.box)
@@ -47,6 +47,12 @@ class Footprints:
         """A box within a slice has the slice's coordinates, so only the outermost box is kept."""
         place = self._place(value)
         return place if place.box is not None else _Place(place.root, box)
+
+
+def _has_shape_of(result: Value, operand: Value) -> bool:
+    """A reshape, or a call of one, may change dynamic sizes and keep the type."""
+    is_static = isinstance(result.type, TensorType) and not result.type.dynamic_dims
+    return result.type is operand.type and (is_static or isinstance(result.op, DestinationStyle))
 
 
 def _apart(a: range, b: range) -> bool:

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from typing import TypeAlias
 
+from pyopt.bufferize.analysis.branches import Branches
 from pyopt.bufferize.context import Context
-from pyopt.ir import Block, Dominance, Op, Region, Unregistered, Value, reverse_post_order
+from pyopt.bufferize.interface import tensors
+from pyopt.bufferize.placement.flow import closure, memrefs
+from pyopt.ir import Block, Op, Region, Unregistered, Value
 from pyopt.ir.dominance import ancestor_in
-from pyopt.ir.traits import ExclusiveRegions, Loop, ParallelLoop
+from pyopt.ir.traits import ExclusiveRegions, Loop, ParallelLoop, Terminator
 
 Window: TypeAlias = tuple[int, int]
 """The positions from the first to the second, both included."""
@@ -24,8 +26,9 @@ class Timeline:
         self._context = context
         self._nests: dict[Block, tuple[Block, ...]] = {}
         self._loops: set[Op] = set()
-        self._dominance = Dominance()
-        self._reachable: dict[tuple[Block, Block | None], set[Block]] = {}
+        self._branches: dict[Region, Branches] = {}
+        """For the regions that have several blocks."""
+        self._follows_paths = context.options.precise_analysis
         self._number(root, ())
 
     def _number(self, op: Op, nest: tuple[Block, ...]) -> None:
@@ -34,7 +37,9 @@ class Timeline:
         if op.regions and self._may_repeat(op):
             self._loops.add(op)
         for region in op.regions:
-            for block in blocks_in_dominance_order(region):
+            if region.first is not region.last:
+                self._branches[region] = Branches(region)
+            for block in self._branches[region].blocks if region in self._branches else region:
                 start[block] = len(start)
                 inner = self._nests[block] = (*nest, block)
                 for nested in self._context.members(block):
@@ -61,8 +66,8 @@ class Timeline:
             block = a.block
             if self.holds(block, at):
                 return self.start[a] < at
-            if not block.region.has_one_block and (peer := ancestor_in(block.region, b)):
-                return self._dominance.tree(block.region).dominates(block, peer.block)
+            if block.region in self._branches and (peer := ancestor_in(block.region, b)):
+                return self._branches[block.region].dominates(block, peer.block)
             a = block.region.op
         return False
 
@@ -83,10 +88,10 @@ class Timeline:
                 return False
             if owner in self._loops and not self.start[owner] < defined <= self.end[owner]:
                 return True
-            if not block.region.has_one_block and (peer := ancestor_in(block.region, write)):
-                barrier = self._block_in(block.region, definition)
-                if self._reaches(block, peer.block, barrier) and self._reaches(peer.block, block, barrier):
-                    return True
+            branches = self._branches.get(block.region)
+            peer = branches and ancestor_in(block.region, write)
+            if branches and peer and branches.share_cycle(block, peer.block, self._block_in(block.region, definition)):
+                return True
         return False
 
     def may_intervene(self, argument: Value, write: Op, read: Op) -> bool:
@@ -95,15 +100,21 @@ class Timeline:
         if self.holds(home, self.start[write]):
             return True
         writer, reader = ancestor_in(home.region, write), ancestor_in(home.region, read)
-        if writer is None or reader is None or not self._reaches(home, writer.block, None):
+        if writer is None or reader is None:
             return False
-        return writer.block is reader.block or self._reaches(writer.block, reader.block, home)
+        branches = self._branches[home.region]
+        return branches.dominates(home, writer.block) and (
+            writer.block is reader.block or branches.reaches(writer.block, reader.block, home)
+        )
 
-    def is_cut_off(self, read: Op, write: Op) -> bool:
-        """Whether the two lie in different blocks of one region, and no branches lead from the write to the read."""
+    def is_cut_off(self, read: Op, write: Op, definition: Value) -> bool:
+        """Whether the two lie in different blocks of a region, and no path from the write avoids the definition."""
         for reader, writer in zip(self._nests[read.block], self._nests[write.block], strict=False):
             if reader is not writer:
-                return reader.parent is writer.parent and not self._reaches(writer, reader, None)
+                region = reader.region
+                return region is writer.region and not self._branches[region].reaches(
+                    writer, reader, self._block_in(region, definition)
+                )
         return False
 
     def parallel_start(self, op: Op) -> int:
@@ -114,45 +125,66 @@ class Timeline:
                 return self.start[owner]
         return -1
 
-    def windows(self, defined: int, read: Op) -> list[Window]:
-        """Where a write must lie to have any chance of coming between a definition's position and a read."""
+    def write_positions(self, write: Op) -> list[int]:
+        """Its own, and an echo for each block around it that fails to dominate a later one.
+
+        To MLIR, a write comes after every definition that it does not dominate. An echo says from where on that is so.
+        Echoes lie beyond all real positions, so that a window can take in these writes and no other early ones.
+        """
+        positions = [self.start[write]]
+        for block in self._nests[write.block] if self._branches and not self._follows_paths else ():
+            branches = self._branches.get(block.region)
+            if branches and (last := branches.last_dominated[block]) is not branches.blocks[-1]:
+                positions.append(self._echo(self.end[last]))
+        return positions
+
+    def windows(self, definition: Value, read: Op) -> list[Window]:
+        """Where a write must lie to have any chance of coming between a definition and a read."""
         start, end = self.start, self.end
         windows: list[Window] = []
-        first = defined
+        first = defined = self.position(definition)
         for block in self._nests[read.block]:
             region = block.region
-            owner = region.op
-            branches = region.first is not region.last
-            if branches or (len(owner.regions) > 1 and ExclusiveRegions not in owner.traits):
+            owner, branches = region.op, self._branches.get(region)
+            if len(owner.regions) > 1 and ExclusiveRegions not in owner.traits:
                 windows += (start[owner], start[block]), (end[block] + 1, end[owner])
             elif owner.operands and start[owner] < defined:
                 windows.append((start[owner], start[owner]))  # what a loop writes, it writes all along
-            if defined < start[block]:
-                if branches or owner in self._loops:
+            if branches and not self._follows_paths:
+                windows += self._side_windows(definition, block, branches)
+            if defined < start[region.entry]:
+                if owner in self._loops:
                     return [*windows, (first, end[owner])]
                 if ExclusiveRegions in owner.traits:
                     windows.append((first, start[owner]))
-                    first = start[block]
+                    first = start[region.entry]
+            if branches and defined < start[block] and block in branches.cycle_end:
+                return [*windows, (first, end[branches.cycle_end[block]])]
         return [*windows, (first, end[read])]
+
+    def _side_windows(self, definition: Value, reader: Block, branches: Branches) -> list[Window]:
+        """MLIR follows no paths, so a write in a block to the side of the definition or of the read counts too."""
+        defined, entry = self.position(definition), self.start[branches.blocks[0]]
+        if definition.op is None and defined >= entry:  # `may_intervene` does follow them
+            return []
+        later = self.end[branches.last_dominated[reader]] + 1, self.end[branches.blocks[-1]]
+        return [(self._echo(entry), self._echo(defined)), later]
+
+    def exposure(self, memref: Value, op: Op) -> Window:
+        """From just after the op that makes a memref, to the last use of it or of whatever is made from it."""
+        block = op.block
+        views = closure([memref], lambda value: [view for user, _ in value.uses for view in memrefs(user.results)])
+        last = self.start[op]
+        for user in (user for view in views for user, _ in view.uses):
+            peer = ancestor_in(block.region, user)
+            if peer is None or peer.block is not block or user.successors:
+                return self.start[op] + 1, self.end[block.region.op]
+            hands_on = Terminator in user.traits or tensors(user.results)
+            last = max(last, self.end[block if hands_on else peer])
+        return self.start[op] + 1, last
+
+    def _echo(self, position: int) -> int:
+        return len(self.start) + position
 
     def _block_in(self, region: Region, value: Value) -> Block | None:
         return next((block for block in self._nests[value.block] if block.parent is region), None)
-
-    def _reaches(self, source: Block, target: Block, barrier: Block | None) -> bool:
-        """Whether one or more branches lead from `source` to `target` without entering `barrier`."""
-        if (source, barrier) not in self._reachable:
-            seen: set[Block] = set()
-            pending = [source]
-            while pending:
-                fresh = set(pending.pop().successors) - seen - {barrier}
-                seen |= fresh
-                pending += fresh
-            self._reachable[source, barrier] = seen
-        return target in self._reachable[source, barrier]
-
-
-def blocks_in_dominance_order(region: Region) -> Iterator[Block]:
-    """All blocks, with the unreachable ones last."""
-    if region.first is region.last:
-        return iter(region)
-    return iter(dict.fromkeys([*reverse_post_order(region), *region]))

@@ -106,8 +106,8 @@ class _Return(Model):
 class _Call(Model):
     def access(self, op: func.Call, index: int, context: Context) -> Access:
         summary = _summary(op, context)
-        same = tuple(op.results[result] for result, argument in summary.same.items() if argument == index)
-        overlaps = tuple(op.results[result] for result, arguments in summary.overlaps.items() if index in arguments)
+        same = tuple(op.results[result] for result in summary.same.get(index, ()))
+        overlaps = tuple(op.results[result] for result in summary.overlaps.get(index, ()))
         writes = index in summary.writes
         return Access(index in summary.reads, writes, same, overlaps, exclusive=writes, reorders=bool(overlaps))
 
@@ -124,9 +124,7 @@ class _Call(Model):
 
     def rewrite(self, op: func.Call, rewriter: BufferRewriter) -> None:
         signature = _signature(_callee(op, rewriter.context), rewriter.types)
-        indices = range(len(op.operands))
-        unread = set(indices) - _summary(op, rewriter.context).reads
-        rewriter.coerce_operands(op, indices, signature.inputs, _OTHER_LAYOUT, unread)
+        rewriter.coerce_operands(op, range(len(op.operands)), signature.inputs, _OTHER_LAYOUT)
         call = rewriter.insert(op.create(op.operands, signature.results, op.properties, op.attributes))
         wanted = [rewriter.types[old] if is_tensor(old) else old.type for old in op.results]
         pairs = zip(call.results, wanted, strict=True)

@@ -8,7 +8,7 @@ from functools import reduce
 from pyopt import ir
 from pyopt.bufferize.context import Context
 from pyopt.bufferize.destination import DestinationModel, tied_result
-from pyopt.bufferize.interface import MODELS, WHOLE, Access
+from pyopt.bufferize.interface import MODELS, WHOLE, Access, tensors
 from pyopt.bufferize.models._elements import tabulate
 from pyopt.bufferize.rewriter import BufferRewriter
 from pyopt.dialects import arith, linalg, memref, scf
@@ -24,7 +24,8 @@ class _Structured(DestinationModel):
         reads = op.payload_uses(index) or not _writes_every_element(op, index)
         if isinstance(op, linalg.Copy):
             return Access(reads, True, op.results, elementwise=elementwise, part=WHOLE, replaced_by=0)
-        return Access(reads, True, (tied_result(op, index),), elementwise=elementwise)
+        exclusive = any(tensors(nested.results) for member in op.payload for nested in member.walk())
+        return Access(reads, True, (tied_result(op, index),), exclusive=exclusive, elementwise=elementwise)
 
 
 def _writes_every_element(op: linalg.Structured, index: int) -> bool:

@@ -18,9 +18,10 @@ from pyopt.bufferize.models._control import (
     require_carried,
 )
 from pyopt.bufferize.rewriter import BufferRewriter
+from pyopt.bufferize.shared_outputs import may_repeat
 from pyopt.dialects import scf
 from pyopt.dialects.arith import constant_integer
-from pyopt.ir import Region, Use, Value
+from pyopt.ir import Region, Use, Value, element_of
 
 MODELS.register(scf.If, scf.IndexSwitch, scf.ExecuteRegion)(ChoiceModel)
 MODELS.register(scf.Yield, scf.Condition)(YieldModel)
@@ -38,7 +39,7 @@ class _While(ChoiceModel):
     """A buffer stays at its position all the way round the loop, or else `scf.condition` hands on a copy."""
 
     def access(self, op: scf.While, index: int, context: Context) -> Access:
-        if index >= len(op.results) or op.results[index].type is not op.inits[index].type:
+        if index >= len(op.results) or not _may_be_one_buffer(op.inits[index], op.results[index]):
             return Access(reads=True, writes=True, exclusive=True)
         first_half = (op.before_block.arguments[index], op.condition_op.values[index])
         second_half = (op.after_block.arguments[index], op.yielded[index])
@@ -68,6 +69,11 @@ class _While(ChoiceModel):
             yield from ((op.after_block.terminator, index) for index in not_owned(op, op.yielded, after, analysis))
 
 
+def _may_be_one_buffer(a: Value, b: Value) -> bool:
+    """Casts and reshapes change all of a type but its element."""
+    return is_tensor(a) and is_tensor(b) and element_of(a.type) is element_of(b.type)
+
+
 @MODELS.register(scf.Forall)
 class _Forall(Model):
     def access(self, op: scf.Forall, index: int, context: Context) -> Access:
@@ -75,10 +81,7 @@ class _Forall(Model):
         return Access(reads=True, writes=True, same=(result,), exclusive=True)
 
     def repeats(self, op: scf.Forall) -> bool:
-        bounds = [list(map(constant_integer, loop)) for loop in zip(op.lower, op.upper, op.step, strict=True)]
-        return any(
-            lower is None or upper is None or step is None or lower + step < upper for lower, upper, step in bounds
-        )
+        return may_repeat(op)
 
     def buffer_type(self, op: scf.Forall, value: Value, types: BufferTypes) -> BufferType:
         return types[op.inits[value.index if value.op else value.index - op.rank]]

@@ -7,8 +7,8 @@ from pyopt.bufferize.context import Context
 from pyopt.bufferize.destination import DestinationModel
 from pyopt.bufferize.explanations import Reason
 from pyopt.bufferize.interface import MODELS, READ, Access, Model
-from pyopt.bufferize.models._parts import covers_whole, element_box, part_key, slice_box
 from pyopt.bufferize.rewriter import BufferRewriter
+from pyopt.bufferize.slices import covers_whole, element_box, part_key, slice_box
 from pyopt.dialects import memref, tensor
 from pyopt.dialects.arith import constant_integer
 

@@ -8,8 +8,8 @@ from pyopt.bufferize.buffer_types import BufferTypes, cast_type
 from pyopt.bufferize.context import Context
 from pyopt.bufferize.explanations import Reason
 from pyopt.bufferize.interface import MODELS, READ, Access, BufferType, Model
-from pyopt.bufferize.models._parts import element_box, part_key, slice_box
 from pyopt.bufferize.rewriter import BufferRewriter
+from pyopt.bufferize.slices import element_box, part_key, slice_box
 from pyopt.bufferize.unranked import measure
 from pyopt.dialects import func, memref, tensor
 from pyopt.dialects.arith import constant_integer
@@ -149,6 +149,8 @@ def _densified_unranked(source: Value, rewriter: BufferRewriter) -> Value:
     rank = rewriter.emit(memref.Rank(source))
     shape, count = measure(rewriter, source, rank, rewriter.allocate(MemRefType((None,), INDEX), [rank]))
     flat = rewriter.allocate(MemRefType((None,), type.element, None, type.space), [count])
-    rewriter.explain(source, _HAS_GAPS, allocates=True, copies=True)
-    rewriter.insert(memref.Copy(source, rewriter.emit(memref.Reshape(flat, shape, type))))
+    is_read = (rewriter.op, 0) not in rewriter.unread
+    rewriter.explain(source, _HAS_GAPS, allocates=True, copies=is_read)
+    if is_read:
+        rewriter.insert(memref.Copy(source, rewriter.emit(memref.Reshape(flat, shape, type))))
     return flat

@@ -1,8 +1,8 @@
-"""Keys that are equal for two slices only if the slices are."""
+"""What the indices of slices show: that two are equal, that one holds another, or which elements they have."""
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Sequence
 
 from pyopt.bufferize.interface import Box
 from pyopt.dialects import tensor
@@ -39,6 +39,20 @@ def covers_whole(op: tensor.Slice) -> bool:
         size is not None and tuple(map(constant_integer, triple)) == (0, size, 1)
         for size, triple in zip(op.whole.type.shape, triples, strict=True)
     )
+
+
+def holds_box(
+    op: tensor.Slice, offsets: Sequence[MixedIndex], sizes: Sequence[MixedIndex], strides: Sequence[MixedIndex]
+) -> bool:
+    """Whether the slice is known to have every element of another slice of the same tensor."""
+    for dim, extent in enumerate(op.whole.type.shape):
+        outer = [_index_key(index[dim], _MAX_DEPTH) for index in (op.offsets, op.sizes, op.strides)]
+        inner = [_index_key(index[dim], _MAX_DEPTH) for index in (offsets, sizes, strides)]
+        is_all = outer == [0, (op.whole, dim) if extent is None else extent, 1]
+        is_first = inner[:2] == [outer[0], 1]
+        if not (inner == outer or is_all or is_first):
+            return False
+    return True
 
 
 def _index_key(index: MixedIndex, depth: int) -> Hashable:
