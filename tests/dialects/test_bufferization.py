@@ -36,7 +36,7 @@ def test_every_op_prints_as_upstream():
         (f"bufferization.alloc_tensor() : {T}", "needs 1 dynamic size"),
         (f"bufferization.alloc_tensor(%i) copy(%t) : {T}", "cannot be given any"),
         ("bufferization.alloc_tensor() copy(%t) : tensor<2xf32>", "to be tensor<2xf32>"),
-        (f"{MATERIALIZE} %t in %t : ({T}, {T}) -> ()", "must have a result"),
+        (f"{MATERIALIZE} %t in %t : ({T}, {T}) -> ()", "one result for each tensor"),
         (f"{MATERIALIZE} %t in %m : ({T}, {M}) -> ()", "must be 'writable'"),
         (f"{MATERIALIZE} %t in restrict %t : ({T}, {T}) -> {T}", "only when its destination is a memref"),
         (f"bufferization.to_tensor %m : {M} to tensor<2xf32>", "same shape"),
@@ -56,3 +56,19 @@ def test_materializing_writes_only_to_a_memref():
     )
     assert into_memref.effects() == [(ir.Effect.WRITE, into_memref.dest)]
     assert ir.has_no_effects(into_tensor)
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("func.func @f(%t: i1 {bufferization.writable = 1}) { return }", "true or false"),
+        ("func.func private @f(i1 {bufferization.writable = true})", "has no body"),
+        ('func.func private @f(i1 {bufferization.access = "rw"})', "read-write"),
+        ("func.func private @f(i1 {bufferization.buffer_layout = 1})", "affine map"),
+        ("func.func private @f(i1 {bufferization.writeable = true})", "does not define"),
+        ("func.func private @f() attributes {bufferization.escape}", "does not define"),
+        ("%0 = arith.constant {bufferization.manual_deallocation} 1", "neither allocates nor frees"),
+    ],
+)
+def test_invalid_attribute_is_rejected(text, words):
+    assert_rejected(text, words)

@@ -24,7 +24,10 @@ def test_prints_as_upstream():
     [
         ("func.func @f()", "must be private"),
         ("func.func @f() -> f32 {\nreturn } // here", "returns (f32)"),
-        ("func.func @f(%x: f32, i1) { return }", "all of its arguments or none"),
+        ("func.func @f(%x: f32,\ni1) { return } // here", "all of its arguments or none"),
+        ("func.func private @f(f32,\n%x: i1) // here", "all of its arguments or none"),
+        ('func.func @f() attributes {sym_visibility = "private"}', "before its name"),
+        ("func.func private @f() {}", "empty body"),
         ("func.func private @f(f32 {plain})", "dialect prefix"),
         ("func.func @f() {\ncall @g() : () -> () return } // here", "not defined"),
         ("func.func @f() {\ncall @f() : () -> f32 return } // here", "@f has the type () -> ()"),

@@ -3,6 +3,7 @@ import random
 import pytest
 
 import pyopt
+from pyopt import ir
 from pyopt.ir.dominance import DominatorTree
 from tests.support import assert_rejected, parse
 
@@ -67,3 +68,25 @@ def test_long_chains_need_no_recursion():
     blocks = "".join(f"^b{i}: %v{i + 1} = arith.addi %v{i}, %v{i} : i1  cf.br ^b{i + 1}\n" for i in range(3000))
     module = parse(f"func.func @f(%v0: i1) {{ cf.br ^b0\n{blocks} ^b3000: return }}")
     assert str(module.clone()).count("arith.addi") == 3000
+
+
+class Update(ir.DestinationStyle, name="verified.update"):
+    source = ir.Operand()
+    dest = ir.Operand()
+    result = ir.OptionalResult()
+    destination_field = "dest"
+
+
+@pytest.mark.parametrize(
+    ("dest", "result"), [("tensor<2xi8>", None), ("tensor<2xi8>", "tensor<?xi8>"), ("memref<2xi8>", "memref<2xi8>")]
+)
+def test_the_results_of_any_destination_style_op_must_match_its_destinations(dest, result):
+    op = f'"verified.update"(%x, %x) : ({dest}, {dest}) -> ({result or ""})'
+    assert_rejected(f"func.func @f(%x: {dest}) {{ {op} return }}", "one result for each tensor")
+
+
+def test_a_destination_style_op_has_effects_only_on_its_memrefs():
+    tensor, buffer = ir.Block([ir.TensorType((2,), ir.I8), ir.MemRefType((2,), ir.I8)]).arguments
+    assert ir.has_no_effects(Update(tensor, tensor, tensor.type))
+    assert Update(buffer, tensor, tensor.type).effects() == [(ir.Effect.READ, buffer)]
+    assert Update(tensor, buffer).effects() == [(ir.Effect.READ, buffer), (ir.Effect.WRITE, buffer)]

@@ -15,6 +15,11 @@ module {
     ^entry(%x: i1 loc("argument")):
       "a.c"() {l = loc("attribute"("shared"))} : () -> () loc("shared")
     }) {m = affine_map<(i) -> (i)>} : () -> () loc(#late)
+    %mask = vector.constant_mask [1] : vector<2xi1> loc("mask")
+    %1 = vector.mask %mask {
+      %any = vector.reduction <or>, %mask : vector<2xi1> into i1 loc("masked")
+      vector.yield %any : i1 loc("masking")
+    } : vector<2xi1> -> i1 loc("masking")
     return %0 : i32 loc(unknown)
   } loc("function")
 } loc("module")
@@ -33,6 +38,9 @@ module {
         'func.func @f() { builtin.module { module {} }  "a.b"() ({ builtin.module {} }) : () -> ()  return }',
         '!t = f32  #a = 1.0 : !t  #b = #a  "a.b"() {a = tensor<2x!t, #b>} : () -> ()',
         '"func.func"() ({}) {sym_name = "a", function_type = () -> (), sym_visibility = "private"} : () -> ()',
+        '%0 = "memref.alloc"() {operand_segment_sizes = array<i32: 0, 0>} : () -> memref<f32>',
+        'func.func @f(%x: index) { %0 = index.cmp "eq"(%x, %x)  %1 = gpu.thread_id "x"  %2 = gpu.block_id #gpu<dim y>  return }',
+        "gpu.module @m [#nvvm.target<O = 3, verifyTarget = false>] {}",
         'func.func @f(%x: i8) { %0 = arith.cmpi "slt", %x, %x : i8  return }',
         "func.func @f(%v: vector<2xi8>) { %0 = vector.reduction #vector.kind<add>, %v : vector<2xi8> into i8  return }",
         """"a.b"() {a = dense_resource<k.1> : tensor<1xi8>} : () -> ()
@@ -52,6 +60,15 @@ def test_prints_as_upstream(text):
 def test_debug_info(flags, options):
     printed = print_op(parse(LOCATED), PrintOptions(debug_info=True, **options))
     assert printed.strip() == mlir_opt(LOCATED, "--mlir-print-debuginfo", *flags)
+
+
+def test_an_unknown_property_is_dropped_as_upstream_drops_it_but_with_a_warning():
+    warnings = []
+    with ir.handling_diagnostics(warnings.append):
+        assert_prints_as_upstream('"builtin.module"() <{sym_nam = "a"}> ({^a:}) : () -> ()')
+    assert [warning.message for warning in warnings] == [
+        "'builtin.module' has no property 'sym_nam', so it is dropped; did you mean 'sym_name'?"
+    ]
 
 
 def test_the_resources_of_other_dialects_are_kept():
@@ -93,6 +110,9 @@ def test_invalid_ir_can_still_be_printed():
         ('"a.b"() // here\n\n"a.c"() : () -> ()', "expected ':'"),
         ("module { // here\n\n", "the end of the input"),
         ("module {} loc(#absent)", "not defined as a location"),
+        ("#a = array<i1: 1>", "true and false"),
+        ("#a = dense<[]> : tensor<0x4xi8>", "do not have the shape"),
+        ("module attributes {linalg.mine} {}", "does not define"),
         ("#a = 1\n#a = 2 // here", "already defined"),
         ("{-# other: {} #-}", "not a section 'other'"),
         ('{-# dialect_resources: {builtin: {\nk: "0x03000000" // here\n}} #-}', "power of two"),

@@ -6,9 +6,8 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from pyopt import ir
-from pyopt.dialects._functions import listed
 from pyopt.ir import Block, Edge, Op, Type, Value
-from pyopt.ir.diagnostics import counted
+from pyopt.ir.diagnostics import counted, listed
 from pyopt.ir.traits import AllocationScope, ExclusiveRegions, Loop, ParallelLoop, RecursiveEffects, ReturnLike
 from pyopt.syntax import Argument, Directive, Draft, Name, Printer
 

@@ -44,7 +44,7 @@ class DeviceTarget(ir.DialectAttribute):
         return value.value
 
     def print(self, spell: ir.Spell) -> str:
-        texts = [f"{key} = {it.value if isinstance(it, ir.IntegerAttr) else spell(it)}" for key, it in self.settings]
+        texts = [f"{key} = {spell(it).removesuffix(' : i64')}" for key, it in self.settings]
         return f"<{', '.join(texts)}>" if texts else ""
 
 

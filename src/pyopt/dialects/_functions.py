@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from pyopt.ir import ArrayAttr, Attribute, DictionaryAttr, FunctionLike, FunctionType, Op, Type, kinds
-from pyopt.ir.diagnostics import counted
+from pyopt.ir.diagnostics import counted, listed
+from pyopt.ir.registry import ARGUMENT_CHECKS, check_attributes
 from pyopt.syntax import Argument, Directive, Draft, Printer
 
 ATTRIBUTE_LISTS = kinds.ArrayOf(kinds.Attr("a dictionary", DictionaryAttr))
@@ -33,7 +34,7 @@ class Signature(Directive):
     rule = """
         "(" items{parameter} ")" ["->" signature_results]
         parameter: argument | unnamed_parameter | word{"..."}
-        unnamed_parameter: TYPE [DICTIONARY] [LOCATION]
+        unnamed_parameter: next_token TYPE [DICTIONARY] [LOCATION]
         signature_results: "(" items{signature_result} ")" | TYPE
         signature_result: TYPE [DICTIONARY]
     """
@@ -51,9 +52,13 @@ class Signature(Directive):
         parameters, results = children
         variadic = parameters[-1:] == ["..."] and bool(parameters.pop())
         named = [parameter for parameter in parameters if isinstance(parameter, Argument)]
-        if "..." in parameters or len(named) not in (0, len(parameters)):
-            raise draft.error("must name all of its arguments or none, and '...' must come last")
-        inputs = [(p.type, p.attributes) for p in named] or parameters
+        if "..." in parameters:
+            raise draft.error("must have '...' last among its arguments")
+        for odd in parameters:
+            if isinstance(odd, Argument) != isinstance(parameters[0], Argument):
+                position = odd.location if isinstance(odd, Argument) else odd[0]
+                raise draft.error("must name all of its arguments or none", position)
+        inputs = [(p.type, p.attributes) for p in named] or [parameter[1:] for parameter in parameters]
         outputs = [(results, None)] if isinstance(results, Type) else results or []
         draft.arguments = named
         draft.fields["function_type"] = self.make_type(draft, [i[0] for i in inputs], [o[0] for o in outputs], variadic)
@@ -95,6 +100,8 @@ def verify_function(op: FunctionLike, extra_arguments: bool = False) -> None:
         for key in entries:
             if "." not in key:
                 raise op.error(f"takes only argument and result attributes with a dialect prefix, unlike '{key}'")
+    for entries in op.argument_attributes():
+        check_attributes(op, entries, ARGUMENT_CHECKS)
     if not op.is_external:
         arguments = op.regions[0].entry.argument_types
         if arguments[: len(signature.inputs) if extra_arguments else None] != signature.inputs:
@@ -105,7 +112,3 @@ def verify_call(op: Op, arguments: Sequence[Type], callee: FunctionType, name: s
     called = FunctionType(tuple(arguments), op.result_types)
     if called is not callee:
         raise op.error(f"has the type {called}, but {name} has the type {callee}")
-
-
-def listed(types: Sequence[Type]) -> str:
-    return f"({', '.join(map(str, types))})"

@@ -21,6 +21,7 @@ from pyopt.ir import (
 )
 from pyopt.ir.constraints import AnyMemRef, AnyTensor, Bool, Index, RankedTensor, instance_of
 from pyopt.ir.diagnostics import counted
+from pyopt.ir.registry import ARGUMENT_CHECKS, ATTRIBUTE_CHECKS, refuse_attribute
 from pyopt.ir.traits import Pure
 
 __all__ = ["AllocTensor", "Clone", "Dealloc", "DeallocTensor", "MaterializeInDestination", "ToBuffer", "ToTensor"]
@@ -73,8 +74,6 @@ class MaterializeInDestination(ir.DestinationStyle, name="bufferization.material
     def verify(self) -> None:
         source, dest = self.source.type, self.dest.type
         into_memref = isinstance(dest, ir.MEMREF_TYPES)
-        if into_memref == (self.result is not None):
-            raise self.error(f"must have {'no' if into_memref else 'a'} result when its destination is {dest}")
         if into_memref and not self.writable:
             raise self.error(f"must be 'writable' when its destination is {dest}")
         if not into_memref and (self.restrict or self.writable):
@@ -144,3 +143,36 @@ class Dealloc(Op, name="bufferization.dealloc"):
             raise self.error(
                 f"has {counted(len(self.memrefs), 'memref')}, but {counted(len(self.conditions), 'condition')}"
             )
+
+
+def _check_manual(op: Op, key: str, attribute: ir.Attribute) -> None:
+    if not any(effect in (Effect.ALLOCATE, Effect.FREE) for effect, _ in op.effects()):
+        raise op.error(f"neither allocates nor frees, so it cannot have '{key}'")
+
+
+def _check_writable(op: Op, key: str, attribute: ir.Attribute) -> None:
+    if attribute not in (ir.TRUE, ir.FALSE):
+        raise op.error(f"needs '{key}' to be true or false, not {attribute}")
+    if op.regions[0].empty:
+        raise op.error(f"has no body, so its arguments cannot have '{key}'")
+
+
+def _check_access(op: Op, key: str, attribute: ir.Attribute) -> None:
+    if attribute not in map(ir.StringAttr, ("none", "read", "write", "read-write")):
+        raise op.error(f"""needs '{key}' to be "none", "read", "write" or "read-write", not {attribute}""")
+
+
+def _check_layout(op: Op, key: str, attribute: ir.Attribute) -> None:
+    if not isinstance(attribute, ir.AffineMap | ir.StridedLayout | ir.OpaqueAttr):
+        raise op.error(f"needs '{key}' to be an affine map or a strided layout, not {attribute}")
+
+
+ATTRIBUTE_CHECKS.update({"bufferization": refuse_attribute, "bufferization.manual_deallocation": _check_manual})
+ARGUMENT_CHECKS.update(
+    {
+        "bufferization": refuse_attribute,
+        "bufferization.writable": _check_writable,
+        "bufferization.access": _check_access,
+        "bufferization.buffer_layout": _check_layout,
+    }
+)

@@ -7,9 +7,9 @@ from typing import Any
 from pyopt import ir
 from pyopt.dialects import llvm
 from pyopt.dialects._devices import DeviceTarget, Register, target_defaults
-from pyopt.dialects._functions import listed
 from pyopt.ir import Flag, Op, Operand, Operands, OptionalOperand, Property, Result, kinds
 from pyopt.ir.constraints import exactly
+from pyopt.ir.diagnostics import listed
 from pyopt.syntax import Directive, Draft, Printer
 
 __all__ = [
@@ -20,7 +20,9 @@ __all__ = [
 
 
 class Target(DeviceTarget, mnemonic="#nvvm.target"):
-    defaults = target_defaults(triple="nvptx64-nvidia-cuda", chip="sm_50", features="+ptx60")
+    defaults = target_defaults(triple="nvptx64-nvidia-cuda", chip="sm_50", features="+ptx60") | {
+        "verifyTarget": ir.TRUE
+    }
 
 
 # fmt: off

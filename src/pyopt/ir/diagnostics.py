@@ -100,6 +100,11 @@ def counted(number: int, noun: str) -> str:
     return f"{number} {noun}{'' if number == 1 else 's'}"
 
 
+def listed(types: Iterable[object]) -> str:
+    """`(f32, i1)`."""
+    return f"({', '.join(map(str, types))})"
+
+
 def _place(location: Location) -> str:
     if isinstance(location, FileLoc):
         return f"{_printable(location.file)}:{location.line}:{location.column or 0}: "

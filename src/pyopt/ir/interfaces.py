@@ -8,10 +8,11 @@ from typing import TYPE_CHECKING, ClassVar, NamedTuple
 from pyopt.ir.attribute import Attribute
 from pyopt.ir.attributes import ArrayAttr, DictionaryAttr, StringAttr, SymbolRefAttr
 from pyopt.ir.blocks import Region
+from pyopt.ir.effects import Effect
 from pyopt.ir.fields import OperandGroups
 from pyopt.ir.operation import Op
 from pyopt.ir.traits import AllocationScope, Isolated, Terminator
-from pyopt.ir.types import FunctionType
+from pyopt.ir.types import MEMREF_TYPES, FunctionType
 from pyopt.ir.values import Value
 
 
@@ -71,13 +72,24 @@ class ViewLike(Op):
 
 
 class DestinationStyle(Op):
-    """An op that updates some operands: in place for memrefs, and into one result each for tensors."""
+    """An op that updates some operands: in place for memrefs, and into one result each for tensors.
+
+    Unless it states other effects, it reads all its memrefs, writes those that are destinations, and does no more.
+    """
 
     destination_field: ClassVar[str]
 
     @property
     def destination_indices(self) -> range:
         return self.operand_indices(self.destination_field)
+
+    def effects(self) -> Sequence[tuple[Effect, Value | None]]:
+        stated = super().effects()
+        if (Effect.UNKNOWN, None) not in stated:
+            return stated
+        accesses = [(Effect.READ, operand) for operand in self.operands]
+        accesses += [(Effect.WRITE, self.operands[index]) for index in self.destination_indices]
+        return [(effect, value) for effect, value in accesses if isinstance(value.type, MEMREF_TYPES)]
 
 
 class Symbol(Op):

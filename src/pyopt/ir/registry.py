@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import cache
 from importlib import import_module
 from importlib.util import find_spec
-from typing import TYPE_CHECKING, Any, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, TypeAlias, TypeVar
 
 if TYPE_CHECKING:
+    from pyopt.ir.attribute import Attribute
     from pyopt.ir.operation import Op
 
 T = TypeVar("T")
@@ -22,8 +23,12 @@ BUILTIN_DIALECTS = (
 OP_CLASSES: dict[str, type[Op]] = {}
 """The ops of the dialects loaded so far."""
 
-ATTRIBUTE_CHECKS: dict[str, Callable[[Op, str], None]] = {}
-"""By name, the checks of the discardable attributes that dialects define. Each is given the op and the name."""
+AttributeChecks: TypeAlias = dict[str, Callable[["Op", str, "Attribute"], None]]
+"""By an attribute's name, or else by its dialect. A check is given the op, the name and the attribute."""
+ATTRIBUTE_CHECKS: AttributeChecks = {}
+"""For the discardable attributes of any op."""
+ARGUMENT_CHECKS: AttributeChecks = {}
+"""For the attributes of a function's arguments."""
 
 
 def dialect_of(name: str) -> str:
@@ -37,6 +42,19 @@ def load_dialect(dialect: str) -> bool:
         _load("pyopt.dialects", dialect)
         return True
     return any(dialect_of(name) == dialect for name in OP_CLASSES)
+
+
+def check_attributes(op: Op, attributes: Mapping[str, Attribute], checks: AttributeChecks) -> None:
+    for key, attribute in attributes.items():
+        if "." in key and (dialect := dialect_of(key)) in BUILTIN_DIALECTS:
+            load_dialect(dialect)
+            if check := checks.get(key) or checks.get(dialect):
+                check(op, key, attribute)
+
+
+def refuse_attribute(op: Op, key: str, attribute: Attribute) -> None:
+    """The check for a dialect that has no attributes but those with checks of their own."""
+    raise op.error(f"has the attribute '{key}', which the dialect '{dialect_of(key)}' does not define for this place")
 
 
 def find_op_class(name: str) -> type[Op] | None:

@@ -3,25 +3,39 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from contextvars import ContextVar
+from typing import Any
 
 from pyopt.ir.blocks import Block, Region
-from pyopt.ir.diagnostics import Error, counted
+from pyopt.ir.diagnostics import Error, counted, listed
 from pyopt.ir.dominance import DominatorTree
 from pyopt.ir.field_checks import check_fields, check_region_shapes
-from pyopt.ir.interfaces import Branch, RegionBranch, Symbol
+from pyopt.ir.interfaces import Branch, DestinationStyle, RegionBranch, Symbol
 from pyopt.ir.limits import reserve_stack
 from pyopt.ir.operation import Op, Unregistered
-from pyopt.ir.registry import ATTRIBUTE_CHECKS, BUILTIN_DIALECTS, dialect_of, load_dialect, per_class
+from pyopt.ir.registry import ATTRIBUTE_CHECKS, check_attributes, per_class
 from pyopt.ir.symbols import SymbolTables
 from pyopt.ir.traits import GraphRegions, Isolated, NoTerminator, SymbolScope, Terminator
+from pyopt.ir.types import TENSOR_TYPES
 from pyopt.ir.values import Value
+
+_memo: ContextVar[dict[Any, Any]] = ContextVar("verifier_memo")
 
 
 def verify(op: Op, symbols: SymbolTables | None = None) -> None:
     """Raise an `Error` at the first fault in `op` or within it. Calls on sibling ops may share `symbols`."""
     reserve_stack()
-    _Verifier(symbols or SymbolTables()).verify(op)
+    token = _memo.set({})
+    try:
+        _Verifier(symbols or SymbolTables()).verify(op)
+    finally:
+        _memo.reset(token)
     _Visibility(op).check_regions(op)
+
+
+def verifier_memo() -> dict[Any, Any]:
+    """Where ops may share what they work out while `verify` runs. At any other time the IR may change, so it is new."""
+    return _memo.get({})
 
 
 class _Verifier:
@@ -42,9 +56,8 @@ class _Verifier:
                 self._check_fields(op)
                 for check in _own_checks(type(op)):
                     check(op)
-            for key in op.attributes:
-                if dialect_of(key) in BUILTIN_DIALECTS and load_dialect(dialect_of(key)) and key in ATTRIBUTE_CHECKS:
-                    ATTRIBUTE_CHECKS[key](op, key)
+            if op.attributes:
+                check_attributes(op, op.attributes, ATTRIBUTE_CHECKS)
             if type(op).verify_symbols is not Op.verify_symbols:
                 self._symbol_users.append(op)
             if op.regions:
@@ -58,6 +71,8 @@ class _Verifier:
         key = (type(op), len(op.results), len(op.regions), len(op.successors), *types, *op.properties.items())
         if key not in self._sound_signatures:
             check_fields(op)
+            if isinstance(op, DestinationStyle):
+                _check_destinations(op)
             self._sound_signatures.add(key)
 
     def _visit_regions(self, op: Op) -> None:
@@ -109,6 +124,13 @@ def _check_block_end(owner: Op, block: Block) -> None:
         raise last.error("branches to a block of another region")
 
 
+def _check_destinations(op: DestinationStyle) -> None:
+    destinations = [op.operands[index].type for index in op.destination_indices]
+    if op.result_types != (wanted := tuple(type for type in destinations if isinstance(type, TENSOR_TYPES))):
+        have = listed(op.result_types)
+        raise op.error(f"needs one result for each tensor that it updates: {listed(wanted)}, not {have}")
+
+
 def _check_branch(op: Branch) -> None:
     spans = op.forwarded()
     if len(spans) != len(op.successors):
@@ -119,8 +141,8 @@ def _check_branch(op: Branch) -> None:
 
 def _check_flow(op: Op, source: Op, values: Sequence[Value], targets: Sequence[Value], target: str) -> None:
     if [value.type for value in values] != [value.type for value in targets]:
-        given, taken = (", ".join(str(value.type) for value in listed) for listed in (values, targets))
-        error = op.error(f"passes ({given}) to {target}, where ({taken}) is expected")
+        given, taken = (listed(value.type for value in side) for side in (values, targets))
+        error = op.error(f"passes {given} to {target}, where {taken} is expected")
         raise error if source is op else error.note("the values come from here", source.location)
 
 

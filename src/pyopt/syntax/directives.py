@@ -108,10 +108,11 @@ class PropertyDirective(Directive):
     def __init__(self, field: PropertyField[Any]) -> None:
         self.field, self.rule, self.covers = field, field.kind.rule, [field.key]
         self.optional = not field.required and bool(self.rule)
-        if self.rule.startswith('!"<"') and field.kind in ATTRIBUTE_SYNTAX.values():
+        in_words = self.rule.startswith("!") and not self.rule.startswith('!"<"')
+        if in_words and field.required and isinstance(field.kind, kinds.Enum | kinds.IntegerEnum):
+            self.rule += " | STRING"  # `arith.cmpi "slt"`
+        if self.rule.startswith("!") and field.kind in ATTRIBUTE_SYNTAX.values():
             self.rule += " | DIALECT_ATTRIBUTE"  # `#vector.kind<add>` for `<add>`
-        elif field.required and isinstance(field.kind, kinds.IntegerEnum) and "STRING" not in self.rule:
-            self.rule += " | STRING" * self.rule.startswith("!")  # `arith.cmpi "slt"`
 
     def parse(self, draft: Draft, *children: Any) -> None:
         in_full = self.rule.endswith("DIALECT_ATTRIBUTE") and isinstance(children[0], Attribute)

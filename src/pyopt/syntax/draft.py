@@ -47,9 +47,10 @@ class Draft:
         self.attributes: dict[str, Attribute] = {}
         self.arguments: Sequence[Argument] = ()
 
-    def error(self, message: str) -> Error:
-        """As `Op.error`."""
-        return Error(f"'{self.op_class.name}' {message}", self.location)
+    def error(self, message: str, position: Position | None = None) -> Error:
+        """As `Op.error`, or at a `position` within the op."""
+        error = Error(f"'{self.op_class.name}' {message}", position or self.location)
+        return error.note("the op starts here", self.location) if position else error
 
     def finish(self) -> Op:
         schema, fields = self.op_class.schema, self.fields

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from pyopt.ir import Error
+from pyopt.ir import Error, Position
 from pyopt.syntax import tokens
 from pyopt.syntax.automaton import action, terminal
 from pyopt.syntax.literals import MAX_DIGITS
@@ -78,6 +78,11 @@ def _read_number(reader: Reader) -> str:
 @action
 def _nothing(reader: Reader, *children: object) -> None:
     return None
+
+
+@action
+def _next_token(reader: Reader) -> Position:
+    return Position(reader.source, reader.offset)
 
 
 @action

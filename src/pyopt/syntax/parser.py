@@ -5,7 +5,8 @@ from __future__ import annotations
 from typing import Any
 
 from pyopt import ir, plugins
-from pyopt.ir.diagnostics import counted
+from pyopt.ir.diagnostics import counted, did_you_mean
+from pyopt.ir.fields import SEGMENT_SIZES
 from pyopt.ir.limits import MAX_REGION_DEPTH, reserve_stack
 from pyopt.ir.operation import unregistered_class
 from pyopt.syntax import read_affine, read_attributes, read_dialects, read_elements, tokens  # noqa: F401 (they register)
@@ -19,6 +20,7 @@ from pyopt.syntax.reader import Reader
 from pyopt.syntax.scopes import Scopes
 
 _ResultGroups = list[tuple[Name, int]]
+_OLDER_SEGMENT_SIZES = "operand_segment_sizes"
 
 
 class FileReader(Reader):
@@ -158,12 +160,29 @@ def _generic_op(
     elif not isinstance(properties, ir.DictionaryAttr | None):
         raise draft.error(f"needs a dictionary for its properties, not {properties}")
     discardable = dict(attributes.items) if attributes else {}
-    for key in draft.op_class.schema.properties.keys() & discardable.keys():
-        inherent[key] = discardable.pop(key)
+    if not issubclass(draft.op_class, ir.Unregistered):
+        inherent = _declared_properties(draft, inherent, discardable)
     operands = draft.resolve(names, type.inputs)
     return draft.op_class.create(
         operands, type.results, inherent, discardable, regions or (), successors or (), draft.location
     )
+
+
+def _declared_properties(
+    draft: Draft, stated: dict[str, ir.Attribute], attributes: dict[str, ir.Attribute]
+) -> dict[str, ir.Attribute]:
+    """Files from before MLIR had properties hold them among the attributes, from which this takes them."""
+    declared = draft.op_class.schema.properties
+    for key in declared.keys() & attributes.keys():
+        stated[key] = attributes.pop(key)
+    if SEGMENT_SIZES in declared and SEGMENT_SIZES not in stated:
+        older = stated.pop(_OLDER_SEGMENT_SIZES, None) or attributes.pop(_OLDER_SEGMENT_SIZES, None)
+        stated |= {SEGMENT_SIZES: older} if older else {}
+    for key in [key for key in stated if key not in declared]:
+        message = f"'{draft.op_class.name}' has no property '{key}', so it is dropped{did_you_mean(key, declared)}"
+        ir.emit(ir.Diagnostic("warning", message, draft.location))
+        del stated[key]
+    return stated
 
 
 @action

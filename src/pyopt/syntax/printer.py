@@ -159,10 +159,16 @@ class Printer:
     def operation(self, op: ir.Op) -> str:
         location = f" {self.spell.deferrable(as_attribute(op.location))}" if self._options.debug_info else ""
         if not op.results:
-            return self.statement(op) + location
-        return f"{self._names.definitions.get(op) or self.value(op.results[0])} = {self.statement(op)}{location}"
+            return self._statement(op) + location
+        return f"{self._names.definitions.get(op) or self.value(op.results[0])} = {self._statement(op)}{location}"
 
-    def statement(self, op: ir.Op) -> str:
+    def inline(self, op: ir.Op) -> str:
+        """An op within the line of another. MLIR gives its location an alias, but does not write it."""
+        if self._options.debug_info:
+            self.spell.deferrable(as_attribute(op.location))
+        return self._statement(op)
+
+    def _statement(self, op: ir.Op) -> str:
         """The op with neither its results' names nor its location."""
         if self._options.generic or op.format is None:
             return self._generic(op)

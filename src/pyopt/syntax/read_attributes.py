@@ -24,7 +24,7 @@ _EXTENT = re.compile(
 
 @terminal("ATTRIBUTE", "an attribute", *_STARTS, *_KINDS)
 @terminal("DICTIONARY", "an attribute dictionary", "{")
-def read_attribute(reader: Reader) -> ir.Attribute:
+def _read_attribute(reader: Reader) -> ir.Attribute:
     return reader.run_nested(automaton_for("attribute"), _EXTENT)  # type: ignore[no-any-return]
 
 
@@ -61,6 +61,8 @@ def _array(reader: Reader, elements: list[ir.Attribute]) -> ir.Attribute:
 def _dense_array(reader: Reader, element: ir.Type, literals: list[str] | None) -> ir.Attribute:
     if not isinstance(element, ir.IntegerType | ir.FloatType) or (element.width % 8 and element is not ir.I1):
         raise ir.Error(f"array<...> holds i1, or integers or floats of whole bytes, but not {element}")
+    if element is ir.I1 and not {"true", "false"}.issuperset(literals or ()):
+        raise ir.Error("array<i1> holds true and false, not numbers")
     check_element_width(element)
     words = [literal_bits(literal, element) for literal in literals or ()]
     if isinstance(element, ir.IntegerType):

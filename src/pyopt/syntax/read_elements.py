@@ -102,8 +102,8 @@ def _check_nesting(text: str, type: ir.ShapedType) -> None:
     if found == wanted or (not found and type.size == 0):
         return
     shape = type.static_shape
-    if math.prod(shape[: shape.index(0)] if 0 in shape else shape) <= len(found):
-        for size in reversed(shape[: shape.index(0) + 1] if 0 in shape else shape):
+    if 0 not in shape[:-1] and math.prod(filter(None, shape)) <= len(found):
+        for size in reversed(shape):
             wanted = f"[{','.join([wanted] * size)}]"
     if found != wanted:
         raise ir.Error(f"these elements do not have the shape and kind of {type}")

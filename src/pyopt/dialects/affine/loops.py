@@ -16,7 +16,6 @@ from pyopt.dialects._control import (
     print_inits,
     verify_arguments,
 )
-from pyopt.dialects._functions import listed
 from pyopt.dialects.affine.maps import (
     APPLICATION_RULE,
     MAP,
@@ -29,7 +28,7 @@ from pyopt.dialects.affine.maps import (
 from pyopt.dialects.affine.validity import verify_inputs
 from pyopt.dialects.memref import ATOMIC_KIND
 from pyopt.ir import INDEX, AffineMap, Block, Body, Op, Operands, Property, Results, Type, Value, kinds
-from pyopt.ir.diagnostics import counted
+from pyopt.ir.diagnostics import counted, listed
 from pyopt.ir.traits import Pure, ReturnLike, Terminator, has_parent
 from pyopt.syntax import Argument, Directive, Draft, Name, Printer
 

@@ -13,6 +13,7 @@ from pyopt.dialects.arith import constant_integer
 from pyopt.ir import Op, Value
 from pyopt.ir.registry import dialect_of
 from pyopt.ir.traits import AffineScope, NoEffects, Pure
+from pyopt.ir.verifier import verifier_memo
 
 _INDEX_MAPS = ("affine.apply", "affine.delinearize_index", "affine.linearize_index")
 _SIZE_FIELDS = {"memref.alloc": "dynamic_sizes", "memref.subview": "sizes", "memref.view": "sizes"}
@@ -42,32 +43,33 @@ def verify_inputs(op: Op, values: Sequence[Value], num_dims: int) -> None:
 
 
 def _holds(first: _Need, user: Op) -> bool:
-    varying = _regions_within_scope(user)
+    scope, varying = _scope_of(user)
+    known: dict[_Need, bool] = verifier_memo().setdefault((_holds, scope), {})  # or a long chain would be quadratic
     pending, seen = [first], {first}
     while pending:
-        value, as_dim = pending.pop()
-        if value.type is not ir.INDEX:
-            return False
-        if value.block.parent not in varying:
+        value, as_dim = need = pending.pop()
+        if known.get(need) or (value.type is ir.INDEX and value.block.parent not in varying):
             continue
-        needs = _needs(value, as_dim)
+        needs = _needs(value, as_dim) if value.type is ir.INDEX and need not in known else None
         if needs is None:
+            known[first] = False
             return False
         pending += [need for need in needs if need not in seen]
         seen.update(needs)
+    known.update(dict.fromkeys(seen, True))
     return True
 
 
-def _regions_within_scope(user: Op) -> set[ir.Region | None]:
-    """The regions around `user` that lie below the top level of its affine scope."""
-    regions = set()
+def _scope_of(user: Op) -> tuple[Op | None, set[ir.Region | None]]:
+    """The affine scope of `user`, and the regions around `user` that lie below the top level of that."""
+    regions: set[ir.Region | None] = set()
     inner = user
     for outer in user.ancestors():
         if AffineScope in outer.traits:
-            break
+            return outer, regions
         regions.add(inner.block.parent)
         inner = outer
-    return regions
+    return None, regions
 
 
 def _needs(value: Value, as_dim: bool) -> list[_Need] | None:

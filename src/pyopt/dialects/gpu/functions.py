@@ -5,10 +5,11 @@ from __future__ import annotations
 from typing import Any
 
 from pyopt import ir
-from pyopt.dialects._functions import ATTRIBUTE_LISTS, FUNCTION_TYPE, Signature, listed, verify_function, verify_return
+from pyopt.dialects._functions import ATTRIBUTE_LISTS, FUNCTION_TYPE, Signature, verify_function, verify_return
 from pyopt.dialects.gpu.attributes import SelectObject
 from pyopt.dialects.gpu.attributions import WORKGROUP_COUNT, AttributingOp, Attributions, verify_attributions
 from pyopt.ir import Body, Flag, Op, Operands, OptionalProperty, Property, kinds
+from pyopt.ir.diagnostics import listed
 from pyopt.ir.registry import ATTRIBUTE_CHECKS
 from pyopt.ir.traits import (
     AffineScope,
@@ -42,10 +43,10 @@ class _LaunchSize(kinds.IntegerArray):
 _LAUNCH_SIZE = _LaunchSize()
 
 
-def _check_known_size(op: Op, key: str) -> None:
+def _check_known_size(op: Op, key: str, size: ir.Attribute) -> None:
     """A function of another dialect states these sizes as discardable attributes."""
-    if not _LAUNCH_SIZE.accepts(op.attributes[key]):
-        raise op.error(f"needs '{key}' to be {_LAUNCH_SIZE.description}, not {op.attributes[key]}")
+    if not _LAUNCH_SIZE.accepts(size):
+        raise op.error(f"needs '{key}' to be {_LAUNCH_SIZE.description}, not {size}")
 
 
 ATTRIBUTE_CHECKS.update({f"gpu.known_{level}_size": _check_known_size for level in ("block", "grid", "cluster")})

@@ -7,7 +7,6 @@ from typing import Any
 
 from pyopt import ir
 from pyopt.dialects import builtin
-from pyopt.dialects._functions import listed
 from pyopt.dialects.gpu.asynchronous import AsyncOp
 from pyopt.dialects.gpu.attributes import ASYNC_TOKEN
 from pyopt.dialects.gpu.attributions import WORKGROUP_COUNT, AttributingOp, Attributions, verify_attributions
@@ -25,6 +24,7 @@ from pyopt.ir import (
     traits,
 )
 from pyopt.ir.constraints import Index, exactly
+from pyopt.ir.diagnostics import listed
 from pyopt.ir.registry import ATTRIBUTE_CHECKS
 from pyopt.ir.traits import AffineScope, AllocationScope, Loop, ParallelLoop, Pure, RecursiveEffects, has_parent
 from pyopt.syntax import Argument, Directive, Draft, Printer
@@ -33,8 +33,8 @@ CONTAINER_MODULE = "gpu.container_module"
 """The unit attribute that a module must have if it holds a `gpu.launch_func`."""
 
 
-def _check_container(op: Op, key: str) -> None:
-    if op.attributes[key] is ir.UNIT and not isinstance(op, builtin.Module):
+def _check_container(op: Op, key: str, attribute: ir.Attribute) -> None:
+    if attribute is ir.UNIT and not isinstance(op, builtin.Module):
         raise op.error(f"cannot have '{key}', which is for a 'builtin.module'")
 
 

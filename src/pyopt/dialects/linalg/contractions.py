@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
 
-from pyopt.dialects.linalg.directives import NEXT_TOKEN, error_at
 from pyopt.dialects.linalg.einsum import Einsum, multiply_add, row_maps
 from pyopt.dialects.linalg.loop_nest import IteratorType, iterators
 from pyopt.dialects.linalg.named import CAST, NAMED_FORMAT, Named, StatedMaps
@@ -67,13 +66,13 @@ class _Remappable(Contraction):
 
 
 class _RequiredMaps(StatedMaps):
-    rule = f"[{StatedMaps.rule}] {NEXT_TOKEN}"
+    rule = f"[{StatedMaps.rule}] next_token"
     optional = False
 
     def parse(self, draft: Draft, *children: Any) -> None:
         maps, position = children
         if maps is None:
-            raise error_at(position, draft, "must open with 'indexing_maps = [...]'")
+            raise draft.error("must open with 'indexing_maps = [...]'", position)
         super().parse(draft, maps)
 
 

@@ -5,27 +5,12 @@ from __future__ import annotations
 from typing import Any
 
 from pyopt.dialects.linalg.structured import Structured
-from pyopt.ir import DictionaryAttr, Error, Op, Position
+from pyopt.ir import DictionaryAttr, Op
 from pyopt.ir.fields import SEGMENT_SIZES
 from pyopt.syntax import Directive, Draft, Printer
-from pyopt.syntax.automaton import action
-from pyopt.syntax.reader import Reader
 
 INS = '["ins" "(" typed_values ")"]'
 OUTS = '"outs" "(" typed_values ")"'
-
-NEXT_TOKEN = "next_token\nnext_token:"
-"""Ends a rule, to give the position that parsing has reached."""
-
-
-@action
-def _next_token(reader: Reader) -> Position:
-    return Position(reader.source, reader.offset)
-
-
-def error_at(position: Position, draft: Draft, message: str) -> Error:
-    """For the faults that MLIR reports where its parser stands, which users' tests may expect."""
-    return Error(draft.error(message).message, position).note("the op starts here", draft.location)
 
 
 class InsOuts(Directive):

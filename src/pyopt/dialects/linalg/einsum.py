@@ -18,10 +18,12 @@ from pyopt.dialects.linalg.loop_nest import IteratorType, iterators
 from pyopt.dialects.linalg.named import Named
 from pyopt.dialects.linalg.scalars import Scalars
 from pyopt.ir import AffineDim, AffineExpr, AffineMap, ArrayAttr, Attribute, Value
+from pyopt.ir.registry import ATTRIBUTE_CHECKS, refuse_attribute
 
 _KERNEL_LOOPS = {"D": "z", "H": "y", "W": "x"}
 _UNIT_STEPS = (1,) * len(_KERNEL_LOOPS)
 _MEMOIZED_MAPS = "linalg.memoized_indexing_maps"
+ATTRIBUTE_CHECKS.update({"linalg": refuse_attribute, _MEMOIZED_MAPS: lambda op, key, maps: None})
 
 
 class _Row(NamedTuple):

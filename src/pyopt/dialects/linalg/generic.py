@@ -7,7 +7,7 @@ from functools import cache
 from typing import Any, cast
 
 from pyopt import ir
-from pyopt.dialects.linalg.directives import INS, NEXT_TOKEN, OUTS, InsOuts, error_at
+from pyopt.dialects.linalg.directives import INS, OUTS, InsOuts
 from pyopt.dialects.linalg.loop_nest import IteratorType
 from pyopt.dialects.linalg.structured import AFFINE_MAPS, Structured
 from pyopt.ir import ArrayAttr, Attribute, DictionaryAttr, OptionalProperty, Property, StringAttr, Value, kinds
@@ -21,7 +21,7 @@ _ITERATOR_TYPES = kinds.ArrayOf(cast("kinds.Kind[IteratorType]", _ITERATOR_TYPE)
 class _Traits(Directive):
     """The dictionary that opens the op, in which the iterator types are strings."""
 
-    rule = f"ATTRIBUTE {NEXT_TOKEN}"
+    rule = "ATTRIBUTE next_token"
 
     def parse(self, draft: Draft, *children: Any) -> None:
         traits, position = children
@@ -30,7 +30,7 @@ class _Traits(Directive):
         try:
             draft.attributes.update(_read_traits(traits))
         except ir.Error as fault:
-            raise error_at(position, draft, fault.message) from None
+            raise draft.error(fault.message, position) from None
 
     def print(self, printer: Printer, op: Generic) -> str:
         return printer.spell(_written_traits(*op.properties.items()))

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
 from pyopt import ir
-from pyopt.dialects.linalg.directives import INS, NEXT_TOKEN, OUTS, Attributes, InsOuts, error_at
+from pyopt.dialects.linalg.directives import INS, OUTS, Attributes, InsOuts
 from pyopt.dialects.linalg.scalars import Scalars
 from pyopt.dialects.linalg.structured import Structured, Yield, miscount
 from pyopt.ir import Property, Value, kinds
@@ -32,13 +32,13 @@ class _Operands(InsOuts):
 class _End(Directive):
     """Checks the number of operands."""
 
-    rule = NEXT_TOKEN
+    rule = "next_token"
 
     def parse(self, draft: Draft, *children: ir.Position) -> None:
         assert issubclass(draft.op_class, Named)
         found = len(draft.fields["inputs"] or ()), len(draft.fields["outputs"] or ())
         if fault := miscount((draft.op_class._arity(draft.fields), 1), found):
-            raise error_at(children[0], draft, fault)
+            raise draft.error(fault, children[0])
 
     def print(self, printer: Printer, op: Named) -> str:
         return ""

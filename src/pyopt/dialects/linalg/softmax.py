@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
 from pyopt import ir
 from pyopt.dialects.linalg.structured import TensorOrMemRef, tensor_types
-from pyopt.ir import Effect, Operand, Property, Results, Value, kinds
+from pyopt.ir import Operand, Property, Results, kinds
 from pyopt.ir.constraints import RankedTensor
 
 
@@ -20,10 +18,6 @@ class Softmax(ir.DestinationStyle, name="linalg.softmax"):
     destination_field = "output"
     format = """attr-dict `dimension` `(` $dimension `)` `ins` `(` $input `:` type($input) `)`
         `outs` `(` $output `:` type($output) `)` arrow-type($result_tensors)"""
-
-    def effects(self) -> Sequence[tuple[Effect, Value | None]]:
-        accesses = (Effect.READ, self.input), (Effect.READ, self.output), (Effect.WRITE, self.output)
-        return [(effect, value) for effect, value in accesses if isinstance(value.type, ir.MemRefType)]
 
     def verify(self) -> None:
         source, output = self.input.type, self.output.type

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from pyopt import ir
-from pyopt.dialects._functions import ATTRIBUTE_LISTS, Signature, listed, verify_function
+from pyopt.dialects._functions import ATTRIBUTE_LISTS, Signature, verify_function
 from pyopt.dialects.llvm.arithmetic import fast_math
 from pyopt.dialects.llvm.attributes import (
     ALIGNMENT,
@@ -30,7 +30,7 @@ from pyopt.ir import (
     Property,
     kinds,
 )
-from pyopt.ir.diagnostics import counted
+from pyopt.ir.diagnostics import counted, listed
 from pyopt.ir.traits import Pure, ReturnLike, Terminator
 from pyopt.syntax import Directive, Draft, Printer
 

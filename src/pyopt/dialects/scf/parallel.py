@@ -7,11 +7,10 @@ from typing import Any
 
 from pyopt import ir
 from pyopt.dialects._control import ParallelNest, bind_inits, loop_block, print_inits, verify_arguments
-from pyopt.dialects._functions import listed
 from pyopt.dialects.arith import constant_integer
 from pyopt.ir import Block, Bodies, Body, MixedIndex, MixedIndices, Op, Operand, Operands, Results, Value, kinds
 from pyopt.ir.constraints import RankedTensor
-from pyopt.ir.diagnostics import counted
+from pyopt.ir.diagnostics import counted, listed
 from pyopt.ir.traits import GraphRegions, NoTerminator, Pure, RecursiveEffects, Terminator, has_parent
 from pyopt.syntax import Argument, Directive, Draft, Printer
 

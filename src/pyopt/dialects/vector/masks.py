@@ -5,11 +5,10 @@ from __future__ import annotations
 from typing import Any, ClassVar
 
 from pyopt import ir
-from pyopt.dialects._functions import listed
 from pyopt.dialects.vector.attributes import MaskVector
 from pyopt.ir import Body, Op, Operand, Operands, OptionalOperand, Property, Result, Results, kinds
 from pyopt.ir.constraints import AnyVector, Bool, Index
-from pyopt.ir.diagnostics import counted
+from pyopt.ir.diagnostics import counted, listed
 from pyopt.ir.traits import Pure, RecursiveEffects, ReturnLike, Terminator
 from pyopt.syntax import Directive, Draft, Printer
 
@@ -82,7 +81,7 @@ class _MaskRegion(Directive):
             block.insert(Yield(block.last.results if block.last else (), location=draft.location))
 
     def print(self, printer: Printer, op: Mask) -> str:
-        return f"{{ {printer.statement(op.masked_op or op.mask_region.entry.terminator)} }}"
+        return f"{{ {printer.inline(op.masked_op or op.mask_region.entry.terminator)} }}"
 
 
 class Mask(Op, name="vector.mask", traits=[RecursiveEffects]):

@@ -187,5 +187,3 @@ class TransferWrite(Transfer, ir.DestinationStyle, name="vector.transfer_write")
         super().verify()
         if _BROADCAST in self.permutation_map.results:
             raise self.error(f"cannot broadcast, as the 0 in {self.permutation_map} would")
-        if self.result is None and isinstance(self.base.type, ir.TensorType):
-            raise self.error(f"must give the updated {self.base.type}")
