@@ -47,6 +47,15 @@ def test_shared_outputs_cannot_go_to_a_parallel_loop():
         transformed(ON_TENSORS, "scf-forall-to-parallel")
 
 
-def test_a_step_of_zero_is_refused():
-    with pytest.raises(pyopt.Error, match="positive steps, not 0"):
-        transformed(ON_BUFFERS.replace("step (1, 2)", "step (1, 0)"), "scf-forall-to-for")
+def test_a_step_of_zero_is_an_error_only_if_it_runs():
+    text = """func.func @main(%runs: i1) {
+      %c0 = arith.constant 0 : index
+      scf.if %runs {
+        scf.forall (%i) = (0) to (4) step (%c0) { vector.print %i : index }
+      }
+      return
+    }"""
+    module = transformed(text, "lower-to-llvm-pipeline")
+    pyopt.run(module, False)
+    with pytest.raises(pyopt.Error, match="needs a positive step, not 0"):
+        pyopt.run(module, True)

@@ -144,6 +144,8 @@ def _parallel(op: affine.Parallel, emitter: Emitter) -> bool:
     kinds = [_KINDS.get(kind, kind) for kind in op.reductions]
     starts = [emitter.emit(identity(kind, type)) for kind, type in zip(kinds, types, strict=True)]
     loop = parallel_loop(emitter, ranges or [Range(0, 1)], starts)
+    if "mapping" in op.attributes:
+        loop.attributes["mapping"] = op.attributes["mapping"]
     inside = emitter.at(loop.body_block)
     values = inside.inline_body(op.body_block, loop.body_block.arguments[: op.rank])
     end = inside.insert(scf.Reduce.build([_cast(inside, *pair) for pair in zip(values, types, strict=True)]))

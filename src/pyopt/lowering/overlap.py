@@ -79,7 +79,9 @@ def rewrite_free_ops(root: Op, rewrite: Callable[[linalg.Structured, Emitter], b
 def guard_overlaps(root: Op, ops: Iterable[Op] | None = None, *, disjoint_arguments: bool = False) -> None:
     """Afterwards none of `ops`, by default the regular ones, runs on overlapping operands: plain loops do that."""
     guard = Pattern("guard", (linalg.Structured,), partial(_guard, disjoint_arguments))
-    lower(root, Patterns([guard]), filter(is_regular, root.walk(linalg.Structured)) if ops is None else ops)
+    if ops is None:
+        ops = [op for op in root.walk(linalg.Structured) if is_regular(op)]
+    lower(root, Patterns([guard]), ops)
 
 
 def _guard(disjoint_arguments: bool, op: linalg.Structured, emitter: Emitter) -> bool:

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from pyopt.dialects import arith, scf, tensor
-from pyopt.ir import TENSOR_TYPES, Op, Value
+from pyopt.dialects import arith, cf, scf, tensor
+from pyopt.ir import I1, TENSOR_TYPES, Op, Value
 from pyopt.lowering.emitter import Emitter, lower
 from pyopt.lowering.nests import Range, for_nest, parallel_loop
 from pyopt.rewrite import Patterns
@@ -35,10 +35,18 @@ def serialize_tensor_reductions(root: Op) -> None:
 
 
 def _ranges(op: scf.Forall | scf.Parallel) -> list[Range]:
+    return list(map(Range, op.lower, op.upper, op.step))
+
+
+@_FORALL_TO_PARALLEL.on(scf.Forall, benefit=2)
+@_FORALL_TO_FOR.on(scf.Forall, benefit=2)
+def _bad_step(op: scf.Forall, emitter: Emitter) -> bool:
+    """It is an error only if it runs: inlining may have made the step a constant in a branch that is never taken."""
     for step in map(arith.constant_integer, op.step):
         if step is not None and step <= 0:
-            raise op.error(f"can be lowered only with positive steps, not {step}")
-    return list(map(Range, op.lower, op.upper, op.step))
+            emitter.insert(cf.Assert(emitter.constant(0, I1), f"'{op.name}' needs a positive step, not {step}"))
+            return emitter.replace(op, op.inits)
+    return False
 
 
 @_FORALL_TO_PARALLEL.on(scf.Forall)

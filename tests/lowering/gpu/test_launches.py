@@ -52,6 +52,11 @@ def test_each_iteration_runs_once(kind, options):
         assert_alike(module, doubling(kind), *randoms((rows, 7)))
 
 
+def test_an_affine_loop_keeps_its_mapping():
+    text = doubling("affine", 10).replace("} \n", "} {mapping = [#gpu.block<y>, #gpu.thread<x>]}\n")
+    assert sizes(for_gpu(text)) == [1, 10, 1, 7, 1, 1]
+
+
 def test_a_guard_or_a_grid_stride_loop():
     text = doubling("forall", 10)
     guarded = transformed(text, "canonicalize, scf-forall-to-parallel, convert-parallel-loops-to-gpu{block-size=16}")
@@ -208,3 +213,36 @@ def test_only_independent_loops_become_parallel(text, parallel):
 
 def test_arguments_may_overlap_unless_promised():
     assert not count(transformed(stencil("%j, %i", source="%b"), "affine-parallelize"), "affine.parallel")
+
+
+def test_a_structured_op_between_thread_loops_runs_once():
+    text = """func.func @main(%m: memref<6xf32>) {
+      scf.forall (%b) in (1) {
+        linalg.add ins(%m, %m : memref<6xf32>, memref<6xf32>) outs(%m : memref<6xf32>)
+        scf.forall (%t) in (6) {
+          %x = memref.load %m[%t] : memref<6xf32>
+          %y = arith.mulf %x, %x : f32
+          memref.store %y, %m[%t] : memref<6xf32>
+        } {mapping = [#gpu.thread<x>]}
+      } {mapping = [#gpu.block<x>]}
+      return
+    }"""
+    assert_alike(transformed(text, "scf-forall-to-parallel, convert-parallel-loops-to-gpu"), text, *randoms(6))
+
+
+def test_a_function_that_a_kernel_calls_launches_nothing():
+    text = """func.func private @double(%row: memref<4xf32, strided<[1], offset: ?>>, %x: f32) attributes {no_inline} {
+      %y = arith.addf %x, %x : f32
+      linalg.fill ins(%y : f32) outs(%row : memref<4xf32, strided<[1], offset: ?>>)
+      return
+    }
+    func.func @main(%m: memref<3x4xf32>, %x: f32) {
+      scf.forall (%i) in (3) {
+        %row = memref.subview %m[%i, 0] [1, 4] [1, 1] : memref<3x4xf32> to memref<4xf32, strided<[1], offset: ?>>
+        func.call @double(%row, %x) : (memref<4xf32, strided<[1], offset: ?>>, f32) -> ()
+      }
+      return
+    }"""
+    module = for_gpu(text)
+    assert count(module, "gpu.launch_func") == 1
+    assert_alike(module, text, *randoms((3, 4)), np.float32(2))

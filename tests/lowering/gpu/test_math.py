@@ -7,7 +7,7 @@ import pytest
 
 import pyopt
 from pyopt.interpreter import run
-from pyopt.lowering.gpu.functions import expand_functions
+from pyopt.lowering.gpu.math import expand_functions
 from tests.support import count, parse
 
 SPECIAL = [0.0, -0.0, 1.0, -1.0, 0.5, 2.0, -2.0, 3.0, -3.0, np.inf, -np.inf, np.nan]
@@ -52,6 +52,14 @@ def test_erf_and_atan():
     np.testing.assert_allclose(expanded("atan", "f64", samples), np.arctan(samples), 2e-15, 3e-323)
 
 
+@pytest.mark.parametrize("name", ["asin", "acos", "asinh", "acosh", "atanh", "cbrt"])
+def test_inverses_agree_with_numpy(name):
+    samples = np.concatenate([SAMPLES, np.linspace(-1, 1, 41), 1 + np.array([-1e-12, 1e-12]), [1e300, -1e300]])
+    with np.errstate(all="ignore"):
+        wanted = getattr(np, name if name == "cbrt" else f"arc{name[1:]}")(samples)
+        np.testing.assert_allclose(expanded(name, "f64", samples), wanted, 2e-15, 3e-323)
+
+
 def test_a_remainder_is_exact():
     x, y = (each.ravel() for each in np.meshgrid(*[np.float32([*SPECIAL, 0.1, -7.3, 3e38, 1e-45, 12345.678])] * 2))
     with np.errstate(all="ignore"):
@@ -70,5 +78,5 @@ def test_a_constant_power_is_multiplied_out(power):
 
 
 def test_a_function_with_no_expansion_is_refused():
-    with pytest.raises(pyopt.Error, match=r"'math.acosh' on vector<1xf32> is not supported in a kernel"):
-        expanded("acosh", "f32", np.ones(1, np.float32))
+    with pytest.raises(pyopt.Error, match=r"'math.erfc' on vector<1xf32> is not supported in a kernel"):
+        expanded("erfc", "f32", np.ones(1, np.float32))

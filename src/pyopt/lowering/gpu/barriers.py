@@ -21,12 +21,17 @@ def insert_barriers(launch: gpu.Launch, teams: Container[Op]) -> None:
     _protect(launch.body.entry, set(), teams)
 
 
+def is_control_flow(op: Op) -> bool:
+    """Whether it does nothing but run its regions, unlike a structured op."""
+    return RecursiveEffects in op.traits and not op.effects()
+
+
 def _protect(block: ir.Block, pending: _Accesses, teams: Container[Op]) -> _Accesses:
     """`pending` are the accesses since the last barrier. Gives those at the end of the block."""
     for op in list(block):
         if isinstance(op, gpu.Barrier):
             pending = set()
-        elif op not in teams and RecursiveEffects in op.traits:
+        elif op not in teams and is_control_flow(op):
             pending = _protect_regions(op, pending, teams)
         else:
             accesses = _accesses(op)

@@ -13,7 +13,8 @@ from pyopt.ir import MixedIndex, Op, Value
 from pyopt.ir.diagnostics import Diagnostic, emit
 from pyopt.lowering.counting import minimum, subtract
 from pyopt.lowering.emitter import Emitter, lower
-from pyopt.lowering.gpu.devices import Device, is_on_device
+from pyopt.lowering.gpu.devices import Device
+from pyopt.lowering.gpu.host import host_ops
 from pyopt.lowering.gpu.loops import is_in_parallel_loop
 from pyopt.lowering.gpu.matrix_units import MATRIX_UNITS
 from pyopt.lowering.gpu.products import Matrix, Product, fits, sums_floats
@@ -32,7 +33,7 @@ def lower_contractions(root: Op, device: Device, *, pad: bool, double_buffer: bo
     routes = _Routes(device, pad, double_buffer)
 
     def attempt(route: _Route, op: linalg.Contraction, emitter: Emitter) -> bool:
-        matrices = None if is_in_parallel_loop(op) or is_on_device(op) else Product.of(op)
+        matrices = None if is_in_parallel_loop(op) else Product.of(op)
         taken = matrices and route(op, matrices, emitter)
         if taken and remarks:
             emit(Diagnostic("remark", f"'{op.name}' {taken}", op.location))
@@ -40,7 +41,7 @@ def lower_contractions(root: Op, device: Device, *, pad: bool, double_buffer: bo
 
     ranked = enumerate([routes.loops, routes.outer_products, routes.padded, routes.exact], 1)
     patterns = [Pattern(route.__name__, (linalg.Contraction,), partial(attempt, route), rank) for rank, route in ranked]
-    lower(root, Patterns(patterns))
+    lower(root, Patterns(patterns), host_ops(root))
 
 
 def _spell(shape: Sequence[int | None]) -> str:

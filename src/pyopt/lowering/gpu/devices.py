@@ -73,10 +73,6 @@ def newest_nvidia_chip(capability: int) -> str:
     raise ir.Error(f"this GPU is an sm_{capability}, which is older than any that is supported")
 
 
-def is_on_device(op: ir.Op) -> bool:
-    return any(isinstance(outer, gpu.Launch | gpu.Module) for outer in op.ancestors())
-
-
 def is_shared(type: ir.Type) -> bool:
     """Whether it is a memref in workgroup memory."""
     if not isinstance(type, ir.MEMREF_TYPES):

@@ -10,7 +10,7 @@ from typing import NamedTuple, TypeAlias
 from pyopt import ir
 from pyopt.dialects import affine, arith, gpu, memref, scf
 from pyopt.ir import AffineBinary, AffineConstant, AffineDim, AffineExpr, AffineSymbol, Effect, Op, Value
-from pyopt.lowering.gpu.devices import is_on_device
+from pyopt.lowering.gpu.host import is_on_device
 from pyopt.lowering.overlap import are_distinct, is_one_to_one, origin
 from pyopt.rewrite import Rewriter
 

@@ -9,11 +9,12 @@ from math import prod
 from pyopt import ir
 from pyopt.dialects import gpu, memref, scf
 from pyopt.ir import Effect, MixedIndex, Op, Value
-from pyopt.ir.traits import RecursiveEffects
+from pyopt.ir.effects import all_effects
 from pyopt.lowering.counting import ceil_quotient, delinearize, maximum, minimum, product
 from pyopt.lowering.emitter import Emitter, lower
-from pyopt.lowering.gpu.barriers import insert_barriers
-from pyopt.lowering.gpu.devices import is_on_device, is_shared
+from pyopt.lowering.gpu.barriers import insert_barriers, is_control_flow
+from pyopt.lowering.gpu.devices import is_shared
+from pyopt.lowering.gpu.host import host_ops, is_on_device
 from pyopt.lowering.gpu.loops import counter_at, inner_loops, ranges_of, trip_count
 from pyopt.lowering.gpu.mappings import MAPPING, Share, coalescing_order, stated_shares
 from pyopt.lowering.nests import Range, enter_if_below, enter_loops
@@ -22,7 +23,9 @@ from pyopt.rewrite import Pattern, Patterns
 
 def convert_parallel_loops(root: Op, *, block_size: int, max_blocks: int | None) -> None:
     """With `max_blocks`, no axis of a grid is longer, and loops stride over the rest. Loops with results stay."""
-    lower(root, Patterns([Pattern("launch", (scf.Parallel,), partial(_launch, block_size, max_blocks))]))
+    lower(
+        root, Patterns([Pattern("launch", (scf.Parallel,), partial(_launch, block_size, max_blocks))]), host_ops(root)
+    )
 
 
 def open_launch(
@@ -165,15 +168,14 @@ class _Kernel:
     def _settle(self, block: ir.Block) -> None:
         """All threads run the code between the teams, so its buffers must be shared and its writes made once."""
         for op in list(block):
-            effects = {effect for effect, _ in op.effects()}
             if op in self._teams or isinstance(op, gpu.Barrier | memref.Dealloc):
                 continue
             if isinstance(op, memref.AllocLike):
                 self._share(op)
-            elif RecursiveEffects in op.traits:
+            elif is_control_flow(op):
                 for inner in (inner for region in op.regions for inner in region):
                     self._settle(inner)
-            elif effects - {Effect.READ}:
+            elif any(effect is not Effect.READ for effect, _ in all_effects(op)):
                 if op.results:
                     raise op.error("has both results and effects, so it must be within a loop over threads")
                 self._enter_first(self._inside.at(block, op), {0, 1, 2}).move(op)
@@ -197,7 +199,7 @@ def _thread_loops(block: ir.Block) -> dict[scf.Parallel, list[Share]]:
             if shares := [share for share in shares if share.level == "thread"]:
                 found[op] = shares
                 continue
-        for inner in (inner for region in op.regions for inner in region):
+        for inner in (inner for region in op.regions for inner in region if is_control_flow(op)):
             found |= _thread_loops(inner)
     return found
 

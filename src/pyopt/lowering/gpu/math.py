@@ -137,6 +137,44 @@ class _Series:
         angle = self._where(self._float(math.CopySign, 1, x), "olt", 0, self._float(arith.SubF, pi, angle), angle)
         return self._float(math.CopySign, angle, y)
 
+    def _cosine(self, sine: Value) -> Value:
+        return self._float(math.Sqrt, self._float(math.Fma, self._float(arith.NegF, sine), sine, 1))
+
+    def asin(self, x: Value) -> Value:
+        return self._where(self._float(math.AbsF, x), "ugt", 1, nan, self.atan2(x, self._cosine(x)))
+
+    def acos(self, x: Value) -> Value:
+        return self._where(self._float(math.AbsF, x), "ugt", 1, nan, self.atan2(self._cosine(x), x))
+
+    def _log_of_double(self, x: Value, small: Value) -> Value:
+        """`log(2x)` where the square of `x` would swamp 1, or overflow."""
+        return self._where(x, "ogt", 2.0**28, self._float(arith.AddF, self.log(x), log(2)), small)
+
+    def asinh(self, x: Value) -> Value:
+        size = self._float(math.AbsF, x)
+        root = self._float(math.Sqrt, self._float(math.Fma, x, x, 1))
+        excess = self._float(math.Fma, size, self._float(arith.DivF, size, self._float(arith.AddF, root, 1)), size)
+        return self._float(math.CopySign, self._log_of_double(size, self.log1p(excess)), x)
+
+    def acosh(self, x: Value) -> Value:
+        excess = self._float(
+            arith.AddF, self._float(arith.SubF, x, 1), self._float(math.Sqrt, self._float(math.Fma, x, x, -1))
+        )
+        return self._where(x, "olt", 1, nan, self._log_of_double(x, self.log1p(excess)))
+
+    def atanh(self, x: Value) -> Value:
+        size = self._float(math.AbsF, x)
+        excess = self._float(arith.DivF, self._float(arith.AddF, size, size), self._float(arith.SubF, 1, size))
+        return self._float(math.CopySign, self._float(arith.MulF, self.log1p(excess), 0.5), x)
+
+    def cbrt(self, x: Value) -> Value:
+        """One step of Newton's method makes up for the rounding of the logarithm."""
+        size = self._float(math.AbsF, x)
+        guess = self.exp(self._float(arith.DivF, self.log(size), 3))
+        error = self._float(arith.SubF, self._float(arith.DivF, size, self._float(arith.MulF, guess, guess)), guess)
+        root = self._float(math.CopySign, self._float(math.Fma, error, 1 / 3, guess), x)
+        return self._where(root, "uno", root, x, root)
+
     def remainder(self, x: Value, y: Value) -> Value:
         """Long division with digits of 24 bits, which is exact for operands that were at most `f32`."""
         rest = x
@@ -206,6 +244,8 @@ _FORMULAS: dict[type[Op], Callable[..., Value]] = {
     math.Sin: _Series.sin, math.Cos: _Series.cos, math.Tan: _Series.tan, math.PowF: _Series.pow,
     math.FPowI: _Series.pow, math.Sinh: _Series.sinh, math.Cosh: _Series.cosh, math.Erf: _Series.erf,
     math.Atan: _Series.atan2, math.Atan2: _Series.atan2, arith.RemF: _Series.remainder,
+    math.Asin: _Series.asin, math.Acos: _Series.acos, math.Asinh: _Series.asinh, math.Acosh: _Series.acosh,
+    math.Atanh: _Series.atanh, math.Cbrt: _Series.cbrt,
 }  # fmt: skip
 _EXPANSIONS = Patterns()
 

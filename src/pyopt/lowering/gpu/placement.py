@@ -11,8 +11,9 @@ from pyopt.ir import Effect, Op, Value
 from pyopt.ir.traits import ConstantLike
 from pyopt.lowering.emitter import Emitter
 from pyopt.lowering.gpu import transfers
-from pyopt.lowering.gpu.devices import is_on_device, is_shared
+from pyopt.lowering.gpu.devices import is_shared
 from pyopt.lowering.gpu.flows import Flows, is_buffer
+from pyopt.lowering.gpu.host import host_ops, is_on_device
 from pyopt.lowering.gpu.scalars import offload_scalar_work
 from pyopt.lowering.overlap import lie_apart
 from pyopt.rewrite.pool import ConstantPool
@@ -28,8 +29,8 @@ def manages_memory(root: Op) -> bool:
 def place_buffers(root: Op, *, assume_disjoint: bool) -> None:
     """Every function still takes and returns buffers of the host. One that manages the device itself is left alone."""
     symbols = ir.SymbolTables()
-    for function in root.walk(func.Func):
-        if not (function.is_external or is_on_device(function) or manages_memory(function)):
+    for function in host_ops(root):
+        if isinstance(function, func.Func) and not (function.is_external or manages_memory(function)):
             _gather_globals(function)
             offload_scalar_work(function)
             _Placement(function, symbols, assume_disjoint).run()
@@ -80,9 +81,9 @@ class _Placement:
 
     def _take_in(self, variables: list[memref.GetGlobal]) -> None:
         entry = self._function.body.entry
-        arguments = {value: f"argument {value.index}" for value in entry.arguments if is_buffer(value)}
-        changing = {op.result: f"@{op.global_name}" for op in variables if not self._is_constant(op)}
-        names: dict[Value, str] = {**arguments, **changing}
+        arguments = list(filter(is_buffer, entry.arguments))
+        names: dict[Value, str] = {value: f"argument {value.index}" for value in arguments}
+        names.update((op.result, f"@{op.global_name}") for op in variables if not self._is_constant(op))
         self._written = {host for host in names if any(self._flows.users(host, Effect.WRITE, Effect.UNKNOWN))}
         start = next(op for op in entry if ConstantLike not in op.traits and op not in variables)
         for host in (*arguments, *(op.result for op in variables)):

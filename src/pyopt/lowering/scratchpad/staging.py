@@ -24,7 +24,7 @@ def stage_in_scratchpad(root: Op, scratchpad: Scratchpad, *, assume_disjoint: bo
         guard_overlaps(root)
     rewrite_free_ops(root, partial(_stage, free), assume_disjoint=True)
     for op in root.walk(linalg.Structured):
-        if op.results or any(map(scratchpad.is_faster_than, op.operand_types)):
+        if 0 not in op.loop_ranges and (op.results or any(map(scratchpad.is_faster_than, op.operand_types))):
             rule = "linear subscripts that run forwards through memrefs of numbers, and a payload of plain arithmetic"
             ir.emit(op.error(f"is not staged: that needs {rule}").diagnostic._replace(severity="warning"))
 
