@@ -45,7 +45,8 @@ def models():
         module, planning = pyopt.parse(text), PlanMemory()
         pyopt.PassManager([BufferizePipeline()]).run(module)
         (peak, copied), (usual, their_copies) = footprint(module), with_upstream(text, peers.USUAL_BUFFERIZATION)
-        planning.run(module)
+        with ir.handling_diagnostics(lambda remark: None):
+            planning.run(module)
         sizes = {
             "Peak": peak,
             "MLIR, usual passes": usual,

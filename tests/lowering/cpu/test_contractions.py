@@ -59,9 +59,26 @@ def test_a_left_factor_that_lies_against_the_grain_is_copied_first():
     assert_native_agrees(case)
 
 
+@pytest.mark.parametrize(
+    ("weights", "copies"), [(("n, k", (131, 517)), 1), (("k, n", (517, 131)), 0), (("b, n, k", (2, 131, 517)), 1)]
+)
+def test_a_small_batch_reads_its_weights_in_order(weights, copies):
+    pytest.importorskip("llvmlite")
+    case = generic("bmnk", [("b, m, k", (2, 5, 517)), weights, ("b, m, n", (2, 5, 131))], MULTIPLY_ADD)
+    module = transformed(case[0], "linalg-tile-contractions{assume-disjoint}")
+    assert count(module, "memref.alloc") == count(module, "memref.dealloc") == copies
+    assert_native_agrees(case, threads=2)
+
+
+def test_a_small_batch_keeps_the_casts_of_each_factor():
+    pytest.importorskip("llvmlite")
+    operands = [("m, k", (6, 530), "i8"), ("n, k", (130, 530), "i8"), ("m, n", (6, 130), "i32")]
+    assert_native_agrees(generic("mnk", operands, WIDENING))
+
+
 def test_large_weights_are_prefetched():
     pytest.importorskip("llvmlite")
-    case = generic("mnk", [("m, k", (21, 1072)), ("n, k", (131, 1072)), ("m, n", (21, 131))], MULTIPLY_ADD)
+    case = generic("mnk", [("m, k", (69, 1072)), ("n, k", (131, 1072)), ("m, n", (69, 131))], MULTIPLY_ADD)
     assert count(transformed(case[0], "linalg-tile-contractions{assume-disjoint target=avx512}"), "memref.prefetch")
     assert_native_agrees(case)
 

@@ -7,13 +7,12 @@ from functools import partial
 from math import prod
 
 from pyopt import ir
-from pyopt.dialects import arith, linalg, memref
-from pyopt.ir import MixedIndex, Op, Value
-from pyopt.lowering.counting import product
-from pyopt.lowering.cpu.kernel import LEFT, OUTPUT, RIGHT, Contraction, Factor, Groups, Kernel
+from pyopt.dialects import arith, linalg
+from pyopt.ir import Op
+from pyopt.lowering.cpu.arrangement import build_contraction
+from pyopt.lowering.cpu.kernel import LEFT, OUTPUT, RIGHT, Contraction, Factor, Groups
 from pyopt.lowering.cpu.nest import Nest, count_of, only
 from pyopt.lowering.emitter import Emitter
-from pyopt.lowering.layout import Layout
 from pyopt.lowering.overlap import rewrite_free_ops
 from pyopt.lowering.regular import estimate, kept_loops
 from pyopt.target import Target
@@ -24,9 +23,6 @@ _PRODUCTS: dict[ir.Type, tuple[type[Op], type[Op]]] = {
 }
 _SMALLEST_SIDE = 4
 """With fewer rows, columns or terms, packing costs more than it saves."""
-_FAR = 128
-"""A stride, in elements, at which the hardware no longer fetches ahead."""
-_MANY_COLUMNS = 128
 
 
 def _factors_of(op: linalg.Structured) -> list[Factor] | None:
@@ -78,12 +74,13 @@ def _tile(target: Target, panel_depth: int, reassociate: bool, op: linalg.Struct
         if any(count_of(loops) < _SMALLEST_SIDE for loops in (groups.rows, groups.columns, groups.depth)):
             continue
         buffers, start = [nest.buffers[at] for at in operands], tuple([nest.start[at] for at in operands])
-        contraction = Contraction(left, right, element, buffers, start, groups)
-        if transposes := op.indexing_maps[left.operand].is_projected_permutation and _strays(groups):
-            contraction = _with_left_in_rows(emitter, contraction)
-        Kernel(emitter, contraction, target, panel_depth).build(emitter)
-        if transposes:
-            emitter.insert(memref.Dealloc(contraction.buffers[LEFT]))
+        build_contraction(
+            emitter,
+            Contraction(left, right, element, buffers, start, groups),
+            target,
+            panel_depth,
+            may_copy_left=op.indexing_maps[left.operand].is_projected_permutation,
+        )
         return True
     return False
 
@@ -98,30 +95,3 @@ def _group(nest: Nest, operands: Sequence[int]) -> Groups:
         else:
             (groups.rows if loop.strides[RIGHT] == 0 else groups.rest).insert(0, loop)
     return groups
-
-
-def _strays(groups: Groups) -> bool:
-    """Whether the kernel, which reads the left factor where it lies, would often cross it against the grain."""
-    return estimate(groups.depth[-1].strides[LEFT]) >= _FAR and count_of(groups.columns) >= _MANY_COLUMNS
-
-
-def _with_left_in_rows(emitter: Emitter, contraction: Contraction) -> Contraction:
-    """The same on a new buffer, to which the left factor is copied with the depth innermost."""
-    sizes: list[MixedIndex] = []
-    old: list[MixedIndex] = []
-    new: list[MixedIndex] = []
-    groups = Groups(*map(list, contraction.groups))
-    for loops in reversed(groups):
-        for at, loop in reversed(list(enumerate(loops))):
-            if loop.strides[LEFT] != 0:
-                new.insert(0, product(emitter, sizes))
-                old.insert(0, loop.strides[LEFT])
-                sizes.insert(0, loop.size)
-                loops[at] = loop._replace(strides=(new[0], *loop.strides[RIGHT:]))
-    length = product(emitter, sizes)
-    type = ir.MemRefType(ir.static_part([length]), contraction.element)
-    buffer = emitter.emit(memref.Alloc([length] if isinstance(length, Value) else [], type, alignment=64))
-    source = Layout(contraction.start[LEFT], sizes, old).view(emitter, contraction.buffers[LEFT])
-    contraction.left.copy(emitter, source, Layout(0, sizes, new).view(emitter, buffer))
-    buffers, start = [buffer, *contraction.buffers[RIGHT:]], (0, *contraction.start[RIGHT:])
-    return contraction._replace(left=contraction.left._replace(casts=()), buffers=buffers, start=start, groups=groups)

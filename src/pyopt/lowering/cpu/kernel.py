@@ -26,8 +26,10 @@ _MOST_ROWS = 8
 """Each row of a tile takes a general register, and in the worst case a way of the same cache set."""
 _ROWS_PER_PANEL = 1024
 """After so many, the panel is packed anew. That bounds the output in the cache, and makes tasks for threads."""
+_FEWEST_TASKS = 4
+"""With fewer panels than that, each serves fewer rows."""
 _CACHE_LINE = 64
-_LARGEST_CACHED = 1 << 16
+LARGEST_CACHED = 1 << 16
 """A right factor of more elements is taken to come from memory."""
 _MOST_PREFETCHES = 8
 LEFT, RIGHT, OUTPUT = range(3)
@@ -115,7 +117,10 @@ class Kernel:
         self._step = most
 
     def build(self, emitter: Emitter) -> None:
-        rest, block = self._groups.rest, _ROWS_PER_PANEL + -_ROWS_PER_PANEL % self._height
+        rest = self._groups.rest
+        panels = count_of(rest) * -(-count_of(self._groups.columns) // self._width)
+        block = _ROWS_PER_PANEL * min(panels, _FEWEST_TASKS) // _FEWEST_TASKS
+        block += -block % self._height
         tasks = [
             *(Range(0, loop.size) for loop in rest),
             Range(0, self._rows, block),
@@ -207,7 +212,7 @@ class Kernel:
         _, rows, columns, depth = self._groups
         is_simple = len(columns) == len(depth) == 1 and depth[0].strides[RIGHT] == 1
         whole_lines = divides(self._line, self._step) and divides(self._line, depth[0].size)
-        if not (is_simple and whole_lines and count_of(columns + depth) > _LARGEST_CACHED):
+        if not (is_simple and whole_lines and count_of(columns + depth) > LARGEST_CACHED):
             return []
         share = min(-(-self._width // -(-count_of(rows) // self._height)), _MOST_PREFETCHES)
         first = emitter.multiply(counting.quotient(emitter, row, self._height), share)

@@ -68,9 +68,8 @@ def _candidates(root: Op, wanted: Callable[[Op], bool]) -> Iterator[tuple[ir.Sym
 
 
 def _is_kernel(op: Op) -> bool:
-    return (is_regular(op) if isinstance(op, linalg.Structured) else _suits_threads(op)) and _work(
-        op
-    ) * _LANES >= _SMALLEST_KERNEL
+    fits = is_regular(op) if isinstance(op, linalg.Structured) else _suits_threads(op)
+    return fits and _work(op) * _LANES >= _SMALLEST_KERNEL
 
 
 def _suits_threads(op: Op) -> bool:
