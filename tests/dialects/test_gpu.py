@@ -136,7 +136,7 @@ def test_built_launches_equal_written_ones():
     entry = module.contents.last.body.entry
     size, _, value, *_ = entry.arguments
     launch = gpu.Launch.of([size] * 3, [size] * 3)
-    private = launch.add_private_attribution(ir.MemRefType((4,), ir.F32, None, gpu.PRIVATE_SPACE))
+    private = launch.body.entry.add_argument(ir.MemRefType((4,), ir.F32, None, gpu.PRIVATE_SPACE))
     shared = launch.add_workgroup_attribution(ir.MemRefType((4,), ir.F32, None, gpu.WORKGROUP_SPACE))
     for op in (launch, gpu.LaunchFunc.of(ir.SymbolRefAttr("kernels", ("fill",)), [size] * 3, [size] * 3, [value])):
         entry.insert(op, entry.last)

@@ -214,4 +214,4 @@ def test_building_and_cloning():
         twin = op.clone()
         ir.verify(twin)
         assert (twin.inputs, twin.outputs, twin.result_types) == ((source,), (dest,), (dest.type,))
-        assert (list(twin.indexing_maps), twin.loop_ranges, twin.has_index) == (indexing, (4, 6), False)
+        assert (list(twin.indexing_maps), twin.loop_ranges) == (indexing, (4, 6))

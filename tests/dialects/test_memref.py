@@ -65,7 +65,7 @@ INVALID = f"""
     memref.alloc() {{alignment = 3}} : {M} | power of two
     memref.realloc %r(%i) : {ROW} to memref<2xi8> | needs 0 dynamic sizes
     memref.alloca_scope -> index {{ memref.alloca_scope.return %f : f32 }} | (index) is expected
-    memref.get_global @f : {M} | not a memref.global
+    memref.get_global @f : {M} | not 'memref.global'
     memref.load %m[%i] : {M} | needs 2 subscripts
     memref.store %i, %m[%i, %i] : {M} | to be f32, not index
     memref.atomic_rmw addi %f, %m[%i, %i] : (f32, {M}) -> f32 | needs a signless integer

@@ -5,10 +5,17 @@ from __future__ import annotations
 from collections.abc import Sized
 
 from pyopt import ir
-from pyopt.ir import Op, Operand, Result
+from pyopt.ir import Op, Operand, Result, kinds
 from pyopt.ir.constraints import Constraint, Index
 from pyopt.ir.diagnostics import counted
 from pyopt.ir.traits import NoEffects
+
+
+def is_power_of_two(number: int) -> bool:
+    return number > 0 and number.bit_count() == 1
+
+
+ALIGNMENT = kinds.Integer(ir.I64, "that is a power of two", is_power_of_two)
 
 
 def spell_shape(shape: ir.Shape) -> str:

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
-from typing import Any, ClassVar
+from collections.abc import Mapping
+from typing import Any
 
 from pyopt import ir
+from pyopt.dialects._casts import NARROWS, TO_OR_FROM_INDEX, WIDENS, ElementCast
 from pyopt.ir import Op, Operand, OptionalProperty, Property, Result, Type, element_of, kinds
 from pyopt.ir.constraints import (
     AnyFloat,
@@ -129,35 +130,23 @@ class FloatUnary(Op, traits=[Elementwise, Pure]):
     format = "$operand (`fastmath` `` $fastmath^)? attr-dict `:` type($result)"
 
 
-class Cast(Op, traits=[Elementwise, Pure]):
-    source = Operand()
-    result = Result()
-    format = "$source attr-dict `:` type($source) `to` type($result)"
-    condition: ClassVar[tuple[str, Callable[[Any, Any], bool]] | None] = None
-    """What must hold between the two element types, in words and as a test."""
-
+class Cast(ElementCast, traits=[Elementwise]):
     def verify(self) -> None:
-        source, result = self.source.type, self.result.type
-        if ir.with_element(source, ir.I1) is not ir.with_element(result, ir.I1):
-            raise self.error(f"changes only the element type, so it cannot turn {source} into {result}")
-        if self.condition and not self.condition[1](element_of(source), element_of(result)):
-            raise self.error(f"must {self.condition[0]}, so it cannot turn {source} into {result}")
-
-
-_WIDENS = ("widen", lambda a, b: a.width < b.width)
-_NARROWS = ("narrow", lambda a, b: a.width > b.width)
+        if ir.with_element(self.source.type, ir.I1) is not ir.with_element(self.result.type, ir.I1):
+            raise self._cannot("change only the element type")
+        super().verify()
 
 
 class _IntegerExtension(Cast):
     source = Operand(_FixedWidthLike)
     result = Result(_FixedWidthLike)
-    condition = _WIDENS
+    condition = WIDENS
 
 
 class TruncI(_IntegerExtension, name="arith.trunci"):
     overflow = Property(OVERFLOW, key="overflowFlags", default=frozenset())
     format = "$source (`overflow` `` $overflow^)? attr-dict `:` type($source) `to` type($result)"
-    condition = _NARROWS
+    condition = NARROWS
 
 
 class _FloatResize(Cast):
@@ -168,13 +157,13 @@ class _FloatResize(Cast):
 
 class ExtF(_FloatResize, name="arith.extf"):
     format = "$source (`fastmath` `` $fastmath^)? attr-dict `:` type($source) `to` type($result)"
-    condition = _WIDENS
+    condition = WIDENS
 
 
 class TruncF(_FloatResize, name="arith.truncf"):
     rounding = OptionalProperty(ROUNDING, key="roundingmode")
     format = "$source ($rounding^)? (`fastmath` `` $fastmath^)? attr-dict `:` type($source) `to` type($result)"
-    condition = _NARROWS
+    condition = NARROWS
 
 
 class _IntegerToFloat(Cast):
@@ -190,7 +179,7 @@ class _FloatToInteger(Cast):
 class _IndexCast(Cast):
     source = Operand(IntegerLike | AnyMemRef.of(IntegerOrIndex))
     result = Result(source.constraint)
-    condition = ("have index on exactly one side", lambda a, b: (a is ir.INDEX) != (b is ir.INDEX))
+    condition = TO_OR_FROM_INDEX
 
 
 class Bitcast(Cast, name="arith.bitcast"):
@@ -298,5 +287,4 @@ __all__ = [
     "IndexCast", "IndexCastUI", "IntegerBinary", "MaxNumF", "MaxSI", "MaxUI", "MaximumF", "MinNumF", "MinSI", "MinUI",
     "MinimumF", "MulF", "MulI", "MulSIExtended", "MulUIExtended", "NegF", "OrI", "RemF", "RemSI", "RemUI", "SIToFP",
     "Select", "ShLI", "ShRSI", "ShRUI", "SubF", "SubI", "TruncF", "TruncI", "UIToFP", "XOrI", "constant_integer",
-    "constant_value",
 ]  # fmt: skip

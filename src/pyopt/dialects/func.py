@@ -14,9 +14,10 @@ from pyopt.dialects._functions import (
     verify_function,
     verify_return,
 )
+from pyopt.dialects._returns import Returning
 from pyopt.ir import Body, Flag, Op, Operand, Operands, OptionalProperty, Property, Result, Results, kinds
 from pyopt.ir.constraints import AnyFunction
-from pyopt.ir.traits import AffineScope, ConstantLike, Pure, ReturnLike, Terminator, has_parent
+from pyopt.ir.traits import AffineScope, ConstantLike, Pure, has_parent
 from pyopt.syntax import Directive, Draft, Printer
 
 __all__ = ["SIGNATURE", "Call", "CallIndirect", "Constant", "Func", "Return"]
@@ -66,10 +67,7 @@ class Func(ir.FunctionLike, name="func.func", traits=[AffineScope]):
             raise self.error(f"has no body, so it must be private: write 'func.func private @{self.sym_name}'")
 
 
-class Return(Op, name="func.return", traits=[Pure, ReturnLike, Terminator, has_parent("func.func")]):
-    values = Operands()
-    format = "attr-dict ($values^ `:` type($values))?"
-
+class Return(Returning, name="func.return", traits=[has_parent("func.func")]):
     def verify(self) -> None:
         verify_return(self)
 
@@ -84,7 +82,7 @@ class Call(ir.CallLike, name="func.call"):
     format = "$callee `(` $arguments `)` attr-dict `:` functional-type($arguments, $outputs)"
 
     def verify_symbols(self, symbols: ir.SymbolTables) -> None:
-        verify_call(self, self.operand_types, _function(self, self.callee, symbols).function_type, f"@{self.callee}")
+        verify_call(self, self.operand_types, symbols.require(self, self.callee, Func).function_type, f"@{self.callee}")
 
 
 class CallIndirect(ir.CallLike, name="func.call_indirect"):
@@ -104,12 +102,5 @@ class Constant(Op, name="func.constant", traits=[ConstantLike, Pure]):
     format = "attr-dict $value `:` type($result)"
 
     def verify_symbols(self, symbols: ir.SymbolTables) -> None:
-        if self.result.type is not (actual := _function(self, self.value, symbols).function_type):
+        if self.result.type is not (actual := symbols.require(self, self.value, Func).function_type):
             raise self.error(f"has the type {self.result.type}, but @{self.value} has the type {actual}")
-
-
-def _function(user: Op, name: str, symbols: ir.SymbolTables) -> Func:
-    function = symbols.lookup(user, name)
-    if not isinstance(function, Func):
-        raise user.error(f"refers to @{name}, which is {'not a func.func' if function else 'not defined'}")
-    return function

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
+from pyopt.dialects._casts import TO_OR_FROM_INDEX, ElementCast
 from pyopt.dialects.arith import INTEGER_PREDICATE
 from pyopt.ir import I1, INDEX, Op, Operand, Property, Result, kinds
 from pyopt.ir.constraints import AnyInteger, Index
@@ -52,15 +53,10 @@ class Binary(Op):
     format = "$lhs `,` $rhs attr-dict"
 
 
-class Cast(Op, traits=[Pure]):
+class Cast(ElementCast):
     source = Operand(AnyInteger | Index)
     result = Result(source.constraint)
-    format = "$source attr-dict `:` type($source) `to` type($result)"
-
-    def verify(self) -> None:
-        source, result = self.source.type, self.result.type
-        if (source is INDEX) == (result is INDEX):
-            raise self.error(f"must have index on exactly one side, so it cannot turn {source} into {result}")
+    condition = TO_OR_FROM_INDEX
 
 
 # fmt: off

@@ -40,7 +40,7 @@ from pyopt.ir.traits import Loop, NoEffects, Pure, RecursiveEffects, ReturnLike,
 __all__ = [
     "Bitcast", "Cast", "CollapseShape", "Concat", "Dim", "Empty", "ExpandShape", "Extract", "ExtractSlice",
     "FromElements", "Generate", "Insert", "InsertSlice", "Pad", "ParallelInsertSlice", "Rank", "Reshape", "Slice",
-    "SliceInsertion", "Splat", "Yield", "can_cast", "collapsed_type", "padded_type", "slice_type",
+    "SliceInsertion", "Splat", "Yield", "can_cast", "collapsed_type", "padded_type",
 ]  # fmt: skip
 
 
@@ -49,11 +49,6 @@ def can_cast(source: ir.Type, result: ir.Type) -> bool:
     if not (isinstance(source, ir.TENSOR_TYPES) and isinstance(result, ir.TENSOR_TYPES)):
         return False
     return source.element is result.element and shapes_may_match(source, result)
-
-
-def slice_type(source: TensorType, sizes: Sequence[MixedIndex]) -> TensorType:
-    """The type of a slice that keeps every dimension."""
-    return source.replace(shape=static_part(sizes))
 
 
 def collapsed_type(source: TensorType, reassociation: Reassociation) -> TensorType:
@@ -238,7 +233,7 @@ class ExtractSlice(Slice, name="tensor.extract_slice", traits=[Pure]):
         strides: Sequence[MixedIndex],
     ) -> ExtractSlice:
         """A slice that keeps every dimension."""
-        return ExtractSlice(source, offsets, sizes, strides, slice_type(source.type, sizes))
+        return ExtractSlice(source, offsets, sizes, strides, source.type.replace(shape=static_part(sizes)))
 
     @property
     def whole(self) -> Value[TensorType]:

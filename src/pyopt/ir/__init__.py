@@ -75,7 +75,6 @@ from pyopt.ir.locations import (
     NameLoc,
     Position,
     Source,
-    UnknownLoc,
 )
 from pyopt.ir.operation import Op, Unregistered
 from pyopt.ir.registry import Registry, all_op_classes, find_op_class
@@ -225,7 +224,6 @@ __all__ = [
     "TupleType",
     "Type",
     "UnitAttr",
-    "UnknownLoc",
     "UnrankedMemRefType",
     "UnrankedTensorType",
     "Unregistered",

@@ -8,6 +8,12 @@ from typing import Generic, TypeVar
 from pyopt.ir import types
 from pyopt.ir.attribute import T_co, Type
 
+__all__ = [
+    "AnyFloat", "AnyFunction", "AnyInteger", "AnyMemRef", "AnyTensor", "AnyVector", "Bool", "BoolLike", "Constraint",
+    "FloatLike", "Index", "IntegerLike", "IntegerOrIndex", "RankedMemRef", "RankedTensor", "SignlessInteger",
+    "StridedMemRef", "elementwise", "exactly", "instance_of",
+]  # fmt: skip
+
 _T = TypeVar("_T", bound=Type)
 
 
@@ -67,5 +73,3 @@ AnyTensor: Constraint[types.ContainerType] = instance_of("a tensor", *types.TENS
 RankedMemRef = instance_of("a ranked memref", types.MemRefType)
 AnyMemRef: Constraint[types.ContainerType] = instance_of("a memref", *types.MEMREF_TYPES)
 StridedMemRef = RankedMemRef.where("with a strided layout", lambda type: type.strided)
-AnyShaped = instance_of("a ranked tensor, ranked memref or vector", types.ShapedType)
-AnyContainer = instance_of("a tensor, memref or vector", types.ContainerType)

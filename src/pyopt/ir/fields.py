@@ -22,7 +22,8 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 SEGMENT_SIZES = "operandSegmentSizes"
-_DYNAMIC = -(1 << 63)
+DYNAMIC = -(1 << 63)
+"""How MLIR writes a dynamic entry in a static list, so no constant can have this value there."""
 
 MixedIndex: TypeAlias = int | Value
 """An index that is either written in the op or computed."""
@@ -183,7 +184,7 @@ class MixedIndices(OperandRun[Type]):
 
     def flatten(self, given: Any, properties: dict[str, Attribute]) -> Sequence[Any]:
         given = tuple(given or ())
-        properties[self.static] = DenseArrayAttr(I64, tuple([x if isinstance(x, int) else _DYNAMIC for x in given]))
+        properties[self.static] = DenseArrayAttr(I64, tuple([x if isinstance(x, int) else DYNAMIC for x in given]))
         return [x for x in given if not isinstance(x, int)]
 
     def companions(self) -> list[Property[Any]]:
@@ -192,7 +193,7 @@ class MixedIndices(OperandRun[Type]):
 
 @cache
 def _known(array: DenseArrayAttr) -> tuple[int | None, ...]:
-    return tuple(None if number == _DYNAMIC else number for number in array.values)
+    return tuple(None if number == DYNAMIC else number for number in array.values)
 
 
 def static_part(indices: Iterable[MixedIndex]) -> tuple[int | None, ...]:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Mapping
 from functools import cache
 from typing import Any, Generic, TypeVar
 
+from pyopt.ir.affine import AffineMap
 from pyopt.ir.attribute import Attribute, Spell
 from pyopt.ir.attributes import (
     ArrayAttr,
@@ -19,6 +20,11 @@ from pyopt.ir.attributes import (
 from pyopt.ir.diagnostics import Error
 from pyopt.ir.dialect_attributes import ATTRIBUTE_SYNTAX, EnumAttr
 from pyopt.ir.types import I1, I64, IndexType, IntegerType
+
+__all__ = [
+    "AFFINE_MAP", "ArrayOf", "Attr", "Boolean", "Enum", "Flags", "Integer", "IntegerArray", "IntegerEnum", "Kind",
+    "String", "SymbolName", "SymbolUse", "Unit",
+]  # fmt: skip
 
 T = TypeVar("T")
 A = TypeVar("A", bound=Attribute)
@@ -209,7 +215,7 @@ class _Cases(Kind[str]):
         self.cases = cases
         self._words = {attribute: word for word, attribute in cases.items()}
         self.description = f"one of {', '.join(cases)}"
-        self.rule = f"!{_choice(cases)}"
+        self.rule = f"!{one_of(cases)}"
 
     def accepts(self, attribute: Attribute) -> bool:
         return attribute in self._words
@@ -242,7 +248,7 @@ class Enum(_Cases):
         super().__init__({word: EnumAttr(mnemonic, self._form.format(word)) for word in cases.split()})
         self.description = f"{mnemonic} with {self.description}"
         if not bare:
-            self.rule = f'!"<" ({_choice(self.cases)}) ">"'
+            self.rule = f'!"<" ({one_of(self.cases)}) ">"'
         ATTRIBUTE_SYNTAX[mnemonic] = self
 
     def parse(self, *children: str) -> Attribute:
@@ -258,7 +264,7 @@ class Flags(Kind[frozenset[str]]):
     def __init__(self, mnemonic: str, flags: str, everything: str = "", separator: str = ", ") -> None:
         self._mnemonic, self._flags, self._everything, self._separator = mnemonic, flags.split(), everything, separator
         self.description = f"a {mnemonic} attribute"
-        word = _choice(["none", *self._flags, *everything.split()])
+        word = one_of(["none", *self._flags, *everything.split()])
         self.rule = f'!"<" ({word}) ("," ({word}))* ">"'
         ATTRIBUTE_SYNTAX[mnemonic] = self
 
@@ -284,8 +290,12 @@ class Flags(Kind[frozenset[str]]):
         return attribute.text
 
 
-def _choice(words: Iterable[str]) -> str:
-    return " | ".join(f'"{word}"' for word in words)
+AFFINE_MAP = Attr("an affine map", AffineMap)
+
+
+def one_of(words: Iterable[str]) -> str:
+    """A Lark expansion for any one of the words."""
+    return " | ".join(f'"{word}"' for word in words if word)
 
 
 def _fitting(value: int, type: IntegerType | IndexType) -> int:

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from typing import TypeVar
 
 from pyopt.ir.attribute import Attribute
 from pyopt.ir.attributes import ArrayAttr, DictionaryAttr, StringAttr, SymbolRefAttr
 from pyopt.ir.diagnostics import Error
 from pyopt.ir.operation import Op
 from pyopt.ir.traits import SymbolScope
+
+_O = TypeVar("_O", bound=Op)
 
 
 def symbol_name(op: Op) -> str | None:
@@ -89,4 +92,13 @@ class SymbolTables:
         found = self.nearest(user).get(root)
         for name in nested:
             found = self.nearest(found).get(name) if found is not None and SymbolScope in found.traits else None
+        return found
+
+    def require(self, user: Op, name: str, *kinds: type[_O]) -> _O:
+        """As `lookup`, for a verifier: unless the op is of one of these classes, `user` is at fault."""
+        found = self.lookup(user, name)
+        if not isinstance(found, kinds):
+            wanted = " or ".join(f"'{kind.name}'" for kind in kinds)
+            fault = "not defined" if found is None else f"defined by '{found.name}', not {wanted}"
+            raise user.error(f"refers to @{name}, which is {fault}")
         return found

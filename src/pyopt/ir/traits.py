@@ -10,6 +10,12 @@ from pyopt.ir.types import ContainerType, ShapedType, shapes_compatible
 if TYPE_CHECKING:
     from pyopt.ir.operation import Op
 
+__all__ = [
+    "AffineScope", "AllocationScope", "Commutative", "ConstantLike", "Elementwise", "ExclusiveRegions", "GraphRegions",
+    "Isolated", "Loop", "NoEffects", "NoTerminator", "ParallelLoop", "Pure", "RecursiveEffects", "ReturnLike",
+    "StackAllocation", "SymbolScope", "Terminator", "Trait", "has_parent",
+]  # fmt: skip
+
 
 class Trait:
     """`verify` raises `op.error(...)` if the op breaks the trait's rule."""

@@ -53,7 +53,6 @@ _OLDER_SYNTAX = {
     r"vector\.extract (?!.* from )": "vector.extract now states both types: ': f32 from vector<4xf32>'",
     r"vector\.(insert|extract) [^:]*\[\d+ : i\d+": "positions no longer have a type: write '[0]'",
     r"offset ?: ?[\w?]+, strides ?:": "a layout is now written 'strided<[4, 1], offset: ?>'",
-    r"operand_segment_sizes": "this is now written 'operandSegmentSizes = array<i32: ...>'",
     r"linalg\.(fill|copy|matmul)\(": "linalg ops now take 'ins(%a : type) outs(%b : type)'",
     r"scf\.reduce\(%[\w.]+\)": "scf.reduce now has the type within its parentheses: 'scf.reduce(%x : f32) {...}'",
     r"<(maxf|minf)>": "these kinds are now 'maxnumf' and 'minnumf', or 'maximumf' and 'minimumf'",

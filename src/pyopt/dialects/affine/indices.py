@@ -8,7 +8,6 @@ from pyopt import ir
 from pyopt.dialects._control import Parenthesized
 from pyopt.dialects.affine.maps import (
     APPLICATION_RULE,
-    MAP,
     AppliedMap,
     application_operands,
     print_application,
@@ -25,7 +24,7 @@ from pyopt.syntax import Directive, Draft, Printer
 class MapOp(Op):
     """An op that applies one affine map to some of its operands."""
 
-    map = Property(MAP)
+    map = Property(kinds.AFFINE_MAP)
     map_operands = Operands(INDEX)
 
     @property

@@ -16,9 +16,9 @@ from pyopt.dialects._control import (
     print_inits,
     verify_arguments,
 )
+from pyopt.dialects._returns import Returning
 from pyopt.dialects.affine.maps import (
     APPLICATION_RULE,
-    MAP,
     SYMBOL_IDENTITY,
     AppliedMap,
     application_operands,
@@ -29,16 +29,13 @@ from pyopt.dialects.affine.validity import verify_inputs
 from pyopt.dialects.memref import ATOMIC_KIND
 from pyopt.ir import INDEX, AffineMap, Block, Body, Op, Operands, Property, Results, Type, Value, kinds
 from pyopt.ir.diagnostics import counted, listed
-from pyopt.ir.traits import Pure, ReturnLike, Terminator, has_parent
+from pyopt.ir.traits import has_parent
 from pyopt.syntax import Argument, Directive, Draft, Name, Printer
 
 _IN_AFFINE_OP = has_parent("affine.for", "affine.if", "affine.parallel")
 
 
-class Yield(Op, name="affine.yield", traits=[Pure, ReturnLike, Terminator, _IN_AFFINE_OP]):
-    values = Operands()
-    format = "attr-dict ($values^ `:` type($values))?"
-
+class Yield(Returning, name="affine.yield", traits=[_IN_AFFINE_OP]):
     def verify(self) -> None:
         parent = self.block.region.op
         if self.operand_types != parent.result_types:
@@ -95,9 +92,9 @@ class _ForHeader(Directive):
 class For(CountedLoop, name="affine.for"):
     """Counts from the greatest result of `lower` while below the least result of `upper`."""
 
-    lower_map = Property(MAP, key="lowerBoundMap")
+    lower_map = Property(kinds.AFFINE_MAP, key="lowerBoundMap")
     lower_operands = Operands(INDEX)
-    upper_map = Property(MAP, key="upperBoundMap")
+    upper_map = Property(kinds.AFFINE_MAP, key="upperBoundMap")
     upper_operands = Operands(INDEX)
     step = Property(kinds.Integer(INDEX, "that is not negative", lambda step: step >= 0))
     inits = Operands()
@@ -266,9 +263,9 @@ class Parallel(ParallelNest, name="affine.parallel"):
     The bounds of all loops are the results of two maps; `lower` and `upper` give them loop by loop.
     """
 
-    lower_map = Property(MAP, key="lowerBoundsMap")
+    lower_map = Property(kinds.AFFINE_MAP, key="lowerBoundsMap")
     lower_groups = Property(_GroupSizes(), key="lowerBoundsGroups")
-    upper_map = Property(MAP, key="upperBoundsMap")
+    upper_map = Property(kinds.AFFINE_MAP, key="upperBoundsMap")
     upper_groups = Property(_GroupSizes(), key="upperBoundsGroups")
     map_operands = Operands(INDEX)
     steps = Property(kinds.ArrayOf(kinds.Integer()))

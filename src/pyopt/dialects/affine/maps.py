@@ -6,11 +6,9 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from pyopt import ir
-from pyopt.ir import AffineMap, AffineSet, Op, Value, kinds
+from pyopt.ir import AffineMap, AffineSet, Op, Value
 from pyopt.ir.diagnostics import counted
 from pyopt.syntax import Draft, Name, Printer
-
-MAP = kinds.Attr("an affine map", AffineMap)
 
 APPLICATION_RULE = 'application: ATTRIBUTE "(" items{VALUE} ")" ["[" items{VALUE} "]"]'
 """`#map(%dims)[%symbols]`."""

@@ -6,12 +6,8 @@ from pyopt.dialects.gpu.attributes import (
     ASYNC_TOKEN,
     BLOCK_MAPPING,
     GLOBAL_SPACE,
-    LANE_MAPPING,
-    MEMORY_SPACE_MAPPING,
     PRIVATE_SPACE,
     THREAD_MAPPING,
-    WARP_MAPPING,
-    WARPGROUP_MAPPING,
     WORKGROUP_SPACE,
     AsyncTokenType,
     LoopDimMap,
@@ -37,10 +33,9 @@ from pyopt.dialects.gpu.launches import CONTAINER_MODULE, Launch, LaunchFunc, La
 from pyopt.dialects.gpu.memory import Alloc, Dealloc, HostRegister, HostUnregister, Memcpy, Memset
 
 __all__ = [
-    "ADDRESS_SPACE", "ASYNC_TOKEN", "BLOCK_MAPPING", "CONTAINER_MODULE", "GLOBAL_SPACE", "LANE_MAPPING",
-    "MEMORY_SPACE_MAPPING", "PRIVATE_SPACE", "THREAD_MAPPING", "WARPGROUP_MAPPING", "WARP_MAPPING", "WORKGROUP_SPACE",
-    "Alloc", "AsyncOp", "AsyncTokenType", "AttributingOp", "Barrier", "BlockDim", "BlockId", "Dealloc",
-    "DynamicSharedMemory", "Func", "GlobalId", "GridDim", "HostRegister", "HostUnregister", "IndexOp", "LaneId",
-    "Launch", "LaunchFunc", "LaunchLike", "LoopDimMap", "MappingMask", "Memcpy", "Memset", "Module", "Printf", "Return",
-    "SelectObject", "Shuffle", "Terminator", "ThreadId", "Wait",
+    "ADDRESS_SPACE", "ASYNC_TOKEN", "BLOCK_MAPPING", "CONTAINER_MODULE", "GLOBAL_SPACE", "PRIVATE_SPACE",
+    "THREAD_MAPPING", "WORKGROUP_SPACE", "Alloc", "AsyncOp", "AsyncTokenType", "AttributingOp", "Barrier", "BlockDim",
+    "BlockId", "Dealloc", "DynamicSharedMemory", "Func", "GlobalId", "GridDim", "HostRegister", "HostUnregister",
+    "IndexOp", "LaneId", "Launch", "LaunchFunc", "LaunchLike", "LoopDimMap", "MappingMask", "Memcpy", "Memset",
+    "Module", "Printf", "Return", "SelectObject", "Shuffle", "Terminator", "ThreadId", "Wait",
 ]  # fmt: skip

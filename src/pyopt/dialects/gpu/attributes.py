@@ -19,11 +19,12 @@ SHUFFLE_MODE = kinds.Enum("#gpu.shuffle_mode", "xor up down idx", bare=True)
 
 # What runs each dimension of an `scf.forall`.
 BLOCK_MAPPING = kinds.Enum("#gpu.block", _MAPPING_IDS)
-WARPGROUP_MAPPING = kinds.Enum("#gpu.warpgroup", _MAPPING_IDS)
-WARP_MAPPING = kinds.Enum("#gpu.warp", _MAPPING_IDS)
 THREAD_MAPPING = kinds.Enum("#gpu.thread", _MAPPING_IDS)
-LANE_MAPPING = kinds.Enum("#gpu.lane", _MAPPING_IDS)
-MEMORY_SPACE_MAPPING = kinds.Enum("#gpu.memory_space", _SPACES)
+# These are read and printed, but no pass maps by them.
+kinds.Enum("#gpu.warpgroup", _MAPPING_IDS)
+kinds.Enum("#gpu.warp", _MAPPING_IDS)
+kinds.Enum("#gpu.lane", _MAPPING_IDS)
+kinds.Enum("#gpu.memory_space", _SPACES)
 
 
 class AsyncTokenType(ir.DialectType, mnemonic="!gpu.async.token"):

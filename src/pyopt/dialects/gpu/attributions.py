@@ -40,9 +40,6 @@ class AttributingOp(Op):
         self.workgroup_count += 1
         return self.body.entry.add_argument(type, self.location, index)
 
-    def add_private_attribution(self, type: ir.MemRefType) -> ir.BlockArgument:
-        return self.body.entry.add_argument(type, self.location)
-
     def generic_dictionaries(self) -> tuple[Mapping[str, ir.Attribute], Mapping[str, ir.Attribute]]:
         inherent = dict(self.properties)
         moved = {key: inherent.pop(key) for key in _DISCARDABLE_IN_MLIR if key in inherent}

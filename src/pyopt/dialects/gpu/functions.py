@@ -6,9 +6,10 @@ from typing import Any
 
 from pyopt import ir
 from pyopt.dialects._functions import ATTRIBUTE_LISTS, FUNCTION_TYPE, Signature, verify_function, verify_return
+from pyopt.dialects._returns import Returning
 from pyopt.dialects.gpu.attributes import SelectObject
 from pyopt.dialects.gpu.attributions import WORKGROUP_COUNT, AttributingOp, Attributions, verify_attributions
-from pyopt.ir import Body, Flag, Op, Operands, OptionalProperty, Property, kinds
+from pyopt.ir import Body, Flag, Op, OptionalProperty, Property, kinds
 from pyopt.ir.diagnostics import listed
 from pyopt.ir.registry import ATTRIBUTE_CHECKS
 from pyopt.ir.traits import (
@@ -16,10 +17,7 @@ from pyopt.ir.traits import (
     GraphRegions,
     Isolated,
     NoTerminator,
-    Pure,
-    ReturnLike,
     SymbolScope,
-    Terminator,
     has_parent,
 )
 from pyopt.syntax import Draft
@@ -113,9 +111,6 @@ class Func(ir.FunctionLike, AttributingOp, name="gpu.func", traits=[AffineScope,
         verify_function(self, extra_arguments=True)
 
 
-class Return(Op, name="gpu.return", traits=[Pure, ReturnLike, Terminator, has_parent("gpu.func")]):
-    values = Operands()
-    format = "attr-dict ($values^ `:` type($values))?"
-
+class Return(Returning, name="gpu.return", traits=[has_parent("gpu.func")]):
     def verify(self) -> None:
         verify_return(self)

@@ -18,7 +18,7 @@ TensorOrMemRef: Constraint[ir.ShapedType] = Constraint(
 _NotUnranked: Constraint = Constraint(
     "a scalar or of known rank", lambda type: not isinstance(type, ir.UnrankedTensorType | ir.UnrankedMemRefType)
 )
-AFFINE_MAPS = kinds.ArrayOf(kinds.Attr("an affine map", AffineMap))
+AFFINE_MAPS = kinds.ArrayOf(kinds.AFFINE_MAP)
 
 
 def tensor_types(values: Sequence[Value]) -> list[Type]:
@@ -73,11 +73,6 @@ class Structured(ir.DestinationStyle, traits=[Loop, RecursiveEffects]):
     def loop_sources(self) -> tuple[tuple[int, int], ...]:
         """For each loop, an operand and a dimension of it whose size is the loop's. A static one is preferred."""
         return loop_nest(self.indexing_maps, self.operand_types).sources
-
-    @property
-    def has_index(self) -> bool:
-        """Whether the payload asks which iteration it is in."""
-        return any(isinstance(op, Index) for op in self.payload)
 
     def argument_for(self, operand: int) -> ir.BlockArgument:
         """The payload's argument for an operand. Every operand has one, though it may be unused."""

@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import Any, ClassVar
-
 from pyopt import ir
+from pyopt.dialects._casts import NARROWS, WIDENS, ElementCast
 from pyopt.dialects.llvm.attributes import FAST_MATH, FLOAT_PREDICATE, INTEGER_PREDICATE, OVERFLOW
 from pyopt.dialects.llvm.layout import bit_width
 from pyopt.dialects.llvm.types import (
@@ -114,32 +112,17 @@ class Freeze(Op, name="llvm.freeze", traits=[Pure]):
     format = "$operand attr-dict `:` type($operand)"
 
 
-class Cast(Op, traits=[Pure]):
-    source = Operand()
-    result = Result()
-    format = "$source attr-dict `:` type($source) `to` type($result)"
-    condition: ClassVar[tuple[str, Callable[[Any, Any], bool]] | None] = None
-    """What must hold between the two element types, in words and as a test."""
-
+class Cast(ElementCast):
     def verify(self) -> None:
-        source, result = self.source.type, self.result.type
-        if lanes(source) != lanes(result):
+        if lanes(self.source.type) != lanes(self.result.type):
             raise self._cannot("work lane by lane")
-        if self.condition and not self.condition[1](ir.element_of(source), ir.element_of(result)):
-            raise self._cannot(self.condition[0])
-
-    def _cannot(self, duty: str) -> ir.Error:
-        return self.error(f"must {duty}, so it cannot turn {self.source.type} into {self.result.type}")
-
-
-_WIDENS = ("widen", lambda a, b: a.width < b.width)
-_NARROWS = ("narrow", lambda a, b: a.width > b.width)
+        super().verify()
 
 
 class SExt(Cast, name="llvm.sext"):
     source = Operand(IntegerLike)
     result = Result(IntegerLike)
-    condition = _WIDENS
+    condition = WIDENS
 
 
 class _Unsigned(Cast):
@@ -152,7 +135,7 @@ class _Unsigned(Cast):
 
 class ZExt(_Unsigned, name="llvm.zext"):
     result = Result(IntegerLike)
-    condition = _WIDENS
+    condition = WIDENS
 
 
 class UIToFP(_Unsigned, name="llvm.uitofp"):
@@ -164,7 +147,7 @@ class Trunc(Cast, name="llvm.trunc"):
     result = Result(IntegerLike)
     overflow = Property(OVERFLOW, key="overflowFlags", default=frozenset())
     format = "$source (`overflow` `` $overflow^)? attr-dict `:` type($source) `to` type($result)"
-    condition = _NARROWS
+    condition = NARROWS
 
 
 class SIToFP(Cast, name="llvm.sitofp"):
@@ -175,13 +158,13 @@ class SIToFP(Cast, name="llvm.sitofp"):
 class FPExt(Cast, name="llvm.fpext"):
     source = Operand(FloatLike)
     result = Result(FloatLike)
-    condition = _WIDENS
+    condition = WIDENS
 
 
 class FPTrunc(Cast, name="llvm.fptrunc"):
     source = Operand(FloatLike)
     result = Result(FloatLike)
-    condition = _NARROWS
+    condition = NARROWS
 
 
 class _FloatToInteger(Cast):

@@ -6,12 +6,9 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from pyopt import ir
+from pyopt.dialects import arith
 from pyopt.ir import kinds
 from pyopt.ir.attribute import Spell
-
-
-def _one_of(words: Iterable[str]) -> str:
-    return " | ".join(f'"{word}"' for word in words if word)
 
 
 class _Keyword(kinds.Kind[str]):
@@ -19,7 +16,7 @@ class _Keyword(kinds.Kind[str]):
 
     def __init__(self, mnemonic: str, cases: str) -> None:
         self._enum = kinds.Enum(mnemonic, cases)
-        self.description, self.rule = self._enum.description, f"!{_one_of(cases.split())}"
+        self.description, self.rule = self._enum.description, f"!{kinds.one_of(cases.split())}"
 
     def accepts(self, attribute: ir.Attribute) -> bool:
         return self._enum.accepts(attribute)
@@ -42,7 +39,7 @@ class _Numbered(kinds.IntegerEnum):
         self._quotes = '"' * quoted
         self._spelled = {"_" * (word in ("and", "or", "xor", "true", "false")) + word: word for word in self.cases}
         self._spellings = {word: spelled for spelled, word in self._spelled.items()}
-        self.rule = "STRING" if quoted else f"!{_one_of(self._spelled)}"
+        self.rule = "STRING" if quoted else f"!{kinds.one_of(self._spelled)}"
 
     def parse(self, *children: Any) -> ir.Attribute:
         if children[0] not in self._spelled:
@@ -59,7 +56,7 @@ class _Bits(kinds.Kind[frozenset[str]]):
     def __init__(self, bits: Mapping[str, int], opening: str, separator: str, closing: str) -> None:
         self._bits, self._punctuation = bits, (opening, separator, closing)
         self.description = f"an i32 with the bits of {', '.join(bits)}"
-        word = _one_of(["none", *bits])
+        word = kinds.one_of(["none", *bits])
         words = f'({word}) ("{separator.strip()}" ({word}))*'
         self.rule = f'!"{opening}" {words} "{closing}"' if opening else f"!{words}"
 
@@ -139,8 +136,8 @@ MEMORY_EFFECTS = kinds.Attr("a #llvm.memory_effects attribute", MemoryEffects)
 FAST_MATH = kinds.Flags("#llvm.fastmath", "nnan ninf nsz arcp contract afn reassoc", everything="fast")
 OVERFLOW = _Bits({"nsw": 1, "nuw": 2}, "<", ", ", ">")
 NO_WRAP = _Bits({"inbounds": 3, "nusw": 2, "nuw": 4}, "", "|", "")
-INTEGER_PREDICATE = _Numbered("eq ne slt sle sgt sge ult ule ugt uge", quoted=True)
-FLOAT_PREDICATE = _Numbered("false oeq ogt oge olt ole one ord ueq ugt uge ult ule une uno true", quoted=True)
+INTEGER_PREDICATE = _Numbered(" ".join(arith.INTEGER_PREDICATE.cases), quoted=True)
+FLOAT_PREDICATE = _Numbered(" ".join(arith.FLOAT_PREDICATE.cases), quoted=True)
 ROUNDING = _Numbered({"towardzero": 0, "tonearest": 1, "upward": 2, "downward": 3, "tonearestaway": 4, "dynamic": 7})
 EXCEPTIONS = _Numbered("ignore maytrap strict")
 

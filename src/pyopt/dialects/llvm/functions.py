@@ -216,9 +216,7 @@ class Call(_Calling, ir.CallLike, name="llvm.call"):
     def verify_symbols(self, symbols: ir.SymbolTables) -> None:
         if self.callee is None:
             return
-        function = symbols.lookup(self, self.callee)
-        if not isinstance(function, Func):
-            raise self.error(f"refers to @{self.callee}, which is {'not an llvm.func' if function else 'not defined'}")
+        function = symbols.require(self, self.callee, Func)
         if self.callee_type is not (actual := function.function_type):
             advice = f"; write vararg({actual})" * (actual.variadic and self.variadic_type is None)
             raise self.error(f"has the type {self.callee_type}, but @{self.callee} has the type {actual}{advice}")

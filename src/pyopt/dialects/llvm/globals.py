@@ -91,9 +91,6 @@ class AddressOf(Op, name="llvm.mlir.addressof", traits=[Pure]):
 
     def verify_symbols(self, symbols: ir.SymbolTables) -> None:
         name = self.global_name
-        target = symbols.lookup(self, name)
-        if not isinstance(target, Global | Func):
-            fault = "neither an llvm.mlir.global nor an llvm.func" if target else "not defined"
-            raise self.error(f"refers to @{name}, which is {fault}")
+        target = symbols.require(self, name, Global, Func)
         if isinstance(target, Global) and self.result.type is not PointerType(target.address_space):
             raise self.error(f"gives {self.result.type}, but @{name} is in address space {target.address_space}")

@@ -4,15 +4,8 @@ from __future__ import annotations
 
 from pyopt import ir
 from pyopt.dialects.memref.layouts import has_identity_layout
-from pyopt.ir import Op, kinds
+from pyopt.ir import Op
 from pyopt.ir.constraints import RankedMemRef
-
-
-def is_power_of_two(number: int) -> bool:
-    return number > 0 and number.bit_count() == 1
-
-
-ALIGNMENT = kinds.Integer(ir.I64, "that is a power of two", is_power_of_two)
 
 DenseMemRef = RankedMemRef.where("with the default layout", has_identity_layout)
 DenseRow = DenseMemRef.where("and rank 1", lambda type: type.rank == 1)

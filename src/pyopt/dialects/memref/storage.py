@@ -7,8 +7,9 @@ from functools import partial
 from typing import Any
 
 from pyopt import ir
-from pyopt.dialects._shaped import verify_dynamic_sizes, verify_layout_symbols, verify_same_element
-from pyopt.dialects.memref._common import ALIGNMENT, DenseRow, verify_same_space
+from pyopt.dialects._returns import Returning
+from pyopt.dialects._shaped import ALIGNMENT, verify_dynamic_sizes, verify_layout_symbols, verify_same_element
+from pyopt.dialects.memref._common import DenseRow, verify_same_space
 from pyopt.ir import (
     Body,
     Effect,
@@ -29,9 +30,7 @@ from pyopt.ir.traits import (
     ExclusiveRegions,
     Pure,
     RecursiveEffects,
-    ReturnLike,
     StackAllocation,
-    Terminator,
     has_parent,
 )
 from pyopt.syntax import Directive, Draft, Printer
@@ -118,11 +117,7 @@ class AllocaScope(
         return [entering, ir.Edge(end, range(len(end.operands)), None, self.results)]
 
 
-class AllocaScopeReturn(
-    Op, name="memref.alloca_scope.return", traits=[Pure, ReturnLike, Terminator, has_parent("memref.alloca_scope")]
-):
-    values = Operands()
-    format = "attr-dict ($values^ `:` type($values))?"
+class AllocaScopeReturn(Returning, name="memref.alloca_scope.return", traits=[has_parent("memref.alloca_scope")]): ...
 
 
 @terminal("UNTYPED_ELEMENTS", "a shaped constant", "dense", "sparse", "dense_resource")
@@ -191,10 +186,6 @@ class GetGlobal(Op, name="memref.get_global", traits=[Pure]):
     format = "$global_name `:` type($result) attr-dict"
 
     def verify_symbols(self, symbols: ir.SymbolTables) -> None:
-        found = symbols.lookup(self, self.global_name)
-        if not isinstance(found, Global):
-            raise self.error(
-                f"refers to @{self.global_name}, which is {'not a memref.global' if found else 'not defined'}"
-            )
+        found = symbols.require(self, self.global_name, Global)
         if found.type is not self.result.type:
             raise self.error(f"has the type {self.result.type}, but @{self.global_name} has the type {found.type}")

@@ -8,6 +8,7 @@ from pyopt import ir
 from pyopt.dialects._reshapes import Collapse, Expand, RuntimeReshape
 from pyopt.dialects._shaped import (
     DimLike,
+    is_power_of_two,
     refines,
     spell_shape,
     verify_alike,
@@ -17,7 +18,7 @@ from pyopt.dialects._shaped import (
 )
 from pyopt.dialects._slices import Slice, StridedBox, find_dropped
 from pyopt.dialects.memref import layouts
-from pyopt.dialects.memref._common import DenseMemRef, DenseRow, is_power_of_two, verify_same_space
+from pyopt.dialects.memref._common import DenseMemRef, DenseRow, verify_same_space
 from pyopt.ir import (
     Effect,
     MemRefType,

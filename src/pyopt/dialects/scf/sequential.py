@@ -8,18 +8,17 @@ from typing import Any
 
 from pyopt import ir
 from pyopt.dialects._control import Choice, CountedLoop, IfElse, bind_inits, loop_block, print_inits, verify_arguments
+from pyopt.dialects._returns import Returning
 from pyopt.ir import Block, Bodies, Body, Edge, Flag, Op, Operand, Operands, Property, Results, Type, Value, kinds
 from pyopt.ir.constraints import IntegerOrIndex
 from pyopt.ir.diagnostics import counted
-from pyopt.ir.traits import Loop, Pure, RecursiveEffects, ReturnLike, Terminator, has_parent
+from pyopt.ir.traits import Loop, Pure, RecursiveEffects, Terminator, has_parent
 from pyopt.syntax import Argument, Directive, Draft, Printer
 
 _IN_YIELDING_OP = has_parent("scf.execute_region", "scf.for", "scf.if", "scf.index_switch", "scf.while")
 
 
-class Yield(Op, name="scf.yield", traits=[Pure, ReturnLike, Terminator, _IN_YIELDING_OP]):
-    values = Operands()
-    format = "attr-dict ($values^ `:` type($values))?"
+class Yield(Returning, name="scf.yield", traits=[_IN_YIELDING_OP]): ...
 
 
 class _ForHeader(Directive):

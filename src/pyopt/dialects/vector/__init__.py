@@ -1,7 +1,6 @@
 """The `vector` dialect: n-dimensional vectors of fixed size."""
 
 from pyopt.dialects.vector.arithmetic import FMA, Contract, MultiReduction, OuterProduct, Reduction
-from pyopt.dialects.vector.attributes import COMBINING_KIND
 from pyopt.dialects.vector.elements import (
     POISON_INDEX,
     Extract,
@@ -17,12 +16,11 @@ from pyopt.dialects.vector.masks import ConstantMask, CreateMask, Mask, Maskable
 from pyopt.dialects.vector.memory import Load, MaskedLoad, MaskedStore, Store, TypeCast
 from pyopt.dialects.vector.output import Print
 from pyopt.dialects.vector.shapes import Bitcast, Broadcast, ShapeCast, Transpose
-from pyopt.dialects.vector.transfers import Transfer, TransferRead, TransferWrite, minor_identity_map
+from pyopt.dialects.vector.transfers import Transfer, TransferRead, TransferWrite
 
 __all__ = [
-    "COMBINING_KIND", "FMA", "POISON_INDEX", "Bitcast", "Broadcast", "ConstantMask", "Contract", "CreateMask",
-    "Extract", "ExtractStridedSlice", "FromElements", "Insert", "InsertStridedSlice", "Load", "Mask", "Maskable",
-    "MaskedLoad", "MaskedStore", "MultiReduction", "OuterProduct", "Print", "Reduction", "ShapeCast", "Shuffle", "Step",
-    "Store", "ToElements", "Transfer", "TransferRead", "TransferWrite", "Transpose", "TypeCast", "Yield",
-    "minor_identity_map",
+    "FMA", "POISON_INDEX", "Bitcast", "Broadcast", "ConstantMask", "Contract", "CreateMask", "Extract",
+    "ExtractStridedSlice", "FromElements", "Insert", "InsertStridedSlice", "Load", "Mask", "Maskable", "MaskedLoad",
+    "MaskedStore", "MultiReduction", "OuterProduct", "Print", "Reduction", "ShapeCast", "Shuffle", "Step", "Store",
+    "ToElements", "Transfer", "TransferRead", "TransferWrite", "Transpose", "TypeCast", "Yield",
 ]  # fmt: skip

@@ -7,7 +7,6 @@ from typing import Any
 from pyopt import ir
 from pyopt.dialects.arith import FAST_MATH
 from pyopt.dialects.vector.attributes import (
-    AFFINE_MAP,
     COMBINING_KIND,
     ITERATOR_TYPE,
     NonzeroRankVector,
@@ -155,7 +154,7 @@ class Contract(Maskable, name="vector.contract", traits=[Pure]):
     lhs = Operand(NonzeroRankVector)
     rhs = Operand(NonzeroRankVector)
     acc = Operand()
-    indexing_maps = Property(kinds.ArrayOf(AFFINE_MAP))
+    indexing_maps = Property(kinds.ArrayOf(kinds.AFFINE_MAP))
     iterator_types = Property(kinds.ArrayOf(ITERATOR_TYPE))
     kind = Property(COMBINING_KIND, default="add")
     result = Result(like="acc")

@@ -14,7 +14,6 @@ _ANY_NUMBER, _INTEGER, _FLOAT = "add mul", "minui minsi maxui maxsi and or xor",
 COMBINING_KIND = kinds.Enum("#vector.kind", f"{_ANY_NUMBER} {_INTEGER} {_FLOAT}")
 ITERATOR_TYPE = kinds.Enum("#vector.iterator_type", "parallel reduction")
 PUNCTUATION = kinds.Enum("#vector.punctuation", "no_punctuation newline comma open close")
-AFFINE_MAP = kinds.Attr("an affine map", ir.AffineMap)
 
 NonzeroRankVector = AnyVector.where("of rank 1 or more", lambda type: type.rank)
 MaskVector = NonzeroRankVector.of(Bool)

@@ -5,11 +5,12 @@ from __future__ import annotations
 from typing import Any, ClassVar
 
 from pyopt import ir
+from pyopt.dialects._returns import Returning
 from pyopt.dialects.vector.attributes import MaskVector
 from pyopt.ir import Body, Op, Operand, Operands, OptionalOperand, Property, Result, Results, kinds
 from pyopt.ir.constraints import AnyVector, Bool, Index
 from pyopt.ir.diagnostics import counted, listed
-from pyopt.ir.traits import Pure, RecursiveEffects, ReturnLike, Terminator
+from pyopt.ir.traits import Pure, RecursiveEffects
 from pyopt.syntax import Directive, Draft, Printer
 
 
@@ -62,9 +63,7 @@ class Maskable(Op):
         return parent if isinstance(parent, Mask) else None
 
 
-class Yield(Op, name="vector.yield", traits=[Pure, ReturnLike, Terminator]):
-    values = Operands()
-    format = "attr-dict ($values^ `:` type($values))?"
+class Yield(Returning, name="vector.yield"): ...
 
 
 class _MaskRegion(Directive):

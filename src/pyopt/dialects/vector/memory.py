@@ -3,13 +3,11 @@
 from __future__ import annotations
 
 from pyopt import ir
-from pyopt.dialects._shaped import verify_indices
+from pyopt.dialects._shaped import ALIGNMENT, verify_indices
 from pyopt.dialects.vector.attributes import MaskVector, NonzeroRankVector, mask_type, scalar_of, shape_of
 from pyopt.ir import Effect, Op, Operand, Operands, OptionalProperty, Property, Result, kinds
 from pyopt.ir.constraints import AnyVector, Index, RankedMemRef
 from pyopt.ir.traits import Pure
-
-_ALIGNMENT = kinds.Integer(ir.I64, "that is a power of two", lambda n: n > 0 and n.bit_count() == 1)
 
 
 class Load(Op, name="vector.load"):
@@ -17,7 +15,7 @@ class Load(Op, name="vector.load"):
     indices = Operands(Index)
     result = Result(AnyVector)
     nontemporal = Property(kinds.Boolean(), default=False, stored=False)
-    alignment = OptionalProperty(_ALIGNMENT)
+    alignment = OptionalProperty(ALIGNMENT)
     format = "$base `[` $indices `]` attr-dict `:` type($base) `,` type($result)"
 
     def verify(self) -> None:
@@ -29,7 +27,7 @@ class Store(Op, name="vector.store"):
     base = Operand(RankedMemRef, effects=[Effect.WRITE])
     indices = Operands(Index)
     nontemporal = Property(kinds.Boolean(), default=False, stored=False)
-    alignment = OptionalProperty(_ALIGNMENT)
+    alignment = OptionalProperty(ALIGNMENT)
     format = "$value_to_store `,` $base `[` $indices `]` attr-dict `:` type($base) `,` type($value_to_store)"
 
     def verify(self) -> None:
@@ -44,7 +42,7 @@ class MaskedLoad(Op, name="vector.maskedload"):
     mask = Operand(MaskVector, like=lambda op: mask_type(op.pass_thru.type.shape))
     pass_thru = Operand(NonzeroRankVector)
     result = Result(AnyVector, like="pass_thru")
-    alignment = OptionalProperty(_ALIGNMENT)
+    alignment = OptionalProperty(ALIGNMENT)
     format = """$base `[` $indices `]` `,` $mask `,` $pass_thru attr-dict
         `:` type($base) `,` type($mask) `,` type($pass_thru) `into` type($result)"""
 
@@ -59,7 +57,7 @@ class MaskedStore(Op, name="vector.maskedstore"):
     indices = Operands(Index)
     mask = Operand(MaskVector, like=lambda op: mask_type(op.value_to_store.type.shape))
     value_to_store = Operand(NonzeroRankVector)
-    alignment = OptionalProperty(_ALIGNMENT)
+    alignment = OptionalProperty(ALIGNMENT)
     format = """$base `[` $indices `]` `,` $mask `,` $value_to_store attr-dict
         `:` type($base) `,` type($mask) `,` type($value_to_store)"""
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from pyopt import ir
 from pyopt.dialects._shaped import verify_indices
-from pyopt.dialects.vector.attributes import AFFINE_MAP, MaskVector, mask_type, row_bits, shape_of
+from pyopt.dialects.vector.attributes import MaskVector, mask_type, row_bits, shape_of
 from pyopt.dialects.vector.masks import Maskable
 from pyopt.ir import Effect, Operand, Operands, OptionalOperand, OptionalResult, Property, Result, kinds
 from pyopt.ir.constraints import AnyVector, Constraint, Index, RankedTensor, instance_of
@@ -138,7 +138,7 @@ class TransferRead(Transfer, name="vector.transfer_read"):
     indices = Operands(Index)
     padding = Operand(like=lambda op: op.base.type.element)
     vector = Result(AnyVector)
-    permutation_map = Property(AFFINE_MAP)
+    permutation_map = Property(kinds.AFFINE_MAP)
     in_bounds = Property(_BOOLEANS)
     mask = OptionalOperand(MaskVector)
     _rest = _AttributesAndTypes("base", "vector")
@@ -164,7 +164,7 @@ class TransferWrite(Transfer, ir.DestinationStyle, name="vector.transfer_write")
     value_to_store = Operand(AnyVector)
     base = Operand(_Base)
     indices = Operands(Index)
-    permutation_map = Property(AFFINE_MAP)
+    permutation_map = Property(kinds.AFFINE_MAP)
     in_bounds = Property(_BOOLEANS)
     mask = OptionalOperand(MaskVector)
     result = OptionalResult(RankedTensor, like="base")

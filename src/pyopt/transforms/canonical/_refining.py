@@ -10,10 +10,8 @@ from pyopt.dialects import memref, tensor
 from pyopt.dialects._shaped import refines
 from pyopt.dialects.arith import constant_integer
 from pyopt.ir import MixedIndex, Op, Type, Value
+from pyopt.ir.fields import DYNAMIC
 from pyopt.rewrite import Rewriter
-
-_DYNAMIC = -(1 << 63)
-"""How MLIR writes a dynamic entry in a static list, so no constant can have this value there."""
 
 
 def refine(op: Op, rewriter: Rewriter, result_types: Sequence[Type] | None = None, /, **fields: object) -> bool:
@@ -126,24 +124,7 @@ def static_indices(indices: Iterable[MixedIndex]) -> tuple[MixedIndex, ...]:
 
 def _static_index(index: MixedIndex) -> MixedIndex:
     number = constant_integer(index)
-    return index if number is None or number == _DYNAMIC else number
-
-
-def all_sizes(type: ir.ShapedType, dynamic_sizes: Iterable[Value]) -> list[MixedIndex]:
-    pending = iter(dynamic_sizes)
-    return [next(pending) if size is None else size for size in type.shape]
-
-
-def make_sizes_static(op: Op, rewriter: Rewriter, field: str) -> bool:
-    """For an op whose `field` holds the dynamic sizes of its result."""
-    type, given = op.results[0].type, getattr(op, field)
-    numbers = [number for number in map(constant_integer, given) if number is not None]
-    if not numbers or min(numbers) < 0:
-        return rewriter.fail("no dynamic size is a constant, or one is negative")
-    assert isinstance(type, ir.ShapedType)
-    sizes = static_indices(all_sizes(type, given))
-    dynamic = [size for size in sizes if isinstance(size, Value)]
-    return refine(op, rewriter, [type.replace(shape=ir.static_part(sizes))], **{field: dynamic})
+    return index if number is None or number == DYNAMIC else number
 
 
 def _encoding(type: Type) -> ir.Attribute | None:

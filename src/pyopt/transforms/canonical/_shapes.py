@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from pyopt import ir
 from pyopt.dialects import arith, bufferization, memref, tensor
@@ -11,16 +11,17 @@ from pyopt.dialects._reshapes import Collapse, Expand, Reassociation, Regrouping
 from pyopt.dialects._shaped import DimLike
 from pyopt.ir import IntegerAttr, MixedIndex, Op, Value
 from pyopt.rewrite import Constants, Folded, Rewriter
-from pyopt.transforms.canonical._refining import all_sizes, replace_with_cast, static_indices
+from pyopt.transforms.canonical._refining import refine, replace_with_cast, static_indices
 
-_SIZE_FIELDS: dict[type[Op], str] = {
-    tensor.Empty: "dynamic_sizes",
-    tensor.Splat: "dynamic_sizes",
-    tensor.Generate: "dynamic_extents",
-    bufferization.AllocTensor: "dynamic_sizes",
-    memref.Alloc: "dynamic_sizes",
-    memref.Alloca: "dynamic_sizes",
-    memref.View: "sizes",
+_SIZE_FIELDS = {
+    "bufferization.alloc_tensor": "dynamic_sizes",
+    "gpu.alloc": "dynamic_sizes",
+    "memref.alloc": "dynamic_sizes",
+    "memref.alloca": "dynamic_sizes",
+    "memref.view": "sizes",
+    "tensor.empty": "dynamic_sizes",
+    "tensor.generate": "dynamic_extents",
+    "tensor.splat": "dynamic_sizes",
 }
 _KEEP_SHAPE = (
     tensor.Cast, tensor.Bitcast, memref.Cast, memref.MemorySpaceCast, memref.AssumeAlignment, bufferization.ToTensor,
@@ -51,8 +52,28 @@ def _known_size(value: Value, dim: int) -> MixedIndex | None:
         return op.sizes[dim]
     if isinstance(op, Expand):
         return op.output_shape[dim]
-    given = getattr(op, _SIZE_FIELDS[op.__class__]) if op.__class__ in _SIZE_FIELDS else ()
-    return all_sizes(type, given)[dim] if given else None
+    return all_sizes(type, given)[dim] if (given := _given_sizes(op)) else None
+
+
+def _given_sizes(op: Op) -> tuple[Value, ...]:
+    return getattr(op, _SIZE_FIELDS[op.name]) if op.name in _SIZE_FIELDS else ()
+
+
+def all_sizes(type: ir.ShapedType, dynamic_sizes: Iterable[Value]) -> list[MixedIndex]:
+    pending = iter(dynamic_sizes)
+    return [next(pending) if size is None else size for size in type.shape]
+
+
+def static_sizes(op: Op, rewriter: Rewriter) -> bool:
+    """For an op that is given the dynamic sizes of its result."""
+    type, given = op.results[0].type, _given_sizes(op)
+    numbers = [number for number in map(arith.constant_integer, given) if number is not None]
+    if not numbers or min(numbers) < 0:
+        return rewriter.fail("no dynamic size is a constant, or one is negative")
+    assert isinstance(type, ir.ShapedType)
+    sizes = static_indices(all_sizes(type, given))
+    dynamic = [size for size in sizes if isinstance(size, Value)]
+    return refine(op, rewriter, [type.replace(shape=ir.static_part(sizes))], **{_SIZE_FIELDS[op.name]: dynamic})
 
 
 def dim_of_origin(op: DimLike, rewriter: Rewriter) -> bool:
@@ -104,10 +125,6 @@ def static_box(op: tensor.Slice | memref.ReinterpretCast) -> dict[str, tuple[Mix
 
 def part_shape(op: tensor.Slice, sizes: Sequence[MixedIndex]) -> ir.Shape:
     return ir.static_part(sizes[dim] for dim in op.kept_dims)
-
-
-def same_box(a: tensor.Slice, b: tensor.Slice) -> bool:
-    return (a.offsets, a.sizes, a.strides) == (b.offsets, b.sizes, b.strides)
 
 
 def takes_everything(op: tensor.Slice) -> bool:

@@ -11,7 +11,6 @@ from pyopt.transforms.canonical import CANONICAL_PATTERNS, _shapes
 from pyopt.transforms.canonical._refining import (
     absorb_casts,
     cast_source,
-    make_sizes_static,
     more_static,
     refine,
     static_indices,
@@ -67,9 +66,7 @@ def _erase_unread_buffer(op: memref.Alloc | memref.Alloca, rewriter: Rewriter) -
     return rewriter.erase(op)
 
 
-@on(memref.Alloc, memref.Alloca, memref.View)
-def _static_buffer_sizes(op: Op, rewriter: Rewriter) -> bool:
-    return make_sizes_static(op, rewriter, "sizes" if isinstance(op, memref.View) else "dynamic_sizes")
+on(memref.Alloc, memref.Alloca, memref.View)(_shapes.static_sizes)
 
 
 @on(memref.SubView)

@@ -4,15 +4,13 @@ from __future__ import annotations
 
 from pyopt import ir
 from pyopt.dialects import linalg, tensor
-from pyopt.ir import DenseElementsAttr, IntegerAttr, Op, TensorType
+from pyopt.ir import DenseElementsAttr, IntegerAttr, TensorType
 from pyopt.ir.constraints import RankedTensor
 from pyopt.rewrite import FOLDERS, Constants, Folded, Rewriter, Rules, match, variables
 from pyopt.transforms.canonical import CANONICAL_PATTERNS, _elements, _shapes
 from pyopt.transforms.canonical._refining import (
     absorb_casts,
-    all_sizes,
     can_cast,
-    make_sizes_static,
     more_static,
     refine,
     replace_with_cast,
@@ -32,6 +30,7 @@ on(tensor.Dim)(_shapes.dim_of_destination)
 on(tensor.Cast)(_shapes.join_casts)
 on(tensor.ExtractSlice)(_shapes.slice_of_everything)
 on(tensor.CollapseShape, tensor.ExpandShape)(_shapes.join_reshapes)
+on(tensor.Empty, tensor.Splat, tensor.Generate)(_shapes.static_sizes)
 on(tensor.Insert)(absorb_casts)
 
 extract, insert, splat, fill = map(match, [tensor.Extract, tensor.Insert, tensor.Splat, linalg.Fill])
@@ -89,17 +88,12 @@ def _extract_generated(op: tensor.Extract, rewriter: Rewriter) -> bool:
     return rewriter.replace(op, [mapping.get(value, value) for value in body.terminator.operands])
 
 
-@on(tensor.Empty, tensor.Splat, tensor.Generate)
-def _static_tensor_sizes(op: Op, rewriter: Rewriter) -> bool:
-    return make_sizes_static(op, rewriter, "dynamic_extents" if isinstance(op, tensor.Generate) else "dynamic_sizes")
-
-
 @on(tensor.Cast)
 def _cast_empty(op: tensor.Cast, rewriter: Rewriter) -> bool:
     empty, type = op.source.op, op.result.type
     if not (isinstance(empty, tensor.Empty) and isinstance(type, TensorType) and says_as_much(type, op.source.type)):
         return rewriter.fail("it does not add to what is known of an empty tensor")
-    sizes = all_sizes(empty.result.type, empty.dynamic_sizes)
+    sizes = _shapes.all_sizes(empty.result.type, empty.dynamic_sizes)
     return rewriter.replace(op, tensor.Empty([sizes[dim] for dim in type.dynamic_dims], type))
 
 

@@ -1,4 +1,4 @@
-// applies: buffer_of_tensor_of_buffer tensor_of_buffer_of_tensor static_alloc_tensor
+// applies: buffer_of_tensor_of_buffer tensor_of_buffer_of_tensor static_sizes
 func.func @main(%m: memref<4xi32>, %t: tensor<4xi32>, %i: index, %x: i32) -> (i32, tensor<4xi32>, tensor<?xi32>) {
   %seen = bufferization.to_tensor %m restrict : memref<4xi32> to tensor<4xi32>
   %back = bufferization.to_buffer %seen : tensor<4xi32> to memref<4xi32, strided<[?], offset: ?>>

@@ -13,3 +13,15 @@ func.func @main(%x: i32) -> i32 {
   gpu.wait [%freed]
   return %x : i32
 }
+// -----
+// applies: erase_unread_transfer
+// folds: memref.dim
+func.func @main(%m: memref<?xi32>, %n: index) -> index {
+  %c0 = arith.constant 0 : index
+  %size = memref.dim %m, %c0 : memref<?xi32>
+  %unread = gpu.alloc (%size) : memref<?xi32>
+  gpu.memcpy %unread, %m : memref<?xi32>, memref<?xi32>
+  %same = memref.dim %unread, %c0 : memref<?xi32>
+  gpu.dealloc %unread : memref<?xi32>
+  return %same : index
+}

@@ -1,5 +1,5 @@
 // folds: memref.dim memref.rank
-// applies: dim_of_origin erase_unread_buffer static_buffer_sizes
+// applies: dim_of_origin erase_unread_buffer static_sizes
 func.func @main(%m: memref<?x4xi32>, %n: index, %x: i32) -> (index, index, index, index, index, i32) {
   %c0 = arith.constant 0 : index
   %c1 = arith.constant 1 : index

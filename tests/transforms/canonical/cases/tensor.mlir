@@ -57,7 +57,7 @@ func.func @main(%t: tensor<6xi32>, %p: tensor<2xi32>, %q: tensor<2xi32>, %none: 
   return %a, %strided, %b, %c, %d : tensor<2xi32>, tensor<2xi32>, tensor<6xi32>, tensor<6xi32>, tensor<2xi32>
 }
 // -----
-// applies: static_extract_slice static_insert_slice static_pad static_tensor_sizes static_expand_shape
+// applies: static_extract_slice static_insert_slice static_pad static_sizes static_expand_shape
 // applies: collapse_before_cast cast_empty dim_of_destination
 func.func @main(%t: tensor<4x4xi32>, %x: i32, %n: index) -> (tensor<?x?xi32>, tensor<?x2xi32>, tensor<?xi32>, index, tensor<?xi32>) {
   %c0 = arith.constant 0 : index
