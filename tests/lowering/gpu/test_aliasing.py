@@ -183,6 +183,17 @@ def test_a_column_of_an_argument_comes_back_as_one():
     assert_alike(for_gpu(text), text, *randoms((2, 4)))
 
 
+@pytest.mark.parametrize("element", ["i8", "f32"])
+def test_a_view_at_some_byte_of_an_argument_is_not_returned(element):
+    text = f"""func.func @main(%bytes: memref<16xi8>, %at: index, %x: i8) -> memref<2x{element}> {{
+      linalg.fill ins(%x : i8) outs(%bytes : memref<16xi8>)
+      %view = memref.view %bytes[%at][] : memref<16xi8> to memref<2x{element}>
+      return %view : memref<2x{element}>
+    }}"""
+    with pytest.raises(pyopt.Error, match="cannot be returned"):
+        for_gpu(text)
+
+
 def test_the_layout_of_a_copy_is_not_reinterpreted():
     text = f"""func.func @main(%a: {VIEW}, %x: f32) {{
       %b = memref.reinterpret_cast %a to offset: [2], sizes: [2], strides: [1] : {VIEW} to memref<2xf32, strided<[1], offset: 2>>

@@ -83,7 +83,13 @@ def view_on_host(emitter: Emitter, view: Value, mirror: Value, host: Value) -> V
     source = ranked(emitter, view)
     if source is ranked(emitter, mirror):
         return as_type(emitter, host, view.type)
-    if not isinstance(host.type, ir.MemRefType) or host.type.layout or host.type.element is not source.type.element:
+    is_alike = (
+        isinstance(host.type, ir.MemRefType) and not host.type.layout and host.type.element is source.type.element
+    )
+    may_be_shifted = source.type.element is ir.I8 and any(
+        isinstance(op, memref.View) for op in host.block.region.walk()
+    )
+    if not is_alike or may_be_shifted:
         raise ir.Error(
             f"a view of type {view.type} of a {host.type} that kernels use cannot be returned", emitter.location
         )

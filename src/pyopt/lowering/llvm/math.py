@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from pyopt import ir
 from pyopt.dialects import llvm, math
-from pyopt.dialects.arith import constant_value
 from pyopt.ir import Op, Value
 from pyopt.lowering.llvm.elementwise import add_counterparts, by_lanes, resize, rowwise
 from pyopt.lowering.llvm.libm import call_libm
 from pyopt.lowering.llvm.rewriter import LLVMRewriter
+from pyopt.rewrite import constant_of, scalar_of
 
 add_counterparts({
     math.AbsF: llvm.FAbs, math.CopySign: llvm.CopySign, math.Fma: llvm.FMA, math.PowF: llvm.Pow, math.Sqrt: llvm.Sqrt,
@@ -59,9 +59,7 @@ def _fpowi(op: math.FPowI, rewriter: LLVMRewriter, base: Value, power: Value) ->
 
 
 def _uniform_integer(value: Value) -> int | None:
-    constant = constant_value(value)
-    if isinstance(constant, ir.DenseElementsAttr) and constant.is_splat:
-        constant = constant.scalars()[0]
+    constant = scalar_of(constant_of(value))
     return constant.signed if isinstance(constant, ir.IntegerAttr) else None
 
 
