@@ -12,9 +12,10 @@ from typing import NamedTuple
 from pyopt import ir
 from pyopt.dialects import linalg, memref
 from pyopt.ir import Block, MemRefType, Op, Value
+from pyopt.lowering.boxes import Box, subscripts_of
 from pyopt.lowering.counting import tile_size
 from pyopt.lowering.cpu.contractions import is_matrix_product
-from pyopt.lowering.cpu.tiling import Interval, can_tile, emit_tile
+from pyopt.lowering.cpu.tiling import emit_tile
 from pyopt.lowering.emitter import Emitter
 from pyopt.lowering.layout import Layout, element_bytes
 from pyopt.lowering.nests import Range, enter_parallel, enter_scope
@@ -82,7 +83,7 @@ def _member(op: linalg.Structured) -> _Member | None:
         return None
     sizes = [size or 0 for size in op.loop_ranges]
     loop = next((loop for loop in op.indexing_maps[-1].positions if loop is not None and sizes[loop] > 1), None)
-    if loop is None or is_matrix_product(op) or not can_tile(op):
+    if loop is None or is_matrix_product(op) or subscripts_of(op) is None:
         return None
     operands = [at for at, type in enumerate(op.operand_types) if isinstance(type, MemRefType)]
     return _Member(op, loop, sizes[loop], [_access(op, at, loop, sizes) for at in operands])
@@ -165,11 +166,11 @@ class _Group:
             scratch = emitter.emit(memref.Alloca([], type, alignment=64))
             for access in self._accesses[buffer]:
                 moved[access.operand] = moved.get(access.operand) or _first_rows(emitter, access.operand, scratch, step)
-        tile = Interval(start, tile_size(emitter, rows, start, step))
+        size = tile_size(emitter, rows, start, step)
         for op, loop, *_ in self.members:
-            emit_tile(
-                emitter, op, [tile if at == loop else Interval(0, n or 0) for at, n in enumerate(op.loop_ranges)], moved
-            )
+            offsets = [start if at == loop else 0 for at in range(op.num_loops)]
+            sizes = [size if at == loop else whole or 0 for at, whole in enumerate(op.loop_ranges)]
+            emit_tile(emitter, op, Box(offsets, sizes), moved)
         for member in self.members:
             member.op.erase()
         for buffer in temporaries:

@@ -3,18 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import partial, reduce
-from typing import Any
+from functools import partial
 
 from pyopt import ir
 from pyopt.dialects import linalg, memref
-from pyopt.ir import MixedIndex, Op, Value
+from pyopt.ir import MixedIndex, Op
 from pyopt.lowering import counting
+from pyopt.lowering.boxes import Box, emit_on_views, reach, subscripts_of
 from pyopt.lowering.emitter import Emitter
 from pyopt.lowering.nests import Range, enter_if, enter_loops
 from pyopt.lowering.overlap import guard_overlaps, rewrite_free_ops
-from pyopt.lowering.scratchpad.tiles import Scratchpad, Tiling, subscripts_of
-from pyopt.lowering.scratchpad.transfers import Box, Channel
+from pyopt.lowering.scratchpad.tiles import Scratchpad, Tiling
+from pyopt.lowering.scratchpad.transfers import Channel
 
 
 def stage_in_scratchpad(root: Op, scratchpad: Scratchpad, *, assume_disjoint: bool) -> None:
@@ -97,22 +97,13 @@ class _Pipeline:
         for at in self._ahead:
             channels[at].wait(emitter, boxes[at], slots[at])
         views = [
-            channels[at].view(emitter, box, slots[at]) if at in channels else _part(emitter, op.operands[at], box)
+            channels[at].view(emitter, box, slots[at]) if at in channels else box.view(emitter, op.operands[at])
             for at, box in enumerate(boxes)
         ]
-        self._compute(emitter, views, tile)
+        emit_on_views(emitter, op, views, tile)
         if self._outputs:
             last = _only_if(emitter, "eq", emitter.add(term, 1), self._steps_per_output)
             self._transfer(last, self._outputs, boxes, store=True)
-
-    def _compute(self, emitter: Emitter, views: Sequence[Value], tile: Box) -> None:
-        tiled = self._op.clone()
-        tiled.set_operands(views)
-        emitter.insert(tiled)
-        for index in list(tiled.walk(linalg.Index)):
-            inner = emitter.at(index.block, index)
-            position = inner.add(inner.emit(linalg.Index(index.dim)), tile.offsets[index.dim])
-            index.replace_with([inner.value(position)])
 
     def _transfer(self, emitter: Emitter, operands: Sequence[int], boxes: Sequence[Box], *, store: bool) -> None:
         """Move the tiles of operands that have one slot, and wait for them."""
@@ -136,29 +127,12 @@ class _Pipeline:
 
     def _boxes(self, emitter: Emitter, tile: Box) -> list[Box]:
         """What those iterations reach of each operand."""
-
-        def total(start: MixedIndex, factors: Sequence[int], terms: Sequence[MixedIndex]) -> MixedIndex:
-            return reduce(emitter.add, map(emitter.multiply, factors, terms), start)
-
-        return [
-            Box(
-                [total(0, factors, tile.offsets) for _, factors in each],
-                [total(constant - sum(factors) + 1, factors, tile.sizes) for constant, factors in each],
-            )
-            for each in self._tiling.subscripts
-        ]
+        return [reach(emitter, each, tile) for each in self._tiling.subscripts]
 
 
 def _is_overwritten(op: linalg.Structured, output: int) -> bool:
     """Whether each element of a tile is written and none is read, so that it need not be loaded."""
     return not op.payload_uses(output) and op.indexing_maps[output].is_projected_permutation
-
-
-def _part(emitter: Emitter, operand: Value[Any], box: Box) -> Value:
-    """The tile of an operand that is not staged."""
-    if not isinstance(operand.type, ir.MemRefType):
-        return operand
-    return emitter.emit(memref.SubView.of(operand, box.offsets, box.sizes, [1] * len(box.sizes)))
 
 
 def _only_if(emitter: Emitter, predicate: str, a: MixedIndex, b: MixedIndex) -> Emitter:

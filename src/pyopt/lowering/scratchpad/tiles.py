@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import operator
 from collections.abc import Sequence
 from math import prod
 from typing import NamedTuple
@@ -10,8 +9,9 @@ from typing import NamedTuple
 from pyopt import ir
 from pyopt.dialects import linalg
 from pyopt.ir.diagnostics import counted
+from pyopt.lowering.boxes import Subscript
 from pyopt.lowering.layout import element_bytes
-from pyopt.lowering.regular import kept_loops, linear_form
+from pyopt.lowering.regular import kept_loops
 
 
 class Scratchpad(NamedTuple):
@@ -29,25 +29,6 @@ class Scratchpad(NamedTuple):
 
 def _space(type: ir.MemRefType) -> int | None:
     return 0 if type.space is None else type.space.value if isinstance(type.space, ir.IntegerAttr) else None
-
-
-class Subscript(NamedTuple):
-    """A constant plus a multiple of each loop's counter."""
-
-    constant: int
-    factors: tuple[int, ...]
-
-    def extent(self, tile: Sequence[int]) -> int:
-        """How many elements it takes, from the tile's start, to hold all that a tile reaches."""
-        return self.constant + sum(map(operator.mul, self.factors, tile)) - sum(self.factors) + 1
-
-
-def subscripts_of(op: linalg.Structured) -> list[list[Subscript]] | None:
-    """Those of each operand, unless one is not linear or runs backwards."""
-    forms = [[linear_form(result, op.num_loops) for result in map.results] for map in op.indexing_maps]
-    if any(form is None or min((form[0], *form[1])) < 0 for each in forms for form in each):
-        return None
-    return [[Subscript(*form) for form in each if form] for each in forms]
 
 
 class Tiling:

@@ -2,23 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import NamedTuple
-
 from pyopt import ir
 from pyopt.dialects import memref
 from pyopt.ir import MixedIndex, Value
+from pyopt.lowering.boxes import Box
 from pyopt.lowering.counting import dense_strides, product
 from pyopt.lowering.emitter import Emitter
 from pyopt.lowering.layout import Layout
 from pyopt.lowering.nests import Range, enter_loops
-
-
-class Box(NamedTuple):
-    """A tile of a memref."""
-
-    offsets: Sequence[MixedIndex]
-    sizes: Sequence[MixedIndex]
 
 
 class Channel:
