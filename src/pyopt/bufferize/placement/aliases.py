@@ -149,8 +149,8 @@ def _possible_sources(op: Op) -> list[Value]:
     for value in op.operands:
         if isinstance(value.op, bufferization.ToTensor | builtin.UnrealizedConversionCast):
             given += value.op.operands
-    types = set(op.result_types)
-    return [value for value in memrefs(given) if element_of(value.type) not in types]  # a load gives no view
+    # What is loaded from a memref of memrefs is no view of it.
+    return [value for value in memrefs(given) if (element_of(value.type),) != tuple(op.result_types)]
 
 
 def stored_memref(op: Op) -> Value | None:
