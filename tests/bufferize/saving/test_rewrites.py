@@ -377,3 +377,65 @@ def test_an_input_of_which_only_the_first_element_is_read_may_be_longer_than_the
         types=row,
     )
     agreeing(text, "reuse-dead-inputs", numbers(1), 5, 3, 1)
+
+
+def test_concats_that_repeat_their_pieces_are_all_built_in_the_last():
+    lines = [product("p0", "%a", "%b"), product("p1", "%b", "%a")]
+    for n in (2, 3, 4):
+        tall, pieces = f"tensor<{4 * n}x4xi32>", ", ".join(f"%p{k}" for k in range(n))
+        maps, body = (
+            ["(i, j, k) -> (k, j)", "(i, j, k) -> (i, j)"],
+            "%y = arith.addi %x, %sum : i32 linalg.yield %y : i32",
+        )
+        lines += [
+            f"%c{n} = tensor.concat dim(0) {pieces} : ({', '.join([T] * n)}) -> {tall}",
+            new(f"s{n}", "mul", f"%c{n}", f"%c{n}", type=tall),
+            generic(f"p{n}", f"%s{n} : {tall}", maps, ["parallel", "parallel", "reduction"], T, body),
+        ]
+    assert cost(function(*lines, results="%p4"), A, B).copies == 0
+
+
+def test_a_concat_that_is_written_to_is_not_kept_for_a_later_one():
+    two = "tensor<8x4xi32>"
+    text = function(
+        product("p", "%a", "%b"),
+        f"%c = tensor.concat dim(0) %p, %a : ({T}, {T}) -> {two}",
+        f"%u = linalg.add ins(%c, %c : {two}, {two}) outs(%c : {two}) -> {two}",
+        f"%r = tensor.concat dim(0) %p, %a, %b : ({T}, {T}, {T}) -> tensor<12x4xi32>",
+        results="%u, %r",
+        types=f"{two}, tensor<12x4xi32>",
+    )
+    assert str(transformed(text, "nest-concats")) == str(pyopt.parse(text))
+
+
+@pytest.mark.parametrize("batch", [0, 3])
+@pytest.mark.parametrize(("size", "copies"), [("%n", 0), ("%m", 1)])
+def test_pieces_with_the_same_dynamic_batch_are_computed_in_place(batch, size, copies):
+    piece, wide, padded = "tensor<?x4xi32>", "tensor<?x8xi32>", "tensor<?x11xi32>"
+    text = function(
+        f"%e = tensor.empty(%n) : {piece} %f = tensor.empty({size}) : {piece} %c = arith.constant 7 : i32",
+        f"%p = linalg.mul ins(%a, %a : {piece}, {piece}) outs(%e : {piece}) -> {piece}",
+        f"%q = linalg.add ins(%a, %a : {piece}, {piece}) outs(%f : {piece}) -> {piece}",
+        f"%both = tensor.concat dim(1) %p, %q : ({piece}, {piece}) -> {wide}",
+        "%r = tensor.pad %both low[0, 1] high[0, 2] { ^bb0(%i: index, %j: index): tensor.yield %c : i32 }",
+        f": {wide} to {padded}",
+        arguments=f"%a: {piece}, %n: index, %m: index",
+        types=padded,
+    )
+    assert cost(text, numbers(batch, 4), batch, batch).copies == copies
+
+
+@pytest.mark.parametrize(("row", "costs"), [(1, (0, 0)), (0, (1, 1))])
+def test_a_slice_that_is_updated_from_itself_alone_is_updated_in_place(row, costs):
+    tall = "tensor<5x4xi32>"
+    text = function(
+        f"%old = tensor.extract_slice %a[1, 0] [4, 4] [1, 1] : {tall} to {T}",
+        f"%other = tensor.extract_slice %a[0, 0] [4, 4] [1, 1] : {tall} to {T}",
+        new("p", "add", "%old", "%b" if row else "%other"),
+        f"%u = tensor.insert_slice %p into %a[1, 0] [4, 4] [1, 1] : {T} into {tall}",
+        f"%x = tensor.extract %u[%j, %j] : {tall}",
+        arguments=f"%a: {tall}, %b: {T}, %j: index",
+        results="%x",
+        types="i32",
+    )
+    assert cost(text, numbers(5, 4), B, 1, writes=[0])[:2] == costs

@@ -8,8 +8,15 @@ from typing import NamedTuple
 
 from pyopt import ir
 from pyopt.bufferize.interface import tensors, value_at
-from pyopt.bufferize.saving.reuse import replace_destination
-from pyopt.bufferize.saving.uses import Role, Uses, analyse_functions, destination_of, is_static, is_unit_reshape
+from pyopt.bufferize.saving.reuse import can_overwrite, overwrite, replace_destination
+from pyopt.bufferize.saving.uses import (
+    Role,
+    Uses,
+    analyse_functions,
+    destination_of,
+    is_static,
+    is_unit_reshape,
+)
 from pyopt.dialects import linalg, tensor
 from pyopt.ir import Builder, MixedIndex, Op, Use, Value
 
@@ -28,7 +35,7 @@ def assemble_in_place(root: Op) -> int:
 class _Piece(NamedTuple):
     value: Value[ir.TensorType]
     corner: Sequence[MixedIndex]
-    sizes: ir.Shape
+    sizes: Sequence[MixedIndex]
     start: Use | None
     """The destination that is to be its place in the whole; None if it must be copied there."""
 
@@ -55,14 +62,17 @@ class _Assembler:
             self._last_effect = self._uses.start[op]
         elif isinstance(op, tensor.InsertSlice):
             self._insert(op)
-        elif isinstance(op, tensor.Pad) and _is_static(op):
+        elif isinstance(op, tensor.Pad) and _has_fixed_places(op):
             self._pad(op)
-        elif isinstance(op, tensor.Concat) and _is_static(op):
+        elif isinstance(op, tensor.Concat) and _has_fixed_places(op):
             self._concat(op)
 
     def _insert(self, op: tensor.InsertSlice) -> None:
         if self._replaces_everything(op):
             op.replace_with([op.source])
+            self.count += 1
+            return
+        if self._update_in_step(op):
             self.count += 1
             return
         # What is still to be read of the destination must not be overwritten early. An assert may guard the slice.
@@ -78,34 +88,54 @@ class _Assembler:
         empty = self._origins[op.result].op
         if not isinstance(empty, tensor.Empty) or empty.block is not op.block or op.source.type is not op.dest.type:
             return False
-        dynamic = iter(empty.dynamic_sizes)
-        sizes = tuple(next(dynamic) if size is None else size for size in op.dest.type.shape)
-        return tuple(op.sizes) == sizes and set(op.offsets) <= {0} and set(op.strides) <= {1}
+        return tuple(op.sizes) == self._sizes(op.result) and set(op.offsets) <= {0} and set(op.strides) <= {1}
+
+    def _update_in_step(self, op: tensor.InsertSlice) -> bool:
+        """As in `x[1:] += y`, the piece may be computed from the slice that it replaces, element by element."""
+        piece, producer = op.source, op.source.op
+        if not isinstance(producer, linalg.Structured) or producer.block is not op.block or len(piece.uses) > 1:
+            return False
+        output = producer.destination_indices[piece.index]
+        if isinstance(producer.operands[output].op, tensor.ExtractSlice):
+            return False
+        for old in producer.inputs:
+            if _is_replaced_by(old, op) and can_overwrite(producer, output, old, self._uses, ignoring=op):
+                overwrite(producer, output, old)
+                return True
+        return False
 
     def _pad(self, op: tensor.Pad) -> None:
         body = op.body.entry
         (border,) = body.terminator.operands
         is_uniform = body.first is body.last and border.block is not body and ir.element_of(border.type) is border.type
-        if is_uniform and (start := self._find_start(op.source, op, self._position(border))):
-            self._assemble(op, [_Piece(op.source, op.low, op.source.type.shape, start)], border)
+        sizes = self._sizes(op.source)
+        if is_uniform and sizes and (start := self._find_start(op.source, op, self._position(border))):
+            self._assemble(op, [_Piece(op.source, op.low, sizes, start)], border)
 
     def _concat(self, op: tensor.Concat) -> None:
-        offsets = accumulate((value.type.static_shape[op.dim] for value in op.inputs), initial=0)
-        pieces, after = [], 0
+        """A piece is placed only if its dynamic sizes are those of the first, since an assert may guard them."""
+        offsets = accumulate((value.type.shape[op.dim] or 0 for value in op.inputs), initial=0)
         parts = zip(map(_unexpanded, op.inputs), op.inputs, offsets, strict=False)
-        for value, given, offset in sorted(parts, key=lambda part: self._position(part[0])):
+        parts_in_order = sorted(parts, key=lambda part: self._position(part[0]))
+        first = next(filter(None, (self._sizes(given) for _, given, _ in parts_in_order)), None)
+        if first is None:
+            return
+        pieces, after = [], 0
+        for value, given, offset in parts_in_order:
             corner = [offset if dim == op.dim else 0 for dim in range(given.type.rank)]
-            pieces.append(_Piece(value, corner, given.type.shape, self._find_start(value, op, after)))
-            after = self._position(value) if pieces[-1].start else after
+            sizes = _with_sizes(given.type.shape, first)
+            start = self._find_start(value, op, after) if self._sizes(given) == sizes else None
+            pieces.append(_Piece(value, corner, sizes, start))
+            after = self._position(value) if start else after
         if any(piece.start for piece in pieces):
             self._assemble(op, sorted(pieces, key=lambda piece: piece.start is None), None)
 
-    def _assemble(self, op: Op, pieces: Sequence[_Piece], border: Value | None) -> None:
+    def _assemble(self, op: tensor.Pad | tensor.Concat, pieces: Sequence[_Piece], border: Value | None) -> None:
         """Each piece is taken out of the whole, computed and put back before the next one starts."""
         assert pieces[0].start is not None
-        builder = Builder(op.block, pieces[0].start[0], op.location)
-        whole = empty = builder.emit(tensor.Empty([], op.results[0].type))
-        whole.name = op.results[0].name
+        builder, type = Builder(op.block, pieces[0].start[0], op.location), op.result.type
+        whole = empty = builder.emit(tensor.Empty([size for size in pieces[0].sizes if isinstance(size, Value)], type))
+        whole.name = op.result.name
         if border is not None:
             whole = builder.emit(linalg.Fill([border], [whole]))
         for value, corner, sizes, start in pieces:
@@ -119,7 +149,16 @@ class _Assembler:
         op.replace_with([whole])
         self._assembled[whole] = first_use = next(iter(empty.uses))
         self._wholes[empty] = None
+        self._origins[whole] = empty
         self._uses.stands_for(first_use[0], pieces[0].start[0])
+
+    def _sizes(self, value: Value[ir.TensorType]) -> tuple[MixedIndex, ...] | None:
+        """If they are known before the first op of its chain."""
+        empty = self._origins.get(value, value).op
+        if value.type.dynamic_dims and not isinstance(empty, tensor.Empty):
+            return None
+        dynamic = iter(empty.dynamic_sizes if isinstance(empty, tensor.Empty) else ())
+        return tuple(next(dynamic) if size is None else size for size in value.type.shape)
 
     def _position(self, value: Value) -> int:
         return self._uses.end.get(value.op, 0) if value.op else 0
@@ -132,9 +171,8 @@ class _Assembler:
             if not (inner or isinstance(op, linalg.Structured)):
                 break
             self._claimed[value] = None
-            if self._uses.start.get(inner[0] if inner else op, 0) <= after or not self._may_have_gaps(
-                value, value is piece
-            ):
+            position = self._uses.start.get(inner[0] if inner else op, 0)
+            if position <= after or not self._may_have_gaps(value, is_last=value is piece):
                 break
             if not isinstance(op, linalg.Structured):
                 return inner
@@ -160,9 +198,10 @@ class _Assembler:
         for use in list(old.uses) if old in self._wholes else [start]:
             replace_destination(*use, place.result)
         self.count += 1
+        dynamic_sizes = [size for size in place.sizes if isinstance(size, Value)]
         for user, index in list(piece.uses):
-            if is_static(piece) and self._uses.role(user, index) is Role.OVERWRITE:
-                user.set_operand(index, Builder.before(user).emit(tensor.Empty([], piece.type)))
+            if self._uses.role(user, index) is Role.OVERWRITE:
+                user.set_operand(index, Builder.before(user).emit(tensor.Empty(dynamic_sizes, piece.type)))
 
 
 def _is_expanded_piece(op: Op | None) -> bool:
@@ -180,10 +219,27 @@ def _unexpanded(piece: Value[ir.TensorType]) -> Value[ir.TensorType]:
     return op.source if isinstance(op, tensor.ExpandShape) and _is_expanded_piece(op) else piece
 
 
-def _is_static(op: tensor.Pad | tensor.Concat) -> bool:
-    """Every piece has a known size that is not zero, and a known place."""
-    types = op.operand_types + op.result_types
-    amounts = ir.static_part([*op.low, *op.high]) if isinstance(op, tensor.Pad) else ()
-    return all(isinstance(type, ir.TensorType) and type.size for type in types) and all(
-        amount is not None and amount >= 0 for amount in amounts
-    )
+def _is_replaced_by(value: Value, insertion: tensor.InsertSlice) -> bool:
+    """Whether the value is taken from the very place that `insertion` replaces."""
+    op = value.op
+    if not isinstance(op, tensor.ExtractSlice) or op.source is not insertion.dest:
+        return False
+    return (op.offsets, op.sizes, op.strides) == (insertion.offsets, insertion.sizes, insertion.strides)
+
+
+def _with_sizes(shape: ir.Shape, sizes: Sequence[MixedIndex]) -> tuple[MixedIndex, ...]:
+    return tuple(size if static is None else static for static, size in zip(shape, sizes, strict=True))
+
+
+def _has_fixed_places(op: tensor.Pad | tensor.Concat) -> bool:
+    """Whether no piece is known to be empty, and only dimensions along which nothing is added are dynamic."""
+    if isinstance(op, tensor.Pad):
+        pieces, amounts = [op.source], ir.static_part([*op.low, *op.high])
+        if not all(amount is not None and amount >= 0 for amount in amounts):
+            return False
+        grown = [dim for dim, both in enumerate(zip(op.low, op.high, strict=True)) if both != (0, 0)]
+    else:
+        pieces, grown = list(op.inputs), [op.dim]
+    dynamic = op.result.type.dynamic_dims
+    fit = all(piece.type.dynamic_dims == dynamic and 0 not in piece.type.shape for piece in pieces)
+    return fit and not any(dim in dynamic for dim in grown)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from pyopt.bufferize.saving.uses import Uses, analyse_functions, is_static
+from pyopt.bufferize.saving.uses import Uses, analyse_functions
 from pyopt.dialects import tensor
 from pyopt.ir import Block, Op, Value
 
@@ -23,7 +23,7 @@ def _nest(uses: Uses) -> int:
     count = 0
     latest: dict[tuple[Block, int, Value], _Joined] = {}  # by block, dimension and first piece
     for op in uses.ops():
-        if not isinstance(op, tensor.Concat) or not all(map(is_static, (*op.inputs, op.result))):
+        if not isinstance(op, tensor.Concat) or not _keeps_type(op):
             continue
         pieces, inputs, at = tuple(op.inputs), [], 0
         while at < len(pieces):
@@ -37,6 +37,11 @@ def _nest(uses: Uses) -> int:
         if _may_live_longer(op, pieces, uses):
             latest[op.block, op.dim, pieces[0]] = _Joined(pieces, op.result)
     return count
+
+
+def _keeps_type(op: tensor.Concat) -> bool:
+    """Whether the result is as static as each piece, so that it fits wherever they do."""
+    return all(piece.type.dynamic_dims == op.result.type.dynamic_dims for piece in op.inputs)
 
 
 def _may_live_longer(op: tensor.Concat, pieces: tuple[Value, ...], uses: Uses) -> bool:

@@ -14,7 +14,7 @@ def reuse_dead_inputs(root: Op) -> int:
     return sum(_Reuse(uses).run() for uses in analyse_functions(root))
 
 
-def can_overwrite(op: Op, output: int, value: Value, uses: Uses) -> bool:
+def can_overwrite(op: Op, output: int, value: Value, uses: Uses, *, ignoring: Op | None = None) -> bool:
     """Whether the op reads each element of `value` just before it writes that element of an output, and never later."""
     if not isinstance(op, linalg.Structured) or "reduction" in op.iterator_types or op.payload_uses(output):
         return False
@@ -24,7 +24,7 @@ def can_overwrite(op: Op, output: int, value: Value, uses: Uses) -> bool:
     for user, index in reversed(contents.uses):
         if uses.start[user] < uses.start[op]:
             break
-        if user is not op or op.operands[index] is not value or not _is_in_step(op, index):
+        if user is not ignoring and not (user is op and op.operands[index] is value and _is_in_step(op, index)):
             return False
     return value in op.inputs
 
