@@ -44,6 +44,11 @@ def test_every_allocation_and_copy_is_explained_once(seed):
     assert sum(each.copies for each in explanations) == count(module, "memref.copy")
 
 
+def test_a_copy_away_from_the_write_says_which_values_would_share_a_buffer():
+    _, [only] = explained((EXAMPLES / "function_boundaries.mlir").read_text())
+    assert only.reason.because.startswith("%with_x would share the buffer of %t, and then")
+
+
 def test_the_flag_prints_remarks(capsys):
     flags = ["--one-shot-bufferize=bufferize-function-boundaries", "--explain-copies"]
     assert invoke(opt.command, [str(EXAMPLES / "insert_conflict.mlir"), *flags]) == 0

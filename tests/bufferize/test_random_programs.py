@@ -18,6 +18,7 @@ VARIANTS = [
 @pytest.mark.parametrize("seed", range(40))
 def test_the_fast_analysis_decides_as_the_all_pairs_one(seed, monkeypatch):
     text, options = random_program(Random(seed).randrange, 14), f"test-analysis-only analysis-fuzzer-seed={seed % 3}"
+    options += " precise-analysis" * (seed % 4 == 3)
     fast = str(bufferized(text, options))
     monkeypatch.setattr(one_shot, "Analysis", AllPairsAnalysis)
     assert fast == str(bufferized(text, options))

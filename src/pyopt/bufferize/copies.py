@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from pyopt.bufferize.analysis.decisions import Analysis, Obstacle
+from pyopt.bufferize.analysis.decisions import Analysis
 from pyopt.bufferize.explanations import Explanation, Reason, name_of, record
 from pyopt.bufferize.interface import value_at
+from pyopt.bufferize.obstacles import describe
 from pyopt.bufferize.unranked import measure
-from pyopt.dialects import arith, bufferization, scf, tensor, vector
+from pyopt.dialects import arith, bufferization, tensor, vector
 from pyopt.ir import INDEX, Builder, Op, TensorType, Use, Value, byte_size, element_of
-from pyopt.ir.traits import ConstantLike
 
 
 class _Copy:
@@ -85,7 +85,7 @@ def _plan_operand(analysis: Analysis, use: Use) -> _Copy:
     of_view = of_view and len(facts.sources[op.results[0]]) == 1 and isinstance(op.results[0].type, TensorType)
     subject = op.results[0] if of_view else value_at(use)
     keeps_contents = facts.needs_contents(use) and bool(facts.definitions(subject))
-    record(lambda: _explanation(op, subject, keeps_contents, describe(analysis.obstacles[use])))
+    record(lambda: _explanation(op, subject, keeps_contents, describe(analysis, use)))
     return _Copy(use, of_view, keeps_contents)
 
 
@@ -98,44 +98,3 @@ def _plan_yield(use: Use) -> _Copy:
 
 def _explanation(op: Op, value: Value, copies: bool, reason: Reason) -> Explanation:
     return Explanation(op.location, name_of(value), True, copies, byte_size(value.type), reason)
-
-
-def describe(obstacle: Obstacle) -> Reason:
-    """An obstacle in the user's own names."""
-    cause, write, definition, read = obstacle
-    writer, written = f"'{write[0].name}'", name_of(value_at(write))
-    where = (definition.location if definition else None, write[0].location, read[0].location if read else None)
-    if cause == "copy-before-write":
-        return Reason(cause, "every write was asked to copy first", "drop copy-before-write or no-analysis-func-filter")
-    if cause == "parallel":
-        because = f"all iterations of a parallel loop would have {writer} write to {written}"
-        return Reason(
-            cause, because, "write to a slice of the loop's shared_outs, or make the tensor in the loop", *where
-        )
-    if cause == "read-only":
-        assert definition is not None
-        what, advice = _why_read_only(definition)
-        return Reason(cause, f"{writer} would write to the buffer of {name_of(definition)}, {what}", advice, *where)
-    assert read is not None
-    reader, needed = f"'{read[0].name}'", name_of(value_at(read))
-    if definition is None:
-        because = f"{writer} would write to the buffer of {needed} while {reader} works in it"
-        return Reason(cause, because, "give each of the two its own destination", *where)
-    advice = f"give {writer} a destination that is not needed afterwards"
-    if read[0] is write[0]:
-        because = f"{writer} would overwrite {needed}, which it reads itself"
-        return Reason(cause, because + " on the next trip of a loop" * (read == write), advice, *where)
-    because = f"{writer} would overwrite {needed} before {reader} reads it"
-    return Reason(cause, because, f"read {needed} before the write, or {advice}", *where)
-
-
-def _why_read_only(value: Value) -> tuple[str, str]:
-    if value.op is None and isinstance(value.block.region.op, scf.Forall):
-        return "outside the slices that are inserted into it", "write to a tensor that the iteration makes"
-    if value.op is None:
-        return "a read-only argument", "use bufferize-function-boundaries, without bufferization.writable = false"
-    if ConstantLike in value.op.traits:
-        return "a constant", "start from tensor.empty, or from a linalg.fill of one"
-    if isinstance(value.op, bufferization.ToTensor):
-        return "which is not marked writable", "mark the to_tensor as writable"
-    return f"which '{value.op.name}' may not have made itself", "write to a tensor that this function makes"

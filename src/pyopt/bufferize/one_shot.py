@@ -10,9 +10,10 @@ from pyopt.bufferize.analysis.calls import callees_first, summarize, unknown_sum
 from pyopt.bufferize.analysis.decisions import Analysis
 from pyopt.bufferize.buffer_types import BufferTypes
 from pyopt.bufferize.context import Context
-from pyopt.bufferize.copies import describe, insert_copies
+from pyopt.bufferize.copies import insert_copies
 from pyopt.bufferize.explanations import name_of
 from pyopt.bufferize.interface import value_at
+from pyopt.bufferize.obstacles import describe
 from pyopt.bufferize.options import Options
 from pyopt.bufferize.rewriter import BufferRewriter
 from pyopt.bufferize.rewriting import rewrite
@@ -107,9 +108,9 @@ def _analyse_recursive(functions: list[func.Func], context: Context) -> dict[fun
 def _analyse(root: Op, context: Context) -> Analysis:
     skip = isinstance(root, func.Func) and root.sym_name in context.options.no_analysis_func_filter
     analysis = Analysis(root, context, skip or context.options.copy_before_write)
-    for use, obstacle in analysis.obstacles.items():
+    for use in analysis.obstacles:
         if analysis.facts.accesses[use].in_place:
-            reason = describe(obstacle)
+            reason = describe(analysis, use)
             error = use[0].error(f"must use the buffer of {name_of(value_at(use))} itself, but {reason.because}")
             error.notes += reason.notes
             raise error

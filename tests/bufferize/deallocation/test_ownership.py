@@ -62,6 +62,17 @@ STATIC = {
           scf.yield %y : T
         }
         return %r : T""",
+    "loop that replaces a buffer of an earlier block": """
+        %x = NEW
+        cf.cond_br %p, ^end(%x : T), ^loop
+        ^loop:
+        %s = scf.for %i = %c0 to %n step %c1 iter_args(%old = %x) -> T {
+          %new = NEW
+          scf.yield %new : T
+        }
+        cf.br ^end(%s : T)
+        ^end(%r: T):
+        return %r : T""",
     "diamond of blocks": """
         %x = NEW
         cf.cond_br %p, ^end(%x : T), ^other
@@ -115,7 +126,17 @@ def test_a_loop_that_starts_from_an_argument_carries_a_flag_and_frees_as_it_goes
 
 def test_a_selection_between_own_buffers_is_returned_without_a_clone():
     module = checked(function("%x = NEW\n%y = NEW\n%r = arith.select %p, %x, %y : T\nreturn %r : T"))
-    assert count(module, "bufferization.clone") == 0
+    assert (count(module, "bufferization.clone"), count(module, COMPARISON)) == (0, 0)
+
+
+def test_a_chain_of_selections_with_many_returns_gives_output_in_proportion():
+    def size(length):
+        step = "%x{k} = NEW\n%s{n} = arith.select %p, %s{k}, %x{k} : T\ncf.cond_br %q, ^r{k}, ^b{k}\n"
+        step += "^r{k}: return %s{n} : T\n^b{k}:\n"
+        steps = "".join(step.format(k=k, n=k + 1) for k in range(length))
+        return len(list(checked(function(f"%s0 = NEW\n{steps}return %s{length} : T")).walk()))
+
+    assert size(12) < 3 * size(4)
 
 
 def test_an_owner_outlives_what_borrows_from_it_in_later_blocks():
@@ -161,6 +182,12 @@ def test_dynamic_ownership_spares_private_functions_their_clones():
     twice = next(module.walk(pyopt.ir.FunctionLike))
     assert count(twice, "bufferization.clone") == 0
     assert twice.signature.results[2:] == (pyopt.ir.I1, pyopt.ir.I1)
+
+
+def test_dynamic_ownership_sees_an_argument_come_back_beside_a_number():
+    callee = function("%v = memref.load %a[%c0] : T\nreturn %v, %a : i32, T", "private @both", "(i32, T)")
+    caller = function("%x = NEW\n%v, %r = call @both(%x, %p, %q) : (T, i1, i1) -> (i32, T)\nreturn %r : T")
+    checked(callee + caller, f"{PIPELINE}{{private-function-dynamic-ownership}}")
 
 
 @pytest.mark.parametrize(
@@ -251,6 +278,7 @@ REFUSED = {
         %bytes = memref.alloc() : memref<64xi8>
         %x = memref.view %bytes[%n][] : memref<64xi8> to T
         %r = arith.select %p, %x, %a : T
+        memref.copy %a, %x : T to T
         return %r : T""",
 }
 

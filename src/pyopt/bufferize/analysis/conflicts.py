@@ -34,8 +34,11 @@ def _harmless_once(facts: Facts, read: Use, write: Use) -> bool:
     if read == write:
         return True
     a, b = value_at(read), value_at(write)
-    elementwise = facts.accesses[read].elementwise and facts.accesses[write].elementwise
-    return elementwise and (facts.parts.is_in_step(a, b) or facts.parts.is_in_step(b, a))
+    return _is_elementwise(facts, read, write) and (facts.parts.is_in_step(a, b) or facts.parts.is_in_step(b, a))
+
+
+def _is_elementwise(facts: Facts, read: Use, write: Use) -> bool:
+    return read[0] is write[0] and facts.accesses[read].elementwise and facts.accesses[write].elementwise
 
 
 def _touch_different_parts(facts: Facts, read: Use, write: Use, recur: bool) -> bool:
@@ -58,17 +61,21 @@ def _touch_different_parts(facts: Facts, read: Use, write: Use, recur: bool) -> 
 
 
 def _writes_newer_buffer(facts: Facts, read: Use, write: Use) -> bool:
-    """A cycle of blocks puts the buffers of all its trips in one alias set, though each trip makes its own.
+    """A block argument shares an alias set with buffers that are made after it was set, as for the next trip.
 
     ^again(%old: tensor<4xf32>):
       %e = tensor.empty()
       %new = linalg.exp ins(%old) outs(%e)
       cf.br ^again(%new)
     """
-    is_passed = any(
-        value.op is None and value.block.previous is not None for value in facts.definitions(value_at(read))
-    )
-    return is_passed and facts.is_allocated_since(value_at(write), value_at(read))
+    timeline = facts.timeline
+    homes = [each.block for each in facts.definitions(value_at(read)) if each.op is None and each.block.uses]
+    if not homes or not facts.is_allocated_since(value_at(write), value_at(read)):
+        return False
+    if facts.context.options.precise_analysis or not timeline.holds(homes[0], timeline.start[write[0]]):
+        return True
+    # Within the argument's own block, MLIR lets only this pass.
+    return _is_elementwise(facts, read, write) and timeline.is_on_cycle(homes[0])
 
 
 def _is_computed(part: object) -> bool:

@@ -94,6 +94,10 @@ class Timeline:
                 return True
         return False
 
+    def is_on_cycle(self, block: Block) -> bool:
+        branches = self._branches.get(block.region)
+        return branches is not None and branches.share_cycle(block, block, None)
+
     def may_intervene(self, argument: Value, write: Op, read: Op) -> bool:
         """Whether `write` may run once a block argument is set, and `read` then run before it is set again."""
         home = argument.block

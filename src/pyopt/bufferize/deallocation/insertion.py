@@ -9,6 +9,7 @@ from pyopt.bufferize.deallocation.exits import Exit
 from pyopt.bufferize.deallocation.origins import MANUAL, Origins
 from pyopt.bufferize.deallocation.ownership import Ownership, Owns
 from pyopt.bufferize.deallocation.realloc import expand_realloc
+from pyopt.bufferize.deallocation.selections import expand_selection, final_selections
 from pyopt.bufferize.explanations import Explanation, Reason, name_of, record
 from pyopt.bufferize.placement.aliases import Aliases
 from pyopt.bufferize.placement.editing import append_passed, append_result_types, append_target
@@ -29,9 +30,12 @@ def insert_deallocations(root: Op, *, private_function_dynamic_ownership: bool =
     flagged = {call for function in flagging for call in program.calls.to(function)}
     for function, aliases in program.functions.items():
         reallocs = [v.op for v in aliases.fresh if isinstance(v.op, memref.Realloc) and v not in program.freed]
+        selections = final_selections(aliases)
+        for selection in selections:
+            expand_selection(selection)
         for realloc in reallocs:
             expand_realloc(realloc, free_source=False)
-        if reallocs or flagged:
+        if reallocs or selections or flagged:
             aliases = Aliases(function, lambda call: call not in flagged)
         ownership = Ownership(aliases, Origins(aliases, program, flagged))
         _Inserter(ownership, returns_flags=function in flagging).run()
@@ -166,7 +170,10 @@ class _Inserter:
             because = f"the caller frees each result, and it {verb} in the same buffer as another"
             return Reason("function-boundary", because, "return the buffer once", value.location)
         because = f"the caller frees each result, and it {verb} in a buffer that the function does not own"
-        advice = "write to an argument and run --drop-equivalent-buffer-results, or return a new buffer"
+        advice = "return a new buffer"
+        aliases = self._ownership.aliases
+        if (base := aliases.base(value)).op is None and base.block is aliases.function.regions[0].entry:
+            advice = "do not return an argument; --drop-equivalent-buffer-results sees to that in private functions"
         return Reason("function-boundary", because, advice, value.location)
 
 

@@ -113,16 +113,20 @@ class Lifetimes:
             return False
         # A conditional can free it where it is not handed on. A loop may use it only as the value that it starts with.
         last_use = end[op] if ExclusiveRegions in op.traits else start[op]
-        holder = block.region.op
-        until = end[block] if block.region.has_one_block else end[holder]
-        if self._liveness.is_used_between(value, last_use, until):
+        if self._liveness.is_used_between(value, last_use, end[block]) or not self._is_done_after(value, block):
             return False
-        if value.block is not block:
-            is_outside = not self._order.is_within(value, holder)
-            if not (is_outside and ExclusiveRegions in holder.traits and self._moves_into(value, holder)):
-                return False
         self.moves[value, block] = op
         return True
+
+    def _is_done_after(self, value: Value, block: Block) -> bool:
+        """Whether it falls to the block to end an owner that reaches it."""
+        if value.block.parent is not block.parent:
+            holder = block.region.op
+            is_outside = not self._order.is_within(value, holder)
+            return is_outside and ExclusiveRegions in holder.traits and self._moves_into(value, holder)
+        if value.block is not block and value in self._first_loan:  # the borrower may be on another path
+            return False
+        return not any(self._liveness.is_live_in(value, successor) for successor in block.successors)
 
 
 def _not_understood(owner: Value, block: Block) -> Error:
