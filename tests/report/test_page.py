@@ -67,3 +67,15 @@ def test_live_bytes_follow_allocations_and_frees():
       return
     }""")
     assert (profile(module).live_bytes, profile(module).unsized) == ([16, 48, 32, 32], 1)
+
+
+def test_a_buffer_leads_to_the_op_that_computes_in_it():
+    module = pyopt.parse("""func.func @main(%x: memref<4xf32>, %zero: f32) {
+      %a = memref.alloc() : memref<4xf32>
+      linalg.fill ins(%zero : f32) outs(%a : memref<4xf32>)
+      linalg.exp ins(%x : memref<4xf32>) outs(%a : memref<4xf32>)
+      linalg.log ins(%a : memref<4xf32>) outs(%a : memref<4xf32>)
+      return
+    }""")
+    (lifetime,) = profile(module).lifetimes
+    assert (lifetime.name, lifetime.location.line) == ("linalg.exp", 4)

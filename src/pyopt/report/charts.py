@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from heapq import nlargest
 from html import escape
 
 from pyopt.ir import Position
@@ -16,7 +17,7 @@ def size_text(count: int | None) -> str:
     if count is None:
         return "dynamic"
     power = min(3, max(0, count.bit_length() - 1) // 10)
-    return f"{count / 1024**power:.1f} {'KMG'[power - 1]}iB" if power else f"{count} B"
+    return f"{count / 1024**power:.4g} {'KMG'[power - 1]}iB" if power else f"{count} B"
 
 
 def live_bytes_chart(profile: Profile, baseline: Profile | None) -> str:
@@ -43,16 +44,25 @@ def _outline(profile: Profile, top: int) -> str:
 
 
 def lifetimes_chart(profile: Profile) -> str:
-    """A bar for each of the buffers that hold the most bytes for longest, in the order of allocation."""
-    weightiest = sorted(profile.lifetimes, key=lambda each: -each.bytes * (each.stop - each.start))[:_MOST_BARS]
+    """First the buffers that make up the peak; then, in the order of allocation, those that hold most for longest."""
+    live = profile.live_bytes
+    busiest = live.index(max(live)) if live else 0
+    at_peak, others = [], []
+    for each in profile.lifetimes:
+        (at_peak if each.start <= busiest < each.stop else others).append(each)
+    at_peak = nlargest(_MOST_BARS, at_peak, key=lambda each: each.bytes)
+    others = nlargest(_MOST_BARS, others, key=lambda each: each.bytes * (each.stop - each.start))
     bars = []
-    for row, each in enumerate(sorted(weightiest, key=lambda each: each.start)):
+    for row, each in enumerate([*at_peak, *sorted(others, key=lambda each: each.start)]):
         left, right = (_WIDTH * step / profile.steps for step in (each.start, each.stop))
-        label, y = f"{escape(each.name)} {size_text(each.bytes)}", row * _BAR
+        line = f", line {each.location.line}" if isinstance(each.location, Position) else ""
+        label, y = f"{size_text(each.bytes)} for {escape(each.name)}{line}", row * _BAR
         x, anchor = (left + 3, "start") if left < _WIDTH * 0.8 else (right - 3, "end")
-        bar = f'<rect x="{left:.1f}" y="{y}" width="{max(right - left, 1):.1f}" height="{_BAR - 2}"/>'
+        kind = "peak" if row < len(at_peak) else "other"
+        bar = f'<rect class="{kind}" x="{left:.1f}" y="{y}" width="{max(right - left, 1):.1f}" height="{_BAR - 2}"/>'
         bar += f'<text x="{x:.1f}" y="{y + _BAR - 4}" text-anchor="{anchor}">{label}</text>'
         bars.append(f'<a href="#L{each.location.line}">{bar}</a>' if isinstance(each.location, Position) else bar)
     omitted = len(profile.lifetimes) - len(bars)
-    note = f"<p>{omitted} smaller or shorter-lived buffers have no bar.</p>" if omitted else ""
+    more = f" {omitted} smaller or shorter-lived buffers have no bar." if omitted else ""
+    note = f"<p>The darker bars are alive at the peak.{more}</p>"
     return f'<div class="bars"><svg viewBox="0 0 {_WIDTH} {len(bars) * _BAR}">{"".join(bars)}</svg></div>{note}'

@@ -11,7 +11,7 @@ from pyopt.dialects import linalg, memref
 
 
 class Lifetime(NamedTuple):
-    """From one step up to, but not including, another."""
+    """From one step up to, but not including, another. It is named after the op that first computes in the buffer."""
 
     name: str
     location: ir.Location
@@ -47,6 +47,7 @@ def profile(module: ir.Op) -> Profile:
     step = unsized = 0
     for function in module.walk(ir.FunctionLike):
         live: dict[ir.Value, Lifetime] = {}
+        computed: set[ir.Value] = set()
         for op in function.walk():
             if isinstance(op, memref.Alloc):
                 size = ir.byte_size(op.result.type)
@@ -54,6 +55,12 @@ def profile(module: ir.Op) -> Profile:
                 live[op.result] = Lifetime(name_of(op.result), op.location, size or 0, step, step)
             elif isinstance(op, memref.Dealloc) and (freed := live.pop(_allocation(op.memref), None)):
                 lifetimes.append(freed._replace(stop=step))
+            elif isinstance(op, linalg.Structured) and not isinstance(op, linalg.Fill):
+                # An allocation has the name and place of its empty tensor, which importers share among many ops.
+                for buffer in map(_allocation, op.outputs):
+                    if buffer in live and buffer not in computed:
+                        computed.add(buffer)
+                        live[buffer] = live[buffer]._replace(name=op.name, location=op.location)
             step += isinstance(op, memref.Alloc | memref.Dealloc | memref.Copy | linalg.Structured)
         lifetimes += [lifetime._replace(stop=step) for lifetime in live.values()]
     return Profile(step, sorted((each for each in lifetimes if each.bytes), key=lambda each: each.start), unsized)

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import re
 from base64 import b64encode
+from collections import Counter
 from collections.abc import Iterator
 from html import escape
 from importlib.resources import files
-from itertools import accumulate
+from itertools import accumulate, islice
 
 from pyopt.bufferize import Explanation
 from pyopt.ir import Location, Position, Source
@@ -51,20 +52,22 @@ def _copies(explanations: list[Explanation]) -> str:
     """Copies first, then the buffers that conflicts cost, then the rest; within each, the largest first."""
     ranked = sorted(explanations, key=lambda e: (not e.copies, e.reason.write is None, -(e.bytes or 0)))
     head = "".join(f"<th>{name}" for name in ("Line", "Tensor", "Size", "Cost", "Why", "Defined", "Written", "Read"))
-    table = f"<table><tr>{head}{''.join(map(_row, ranked[:_MOST_ROWS]))}</table>" if ranked else ""
+    alike = Counter(map(_cells, ranked))
+    rows = (f"<tr><td>{cells}<td>{times}" for cells, times in islice(alike.items(), _MOST_ROWS))
+    table = f"<table><tr>{head}<th>Times{''.join(rows)}</table>" if ranked else ""
     copies = sum(each.copies for each in explanations)
     allocations = counted(sum(each.allocates for each in explanations), "allocation")
     counts = f"{allocations} and {copies} {'copy' if copies == 1 else 'copies'}"
-    more = f" The first {_MOST_ROWS} are shown; --explain-copies gives all." * (len(ranked) > _MOST_ROWS)
+    more = f" The first {_MOST_ROWS} rows are shown; --explain-copies gives all." * (len(alike) > _MOST_ROWS)
     return f'<h2>Allocations and copies</h2><p>Bufferization added {counts}.{more}</p><div class="rows">{table}</div>'
 
 
-def _row(each: Explanation) -> str:
+def _cells(each: Explanation) -> str:
     reason = each.reason
     cost = " and ".join(["buffer"] * each.allocates + ["copy"] * each.copies)
     why = f"<b>{reason.cause}</b>: {escape(reason.because)}.<br><i>To avoid it, {escape(reason.advice)}.</i>"
     cells = [_link(each.location), f"<code>{escape(each.value)}</code>", size_text(each.bytes), cost, why]
-    return "<tr><td>" + "<td>".join([*cells, *map(_link, (reason.definition, reason.write, reason.read))])
+    return "<td>".join([*cells, *map(_link, (reason.definition, reason.write, reason.read))])
 
 
 def _link(location: Location | None) -> str:

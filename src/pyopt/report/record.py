@@ -85,5 +85,5 @@ def _baseline(source: ir.Op) -> Profile | None:
         except ir.Error:  # the run that is reported had options that this lacks
             return None
         finally:
-            unwanted.clear()
+            unwanted.clear()  # or an enclosing `explain_copies` would list them
     return profile(source)
