@@ -56,6 +56,8 @@ def test_prints_as_upstream():
         ('"scf.for"(%n, %n, %n) ({ scf.yield }) : (index, index, index) -> ()', "takes (index)"),
         ("scf.if %c -> f32 { scf.yield %x : f32 }", "needs an 'else'"),
         ("scf.if %c { ^bb0(%y: f32): scf.yield }", "(f32) is expected"),
+        ("scf.if %c {\nfunc.return } // here", "directly within 'func.func'"),
+        ("scf.while : () -> () {\nfunc.return } do { scf.yield }", "with 'scf.condition'"),
         ("scf.while : () -> () { scf.yield } do { scf.yield }", "with 'scf.condition'"),
         ("scf.while : () -> f32 { scf.condition(%c) %x : f32 } do { scf.yield }", "passes (f32) to a region"),
         ("scf.index_switch %n case 2 { scf.yield } case 2 { scf.yield } default {}", "case 2 more than once"),

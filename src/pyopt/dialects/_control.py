@@ -14,6 +14,16 @@ from pyopt.syntax import Argument, Directive, Draft, Name, Printer
 Bindings = Sequence[tuple[Name, Name]]
 
 
+class StrictBody(ir.Body):
+    """For the ops at which MLIR reports a wrong terminator."""
+
+    blames_terminator = False
+
+
+class StrictBodies(ir.Bodies):
+    blames_terminator = False
+
+
 class Choice(ir.RegionBranch, traits=[ExclusiveRegions, RecursiveEffects]):
     """Runs one of its regions, and gives what that yields. To run an empty region is to do nothing."""
 

@@ -158,7 +158,7 @@ def _check_writable(op: Op, key: str, attribute: ir.Attribute) -> None:
 
 
 def _check_access(op: Op, key: str, attribute: ir.Attribute) -> None:
-    if attribute not in map(ir.StringAttr, ("none", "read", "write", "read-write")):
+    if attribute not in [ir.StringAttr(word) for word in ("none", "read", "write", "read-write")]:
         raise op.error(f"""needs '{key}' to be "none", "read", "write" or "read-write", not {attribute}""")
 
 

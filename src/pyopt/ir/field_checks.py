@@ -9,6 +9,7 @@ from pyopt.ir.constraints import Constraint
 from pyopt.ir.diagnostics import counted
 from pyopt.ir.fields import SEGMENT_SIZES, MixedIndices, OperandGroups, RegionRun, Run, TypedRun
 from pyopt.ir.operation import Op
+from pyopt.ir.traits import Terminator
 
 
 def check_fields(op: Op) -> None:
@@ -48,6 +49,9 @@ def check_region_shapes(op: Op) -> None:
 
 def _check_terminator(op: Op, field: RegionRun, last: Op | None) -> None:
     if last is None or last.name != field.terminator:
+        if last is not None and field.blames_terminator:
+            for check in filter(None, (trait.verify for trait in last.traits if Terminator in last.traits)):
+                check(last)
         found = f"'{last.name}'" if last else "an empty block"
         raise op.error(f"must end its region '{field.name}' with '{field.terminator}', not {found}")
 

@@ -233,6 +233,8 @@ class RegionRun(Run):
     """
 
     source = "regions"
+    blames_terminator: ClassVar[bool] = True
+    """Whether one that belongs in another op, such as a `return` in a loop, is reported at itself or at this op."""
 
     def __init__(
         self, terminator: str = "", *, implicit: bool = False, may_be_empty: bool = False, many_blocks: bool = False

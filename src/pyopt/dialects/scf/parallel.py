@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence, Sized
 from typing import Any
 
 from pyopt import ir
-from pyopt.dialects._control import ParallelNest, bind_inits, loop_block, print_inits, verify_arguments
+from pyopt.dialects._control import ParallelNest, StrictBody, bind_inits, loop_block, print_inits, verify_arguments
 from pyopt.dialects.arith import constant_integer
 from pyopt.ir import Block, Bodies, Body, MixedIndex, MixedIndices, Op, Operand, Operands, Results, Value, kinds
 from pyopt.ir.constraints import RankedTensor
@@ -94,7 +94,7 @@ class Parallel(ParallelNest, name="scf.parallel"):
     upper = Operands(ir.INDEX)
     step = Operands(ir.INDEX)
     inits = Operands()
-    body = Body("scf.reduce", implicit=True)
+    body = StrictBody("scf.reduce", implicit=True)
     outputs = Results(like="inits")
     _header = _ParallelHeader()
     _body = _Region(lambda op: True)

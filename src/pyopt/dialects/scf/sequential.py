@@ -7,9 +7,19 @@ from collections.abc import Sequence
 from typing import Any
 
 from pyopt import ir
-from pyopt.dialects._control import Choice, CountedLoop, IfElse, bind_inits, loop_block, print_inits, verify_arguments
+from pyopt.dialects._control import (
+    Choice,
+    CountedLoop,
+    IfElse,
+    StrictBodies,
+    StrictBody,
+    bind_inits,
+    loop_block,
+    print_inits,
+    verify_arguments,
+)
 from pyopt.dialects._returns import Returning
-from pyopt.ir import Block, Bodies, Body, Edge, Flag, Op, Operand, Operands, Property, Results, Type, Value, kinds
+from pyopt.ir import Block, Body, Edge, Flag, Op, Operand, Operands, Property, Results, Type, Value, kinds
 from pyopt.ir.constraints import IntegerOrIndex
 from pyopt.ir.diagnostics import counted
 from pyopt.ir.traits import Loop, Pure, RecursiveEffects, Terminator, has_parent
@@ -94,8 +104,8 @@ class While(ir.RegionBranch, name="scf.while", traits=[Loop, RecursiveEffects]):
 
     inits = Operands()
     outputs = Results()
-    before = Body("scf.condition")
-    after = Body("scf.yield")
+    before = StrictBody("scf.condition")
+    after = StrictBody("scf.yield")
     _header = _WhileHeader()
     format = "$_header bare($before) `do` $after attr-dict-with-keyword"
 
@@ -186,8 +196,8 @@ class IndexSwitch(Choice, name="scf.index_switch"):
     selector = Operand(ir.INDEX)
     cases = Property(kinds.IntegerArray())
     outputs = Results()
-    default_region = Body("scf.yield", implicit=True)
-    case_regions = Bodies("scf.yield")
+    default_region = StrictBody("scf.yield", implicit=True)
+    case_regions = StrictBodies("scf.yield")
     _cases = _Cases()
     format = "$selector attr-dict (`->` type($outputs)^)? $_cases `` `default` $default_region"
 
