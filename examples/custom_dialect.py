@@ -25,12 +25,6 @@ class RunningSum(ir.DestinationStyle, name="toy.running_sum"):
         for type in self.operand_types:
             if not isinstance(type, ir.TensorType | ir.MemRefType) or type.rank != 1 or type.element is not ir.F32:
                 raise self.error(f"needs a tensor or memref of f32 with rank 1, not {type}")
-        if self.result_types != ((self.dest.type,) if isinstance(self.dest.type, ir.TensorType) else ()):
-            raise self.error("needs a result of its destination's type if that is a tensor, and otherwise none")
-
-    def effects(self):
-        accesses = [(ir.Effect.READ, self.source), (ir.Effect.WRITE, self.dest)]
-        return [(effect, value) for effect, value in accesses if isinstance(value.type, ir.MemRefType)]
 
 
 @evaluates(RunningSum)

@@ -59,3 +59,8 @@ def test_a_wrong_example_is_caught(tmp_path, text, words):
     page.write_text(text)
     (failure,) = failures(page)
     assert words in failure
+
+
+def test_one_page_leads_to_all_limits():
+    linked = set(re.findall(r"\(([\w-]+\.md)#limits\)", (ROOT / "docs/limits.md").read_text("utf-8")))
+    assert linked == {page.name for page in ROOT.glob("docs/*.md") if "limits" in anchors(page)} - {"limits.md"}

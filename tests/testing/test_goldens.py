@@ -79,3 +79,7 @@ def test_only_files_with_run_lines_are_collected_and_only_on_request(run, pytest
     assert run("No test").ret == pytest.ExitCode.NO_TESTS_COLLECTED
     pytester.makefile(".mlir", case="// RUN: pyopt %s")
     assert pytester.runpytest_inprocess().ret == pytest.ExitCode.NO_TESTS_COLLECTED
+
+
+def test_the_plugin_does_not_need_hypothesis(pytester):
+    assert pytester.runpython_c("import sys; sys.modules['hypothesis'] = None; import pyopt.testing.goldens").ret == 0
