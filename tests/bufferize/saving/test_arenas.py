@@ -40,6 +40,15 @@ def test_buffers_that_are_alive_together_lie_apart(seed):
     assert peak(requests)[0] <= extent(requests, offsets) <= 1.2 * peak(requests)[0]
 
 
+def test_residuals_that_overlap_from_block_to_block_reach_the_lower_bound():
+    block = [(0, 9, 5), (1, 3, 4), (2, 5, 4), (4, 7, 16), (6, 10, 4)]
+    requests = [
+        Request(2 * (8 * k + start), 2 * (8 * k + end) - 1, size, 1) for k in (0, 1) for start, end, size in block
+    ]
+    assert_apart(requests, offsets := pack(requests))
+    assert extent(requests, offsets) == peak(requests)[0]
+
+
 def test_very_many_buffers_alive_at_once():
     requests = [Request(k, k + 800, 8, 8) for k in range(1000)]
     assert_apart(requests, offsets := pack(requests))

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from itertools import accumulate
 from typing import NamedTuple
 
 _MOST_NEIGHBOURS = 512
 """If on average a buffer is alive beside more than this many others, the pairs are not listed."""
+_ROUNDS = 4
 
 
 class Request(NamedTuple):
@@ -41,15 +43,23 @@ def extent(requests: Sequence[Request], offsets: Sequence[int]) -> int:
 
 
 def pack(requests: Sequence[Request]) -> list[int]:
-    """The offset of each. Tries several orders, and keeps the best."""
-    best, bound = _recycle(requests), peak(requests)[0]
-    neighbours = _neighbours(requests)
-    for key in _ORDERS:
-        if neighbours is None or extent(requests, best) == bound:
-            break
-        order = sorted(range(len(requests)), key=[key(request) for request in requests].__getitem__)
-        best = min(best, _first_fit(requests, neighbours, order), key=lambda offsets: extent(requests, offsets))
+    """The offset of each. Keeps the best of several attempts, and stops within a thousandth of the lower bound."""
+    bound, best = peak(requests)[0], _recycle(requests)
+    attempts = _attempts(requests, bound)
+    while extent(requests, best) > bound + bound // 1000 and (offsets := next(attempts, None)):
+        best = min(best, offsets, key=partial(extent, requests))
     return best
+
+
+def _attempts(requests: Sequence[Request], bound: int) -> Iterator[list[int]]:
+    """Each order is tried again, with the buffers that stuck out above the bound moved to the front."""
+    if (neighbours := _neighbours(requests)) is None:
+        return
+    orders = [sorted(range(len(requests)), key=list(map(key, requests)).__getitem__) for key in _ORDERS]
+    for order in orders * _ROUNDS:
+        yield (offsets := _first_fit(requests, neighbours, order))
+        fits = [offset + request.size <= bound for request, offset in zip(requests, offsets, strict=True)]
+        order.sort(key=fits.__getitem__)
 
 
 def _events(requests: Sequence[Request]) -> list[tuple[int, bool, int]]:
