@@ -1,7 +1,9 @@
 import pytest
 
 import pyopt
+from pyopt.bufferize.options import Options
 from pyopt.dialects import func, memref
+from pyopt.passes import OneShotBufferize
 from tests.bufferize.programs import assert_same_results, bufferized, expand
 from tests.support import count
 
@@ -35,6 +37,14 @@ FORALL = expand("""func.func @main(%a: T, %b: T) -> T {
 CHOICE = expand("""func.func @main(%c: tensor<4xi1>, %a: T, %b: T) -> T {
   %r = arith.select %c, %a, %b : tensor<4xi1>, T
   return %r : T
+}""")
+UNREACHABLE = expand("""func.func @main(%a: T, %v: i32) -> T {
+  return %a : T
+^use:
+  return %u : T
+^define:
+  %u = tensor.insert %v into %a[%c0] : T
+  cf.br ^use
 }""")
 STRIDED = "memref<4xi32, strided<[?], offset: ?>>"
 
@@ -112,6 +122,30 @@ def test_a_dialect_filter_leaves_the_other_dialects():
     assert_same_results(FRESH, module)
 
 
+@pytest.mark.parametrize(
+    "body",
+    [
+        """%r = scf.forall (%i) in (1) shared_outs(%o = %a) -> T {
+          scf.forall.in_parallel { tensor.parallel_insert_slice %t into %o[0] [4] [1] : T into T }
+        }""",
+        """%lanes = vector.broadcast %v : i32 to vector<4xi32>
+        %mask = vector.constant_mask [2] : vector<4xi1>
+        %r = vector.mask %mask { vector.transfer_write %lanes, %t[%c0] : vector<4xi32>, T } : vector<4xi1> -> T""",
+    ],
+)
+def test_a_dialect_filter_adds_nothing_to_a_region_that_may_hold_no_more(body):
+    text = expand(f"""func.func @main(%a: T, %v: i32) -> T {{
+      %t = linalg.fill ins(%v : i32) outs(%a : T) -> T
+      {body}
+      return %r : T
+    }}""")
+    assert_same_results(text, bufferized(text, "dialect-filter=linalg,bufferization", base=""))
+
+
+def test_the_pass_and_the_analysis_have_the_same_defaults():
+    assert Options.of(OneShotBufferize()) == Options()
+
+
 def test_the_older_spelling_accepts_a_function_with_a_destination():
     assert count(bufferized(SET, base="bufferize-function-boundaries=1 allow-return-allocs=0"), "memref.alloc") == 0
 
@@ -123,6 +157,7 @@ def test_the_older_spelling_accepts_a_function_with_a_destination():
         (LOOP, "", 3, "%b in another buffer than %t.*allow-return-allocs-from-loops"),
         (UNKNOWN, "", 3, "allow-unknown-ops"),
         (FORALL, "dialect-filter=tensor,func", 3, "add scf to dialect-filter"),
+        (UNREACHABLE, "", 6, "%u is used before it is defined.*--canonicalize"),
         (CHOICE, "", 2, "element by element"),
         (FRESH, "must-infer-memory-space", 2, "which memory space"),
         (

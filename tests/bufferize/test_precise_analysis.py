@@ -53,6 +53,19 @@ CASES = {
       %u = linalg.add ins(%even, %odd : tensor<2xi32>, tensor<2xi32>) outs(%even : tensor<2xi32>) -> tensor<2xi32>
       %r = tensor.insert_slice %u into %a[0] [2] [2] : tensor<2xi32> into T
       return %r, %v : T, i32"""),
+    "two elements of one slice": (1, 0, "", """
+      %s = tensor.extract_slice %a[1] [2] [2] : T to tensor<2xi32>
+      %u = tensor.insert %v into %s[%c0] : tensor<2xi32>
+      %x = tensor.extract %s[%c1] : tensor<2xi32>
+      %r = tensor.insert_slice %u into %a[1] [2] [2] : tensor<2xi32> into T
+      return %r, %x : T, i32"""),
+    "one element, through a slice and without": (1, 1, "", """
+      %s = tensor.extract_slice %a[1] [2] [2] : T to tensor<2xi32>
+      %u = tensor.insert %v into %s[%c1] : tensor<2xi32>
+      %x = tensor.extract %a[%c3] : T
+      %y = tensor.extract %u[%c1] : tensor<2xi32>
+      %r = tensor.from_elements %x, %y, %x, %y : T
+      return %r, %x : T, i32"""),
     "exclusive blocks": (1, 0, "", """
       %t = linalg.add ins(%a, %a : T, T) outs(%a : T) -> T
       cf.cond_br %f, ^write, ^read

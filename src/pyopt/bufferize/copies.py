@@ -6,8 +6,9 @@ from pyopt.bufferize.analysis.decisions import Analysis
 from pyopt.bufferize.explanations import Explanation, Reason, name_of, record
 from pyopt.bufferize.interface import value_at
 from pyopt.bufferize.obstacles import describe
+from pyopt.bufferize.rewriter import builder_before
 from pyopt.bufferize.unranked import measure
-from pyopt.dialects import arith, bufferization, tensor, vector
+from pyopt.dialects import arith, bufferization, tensor
 from pyopt.ir import INDEX, Builder, Op, TensorType, Use, Value, byte_size, element_of
 
 
@@ -30,8 +31,7 @@ class _Copy:
             for user, position in uses:
                 user.set_operand(position, copy.result)
             return copy
-        masked = isinstance(op.parent_op, vector.Mask)  # a mask holds exactly one op
-        builder, operand = Builder.before(op.block.region.op if masked else op), op.operands[index]
+        builder, operand = builder_before(op), op.operands[index]
         if isinstance(operand.type, TensorType):
             copy = self._allocate(builder, operand)
             op.set_operand(index, copy.result)

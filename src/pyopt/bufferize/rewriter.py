@@ -8,7 +8,7 @@ from pyopt import ir
 from pyopt.bufferize.buffer_types import BufferTypes, dense_buffer
 from pyopt.bufferize.explanations import Explanation, Reason, name_of, record
 from pyopt.bufferize.interface import BufferType, tensors
-from pyopt.dialects import arith, memref
+from pyopt.dialects import arith, memref, scf, vector
 from pyopt.ir import Builder, MemRefType, MixedIndex, Op, Use, Value
 
 NEW_TENSOR = Reason("new-tensor", "its op has no destination", "have an op with a destination compute it")
@@ -122,6 +122,11 @@ class BufferRewriter(Builder):
 
     def explain(self, value: Value, reason: Reason, *, allocates: bool = False, copies: bool = False) -> None:
         record(lambda: Explanation(self.location, name_of(value), allocates, copies, ir.byte_size(value.type), reason))
+
+
+def builder_before(op: Op) -> Builder:
+    """Before the op, or before its parent if that may hold no helper ops."""
+    return Builder.before(op.block.region.op if isinstance(op.parent_op, vector.Mask | scf.InParallel) else op)
 
 
 def _surely_casts(source: ir.Type, target: ir.Type) -> bool:

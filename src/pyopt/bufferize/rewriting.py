@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from pyopt import ir
 from pyopt.bufferize.analysis.branches import blocks_in_flow_order
+from pyopt.bufferize.explanations import name_of
 from pyopt.bufferize.interface import defined_tensors, is_tensor, tensors
-from pyopt.bufferize.rewriter import BufferRewriter
+from pyopt.bufferize.rewriter import BufferRewriter, builder_before
 from pyopt.dialects import bufferization
 from pyopt.ir import Builder, Op, Value
 from pyopt.ir.traits import Elementwise
@@ -57,7 +58,7 @@ class _Rewriting:
             pairs = list(zip(op.operands, types, strict=True))
             # `to_tensor` reads the buffer, so it stands at the user, after whatever wrote the contents.
             wrapped = {
-                (value, type): Builder.before(op).emit(bufferization.ToTensor(value, type))
+                (value, type): builder_before(op).emit(bufferization.ToTensor(value, type))
                 for value, type in dict.fromkeys(pairs)
                 if value.type is not type
             }
@@ -75,6 +76,9 @@ class _Rewriting:
             raise op.error(f"works on tensors, but has no bufferization model; {advice}")
 
     def _as_buffer(self, tensor: Value) -> Value:
+        if self._context.is_known(tensor):  # or else it would be a buffer by now
+            message = f"{name_of(tensor)} is used before it is defined; --canonicalize removes unreachable code"
+            raise ir.Error(message, tensor.location)
         if tensor not in self._buffers:
             builder = (
                 Builder.after(tensor.op) if tensor.op else Builder(tensor.block, tensor.block.first, tensor.location)

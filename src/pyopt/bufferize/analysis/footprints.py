@@ -14,6 +14,8 @@ class _Place(NamedTuple):
 
     root: Value
     box: Box | None
+    is_exact: bool = True
+    """Whether the value is the box, dimension for dimension, so that a part of the one is a known part of the other."""
 
 
 class Footprints:
@@ -30,7 +32,9 @@ class Footprints:
             if result in access.same and not access.same_if and _has_shape_of(result, parent):
                 self._places[result] = self._place(parent)
             elif result in access.overlaps and access.box is not None:
-                self._places[result] = self._narrowed(parent, access.box)
+                place = self._narrowed(parent, access.box)
+                keeps_rank = isinstance(result.type, TensorType) and result.type.rank == len(access.box)
+                self._places[result] = place._replace(is_exact=place.is_exact and keeps_rank)
 
     def are_disjoint(self, read: Use, write: Use) -> bool:
         reading = self._accesses[read]
@@ -44,9 +48,17 @@ class Footprints:
         return self._places.get(value) or _Place(value, None)
 
     def _narrowed(self, value: Value, box: Box | None) -> _Place:
-        """A box within a slice has the slice's coordinates, so only the outermost box is kept."""
         place = self._place(value)
-        return place if place.box is not None else _Place(place.root, box)
+        if box is None or not place.is_exact:
+            return place
+        is_exact = None not in box
+        if place.box is not None:
+            box = tuple(map(_within, place.box, box))
+        return _Place(place.root, box, is_exact)
+
+
+def _within(outer: range | None, inner: range | None) -> range | None:
+    return outer if outer is None or inner is None else outer[inner.start : inner.stop : inner.step]
 
 
 def _has_shape_of(result: Value, operand: Value) -> bool:
