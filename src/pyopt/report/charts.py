@@ -6,7 +6,7 @@ from heapq import nlargest
 from html import escape
 
 from pyopt.ir import Position
-from pyopt.report.memory import Profile
+from pyopt.report.memory import Lifetime, Profile
 
 _WIDTH, _HEIGHT = 1000, 160
 _MOST_BARS = 300
@@ -47,7 +47,8 @@ def lifetimes_chart(profile: Profile) -> str:
     """First the buffers that make up the peak; then, in the order of allocation, those that hold most for longest."""
     live = profile.live_bytes
     busiest = live.index(max(live)) if live else 0
-    at_peak, others = [], []
+    at_peak: list[Lifetime] = []
+    others: list[Lifetime] = []
     for each in profile.lifetimes:
         (at_peak if each.start <= busiest < each.stop else others).append(each)
     at_peak = nlargest(_MOST_BARS, at_peak, key=lambda each: each.bytes)

@@ -389,8 +389,7 @@ def test_concats_that_repeat_their_pieces_are_all_built_in_the_last():
         )
         lines += [
             f"%c{n} = tensor.concat dim(0) {pieces} : ({', '.join([T] * n)}) -> {tall}",
-            new(f"s{n}", "mul", f"%c{n}", f"%c{n}", type=tall),
-            generic(f"p{n}", f"%s{n} : {tall}", maps, ["parallel", "parallel", "reduction"], T, body),
+            generic(f"p{n}", f"%c{n} : {tall}", maps, ["parallel", "parallel", "reduction"], T, body),
         ]
     assert cost(function(*lines, results="%p4"), A, B).copies == 0
 
