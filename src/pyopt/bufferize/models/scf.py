@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from itertools import permutations
 
 from pyopt.bufferize.analysis.decisions import Analysis
 from pyopt.bufferize.buffer_types import BufferTypes
 from pyopt.bufferize.context import Context
-from pyopt.bufferize.interface import MODELS, Access, BufferType, Model, is_tensor
+from pyopt.bufferize.interface import MODELS, Access, BufferType, Model, is_tensor, tensors, value_at
 from pyopt.bufferize.models._control import (
     ChoiceModel,
     CountedLoopModel,
@@ -21,7 +22,7 @@ from pyopt.bufferize.rewriter import BufferRewriter
 from pyopt.bufferize.shared_outputs import may_repeat
 from pyopt.dialects import scf
 from pyopt.dialects.arith import constant_integer
-from pyopt.ir import Region, Use, Value, element_of
+from pyopt.ir import Block, Region, Use, Value, element_of
 
 MODELS.register(scf.If, scf.IndexSwitch, scf.ExecuteRegion)(ChoiceModel)
 MODELS.register(scf.Yield, scf.Condition)(YieldModel)
@@ -53,20 +54,41 @@ class _While(ChoiceModel):
         require_carried(op.after_block.terminator, op.yielded, op.after_block.arguments, analysis)
 
     def copied_yields(self, op: scf.While, analysis: Analysis) -> Iterator[Use]:
-        before, after, passed = op.before_block.arguments, op.after_block.arguments, op.condition_op.values
-        writes_before = any(is_tensor(argument) and analysis.alias_set(argument).writes for argument in before)
-        if analysis.context.options.precise_analysis and tuple(passed) == before and not writes_before:
-            # The first region only looks at what is carried, so this is a counted loop but for its test.
-            free = free_arguments(op, after, analysis)
-            yield from ((op.after_block.terminator, i) for i in not_owned(op, op.yielded, after, analysis, free))
+        halves = body_and_test(op) if analysis.context.options.precise_analysis else None
+        if halves and not _is_written(halves[1], analysis):
+            # One region only looks at the carried tensors, so this is a counted loop but for its test.
+            ends, arguments = handed_on(halves[0]), halves[0].arguments
+            free = free_arguments(op, arguments, analysis)
+            yield from (ends[i] for i in not_owned(op, list(map(value_at, ends)), arguments, analysis, free))
             return
+        before, after, passed = op.before_block.arguments, op.after_block.arguments, op.condition_op.values
         for index, value in enumerate(passed):
             goes_round = is_carried(index, passed, before, analysis) and is_carried(index, op.yielded, after, analysis)
             if is_tensor(value) and not goes_round:
                 yield op.condition_op, index + 1
         # What `after` yields is copied by the next condition, so it is at risk only from writes within `before`.
-        if writes_before:
+        if _is_written(op.before_block, analysis):
             yield from ((op.after_block.terminator, index) for index in not_owned(op, op.yielded, after, analysis))
+
+
+def body_and_test(loop: scf.While) -> tuple[Block, Block] | None:
+    """Its two blocks, if one of them, the test, hands on each tensor at the position where it got it."""
+    if len(loop.inits) == len(loop.results):
+        for body, test in permutations([loop.after_block, loop.before_block]):
+            pairs = zip(map(value_at, handed_on(test)), test.arguments, strict=True)
+            if all(value is argument or not tensors([value, argument]) for value, argument in pairs):
+                return body, test
+    return None
+
+
+def handed_on(block: Block) -> list[Use]:
+    """The operands by which a block of a loop passes on what is carried."""
+    op = block.terminator
+    return [(op, index) for index in range(isinstance(op, scf.Condition), len(op.operands))]
+
+
+def _is_written(block: Block, analysis: Analysis) -> bool:
+    return any(analysis.alias_set(argument).writes for argument in tensors(block.arguments))
 
 
 def _may_be_one_buffer(a: Value, b: Value) -> bool:

@@ -20,6 +20,8 @@ from pyopt.bufferize.saving.uses import (
 from pyopt.dialects import linalg, tensor
 from pyopt.ir import Builder, MixedIndex, Op, Use, Value
 
+_UPDATES = (linalg.Structured, tensor.Insert)
+
 
 def assemble_in_place(root: Op) -> int:
     """Returns how many pieces no longer need a copy."""
@@ -168,13 +170,13 @@ class _Assembler:
         start, value = None, piece
         while (op := value.op) and op.block is user.block and value not in self._claimed:
             inner = self._assembled.get(value)
-            if not (inner or isinstance(op, linalg.Structured)):
+            if not (inner or isinstance(op, _UPDATES)):
                 break
             self._claimed[value] = None
             position = self._uses.start.get(inner[0] if inner else op, 0)
             if position <= after or not self._may_have_gaps(value, is_last=value is piece):
                 break
-            if not isinstance(op, linalg.Structured):
+            if not isinstance(op, _UPDATES):
                 return inner
             index = op.destination_indices[value.index]
             value = op.operands[index]

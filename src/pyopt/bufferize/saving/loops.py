@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 
 from pyopt import ir
-from pyopt.bufferize.interface import is_tensor
+from pyopt.bufferize.interface import is_tensor, value_at
 from pyopt.bufferize.models.bufferization import LOOP_INIT
+from pyopt.bufferize.models.scf import body_and_test, handed_on
 from pyopt.bufferize.placement.editing import append_result
+from pyopt.bufferize.saving.inits import read_from_carried
+from pyopt.bufferize.saving.paths import Path, chain, paths
 from pyopt.bufferize.saving.reuse import can_overwrite, overwrite, replace_destination
-from pyopt.bufferize.saving.uses import CountedLoop, Uses, analyse_functions, destination_of, is_static
+from pyopt.bufferize.saving.uses import CountedLoop, Uses, analyse_functions, is_choice, is_static, yields_of
 from pyopt.dialects import arith, bufferization, linalg, scf, tensor
-from pyopt.ir import Block, Builder, Op, Value
+from pyopt.ir import Block, Builder, Op, Use, Value
 
 _MOST_TRIED = 16
 """How many carried tensors are tried for one that is new, so that a wide loop does not take quadratic time."""
@@ -20,47 +24,16 @@ _MOST_TRIED = 16
 def recycle_loop_buffers(root: Op) -> int:
     """Returns how many allocations have left a loop."""
     for loop in root.walk(scf.For):
-        for init, argument, value in zip(loop.inits, loop.iter_args, loop.yielded, strict=True):
-            if (
-                isinstance(op := value.op, tensor.InsertSlice)
-                and op.dest is argument
-                and len(init.uses) > 1
-                and _moves_on(op, loop)
-            ):
-                _read_from_carried(op, init)
+        read_from_carried(loop)
     count = 0
     for uses in analyse_functions(root):
         # Inner loops first: each may then work in a buffer of the loop around it.
-        for op in sorted(uses.ops(), key=lambda op: (uses.end[op], -uses.start[op])):
+        for op in uses.ops_inside_out():
             if isinstance(op, CountedLoop):
                 count += _Loop(op, op.body_block, op.iter_args, uses).recycle()
-            elif isinstance(op, scf.While) and op.condition_op.operands[1:] == op.before_block.arguments:
-                count += _Loop(op, op.after_block, op.after_block.arguments, uses).recycle()
+            elif isinstance(op, scf.While) and (halves := body_and_test(op)):
+                count += _Loop(op, halves[0], halves[0].arguments, uses).recycle()
     return count
-
-
-def _moves_on(part: tensor.Slice, loop: scf.For) -> bool:
-    """Whether no two trips have an element of the slice in common."""
-    step = arith.constant_integer(loop.step) or 1
-    return any(
-        offset is loop.induction_variable and isinstance(size, int) and size <= step and stride == 1
-        for offset, size, stride in zip(part.offsets, part.sizes, part.strides, strict=True)
-    )
-
-
-def _read_from_carried(insertion: tensor.InsertSlice, init: Value) -> None:
-    """No earlier trip has replaced this slice, so it is the same in the init and in the carried tensor."""
-    carried, box = insertion.dest, (insertion.offsets, insertion.sizes, insertion.strides)
-    reads = [
-        op
-        for op in insertion.block
-        if isinstance(op, tensor.ExtractSlice) and op.source in (init, carried)
-        if (op.offsets, op.sizes, op.strides) == box and op.result.type is insertion.source.type
-    ]
-    for op in reads:
-        op.source = carried
-        if op is not reads[0]:
-            op.replace_with(reads[0].results)
 
 
 class _Loop:
@@ -68,27 +41,33 @@ class _Loop:
 
     def __init__(self, op: CountedLoop | scf.While, body: Block, arguments: Sequence[Value], uses: Uses) -> None:
         self._op, self._body, self._arguments, self._uses = op, body, list(arguments), uses
+        self._ends = handed_on(body)
+        self._claimed: dict[Value, None] = {}
         self._taken: dict[Value, None] = {}
-        self._new: dict[int, ir.Use] = {}
-        """For each position that yields a new tensor, the one use of the empty tensor that it starts as."""
-        for position, value in enumerate(body.terminator.operands):
-            empty = _chain(value, body)[-1]
-            is_new = isinstance(empty.op, tensor.Empty) and empty.block is body and len(empty.uses) == 1
-            if is_new and empty is not value and empty not in self._taken:
-                self._taken[empty] = None
-                (self._new[position],) = empty.uses
+        """The arguments that have been made destinations."""
+        self._origins: dict[int, Value] = {}
+        """For each position that has been given one of them, which."""
+        self._paths = {
+            position: found
+            for position, end in enumerate(self._ends)
+            if is_tensor(value_at(end)) and (found := paths([end], self._claimed))
+        }
 
     def recycle(self) -> int:
-        count = len(self._new)
-        for position in list(self._new):
-            if self._compute_in(position, self._arguments[position]) and not self._may_write(self._op.inits[position]):
+        for position in self._paths:
+            is_own = self._compute_in(position, self._arguments[position])
+            if is_own and not self._may_write(self._op.inits[position]):
                 self._copy_init(position)
         spare = [argument for argument in self._arguments if self._is_spare(argument)][:_MOST_TRIED]
-        for position in list(self._new):
-            if not any(self._compute_in(position, argument) for argument in spare):
+        for position, found in self._paths.items():
+            is_new = position not in self._origins and all(path.start for path in found)
+            if is_new and not any(self._compute_in(position, argument) for argument in spare):
                 self._alternate(position)
         self._prepare_exchanges()
-        return count - len(self._new)
+        for op in filter(is_choice, list(self._body)):
+            for result in filter(is_static, op.results):
+                self._share_destination(op, result)
+        return len(self._origins)
 
     def _is_spare(self, argument: Value) -> bool:
         """Whether a trip only reads it."""
@@ -97,49 +76,83 @@ class _Loop:
         return isinstance(argument.type, ir.TensorType) and is_read and argument not in self._taken
 
     def _compute_in(self, position: int, argument: Value) -> bool:
-        """Use a carried tensor that is dead by then in place of the empty one."""
-        (op, index), uses = self._new[position], self._uses
-        if argument.type is not op.operands[index].type or not self._is_spare(argument):
+        """End every path in a carried tensor that is dead by then. If some do already, the others may be copied."""
+        others = [path for path in self._paths[position] if path.first is not argument]
+        if not others or argument in self._taken or argument.type is not self._arguments[position].type:
             return False
-        last_use = uses.contents(argument).last_use
-        if last_use < uses.start[op] and is_static(argument):
-            replace_destination(op, index, argument)
-        elif (
-            last_use <= uses.end[op] and isinstance(op, linalg.Structured) and can_overwrite(op, index, argument, uses)
-        ):
-            overwrite(op, index, argument)
-        else:
+        may_copy = len(others) < len(self._paths[position])
+        steps = [self._way_into(argument, path, may_copy) for path in others]
+        if not all(steps):
             return False
+        for step in filter(None, steps):
+            step()
         self._taken[argument] = None
-        del self._new[position]
+        self._origins[position] = argument
         return True
+
+    def _way_into(self, argument: Value, path: Path, may_copy: bool) -> Callable[[], None] | None:
+        """The change that makes the path end in the argument's buffer, if there is one."""
+        uses, terminator = self._uses, path.end[0]
+        contents = uses.along(argument, terminator)
+        if contents.writes or contents.last_use >= uses.start[terminator]:
+            return None
+        if path.start:
+            op, index = path.start
+            if contents.last_use < uses.start[op] and _has_shape_of(path.first, argument):
+                return partial(replace_destination, op, index, argument)
+            is_last = contents.last_use <= uses.end[op]
+            if is_last and isinstance(op, linalg.Structured) and can_overwrite(op, index, argument, uses):
+                return partial(overwrite, op, index, argument)
+        return partial(_copy_into, argument, path.end) if may_copy and is_static(argument) else None
 
     def _alternate(self, position: int) -> None:
         """Carry a second buffer: each trip reads one and writes the other."""
-        (op, index), argument, loop = self._new[position], self._arguments[position], self._op
-        empty, type = op.operands[index], argument.type
-        if type is not empty.type or not is_static(argument) or not self._is_spare(argument):
+        argument, loop = self._arguments[position], self._op
+        type, builder = argument.type, Builder.before(loop)
+        if not self._is_spare(argument) or (sizes := self._fixed_sizes(position, builder)) is None:
             return
-        second = self._body.add_argument(type, empty.location)
-        second.name = empty.name
-        op.set_operand(index, second)
-        assert empty.op is not None
-        empty.op.move_before(loop)
+        first = self._paths[position][0].first
+        builder.location = first.location
+        empty, second = builder.emit(tensor.Empty(sizes, type)), self._body.add_argument(type, first.location)
+        empty.name = second.name = first.name
+        _start_from(second, self._paths[position])
         loop.inits = [*loop.inits, empty]
         append_result(loop, type)
-        if isinstance(loop, scf.While):
-            loop.condition_op.values = [*loop.condition_op.values, loop.before_block.add_argument(type, empty.location)]
-        self._body.terminator.set_operands([*loop.yielded, argument])
+        for block in (region.entry for region in loop.regions):
+            passed = argument if block is self._body else block.add_argument(type, first.location)
+            block.terminator.set_operands([*block.terminator.operands, passed])
         self._arguments.append(second)
         self._taken[argument] = None
-        del self._new[position]
+        self._origins[position] = second
+
+    def _fixed_sizes(self, position: int, builder: Builder) -> Sequence[Value] | None:
+        """The dynamic sizes of the init, if what each trip yields is sure to have them too."""
+        argument, init = self._arguments[position], self._op.inits[position]
+        if is_static(argument):
+            return ()
+        empty = _sized_by(value_at(self._ends[position]), self._body)
+        if not isinstance(empty.op, tensor.Empty):
+            return None
+        is_alike = _has_shape_of(empty, argument) or _has_shape_of(empty, init)
+        if isinstance(made := _sized_by(init, self._op.block).op, tensor.Empty):
+            return made.operands if is_alike or made.operands == empty.op.operands else None
+        dims = empty.op.result.type.dynamic_dims
+        return [builder.emit(tensor.Dim(init, builder.emit(arith.Constant.of(d)))) for d in dims] if is_alike else None
+
+    def _share_destination(self, choice: Op, result: Value) -> None:
+        """A buffer that is made before the choice, and not in its branches, can be made before the loop."""
+        new = [path for path in paths(yields_of(result), self._claimed) if path.start]
+        if new:
+            empty = Builder.before(choice).emit(tensor.Empty([], result.type))
+            empty.name = result.name
+            _start_from(empty, new)
 
     def _prepare_exchanges(self) -> None:
         """Any result may end up with a buffer that changes position, so each must have been made for the loop."""
         loop, positions = self._op, {argument: position for position, argument in enumerate(self._arguments)}
         exchanged: dict[int, None] = {}
-        for position, value in enumerate(loop.yielded):
-            origin = positions.get(_chain(value, self._body)[-1], position)
+        for position, value in enumerate(map(value_at, handed_on(self._body))):
+            origin = positions.get(self._origins.get(position) or chain(value, self._body)[-1], position)
             if is_tensor(value) and origin != position:
                 exchanged |= dict.fromkeys([position, origin])
         for position in exchanged:
@@ -152,6 +165,8 @@ class _Loop:
         holder = origin.block.parent_op
         if origin.op is None and isinstance(holder, CountedLoop):
             return self._may_write(holder.inits[origin.index - 1])
+        if origin.op is None and isinstance(holder, scf.While) and body_and_test(holder):
+            return self._may_write(holder.inits[origin.index])
         return self._uses.contents(init).is_temporary
 
     def _copy_init(self, position: int) -> None:
@@ -164,15 +179,35 @@ class _Loop:
             op.set_operand(op.operand_indices("inits")[position], copy)
 
 
-def _chain(value: Value, block: Block) -> list[Value]:
-    """The value, its destination, and so on for as long as they are computed in the block."""
-    chain = [value]
-    while is_tensor(value) and value.block is block and (earlier := destination_of(value)) is not None:
-        chain.append(value := earlier)
-    return chain
+def _start_from(destination: Value, new: Sequence[Path]) -> None:
+    for path in new:
+        assert path.start is not None
+        replace_destination(*path.start, destination)
+
+
+def _copy_into(whole: Value, end: Use) -> None:
+    assert isinstance(whole.type, ir.TensorType)
+    shape = whole.type.static_shape
+    insertion = tensor.InsertSlice(value_at(end), whole, [0] * len(shape), shape, [1] * len(shape))
+    end[0].set_operand(end[1], Builder.before(end[0]).emit(insertion))
+
+
+def _sized_by(value: Value, block: Block) -> Value:
+    """The first of its chain that surely has its sizes. A loop may change them."""
+    values = chain(value, block)
+    return next((each for each in values if not isinstance(each.op, ir.DestinationStyle)), values[-1])
+
+
+def _has_shape_of(empty: Value, other: Value) -> bool:
+    """Given that they have one type."""
+    assert isinstance(empty.op, tensor.Empty)
+    return all(
+        isinstance(op := size.op, tensor.Dim) and op.source is other and arith.constant_integer(op.index) == dim
+        for dim, size in zip(empty.op.result.type.dynamic_dims, empty.op.dynamic_sizes, strict=True)
+    )
 
 
 def _is_private(init: Value, block: Block) -> bool:
-    chain = _chain(init, block)
-    is_new = isinstance(chain[-1].op, tensor.Empty | bufferization.AllocTensor) and chain[-1].block is block
-    return is_new and all(len(value.uses) == 1 and not isinstance(value.op, CountedLoop) for value in chain)
+    values = chain(init, block)
+    is_new = isinstance(values[-1].op, tensor.Empty | bufferization.AllocTensor) and values[-1].block is block
+    return is_new and all(len(value.uses) == 1 and not isinstance(value.op, ir.RegionBranch) for value in values)

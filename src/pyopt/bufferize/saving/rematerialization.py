@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from pyopt import ir
+from pyopt.bufferize.saving.paths import chain
 from pyopt.bufferize.saving.uses import Role, Uses, analyse_functions
 from pyopt.dialects import arith, linalg, tensor
 from pyopt.ir import Block, Builder, Op, Value
@@ -15,17 +18,32 @@ def rematerialize_destinations(root: Op) -> int:
     for uses in analyse_functions(root):
         blocks = dict.fromkeys(uses.blocks)
         # Last ones first: each new fill needs an empty tensor, which in turn is made again.
-        for op in filter(_is_cheap, reversed(uses.ops())):
-            count += _give_to_writers(op, uses, blocks)
+        for op in reversed(uses.ops()):
+            count += sum(_give_to_writers(cheap, uses, blocks) for cheap in _cheap_forms(op))
     return count
+
+
+def _cheap_forms(op: Op) -> list[Op]:
+    """The op if it is cheap, or the ops that replace it, last first. Only a fill can be told where to write."""
+    if not isinstance(op, tensor.Splat | tensor.FromElements):
+        return [op] * _is_cheap(op)
+    elements, sizes = ([op.input], op.dynamic_sizes) if isinstance(op, tensor.Splat) else (op.elements, ())
+    if len(set(elements)) != 1 or not _is_plain(elements[0].type):
+        return []
+    filled = _fill(Builder.before(op), elements[0], sizes, op.result)
+    op.replace_with([filled])
+    return [value.op for value in chain(filled, filled.block) if value.op]
+
+
+def _is_plain(type: ir.Type) -> bool:
+    return isinstance(type, ir.FloatType | ir.IntegerType) and not getattr(type, "sign", "")
 
 
 def _is_cheap(op: Op) -> bool:
     if isinstance(op, linalg.Fill):
         return isinstance(op.outputs[0].op, tensor.Empty)
     if isinstance(op, arith.Constant) and isinstance(type := op.result.type, ir.TensorType):
-        is_plain = isinstance(type.element, ir.FloatType | ir.IntegerType) and not getattr(type.element, "sign", "")
-        return is_plain and scalar_of(constant_of(op.result)) is not None
+        return _is_plain(type.element) and scalar_of(constant_of(op.result)) is not None
     return isinstance(op, tensor.Empty)
 
 
@@ -49,8 +67,11 @@ def _make_again(op: Op, builder: Builder) -> Value:
     value = op.results[0]
     if not isinstance(op, arith.Constant):
         return builder.emit(op.clone())
-    scalar = builder.emit(arith.Constant(scalar_of(constant_of(value))))
-    empty = builder.emit(tensor.Empty([], value.type))
+    return _fill(builder, builder.emit(arith.Constant(scalar_of(constant_of(value)))), (), value)
+
+
+def _fill(builder: Builder, scalar: Value, sizes: Sequence[Value], like: Value) -> Value:
+    empty = builder.emit(tensor.Empty(sizes, like.type))
     filled = builder.emit(linalg.Fill([scalar], [empty]))
-    empty.name = filled.name = value.name
+    empty.name = filled.name = like.name
     return filled

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from pyopt import ir
+from pyopt.bufferize.interface import tensors
 from pyopt.bufferize.models.func import WRITABLE
-from pyopt.bufferize.saving.uses import VIEWS, Contents, Role, Uses, analyse_functions, destination_of
+from pyopt.bufferize.saving.uses import VIEWS, Contents, Role, Uses, analyse_functions, is_choice, sources_of
 from pyopt.dialects import linalg, tensor
 from pyopt.ir import Op, Value
 
@@ -20,8 +21,7 @@ def can_overwrite(op: Op, output: int, value: Value, uses: Uses, *, ignoring: Op
         return False
     if value.type is not op.operands[output].type or not op.indexing_maps[output].is_identity:
         return False
-    contents = uses.contents(value)
-    for user, index in reversed(contents.uses):
+    for user, index in reversed(uses.along(value, op).uses):
         if uses.start[user] < uses.start[op]:
             break
         if user is not ignoring and not (user is op and op.operands[index] is value and _is_in_step(op, index)):
@@ -62,7 +62,7 @@ def _is_in_step(op: linalg.Structured, index: int) -> bool:
 class _Reuse:
     def __init__(self, uses: Uses) -> None:
         self._uses = uses
-        self._ops = uses.ops()
+        self._ops = uses.ops_inside_out()
         self._lent: dict[Contents, None] = {}
         """The tensors that lie in the buffer of a writable argument."""
         self._parts: dict[Value, None] = {}
@@ -76,40 +76,42 @@ class _Reuse:
             if attributes.get(WRITABLE) is ir.TRUE:
                 self._lent[uses.contents(argument)] = None
         for op in reversed(self._ops) if self._lent else ():
-            for result in op.results:
-                contents, source = uses.contents(result), destination_of(result)
-                if contents.escapes:
-                    self._leaving[contents] = None
-                if source is not None and contents in self._leaving:
-                    self._leaving[uses.contents(source)] = None
+            for result in tensors(op.results):
+                contents = uses.contents(result)
+                if contents.escapes or contents in self._leaving:
+                    self._leaving |= dict.fromkeys(map(uses.contents, [result, *sources_of(result)]))
 
     def run(self) -> int:
         count = 0
         for op in self._ops:
             if isinstance(op, linalg.Structured) and len(op.results) == len(op.outputs):
                 count += sum(map(self._reuse_for, op.results))
-            for result in op.results:
+            for result in tensors(op.results):
                 self._inherit(op, result)
         return count
 
     def _inherit(self, op: Op, result: Value) -> None:
-        source = op.operands[0] if isinstance(op, VIEWS) else destination_of(result)
-        if isinstance(op, tensor.ExtractSlice) or source in self._parts:
+        uses, sources = self._uses, op.operands[:1] if isinstance(op, VIEWS) else sources_of(result)
+        if isinstance(op, tensor.ExtractSlice) or any(source in self._parts for source in sources):
             self._parts[result] = None
-        if source is not None and not isinstance(op, VIEWS):
-            old, new = self._uses.contents(source), self._uses.contents(result)
-            new.is_temporary = old.is_temporary
-            if old in self._lent:
-                self._lent[new] = None
+        if sources and not isinstance(op, VIEWS):
+            uses.contents(result).is_temporary = uses.lies_in_temporary(result)
+            if all(uses.contents(source) in self._lent for source in sources):
+                self._lent[uses.contents(result)] = None
 
     def _reuse_for(self, result: Value) -> bool:
         op, uses = result.op, self._uses
         assert isinstance(op, linalg.Structured)
         output = op.destination_indices[result.index]
-        if not isinstance(op.operands[output].op, tensor.Empty) or uses.role(op, output) is not Role.OVERWRITE:
+        empty = op.operands[output].op
+        if not isinstance(empty, tensor.Empty) or uses.role(op, output) is not Role.OVERWRITE:
             return False
+        inputs = list(op.inputs)
+        if empty.block is not op.block and is_choice(op.block.region.op):
+            # A buffer that a branch makes and hands on could not be allocated outside a loop.
+            inputs = [value for value in inputs if uses.contents(value).block is not op.block]
         # An input with other users may be wanted in another buffer, such as that of a pad.
-        for value in sorted(op.inputs, key=lambda value: len(value.uses) > 1):
+        for value in sorted(inputs, key=lambda value: len(value.uses) > 1):
             if value.type is result.type and self._is_spare(value, result) and can_overwrite(op, output, value, uses):
                 overwrite(op, output, value)
                 uses.contents(value).writes.append(uses.start[op])
@@ -121,4 +123,5 @@ class _Reuse:
         may_borrow = contents in self._lent and self._uses.contents(result) not in self._leaving
         assert result.op is not None
         is_ours = contents.is_temporary or may_borrow
-        return is_ours and value not in self._parts and self._uses.dies_at(value, result.op)
+        here = self._uses.along(value, result.op)
+        return is_ours and value not in self._parts and not here.writes and here.last_use <= self._uses.end[result.op]

@@ -1,10 +1,11 @@
 """Orders the independent ops of a block for fewer copies and a lower peak.
 
-The order of the text is kept, but for three moves. None passes an op that has effects.
+The order of the text is kept, but for four moves. None passes an op that has effects.
 
 - A read of a tensor moves ahead of the op that writes to it.
 - An op that frees more than it allocates runs as soon as it can.
 - An op that only allocates, since it needs no temporary, waits for its first user.
+- The destination and the offsets of an inserted slice are made before the slice is computed.
 """
 
 from __future__ import annotations
@@ -61,14 +62,19 @@ class _Schedule:
         for op in self._ops:
             if op not in self._lazy and op not in self._done:
                 self._run_readers_ahead_of(op)
+                self._prepare_place_of(op)
                 pending = self._run(op)
                 while pending:
                     if self._is_eager(candidate := pending.pop()):
                         pending += self._run(candidate)
-        return self._done | self._lazy
+        needed = {need for op in self._lazy for need in self._needs[op]}
+        self._run_all([op for op in self._lazy if op not in needed])
+        return self._done
 
     def _add(self, op: Op) -> None:
         operands = [operand for nested in op.walk() for operand in nested.operands]
+        if isinstance(op, tensor.InsertSlice):
+            operands.reverse()  # its place before the piece
         self._needs[op] = needs = [d for d in dict.fromkeys(v.op for v in operands) if d in self._needs]
         touched = list(dict.fromkeys(map(self._uses.contents, tensors(operands))))
         self._touches[op] = [] if isinstance(op, VIEWS) else touched
@@ -135,16 +141,29 @@ class _Schedule:
             readers = [user for user in users if user is not writer]
             last_writer = contents.writes[-1] <= self._uses.end[writer]
             last_user = ancestor_in_block(self._block, contents.uses[-1][0])
-            if last_writer and last_user in self._needs and self._are_independent(readers, writer):
-                for reader in readers:
-                    if reader not in self._done:
-                        self._run(reader)
+            if last_writer and last_user in self._needs and self._independent(readers, writer):
+                self._run_all(readers)
 
-    def _are_independent(self, ops: list[Op], other: Op) -> bool:
-        """Whether they can run before `other`, with few more ops."""
+    def _prepare_place_of(self, producer: Op) -> None:
+        """So that its result can be computed there. No write moves ahead of a read."""
+        for result in producer.results:
+            user = result.users[0] if len(result.uses) == 1 else None
+            if isinstance(user, tensor.InsertSlice) and user.source is result and user in self._needs:
+                needs = [need for need in self._needs[user] if need is not producer and need not in self._done]
+                moved = self._independent(needs, producer)
+                if all(len(self._users[each]) == 1 for op in moved for each in self._touches[op] if each.writes):
+                    self._run_all(moved[: len(needs)])
+
+    def _run_all(self, ops: list[Op]) -> None:
+        for op in ops:
+            if op not in self._done:
+                self._run(op)
+
+    def _independent(self, ops: list[Op], other: Op) -> list[Op]:
+        """The ops, and then those that they wait for, if that is few and all can run before `other`. Else none."""
         found = list(ops)
         for op in found:
             found += [need for need in self._needs[op][:_MOST_MOVED] if need not in self._done and need not in found]
             if other in found or len(found) > _MOST_MOVED or len(self._needs[op]) > _MOST_MOVED:
-                return False
-        return True
+                return []
+        return found

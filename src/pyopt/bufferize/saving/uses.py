@@ -6,15 +6,16 @@ import enum
 import math
 from bisect import bisect_right, insort
 from collections.abc import Iterator
+from copy import copy
 from typing import TypeAlias
 
 from pyopt import ir
 from pyopt.bufferize.context import Context
-from pyopt.bufferize.interface import is_tensor, tensors
+from pyopt.bufferize.interface import is_tensor, tensors, value_at
 from pyopt.bufferize.options import Options
 from pyopt.dialects import affine, bufferization, cf, scf, tensor
 from pyopt.ir import Block, Effect, Op, Use, Value
-from pyopt.ir.traits import Terminator
+from pyopt.ir.traits import ExclusiveRegions, Terminator
 
 CountedLoop: TypeAlias = scf.For | affine.For
 VIEWS = (tensor.ExtractSlice, tensor.Cast, tensor.CollapseShape, tensor.ExpandShape)
@@ -22,6 +23,8 @@ _NEW = (tensor.Empty, tensor.Pad, tensor.Concat, tensor.Splat, tensor.Generate, 
 _NAMES_A_BUFFER = (bufferization.MaterializeInDestination, bufferization.ToBuffer, bufferization.DeallocTensor)
 _TYPICAL_SIZE = 64
 """Stands for a dynamic size, or the bytes of an unknown element, where sizes are compared."""
+_MOST_USES = 32
+"""The uses of a tensor that has more are not told apart by branch, which would take quadratic time."""
 
 
 class Role(enum.Enum):
@@ -40,11 +43,13 @@ class Contents:
     """A tensor that is no view, together with its views."""
 
     def __init__(self, value: Value) -> None:
-        self.value = value
+        self.value, self.block = value, value.block
         self.uses: list[Use] = []
         """Those of the tensor and of its views, in order, but for the ones that only make a view."""
         self.writes: list[int] = []
         """The positions at which its buffer may be written."""
+        self.exits: list[int] = []
+        """Those at which it escapes."""
         self.last_use = -1.0
         """Infinite if it escapes, or is used in another block of its region."""
         self.is_temporary = False
@@ -67,6 +72,7 @@ class Uses:
         self._context = Context(function, Options())
         self._contents: dict[Value, Contents] = {}
         self._barriers: list[int] = []
+        self._spans: dict[Block, range] = {}
         self._count = 0
         used: list[Use] = []
         self._number(function, used, is_open=True)
@@ -76,6 +82,10 @@ class Uses:
     def ops(self) -> list[Op]:
         """Those of `blocks`, in the order of the text."""
         return sorted((op for block in self.blocks for op in block), key=self.start.__getitem__)
+
+    def ops_inside_out(self) -> list[Op]:
+        """The same, but with each op after those that it holds."""
+        return sorted(self.ops(), key=lambda op: (self.end[op], -self.start[op]))
 
     def role(self, op: Op, index: int) -> Role:
         if isinstance(op, VIEWS):
@@ -100,14 +110,38 @@ class Uses:
         self._contents.update(dict.fromkeys(views, self._contents[value]))
         return self._contents[value]
 
+    def along(self, value: Value, op: Op) -> Contents:
+        """The contents without the uses in other branches than that of `op`, if no loop repeats `op` for them."""
+        whole, block = self.contents(value), op.block
+        if block is whole.block or len(whole.uses) > _MOST_USES:
+            return whole
+        positions = {self.start[user] for user, _ in whole.uses}
+        while block is not whole.block:
+            if not is_choice(holder := block.region.op):
+                return whole
+            positions = {
+                p for p in positions if p in self._spans[block] or not self.start[holder] < p <= self.end[holder]
+            }
+            block = holder.block
+        part = copy(whole)
+        part.uses = [use for use in whole.uses if self.start[use[0]] in positions]
+        part.writes = [position for position in whole.writes if position in positions]
+        part.last_use = max(positions, default=-1) if positions.isdisjoint(whole.exits) else math.inf
+        return part
+
     def dies_at(self, value: Value, op: Op) -> bool:
         """Whether the tensor is made in the block of `op`, is never written, and is not needed after `op`."""
         contents = self.contents(value)
-        return contents.value.block is op.block and not contents.writes and contents.last_use <= self.end[op]
+        return contents.block is op.block and not contents.writes and contents.last_use <= self.end[op]
 
     def is_stable(self, value: Value, after: int, until: int) -> bool:
         """Whether a read of the tensor can be put off from one position to another, without forcing a copy."""
         return not any(_has_between(each, after, until) for each in (self._barriers, self.contents(value).writes))
+
+    def lies_in_temporary(self, result: Value) -> bool:
+        """Whether it has the buffer of another tensor, and all that may be that one are temporaries."""
+        sources = sources_of(result)
+        return bool(sources) and all(self.contents(source).is_temporary for source in sources)
 
     def stands_for(self, new: Op, old: Op) -> None:
         """Record that `new` has the place of `old`."""
@@ -119,6 +153,7 @@ class Uses:
             for block in region:
                 is_live = is_open and (reached is None or reached.is_reachable(block))
                 self.blocks += [block] * is_live
+                first = self._count + 1
                 for op in block:
                     self.start[op] = self._count = self._count + 1
                     used += [(op, index) for index, operand in enumerate(op.operands) if is_tensor(operand)]
@@ -129,9 +164,8 @@ class Uses:
                     self.end[op] = self._count
                     for result in tensors(op.results):
                         if not isinstance(op, VIEWS):
-                            source = destination_of(result)
-                            inherits = source is not None and self.contents(source).is_temporary
-                            self.contents(result).is_temporary = inherits or _allocates(op)
+                            self.contents(result).is_temporary = self.lies_in_temporary(result) or _allocates(op)
+                self._spans[block] = range(first, self._count + 1)
 
     def _add_use(self, use: Use) -> None:
         op, index = use
@@ -141,9 +175,12 @@ class Uses:
         contents.uses.append(use)
         if role in (Role.UPDATE, Role.OVERWRITE):
             insort(contents.writes, self.start[op])
-        peer = ancestor_in_block(contents.value.block, op)
-        last = math.inf if peer is None or role is Role.ESCAPE else self.end[peer]
-        contents.last_use = max(contents.last_use, last)
+        peer = ancestor_in_block(contents.block, op)
+        if peer is None or role is Role.ESCAPE:
+            contents.exits.append(self.start[op])
+            contents.last_use = math.inf
+        else:
+            contents.last_use = max(contents.last_use, self.end[peer])
 
 
 def analyse_functions(root: Op) -> Iterator[Uses]:
@@ -162,9 +199,28 @@ def destination_of(value: Value) -> Value | None:
     op = value.op
     if isinstance(op, CountedLoop):
         return op.inits[value.index]
+    if isinstance(op, scf.While) and value.index < len(op.inits) and op.inits[value.index].type is value.type:
+        return op.inits[value.index]
     if isinstance(op, ir.DestinationStyle):
         return tensors(op.operands[index] for index in op.destination_indices)[value.index]
     return None
+
+
+def is_choice(op: Op) -> bool:
+    """Whether it runs one of its regions once, as `scf.if` does."""
+    return ExclusiveRegions in op.traits and all(region.has_one_block or region.empty for region in op.regions)
+
+
+def yields_of(value: Value) -> list[Use]:
+    """Where each branch hands it on, if it is the result of a choice."""
+    op = value.op
+    return [(region.entry.terminator, value.index) for region in op.regions] if op and is_choice(op) else []
+
+
+def sources_of(value: Value) -> list[Value]:
+    """The tensors whose buffer the value takes over: its destination, or what its branches give."""
+    dest = destination_of(value)
+    return [dest] if dest is not None else [value_at(use) for use in yields_of(value)]
 
 
 def is_unit_reshape(op: Op | None) -> bool:
