@@ -41,9 +41,10 @@ def marking(statement=""):
     }}"""
 
 
-def test_a_divided_loop_runs_each_iteration_once():
+@pytest.mark.parametrize("least", [0, 1000])
+def test_a_divided_loop_runs_each_iteration_once(least):
     calls = [[np.zeros((6, 6), np.int32), *ends] for ends in [(6, 5), (5, 6), (0, 0), (4, 2)]]
-    assert count(lowered_alike(marking(), "outline-parallel-loops{least-work=0}", *calls), "func.call") == 1
+    assert count(lowered_alike(marking(), f"outline-parallel-loops{{least-work={least}}}", *calls), "func.func") == 2
 
 
 @pytest.mark.parametrize(
@@ -74,16 +75,17 @@ def marks_correctly():
 
 def test_several_callers_share_the_pool(marks_correctly):
     with ThreadPoolExecutor(3) as callers:
-        assert all(callers.map(marks_correctly, range(300)))
+        assert all(callers.map(marks_correctly, range(200, 500)))
 
 
 @pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
 @pytest.mark.skipif(not os.path.isdir("/proc/self/task"), reason="needs Linux to count threads")
-def test_a_forked_child_starts_workers_of_its_own(marks_correctly):
-    assert marks_correctly(200)
+@pytest.mark.parametrize(("size", "threads"), [(20, 1), (600, 4)])
+def test_a_forked_child_starts_workers_of_its_own_for_a_large_loop(marks_correctly, size, threads):
+    assert marks_correctly(600)
     if (child := os.fork()) == 0:
-        os._exit(len(os.listdir("/proc/self/task")) if marks_correctly(200) else 0)
-    assert os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) == 4
+        os._exit(len(os.listdir("/proc/self/task")) if marks_correctly(size) else 0)
+    assert os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) == threads
 
 
 def test_zero_threads_are_refused():

@@ -1,6 +1,9 @@
+import numpy as np
 import pytest
 
 import pyopt
+from pyopt.dialects import scf
+from tests.lowering.behaviour import lowered_alike
 from tests.lowering.cpu.cases import MULTIPLY_ADD, alike, assert_native_agrees, generic, numbers
 from tests.lowering.cpu.test_vectorize import POSITION
 from tests.support import count, transformed
@@ -82,3 +85,61 @@ def test_arguments_that_may_be_one_buffer_are_not_fused():
 def test_native_code_agrees(threads):
     pytest.importorskip("llvmlite")
     assert_native_agrees(centering(509, "i"), threads=threads)
+
+
+def softmax(shape, sizes):
+    """Of twice a tensor of that type, with arguments of each of the sizes."""
+    type, dims = f"tensor<{shape}xf32>", shape.split("x")
+    text = f"""
+    func.func @main(%x: {type}) -> {type} {{
+      %y = linalg.add ins(%x, %x : {type}, {type}) outs(%x : {type}) -> {type}
+      %z = linalg.softmax dimension({len(dims) - 1}) ins(%y : {type}) outs(%y : {type}) -> {type}
+      return %z : {type}
+    }}"""
+    return text, [[numbers(each)] for each in sizes]
+
+
+@pytest.mark.parametrize(
+    ("shape", "sizes", "loops"),
+    [
+        ("?x6", [(0, 6), (1, 6), (23, 6)], 1),
+        ("?x?", [(5, 7), (0, 3), (3, 300)], 1),
+        ("1x?x6", [(1, 23, 6)], 1),
+        ("?x?x6", [(2, 23, 6), (3, 0, 6)], 2),
+        ("3x40x6", [(3, 40, 6)], 2),
+        ("?x2x?x?", [(2, 2, 3, 5)], 3),
+    ],
+)
+def test_dynamic_and_large_rows_are_fused(shape, sizes, loops):
+    text, calls = softmax(shape, sizes)
+    pipeline = "bufferize-pipeline,linalg-decompose-softmax,linalg-tile-and-fuse{tile-bytes=512 assume-disjoint}"
+    module = lowered_alike(text, pipeline, *calls, tolerance=1e-6)
+    (loop,) = module.walk(scf.Parallel)
+    assert (len(loop.induction_variables), count(module, "memref.alloca")) == (loops, 2)
+
+
+def test_dynamic_sizes_that_may_differ_are_not_fused():
+    type = "memref<?x4xf32>"
+    text = f"""
+    func.func @main(%x: {type}, %y: {type}) -> {type} {{
+      %c0 = arith.constant 0 : index
+      %rows = memref.dim %y, %c0 : {type}
+      %z = memref.alloc(%rows) : {type}
+      linalg.add ins(%y, %y : {type}, {type}) outs(%z : {type})
+      %more = memref.dim %x, %c0 : {type}
+      %w = memref.alloc(%more) : {type}
+      linalg.add ins(%x, %x : {type}, {type}) outs(%w : {type})
+      memref.dealloc %z : {type}
+      return %w : {type}
+    }}"""
+    module = alike((text, [numbers((9, 4)), numbers((2, 4))]), "linalg-tile-and-fuse{tile-bytes=64}", gone=())
+    assert count(module, "scf.parallel") == 2
+
+
+@pytest.mark.parametrize("shape", ["?x?x70", "?x?x?"])
+def test_native_code_agrees_on_small_and_large_dynamic_sizes(shape):
+    pytest.importorskip("llvmlite")
+    text, calls = softmax(shape, [(1, 1, 70), (0, 4, 70), (3, 1001, 70)])
+    compiled = pyopt.compile(pyopt.parse(text), threads=3)
+    for (x,) in calls:
+        np.testing.assert_allclose(compiled(x), pyopt.run(pyopt.parse(text), x), rtol=1e-5)

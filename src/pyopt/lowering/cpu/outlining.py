@@ -3,30 +3,29 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from math import prod
+from functools import partial
 
 from pyopt import ir
-from pyopt.dialects import arith, func, linalg, memref, scf
+from pyopt.dialects import func, linalg, memref, scf
 from pyopt.ir import Effect, MixedIndex, Op, Value
 from pyopt.ir.traits import ConstantLike, Isolated, SymbolScope
-from pyopt.lowering.counting import delinearize, maximum, product, quotient, subtract
+from pyopt.lowering.counting import ceil_quotient, delinearize, known, maximum, product, quotient, subtract
 from pyopt.lowering.cpu import DIVISIBLE
+from pyopt.lowering.cpu.work import LANES, emit_work, typical_work
 from pyopt.lowering.emitter import Emitter
-from pyopt.lowering.nests import Range, enter_parallel
-from pyopt.lowering.regular import estimate, is_regular, iterations
+from pyopt.lowering.nests import Range, enter_branches, enter_parallel
+from pyopt.lowering.regular import is_regular
 from pyopt.rewrite.pool import ConstantPool
 from pyopt.syntax import parse_attribute
 
 _INTERNAL = parse_attribute("#llvm.linkage<internal>")
 """Two object files would otherwise clash over the names."""
 _SMALLEST_KERNEL = 1024
-_LANES = 8
-"""So many operations on elements are taken to cost as much as one op."""
 
 
 def outline_kernels(root: Op) -> None:
     """Each large structured op or parallel loop becomes a call. Those that are alike share a callee."""
-    for symbols, ops in _candidates(root, _is_kernel):
+    for symbols, ops in _candidates(root, partial(_is_kernel, ConstantPool(root))):
         names: dict[str, str] = {}
         for op in ops:
             function, arguments = _wrap(op, "kernel", [])
@@ -39,12 +38,24 @@ def outline_kernels(root: Op) -> None:
 def outline_parallel_loops(root: Op, least_work: int) -> None:
     """Each outermost parallel loop that is worth waking threads for becomes a call of a divisible function."""
     pool = ConstantPool(root)
-    for symbols, loops in _candidates(root, lambda op: _suits_threads(op) and _work(op) >= least_work):
+    work: dict[Op, MixedIndex] = {}
+
+    def may_be_large(op: Op) -> bool:
+        if not _suits_threads(op):
+            return False
+        work[op] = amount = emit_work(Emitter(op, pool), op)
+        return isinstance(amount, Value) or amount >= least_work
+
+    for symbols, loops in _candidates(root, may_be_large):
         for loop in loops:
             function, arguments = _wrap(loop, "parallel", [ir.INDEX, ir.INDEX])
             function.attributes[DIVISIBLE] = ir.UNIT
-            emitter = Emitter(loop, pool)
-            emitter.insert(func.Call(symbols.insert(function), [*emitter.values([0, 1]), *arguments], ()))
+            name, large = symbols.insert(function), Emitter(loop, pool)
+            if isinstance(work[loop], Value):
+                large, small = enter_branches(large, large.compare("uge", work[loop], least_work))
+                for half in range(2):  # only a call for the whole goes to the threads
+                    small.insert(func.Call(name, [*small.values([half, 2]), *arguments], ()))
+            large.insert(func.Call(name, [*large.values([0, 1]), *arguments], ()))
             loop.erase()
             inner = next(function.walk(scf.Parallel))
             _divide(Emitter(inner, pool), inner, *function.body.entry.arguments[:2])
@@ -67,9 +78,9 @@ def _candidates(root: Op, wanted: Callable[[Op], bool]) -> Iterator[tuple[ir.Sym
         yield ir.SymbolTable(scope), [op for function in functions for op in search(function)]
 
 
-def _is_kernel(op: Op) -> bool:
+def _is_kernel(pool: ConstantPool, op: Op) -> bool:
     fits = is_regular(op) if isinstance(op, linalg.Structured) else _suits_threads(op)
-    return fits and _work(op) * _LANES >= _SMALLEST_KERNEL
+    return fits and typical_work(Emitter(op, pool), op) * LANES >= _SMALLEST_KERNEL
 
 
 def _suits_threads(op: Op) -> bool:
@@ -80,23 +91,6 @@ def _suits_threads(op: Op) -> bool:
         effect in (Effect.READ, Effect.WRITE) or (value is not None and isinstance(value.op, memref.Alloca))
         for effect, value in ir.all_effects(op)
     )
-
-
-def _work(op: Op) -> int:
-    """A rough count of the instructions that it runs."""
-    inner = sum(_work(nested) for region in op.regions for block in region for nested in block)
-    if isinstance(op, linalg.Structured):
-        return iterations(op) * inner // _LANES
-    if isinstance(op, scf.For):
-        return inner * _trips(op.lower, op.upper, op.step)
-    if isinstance(op, scf.Parallel):
-        return inner * prod(map(_trips, op.lower, op.upper, op.step))
-    return 1 + inner + sum((type.size or 0) // _LANES for type in op.result_types if isinstance(type, ir.VectorType))
-
-
-def _trips(*bounds: Value) -> int:
-    lower, upper, step = map(arith.constant_integer, bounds)
-    return -(-max(estimate(upper) - (lower or 0), 0) // max(step or 1, 1))
 
 
 def _wrap(op: Op, name: str, leading: list[ir.Type]) -> tuple[func.Func, list[Value]]:
@@ -122,11 +116,11 @@ def _wrap(op: Op, name: str, leading: list[ir.Type]) -> tuple[func.Func, list[Va
 
 def _divide(emitter: Emitter, loop: scf.Parallel, part: Value, parts: Value) -> None:
     """Numbers the iterations, and runs only one part of the numbers."""
-    lowers, uppers, steps = ([_known(value) for value in values] for values in (loop.lower, loop.upper, loop.step))
+    lowers, uppers, steps = ([known(value) for value in values] for values in (loop.lower, loop.upper, loop.step))
     trips = []
     for lower, upper, step in zip(lowers, uppers, steps, strict=True):
         length = maximum(emitter, subtract(emitter, upper, lower), 0)
-        trips.append(quotient(emitter, emitter.add(length, subtract(emitter, step, 1)), step))
+        trips.append(ceil_quotient(emitter, length, step))
     total = product(emitter, trips)
     first, end = (quotient(emitter, emitter.multiply(total, at), parts) for at in (part, emitter.add(part, 1)))
     inside, (number,) = enter_parallel(emitter, [Range(first, end)])
@@ -135,8 +129,3 @@ def _divide(emitter: Emitter, loop: scf.Parallel, part: Value, parts: Value) -> 
         loop.body_block, inside.values(inside.add(low, inside.multiply(at, step)) for low, at, step in counters)
     )
     emitter.erase(loop)
-
-
-def _known(value: Value) -> MixedIndex:
-    number = arith.constant_integer(value)
-    return value if number is None else number
