@@ -64,16 +64,33 @@ def test_a_left_factor_that_lies_against_the_grain_is_copied_first():
 )
 def test_a_small_batch_reads_its_weights_in_order(weights, copies):
     pytest.importorskip("llvmlite")
-    case = generic("bmnk", [("b, m, k", (2, 5, 517)), weights, ("b, m, n", (2, 5, 131))], MULTIPLY_ADD)
+    case = generic("bmnk", [("b, m, k", (2, 9, 517)), weights, ("b, m, n", (2, 9, 131))], MULTIPLY_ADD)
     module = transformed(case[0], "linalg-tile-contractions{assume-disjoint}")
     assert count(module, "memref.alloc") == count(module, "memref.dealloc") == copies
     assert_native_agrees(case, threads=2)
 
 
-def test_a_small_batch_keeps_the_casts_of_each_factor():
+@pytest.mark.parametrize("rows", [2, 6, 9, 140])
+@pytest.mark.parametrize("weights", [("n, k", (130, 530), "i8"), ("k, n", (530, 130), "i8")])
+def test_each_arrangement_keeps_the_casts_of_each_factor(rows, weights):
     pytest.importorskip("llvmlite")
-    operands = [("m, k", (6, 530), "i8"), ("n, k", (130, 530), "i8"), ("m, n", (6, 130), "i32")]
-    assert_native_agrees(generic("mnk", operands, WIDENING))
+    assert_native_agrees(generic("mnk", [("m, k", (rows, 530), "i8"), weights, ("m, n", (rows, 130), "i32")], WIDENING))
+
+
+@pytest.mark.parametrize(("target", "rows", "depth"), [("sse", 4, 64), ("avx2", 7, 131)])
+def test_a_few_rows_become_dot_products(target, rows, depth):
+    operands = [("b, m, k", (2, rows, depth)), ("b, n, k", (2, 5, depth)), ("b, m, n", (2, rows, 5))]
+    case = generic("bmnk", operands, MULTIPLY_ADD)
+    module = alike(case, f"linalg-tile-contractions{{target={target} assume-disjoint}}")
+    assert count(module, "vector.reduction")
+    assert not count(module, "memref.alloca")
+
+
+@pytest.mark.parametrize("rows", [2, 3, 5, 8])
+def test_native_dot_products_agree(rows):
+    pytest.importorskip("llvmlite")
+    operands = [("m, k", (rows, 1029)), ("n, k", (401, 1029)), ("m, n", (rows, 401))]
+    assert_native_agrees(generic("mnk", operands, MULTIPLY_ADD), threads=2)
 
 
 def test_large_weights_are_prefetched():
@@ -97,9 +114,10 @@ def test_operands_that_may_overlap_and_ordered_sums_are_left_alone(options):
 
 
 @pytest.mark.parametrize(("target", "cpu"), [("avx2", "haswell"), ("avx512", "skylake-avx512")])
-@pytest.mark.parametrize("columns", [16, 24, 192])
-def test_the_tile_stays_in_registers(target, cpu, columns):
-    text, *_ = generic("mnk", [("m, k", (48, 64)), ("k, n", (64, columns)), ("m, n", (48, columns))], MULTIPLY_ADD)
+@pytest.mark.parametrize(("rows", "columns"), [(48, 16), (48, 24), (48, 192), (3, 192), (4, 192)])
+def test_the_tile_stays_in_registers(target, cpu, rows, columns):
+    operands = [("m, k", (rows, 256)), ("n, k", (columns, 256)), ("m, n", (rows, columns))]
+    text, *_ = generic("mnk", operands, MULTIPLY_ADD)
     llvm_ir = to_llvm_ir(transformed(text, f"cpu-pipeline{{assume-disjoint target={target}}}"))
     command = [upstream_tool("clang"), "--target=x86_64", f"-march={cpu}", "-O3", "-fno-unroll-loops", "-S", "-o-"]
     assembly = subprocess.run([*command, "-xir", "-"], input=llvm_ir, capture_output=True, text=True, check=True).stdout

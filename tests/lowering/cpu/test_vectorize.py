@@ -45,6 +45,7 @@ CASES = {
         [("2 * y + i, 2 * x + j", (6, 22)), ("i, j", (2, 2)), ("y, x", (3, 11))],
         MAXIMUM.replace("%b", "%c"),
     ),
+    "wide window": ("xci", [("x + i, c", (4, 16)), ("i, c", (3, 16)), ("x, c", (2, 16))], MULTIPLY_ADD),
     "matrix by vector": ("ik", [("i, k", (3, 29)), ("k", (29,)), ("i", (3,))], MULTIPLY_ADD),
 }
 
@@ -61,6 +62,12 @@ def test_an_op_is_vectorized(name, dynamic):
 def test_native_code_agrees(name, dynamic):
     pytest.importorskip("llvmlite")
     assert_native_agrees(generic(*CASES[name], dynamic=dynamic), "cpu-pipeline{assume-disjoint}")
+
+
+@pytest.mark.parametrize(("size", "dynamic"), [(32, False), (27, True)])
+def test_a_long_formula_takes_two_registers_at_a_time(size, dynamic):
+    case = generic("i", [("i", (size,))] * 2, "%e = math.exp %a : f32\nlinalg.yield %e : f32", dynamic=dynamic)
+    assert "vector<16xf32>" in str(alike(case, "linalg-vectorize{target=avx2 assume-disjoint}"))
 
 
 def test_without_reassociation_a_sum_keeps_every_bit():

@@ -9,6 +9,7 @@ from pyopt import ir
 from pyopt.dialects import memref
 from pyopt.ir import MixedIndex, Value
 from pyopt.lowering.counting import product, tile_size
+from pyopt.lowering.cpu.dots import build_dots
 from pyopt.lowering.cpu.kernel import LARGEST_CACHED, LEFT, OUTPUT, RIGHT, Contraction, Factor, Groups, Kernel
 from pyopt.lowering.cpu.nest import Loop, advance, count_of, only
 from pyopt.lowering.emitter import Emitter
@@ -22,6 +23,9 @@ _FAR = 128
 _MANY_COLUMNS = 128
 _FEW_VECTORS = 4
 """With no more vectors' worth of rows, reading the right factor costs more than multiplying by it."""
+_MOST_DOTTED_ROWS = 8
+_SHORTEST_DOT = 16
+"""In vectors. Summing the lanes of a shorter one takes too much of the time."""
 _STREAMS = 16
 """How many rows of the right factor the hardware can fetch ahead at once."""
 
@@ -36,20 +40,25 @@ def build_contraction(
     lanes = target.vector_bytes // element_bytes(contraction.element)
     is_thin = count_of(rows) <= _FEW_VECTORS * lanes and count_of(columns + depth) > LARGEST_CACHED
     is_wide = count_of(columns) >= _MANY_COLUMNS
-    if is_thin and is_wide and len(depth) == 1 and depth[0].strides[RIGHT] == 1:
+    suits_bands = is_thin and is_wide and len(depth) == 1
+    is_deep = len(depth) == 1 and depth[0].strides[:OUTPUT] == (1, 1) and count_of(depth) >= _SHORTEST_DOT * lanes
+    if is_deep and count_of(rows) <= _MOST_DOTTED_ROWS:
+        build_dots(emitter, contraction, target)
+    elif suits_bands and depth[0].strides[RIGHT] == 1:
         # A small batch through a linear layer: pack the batch, and not the weights.
         copy = _compacted(emitter, _swapped(contraction), OUTPUT)
         Factor(OUTPUT, ()).copy(emitter, copy.old, copy.new)
         build(emitter, copy.contraction)
         Factor(OUTPUT, ()).copy(emitter, copy.new, copy.old)
         emitter.insert(memref.Dealloc(copy.contraction.buffers[OUTPUT]))
-    elif may_copy_left and is_wide and estimate(depth[-1].strides[LEFT]) >= _FAR:
-        # The kernel reads the left factor where it lies, and would often cross it against the grain.
+    elif may_copy_left and is_wide and (contraction.left.casts or estimate(depth[-1].strides[LEFT]) >= _FAR):
+        # The kernel reads the left factor once for each panel, and would convert it or cross it against the grain.
         copy = _compacted(emitter, contraction, LEFT)
         contraction.left.copy(emitter, copy.old, copy.new)
-        build(emitter, copy.contraction._replace(left=contraction.left._replace(casts=())))
+        plain = copy.contraction._replace(left=contraction.left._replace(casts=()))
+        build(*_enter_bands(emitter, plain) if suits_bands else (emitter, plain))
         emitter.insert(memref.Dealloc(copy.contraction.buffers[LEFT]))
-    elif is_thin and is_wide and len(depth) == 1:
+    elif suits_bands:
         build(*_enter_bands(emitter, contraction))
     else:
         build(emitter, contraction)

@@ -23,6 +23,8 @@ _PRODUCTS: dict[ir.Type, tuple[type[Op], type[Op]]] = {
 }
 _SMALLEST_SIDE = 4
 """With fewer rows, columns or terms, packing costs more than it saves."""
+_LONG_SIDE = 128
+"""With so many columns and terms, two rows are enough, unless it is a convolution."""
 
 
 def _factors_of(op: linalg.Structured) -> list[Factor] | None:
@@ -54,7 +56,13 @@ def is_matrix_product(op: linalg.Structured) -> bool:
     if factors is None or len(kept := kept_loops(op)) == op.num_loops:
         return False
     used = [{loop for result in op.indexing_maps[each.operand].results for loop in result.dims} for each in factors]
-    return all(prod(estimate(sizes[loop]) for loop in kept if loop not in own) >= _SMALLEST_SIDE for own in used)
+    rows, columns = sorted(prod(estimate(sizes[loop]) for loop in kept if loop not in own) for own in used)
+    return rows >= _fewest_rows(op, columns, prod(estimate(n) for loop, n in enumerate(sizes) if loop not in kept))
+
+
+def _fewest_rows(op: linalg.Structured, columns: int, depth: int) -> int:
+    is_long = min(columns, depth) >= _LONG_SIDE and all(map.is_projected_permutation for map in op.indexing_maps)
+    return 2 if is_long else _SMALLEST_SIDE
 
 
 def tile_contractions(root: Op, target: Target, *, panel_depth: int, reassociate: bool, assume_disjoint: bool) -> None:
@@ -71,7 +79,8 @@ def _tile(target: Target, panel_depth: int, reassociate: bool, op: linalg.Struct
     for left, right in (factors, factors[::-1]):
         operands = left.operand, right.operand, len(op.inputs)
         groups = _group(nest, operands)
-        if any(count_of(loops) < _SMALLEST_SIDE for loops in (groups.rows, groups.columns, groups.depth)):
+        rows, columns, depth = map(count_of, groups[1:])
+        if rows < _fewest_rows(op, columns, depth) or min(columns, depth) < _SMALLEST_SIDE:
             continue
         buffers, start = [nest.buffers[at] for at in operands], tuple([nest.start[at] for at in operands])
         build_contraction(

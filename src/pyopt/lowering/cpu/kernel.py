@@ -1,4 +1,4 @@
-"""The one kernel of all contractions, which keeps a tile of the output in registers.
+"""The main kernel of contractions, which keeps a tile of the output in registers.
 
 A panel of the right factor, a few vectors wide, is packed on the stack, and all rows of the left factor pass over it.
 For a convolution, that packing is im2col.
@@ -30,7 +30,7 @@ _FEWEST_TASKS = 4
 """With fewer panels than that, each serves fewer rows."""
 _CACHE_LINE = 64
 LARGEST_CACHED = 1 << 16
-"""A right factor of more elements is taken to come from memory."""
+"""An operand of more elements is taken to come from memory."""
 _MOST_PREFETCHES = 8
 LEFT, RIGHT, OUTPUT = range(3)
 
@@ -45,6 +45,11 @@ class Factor(NamedTuple):
         for cast in self.casts:
             element = builder.emit(cast.clone({cast.operands[0]: element}))
         return element
+
+    def convert_lanes(self, lanes: Lanes, elements: Value) -> Value:
+        for cast in self.casts:
+            elements = lanes.run([cast], {cast.operands[0]: elements})[cast.results[0]]
+        return elements
 
     def copy(self, builder: ir.Builder, source: Value, target: Value) -> None:
         """Converts a whole memref, by a structured op that is left for the vectorizer."""
@@ -87,6 +92,17 @@ def _register_tile(rows: int, columns: int, lanes: int, registers: int) -> tuple
 
     tiles = [(height, vectors) for vectors in range(4, 0, -1) for height in range(_MOST_ROWS, 0, -1)]
     return min((tile for tile in tiles if (tile[0] + 1) * tile[1] < registers), key=cycles)
+
+
+def tile_positions(
+    emitter: Emitter, start: Positions, loops: Sequence[Loop], total: MixedIndex, first: MixedIndex, count: int
+) -> list[Positions]:
+    """Those of `count` of the loops' `total` iterations. A tile that reaches past the last one repeats it."""
+    numbers = [emitter.add(first, at) for at in range(count)]
+    if not divides(count, total):
+        last = subtract(emitter, total, 1)
+        numbers = [minimum(emitter, number, last) for number in numbers]
+    return [advance(emitter, start, loops, delinearize(emitter, at, [loop.size for loop in loops])) for at in numbers]
 
 
 class Kernel:
@@ -146,7 +162,9 @@ class Kernel:
             emitter, [Loop(loop.size, (loop.strides[LEFT], pitch)) for loop, pitch in zip(depth, pitches, strict=True)]
         )
         emitter, (row,) = enter_loops(emitter, [Range(first_row, last_row, self._height)])
-        rows = self._row_positions(emitter, (start[LEFT], 0, emitter.add(start[OUTPUT], column)), row)
+        corner = start[LEFT], 0, emitter.add(start[OUTPUT], column)
+        rows = tile_positions(emitter, corner, self._groups.rows, self._rows, row, self._height)
+        self._prefetch_output(emitter, rows, width)
         ahead = self._columns_ahead(emitter, start[RIGHT], column, subtract(emitter, row, first_row))
         self._add_to_output(emitter, self._multiply(emitter, panel, rows, steps, ahead), rows, width)
 
@@ -192,15 +210,12 @@ class Kernel:
         target = Layout(place, sizes, [*pitches, 1])
         self._right.copy(emitter, source.view(emitter, self._buffers[RIGHT]), target.view(emitter, panel))
 
-    def _row_positions(self, emitter: Emitter, start: Positions, first: MixedIndex) -> list[Positions]:
-        """A tile that reaches past the last row repeats that row, and so stores the same numbers more than once."""
-        loops, rows = self._groups.rows, [emitter.add(first, row) for row in range(self._height)]
-        if not divides(self._height, self._rows):
-            last = subtract(emitter, self._rows, 1)
-            rows = [minimum(emitter, row, last) for row in rows]
-        return [
-            advance(emitter, start, loops, delinearize(emitter, row, [loop.size for loop in loops])) for row in rows
-        ]
+    def _prefetch_output(self, emitter: Emitter, rows: Sequence[Positions], width: MixedIndex) -> None:
+        """The tiles go down the columns of the output, which the hardware does not foresee if that is large."""
+        if count_of(self._groups.rows + self._groups.columns) > LARGEST_CACHED:
+            ends = 0, subtract(emitter, width, 1)
+            for place in emitter.values(emitter.add(row[OUTPUT], end) for row in rows for end in ends):
+                emitter.insert(memref.Prefetch(self._buffers[OUTPUT], [place], "read", 3, "data"))
 
     def _columns_ahead(
         self, emitter: Emitter, start: MixedIndex, column: MixedIndex, row: MixedIndex

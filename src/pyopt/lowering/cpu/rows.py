@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from math import prod
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from pyopt import ir
 from pyopt.dialects import linalg, memref
@@ -56,8 +56,7 @@ def rows_of(op: linalg.Structured, depth: int) -> Rows | None:
 
 
 def _access(op: linalg.Structured, at: int, loops: Sequence[int]) -> Access:
-    operand, map, writes = op.operands[at], op.indexing_maps[at], at >= len(op.inputs)
-    assert isinstance(operand.type, MemRefType)
+    operand, map, writes = cast("Value[MemRefType]", op.operands[at]), op.indexing_maps[at], at >= len(op.inputs)
     shape, layout, size = operand.type.shape, memref.strided_layout(operand.type), element_bytes(operand.type)
     strides = [prod(_guess(shape[dim + 1 :])) if it is None else it for dim, it in enumerate(layout.strides)]
     index = sum((result * stride for result, stride in zip(map.results, strides, strict=True)), ir.AffineConstant(0))

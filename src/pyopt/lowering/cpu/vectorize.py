@@ -7,7 +7,7 @@ from functools import partial
 from typing import NamedTuple
 
 from pyopt import ir
-from pyopt.dialects import arith, linalg, memref, vector
+from pyopt.dialects import arith, linalg, math, memref, vector
 from pyopt.ir import MixedIndex, Op, Value
 from pyopt.lowering.combining import combine, identity, is_ordered, kind_of
 from pyopt.lowering.counting import divides, quotient, subtract
@@ -24,6 +24,7 @@ _FEWEST_ITERATIONS = 8
 _ACCUMULATORS = 4
 """Registers for each reduction, so that one addition need not wait for the last."""
 _LONGEST_UNROLLED_PAYLOAD = 4
+_LONG_FORMULAS = math.Exp, math.Log, math.Tanh, math.Erf
 _LARGEST_WINDOW = 64
 """A reduction of no more terms goes inside the vector loop. A longer one stays outside, to read memory in order."""
 
@@ -123,6 +124,7 @@ class _Sweep:
         nest = self._nest
         across = self._loop_to_transpose()
         if across is None and nest.reductions and count_of(nest.reductions) <= _LARGEST_WINDOW:
+            self._widen()
             emitter, start = _enter(emitter, nest.start, [loop for loop in nest.parallel if loop is not self._lane])
             self._along(emitter, start, (), self._map_window)
             return
@@ -136,7 +138,16 @@ class _Sweep:
                 return
             emitter, counters = enter_loops(emitter, [Range(end, across.size)])
             start = advance(emitter, start, [across], counters)
+        elif any(isinstance(op, _LONG_FORMULAS) for op in self._varying_ops):
+            self._widen()
         self._along(emitter, start, (), partial(self._map_row, self._uniform(emitter, start)))
+
+    def _widen(self) -> None:
+        """Two registers at a time, so that two chains of dependent ops overlap, unless that is sure to leave a rest."""
+        if estimate(self._lane.size) % (2 * self._width) == 0 and all(
+            stride in (0, 1) for stride in self._lane.strides
+        ):
+            self._width *= 2
 
     def _loop_to_transpose(self) -> Loop | None:
         """One along which an input is contiguous that would otherwise be read an element at a time."""
