@@ -73,13 +73,13 @@ def growth():
         small, large = measure(["pyopt", flag], shape(ops), repeats=2), measure(["pyopt", flag], shape(10 * ops))
         return f"{large.seconds / small.seconds:.1f}, {large.bytes / small.bytes:.1f}"
 
-    flags = (ONE_SHOT, "--bufferize-pipeline", "--lower-to-llvm-pipeline")
+    sizes = {ONE_SHOT: 5_000, "--bufferize-pipeline": 2_000, "--lower-to-llvm-pipeline": 2_000}
     for shape in SHAPES:
-        yield {"Shape": f"`{shape.__name__}`"} | {f"`{f.partition('=')[0]}`": tenfold(f, shape, 5_000) for f in flags}
+        cells = {f"`{flag.partition('=')[0]}`": tenfold(flag, shape, ops) for flag, ops in sizes.items()}
+        yield {"Shape": f"`{shape.__name__}`", **cells}
 
 
 def huge(ops=400_000):
-    for shape in (inserts, shared_empty):
-        cost = measure(["pyopt", ONE_SHOT], shape(ops))
-        time, peak = figure(cost.seconds, " s"), figure(cost.bytes / 2**30, " GiB")
-        yield {"Program": f"`{shape.__name__}`, {ops:,} ops", "Time": time, "Peak": peak}
+    cost = measure(["pyopt", ONE_SHOT], shared_empty(ops))
+    time, peak = figure(cost.seconds, " s"), figure(cost.bytes / 2**30, " GiB")
+    yield {"Program": f"`shared_empty`, {ops:,} ops", "Time": time, "Peak": peak}

@@ -9,15 +9,18 @@ from pyopt.ir.traits import Elementwise
 from pyopt.lowering.emitter import Emitter, lower
 from pyopt.rewrite import Patterns
 
-_PATTERNS = Patterns()
+
+def convert_elementwise_to_linalg(root: Op, *, reuse_operands: bool) -> None:
+    patterns = Patterns()
+
+    @patterns.on(Op)
+    def to_generic(op: Op, emitter: Emitter) -> bool:
+        return _to_generic(op, emitter, reuse_operands)
+
+    lower(root, patterns, (op for op in root.walk() if Elementwise in op.traits or isinstance(op, arith.Select)))
 
 
-def convert_elementwise_to_linalg(root: Op) -> None:
-    lower(root, _PATTERNS, (op for op in root.walk() if Elementwise in op.traits or isinstance(op, arith.Select)))
-
-
-@_PATTERNS.on(Op)
-def _to_generic(op: Op, emitter: Emitter) -> bool:
+def _to_generic(op: Op, emitter: Emitter, reuse_operands: bool) -> bool:
     tensors = [operand for operand in op.operands if isinstance(operand.type, TensorType)]
     types = [type for type in op.result_types if isinstance(type, TensorType)]
     if not tensors or not types or any(isinstance(type, ir.UnrankedTensorType) for type in op.operand_types):
@@ -25,7 +28,8 @@ def _to_generic(op: Op, emitter: Emitter) -> bool:
     if isinstance(op, arith.Select) and op.condition.type is ir.I1 and types[0].dynamic_dims:
         return False  # it chooses a whole tensor, and the two need not have the same sizes
     rank = types[0].rank
-    outputs = [_destination(emitter, type, tensors) for type in types]
+    reusable = {operand.type: operand for operand in reversed(tensors) if reuse_operands}
+    outputs = [reusable.get(type) or _empty_like(emitter, type, tensors[0]) for type in types]
     whole, nothing = AffineMap.identity(rank), AffineMap.projection(rank, ())
     maps = [whole if isinstance(value.type, TensorType) else nothing for value in (*op.operands, *outputs)]
     generic = linalg.Generic(op.operands, outputs, maps, ["parallel"] * rank)
@@ -36,9 +40,5 @@ def _to_generic(op: Op, emitter: Emitter) -> bool:
     return emitter.replace(op, generic)
 
 
-def _destination(emitter: Emitter, type: TensorType, tensors: list[Value]) -> Value:
-    """The first operand of that type, whose buffer can then be reused; or else an empty tensor."""
-    for operand in tensors:
-        if operand.type is type:
-            return operand
-    return emitter.emit(tensor.Empty(emitter.values(emitter.size(tensors[0], dim) for dim in type.dynamic_dims), type))
+def _empty_like(emitter: Emitter, type: TensorType, shaped: Value) -> Value:
+    return emitter.emit(tensor.Empty(emitter.values(emitter.size(shaped, dim) for dim in type.dynamic_dims), type))

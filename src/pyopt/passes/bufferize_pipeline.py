@@ -31,7 +31,7 @@ class BufferizePipeline(Pipeline, name="bufferize-pipeline"):
         has_calls = any(issubclass(kind, CallLike) for kind in kinds)
         return [
             RecordSignatures(),
-            ConvertElementwiseToLinalg(),
+            ConvertElementwiseToLinalg(reuse_operands=False),  # an operand may be an argument
             Canonicalize(),
             memory.FoldRearrangements(),
             memory.FuseForMemory(),

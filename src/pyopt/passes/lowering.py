@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from pyopt.ir import Op
-from pyopt.manager import Pass
+from pyopt.manager import Pass, option
 
 __all__ = [
     "ArithExpand",
@@ -24,10 +24,14 @@ __all__ = [
 class ConvertElementwiseToLinalg(Pass, name="convert-elementwise-to-linalg"):
     """Turn elementwise ops on ranked tensors into `linalg.generic`."""
 
+    reuse_operands: bool = option(
+        default=True, help="Take the first operand of the result's type as destination, and not an empty tensor."
+    )
+
     def run(self, op: Op) -> None:
         from pyopt.lowering.elementwise import convert_elementwise_to_linalg
 
-        convert_elementwise_to_linalg(op)
+        convert_elementwise_to_linalg(op, reuse_operands=self.reuse_operands)
 
 
 class ExpandPluginOps(Pass, name="expand-plugin-ops"):

@@ -54,3 +54,15 @@ def test_a_transformer_layer_needs_no_copy_and_packs_tightly():
     with handling_diagnostics(lambda remark: None):
         planner.run(module)
     assert planner.statistics["bytes"] <= 1.05 * planner.statistics["bound"]
+
+
+def test_arithmetic_on_tensors_leaves_the_arguments_alone():
+    text = """func.func @main(%a: tensor<4xi32>) -> tensor<4xi32> {
+      %square = arith.muli %a, %a : tensor<4xi32>
+      %sum = arith.addi %square, %square : tensor<4xi32>
+      return %sum : tensor<4xi32>
+    }"""
+    module, argument = transformed(text, "bufferize-pipeline"), np.arange(4, dtype=np.int32)
+    assert list(pyopt.run(module, argument, mutate=True)) == [0, 2, 8, 18]
+    assert list(argument) == [0, 1, 2, 3]
+    assert (count(module, "memref.alloc"), count(module, "memref.copy")) == (1, 0)
