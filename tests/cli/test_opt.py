@@ -44,6 +44,10 @@ class Crash(Pass, name="demo-crash"):
         if op.symbol == "bad":
             raise KeyError("oops")
 
+class Misuse(Pass, name="demo-misuse"):
+    def run(self, op):
+        op.set_operands([1])
+
 class Spoil(Pass, name="demo-spoil"):
     def run(self, op):
         next(inner for inner in op.walk() if inner.name == "func.return").erase()
@@ -115,11 +119,16 @@ def test_printing_flags(run):
         ("--load=absent.py", "absent.py"),
         ("--mlir-timing=maybe", "maybe"),
         ("--pass-pipeline", "requires an argument"),
-        ("second.mlir", "second.mlir"),
+        ("second.mlir", "only one file is read, but 'in.mlir' and 'second.mlir' are given\n"),
+        ("rules.py", "write --load rules.py"),
+        ("--demo-mark word=a", "write --demo-mark=word=a"),
+        ("--demo-idle --demo-mark --word=a", "write --demo-mark=word=a"),
+        ("--demo-mark=word,other", "options are separated by spaces"),
+        ("--explain-copies", "needs a pass"),
     ],
 )
 def test_wrong_usage(run, flag, words):
-    done = run(flag)
+    done = run(*flag.split())
     assert (done.status, done.out) == (2, "")
     assert words in done.err
 
@@ -238,6 +247,13 @@ def test_help_and_listings(run):
 def test_a_plugin_defines_ops(run, tmp_path):
     assert run(text="demo.nop").out == "module {\n  demo.nop\n}\n\n"
     assert loaded_files()[-1] == str((tmp_path / "plugin.py").resolve())
+
+
+def test_a_crash_within_pyopt_names_the_line_of_the_plugin_that_led_there(run):
+    line = PLUGIN.splitlines().index("        op.set_operands([1])") + 1
+    done = run("--demo-misuse")
+    assert done.status == 70
+    assert f"note: reached from run at {loaded_files()[-1]}:{line}\n" in done.err
 
 
 @pytest.mark.parametrize(("code", "words"), [("\n1 / 0", "ZeroDivisionError"), ("\ndef", "SyntaxError")])

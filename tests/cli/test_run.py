@@ -43,6 +43,7 @@ def test_outputs_can_be_read_back_as_inputs(pyopt_run):
 def test_random_inputs_follow_the_seed(pyopt_run):
     first, again, other = (pyopt_run("--random-inputs", "--seed", seed)[1] for seed in "112")
     assert first == again != other
+    assert pyopt_run("--random-inputs")[1] == pyopt_run("--random-inputs", "--seed", "0")[1]
 
 
 @pytest.mark.parametrize(
@@ -60,6 +61,7 @@ def test_random_inputs_follow_the_seed(pyopt_run):
         (("--max-memory", "lots"), 2, "not a size"),
         (("--signature", "f32"), 2, "not a function type"),
         (("--engine", "native", "--stats"), 2, "--stats needs --engine interp"),
+        ((*GIVEN, "--seed", "0"), 2, "--seed needs --random-inputs"),
         (("--threads", "2"), 2, "--threads needs --engine native"),
     ],
 )

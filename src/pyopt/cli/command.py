@@ -18,8 +18,18 @@ from pyopt.ir.diagnostics import did_you_mean
 class Command(click.Command):
     """Takes flags as LLVM's tools do: with one dash or two, and with `=0` or `=1` after those that are switches."""
 
+    allow_extra_args = True  # to refuse them in better words than click's
+
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        return super().parse_args(ctx, list(self.respell(ctx, iter(args))))
+        if extra := super().parse_args(ctx, list(self.respell(ctx, iter(args)))):
+            words = [ctx.params["input_path"], *extra]
+            advice = next(filter(None, map(self.advise, words)), "")
+            raise click.UsageError(f"only one file is read, but '{words[0]}' and '{words[1]}' are given{advice}")
+        return []
+
+    def advise(self, word: str) -> str:
+        """The end of a message about a word that was taken for a file: what it may be instead, or nothing."""
+        return f"; for a plugin, write --load {word}" if word.endswith(".py") else ""
 
     def respell(self, ctx: click.Context, arguments: Iterator[str]) -> Iterator[str]:
         """The arguments as click spells them."""

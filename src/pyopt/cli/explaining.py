@@ -18,6 +18,8 @@ class ExplainCopies(Feature):
 
     def __init__(self, given: Mapping[str, Any], manager: PassManager) -> None:
         self._wanted: bool = given["explain_copies"]
+        if self._wanted and not manager.passes:
+            raise Error("--explain-copies needs a pass to explain, such as --one-shot-bufferize")
 
     def transforming(self, module: Op) -> AbstractContextManager[object]:
         return _remarking() if self._wanted else nullcontext()

@@ -6,7 +6,7 @@ import sys
 
 import click
 
-from pyopt import __version__
+from pyopt import __version__, plugins
 from pyopt.ir import Diagnostic, Error, MisuseError, emit
 
 FAULT, USAGE, UNCHECKED, BUG = 1, 2, 3, 70
@@ -38,10 +38,16 @@ def _report_bug(failure: Exception, traced: bool) -> None:
     if isinstance(failure, Error):
         diagnostic = failure.diagnostic
     else:
-        frame = extract_tb(failure.__traceback__)[-1]
-        origin = Diagnostic("note", f"raised in {frame.name} at {frame.filename}:{frame.lineno}")
-        diagnostic = Diagnostic("error", f"{type(failure).__name__}: {failure}", notes=(origin,))
+        diagnostic = Diagnostic("error", f"{type(failure).__name__}: {failure}")
+    frames = extract_tb(failure.__traceback__)
+    shown = [] if isinstance(failure, Error) else [("raised in", frames[-1])]
+    in_plugins = [frame for frame in frames if frame.filename in plugins.loaded_files()]
+    shown += [("reached from", frame) for frame in in_plugins[-1:] if frame is not frames[-1]]
     advice = "" if traced else "; --traceback shows more"
-    notes = [*getattr(failure, "__notes__", ()), f"this is a bug in pyopt {__version__} or a plugin{advice}"]
+    notes = [
+        *(f"{how} {frame.name} at {frame.filename}:{frame.lineno}" for how, frame in shown),
+        *getattr(failure, "__notes__", ()),
+        f"this is a bug in pyopt {__version__} or a plugin{advice}",
+    ]
     diagnostic = diagnostic._replace(notes=(*diagnostic.notes, *(Diagnostic("note", note) for note in notes)))
     print(diagnostic.render(sys.stderr.isatty()), file=sys.stderr)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, suppress
 from functools import partial
 from itertools import pairwise
@@ -59,6 +59,9 @@ class _OptCommand(Command):
     def respell_unknown(self, argument: str, known: list[str]) -> list[str]:
         return ["--step", argument.lstrip("-")]
 
+    def advise(self, word: str) -> str:
+        return super().advise(word) or _as_pass_option(word, click.get_current_context().params["steps"])
+
     def respell(self, ctx: click.Context, arguments: Iterator[str]) -> Iterator[str]:
         respelled = super().respell(ctx, arguments)
         for argument in respelled:
@@ -113,9 +116,17 @@ def _make_manager(steps: list[str], verify_each: bool) -> PassManager:
             manager.passes.append(make_pass(name, text))
         else:
             known = [*(flag for option in command.params for flag in option.opts), *(f"--{n}" for n in all_passes())]
-            advice = did_you_mean(f"--{name}", known) or "; --list-passes lists the passes"
-            raise Error(f"there is no flag or pass '--{name}'{advice}")
+            advice = _as_pass_option(step, steps) or did_you_mean(f"--{name}", known)
+            raise Error(f"there is no flag or pass '--{name}'{advice or '; --list-passes lists the passes'}")
     return manager
+
+
+def _as_pass_option(word: str, steps: Sequence[str]) -> str:
+    """The end of a message about a word that is an option of a pass in `steps`, or nothing."""
+    for name in filter(is_pass, (step.partition("=")[0] for step in steps)):
+        if any(option.name == word.partition("=")[0] for option in find_pass(name).options.values()):
+            return f"; for the option of a pass, write --{name}={word}"
+    return ""
 
 
 class _FailedError(Exception):

@@ -60,7 +60,7 @@ _PARAMETERS = (
     _call("--inputs", metavar="FILE.npz", help="Read the arguments arg0, arg1, ... from here."),
     _call("--input", "values", metavar="VALUE", multiple=True, help="One argument: 3, [[1,2],[3,4]] or x.npy."),
     _call("--random-inputs", is_flag=True, help="Make up the arguments that are not given."),
-    _call("--seed", metavar="N", type=click.IntRange(min=0), default=0, help="The seed for --random-inputs."),
+    _call("--seed", metavar="N", type=click.IntRange(min=0), help="The seed for --random-inputs. By default 0."),
     _call("--signature", metavar="TYPE", callback=_read_signature, help="The function's type before it was lowered."),
     _call("-o", "--outputs", metavar="FILE.npz", help="Write result0, result1, ... here, and do not print them."),
     _interpreter("--check-leaks", is_flag=True, help="Make a leak an error, not a warning."),
@@ -83,10 +83,12 @@ def command(input_path: str, **given: Any) -> None:
     for name, needed in _NEEDED_ENGINES.items():
         if given["engine"] != needed and given[name] is not None and given[name] is not False:
             raise click.UsageError(f"--{name.replace('_', '-')} needs --engine {needed}")
+    if given["seed"] is not None and not given["random_inputs"]:
+        raise click.UsageError("--seed needs --random-inputs")
     module = parse_source(read_input(input_path), allow_unregistered=given["allow_unregistered_dialect"])
     function = entry_function(module, given["entry"])
     signature = signature_of(function, given["signature"])
-    seed = given["seed"] if given["random_inputs"] else None
+    seed = (given["seed"] or 0) if given["random_inputs"] else None
     arguments = gather_arguments(function, signature, given["inputs"], given["values"], seed)
     engine = {"interp": _interpret, "native": _run_native, "cuda": _run_cuda}[given["engine"]]
     results = engine(module, arguments, given)

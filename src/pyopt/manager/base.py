@@ -45,7 +45,7 @@ class Pass:
 
     def run(self, op: Op) -> None:
         """Transform `op`, which is the module unless the pass is nested. Raise an `Error` to fail."""
-        raise NotImplementedError
+        raise NotImplementedError(f"{type(self).__name__} must define run(self, op)")
 
     @property
     def statistics(self) -> Counter[str]:
@@ -62,7 +62,8 @@ class Pass:
         fields = {declared.name: field for field, declared in cls.options.items()}
         for name in given:
             if name not in fields:
-                raise Error(f"the pass '{cls.name}' has no option '{name}'{did_you_mean(name, fields)}")
+                advice = "; options are separated by spaces" if "," in name else did_you_mean(name, fields)
+                raise Error(f"the pass '{cls.name}' has no option '{name}'{advice}")
         return cls(
             **{fields[name]: from_text(cls.option_types()[fields[name]], name, text) for name, text in given.items()}
         )
