@@ -2,6 +2,7 @@ from random import Random
 
 import pytest
 
+import pyopt
 from pyopt.bufferize import explain_copies
 from pyopt.checking.programs import random_program
 from pyopt.cli import opt
@@ -46,7 +47,46 @@ def test_every_allocation_and_copy_is_explained_once(seed):
 
 def test_a_copy_away_from_the_write_says_which_values_would_share_a_buffer():
     _, [only] = explained((EXAMPLES / "function_boundaries.mlir").read_text())
-    assert only.reason.because.startswith("%with_x would share the buffer of %t, and then")
+    assert only.reason.because.startswith("%with_x would share the buffer of %t, and then another 'func.call'")
+    assert only.reason.advice == "let only one of the two ops write to %t"
+
+
+@pytest.mark.parametrize(
+    ("write", "advice"),
+    [
+        ("%new = call @g(%t) : (!T) -> !T", "pass 'func.call' a tensor"),
+        (
+            """%new = scf.for %j = %i to %n step %n iter_args(%u = %t) -> !T {
+              %v = tensor.insert %x into %u[%j] : !T
+              scf.yield %v : !T
+            }""",
+            "start 'scf.for' from a tensor",
+        ),
+        ("%new = linalg.fill ins(%x : f32) outs(%t : !T) -> !T", "give 'linalg.fill' a destination"),
+    ],
+)
+def test_the_advice_suits_the_op_that_writes(write, advice):
+    text = f"""!T = tensor<4xf32>
+    func.func private @g(!T) -> !T
+    func.func @f(%t: !T, %x: f32, %i: index, %n: index) -> (!T, !T) {{
+      {write}
+      return %new, %t : !T, !T
+    }}"""
+    [only] = explained(text)[1]
+    assert only.reason.advice.startswith(advice)
+
+
+def test_two_equal_slices_conflict_until_cse_merges_them_as_advised():
+    text = """func.func @f(%t: tensor<8xf32>) -> tensor<4xf32> {
+      %a = tensor.extract_slice %t[2] [4] [1] : tensor<8xf32> to tensor<4xf32>
+      %b = tensor.extract_slice %t[2] [4] [1] : tensor<8xf32> to tensor<4xf32>
+      %r = linalg.exp ins(%a : tensor<4xf32>) outs(%b : tensor<4xf32>) -> tensor<4xf32>
+      return %r : tensor<4xf32>
+    }"""
+    [only] = explained(text)[1]
+    assert "--cse" in only.reason.advice
+    pyopt.PassManager.parse("cse").run(merged := pyopt.parse(text))
+    assert explained(str(merged))[1] == []
 
 
 def test_the_flag_prints_remarks(capsys):

@@ -10,13 +10,16 @@ from tests.support import EXAMPLES, ROOT
 # For each file, a pattern that its commands print, and one that they do not.
 POINTS = {
     "custom_allocator.py": (r"llvm.call @chip_alloc", "@malloc"),
-    "custom_dialect.mlir": (r"toy.running_sum %arg0 into %subview", "tensor.insert_slice"),
+    "custom_dialect.mlir": (r"toy.running_sum %arg0 into %subview", "tensor.insert_slice|memref.alloc|memref.copy"),
     "custom_dialect.py": (r"llvm.fadd", "toy.running_sum"),
     "demo.py": (r"All levels agree", "tensor.empty"),
     "destination_passing.mlir": (r"linalg.add .* outs\(%subview", "memref.alloc|memref.copy"),
     "exported_classifier.mlir": (r"result0: tensor<\?x5xf32> =\n\[\[0\.\d", "nan"),
     "fold_and_fuse.py": (r"arith.constant 17 (?s:.*) math.fma", r"= arith.mul"),
-    "function_boundaries.mlir": (r"memref.copy (?s:.*) call @set_first\(%arg0", r"(?s)memref.copy.*memref.copy"),
+    "function_boundaries.mlir": (
+        r"memref.copy (?s:.*) call @set_first\(%arg0",
+        r"a destination|(?s:memref.copy.*memref.copy)",
+    ),
     "gpu_matmul.mlir": (r"\.shared(?s:.*)mma\.sync\.aligned\.m16n8k16", "fma.rn"),
     "insert_conflict.mlir": (r"\[conflict\](?s:.*)memref.copy", r"\[requested\]"),
     "insert_in_place.mlir": (r"memref.store %arg1, %arg0", "memref.alloc|memref.copy"),

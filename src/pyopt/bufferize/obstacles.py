@@ -6,7 +6,7 @@ from pyopt.bufferize.analysis.decisions import Analysis
 from pyopt.bufferize.explanations import Reason, name_of
 from pyopt.bufferize.interface import value_at
 from pyopt.dialects import bufferization, scf
-from pyopt.ir import Use, Value
+from pyopt.ir import CallLike, RegionBranch, Use, Value
 from pyopt.ir.traits import ConstantLike, Terminator
 
 
@@ -30,10 +30,12 @@ def describe(analysis: Analysis, use: Use) -> Reason:
     if definition is None:
         because = f"{writer} would write to the buffer of {needed} while {reader} works in it"
         return Reason(cause, because, "give each of the two its own destination", *where)
-    advice = f"give {writer} a destination that is not needed afterwards"
+    advice = _other_destination(analysis, use, write, read)
     if read[0] is write[0]:
         because = f"{writer} would overwrite {needed}, which it reads itself"
         return Reason(cause, because + " on the next trip of a loop" * (read == write), advice, *where)
+    if use[0] is not write[0] and use[0].name == write[0].name:
+        writer = f"another {writer}"
     because = f"{writer} would overwrite {needed} before {reader} reads it"
     if use != write and (aliases := analysis.facts.accesses[use].aliases):
         because = f"{name_of(aliases[0])} would share the buffer of {name_of(value_at(use))}, and then {because}"
@@ -41,11 +43,28 @@ def describe(analysis: Analysis, use: Use) -> Reason:
     return Reason(cause, because, f"read {needed} before the write, or {advice}" if can_move else advice, *where)
 
 
+def _other_destination(analysis: Analysis, use: Use, write: Use, read: Use) -> str:
+    op, written = write[0], value_at(write)
+    if use[0] is not op and value_at(use) is written and analysis.facts.accesses[use].writes:
+        return f"let only one of the two ops write to {name_of(written)}"
+    if isinstance(op, CallLike):
+        return f"pass '{op.name}' a tensor that is not needed afterwards, or keep the callee from writing to it"
+    if isinstance(op, RegionBranch):
+        return f"start '{op.name}' from a tensor that is not needed afterwards"
+    if read[0] is op and read != write:
+        advice = f"give '{op.name}' a destination apart from its inputs"
+        if value_at(read) is written:
+            return advice
+        return f"{advice}; an elementwise op may use the input itself, and --cse merges equal slices"
+    return f"give '{op.name}' a destination that is not needed afterwards"
+
+
 def _why_read_only(value: Value) -> tuple[str, str]:
     if value.op is None and isinstance(value.block.region.op, scf.Forall):
         return "outside the slices that are inserted into it", "write to a tensor that the iteration makes"
     if value.op is None:
-        return "a read-only argument", "use bufferize-function-boundaries, without bufferization.writable = false"
+        advice = "set the option bufferize-function-boundaries, and remove any bufferization.writable = false"
+        return "a read-only argument", advice
     if ConstantLike in value.op.traits:
         return "a constant", "start from tensor.empty, or from a linalg.fill of one"
     if isinstance(value.op, bufferization.ToTensor):

@@ -173,7 +173,10 @@ class _Inserter:
         advice = "return a new buffer"
         aliases = self._ownership.aliases
         if (base := aliases.base(value)).op is None and base.block is aliases.function.regions[0].entry:
-            advice = "do not return an argument; --drop-equivalent-buffer-results sees to that in private functions"
+            advice = (
+                "keep the result out of the argument's buffer, or make the function private "
+                "and run --canonicalize --drop-equivalent-buffer-results before deallocation"
+            )
         return Reason("function-boundary", because, advice, value.location)
 
 
