@@ -71,7 +71,9 @@ class _Rewriting:
         if tensors([*op.results, *entries]) or any(isinstance(type, ir.TENSOR_TYPES) for type in operand_types):
             elementwise = Elementwise in op.traits
             advice = (
-                "run --convert-elementwise-to-linalg first" if elementwise else "allow-unknown-ops leaves it as it is"
+                "run --convert-elementwise-to-linalg first"
+                if elementwise
+                else "add one to pyopt.bufferize.MODELS, or leave the op on tensors with allow-unknown-ops"
             )
             raise op.error(f"works on tensors, but has no bufferization model; {advice}")
 

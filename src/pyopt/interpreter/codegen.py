@@ -203,7 +203,7 @@ class Code:
             elif op.next is None and not op.successors and not isinstance(op, ir.Unregistered):
                 self.line(f"return {self.expression(op.operands)}")
             else:
-                raise op.error("cannot be run: the interpreter has no evaluator for it")
+                raise op.error("cannot be run: the interpreter has no evaluator for it; @evaluates adds one")
         except ir.Error as error:
             del self._lines[start:], self._ops[start:]
             self.line(self.call(_refuse, error))

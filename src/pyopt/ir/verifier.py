@@ -143,7 +143,7 @@ def _check_flow(op: Op, source: Op, values: Sequence[Value], targets: Sequence[V
     if [value.type for value in values] != [value.type for value in targets]:
         given, taken = (listed(value.type for value in side) for side in (values, targets))
         error = op.error(f"passes {given} to {target}, where {taken} is expected")
-        raise error if source is op else error.note("the values come from here", source.location)
+        raise error if source is op else error.note(f"the values come from its '{source.name}'", source.location)
 
 
 def _check_symbol(op: Symbol) -> None:

@@ -147,7 +147,7 @@ class _FormatReader:
 
     def _member(self, token: str) -> Any:
         if not token.startswith("$") or not hasattr(self._op_class, token[1:]):
-            raise self._fault(f"{token} names nothing")
+            raise self._fault(f"{token} names nothing; write $name for a field, and `word` for a literal")
         return getattr(self._op_class, token[1:])
 
     def _accept(self, token: str) -> bool:

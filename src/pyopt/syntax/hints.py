@@ -120,7 +120,7 @@ def unknown_op_message(name: str, generic: bool) -> str:
     if load_dialect(dialect_of(name)):
         return f"pyopt does not know the op '{name}'{carry}{did_you_mean(name, known)}"
     typo = did_you_mean(dialect_of(name), dict.fromkeys(map(dialect_of, known)))
-    return f"pyopt does not know the dialect of '{name}'{carry}{typo}"
+    return f"pyopt does not know the dialect of '{name}'{carry}{typo or '; or --load a plugin that defines it'}"
 
 
 def _unprefixed_message(name: str, known: list[str]) -> str:
