@@ -48,8 +48,8 @@ class BufferizePipeline(Pipeline, name="bufferize-pipeline"):
                 function_boundary_type_conversion="identity-layout-map",
                 precise_analysis=True,
             ),
-            *[buffers.DropEquivalentBufferResults()] * has_calls,
-            Canonicalize(),
+            Canonicalize(),  # shows that a loop's result is the buffer that it started with
+            *[buffers.DropEquivalentBufferResults(), Canonicalize()] * has_calls,
             *[buffers.BufferLoopHoisting()] * has_loops,
             buffers.BufferDeallocationPipeline(),
             buffers.ConvertBufferizationToMemRef(),

@@ -66,3 +66,23 @@ def test_arithmetic_on_tensors_leaves_the_arguments_alone():
     assert list(pyopt.run(module, argument, mutate=True)) == [0, 2, 8, 18]
     assert list(argument) == [0, 1, 2, 3]
     assert (count(module, "memref.alloc"), count(module, "memref.copy")) == (1, 0)
+
+
+def test_a_private_function_hands_back_what_its_loop_updated():
+    text = """func.func private @number(%t: tensor<4xindex>) -> tensor<4xindex> {
+      %c0 = arith.constant 0 : index
+      %c1 = arith.constant 1 : index
+      %c4 = arith.constant 4 : index
+      %r = scf.for %i = %c0 to %c4 step %c1 iter_args(%old = %t) -> tensor<4xindex> {
+        %new = tensor.insert %i into %old[%i] : tensor<4xindex>
+        scf.yield %new : tensor<4xindex>
+      }
+      return %r : tensor<4xindex>
+    }
+    func.func @main(%t: tensor<4xindex>, %i: index) -> index {
+      %r = call @number(%t) : (tensor<4xindex>) -> tensor<4xindex>
+      %x = tensor.extract %r[%i] : tensor<4xindex>
+      return %x : index
+    }"""
+    result = execute(transformed(text, "bufferize-pipeline"), [np.zeros(4, np.int64), 3])
+    assert (list(result.results), result.statistics.allocations) == ([3], 0)
