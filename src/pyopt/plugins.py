@@ -48,7 +48,7 @@ def load_file(path: str | os.PathLike[str]) -> None:
         del sys.modules[name]
         line = _failing_line(failure, path)
         raise Error(
-            f"the plugin failed to load: {_summary(failure)}", FileLoc(path, line) if line else UNKNOWN
+            f"the plugin failed to load: {_summary(failure)}", FileLoc(path, line, 1) if line else UNKNOWN
         ) from failure
     _FILES.append(path)
 

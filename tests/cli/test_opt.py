@@ -261,7 +261,7 @@ def test_a_broken_plugin_is_located(run, tmp_path, code, words):
     (tmp_path / "broken.py").write_text(code)
     done = run("--load=broken.py")
     assert done.status == 1
-    assert f"broken.py:2:0: error: the plugin failed to load: {words}" in done.err
+    assert f"broken.py:2:1: error: the plugin failed to load: {words}" in done.err
 
 
 @pytest.mark.parametrize(("flags", "text"), [([], "demo.nop"), (["--demo-idle"], "")])

@@ -41,6 +41,7 @@ def test_passes(run, comments):
     [
         (["RUN: pyopt %s | FileCheck %s", "CHECK: arith.muli"], ["case.mlir:1: `FileCheck*", "*arith.muli*", "Its input was:", "*arith.addi*"]),
         (["RUN: pyopt %s --nonsense | FileCheck %s"], ["*status 2", "*no flag or pass '--nonsense'*"]),
+        (["RUN: pyopt --cse"], ["*has no input; name this file with %s"]),
         (["RUN: not pyopt %s"], ["*`not pyopt case.mlir` ended with status 0"]),
         (["RUN: pyopt %s | FileCheck %s"], ["*No check strings*"]),
         (["RUN: pyopt %s | FileCheck %s --nonsense"], ["FileCheck: *--nonsense*"]),

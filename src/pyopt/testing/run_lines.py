@@ -31,6 +31,14 @@ class RunError(Exception):
         super().__init__(f"{line}: {message}")
 
 
+class _Input(io.BytesIO):
+    was_read = False
+
+    def read(self, size: int | None = -1, /) -> bytes:
+        self.was_read = True
+        return super().read(size)
+
+
 class Command(NamedTuple):
     name: str
     arguments: list[str]
@@ -40,13 +48,13 @@ class Command(NamedTuple):
     def __str__(self) -> str:
         return shlex.join(["not"] * self.must_fail + [self.name, *self.arguments])
 
-    def run(self, data: bytes) -> tuple[int, bytes, bytes]:
-        """The exit status, the standard output and the standard error, with `data` as the standard input."""
+    def run(self, given: io.BytesIO) -> tuple[int, bytes, bytes]:
+        """The exit status, the standard output and the standard error, with `given` as the standard input."""
         output = io.BytesIO()
         errors = output if self.merges_errors else io.BytesIO()
         stdin, stdout, stderr = (
             io.TextIOWrapper(stream, "utf-8", "backslashreplace", write_through=True)
-            for stream in (io.BytesIO(data), output, errors)
+            for stream in (given, output, errors)
         )
         with mock.patch.object(sys, "stdin", stdin), redirect_stdout(stdout), redirect_stderr(stderr):
             status = _COMMANDS[self.name](self.arguments)
@@ -61,7 +69,9 @@ class RunLine(NamedTuple):
         """What the last command prints. Every command must end as expected; a crash never counts as failing."""
         data = b""
         for command in self.commands:
-            status, output, errors = command.run(data)
+            status, output, errors = command.run(given := _Input(data))
+            if given.was_read and command is self.commands[0]:
+                raise RunError(self.number, f"`{command}` has no input; name this file with %s")
             if status == BUG or bool(status) != command.must_fail:
                 seen = f"\nIts input was:\n{data.decode(errors='replace')}" if command.name in _FILECHECK else ""
                 said = errors.decode(errors="replace")
