@@ -1,5 +1,6 @@
 """Runs a command as the manual or an example writes it."""
 
+import io
 import os
 import re
 import shutil
@@ -27,7 +28,7 @@ def run_command(line):
         return _run_in_bash(line)
     data = shown = b""
     for command in commands:
-        status, data, errors = command.run(data)
+        status, data, errors = command.run(io.BytesIO(data))
         shown += errors
         if status:
             break
