@@ -14,7 +14,7 @@ from pyopt.backends import host
 from pyopt.backends.native.elements import TYPES
 from pyopt.backends.native.helpers import raise_helper_failure
 from pyopt.backends.native.loader import loader
-from pyopt.backends.native.memory import CACHE_LINE, Session, aligned_bytes
+from pyopt.backends.native.memory import CACHE_LINE, Ledger, aligned_bytes
 from pyopt.backends.native.passing import ByDescriptor, ByValue, Lent, array_of, passing_for
 from pyopt.backends.native.program import Program
 from pyopt.backends.native.protection import protect_arguments
@@ -91,9 +91,9 @@ class NativeFunction:
 
         self._turn: AbstractContextManager[object] = threading.Lock() if program.has_state else nullcontext()
         # A global may point into the heap, which must then last from call to call.
-        self._lasting_session = Session() if program.keeps_pointers else None
-        if self._lasting_session is not None:
-            weakref.finalize(self, self._lasting_session.take_allocations)
+        self._lasting_ledger = Ledger() if program.keeps_pointers else None
+        if self._lasting_ledger is not None:
+            weakref.finalize(self, self._lasting_ledger.take_allocations)
 
     def _lay_out(self, frame: llvm.StructType, read_only: list[bool]) -> None:
         offsets = llvm.member_offsets(frame)
@@ -134,20 +134,20 @@ class NativeFunction:
 
     def _enter(self, frame: int) -> list[Array]:
         """Whatever the call leaves on the heap and no result takes over is freed on return."""
-        session = self._lasting_session or Session()
-        session.failure = 0
+        ledger = self._lasting_ledger or Ledger()
+        ledger.failure = 0
         try:
-            self._run(self._entry, frame, ctypes.addressof(session))
+            self._run(self._entry, frame, ctypes.addressof(ledger))
         finally:
-            allocations = {} if session is self._lasting_session else session.take_allocations()
+            allocations = {} if ledger is self._lasting_ledger else ledger.take_allocations()
         unclaimed = dict(allocations)
         raise_helper_failure()
-        if session.failure:
-            message = (session.message or b"the program has aborted").decode(errors="replace").rstrip("\n")
-            if session.failure < 0:
+        if ledger.failure:
+            message = (ledger.message or b"the program has aborted").decode(errors="replace").rstrip("\n")
+            if ledger.failure < 0:
                 raise ir.Error(message, self._function.location)
-            prefix = "assertion failed: " * (session.message is not None)
-            raise ir.Error(prefix + message, self._failures[session.failure - 1])
+            prefix = "assertion failed: " * (ledger.message is not None)
+            raise ir.Error(prefix + message, self._failures[ledger.failure - 1])
         try:
             pairs = zip(self._results, self._result_offsets, strict=True)
             return [passing.receive(frame + offset, unclaimed) for passing, offset in pairs]

@@ -37,7 +37,7 @@ _SYSTEM_LIBRARIES = ("libm.so.6", "libgcc_s.so.1")
 
 
 class Loader:
-    """There is one for the process. `run(entry, frame, session)` calls a function that it has loaded."""
+    """There is one for the process. `run(entry, frame, ledger)` calls a function that it has loaded."""
 
     def __init__(self) -> None:
         for library in _SYSTEM_LIBRARIES:

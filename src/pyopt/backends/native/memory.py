@@ -38,8 +38,8 @@ class Allocation:
         self._free(self._start)
 
 
-class Session(ctypes.Structure):
-    """`%session` of `runtime.ll`: the allocations that are live, and why the last call failed, if it did."""
+class Ledger(ctypes.Structure):
+    """`%ledger` of `runtime.ll`: the allocations that are live, and why the last call failed, if it did."""
 
     _fields_ = [
         ("head", _Header),

@@ -1,9 +1,9 @@
 ; What the native engine puts in place of the C library's allocator and `abort`. `native/memory.py` mirrors the types.
 
-; Precedes each allocation, and links it into the ring of its session: previous, next, start from libc, seal.
+; Precedes each allocation, and links it into the ring of its ledger: previous, next, start from libc, seal.
 %header = type { ptr, ptr, ptr, i64 }
 ; The ring's head, why the call failed, the message for that, and where a failure jumps to.
-%session = type { %header, i64, ptr, ptr }
+%ledger = type { %header, i64, ptr, ptr }
 
 @key = private global i64 0
 
@@ -20,14 +20,14 @@ define i32 @pyopt.start() {
   ret i32 %status
 }
 
-; Calls `entry(frame)`, with `session` as that of this thread. It returns after a failure too.
-define void @pyopt.run(ptr %entry, ptr %frame, ptr %session) {
+; Calls `entry(frame)`, with `ledger` as that of this thread. It returns after a failure too.
+define void @pyopt.run(ptr %entry, ptr %frame, ptr %ledger) {
   %escape = alloca [128 x i64], align 16
-  %escape.at = getelementptr %session, ptr %session, i64 0, i32 3
+  %escape.at = getelementptr %ledger, ptr %ledger, i64 0, i32 3
   store ptr %escape, ptr %escape.at
   %key = load i64, ptr @key
   %outer = call ptr @pthread_getspecific(i64 %key)
-  call i32 @pthread_setspecific(i64 %key, ptr %session)
+  call i32 @pthread_setspecific(i64 %key, ptr %ledger)
   %jumped = call i32 @_setjmp(ptr %escape)
   %is.first = icmp eq i32 %jumped, 0
   br i1 %is.first, label %enter, label %leave
@@ -41,20 +41,20 @@ leave:
   ret void
 }
 
-define private ptr @current_session() {
+define private ptr @current_ledger() {
   %key = load i64, ptr @key
-  %session = call ptr @pthread_getspecific(i64 %key)
-  ret ptr %session
+  %ledger = call ptr @pthread_getspecific(i64 %key)
+  ret ptr %ledger
 }
 
 ; A positive reason is the number of a place in the program.
 define void @pyopt.fail(i64 %reason, ptr %message) noreturn {
-  %session = call ptr @current_session()
-  %reason.at = getelementptr %session, ptr %session, i64 0, i32 1
+  %ledger = call ptr @current_ledger()
+  %reason.at = getelementptr %ledger, ptr %ledger, i64 0, i32 1
   store i64 %reason, ptr %reason.at
-  %message.at = getelementptr %session, ptr %session, i64 0, i32 2
+  %message.at = getelementptr %ledger, ptr %ledger, i64 0, i32 2
   store ptr %message, ptr %message.at
-  %escape.at = getelementptr %session, ptr %session, i64 0, i32 3
+  %escape.at = getelementptr %ledger, ptr %ledger, i64 0, i32 3
   %escape = load ptr, ptr %escape.at
   call void @_longjmp(ptr %escape, i32 1)
   unreachable
@@ -80,7 +80,7 @@ link:
   %mask = sub i64 0, %alignment
   %data = call ptr @llvm.ptrmask.p0.i64(ptr %latest, i64 %mask)
   %header = getelementptr %header, ptr %data, i64 -1
-  %head = call ptr @current_session()
+  %head = call ptr @current_ledger()
   %last = load ptr, ptr %head
   call void @join(ptr %last, ptr %header)
   call void @join(ptr %header, ptr %head)
