@@ -15,9 +15,11 @@ class AllPairsAnalysis(Analysis):
             if not all(map(self.context.is_writable, values)):
                 return Obstacle("read-only", write)
             leaves = self._walk_back(value_at(write), leaves=True)
-            if (reads or any(facts.accesses[other].exclusive for other in writes)) and any(
-                timeline.position(leaf) < timeline.parallel_start(write[0]) for leaf in (*leaves, *values)
-            ):
+            if (
+                reads
+                or self.context.options.precise_analysis
+                or any(facts.accesses[other].exclusive for other in writes)
+            ) and any(timeline.position(leaf) < timeline.parallel_start(write[0]) for leaf in (*leaves, *values)):
                 return Obstacle("parallel", write)
             for other in writes:
                 if other != write and facts.accesses[other].exclusive and other[0].contains(write[0]):

@@ -95,3 +95,13 @@ def test_copies(name):
     text = expand(f"{others}\nfunc.func @main(%a: T, %v: i32, %f: i1) -> (T, i32) {{\n{body}\n}}")
     assert count(checked(text), "memref.copy") >= plain
     assert count(checked(text, "precise-analysis"), "memref.copy") == precise
+
+
+def test_iterations_do_not_race_on_a_tensor_that_nothing_reads():
+    text = expand("""func.func @main(%a: T, %v: i32) -> i32 {
+      scf.forall (%i) in (2) {
+        %unread = linalg.fill ins(%v : i32) outs(%a : T) -> T
+      }
+      return %v : i32
+    }""")
+    assert count(checked(text, "precise-analysis"), "memref.alloc") == 1

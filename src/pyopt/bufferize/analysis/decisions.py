@@ -108,7 +108,8 @@ class Analysis:
                 return Obstacle("read-only", write, group.read_only)
         for inner in (group.parallel_write for group in sets if group.parallel_write):
             is_shared = any(group.origin < inner.position for group in sets)
-            if is_shared and (reader := next((group.any_read for group in sets if group.any_read), None)):
+            reader = next((group.any_read for group in sets if group.any_read), None)
+            if is_shared and (reader or self.context.options.precise_analysis):  # MLIR lets unread writes race
                 return Obstacle("parallel", inner.use, read=reader)
         for a, b in combinations(sets, 2):
             for read, hit in a.crossing_pairs(b):
