@@ -169,6 +169,22 @@ def test_a_chain_is_computed_within_its_padding():
     assert cost(text, A, B)[:2] == (1, 0)
 
 
+@pytest.mark.parametrize(("rows", "step", "copies"), [(6, 1, 0), (16, 4, 1)])
+def test_a_piece_with_other_readers_is_computed_in_place_unless_they_would_keep_much_more_alive(rows, step, copies):
+    tall = f"tensor<{rows}x4xi32>"
+    text = function(
+        product("p", "%a", "%b"),
+        product("q", "%b", "%a"),
+        new("piece", "mul", "%p", "%q"),
+        f"%zeros = arith.constant dense<0> : {tall}",
+        f"%u = tensor.insert_slice %piece into %zeros[1, 0] [4, 4] [{step}, 1] : {T} into {tall}",
+        product("r", "%piece", "%piece"),
+        results="%u, %r",
+        types=f"{tall}, {T}",
+    )
+    assert cost(text, A, B).copies == copies
+
+
 @pytest.mark.parametrize(("source", "costs"), [("%b", (0, 0)), ("%old", (1, 1))])
 def test_a_slice_is_computed_in_place_unless_it_reads_the_destination(source, costs):
     tall = "tensor<5x4xi32>"

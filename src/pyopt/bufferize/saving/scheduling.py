@@ -17,7 +17,7 @@ from pyopt import ir
 from pyopt.bufferize.interface import is_tensor, tensors
 from pyopt.bufferize.saving.uses import VIEWS, Contents, Role, Uses, analyse_functions, ancestor_in_block, weight
 from pyopt.dialects import arith, tensor
-from pyopt.ir import Block, Op
+from pyopt.ir import Block, Op, Value
 from pyopt.ir.traits import Terminator
 
 _MOST_MOVED = 32
@@ -66,6 +66,7 @@ class _Schedule:
                 pending = self._run(op)
                 while pending:
                     if self._is_eager(candidate := pending.pop()):
+                        self._prepare_place_of(candidate)
                         pending += self._run(candidate)
         needed = {need for op in self._lazy for need in self._needs[op]}
         self._run_all([op for op in self._lazy if op not in needed])
@@ -147,8 +148,7 @@ class _Schedule:
     def _prepare_place_of(self, producer: Op) -> None:
         """So that its result can be computed there. No write moves ahead of a read."""
         for result in producer.results:
-            user = result.users[0] if len(result.uses) == 1 else None
-            if isinstance(user, tensor.InsertSlice) and user.source is result and user in self._needs:
+            if (user := _insertion_of(result)) is not None and user in self._needs:
                 needs = [need for need in self._needs[user] if need is not producer and need not in self._done]
                 moved = self._independent(needs, producer)
                 if all(len(self._users[each]) == 1 for op in moved for each in self._touches[op] if each.writes):
@@ -167,3 +167,11 @@ class _Schedule:
             if other in found or len(found) > _MOST_MOVED or len(self._needs[op]) > _MOST_MOVED:
                 return []
         return found
+
+
+def _insertion_of(piece: Value) -> tensor.InsertSlice | None:
+    """The op that puts it into a larger tensor. Other readers keep all of that alive, so it must then be small."""
+    insertions = [user for user in piece.users if isinstance(user, tensor.InsertSlice) and user.source is piece]
+    if len(insertions) != 1:
+        return None
+    return insertions[0] if len(piece.uses) == 1 or weight(insertions[0].dest) <= 2 * weight(piece) else None
