@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from pyopt.ir import CallLike, Op, RegionBranch
 from pyopt.ir.traits import Loop
-from pyopt.manager import Pass, Pipeline
+from pyopt.manager import Pass, Pipeline, option
 from pyopt.passes import buffers, memory
 from pyopt.passes.bufferization import OneShotBufferize
 from pyopt.passes.cleanup import Canonicalize
@@ -17,11 +17,14 @@ from pyopt.passes.signatures import RecordSignatures
 __all__ = ["BufferizePipeline"]
 
 _ASSEMBLING = {"tensor.concat", "tensor.pad", "tensor.insert_slice"}
+_WINDOWED = ("linalg.conv_", "linalg.depthwise_conv_", "linalg.pooling_")
 _COPYING_OUT = {"bufferization.materialize_in_destination", "tensor.parallel_insert_slice"}
 
 
 class BufferizePipeline(Pipeline, name="bufferize-pipeline"):
     """Turn tensors into as few buffers and copies as can be, all freed, with identity layouts in function types."""
+
+    split_at_peak: bool = option(default=True, help="Split convolutions for a lower peak, though they may run slower.")
 
     def passes(self, op: Op) -> Sequence[Pass]:
         # The IR is verified after every pass, so one that has nothing to work on is left out.
@@ -29,6 +32,7 @@ class BufferizePipeline(Pipeline, name="bufferize-pipeline"):
         names = {kind.name for kind in kinds}
         has_loops = any(issubclass(kind, RegionBranch) and Loop in kind.traits for kind in kinds)
         has_calls = any(issubclass(kind, CallLike) for kind in kinds)
+        splits = self.split_at_peak and any(name.startswith(_WINDOWED) for name in names)
         return [
             RecordSignatures(),
             ConvertElementwiseToLinalg(reuse_operands=False),  # an operand may be an argument
@@ -40,7 +44,8 @@ class BufferizePipeline(Pipeline, name="bufferize-pipeline"):
             memory.ScheduleForMemory(),
             *[memory.RecycleLoopBuffers()] * has_loops,
             memory.ReuseDeadInputs(),
-            *[memory.AssembleInPlace()] * bool(names & _ASSEMBLING),
+            *[memory.SplitAtPeak()] * splits,
+            *[memory.AssembleInPlace()] * (splits or bool(names & _ASSEMBLING)),
             *[EliminateEmptyTensors()] * bool(names & _COPYING_OUT),
             OneShotBufferize(
                 bufferize_function_boundaries=True,

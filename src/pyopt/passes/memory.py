@@ -15,6 +15,7 @@ __all__ = [
     "RematerializeDestinations",
     "ReuseDeadInputs",
     "ScheduleForMemory",
+    "SplitAtPeak",
 ]
 
 
@@ -79,6 +80,15 @@ class ReuseDeadInputs(Pass, name="reuse-dead-inputs"):
         from pyopt.bufferize.saving.reuse import reuse_dead_inputs
 
         self.statistics["reused"] += reuse_dead_inputs(op)
+
+
+class SplitAtPeak(Pass, name="split-at-peak"):
+    """Split the convolutions and poolings that make the peak, so that their input never exists as a whole."""
+
+    def run(self, op: Op) -> None:
+        from pyopt.bufferize.saving.splitting import split_at_peak
+
+        self.statistics["split"] += split_at_peak(op)
 
 
 class AssembleInPlace(Pass, name="assemble-in-place"):

@@ -25,8 +25,9 @@ class LowerToLLVMPipeline(Pipeline, name="lower-to-llvm-pipeline"):
 
 
 def passes_to_buffers(op: ir.Op) -> list[Pass]:
+    bufferize = BufferizePipeline(split_at_peak=False)  # the thin parts of a convolution are slow
     # Code that is on buffers already frees its own, so it must not go through deallocation.
-    start = [BufferizePipeline()] if uses_types(op, ir.TENSOR_TYPES) else [RecordSignatures(), Canonicalize()]
+    start = [bufferize] if uses_types(op, ir.TENSOR_TYPES) else [RecordSignatures(), Canonicalize()]
     return [*start, _IfPresent("bufferization", "convert-bufferization-to-memref"), _IfExpandable()]
 
 

@@ -64,9 +64,9 @@ class _Assembler:
             self._last_effect = self._uses.start[op]
         elif isinstance(op, tensor.InsertSlice):
             self._insert(op)
-        elif isinstance(op, tensor.Pad) and _has_fixed_places(op):
+        elif isinstance(op, tensor.Pad) and has_fixed_places(op):
             self._pad(op)
-        elif isinstance(op, tensor.Concat) and _has_fixed_places(op):
+        elif isinstance(op, tensor.Concat) and has_fixed_places(op):
             self._concat(op)
 
     def _insert(self, op: tensor.InsertSlice) -> None:
@@ -107,11 +107,8 @@ class _Assembler:
         return False
 
     def _pad(self, op: tensor.Pad) -> None:
-        body = op.body.entry
-        (border,) = body.terminator.operands
-        is_uniform = body.first is body.last and border.block is not body and ir.element_of(border.type) is border.type
-        sizes = self._sizes(op.source)
-        if is_uniform and sizes and (start := self._find_start(op.source, op, self._position(border))):
+        border, sizes = uniform_border(op), self._sizes(op.source)
+        if border is not None and sizes and (start := self._find_start(op.source, op, self._position(border))):
             self._assemble(op, [_Piece(op.source, op.low, sizes, start)], border)
 
     def _concat(self, op: tensor.Concat) -> None:
@@ -233,7 +230,7 @@ def _with_sizes(shape: ir.Shape, sizes: Sequence[MixedIndex]) -> tuple[MixedInde
     return tuple(size if static is None else static for static, size in zip(shape, sizes, strict=True))
 
 
-def _has_fixed_places(op: tensor.Pad | tensor.Concat) -> bool:
+def has_fixed_places(op: tensor.Pad | tensor.Concat) -> bool:
     """Whether no piece is known to be empty, and only dimensions along which nothing is added are dynamic."""
     if isinstance(op, tensor.Pad):
         pieces, amounts = [op.source], ir.static_part([*op.low, *op.high])
@@ -245,3 +242,11 @@ def _has_fixed_places(op: tensor.Pad | tensor.Concat) -> bool:
     dynamic = op.result.type.dynamic_dims
     fit = all(piece.type.dynamic_dims == dynamic and 0 not in piece.type.shape for piece in pieces)
     return fit and not any(dim in dynamic for dim in grown)
+
+
+def uniform_border(op: tensor.Pad) -> Value | None:
+    """The one value of all the padding, if a fill can write it."""
+    body = op.body.entry
+    (border,) = body.terminator.operands
+    is_uniform = body.first is body.last and border.block is not body and ir.element_of(border.type) is border.type
+    return border if is_uniform else None
