@@ -65,6 +65,14 @@ class AffineExpr(Interned):
         return frozenset([self.position] if isinstance(self, AffineDim) else [])
 
     @cached_property
+    def is_affine(self) -> bool:
+        """Whether no divisor, and at most one side of each product, has a dimension in it."""
+        if not isinstance(self, AffineBinary):
+            return True
+        nonlinear = self.operator != "+" and self.rhs.dims and (self.lhs.dims or self.operator != "*")
+        return not nonlinear and self.lhs.is_affine and self.rhs.is_affine
+
+    @cached_property
     def known_divisor(self) -> int:
         """A number that divides every value of the expression."""
         match self:

@@ -30,6 +30,9 @@ ATTRIBUTE_CHECKS: AttributeChecks = {}
 ARGUMENT_CHECKS: AttributeChecks = {}
 """For the attributes of a function's arguments."""
 
+REPAIRS: list[Callable[[Op], None]] = []
+"""For the loaded dialects whose ops may become invalid when a value gives way to an equal one."""
+
 
 def dialect_of(name: str) -> str:
     """`arith` for `arith.addi`, `#arith.fastmath` or `!arith.x`."""
@@ -50,6 +53,12 @@ def check_attributes(op: Op, attributes: Mapping[str, Attribute], checks: Attrib
             load_dialect(dialect)
             if check := checks.get(key) or checks.get(dialect):
                 check(op, key, attribute)
+
+
+def repair(root: Op) -> None:
+    """Run after rewriting, and before `root` is verified."""
+    for mend in REPAIRS:
+        mend(root)
 
 
 def refuse_attribute(op: Op, key: str, attribute: Attribute) -> None:

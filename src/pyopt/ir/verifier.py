@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
 
@@ -25,12 +26,19 @@ _memo: ContextVar[dict[Any, Any]] = ContextVar("verifier_memo")
 def verify(op: Op, symbols: SymbolTables | None = None) -> None:
     """Raise an `Error` at the first fault in `op` or within it. Calls on sibling ops may share `symbols`."""
     reserve_stack()
+    with sharing_memo():
+        _Verifier(symbols or SymbolTables()).verify(op)
+    _Visibility(op).check_regions(op)
+
+
+@contextmanager
+def sharing_memo() -> Iterator[None]:
+    """Meanwhile `verifier_memo` is always the same."""
     token = _memo.set({})
     try:
-        _Verifier(symbols or SymbolTables()).verify(op)
+        yield
     finally:
         _memo.reset(token)
-    _Visibility(op).check_regions(op)
 
 
 def verifier_memo() -> dict[Any, Any]:

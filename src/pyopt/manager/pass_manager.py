@@ -8,6 +8,7 @@ from typing import TypeAlias
 
 from pyopt.ir import Error, MisuseError, Op, SymbolTables, verify
 from pyopt.ir.limits import reserve_stack
+from pyopt.ir.registry import repair
 from pyopt.ir.traits import Isolated, SymbolScope
 from pyopt.manager.base import Pass, Pipeline
 from pyopt.manager.instrumentation import Instrumentation
@@ -73,6 +74,7 @@ class PassManager:
                 if isinstance(failure, MisuseError) or not isinstance(failure, Error):
                     failure.add_note(f"in the pass '{step.name}'")
                 raise
+            repair(op)
             if self.verify_each:
                 try:
                     verify(op, outer)

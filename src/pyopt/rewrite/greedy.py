@@ -9,6 +9,7 @@ from operator import attrgetter
 from typing import NamedTuple
 
 from pyopt.ir import Attribute, Block, Error, Op, Region, Value, is_dead
+from pyopt.ir.registry import repair
 from pyopt.ir.traits import ConstantLike
 from pyopt.rewrite.folding import FOLDERS, evaluate_constant_expressions, fold, realize
 from pyopt.rewrite.patterns import Pattern, Patterns
@@ -135,7 +136,10 @@ class _Driver:
         if simplify_regions:
             changed += sum(simplify_region(region) for region in regions if _is_live(region))
         self._constants.gather()
-        return changed > 0 or self.applied.total() > before
+        if changed or self.applied.total() > before:
+            repair(self._root)
+            return True
+        return False
 
     def _fold_constant_expressions(self, ops: Sequence[Op]) -> None:
         """Last first, so that no constant op is made for a value that only other folds use."""

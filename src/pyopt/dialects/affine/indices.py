@@ -13,7 +13,7 @@ from pyopt.dialects.affine.maps import (
     print_application,
     verify_arity,
 )
-from pyopt.dialects.affine.validity import is_valid_dim, is_valid_symbol
+from pyopt.dialects.affine.validity import follows_loop
 from pyopt.ir import INDEX, MixedIndices, Op, Operand, Operands, Property, Result, Results, kinds
 from pyopt.ir.constraints import Index
 from pyopt.ir.diagnostics import counted
@@ -64,7 +64,7 @@ class Apply(MapOp, name="affine.apply", traits=[Pure]):
             raise self.error(f"needs a map with one result, not {self.map}")
         # Values that are neither dimensions nor symbols are allowed, so that the op can serve within any loop.
         for symbol in self.map_operands[self.map.num_dims :]:
-            if not is_valid_symbol(symbol, self) and is_valid_dim(symbol, self):
+            if follows_loop(symbol, self):
                 raise self.error(f"uses {symbol.name or 'a value'} as a symbol, but it varies with an affine loop")
 
 

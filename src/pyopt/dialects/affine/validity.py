@@ -31,6 +31,11 @@ def is_valid_dim(value: Value, user: Op) -> bool:
     return _holds((value, True), user)
 
 
+def follows_loop(value: Value, user: Op) -> bool:
+    """Whether it is a dimension and no symbol."""
+    return not is_valid_symbol(value, user) and is_valid_dim(value, user)
+
+
 def verify_inputs(op: Op, values: Sequence[Value], num_dims: int) -> None:
     """The first `num_dims` values must be dimensions, and the rest symbols."""
     for position, value in enumerate(values):

@@ -28,21 +28,6 @@ def simplify_applied(applied: affine.AppliedMap) -> affine.AppliedMap:
     return applied
 
 
-def with_counters_as_dims(applied: affine.AppliedMap, user: ir.Op) -> affine.AppliedMap:
-    """`affine.apply` may have any value as a symbol but one that follows an affine loop, which folding may reveal."""
-    map, operands = applied
-    varies = [
-        at < map.num_dims or (not affine.is_valid_symbol(value, user) and affine.is_valid_dim(value, user))
-        for at, value in enumerate(operands)
-    ]
-    if not any(varies[map.num_dims :]):
-        return applied
-    inputs = _Inputs(())
-    leaves = [inputs.leaf(value, not is_dim, compose=False) for value, is_dim in zip(operands, varies, strict=True)]
-    results = [result.substitute(leaves[: map.num_dims], leaves[map.num_dims :]) for result in map.results]
-    return inputs.bind(results) if all(_is_manageable(result) for result in results) else applied
-
-
 class _Inputs:
     """Numbers values as dimensions and symbols."""
 
@@ -98,9 +83,7 @@ def _is_manageable(expr: AffineExpr) -> bool:
                 return False
             case AffineBinary("mod" | "floordiv" | "ceildiv", _, AffineConstant(divisor)) if divisor <= 0:
                 return False
-            case AffineBinary(kind, lhs, rhs) if kind != "+" and rhs.dims and (lhs.dims or kind != "*"):
-                return False
-    return True
+    return expr.is_affine
 
 
 @cache

@@ -6,10 +6,11 @@ import math
 
 from pyopt import ir
 from pyopt.dialects import affine
+from pyopt.dialects.affine.demotion import with_counters_as_dims
 from pyopt.ir import INDEX, AffineConstant, AffineMap, IntegerAttr
 from pyopt.rewrite import FOLDERS, Constants, Folded, Rewriter
 from pyopt.transforms.canonical import CANONICAL_PATTERNS, _carried
-from pyopt.transforms.canonical._affine_maps import simplify_applied, with_counters_as_dims
+from pyopt.transforms.canonical._affine_maps import simplify_applied
 from pyopt.transforms.canonical._refining import cast_source, refine, static_indices
 
 on = CANONICAL_PATTERNS.on
@@ -44,7 +45,7 @@ def _simplify_map(op: affine.MapOp, rewriter: Rewriter) -> bool:
     if isinstance(op, affine.Min | affine.Max):
         map = _without_repeats(map, greatest=isinstance(op, affine.Max))
     elif isinstance(op, affine.Apply):
-        map, operands = with_counters_as_dims(affine.AppliedMap(map, operands), op)
+        map, operands = with_counters_as_dims(affine.AppliedMap(map, operands), op) or op.applied
     return refine(op, rewriter, map=map, map_operands=operands)
 
 
