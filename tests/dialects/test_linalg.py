@@ -187,6 +187,39 @@ def test_transpose_maps_follow_the_permutation():
     assert op.result_types == (dest.type,)
 
 
+def test_properties_and_attributes_before_the_operands():
+    unsigned, signed = (f"{{cast = #linalg.type_fn<cast_{sign}>}}" for sign in ("unsigned", "signed"))
+    ops = [
+        f"linalg.matmul <{unsigned}> {signed} {io('aa', 'a')} {{late}} -> {A}",
+        f"linalg.matmul <{{{maps('m, n, k', 'k, m', 'k, n', 'm, n')}}}> {io('aa', 'a')} -> {A}",
+        f"linalg.add <{{operandSegmentSizes = array<i32: 2, 1>}}> {io('aa', 'a')} -> {A}",
+        f"linalg.transpose <{{}}> {{early}} {io('a', 'a')} permutation = [1, 0] {{late}}",
+        f"linalg.map {{ arith.addf }} {{early}} {io('aa', 'a')} {{late}}",
+        f"linalg.reduce {{ arith.addf }} <{{}}> {{early}} {io('a', 'v')} dimensions = [1]",
+        generic(f"{{second}} {io('a', 'a')} attrs = {{third}}", "i, j", "i, j"),
+        generic(f'<{{doc = "stated"}}> {io("a", "a")}', "i, j", "i, j"),
+    ]
+    assert_prints_as_upstream(function("\n".join(ops)))
+
+
+@pytest.mark.parametrize(
+    ("op", "words"),
+    [
+        (f"linalg.add <1> {io('aa', 'a')} -> {A}", "needs a dictionary for its properties"),
+        (f"linalg.add <{{operandSegmentSizes = array<i32: 1, 2>}}> {io('aa', 'a')} -> {A}", "needs 2 inputs"),
+        (f"linalg.add {{tag = 1}} {io('aa', 'a')} {{tag = 2}} -> {A}", "'tag' twice"),
+        (generic(f"{{iterator_types = []}} {io('a', 'a')}", "i, j", "i, j"), "'iterator_types' twice"),
+    ],
+)
+def test_faulty_properties_and_repeated_attributes(op, words):
+    assert_rejected(function(op + " // here"), words)
+
+
+def test_a_generic_op_with_no_operands_reads_back():
+    text = "linalg.generic {indexing_maps = [], iterator_types = []} attrs =  {} {"
+    assert text in str(parse(text + " linalg.yield }"))
+
+
 def test_maps_follow_a_change_of_strides():
     image, kernel, output = values(*[ir.MemRefType((None,) * 3, ir.F32)] * 3)
     op = linalg.Conv1DNcwFcw([image, kernel], [output], dilations=[3])

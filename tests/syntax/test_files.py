@@ -106,3 +106,15 @@ def test_what_is_unregistered_needs_the_flag(text):
     with pytest.raises(pyopt.Error, match="--allow-unregistered-dialect"):
         pyopt.parse(text)
     assert parse(text).name == "builtin.module"
+
+
+@pytest.mark.parametrize(("dialect", "line"), [("misspelt", 1), ("ml_program", 2), ("builtin", 2)])
+def test_a_resource_that_is_no_blob_is_blamed_on_a_dialect_that_nobody_knows(dialect, line):
+    with pytest.raises(pyopt.Error, match="a hex string") as caught:
+        parse(f'{{-# dialect_resources: {{{dialect}: {{\nentry: "text"}}}} #-}}')
+    assert caught.value.location.line == line
+
+
+def test_a_dialect_of_mlir_is_not_taken_for_a_typo():
+    with pytest.raises(pyopt.Error, match="--load a plugin"):
+        pyopt.parse('"nvgpu.warpgroup.mma"() : () -> ()')

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from pyopt.ir import Attribute, Block, DictionaryAttr, Error, Op, Position, Type, Value, find_op_class
-from pyopt.ir.diagnostics import counted
+from pyopt.ir.diagnostics import Diagnostic, counted, did_you_mean, emit
 from pyopt.ir.field_checks import check_inputs
 from pyopt.ir.fields import SEGMENT_SIZES, RegionRun
 from pyopt.ir.traits import NoTerminator, Terminator
@@ -35,7 +35,7 @@ class Draft:
     `%x =` came before the op.
     """
 
-    __slots__ = ("arguments", "attributes", "fields", "location", "named", "op_class", "scopes", "types")
+    __slots__ = ("arguments", "attributes", "fields", "location", "named", "op_class", "scopes", "stated", "types")
 
     def __init__(self, op_class: type[Op], location: Position, scopes: Scopes, named: bool) -> None:
         self.named = named
@@ -46,6 +46,7 @@ class Draft:
         self.types: dict[str, Type | Sequence[Type]] = {}
         self.attributes: dict[str, Attribute] = {}
         self.arguments: Sequence[Argument] = ()
+        self.stated: dict[str, Attribute] | None = None  # properties in generic form, which outrank the rest
 
     def error(self, message: str, position: Position | None = None) -> Error:
         """As `Op.error`, or at a `position` within the op."""
@@ -66,6 +67,8 @@ class Draft:
                 )
         if self.attributes:
             self._take_inherent(properties)
+        if self.stated:
+            properties |= self.stated
         regions = schema.gather(schema.regions, fields) if schema.regions else ()
         successors = schema.gather(schema.successors, fields) if schema.successors else ()
         op = self.op_class.create(
@@ -103,6 +106,23 @@ class Draft:
         except (AttributeError, LookupError, TypeError, ValueError):
             check_inputs(op)  # inference relies on valid inputs, so say what is wrong with them
             raise
+
+
+def add_attributes(draft: Draft, dictionary: DictionaryAttr | None) -> None:
+    """For an op whose syntax has several dictionaries."""
+    for key, attribute in dictionary.items if dictionary else ():
+        if key in draft.attributes:
+            raise draft.error(f"is given the attribute '{key}' twice")
+        draft.attributes[key] = attribute
+
+
+def without_undeclared(draft: Draft, properties: dict[str, Attribute]) -> dict[str, Attribute]:
+    declared = draft.op_class.schema.properties
+    for key in [key for key in properties if key not in declared]:
+        message = f"'{draft.op_class.name}' has no property '{key}', so it is dropped{did_you_mean(key, declared)}"
+        emit(Diagnostic("warning", message, draft.location))
+        del properties[key]
+    return properties
 
 
 def _complete_regions(op: Op, field: RegionRun) -> None:

@@ -9,6 +9,13 @@ from pyopt.ir import Error, Position, Source, all_op_classes, find_op_class
 from pyopt.ir.diagnostics import did_you_mean
 from pyopt.ir.registry import dialect_of, load_dialect
 
+OTHER_MLIR_DIALECTS = (
+    "acc", "amdgpu", "amx", "arm_neon", "arm_sme", "arm_sve", "async", "complex", "dlti", "emitc", "irdl", "ml_program",
+    "mpi", "nvgpu", "omp", "pdl", "pdl_interp", "ptr", "quant", "shape", "shard", "smt", "sparse_tensor", "spirv",
+    "test", "tosa", "transform", "wasmssa", "x86vector", "xegpu", "xevm",
+)  # fmt: skip
+"""Those that MLIR has and pyopt has not, whose names are therefore no mistakes."""
+
 _RENAMED = {
     "arith.maxf": "arith.maximumf",
     "arith.minf": "arith.minimumf",
@@ -119,7 +126,8 @@ def unknown_op_message(name: str, generic: bool) -> str:
     carry = f"; it can carry such ops through, given {needs}"
     if load_dialect(dialect_of(name)):
         return f"pyopt does not know the op '{name}'{carry}{did_you_mean(name, known)}"
-    typo = did_you_mean(dialect_of(name), dict.fromkeys(map(dialect_of, known)))
+    is_real = dialect_of(name) in OTHER_MLIR_DIALECTS
+    typo = "" if is_real else did_you_mean(dialect_of(name), dict.fromkeys(map(dialect_of, known)))
     return f"pyopt does not know the dialect of '{name}'{carry}{typo or '; or --load a plugin that defines it'}"
 
 

@@ -5,13 +5,13 @@ from __future__ import annotations
 from typing import Any
 
 from pyopt import ir, plugins
-from pyopt.ir.diagnostics import counted, did_you_mean
+from pyopt.ir.diagnostics import counted
 from pyopt.ir.fields import SEGMENT_SIZES
 from pyopt.ir.limits import MAX_REGION_DEPTH, reserve_stack
 from pyopt.ir.operation import unregistered_class
 from pyopt.syntax import read_affine, read_attributes, read_dialects, read_elements, tokens  # noqa: F401 (they register)
 from pyopt.syntax.automaton import action, automaton_for, terminal
-from pyopt.syntax.draft import WHOLE_PROPERTIES, Argument, Draft
+from pyopt.syntax.draft import WHOLE_PROPERTIES, Argument, Draft, without_undeclared
 from pyopt.syntax.expansion import Expansions
 from pyopt.syntax.formats import format_of
 from pyopt.syntax.lexemes import Name, read_name, read_string
@@ -178,11 +178,7 @@ def _declared_properties(
     if SEGMENT_SIZES in declared and SEGMENT_SIZES not in stated:
         older = stated.pop(_OLDER_SEGMENT_SIZES, None) or attributes.pop(_OLDER_SEGMENT_SIZES, None)
         stated |= {SEGMENT_SIZES: older} if older else {}
-    for key in [key for key in stated if key not in declared]:
-        message = f"'{draft.op_class.name}' has no property '{key}', so it is dropped{did_you_mean(key, declared)}"
-        ir.emit(ir.Diagnostic("warning", message, draft.location))
-        del stated[key]
-    return stated
+    return without_undeclared(draft, stated)
 
 
 @action

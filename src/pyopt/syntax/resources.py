@@ -9,6 +9,7 @@ from typing import NamedTuple, TypeAlias
 from weakref import WeakKeyDictionary
 
 from pyopt import ir
+from pyopt.ir.registry import load_dialect
 from pyopt.syntax import tokens
 from pyopt.syntax.automaton import ACTIONS, action, terminal
 from pyopt.syntax.lexemes import Name, read_string
@@ -74,13 +75,22 @@ def _metadata_section(reader: Reader, section: str, groups: list[tuple[Name, lis
             raise reader.error(f"pyopt does not know the resources of '{owner.text}'; {advice}", owner.offset)
         for key, value in entries:
             if section == _DIALECTS and not isinstance(value, Blob):
-                raise reader.error(f"the resource '{key.text}' must be a hex string", key.offset)
+                raise _not_a_blob(reader, owner, key)
             if section == _DIALECTS and owner.text == "builtin" and isinstance(value, Blob):
                 resource = reader.resources.setdefault(key.text, ir.Resource(key.text))
                 resource.alignment, resource.data = value
             else:
                 kept = _FOREIGN.setdefault(reader.source, {}).setdefault(section, {})
                 kept.setdefault(owner.text, {})[key.text] = value
+
+
+def _not_a_blob(reader: Reader, owner: Name, key: Name) -> ir.Error:
+    from pyopt.syntax.hints import OTHER_MLIR_DIALECTS
+
+    if load_dialect(owner.text) or owner.text in OTHER_MLIR_DIALECTS:
+        return reader.error(f"the resource '{key.text}' must be a hex string", key.offset)
+    advice = f"and '{key.text}' is not a hex string; other data belongs in '{_EXTERNAL}'"
+    return reader.error(f"'{owner.text}' is not a known dialect, {advice}", owner.offset)
 
 
 def resource_section(module: ir.Op, used: Mapping[str, ir.Resource]) -> Iterator[str]:

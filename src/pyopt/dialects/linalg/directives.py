@@ -5,12 +5,23 @@ from __future__ import annotations
 from typing import Any
 
 from pyopt.dialects.linalg.structured import Structured
-from pyopt.ir import DictionaryAttr, Op
+from pyopt.ir import Attribute, DictionaryAttr, Op
 from pyopt.ir.fields import SEGMENT_SIZES
 from pyopt.syntax import Directive, Draft, Printer
+from pyopt.syntax.draft import add_attributes, without_undeclared
 
+PREAMBLE = '["<" ATTRIBUTE ">"] [DICTIONARY]'
+"""Properties as generic form has them, and attributes. They may come before the operands of any structured op."""
 INS = '["ins" "(" typed_values ")"]'
 OUTS = '"outs" "(" typed_values ")"'
+
+
+def read_preamble(draft: Draft, properties: Attribute | None, attributes: DictionaryAttr | None) -> None:
+    if isinstance(properties, DictionaryAttr):
+        draft.stated = without_undeclared(draft, dict(properties.items))
+    elif properties is not None:
+        raise draft.error(f"needs a dictionary for its properties, not {properties}")
+    add_attributes(draft, attributes)
 
 
 class InsOuts(Directive):
@@ -38,15 +49,25 @@ class Attributes(Directive):
         self._elided = {SEGMENT_SIZES, *elided}
 
     def parse(self, draft: Draft, *children: DictionaryAttr) -> None:
-        draft.attributes.update(children[0].items)
+        add_attributes(draft, children[0])
 
     def print(self, printer: Printer, op: Op) -> str:
         stated = {key: value for key, value in op.properties.items() if key not in self._elided}
         return printer.dictionary(stated | op.attributes)
 
 
-class Unprinted(Attributes):
-    """A second place where attributes may be written."""
+class Preamble(Attributes):
+    """Prints as `Attributes` does."""
+
+    rule = PREAMBLE
+    optional = False
+
+    def parse(self, draft: Draft, *children: Any) -> None:
+        read_preamble(draft, *children)
+
+
+class Unprinted(Preamble):
+    """For an op that prints its attributes elsewhere."""
 
     def print(self, printer: Printer, op: Op) -> str:
         return ""

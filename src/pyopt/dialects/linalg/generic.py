@@ -7,12 +7,13 @@ from functools import cache
 from typing import Any, cast
 
 from pyopt import ir
-from pyopt.dialects.linalg.directives import INS, OUTS, InsOuts
+from pyopt.dialects.linalg.directives import INS, OUTS, InsOuts, Unprinted
 from pyopt.dialects.linalg.loop_nest import IteratorType
 from pyopt.dialects.linalg.structured import AFFINE_MAPS, Structured
 from pyopt.ir import ArrayAttr, Attribute, DictionaryAttr, OptionalProperty, Property, StringAttr, Value, kinds
 from pyopt.ir.fields import SEGMENT_SIZES
 from pyopt.syntax import Directive, Draft, Printer
+from pyopt.syntax.draft import add_attributes
 
 _ITERATOR_TYPE = kinds.Enum("#linalg.iterator_type", "parallel reduction")
 _ITERATOR_TYPES = kinds.ArrayOf(cast("kinds.Kind[IteratorType]", _ITERATOR_TYPE))
@@ -58,10 +59,11 @@ class _OtherAttributes(Directive):
     optional = True
 
     def parse(self, draft: Draft, *children: DictionaryAttr) -> None:
-        draft.attributes.update(children[0].items)
+        add_attributes(draft, children[0])
 
     def print(self, printer: Printer, op: Generic) -> str:
-        return printer.dictionary(op.attributes, " attrs =  ")
+        # With nothing in between, the region would be read as a second dictionary.
+        return printer.dictionary(op.attributes, " attrs =  ") or ("" if op.operands else " attrs =  {}")
 
 
 class Generic(Structured, name="linalg.generic"):
@@ -71,9 +73,10 @@ class Generic(Structured, name="linalg.generic"):
     library_call = OptionalProperty(kinds.String())
 
     _traits = _Traits()
+    _preamble = Unprinted()
     _operands = InsOuts(f"{INS} [{OUTS}]")
     _others = _OtherAttributes()
-    format = "$_traits `` $_operands `` $_others $body arrow-type($result_tensors)"
+    format = "$_traits `` $_preamble `` $_operands `` $_others $body arrow-type($result_tensors)"
 
     def __init__(
         self,

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from pyopt import ir
-from pyopt.dialects.linalg.directives import INS, OUTS, InsOuts
+from pyopt.dialects.linalg.directives import INS, OUTS, PREAMBLE, InsOuts, read_preamble
 from pyopt.dialects.linalg.loop_nest import scalar_type
 from pyopt.dialects.linalg.scalars import NO_FAST_MATH
 from pyopt.dialects.linalg.structured import Structured, Yield
@@ -15,8 +15,16 @@ from pyopt.ir.operation import unregistered_class
 from pyopt.ir.registry import dialect_of, load_dialect
 from pyopt.syntax import Directive, Draft, Printer
 from pyopt.syntax.automaton import action
+from pyopt.syntax.draft import add_attributes
 from pyopt.syntax.hints import unknown_op_message
 from pyopt.syntax.reader import Reader
+
+# A brace that opens the op is its payload, so attributes come here only after that or after properties.
+_OPENING = f"""
+    opening: short_payload {PREAMBLE} | absent "<" ATTRIBUTE ">" [DICTIONARY] | absent absent absent
+    short_payload: "{{" WORD [DICTIONARY] "}}"
+    absent: -> nothing
+"""
 
 
 @action
@@ -30,14 +38,17 @@ def _short_payload(
 
 
 class ShortForm(InsOuts):
-    """`{ arith.addf }`, if the payload is that simple, and then the operands."""
+    """`{ arith.addf }`, if the payload is that simple, and then the operands, and the attributes of a map."""
 
     def __init__(self, reduces: bool) -> None:
-        super().__init__(f'[short_payload] {INS} [{OUTS}]\nshort_payload: "{{" WORD [DICTIONARY] "}}"')
+        super().__init__(f"opening {INS} [{OUTS}{'' if reduces else ' [DICTIONARY]'}]{_OPENING}")
         self._reduces = reduces
 
     def parse(self, draft: Draft, *children: Any) -> None:
-        short, inputs, outputs = children
+        (short, stated, early), inputs, outputs, *late = children
+        read_preamble(draft, stated, early)
+        for dictionary in late:
+            add_attributes(draft, dictionary)
         super().parse(draft, inputs, outputs)
         if outputs is None:
             raise draft.error("needs an output, written 'outs(...)'")
@@ -56,10 +67,11 @@ class ShortForm(InsOuts):
 
     def print(self, printer: Printer, op: Structured) -> str:
         sole = self.sole_op(op)
+        rest = super().print(printer, op) + ("" if self._reduces else printer.dictionary(op.attributes))
         if sole is None:
-            return super().print(printer, op)
+            return rest
         shown = {key: value for key, value in (sole.properties | sole.attributes).items() if value is not NO_FAST_MATH}
-        return f" {{ {sole.name}{printer.dictionary(shown)} }}{super().print(printer, op)}"
+        return f" {{ {sole.name}{printer.dictionary(shown)} }}{rest}"
 
     def sole_op(self, op: Structured) -> Op | None:
         """The op that the short form names, if that form says all there is to the payload."""

@@ -6,12 +6,13 @@ from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
 from pyopt import ir
-from pyopt.dialects.linalg.directives import INS, OUTS, Attributes, InsOuts
+from pyopt.dialects.linalg.directives import INS, OUTS, Attributes, InsOuts, Preamble
 from pyopt.dialects.linalg.scalars import Scalars
 from pyopt.dialects.linalg.structured import Structured, Yield, miscount
 from pyopt.ir import Property, Value, kinds
 from pyopt.ir.field_checks import check_inputs
 from pyopt.syntax import Directive, Draft, Printer
+from pyopt.syntax.draft import add_attributes
 
 CAST = Property(kinds.Enum("#linalg.type_fn", "cast_signed cast_unsigned"), default="cast_signed", stored=False)
 NAMED_FORMAT = "`` $_attributes `` $_operands arrow-type($result_tensors) `` $_end"
@@ -26,7 +27,7 @@ class _Operands(InsOuts):
     def parse(self, draft: Draft, *children: Any) -> None:
         inputs, outputs, dictionary = children
         super().parse(draft, inputs, outputs)
-        draft.attributes.update(dictionary.items if dictionary else ())
+        add_attributes(draft, dictionary)
 
 
 class _End(Directive):
@@ -47,7 +48,7 @@ class _End(Directive):
 class Named(Structured):
     """The constructor and the parser build the payload for the operands' element types."""
 
-    _attributes = Attributes("indexing_maps", "kind")
+    _attributes: Attributes = Preamble("indexing_maps", "kind")
     _operands: InsOuts = _Operands()
     _end = _End()
     format = NAMED_FORMAT

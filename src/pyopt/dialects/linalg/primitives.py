@@ -67,10 +67,9 @@ class Map(_Primitive, name="linalg.map"):
 
     result_name = "mapped"
     _operands = ShortForm(reduces=False)
-    _attributes = Attributes()
     _arguments = LambdaArguments(_operands)
     _body = LambdaBody()
-    format = f"`` $_operands `` $_attributes {_LAMBDA}"
+    format = f"`` $_operands {_LAMBDA}"
 
     def __init__(
         self, inputs: Iterable[Value], outputs: Iterable[Value], body: ir.Region | ir.Block | None = None, **named: Any
