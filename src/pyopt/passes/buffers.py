@@ -20,6 +20,7 @@ __all__ = [
     "OptimizeAllocationLiveness",
     "OwnershipBasedBufferDeallocation",
     "PromoteBuffersToStack",
+    "RotateLoopBuffers",
 ]
 
 _DYNAMIC_OWNERSHIP = "Let a private function return a flag with each memref, rather than clone one that it does not own"
@@ -118,6 +119,15 @@ class BufferLoopHoisting(Pass, name="buffer-loop-hoisting"):
         from pyopt.bufferize.placement.allocations import hoist_from_loops
 
         hoist_from_loops(op)
+
+
+class RotateLoopBuffers(Pass, name="rotate-loop-buffers"):
+    """Hand each buffer that a loop frees to its next allocation of that size. Run it after deallocation."""
+
+    def run(self, op: Op) -> None:
+        from pyopt.bufferize.placement.rotation import rotate_buffers
+
+        self.statistics["rotated"] += rotate_buffers(op)
 
 
 class PromoteBuffersToStack(Pass, name="promote-buffers-to-stack"):

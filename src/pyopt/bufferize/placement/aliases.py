@@ -127,14 +127,14 @@ class Aliases:
             for value in candidates:
                 here = position(value)
                 earlier = {self.base(source) for source in self.merges[value] if position(source) < here}
-                if len(earlier) == 1 and position(base := earlier.pop()) < self._horizon(value):
+                if len(earlier) == 1 and position(base := earlier.pop()) < self.horizon(value):
                     bases[value] = base
             wrong = {v for v, base in bases.items() if any(self.base(source) is not base for source in self.merges[v])}
             if not wrong:
                 return
             candidates = [value for value in candidates if value not in wrong]
 
-    def _horizon(self, value: Value) -> int:
+    def horizon(self, value: Value) -> int:
         """What is defined before this position, and flows into the value, is in scope wherever the value is."""
         block = value.block
         return self.order.start[value.op or (block if block.previous else block.region.op)]

@@ -7,9 +7,10 @@ from functools import cache
 
 from pyopt.bufferize.placement.aliases import Aliases
 from pyopt.bufferize.placement.flow import blocks_on_cycles, memrefs
+from pyopt.bufferize.placement.kinds import not_negative
 from pyopt.bufferize.placement.liveness import Liveness
 from pyopt.bufferize.placement.program import Program
-from pyopt.dialects import arith, memref, tensor
+from pyopt.dialects import memref
 from pyopt.ir import Builder, Dominance, Op, RegionBranch, Value, byte_size, static_product
 from pyopt.ir.dominance import ancestor_in
 from pyopt.ir.traits import AllocationScope, ExclusiveRegions, Loop, ParallelLoop
@@ -95,7 +96,7 @@ def hoist_from_loops(root: Op) -> None:
                 if free := _own_free(alloc):
                     free.move_after(loop)
                 alloc.move_before(loop)
-                alloc.dynamic_sizes = [_not_negative(Builder.before(alloc), size) for size in alloc.dynamic_sizes]
+                alloc.dynamic_sizes = [not_negative(Builder.before(alloc), size) for size in alloc.dynamic_sizes]
 
 
 def _outermost_loop(function: _Function, alloc: memref.AllocLike) -> Op | None:
@@ -110,14 +111,6 @@ def _outermost_loop(function: _Function, alloc: memref.AllocLike) -> Op | None:
             break
         found = holder if is_loop else found
     return found
-
-
-def _not_negative(builder: Builder, size: Value) -> Value:
-    """A size may be negative where the loop makes no trip."""
-    known = arith.constant_integer(size)
-    if isinstance(size.op, memref.Dim | tensor.Dim) or (known is not None and known >= 0):
-        return size
-    return builder.emit(arith.MaxSI(size, builder.emit(arith.Constant.of(0))))
 
 
 def promote_to_stack(root: Op, *, max_bytes: int, max_rank: int) -> None:

@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from pyopt.bufferize.placement.flow import Passage
 from pyopt.dialects import func
-from pyopt.ir import Attribute, Branch, Builder, CallLike, FunctionLike, Op, Operands, Type, Value
+from pyopt.ir import Attribute, Block, Branch, Builder, CallLike, FunctionLike, Op, Operands, Region, Type, Value
 
 _T = TypeVar("_T")
 
@@ -20,6 +20,14 @@ def append_result(op: Op, type: Type) -> Value:
 def append_target(sibling: Value, type: Type) -> Value:
     """A new result of the op, or argument of the block, that defines `sibling`."""
     return append_result(sibling.op, type) if sibling.op else sibling.block.add_argument(type, sibling.location)
+
+
+def entry_of(branch: Region) -> Block:
+    """A missing `else` first gets a block, which only ends as the first branch does."""
+    if branch.empty:
+        end = branch.op.regions[0].entry.terminator
+        branch.insert(Block(ops=[end.create([], [], location=end.location)]), None)
+    return branch.entry
 
 
 def append_passed(passage: Passage, values: Sequence[Value]) -> None:
@@ -57,13 +65,14 @@ def drop_results(function: func.Func, dropped: Collection[int]) -> None:
         op.set_operands(_without(op.operands, dropped))
 
 
-def replace_call(call: CallLike, stand_ins: Mapping[int, Value], more_arguments: Sequence[Value] = ()) -> None:
+def replace_call(call: CallLike, stand_ins: Mapping[int, Value], more_arguments: Sequence[Value] = ()) -> Op:
     """Replace by a call that lacks the results that have stand-ins."""
     properties = {key: value for key, value in call.properties.items() if key not in ("arg_attrs", "res_attrs")}
     kept = _without(call.results, stand_ins)
     new = call.create([*call.operands, *more_arguments], [result.type for result in kept], properties, call.attributes)
     results = iter(Builder.before(call).insert(new).results)
     call.replace_with([stand_ins.get(index) or next(results) for index in range(len(call.results))])
+    return new
 
 
 def _without(items: Sequence[_T], dropped: Collection[int]) -> list[_T]:

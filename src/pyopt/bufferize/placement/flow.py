@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple, TypeVar
 
 from pyopt.ir import MEMREF_TYPES, Block, Branch, FunctionLike, Op, Region, RegionBranch, Value, reverse_post_order
+from pyopt.ir.traits import ExclusiveRegions
 
 _T = TypeVar("_T")
 
@@ -73,6 +74,12 @@ def functions_in(root: Op) -> Iterator[FunctionLike]:
         yield from (found for region in root.regions for block in region for op in block for found in functions_in(op))
     elif not root.is_external:
         yield root
+
+
+def branches(op: Op) -> Sequence[Region]:
+    """The regions of an op that chooses one of several, if each has at most one block."""
+    is_choice = isinstance(op, RegionBranch) and ExclusiveRegions in op.traits and len(op.regions) > 1
+    return op.regions if is_choice and all(region.has_one_block or region.empty for region in op.regions) else ()
 
 
 def blocks_on_cycles(region: Region) -> set[Block]:

@@ -9,6 +9,7 @@ from pyopt import ir
 from pyopt.bufferize.explanations import Explanation, Reason, name_of, record
 from pyopt.bufferize.placement.calls import Calls
 from pyopt.bufferize.placement.editing import append_arguments, drop_results, replace_call
+from pyopt.bufferize.placement.kinds import cast
 from pyopt.dialects import func, memref
 from pyopt.ir import Builder, CallLike, MemRefType, Op, Value
 
@@ -36,10 +37,6 @@ def _uncast(value: Value) -> Value:
     return value
 
 
-def _cast(builder: Builder, value: Value, type: ir.Type) -> Value:
-    return value if value.type is type else builder.emit(memref.Cast(value, type))
-
-
 def drop_equivalent_results(root: Op) -> None:
     """Callees go first, since a result that one loses may turn a result of its caller into an argument."""
     calls = Calls(root)
@@ -55,7 +52,7 @@ def drop_equivalent_results(root: Op) -> None:
             drop_results(function, dropped)
             for call in calls.to(function):
                 builder, arguments = Builder.before(call), call.call_arguments
-                replace_call(call, {s: _cast(builder, arguments[i], signature.results[s]) for s, i in dropped.items()})
+                replace_call(call, {s: cast(builder, arguments[i], signature.results[s]) for s, i in dropped.items()})
 
 
 class _OutParameter:
@@ -104,7 +101,7 @@ class _OutParameter:
         alignment = max((alloc.alignment or 0 for alloc in self.hoisted), default=0) or None
         reason = Reason("function-boundary", "the caller provides the buffer of each result", "pass a destination")
         record(lambda: _explanation(call, call.results[self.slot], reason, copies=False))
-        return _cast(builder, builder.emit(memref.Alloc(sizes, type.replace(layout=None), alignment=alignment)), type)
+        return cast(builder, builder.emit(memref.Alloc(sizes, type.replace(layout=None), alignment=alignment)), type)
 
     def fill(self, argument: Value) -> None:
         for op in self.returned:
