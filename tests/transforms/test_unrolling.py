@@ -19,3 +19,10 @@ def test_any_number_of_trips_gives_the_same_result(sign):
     bounds = [(0, 0), (5, 2), (0, 3), (0, 12), (1, 14), (-7, 30), (-120, 120), (100, -20)]
     module = lowered_alike(LOOP.replace("SIGN", sign), "scf-loop-unroll{unroll-factor=4}", *bounds)
     assert (count(module, "scf.for"), count(module, "arith.muli")) == (2, 5)
+
+
+@pytest.mark.parametrize("sign", ["", "unsigned"])
+@pytest.mark.parametrize("options", ["", "{peel-front}"])
+def test_peeling_keeps_every_trip(sign, options):
+    bounds = [(0, 0), (5, 2), (0, 2), (0, 12), (1, 14), (-7, 30), (-120, 120), (100, -20)]
+    assert count(lowered_alike(LOOP.replace("SIGN", sign), f"scf-for-loop-peeling{options}", *bounds), "scf.for") == 2

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import reduce
 from typing import Any, NamedTuple
 
@@ -66,3 +66,16 @@ def emit_on_views(emitter: Emitter, op: linalg.Structured, views: Iterable[Value
         if (start := tile.offsets[index.dim]) != 0:
             inner = emitter.at(index.block, index)
             inner.replace(index, arith.AddI(inner.emit(linalg.Index(index.dim)), emitter.value(start)))
+
+
+def emit_tile(emitter: Emitter, op: linalg.Structured, tile: Box, moved: Mapping[Value, Value]) -> None:
+    """The op for one tile, on subviews. An operand in `moved` is replaced by a view that begins at the tile."""
+    subscripts, uses = subscripts_of(op), list(zip(op.operands, op.indexing_maps, strict=True))
+    assert subscripts is not None
+    views = {}  # one for each operand and map, so that an op in place is still seen to be
+    for (operand, map), each in dict(zip(uses, subscripts, strict=True)).items():
+        box = reach(emitter, each, tile)
+        if operand in moved:
+            box = box._replace(offsets=[0] * len(each))
+        views[operand, map] = box.view(emitter, moved.get(operand, operand))
+    emit_on_views(emitter, op, [views[use] for use in uses], tile)

@@ -15,6 +15,7 @@ from pyopt.passes.buffers import (
     OptimizeAllocationLiveness,
     OwnershipBasedBufferDeallocation,
     PromoteBuffersToStack,
+    RotateLoopBuffers,
 )
 from pyopt.passes.cleanup import (
     CSE,
@@ -31,14 +32,12 @@ from pyopt.passes.cpu import (
     CPUPipeline,
     LinalgDecomposeSoftmax,
     LinalgGuardOverlaps,
-    LinalgTile,
     LinalgTileAndFuse,
     LinalgTileContractions,
     LinalgVectorize,
     MathPolynomialApproximation,
     OutlineKernels,
     OutlineParallelLoops,
-    SCFLoopUnroll,
 )
 from pyopt.passes.empty_tensors import EliminateEmptyTensors, EmptyTensorToAllocTensor
 from pyopt.passes.gpu import (
@@ -81,8 +80,18 @@ from pyopt.passes.memory import (
     RematerializeDestinations,
     ReuseDeadInputs,
     ScheduleForMemory,
+    SplitAtPeak,
 )
 from pyopt.passes.pipelines import LowerToLLVMPipeline
+from pyopt.passes.schedule import (
+    LinalgInterchange,
+    LinalgPackOperands,
+    LinalgPad,
+    LinalgTile,
+    LinalgVectorizeTiles,
+    SCFForLoopPeeling,
+    SCFLoopUnroll,
+)
 from pyopt.passes.scratchpad import StageInScratchpad
 from pyopt.passes.signatures import RecordSignatures
 from pyopt.passes.to_llvm import (
@@ -157,10 +166,14 @@ __all__ = [
     "LinalgFuseElementwiseOps",
     "LinalgGeneralizeNamedOps",
     "LinalgGuardOverlaps",
+    "LinalgInterchange",
+    "LinalgPackOperands",
+    "LinalgPad",
     "LinalgTile",
     "LinalgTileAndFuse",
     "LinalgTileContractions",
     "LinalgVectorize",
+    "LinalgVectorizeTiles",
     "LoopInvariantCodeMotion",
     "LowerAffine",
     "LowerDeallocations",
@@ -183,11 +196,14 @@ __all__ = [
     "RecycleLoopBuffers",
     "RematerializeDestinations",
     "ReuseDeadInputs",
+    "RotateLoopBuffers",
+    "SCFForLoopPeeling",
     "SCFForallToFor",
     "SCFForallToParallel",
     "SCFLoopUnroll",
     "SCFParallelLoopTiling",
     "ScheduleForMemory",
+    "SplitAtPeak",
     "StageInScratchpad",
     "SymbolDCE",
 ]

@@ -8,30 +8,23 @@ from pyopt import ir
 from pyopt.ir import Op
 from pyopt.manager import Pass, Pipeline, option
 from pyopt.passes.pipelines import passes_from_buffers, passes_to_buffers, uses_types
+from pyopt.passes.schedule import Reordering
 from pyopt.target import TargetName, find_target
 
 __all__ = [
     "CPUPipeline",
     "LinalgDecomposeSoftmax",
     "LinalgGuardOverlaps",
-    "LinalgTile",
     "LinalgTileAndFuse",
     "LinalgTileContractions",
     "LinalgVectorize",
     "MathPolynomialApproximation",
     "OutlineKernels",
     "OutlineParallelLoops",
-    "SCFLoopUnroll",
 ]
 
 
-class _Reordering(Pass):
-    assume_disjoint: bool = option(
-        default=False, help="Take it that an output overlaps no other operand, except element for element."
-    )
-
-
-class _Targeted(_Reordering):
+class _Targeted(Reordering):
     target: TargetName = option(default="host", help="The processor whose vector registers the code is shaped for.")
     reassociate: bool = option(default=True, help="Let sums and products of floats be regrouped, and use FMA in them.")
 
@@ -54,19 +47,7 @@ class LinalgGuardOverlaps(Pass, name="linalg-guard-overlaps"):
         guard_overlaps(op)
 
 
-class LinalgTile(_Reordering, name="linalg-tile"):
-    """Cut structured ops on memrefs into loops around smaller ones."""
-
-    tile_sizes: tuple[int, ...] = option(default=(), help="One for each loop; 0, or none, leaves a loop whole.")
-    interchange: tuple[int, ...] = option(default=(), help="The order of the new loops, outermost first.")
-
-    def run(self, op: Op) -> None:
-        from pyopt.lowering.cpu.tiling import tile_ops
-
-        tile_ops(op, self.tile_sizes, self.interchange, assume_disjoint=self.assume_disjoint)
-
-
-class LinalgTileAndFuse(_Reordering, name="linalg-tile-and-fuse"):
+class LinalgTileAndFuse(Reordering, name="linalg-tile-and-fuse"):
     """Run consecutive structured ops on memrefs in one parallel loop over their rows, with temporaries on the stack."""
 
     tile_bytes: int = option(default=128 << 10, help="About how much memory one iteration touches.")
@@ -101,17 +82,6 @@ class LinalgVectorize(_Targeted, name="linalg-vectorize"):
         from pyopt.lowering.cpu.vectorize import vectorize
 
         vectorize(op, find_target(self.target), reassociate=self.reassociate, assume_disjoint=self.assume_disjoint)
-
-
-class SCFLoopUnroll(Pass, name="scf-loop-unroll"):
-    """Unroll each innermost `scf.for` that has a constant step. A second loop does the trips that are left over."""
-
-    unroll_factor: int = option(default=4, help="How many trips become one.")
-
-    def run(self, op: Op) -> None:
-        from pyopt.transforms.unrolling import unroll_loops
-
-        unroll_loops(op, self.unroll_factor)
 
 
 class MathPolynomialApproximation(Pass, name="math-polynomial-approximation"):

@@ -23,7 +23,7 @@ def _unroll(loop: scf.For, step: int, factor: int) -> None:
     """A new loop does the whole groups of trips, and the old one is left with the rest."""
     outer, type = Builder.before(loop), loop.step.type
     stride = outer.emit(arith.Constant.of(step * factor, type))
-    unrolled = scf.For.build(loop.lower, _last_group_end(loop, stride), stride, loop.inits, unsigned=loop.unsigned)
+    unrolled = scf.For.build(loop.lower, end_of_whole_steps(loop, stride), stride, loop.inits, unsigned=loop.unsigned)
     inner, carried = outer.at(outer.insert(unrolled).body_block), tuple[Value, ...](unrolled.iter_args)
     for trip in range(factor):
         offset = inner.emit(arith.Constant.of(trip * step, type))
@@ -36,9 +36,15 @@ def _unroll(loop: scf.For, step: int, factor: int) -> None:
     loop.lower, loop.inits = unrolled.upper, unrolled.results
 
 
-def _last_group_end(loop: scf.For, stride: Value) -> Value:
-    """The distance between the bounds is taken as unsigned, so that it cannot overflow."""
+def end_of_whole_steps(loop: scf.For, step: Value) -> Value:
+    """The counter after as many steps of that length as fit between the bounds."""
+    builder, distance = Builder.before(loop), distance_of(loop)
+    whole = emit_folded(builder, arith.SubI(distance, emit_folded(builder, arith.RemUI(distance, step))))
+    return emit_folded(builder, arith.AddI(loop.lower, whole))
+
+
+def distance_of(loop: scf.For) -> Value:
+    """That between the bounds, or 0 if the loop does not run. It is unsigned, so that it cannot overflow."""
     builder = Builder.before(loop)
     end = emit_folded(builder, (arith.MaxUI if loop.unsigned else arith.MaxSI)(loop.lower, loop.upper))
-    rest = emit_folded(builder, arith.RemUI(emit_folded(builder, arith.SubI(end, loop.lower)), stride))
-    return emit_folded(builder, arith.SubI(end, rest))
+    return emit_folded(builder, arith.SubI(end, loop.lower))

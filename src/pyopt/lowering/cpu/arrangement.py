@@ -10,8 +10,9 @@ from pyopt.dialects import memref
 from pyopt.ir import MixedIndex, Value
 from pyopt.lowering.counting import product, tile_size
 from pyopt.lowering.cpu.dots import build_dots
-from pyopt.lowering.cpu.kernel import LARGEST_CACHED, LEFT, OUTPUT, RIGHT, Contraction, Factor, Groups, Kernel
+from pyopt.lowering.cpu.kernel import LARGEST_CACHED, LEFT, OUTPUT, RIGHT, Contraction, Groups, Kernel
 from pyopt.lowering.cpu.nest import Loop, advance, count_of, only
+from pyopt.lowering.cpu.payloads import Factor
 from pyopt.lowering.emitter import Emitter
 from pyopt.lowering.layout import Layout, element_bytes
 from pyopt.lowering.nests import Range, enter_loops

@@ -7,52 +7,26 @@ from functools import partial
 from math import prod
 
 from pyopt import ir
-from pyopt.dialects import arith, linalg
+from pyopt.dialects import linalg
 from pyopt.ir import Op
 from pyopt.lowering.cpu.arrangement import build_contraction
-from pyopt.lowering.cpu.kernel import LEFT, OUTPUT, RIGHT, Contraction, Factor, Groups
+from pyopt.lowering.cpu.kernel import LEFT, OUTPUT, RIGHT, Contraction, Groups
 from pyopt.lowering.cpu.nest import Nest, count_of, only
+from pyopt.lowering.cpu.payloads import factors_of
 from pyopt.lowering.emitter import Emitter
 from pyopt.lowering.overlap import rewrite_free_ops
 from pyopt.lowering.regular import estimate, kept_loops
 from pyopt.target import Target
 
-_PRODUCTS: dict[ir.Type, tuple[type[Op], type[Op]]] = {
-    **dict.fromkeys([ir.F32, ir.F64], (arith.AddF, arith.MulF)),
-    **dict.fromkeys([ir.I32, ir.I64], (arith.AddI, arith.MulI)),
-}
 _SMALLEST_SIDE = 4
 """With fewer rows, columns or terms, packing costs more than it saves."""
 _LONG_SIDE = 128
 """With so many columns and terms, two rows are enough, unless it is a convolution."""
 
 
-def _factors_of(op: linalg.Structured) -> list[Factor] | None:
-    """The two, if the payload adds their product to the only output."""
-    total, old = op.yielded[0], op.payload.arguments[-1]
-    if len(op.outputs) != 1 or total.type not in _PRODUCTS:
-        return None
-    add, multiply = _PRODUCTS[total.type]
-    if not isinstance(total.op, add) or total.op.operands.count(old) != 1:
-        return None
-    (term,) = (operand for operand in total.op.operands if operand is not old)
-    if not isinstance(term.op, multiply):
-        return None
-    factors = []
-    for value in term.op.operands:
-        casts: list[Op] = []
-        while isinstance(value.op, arith.Cast):
-            casts.insert(0, value.op)
-            value = value.op.source
-        if value not in op.payload.arguments[:-1] or not isinstance(op.operand_types[value.index], ir.MemRefType):
-            return None
-        factors.append(Factor(value.index, casts))
-    return factors
-
-
 def is_matrix_product(op: linalg.Structured) -> bool:
     """Whether a regular op is a contraction that uses each element of both factors several times."""
-    factors, sizes = _factors_of(op), op.loop_ranges
+    factors, sizes = factors_of(op), op.loop_ranges
     if factors is None or len(kept := kept_loops(op)) == op.num_loops:
         return False
     used = [{loop for result in op.indexing_maps[each.operand].results for loop in result.dims} for each in factors]
@@ -72,7 +46,7 @@ def tile_contractions(root: Op, target: Target, *, panel_depth: int, reassociate
 
 
 def _tile(target: Target, panel_depth: int, reassociate: bool, op: linalg.Structured, emitter: Emitter) -> bool:
-    factors, element = _factors_of(op), op.yielded[0].type
+    factors, element = factors_of(op), op.yielded[0].type
     if factors is None or (isinstance(element, ir.FloatType) and not reassociate):
         return False
     nest = Nest(emitter, op)

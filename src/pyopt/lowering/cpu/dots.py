@@ -12,9 +12,10 @@ from pyopt.dialects import memref, vector
 from pyopt.ir import MixedIndex, Value
 from pyopt.lowering.combining import combine, identity
 from pyopt.lowering.counting import divides, product, quotient, subtract
-from pyopt.lowering.cpu.kernel import LEFT, OUTPUT, RIGHT, Contraction, Factor, tile_positions
+from pyopt.lowering.cpu.kernel import LEFT, OUTPUT, RIGHT, Contraction, tile_positions
 from pyopt.lowering.cpu.lanes import Lanes
 from pyopt.lowering.cpu.nest import advance, count_of
+from pyopt.lowering.cpu.payloads import Factor
 from pyopt.lowering.emitter import Emitter
 from pyopt.lowering.layout import element_bytes
 from pyopt.lowering.nests import Range, enter_loops, enter_parallel, for_nest

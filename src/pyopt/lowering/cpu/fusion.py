@@ -11,12 +11,11 @@ from collections.abc import Iterator
 from pyopt import ir
 from pyopt.dialects import linalg, memref
 from pyopt.ir import Block, MemRefType, MixedIndex, Op, Value
-from pyopt.lowering.boxes import Box, subscripts_of
+from pyopt.lowering.boxes import Box, emit_tile, subscripts_of
 from pyopt.lowering.counting import tile_size
 from pyopt.lowering.cpu.contractions import is_matrix_product
 from pyopt.lowering.cpu.rows import Access, Rows, Stretch, rows_of
 from pyopt.lowering.cpu.sizes import Size, emit_size, loop_sizes
-from pyopt.lowering.cpu.tiling import emit_tile
 from pyopt.lowering.emitter import Emitter
 from pyopt.lowering.layout import Layout, element_bytes
 from pyopt.lowering.nests import Range, enter_parallel, enter_scope

@@ -11,12 +11,13 @@ from typing import NamedTuple
 
 from pyopt import ir
 from pyopt.dialects import linalg, memref, vector
-from pyopt.ir import MixedIndex, Op, Value
+from pyopt.ir import MixedIndex, Value
 from pyopt.lowering import counting
 from pyopt.lowering.combining import combine, identity
 from pyopt.lowering.counting import delinearize, divides, minimum, product, subtract, tile_size
 from pyopt.lowering.cpu.lanes import Lanes
 from pyopt.lowering.cpu.nest import Loop, Positions, advance, count_of, merged, only
+from pyopt.lowering.cpu.payloads import Factor
 from pyopt.lowering.emitter import Emitter
 from pyopt.lowering.layout import Layout, element_bytes
 from pyopt.lowering.nests import Range, enter_branches, enter_loops, enter_parallel, enter_scope, for_nest
@@ -33,32 +34,6 @@ LARGEST_CACHED = 1 << 16
 """An operand of more elements is taken to come from memory."""
 _MOST_PREFETCHES = 8
 LEFT, RIGHT, OUTPUT = range(3)
-
-
-class Factor(NamedTuple):
-    """An element of an operand, after some casts."""
-
-    operand: int
-    casts: Sequence[Op]
-
-    def convert(self, builder: ir.Builder, element: Value) -> Value:
-        for cast in self.casts:
-            element = builder.emit(cast.clone({cast.operands[0]: element}))
-        return element
-
-    def convert_lanes(self, lanes: Lanes, elements: Value) -> Value:
-        for cast in self.casts:
-            elements = lanes.run([cast], {cast.operands[0]: elements})[cast.results[0]]
-        return elements
-
-    def copy(self, builder: ir.Builder, source: Value, target: Value) -> None:
-        """Converts a whole memref, by a structured op that is left for the vectorizer."""
-        rank = len(linalg.operand_shape(source.type))
-        copy = builder.insert(
-            linalg.Generic([source], [target], [ir.AffineMap.identity(rank)] * 2, ["parallel"] * rank)
-        )
-        inside = builder.at(copy.payload)
-        inside.insert(linalg.Yield([self.convert(inside, copy.payload.arguments[0])]))
 
 
 class Groups(NamedTuple):

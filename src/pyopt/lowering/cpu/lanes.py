@@ -15,27 +15,47 @@ WIDEST_SHUFFLED_STRIDE = 4
 """Up to here it pays to load the elements between those that are wanted."""
 
 
-class Lanes:
-    """`width` lanes, of which the first `count` are in use. The others touch no memory, and hold any number."""
+class Vectors:
+    """Runs scalar ops on vectors of one shape."""
 
-    def __init__(self, emitter: Emitter, width: int, count: MixedIndex) -> None:
-        self.emitter, self.width, self.count = emitter, width, count
+    def __init__(self, emitter: Emitter, shape: tuple[int, ...]) -> None:
+        self.emitter, self.shape = emitter, shape
         self._spread: dict[Value, Value] = {}
 
     def type_for(self, type: ir.Type) -> ir.VectorType:
-        return ir.VectorType((self.width,), ir.element_of(type))
-
-    @cached_property
-    def mask(self) -> Value | None:
-        if self.count == self.width:
-            return None
-        return self.emitter.emit(vector.CreateMask([self.emitter.value(self.count)], self.type_for(ir.I1)))
+        return ir.VectorType(self.shape, ir.element_of(type))
 
     def spread(self, value: Value) -> Value:
         """A scalar in every lane. A vector stays as it is."""
         if not isinstance(value.type, ir.VectorType) and value not in self._spread:
             self._spread[value] = self.emitter.emit(vector.Broadcast(value, self.type_for(value.type)))
         return self._spread.get(value, value)
+
+    def run(self, ops: Iterable[Op], known: Mapping[Value, Value]) -> dict[Value, Value]:
+        """Gives `known` with the results of elementwise ops added. An op that meets no vector stays scalar."""
+        values = dict(known)
+        for op in ops:
+            operands = [values.get(operand, operand) for operand in op.operands]
+            types: Iterable[ir.Type] = op.result_types
+            if any(isinstance(operand.type, ir.VectorType) for operand in operands):
+                operands, types = list(map(self.spread, operands)), map(self.type_for, types)
+            twin = self.emitter.insert(op.create(operands, types, op.properties, op.attributes, location=op.location))
+            values.update(zip(op.results, twin.results, strict=True))
+        return values
+
+
+class Lanes(Vectors):
+    """`width` lanes, of which the first `count` are in use. The others touch no memory, and hold any number."""
+
+    def __init__(self, emitter: Emitter, width: int, count: MixedIndex) -> None:
+        super().__init__(emitter, (width,))
+        self.width, self.count = width, count
+
+    @cached_property
+    def mask(self) -> Value | None:
+        if self.count == self.width:
+            return None
+        return self.emitter.emit(vector.CreateMask([self.emitter.value(self.count)], self.type_for(ir.I1)))
 
     def load(self, buffer: Value, position: MixedIndex, stride: MixedIndex = 1) -> Value:
         emitter, type = self.emitter, self.type_for(buffer.type)
@@ -71,16 +91,6 @@ class Lanes:
             self.emitter.insert(vector.Store(value, buffer, indices))
         else:
             self.emitter.insert(vector.MaskedStore(buffer, indices, self.mask, value))
-
-    def run(self, ops: Iterable[Op], known: Mapping[Value, Value]) -> dict[Value, Value]:
-        """The vector forms of elementwise ops. Gives `known` with their results added."""
-        values = dict(known)
-        for op in ops:
-            operands = [self.spread(values.get(operand, operand)) for operand in op.operands]
-            types = map(self.type_for, op.result_types)
-            twin = self.emitter.insert(op.create(operands, types, op.properties, op.attributes, location=op.location))
-            values.update(zip(op.results, twin.results, strict=True))
-        return values
 
 
 def _transposed(emitter: Emitter, rows: Sequence[Value]) -> list[Value]:

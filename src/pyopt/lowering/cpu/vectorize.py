@@ -4,15 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
-from typing import NamedTuple
 
 from pyopt import ir
 from pyopt.dialects import arith, linalg, math, memref, vector
 from pyopt.ir import MixedIndex, Op, Value
-from pyopt.lowering.combining import combine, identity, is_ordered, kind_of
+from pyopt.lowering.combining import combine, identity, is_ordered
 from pyopt.lowering.counting import divides, quotient, subtract
 from pyopt.lowering.cpu.lanes import WIDEST_SHUFFLED_STRIDE, Lanes
 from pyopt.lowering.cpu.nest import Loop, Nest, Positions, advance, count_of
+from pyopt.lowering.cpu.payloads import Combiner, combiners_of
 from pyopt.lowering.emitter import Emitter
 from pyopt.lowering.layout import element_bytes
 from pyopt.lowering.nests import Range, enter_loops, for_nest, runs_once
@@ -39,7 +39,7 @@ def _vectorize(target: Target, reassociate: bool, op: linalg.Structured, emitter
     nest = Nest(emitter, op)
     outputs = range(len(op.inputs), len(op.operands))
     candidates = [loop for loop in nest.parallel if all(loop.strides[at] == 1 for at in outputs)]
-    if combiners := _combiners(op, reassociate):
+    if combiners := combiners_of(op, reassociate):
         candidates += nest.reductions
     if not candidates:
         return False
@@ -70,27 +70,6 @@ def _cost(nest: Nest, widest: int, loop: Loop) -> float:
 
 def _is_near(stride: MixedIndex) -> bool:
     return isinstance(stride, int) and 0 <= stride <= WIDEST_SHUFFLED_STRIDE
-
-
-class _Combiner(NamedTuple):
-    """The new element of an output is the old one combined with `term`, which depends on no output."""
-
-    op: Op
-    kind: str
-    term: Value
-
-
-def _combiners(op: linalg.Structured, reassociate: bool) -> list[_Combiner]:
-    """One for each output, or none unless the terms of all may be combined in any order."""
-    found = []
-    for old, new in zip(op.payload.arguments[len(op.inputs) :], op.yielded, strict=True):
-        if new.op is None or old.users != [new.op] or len(old.uses) != 1 or len(new.uses) != 1:
-            return []
-        kind = kind_of(new.op)
-        if kind is None or (is_ordered(kind, new.type) and not (reassociate and new.type in (ir.F32, ir.F64))):
-            return []
-        found.append(_Combiner(new.op, kind, next(operand for operand in new.op.operands if operand is not old)))
-    return found
 
 
 _Step = Callable[[Lanes, Positions, Sequence[Value]], Sequence[Value]]
@@ -197,7 +176,7 @@ class _Sweep:
             lanes.store(total, buffers[output.index], start[output.index])
         return ()
 
-    def reduce(self, emitter: Emitter, combiners: Sequence[_Combiner]) -> None:
+    def reduce(self, emitter: Emitter, combiners: Sequence[Combiner]) -> None:
         """Along a reduction. Each lane gathers its own terms, and the lanes are combined at the end."""
         nest, first = self._nest, len(self._nest.op.inputs)
         self._varying_ops = [op for op in self._varying_ops if all(op is not each.op for each in combiners)]
@@ -224,7 +203,7 @@ class _Sweep:
 
     def _gather(
         self,
-        combiners: Sequence[_Combiner],
+        combiners: Sequence[Combiner],
         known: Mapping[Value, Value],
         lanes: Lanes,
         at: Positions,

@@ -4,33 +4,8 @@ import pytest
 import pyopt
 from pyopt.dialects import scf
 from tests.lowering.behaviour import lowered_alike
-from tests.lowering.cpu.cases import MULTIPLY_ADD, alike, assert_native_agrees, generic, numbers
-from tests.lowering.cpu.test_vectorize import POSITION
+from tests.lowering.cpu.cases import alike, assert_native_agrees, numbers
 from tests.support import count, transformed
-
-CONVOLUTION = ("fxcj", [("c, 2 * x + j + 1", (3, 16)), ("f, c, j", (4, 3, 3)), ("f, x", (4, 7))], MULTIPLY_ADD)
-
-
-@pytest.mark.parametrize("dynamic", [False, True])
-@pytest.mark.parametrize(
-    ("case", "options", "loops"),
-    [
-        (CONVOLUTION, "tile-sizes=2,3,2", 3),
-        (CONVOLUTION, "tile-sizes=0,4,0,1 interchange=3,0,2,1", 2),
-        (("ij", [("i, j", (5, 11), "i64")], POSITION), "tile-sizes=2,4,8", 2),
-    ],
-)
-def test_tiles_compute_the_whole(case, options, loops, dynamic):
-    module = alike(generic(*case, dynamic=dynamic), f"linalg-tile{{{options} assume-disjoint}}", gone=())
-    assert (count(module, "scf.for"), count(module, "linalg.generic")) == (loops, 1)
-
-
-@pytest.mark.parametrize(
-    ("options", "words"), [("tile-sizes=-1", "negative"), ("interchange=1,1", "not a permutation")]
-)
-def test_bad_options_are_refused(options, words):
-    with pytest.raises(pyopt.Error, match=words):
-        transformed(generic(*CONVOLUTION)[0], f"linalg-tile{{{options}}}")
 
 
 def centering(rows, index):

@@ -1,0 +1,29 @@
+"""Puts the loops of a structured op in another order."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import partial
+
+from pyopt import ir
+from pyopt.dialects import linalg
+from pyopt.lowering.cpu.steps.selection import Selection, check_permutation
+from pyopt.lowering.emitter import Emitter
+
+
+def interchange_loops(selection: Selection, order: Sequence[int]) -> None:
+    check_permutation("order", order)
+    if list(order) != sorted(order):
+        selection.rewrite(partial(_interchange, order))
+
+
+def _interchange(leading: Sequence[int], op: linalg.Structured, emitter: Emitter) -> bool:
+    if op.num_loops < len(leading):
+        return False
+    order = [*leading, *range(len(leading), op.num_loops)]
+    for index in list(op.walk(linalg.Index)):
+        emitter.at(index.block, index).replace(index, linalg.Index(order.index(index.dim)))
+    old_loops = ir.AffineMap.projection(op.num_loops, map(order.index, range(op.num_loops)))
+    maps, iterators = [map.compose(old_loops) for map in op.indexing_maps], [op.iterator_types[at] for at in order]
+    emitter.insert(linalg.Generic(op.inputs, op.outputs, maps, iterators, ir.Region().take_blocks(op.body)))
+    return True

@@ -1,0 +1,35 @@
+"""Cuts a structured op into loops around smaller ops of its own kind, which work on subviews."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import partial
+
+from pyopt.dialects import linalg
+from pyopt.ir import MixedIndex
+from pyopt.lowering.boxes import Box, emit_tile, subscripts_of
+from pyopt.lowering.counting import tile_size
+from pyopt.lowering.cpu.steps.selection import Selection, check_not_negative, check_permutation
+from pyopt.lowering.emitter import Emitter
+from pyopt.lowering.nests import Range, enter_loops
+
+
+def tile_ops(selection: Selection, sizes: Sequence[int], interchange: Sequence[int]) -> None:
+    check_not_negative("tile sizes", sizes)
+    check_permutation("interchange", interchange)
+    selection.rewrite(partial(_tile, sizes, interchange))
+
+
+def _tile(sizes: Sequence[int], interchange: Sequence[int], op: linalg.Structured, emitter: Emitter) -> bool:
+    order = [*interchange, *range(len(interchange), len(sizes))]
+    loops = [loop for loop in order if loop < min(len(sizes), op.num_loops) and sizes[loop]]
+    if not loops or subscripts_of(op) is None:
+        return False
+    whole = [emitter.size(op.operands[operand], dim) for operand, dim in op.loop_sources]
+    inside, starts = enter_loops(emitter, [Range(0, whole[loop], sizes[loop]) for loop in loops])
+    offsets: list[MixedIndex] = [0] * len(whole)
+    extents = list(whole)
+    for loop, start in zip(loops, starts, strict=True):
+        offsets[loop], extents[loop] = start, tile_size(inside, whole[loop], start, sizes[loop])
+    emit_tile(inside, op, Box(offsets, extents), {})
+    return True

@@ -1,0 +1,203 @@
+import random
+
+import numpy as np
+import pytest
+
+import pyopt
+from pyopt.dialects import linalg, memref
+from tests.lowering.behaviour import lowered_alike, observed
+from tests.lowering.cpu import test_contractions
+from tests.lowering.cpu.cases import MULTIPLY_ADD, alike, assert_native_agrees, generic, numbers
+from tests.lowering.cpu.test_vectorize import POSITION
+from tests.support import count, parse, transformed
+
+CONVOLUTION = ("fxcj", [("c, 2 * x + j + 1", (3, 16)), ("f, c, j", (4, 3, 3)), ("f, x", (4, 7))], MULTIPLY_ADD)
+MATMUL = test_contractions.CASES["plain"]
+INDICES = ("ij", [("i, j", (5, 11), "i64")], POSITION)
+ROW_MAXIMUM = ("ij", [("i, j", (5, 7)), ("i", (5,))], "%m = arith.maximumf %a, %b : f32\nlinalg.yield %m : f32")
+HORNER = (
+    "ij",
+    [("j, i", (6, 5), "i32"), ("i", (5,), "i32")],
+    "%k = arith.constant 3 : i32\n%p = arith.muli %b, %k : i32\n%s = arith.addi %p, %a : i32\nlinalg.yield %s : i32",
+)
+TWO_OUTPUTS = (
+    "ijk",
+    [("k, j", (4, 5)), ("i", (3,)), ("i, j", (3, 5)), ("j, 0, i", (5, 2, 3))],
+    "%p = arith.subf %a, %b : f32\n%s = arith.addf %c, %p : f32\n%m = arith.minimumf %d, %a : f32\n"
+    "linalg.yield %s, %m : f32, f32",
+    2,
+)
+DOT = ("k", [("k", (9,)), ("k", (9,)), ("", ())], MULTIPLY_ADD)
+
+
+def steps(*passes):
+    """Each of linalg's is told that the arguments do not overlap."""
+    return ",".join(it.replace("}", " assume-disjoint}") if it.startswith("linalg") else it for it in passes)
+
+
+@pytest.mark.parametrize("dynamic", [False, True])
+@pytest.mark.parametrize(
+    ("case", "options", "loops"),
+    [
+        (CONVOLUTION, "tile-sizes=2,3,2", 3),
+        (CONVOLUTION, "tile-sizes=0,4,0,1 interchange=3,0,2,1", 2),
+        (INDICES, "tile-sizes=2,4,8", 2),
+    ],
+)
+def test_tiles_compute_the_whole(case, options, loops, dynamic):
+    module = alike(generic(*case, dynamic=dynamic), steps(f"linalg-tile{{{options}}}"), gone=())
+    assert (count(module, "scf.for"), count(module, "linalg.generic")) == (loops, 1)
+
+
+@pytest.mark.parametrize(
+    ("step", "words"),
+    [
+        ("linalg-tile{tile-sizes=-1}", "negative"),
+        ("linalg-tile{interchange=1,1}", "not a permutation"),
+        ("linalg-tile{ops=matmul}", "'matmul' is not the name of a structured op"),
+        ("linalg-interchange{order=1,2}", "not a permutation"),
+        ("linalg-pack-operands{operands=-1}", "negative"),
+        ("linalg-pad{multiples=4,-4}", "negative"),
+    ],
+)
+def test_bad_options_are_refused(step, words):
+    with pytest.raises(pyopt.Error, match=words):
+        transformed(generic(*CONVOLUTION)[0], step)
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        "linalg-interchange{order=1,0}",
+        "linalg-pack-operands{operands=0}",
+        "linalg-pad{multiples=4}",
+        "linalg-vectorize-tiles{most-elements=999}",
+    ],
+)
+def test_operands_that_may_overlap_and_ops_of_other_names_are_left_alone(step):
+    text, _ = generic(*MATMUL)
+    for pipeline in (step, step.replace("}", " assume-disjoint ops=linalg.fill}")):
+        assert str(transformed(text, pipeline)) == str(parse(text))
+
+
+def test_interchange_moves_the_reduction():
+    (op,) = alike(generic(*MATMUL), steps("linalg-interchange{order=2,0,1}"), gone=()).walk(linalg.Generic)
+    assert (op.iterator_types, op.loop_ranges) == (("reduction", "parallel", "parallel"), (21, 13, 37))
+
+
+def test_a_packed_tile_is_dense_and_on_the_stack():
+    pipeline = steps("linalg-tile{tile-sizes=4,0,8}", "linalg-pack-operands{operands=0 permutation=1,0}")
+    module = alike(generic(*MATMUL, dynamic=True), pipeline, gone=("memref.dealloc",))
+    assert [str(op.result.type) for op in module.walk(memref.Alloca)] == ["memref<8x4xf32>"]
+
+
+def test_an_operand_of_unknown_size_is_packed_on_the_heap():
+    module = alike(generic(*MATMUL, dynamic=True), steps("linalg-pack-operands{operands=1,2}"), gone=())
+    assert count(module, "memref.alloc") == count(module, "memref.dealloc") == 2
+
+
+@pytest.mark.parametrize("dynamic", [False, True])
+def test_padded_tiles_are_static(dynamic):
+    pipeline = steps("linalg-tile{tile-sizes=4,8,5}", "linalg-pad{multiples=4,8,5}")
+    module = alike(generic(*MATMUL, dynamic=dynamic), pipeline, gone=("memref.dealloc", "arith.select"))
+    assert [op.loop_ranges for op in module.walk(linalg.Generic)] == [(4, 8, 5)]
+
+
+@pytest.mark.parametrize(("case", "multiples"), [(MATMUL, "4,8,16"), (CONVOLUTION, "3,4,2,2"), (ROW_MAXIMUM, "2,4")])
+@pytest.mark.parametrize("number", [-0.0, -np.inf])
+def test_padding_adds_no_term(case, multiples, number):
+    text, arguments = generic(*case)
+    arguments = [np.full_like(it, 1 if at == 1 and len(arguments) == 3 else number) for at, it in enumerate(arguments)]
+    module = lowered_alike(text, steps(f"linalg-pad{{multiples={multiples}}}"), arguments)
+    assert np.signbit(observed(module, arguments)[-1]).all()
+
+
+@pytest.mark.parametrize("dynamic", [False, True])
+@pytest.mark.parametrize(("options", "ops"), [("", 3), ("{skip-partial=false}", 4)])
+def test_peeling_leaves_whole_tiles(options, ops, dynamic):
+    pipeline = steps("linalg-tile{tile-sizes=4,8}", f"scf-for-loop-peeling{options}", "canonicalize")
+    tiles = list(alike(generic(*MATMUL, dynamic=dynamic), pipeline, gone=()).walk(linalg.Generic))
+    assert (len(tiles), tiles[0].loop_ranges[:2]) == (ops, (4, 8))
+
+
+@pytest.mark.parametrize(("rest", "left"), [("s0 - d0", 1), ("s0 - d0 - 1", 2), ("s0 - d0 * 2", 2)])
+def test_peeling_knows_a_tile_size_by_its_formula(rest, left):
+    text = f"""func.func @main(%low: index, %high: index, %step: index) -> index {{
+      %r = scf.for %i = %low to %high step %step iter_args(%sum = %low) -> index {{
+        %size = affine.min affine_map<(d0)[s0, s1] -> (s1, {rest})>(%i)[%high, %step]
+        %new = arith.addi %sum, %size : index
+        scf.yield %new : index
+      }}
+      return %r : index
+    }}"""
+    module = lowered_alike(text, "scf-for-loop-peeling", (0, 12, 4), (-3, 11, 4), (5, 2, 3), (1, 2, 7))
+    assert count(module, "affine.min") == left
+
+
+@pytest.mark.parametrize(
+    ("case", "options", "made"),
+    [
+        (test_contractions.CASES["widening"], "most-elements=999", {"vector.contract": 1, "scf.for": 0}),
+        (test_contractions.CASES["widening"], "most-elements=99", {"vector.contract": 1, "scf.for": 1}),
+        (test_contractions.CASES["nhwc"], "", {"vector.contract": 1, "scf.for": 3}),
+        (test_contractions.CASES["double"], "reassociate=false", {"vector.contract": 0, "scf.for": 1}),
+        (DOT, "", {"vector.contract": 1, "memref.store": 1}),
+        (ROW_MAXIMUM, "", {"vector.multi_reduction": 1, "vector.transfer_read": 2}),
+        (TWO_OUTPUTS, "", {"vector.multi_reduction": 2, "vector.transfer_write": 2}),
+        (HORNER, "", {"vector.multi_reduction": 0, "scf.for": 1}),
+        (INDICES, "", {"vector.step": 2, "vector.transfer_write": 1}),
+    ],
+)
+def test_a_small_op_is_computed_in_vectors(case, options, made):
+    module = alike(generic(*case), steps(f"linalg-vectorize-tiles{{{options}}}"))
+    assert {name: count(module, name) for name in made} == made
+
+
+@pytest.mark.parametrize(
+    "edges", ["canonicalize", "scf-for-loop-peeling", "linalg-pad{multiples=4,8 ops=linalg.generic}"]
+)
+def test_a_schedule_runs_natively(edges):
+    pytest.importorskip("llvmlite")
+    schedule = steps(
+        "linalg-tile{tile-sizes=0,8,16 interchange=2,1,0}",
+        "linalg-pack-operands{operands=1}",
+        "linalg-tile{tile-sizes=4 ops=linalg.generic}",
+        edges,
+        "linalg-vectorize-tiles{most-elements=32 ops=linalg.generic}",
+    )
+    case = generic(*MATMUL, dynamic=True)
+    assert count(transformed(case[0], schedule), "vector.contract")
+    assert_native_agrees(case, f"{schedule},cpu-pipeline")
+
+
+def random_step(rng, loops):
+    def listed(numbers):
+        return ",".join(map(str, numbers))
+
+    sizes, order = listed(rng.choices([0, 1, 2, 3, 4, 8], k=loops)), listed(rng.sample(range(loops), loops))
+    return rng.choice(
+        [
+            f"linalg-tile{{tile-sizes={sizes} interchange={order} ops=linalg.generic}}",
+            f"linalg-interchange{{order={order}}}",
+            f"linalg-pad{{multiples={sizes} ops=linalg.generic}}",
+            f"linalg-pack-operands{{operands={listed(rng.sample(range(4), 2))} permutation={rng.choice(['0', '1,0'])}}}",
+            f"scf-for-loop-peeling{{peel-front={rng.choice(['true', 'false', 'false'])}}},canonicalize",
+        ]
+    )
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_any_schedule_computes_the_same(seed):
+    rng = random.Random(seed)
+    small = [test_contractions.CASES[name] for name in ("widening", "nhwc", "output transposed")]
+    case = rng.choice([CONVOLUTION, INDICES, ROW_MAXIMUM, HORNER, TWO_OUTPUTS, DOT, *small])
+    schedule = [random_step(rng, len(case[0])) for _ in range(3)]
+    last = f"linalg-vectorize-tiles{{most-elements={rng.choice([8, 64, 256])}}}"
+    alike(generic(*case, dynamic=rng.random() < 0.4), steps(*schedule, last), gone=())
+
+
+@pytest.mark.parametrize("sizes", [(0, 5, 5), (5, 0, 5), (5, 5, 0)])
+@pytest.mark.parametrize("step", ["linalg-pad{multiples=4,4,4}", "linalg-pack-operands{operands=0,2 permutation=1,0}"])
+def test_dynamic_sizes_may_be_zero(step, sizes):
+    (m, n, k), (text, _) = sizes, generic(*MATMUL, dynamic=True)
+    lowered_alike(text, steps(step), [numbers(shape) for shape in ((m, k), (k, n), (m, n))])
