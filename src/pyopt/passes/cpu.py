@@ -59,7 +59,7 @@ class LinalgTileAndFuse(Reordering, name="linalg-tile-and-fuse"):
 
 
 class LinalgTileContractions(_Targeted, name="linalg-tile-contractions"):
-    """Turn matrix products and convolutions on memrefs into packing and a kernel of `vector.outerproduct`."""
+    """Turn matrix products and convolutions on memrefs into packing and a kernel of `vector.contract`."""
 
     panel_depth: int = option(default=1024, help="The most terms of each sum in a packed panel, which is on the stack.")
 

@@ -35,7 +35,7 @@ def test_a_contraction_runs_on_the_kernel(name, dynamic):
     module = alike(
         generic(*CASES[name], dynamic=dynamic), f"linalg-tile-contractions{{{options} assume-disjoint}}", gone=()
     )
-    assert count(module, "vector.outerproduct")
+    assert count(module, "vector.contract")
 
 
 @pytest.mark.parametrize(("name", "dynamic"), [(name, at % 3 == 0) for at, name in enumerate(CASES)])

@@ -100,4 +100,4 @@ def test_operands_that_may_overlap_are_left_alone_or_tested_at_run_time():
     calls = [[np.arange(600, dtype=np.float32), by] for by in (0, 3, 299, 300)]
     assert count(lowered_alike(SHIFT, "linalg-vectorize", *calls), "linalg.add") == 1
     guarded = lowered_alike(SHIFT, "linalg-guard-overlaps,linalg-vectorize{assume-disjoint}", *calls, gone=("linalg",))
-    assert count(guarded, "vector.store")
+    assert count(guarded, "vector.transfer_write")

@@ -15,12 +15,13 @@ from pyopt.ir import MixedIndex, Value
 from pyopt.lowering import counting
 from pyopt.lowering.combining import combine, identity
 from pyopt.lowering.counting import delinearize, divides, minimum, product, subtract, tile_size
-from pyopt.lowering.cpu.lanes import Lanes
+from pyopt.lowering.cpu.lanes import Lanes, read_vector
 from pyopt.lowering.cpu.nest import Loop, Positions, advance, count_of, merged, only
 from pyopt.lowering.cpu.payloads import Factor
 from pyopt.lowering.emitter import Emitter
 from pyopt.lowering.layout import Layout, element_bytes
 from pyopt.lowering.nests import Range, enter_branches, enter_loops, enter_parallel, enter_scope, for_nest
+from pyopt.lowering.vector.parts import part
 from pyopt.target import Target
 
 _MOST_ROWS = 8
@@ -33,6 +34,9 @@ _CACHE_LINE = 64
 LARGEST_CACHED = 1 << 16
 """An operand of more elements is taken to come from memory."""
 _MOST_PREFETCHES = 8
+_TILE_ITERATORS = "parallel", "parallel", "parallel", "reduction"
+"""The rows of a tile, its vectors, their lanes, and one term."""
+_TILE_MAPS = [ir.AffineMap.projection(4, loops) for loops in ([3, 0], [3, 1, 2], [0, 1, 2])]
 LEFT, RIGHT, OUTPUT = range(3)
 
 
@@ -90,7 +94,7 @@ class Kernel:
         fused = target.has_fma and isinstance(self._element, ir.FloatType)
         registers = target.vector_registers - (not fused)  # a product of its own takes one
         self._height, vectors = _register_tile(count_of(groups.rows), count_of(groups.columns), self._lanes, registers)
-        self._width = vectors * self._lanes
+        self._width, self._row = vectors * self._lanes, (vectors, self._lanes)
         self._line = _CACHE_LINE // element_bytes(self._buffers[RIGHT].type)
         """In elements of the right factor."""
         self._split_depth(panel_depth)
@@ -130,7 +134,7 @@ class Kernel:
         )
         start = advance(emitter, start, self._outer, counters)
         depth = [split._replace(size=tile_size(emitter, split.size, counters[-1], self._step)), *self._inner]
-        pitches = [self._width * count_of(depth[at + 1 :]) for at in range(len(depth))]
+        pitches = [count_of(depth[at + 1 :]) for at in range(len(depth))]
         self._pack(emitter, panel, start[RIGHT], depth, pitches, column, width)
 
         steps = merged(
@@ -146,7 +150,7 @@ class Kernel:
     def _new_panel(self, emitter: Emitter, width: MixedIndex) -> Value:
         """Its columns from `width` on are zero."""
         depth = self._step * count_of(self._inner)
-        panel = emitter.emit(memref.Alloca([], ir.MemRefType((depth * self._width,), self._element), alignment=64))
+        panel = emitter.emit(memref.Alloca([], ir.MemRefType((depth, *self._row), self._element), alignment=64))
         if width != self._width:
             padding = Layout(width, [depth, subtract(emitter, self._width, width)], [self._width, 1])
             emitter.insert(linalg.Fill([emitter.constant(0, self._element)], [padding.view(emitter, panel)]))
@@ -182,7 +186,7 @@ class Kernel:
         (start,) = advance(emitter, (start,), [inner], [within])
         sizes = [*(loop.size for loop in depth), length]
         source = Layout(start, sizes, [*(loop.strides[RIGHT] for loop in depth), *inner.strides])
-        target = Layout(place, sizes, [*pitches, 1])
+        target = Layout(place, sizes, [*(pitch * self._width for pitch in pitches), 1])
         self._right.copy(emitter, source.view(emitter, self._buffers[RIGHT]), target.view(emitter, panel))
 
     def _prefetch_output(self, emitter: Emitter, rows: Sequence[Positions], width: MixedIndex) -> None:
@@ -218,36 +222,30 @@ class Kernel:
         rows: Sequence[Positions],
         steps: Sequence[Loop],
         ahead: Sequence[MixedIndex],
-    ) -> Sequence[Value]:
-        """The registers of the tile, row after row: a sum of outer products of the left factor and the panel.
-
-        LLVM keeps the order of the products, and this one needs only one element of the left factor at a time.
-        """
-        strips = range(0, self._width, self._lanes)
+    ) -> Value:
+        """The tile: for each row, a few vectors. Each step adds the product of a column and a row of the panel."""
 
         def step(inside: Emitter, counters: Sequence[Value], carried: Sequence[Value]) -> list[Value]:
             left, right = advance(inside, (0, 0), steps, counters)
-            lanes = Lanes(inside, self._lanes, self._lanes)
-            parts = [lanes.load(panel, inside.add(right, strip)) for strip in strips]
-            olds, news = iter(carried), []
-            for place in inside.values(inside.add(row[LEFT], left) for row in rows):
-                element = self._left.convert(inside, inside.emit(memref.Load(self._buffers[LEFT], [place])))
-                news += [inside.emit(vector.OuterProduct(part, element, next(olds))) for part in parts]
-            return news
+            row = read_vector(inside, panel, [right, 0, 0], (1, *self._row))
+            places = inside.values(inside.add(each[LEFT], left) for each in rows)
+            elements = [
+                self._left.convert(inside, inside.emit(memref.Load(self._buffers[LEFT], [at]))) for at in places
+            ]
+            column = inside.emit(vector.FromElements(elements, ir.VectorType((1, len(rows)), self._element)))
+            return [inside.emit(vector.Contract(column, row, *carried, _TILE_MAPS, _TILE_ITERATORS))]
 
         def line(inside: Emitter, counters: Sequence[Value], carried: Sequence[Value]) -> Sequence[Value]:
             for place in inside.values(inside.add(start, counters[0]) for start in ahead):
                 inside.insert(memref.Prefetch(self._buffers[RIGHT], [place], "read", 2, "data"))
             return for_nest(inside, [Range(counters[0], inside.add(counters[0], self._line))], carried, step)
 
-        zeros = [emitter.emit(identity("add", ir.VectorType((self._lanes,), self._element)))] * len(strips) * len(rows)
+        zeros = [emitter.emit(identity("add", ir.VectorType((len(rows), *self._row), self._element)))]
         if ahead:
-            return for_nest(emitter, [Range(0, steps[0].size, self._line)], zeros, line)
-        return for_nest(emitter, [Range(0, loop.size) for loop in steps], zeros, step)
+            return for_nest(emitter, [Range(0, steps[0].size, self._line)], zeros, line)[0]
+        return for_nest(emitter, [Range(0, loop.size) for loop in steps], zeros, step)[0]
 
-    def _add_to_output(
-        self, emitter: Emitter, tile: Sequence[Value], rows: Sequence[Positions], width: MixedIndex
-    ) -> None:
+    def _add_to_output(self, emitter: Emitter, tile: Value, rows: Sequence[Positions], width: MixedIndex) -> None:
         cases = [(emitter, width)]
         if isinstance(width, Value):  # masks are slow on some processors, and only the last panel needs one
             whole, ragged = enter_branches(emitter, emitter.compare("eq", width, self._width))
@@ -258,8 +256,8 @@ class Kernel:
                 lanes = Lanes(inside, self._lanes, minimum(inside, subtract(inside, count, strip), self._lanes))
                 places = [inside.add(row[OUTPUT], strip) for row in rows]
                 sums = [
-                    combine(inside, "add", lanes.load(output, place), products)
-                    for place, products in zip(places, tile[number :: len(strips)], strict=True)
+                    combine(inside, "add", lanes.load(output, place), part(inside, tile, [row, number]))
+                    for row, place in enumerate(places)
                 ]
                 for place, total in zip(places, sums, strict=True):
                     lanes.store(total, output, place)

@@ -59,12 +59,8 @@ class Lanes(Vectors):
 
     def load(self, buffer: Value, position: MixedIndex, stride: MixedIndex = 1) -> Value:
         emitter, type = self.emitter, self.type_for(buffer.type)
-        if stride == 1 and self.mask is None:
-            return emitter.emit(vector.Load(buffer, [emitter.value(position)], type))
         if stride == 1:
-            return emitter.emit(
-                vector.MaskedLoad(buffer, [emitter.value(position)], self.mask, emitter.constant(0, type))
-            )
+            return read_vector(emitter, buffer, [position], self.shape, self.mask)
         if isinstance(stride, int) and 1 < stride <= WIDEST_SHUFFLED_STRIDE:
             reach = emitter.add(emitter.multiply(self.count, stride), 1 - stride)
             wide = Lanes(emitter, self.width << (stride - 1).bit_length(), reach).load(buffer, position)
@@ -87,10 +83,16 @@ class Lanes(Vectors):
 
     def store(self, value: Value, buffer: Value, position: MixedIndex) -> None:
         value, indices = self.spread(value), [self.emitter.value(position)]
-        if self.mask is None:
-            self.emitter.insert(vector.Store(value, buffer, indices))
-        else:
-            self.emitter.insert(vector.MaskedStore(buffer, indices, self.mask, value))
+        self.emitter.insert(vector.TransferWrite(value, buffer, indices, in_bounds=[True], mask=self.mask))
+
+
+def read_vector(
+    emitter: Emitter, buffer: Value, start: Sequence[MixedIndex], shape: tuple[int, ...], mask: Value | None = None
+) -> Value:
+    """The lanes that `mask` leaves out are zero. The others lie within the buffer."""
+    type = ir.VectorType(shape, ir.element_of(buffer.type))
+    indices, zero = emitter.values(start), emitter.constant(0, type.element)
+    return emitter.emit(vector.TransferRead(buffer, indices, zero, type, in_bounds=[True] * len(shape), mask=mask))
 
 
 def _transposed(emitter: Emitter, rows: Sequence[Value]) -> list[Value]:
