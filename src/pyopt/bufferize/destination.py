@@ -14,6 +14,8 @@ from pyopt.ir import DestinationStyle, Value
 class DestinationModel(Model):
     """Reads every operand and writes the destinations. On buffers the op is the same, less its tensor results."""
 
+    _op_base = DestinationStyle
+
     def access(self, op: Any, index: int, context: Context) -> Access:
         if index not in op.destination_indices:
             return READ

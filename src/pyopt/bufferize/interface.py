@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterable
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, TypeAlias
 
 from pyopt.ir import TENSOR_TYPES, MemRefType, Op, Registry, UnrankedMemRefType, Use, Value
+from pyopt.ir.late import check_subclass
 from pyopt.ir.traits import Loop
 
 if TYPE_CHECKING:
@@ -63,6 +64,8 @@ READ = Access(reads=True)
 class Model:
     """Register a subclass with `@MODELS.register(SomeOp)`, or by name for an op that exists only in generic form."""
 
+    _op_base: ClassVar[type[Op]] = Op
+
     def access(self, op: Any, index: int, context: Context) -> Access:
         """Asked for each operand that is a tensor."""
         return READ
@@ -103,7 +106,15 @@ class Model:
         return ()
 
 
-MODELS: Registry[Model] = Registry("pyopt.bufferize.models")
+def _check_model(key: type[Op] | str, model: object) -> None:
+    if not isinstance(model, Model):
+        raise TypeError(f"a bufferization model must be a subclass of Model or an instance of one, not {model!r}")
+    check_subclass(type(model))
+    if isinstance(key, type) and key.name and not issubclass(key, model._op_base):
+        raise TypeError(f"{type(model).__name__} is for a {model._op_base.__name__} op, which '{key.name}' is not")
+
+
+MODELS: Registry[Model] = Registry("pyopt.bufferize.models", _check_model)
 
 
 def is_tensor(value: Value) -> bool:

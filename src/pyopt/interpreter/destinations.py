@@ -11,7 +11,7 @@ import numpy as np
 from pyopt import ir
 from pyopt.interpreter.calling import convert
 from pyopt.interpreter.codegen import Code
-from pyopt.interpreter.evaluators import emits
+from pyopt.interpreter.evaluators import check_field_names, emits
 from pyopt.interpreter.memrefs import MemRef
 from pyopt.interpreter.numbers import Integer, scalar_of, wrapped
 from pyopt.interpreter.refusals import refusal
@@ -30,11 +30,16 @@ def computes(*ops: type[ir.DestinationStyle]) -> Callable[[_F], _F]:
     Each parameter names a field of the op, and a memref comes as an array, as a tensor does. What is returned must have
     the destination's shape. It is wrapped or rounded to its type, and written to the buffer or made the result.
     """
+    register = emits(*ops)
+    for op_class in ops:
+        if not (isinstance(op_class, type) and issubclass(op_class, ir.DestinationStyle)):
+            raise TypeError(f"@computes needs the class of a DestinationStyle op, not {op_class!r}; try @evaluates")
 
     def enter(function: _F) -> _F:
+        check_field_names(function, ops, "op")
         names = list(inspect.signature(function).parameters)
 
-        @emits(*ops)
+        @register
         def emit(code: Code, op: ir.DestinationStyle) -> None:
             fields = tuple(op if name == "op" else getattr(op, name) for name in names)
             code.unpack(op.results, code.call(_run, function, op, fields, op.operands))

@@ -8,6 +8,8 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
 from pyopt import ir
+from pyopt.ir.diagnostics import did_you_mean
+from pyopt.ir.late import check_function, is_built_in
 
 if TYPE_CHECKING:
     from pyopt.interpreter.codegen import Code
@@ -16,7 +18,9 @@ _F = TypeVar("_F", bound=Callable[..., Any])
 
 Key: TypeAlias = type[ir.Op] | str
 
-EVALUATORS: ir.Registry[Callable[[Code, Any], None]] = ir.Registry("pyopt.interpreter.ops")
+EVALUATORS: ir.Registry[Callable[[Code, Any], None]] = ir.Registry(
+    "pyopt.interpreter.ops", lambda key, emit: check_function(emit, "code", "op")
+)
 """For each op, a function that writes its Python code."""
 
 BATCHED: ir.Registry[Callable[[Any], Callable[..., Sequence[Any]]]] = ir.Registry("pyopt.interpreter.ops")
@@ -38,12 +42,25 @@ def evaluates(*keys: Key) -> Callable[[_F], _F]:
     a region. The names `op`, `machine` and `operands` give those. It returns its one result as it is, and a sequence if
     the op has several or a variadic field of them. To report a fault it raises `pyopt.Error`, which needs no location.
     """
+    register = emits(*keys)
 
     def enter(function: _F) -> _F:
-        emits(*keys)(calling(function))
+        check_field_names(function, keys, "op", "machine")
+        register(calling(function))
         return function
 
     return enter
+
+
+def check_field_names(function: Callable[..., Any], keys: Sequence[Key], *others: str) -> None:
+    """Each parameter of a plugin's function must be one of `others`, or something that the ops have."""
+    op_classes = [ir.find_op_class(key) if isinstance(key, str) else key for key in keys]
+    for op_class in () if is_built_in(function) else filter(None, op_classes):
+        known = [*op_class.schema.fields, *others]
+        for name in inspect.signature(function).parameters:
+            if op_class.name and name not in known and not hasattr(op_class, name):
+                advice = did_you_mean(name, known) or f"; it may take {', '.join(known)}"
+                raise TypeError(f"{function.__name__} takes '{name}', which is no field of '{op_class.name}'{advice}")
 
 
 def batches(*keys: Key) -> Callable[[_F], _F]:

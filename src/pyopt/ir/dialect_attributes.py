@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any, ClassVar, Protocol
 
 from pyopt.ir.attribute import Attribute, Spell, Type
+from pyopt.ir.late import is_built_in, resolve
 
 
 class AttributeSyntax(Protocol):
@@ -33,6 +34,8 @@ class DialectAttribute(Attribute):
         super().__init_subclass__()
         if mnemonic:
             cls.mnemonic = mnemonic
+            if not is_built_in(cls):
+                resolve("pyopt.syntax.format_checks:check_attribute_class")(cls)
             ATTRIBUTE_SYNTAX[mnemonic] = cls
 
     @classmethod

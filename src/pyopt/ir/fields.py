@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
-from functools import cache
+from functools import cache, cached_property
 from itertools import accumulate, pairwise
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeAlias, TypeVar
 
@@ -72,22 +72,26 @@ class Run(Field):
 class TypedRun(Run, Generic[T_co]):
     """Operands or results.
 
-    `constraint` bounds their types; a type in its place is the only one allowed. `like` gives the exact type, as the
-    name of another field or as a function of the op. Either way a result's type is then inferred.
+    `constraint` bounds their types; a type in its place is the only one allowed. `like` gives the exact type, as
+    another field, its name, or a function of the op. Either way a result's type is then inferred.
     """
 
     def __init__(
         self,
         constraint: Constraint[T_co] | T_co | None = None,
         *,
-        like: str | Callable[[Any], Type | Sequence[Type]] | None = None,
+        like: str | TypedRun | Callable[[Any], Type | Sequence[Type]] | None = None,
         effects: Iterable[Effect] = (),
         hint: str | None = None,
     ) -> None:
         self.constraint = constraint
-        self.like = like
+        self._like = like
         self.effects = tuple(effects)
         self.hint = hint
+
+    @cached_property
+    def like(self) -> str | Callable[[Any], Type | Sequence[Type]] | None:
+        return self._like.name if isinstance(self._like, TypedRun) else self._like  # it had no name at first
 
     def expected_types(self, op: Op) -> Type | Sequence[Type] | None:
         """One type for all members, a type for each, or None if the rest of the op does not settle it."""

@@ -12,7 +12,7 @@ from pyopt.ir.blocks import Block, Region
 from pyopt.ir.chain import Link
 from pyopt.ir.diagnostics import Error, MisuseError
 from pyopt.ir.effects import Effect
-from pyopt.ir.late import resolve
+from pyopt.ir.late import is_built_in, resolve
 from pyopt.ir.locations import UNKNOWN, Location
 from pyopt.ir.registry import OP_CLASSES
 from pyopt.ir.schema import Schema
@@ -57,6 +57,12 @@ class Op(Link):
     _order: int | None
 
     def __init_subclass__(cls, name: str = "", traits: Iterable[Trait] = ()) -> None:
+        if "name" in vars(cls) and isinstance(cls.name, str) and not name and not is_built_in(cls):
+            raise TypeError(
+                f"{cls.__name__}: the name goes beside the base: class {cls.__name__}(Op, name={cls.name!r})"
+            )
+        if isinstance(traits, Trait):
+            raise TypeError(f"{cls.__name__}: its traits must be in a list")
         inherited = (trait for base in cls.__bases__ for trait in getattr(base, "traits", ()))
         cls.traits = dict.fromkeys([*inherited, *traits])
         cls.schema = Schema(cls)
@@ -64,6 +70,9 @@ class Op(Link):
             raise TypeError(f"{cls.__name__}: every op has '{min(clash)}', so no field can take that name")
         if name:
             cls.name = name
+            if not is_built_in(cls):
+                resolve("pyopt.ir.definitions:check_op_class")(cls)
+                resolve("pyopt.syntax.format_checks:check_format")(cls)
             OP_CLASSES[name] = cls
 
     def __init__(

@@ -78,6 +78,13 @@ def all_op_classes() -> list[type[Op]]:
     return [OP_CLASSES[name] for name in sorted(OP_CLASSES)]
 
 
+def check_op_key(key: object) -> None:
+    """For what a table or a pattern is to hold as an op's class or name."""
+    if not isinstance(key, str) and not (isinstance(key, type) and hasattr(key, "traits")):
+        advice = "; a decorator needs the op in parentheses" if callable(key) else ""
+        raise TypeError(f"expected an op's class or name, not {getattr(key, '__name__', repr(key))}{advice}")
+
+
 def per_class(function: Callable[[type[Op]], T]) -> Callable[[type[Op]], T]:
     """`functools.cache` for a function of an op class, which type checkers do not see as hashable."""
     return cache(function)  # type: ignore[return-value]
@@ -97,18 +104,25 @@ class Registry(Generic[T]):
     entries for a dialect live in the module `package.dialect`, which is imported on first need.
     """
 
-    def __init__(self, package: str) -> None:
+    def __init__(self, package: str, check: Callable[[type[Op] | str, T], None] | None = None) -> None:
+        """`check` is given each key and entry that is added, and raises a TypeError if they will not do."""
         self._package = package
+        self._check = check
         self._entries: dict[type | str, T] = {}
         self._resolved: dict[type, T | None] = {}
 
     def add(self, key: type[Op] | str, entry: T) -> None:
+        check_op_key(key)
+        if self._check:
+            self._check(key, entry)
         self._load_builtins(key if isinstance(key, str) else key.name)  # so that they cannot replace this entry
         self._entries[key] = entry
         self._resolved.clear()
 
     def register(self, *keys: type[Op] | str) -> Callable[[_F], _F]:
         """Decorates the entry for `keys`. A class is entered as an instance of itself."""
+        for key in keys:
+            check_op_key(key)
 
         def enter(entry: Any) -> Any:
             for key in keys:

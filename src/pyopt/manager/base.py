@@ -11,7 +11,8 @@ from typing import Any, ClassVar, Self, dataclass_transform, get_type_hints
 from pyopt import plugins
 from pyopt.ir import Error, Op
 from pyopt.ir.diagnostics import did_you_mean
-from pyopt.manager.options import Option, accepts, describe, from_text, option, to_text
+from pyopt.ir.late import check_subclass, is_built_in
+from pyopt.manager.options import Option, accepts, describe, from_text, is_supported, option, to_text
 
 _PASSES: dict[str, type[Pass]] = {}
 
@@ -31,6 +32,8 @@ class Pass:
         inherited = [base.options for base in cls.__bases__ if issubclass(base, Pass)]
         cls.options = {field: declared for options in (*inherited, own) for field, declared in options.items()}
         cls.name = name or cls.name or cls.__name__
+        if not is_built_in(cls):
+            check_pass(cls, is_named=bool(name))
         if name:
             _PASSES.update(dict.fromkeys([name, *aliases], cls))
 
@@ -84,6 +87,20 @@ class Pipeline(Pass):
     def run(self, op: Op) -> None:
         for step in self.passes(op):
             step.run(op)
+
+
+def check_pass(cls: type[Pass], is_named: bool) -> None:
+    check_subclass(cls)
+    base, method = (Pipeline, "passes") if issubclass(cls, Pipeline) else (Pass, "run")
+    if is_named and getattr(cls, method) is getattr(base, method):
+        raise TypeError(f"{cls.__name__} must define {method}(self, op)")
+    for field, declared in cls.options.items():
+        hint = cls.option_types().get(field)
+        if not is_supported(hint):
+            types = "bool, int, float, str, a Literal of strings, a tuple of one of those, or one `| None`"
+            raise TypeError(f"{cls.__name__}: the option '{field}' must be annotated as {types}")
+        if not accepts(hint, declared.default):
+            raise TypeError(f"{cls.__name__}: the option '{field}' takes {describe(hint)}, not {declared.default!r}")
 
 
 def all_passes() -> dict[str, type[Pass]]:

@@ -25,6 +25,13 @@ def option(*, default: Any, help: str, name: str = "") -> Any:
     return Option(default, help, name)
 
 
+def is_supported(hint: Any) -> bool:
+    hint = _without_none(hint)
+    if get_origin(hint) is Literal:
+        return all(isinstance(choice, str) for choice in get_args(hint))
+    return is_supported(get_args(hint)[0]) if get_origin(hint) is tuple else hint in (bool, int, float, str)
+
+
 def describe(hint: Any) -> str:
     """What a value looks like, for help and errors."""
     hint = _without_none(hint)

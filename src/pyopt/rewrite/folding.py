@@ -20,6 +20,7 @@ from pyopt.ir import (
     Type,
     Value,
 )
+from pyopt.ir.late import check_function
 from pyopt.ir.traits import ConstantLike
 
 Scalar: TypeAlias = IntegerAttr | FloatAttr
@@ -28,10 +29,14 @@ Constants: TypeAlias = Sequence[Attribute | None]
 Folded: TypeAlias = Value | Attribute | Sequence[Value | Attribute] | None
 """An existing value or a constant for each result, or None if the op does not fold."""
 
-FOLDERS: Registry[Callable[[Any, Constants], Folded]] = Registry("pyopt.transforms.canonical")
+FOLDERS: Registry[Callable[[Any, Constants], Folded]] = Registry(
+    "pyopt.transforms.canonical", lambda key, folder: check_function(folder, "op", "constants")
+)
 """`folder(op, constants)` edits nothing. It takes constants from its second argument, which may only be a guess."""
 
-MATERIALIZERS: Registry[Callable[[Attribute, Type], Op | None]] = Registry("pyopt.transforms.canonical")
+MATERIALIZERS: Registry[Callable[[Attribute, Type], Op | None]] = Registry(
+    "pyopt.transforms.canonical", lambda key, materializer: check_function(materializer, "attribute", "type")
+)
 """For ops that fold to something other than `arith.constant`: the constant op for an attribute and a type."""
 
 _ARITH_CONSTANTS = (IntegerAttr, FloatAttr, ElementsAttr)

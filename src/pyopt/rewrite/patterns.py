@@ -6,6 +6,8 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple, TypeVar
 
 from pyopt.ir import Op
+from pyopt.ir.late import check_function
+from pyopt.ir.registry import check_op_key
 
 _F = TypeVar("_F", bound=Callable[..., Any])
 
@@ -39,8 +41,11 @@ class Patterns:
 
     def on(self, *roots: type[Op] | str, benefit: int = 1) -> Callable[[_F], _F]:
         """Decorates a function `(op, rewriter) -> bool`, whose name becomes the pattern's."""
+        for root in roots:
+            check_op_key(root)
 
         def define(rewrite: _F) -> _F:
+            check_function(rewrite, "op", "rewriter")
             self.add(Pattern(rewrite.__name__.lstrip("_"), roots, rewrite, benefit))
             return rewrite
 

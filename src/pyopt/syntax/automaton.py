@@ -7,6 +7,7 @@ from functools import cache
 from operator import itemgetter
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
+from pyopt.ir.diagnostics import did_you_mean
 from pyopt.syntax.grammars import assemble
 from pyopt.syntax.tables import RuleData, StateData, load_table
 
@@ -96,6 +97,8 @@ class State:
 def _starts(symbol: str) -> Collection[str | int]:
     if symbol.startswith('"'):
         return [symbol[1:-1]]
+    if symbol != "$END" and symbol not in TERMINALS:
+        raise ValueError(f"there is no terminal {symbol}{did_you_mean(symbol, TERMINALS)}")
     return () if symbol == "$END" else TERMINALS[symbol].starts
 
 

@@ -153,7 +153,7 @@ class FunctionalTypeDirective(Directive):
     rule = "function_type"
 
     def __init__(self, inputs: TypesDirective, results: TypesDirective) -> None:
-        self._inputs, self._results = inputs, results
+        self._inputs, self._results = self.parts = inputs, results
 
     def parse(self, draft: Draft, *children: Any) -> None:
         draft.types[self._inputs.name], draft.types[self._results.name] = children[0].inputs, children[0].results
@@ -169,6 +169,7 @@ class ArrowTypesDirective(Directive):
 
     def __init__(self, results: TypesDirective) -> None:
         self._results = results
+        self.parts = (results,)
 
     def parse(self, draft: Draft, *children: Any) -> None:
         draft.types[self._results.name] = children[0]

@@ -8,13 +8,15 @@ from functools import cached_property
 from typing import Any, NamedTuple, TypeAlias
 
 from pyopt.ir import MixedIndices, Op
-from pyopt.ir.fields import OperandRun, PropertyField, RegionRun, Run
+from pyopt.ir.diagnostics import did_you_mean
+from pyopt.ir.fields import OperandRun, PropertyField, RegionRun, Run, TypedRun
 from pyopt.ir.registry import per_class
 from pyopt.syntax import directives
 from pyopt.syntax.automaton import Action, Automaton
 from pyopt.syntax.directives import Directive
 
 _TOKEN = re.compile(r"`[^`]*`|\$\w+|[\w-]+|\S")
+_WORDS = ["attr-dict", "attr-dict-with-keyword", "arrow-type", "functional-type", "oilist"]
 
 
 class _Group(NamedTuple):
@@ -37,7 +39,9 @@ _Piece: TypeAlias = str | Callable[[Any, Op], str]
 
 class Format:
     def __init__(self, op_class: type[Op]) -> None:
-        self._elements = _FormatReader(op_class).read()
+        reader = _FormatReader(op_class)
+        self._elements = reader.read()
+        self.directives, self.literals = reader.directives, reader.literals
 
     @cached_property
     def automaton(self) -> Automaton:
@@ -60,7 +64,8 @@ class _FormatReader:
     def __init__(self, op_class: type[Op]) -> None:
         self._op_class = op_class
         self._tokens = ["", *reversed(_TOKEN.findall(op_class.format or ""))]
-        self._directives: list[Directive] = []
+        self.directives: list[Directive] = []
+        self.literals: list[str] = []
         self._anchors: list[Directive] = []
 
     def read(self) -> list[_Element]:
@@ -68,8 +73,8 @@ class _FormatReader:
         self._expect("")
         schema = self._op_class.schema
         hidden = schema.properties.keys() - {field.key for field in schema.declared_properties}
-        covered = hidden.union(*(directive.covers for directive in self._directives))
-        for directive in self._directives:
+        covered = hidden.union(*(directive.covers for directive in self.directives))
+        for directive in self.directives:
             if isinstance(directive, directives.AttributesDirective):
                 directive.elided = covered
         return elements
@@ -78,15 +83,18 @@ class _FormatReader:
         elements: list[_Element] = []
         while self._tokens[-1] not in ("", ")", "|"):
             token = self._tokens.pop()
+            if token == "`":
+                raise self._fault("a ` is never closed")
             if token.startswith("`"):
                 elements.append(token[1:-1])
+                self.literals.append(token[1:-1])
             elif token == "(":
                 elements.append(self._group())
             elif token == "oilist":
                 elements.append(self._any_order())
             else:
                 elements.append(directive := self._directive(token))
-                self._directives.append(directive)
+                self.directives.append(directive)
                 self._anchors += [directive] * self._accept("^")
         return elements
 
@@ -109,7 +117,10 @@ class _FormatReader:
         clauses: list[_Group] = []
         while not clauses or self._accept("|"):
             clause = self._sequence()
-            clauses.append(_Group(clause, [], next(e for e in clause if isinstance(e, Directive))))
+            anchor = next((element for element in clause if isinstance(element, Directive)), None)
+            if anchor is None:
+                raise self._fault("each clause of an oilist needs a field")
+            clauses.append(_Group(clause, [], anchor))
         self._expect(")")
         return _AnyOrder(clauses)
 
@@ -124,8 +135,10 @@ class _FormatReader:
             case "functional-type", [inputs, results]:
                 return directives.FunctionalTypeDirective(self._types(inputs), self._types(results))
             case "bare", [name]:
-                return directives.RegionDirective(self._member(name), entry_arguments=False)
+                return directives.RegionDirective(self._member(name, RegionRun, "a region"), entry_arguments=False)
         member = self._member(token)
+        if member in self._op_class.schema.results:
+            raise self._fault(f"{token} is a result, which is named before the op; its type is type({token})")
         for kind, directive in _FIELD_DIRECTIVES:
             if isinstance(member, kind):
                 return directive(member)
@@ -141,14 +154,17 @@ class _FormatReader:
         return arguments
 
     def _types(self, token: str) -> directives.TypesDirective:
-        return directives.TypesDirective(
-            token.lstrip("$"), None if token in ("operands", "results") else self._member(token)
-        )
+        field = None if token in ("operands", "results") else self._member(token, TypedRun, "an operand or a result")
+        return directives.TypesDirective(token.lstrip("$"), field)
 
-    def _member(self, token: str) -> Any:
+    def _member(self, token: str, kind: type = object, noun: str = "") -> Any:
         if not token.startswith("$") or not hasattr(self._op_class, token[1:]):
-            raise self._fault(f"{token} names nothing; write $name for a field, and `word` for a literal")
-        return getattr(self._op_class, token[1:])
+            advice = did_you_mean(token, [f"${name}" for name in self._op_class.schema.fields] + _WORDS)
+            raise self._fault(f"{token} names nothing{advice or '; write $name for a field, and `word` for a literal'}")
+        member = getattr(self._op_class, token[1:])
+        if not isinstance(member, kind):
+            raise self._fault(f"{token} is not {noun}")
+        return member
 
     def _accept(self, token: str) -> bool:
         return self._tokens[-1] == token and self._tokens.pop() is not None

@@ -8,7 +8,7 @@ from functools import cache
 from pyopt import plugins
 from pyopt.ir import Attribute, NoneType, OpaqueAttr, OpaqueType
 from pyopt.ir.diagnostics import did_you_mean
-from pyopt.ir.dialect_attributes import ATTRIBUTE_SYNTAX
+from pyopt.ir.dialect_attributes import ATTRIBUTE_SYNTAX, AttributeSyntax
 from pyopt.ir.registry import dialect_of, load_dialect
 from pyopt.syntax import tokens
 from pyopt.syntax.automaton import Automaton, terminal
@@ -49,7 +49,10 @@ def _read_dialect_attribute(reader: Reader) -> Attribute:
 @cache
 def attribute_automaton(mnemonic: str) -> Automaton:
     """The parser for what follows the name of a dialect's type or attribute."""
-    syntax = ATTRIBUTE_SYNTAX[mnemonic]
+    return syntax_automaton(ATTRIBUTE_SYNTAX[mnemonic])
+
+
+def syntax_automaton(syntax: AttributeSyntax) -> Automaton:
     keep, rule = "!" * syntax.rule.startswith("!"), syntax.rule.removeprefix("!")
     return Automaton(f"{keep}start: {rule}", {"start": lambda reader, *children: syntax.parse(*children)})
 

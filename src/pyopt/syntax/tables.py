@@ -71,8 +71,11 @@ def _analyse(grammar: str) -> TableData:
     from lark.load_grammar import load_grammar
     from lark.parsers.lalr_analysis import LALR_Analyzer, Shift
 
-    loaded, _ = load_grammar(grammar, "<pyopt>", [], False)  # type: ignore[no-untyped-call]
-    terminals, rules, _ = loaded.compile(["start"], set())
+    try:
+        loaded, _ = load_grammar(grammar, "<pyopt>", [], False)  # type: ignore[no-untyped-call]
+        terminals, rules, _ = loaded.compile(["start"], set())
+    except GrammarError as fault:
+        raise ValueError(f"this grammar is malformed:\n{grammar}\n{fault}") from None
     analysis: Any = LALR_Analyzer(ParserConf(rules, {}, ["start"]), strict=True)  # strict: a conflict is an error
     try:
         analysis.compute_lalr()
