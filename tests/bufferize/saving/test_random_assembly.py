@@ -79,8 +79,13 @@ class Program:
     def pad(self):
         x, low = self.pick(), self.random.randrange(3)
         width, border = self.widths[x] + 2, "{ ^bb0(%i: index, %j: index): tensor.yield %c : i32 }"
-        amounts = f"low[0, {low}] high[0, {2 - low}]"
-        self.define(width, f"tensor.pad {x} {amounts} {border} : {self.types(x)} to {self.type(width)}")
+        above = self.random.randrange(2) * (self.rows == "?")
+        amounts, type = f"low[{above}, {low}] high[0, {2 - low}]", self.type(width)
+        padded = self.define(
+            width, f"tensor.pad {x} {amounts} {border} : {self.types(x)} to {type}", is_visible=not above
+        )
+        if above:
+            self.define(width, f"tensor.extract_slice {padded}[0, 0] [%n, {width}] [1, 1] : {type} to {type}")
 
     def update(self):
         whole = self.pick()

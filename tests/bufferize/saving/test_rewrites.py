@@ -454,3 +454,36 @@ def test_a_slice_that_is_updated_from_itself_alone_is_updated_in_place(row, cost
         types="i32",
     )
     assert cost(text, numbers(5, 4), B, 1, writes=[0])[:2] == costs
+
+
+@pytest.mark.parametrize("rows", [0, 3])
+def test_a_dynamic_dimension_is_padded_in_place(rows):
+    piece, padded = "tensor<?x4xi32>", "tensor<?x5xi32>"
+    border = "{ ^bb0(%i: index, %j: index): tensor.yield %c : i32 }"
+    text = function(
+        f"%e = tensor.empty(%n) : {piece} %c = arith.constant 7 : i32",
+        f"%p = linalg.mul ins(%a, %a : {piece}, {piece}) outs(%e : {piece}) -> {piece}",
+        f"%q = tensor.pad %p low[2, 1] high[1, 0] {border} : {piece} to {padded}",
+        f"%r = tensor.pad %q low[0, 0] high[2, 0] {border} : {padded} to {padded}",
+        arguments=f"%a: {piece}, %n: index",
+        types=padded,
+    )
+    assert cost(text, numbers(rows, 4), rows)[:2] == (1, 0)
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "copies"),
+    [((2, 3, 4), (2, 1, 4), 0), ((2, 1, 3), (2, 1, 5), 0), ((2, 3, 4), (2, 3, 2), 2), ((2, 1, 4), (2, 4, 1), 2)],
+)
+def test_pieces_that_are_collapsed_alike_are_computed_in_place(first, second, copies):
+    lines, arguments, flat = [], [], []
+    for name, (rows, heads, size) in {"a": first, "b": second}.items():
+        type = f"tensor<{rows}x{heads}x{size}xi32>"
+        arguments.append(f"%{name}: {type}")
+        flat.append(f"tensor<{rows}x{heads * size}xi32>")
+        lines.append(new(f"{name}2", "mul", f"%{name}", f"%{name}", type=type))
+        lines.append(f"%{name}3 = tensor.collapse_shape %{name}2 [[0], [1, 2]] : {type} into {flat[-1]}")
+    wide = f"tensor<2x{first[1] * first[2] + second[1] * second[2]}xi32>"
+    concat = f"%r = tensor.concat dim(1) %a3, %b3 : ({', '.join(flat)}) -> {wide}"
+    text = function(*lines, concat, arguments=", ".join(arguments), types=wide)
+    assert cost(text, numbers(*first), numbers(*second)).copies == copies

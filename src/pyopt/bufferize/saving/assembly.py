@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from pyopt import ir
 from pyopt.bufferize.interface import tensors, value_at
+from pyopt.bufferize.saving.concats import join_before_collapsing
 from pyopt.bufferize.saving.reuse import can_overwrite, overwrite, replace_destination
 from pyopt.bufferize.saving.uses import (
     Role,
@@ -17,7 +18,7 @@ from pyopt.bufferize.saving.uses import (
     is_static,
     is_unit_reshape,
 )
-from pyopt.dialects import linalg, tensor
+from pyopt.dialects import arith, linalg, tensor
 from pyopt.ir import Builder, MixedIndex, Op, Use, Value
 
 _UPDATES = (linalg.Structured, tensor.Insert)
@@ -25,6 +26,8 @@ _UPDATES = (linalg.Structured, tensor.Insert)
 
 def assemble_in_place(root: Op) -> int:
     """Returns how many pieces no longer need a copy."""
+    for concat in root.walk(tensor.Concat):
+        join_before_collapsing(concat)
     count = 0
     for uses in analyse_functions(root):
         assembler = _Assembler(uses)
@@ -132,8 +135,8 @@ class _Assembler:
     def _assemble(self, op: tensor.Pad | tensor.Concat, pieces: Sequence[_Piece], border: Value | None) -> None:
         """Each piece is taken out of the whole, computed and put back before the next one starts."""
         assert pieces[0].start is not None
-        builder, type = Builder(op.block, pieces[0].start[0], op.location), op.result.type
-        whole = empty = builder.emit(tensor.Empty([size for size in pieces[0].sizes if isinstance(size, Value)], type))
+        builder = Builder(op.block, pieces[0].start[0], op.location)
+        whole = empty = builder.emit(tensor.Empty(_dynamic_sizes(op, pieces[0], builder), op.result.type))
         whole.name = op.result.name
         if border is not None:
             whole = builder.emit(linalg.Fill([border], [whole]))
@@ -203,6 +206,18 @@ class _Assembler:
                 user.set_operand(index, Builder.before(user).emit(tensor.Empty(dynamic_sizes, piece.type)))
 
 
+def _dynamic_sizes(op: tensor.Pad | tensor.Concat, piece: _Piece, builder: Builder) -> list[Value]:
+    """Those of the whole."""
+    sizes = []
+    for dim, size in enumerate(piece.sizes):
+        if isinstance(size, Value):
+            added = ir.static_sum(ir.static_part([op.low[dim], op.high[dim]])) if isinstance(op, tensor.Pad) else 0
+            sizes.append(
+                builder.emit(arith.AddI(size, builder.emit(arith.Constant.of(added, ir.INDEX)))) if added else size
+            )
+    return sizes
+
+
 def _is_expanded_piece(op: Op | None) -> bool:
     """Whether it adds dimensions of size 1 only to fit a larger tensor, which a slice of lower rank does as well."""
     if not (isinstance(op, tensor.ExpandShape) and is_unit_reshape(op) and is_static(op.result)):
@@ -231,17 +246,14 @@ def _with_sizes(shape: ir.Shape, sizes: Sequence[MixedIndex]) -> tuple[MixedInde
 
 
 def has_fixed_places(op: tensor.Pad | tensor.Concat) -> bool:
-    """Whether no piece is known to be empty, and only dimensions along which nothing is added are dynamic."""
+    """Whether each piece has static offsets, is dynamic where the whole is, and is not known to be empty."""
+    dynamic = op.result.type.dynamic_dims
     if isinstance(op, tensor.Pad):
         pieces, amounts = [op.source], ir.static_part([*op.low, *op.high])
-        if not all(amount is not None and amount >= 0 for amount in amounts):
-            return False
-        grown = [dim for dim, both in enumerate(zip(op.low, op.high, strict=True)) if both != (0, 0)]
+        is_fixed = all(amount is not None and amount >= 0 for amount in amounts)
     else:
-        pieces, grown = list(op.inputs), [op.dim]
-    dynamic = op.result.type.dynamic_dims
-    fit = all(piece.type.dynamic_dims == dynamic and 0 not in piece.type.shape for piece in pieces)
-    return fit and not any(dim in dynamic for dim in grown)
+        pieces, is_fixed = list(op.inputs), op.dim not in dynamic
+    return is_fixed and all(piece.type.dynamic_dims == dynamic and 0 not in piece.type.shape for piece in pieces)
 
 
 def uniform_border(op: tensor.Pad) -> Value | None:

@@ -1,12 +1,12 @@
-"""Has a concat build on an earlier one with the same pieces. A piece can be computed in only one place."""
+"""Rewrites concats so that more of their pieces can be computed in place."""
 
 from __future__ import annotations
 
 from typing import NamedTuple
 
-from pyopt.bufferize.saving.uses import Uses, analyse_functions
-from pyopt.dialects import tensor
-from pyopt.ir import Block, Op, Value
+from pyopt.bufferize.saving.uses import Uses, analyse_functions, is_static
+from pyopt.dialects import linalg, tensor
+from pyopt.ir import Block, Builder, Op, Value
 
 
 class _Joined(NamedTuple):
@@ -15,7 +15,7 @@ class _Joined(NamedTuple):
 
 
 def nest_concats(root: Op) -> int:
-    """Returns how many concats now take an earlier one."""
+    """A piece can lie in only one place. Returns how many concats now take an earlier one with the same pieces."""
     return sum(map(_nest, analyse_functions(root)))
 
 
@@ -48,3 +48,23 @@ def _may_live_longer(op: tensor.Concat, pieces: tuple[Value, ...], uses: Uses) -
     """Whether the result is only read, and would stay alive in place of its pieces."""
     contents = uses.contents(op.result)
     return not contents.writes and not contents.escapes and any(uses.contents(piece).is_temporary for piece in pieces)
+
+
+def join_before_collapsing(op: tensor.Concat) -> None:
+    """If all pieces are computed and then collapsed alike, as attention heads are, collapse the whole instead."""
+    views = [view for piece in op.inputs if isinstance(view := piece.op, tensor.CollapseShape) and len(piece.uses) == 1]
+    if len(views) < len(op.inputs) or not all(map(is_static, [op.result, *(view.source for view in views)])):
+        return
+    groups, sources = views[0].reassociation, [view.source for view in views]
+    if not all(view.reassociation == groups and isinstance(view.source.op, linalg.Structured) for view in views):
+        return
+    shapes = [source.type.static_shape for source in sources]
+    dim = next((dim for dim in groups[op.dim] if any(shape[dim] != 1 for shape in shapes)), groups[op.dim][0])
+    size = sum(shape[dim] for shape in shapes)
+    joined = {(*shape[:dim], size, *shape[dim + 1 :]) for shape in shapes}
+    if len(joined) == 1:
+        builder = Builder.before(op)
+        whole = builder.emit(tensor.Concat(dim, sources, sources[0].type.replace(shape=joined.pop())))
+        op.replace_with([builder.emit(tensor.CollapseShape(whole, groups, op.result.type))])
+        for view in views:
+            view.erase()
