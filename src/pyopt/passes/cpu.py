@@ -51,11 +51,12 @@ class LinalgTileAndFuse(Reordering, name="linalg-tile-and-fuse"):
     """Run consecutive structured ops on memrefs in one parallel loop over their rows, with temporaries on the stack."""
 
     tile_bytes: int = option(default=128 << 10, help="About how much memory one iteration touches.")
+    products: bool = option(default=False, help="Fuse matrix products and convolutions too. Each tile packs anew.")
 
     def run(self, op: Op) -> None:
         from pyopt.lowering.cpu.fusion import tile_and_fuse
 
-        tile_and_fuse(op, self.tile_bytes, assume_disjoint=self.assume_disjoint)
+        tile_and_fuse(op, self.tile_bytes, products=self.products, assume_disjoint=self.assume_disjoint)
 
 
 class LinalgTileContractions(_Targeted, name="linalg-tile-contractions"):

@@ -118,3 +118,23 @@ def test_native_code_agrees_on_small_and_large_dynamic_sizes(shape):
     compiled = pyopt.compile(pyopt.parse(text), threads=3)
     for (x,) in calls:
         np.testing.assert_allclose(compiled(x), pyopt.run(pyopt.parse(text), x), rtol=1e-5)
+
+
+LAYER = """func.func @main(%x: tensor<26x9xf32>, %w: tensor<9x17xf32>, %y: tensor<26x17xf32>) -> tensor<26x17xf32> {
+  %zero = arith.constant 0.0 : f32
+  %squares = linalg.mul ins(%x, %x : tensor<26x9xf32>, tensor<26x9xf32>) outs(%x : tensor<26x9xf32>) -> tensor<26x9xf32>
+  %empty = tensor.empty() : tensor<26x17xf32>
+  %zeros = linalg.fill ins(%zero : f32) outs(%empty : tensor<26x17xf32>) -> tensor<26x17xf32>
+  %product = linalg.matmul ins(%squares, %w : tensor<26x9xf32>, tensor<9x17xf32>) outs(%zeros : tensor<26x17xf32>) -> tensor<26x17xf32>
+  %z = linalg.max ins(%product, %y : tensor<26x17xf32>, tensor<26x17xf32>) outs(%empty : tensor<26x17xf32>) -> tensor<26x17xf32>
+  return %z : tensor<26x17xf32>
+}"""
+
+
+def test_a_product_fuses_with_its_producers_and_its_consumer():
+    case = LAYER, [numbers(shape) for shape in ((26, 9), (9, 17), (26, 17))]
+    pipeline = "bufferize-pipeline,linalg-tile-and-fuse{tile-bytes=1500 products assume-disjoint}"
+    (loop,) = alike(case, pipeline, gone=()).walk(scf.Parallel)
+    assert [count(loop, name) for name in ("linalg.fill", "linalg.matmul", "linalg.yield")] == [1, 1, 4]
+    pytest.importorskip("llvmlite")
+    assert_native_agrees(case, f"{pipeline},cpu-pipeline", threads=2)

@@ -6,7 +6,8 @@ be the same stretch of memory. Where a row is larger than a tile, and the same h
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 
 from pyopt import ir
 from pyopt.dialects import linalg, memref
@@ -25,20 +26,20 @@ from pyopt.rewrite.pool import ConstantPool
 _LONGEST_GROUP = 64
 
 
-def tile_and_fuse(root: Op, tile_bytes: int, *, assume_disjoint: bool) -> None:
-    pool = ConstantPool(root)
+def tile_and_fuse(root: Op, tile_bytes: int, *, products: bool, assume_disjoint: bool) -> None:
+    pool, suits = ConstantPool(root), partial(_suits_tiles, products, assume_disjoint)
     blocks = [block for op in root.walk() for region in op.regions for block in region]
-    for group in [group for block in blocks for group in _groups(block, assume_disjoint)]:
+    for group in [group for block in blocks for group in _groups(block, suits)]:
         group.tile(tile_bytes, pool)
 
 
-def _groups(block: Block, assume_disjoint: bool) -> Iterator[_Group]:
+def _groups(block: Block, suits: Callable[[linalg.Structured], bool]) -> Iterator[_Group]:
     group = _Group()
     for op in block:
         if isinstance(op, memref.Dealloc):
             group.frees += [op] * bool(group.members)
         elif not isinstance(op, memref.AllocLike) and (op.regions or not ir.has_no_effects(op)):
-            member = rows_of(op, 1) if isinstance(op, linalg.Structured) and _suits_tiles(op, assume_disjoint) else None
+            member = rows_of(op, 1) if isinstance(op, linalg.Structured) and suits(op) else None
             if group.members and (member is None or not group.admits(member)):
                 yield group
                 group = _Group()
@@ -48,8 +49,8 @@ def _groups(block: Block, assume_disjoint: bool) -> Iterator[_Group]:
         yield group
 
 
-def _suits_tiles(op: linalg.Structured, assume_disjoint: bool) -> bool:
-    if not is_free(op, assume_disjoint) or is_matrix_product(op) or subscripts_of(op) is None:
+def _suits_tiles(products: bool, assume_disjoint: bool, op: linalg.Structured) -> bool:
+    if not is_free(op, assume_disjoint) or (not products and is_matrix_product(op)) or subscripts_of(op) is None:
         return False
     # Should a dynamic loop turn out empty, a window over it would have no valid subview.
     windows = [result for map in op.indexing_maps for result in map.results if not isinstance(result, ir.AffineDim)]
