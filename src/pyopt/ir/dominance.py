@@ -59,7 +59,8 @@ def _immediate_dominators(order: list[Block]) -> dict[Block, Block]:
     while changed:
         changed = False
         for block in order[1:]:
-            common, *others = (source for source in block.predecessors if source in parents)
+            sources = (source for source in block.predecessors if source in parents)
+            common, *others = sorted(sources, key=rank.__getitem__, reverse=True)  # so the tree is climbed once
             for other in others:
                 while common is not other:
                     common, other = (parents[common], other) if rank[common] > rank[other] else (common, parents[other])

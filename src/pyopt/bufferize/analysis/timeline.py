@@ -162,8 +162,9 @@ class Timeline:
                 if ExclusiveRegions in owner.traits:
                     windows.append((first, start[owner]))
                     first = start[region.entry]
-            if branches and defined < start[block] and block in branches.cycle_end:
-                return [*windows, (first, end[branches.cycle_end[block]])]
+            again = branches and branches.last_source(block, self._block_in(region, definition))
+            if again and defined < start[block]:
+                return [*windows, (first, end[again])]
         return [*windows, (first, end[read])]
 
     def _side_windows(self, definition: Value, reader: Block, branches: Branches) -> list[Window]:
