@@ -95,3 +95,10 @@ def test_the_flag_prints_remarks(capsys):
     remarks = capsys.readouterr().err
     assert "insert_conflict.mlir:5:10: remark: %t is copied to a new buffer (16 bytes)" in remarks
     assert "%old = tensor.extract %t[%c1]" in remarks
+
+
+def test_the_analysis_alone_explains_its_decisions():
+    text = (EXAMPLES / "insert_conflict.mlir").read_text()
+    module, [only] = explained(text, "test-analysis-only")
+    assert only.diagnostic.message == explained(text)[1][0].diagnostic.message
+    assert count(module, "bufferization.alloc_tensor") == count(module, "memref.alloc") == 0

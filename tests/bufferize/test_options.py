@@ -212,3 +212,12 @@ def test_an_operand_that_the_callee_does_not_read_is_not_copied_to_fit_its_layou
     module = bufferized(text, "function-boundary-type-conversion=identity-layout-map")
     assert count(module, "memref.copy") == 0
     assert_same_results(text, module)
+
+
+def test_with_function_boundaries_the_analysis_marks_only_functions():
+    text = """
+    func.func private @same(%t: tensor<1xi8>) -> tensor<1xi8> { return %t : tensor<1xi8> }
+    %empty = tensor.empty() : tensor<1xi8>
+    %r = func.call @same(%empty) : (tensor<1xi8>) -> tensor<1xi8>"""
+    marked = [op.name for op in bufferized(text, "test-analysis-only").walk() if op.attributes]
+    assert marked == ["func.return"]

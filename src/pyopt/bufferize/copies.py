@@ -63,6 +63,15 @@ def _flattened(builder: Builder, unranked: Value) -> tuple[Value, Value]:
 
 def insert_copies(analysis: Analysis) -> dict[Op, Value]:
     """Returns each new op, with the tensor that it stands in for."""
+    made = {}
+    for copy in plan_copies(analysis):
+        original = copy.use[0].results[0] if copy.of_view else value_at(copy.use)
+        made[copy.insert()] = original
+    return made
+
+
+def plan_copies(analysis: Analysis) -> list[_Copy]:
+    """Records an explanation for each, and leaves the IR as it is."""
     context, plan = analysis.context, []
     for op in analysis.facts.tensor_ops if analysis.obstacles else ():
         for use in ((op, index) for index in range(len(op.operands))):
@@ -71,11 +80,7 @@ def insert_copies(analysis: Analysis) -> dict[Op, Value]:
     for op in analysis.facts.tensor_ops if not analysis.copy_before_write else ():
         if op.regions and (model := context.model(op)):
             plan += [_plan_yield(use) for use in model.copied_yields(op, analysis)]
-    made = {}
-    for copy in plan:
-        original = copy.use[0].results[0] if copy.of_view else value_at(copy.use)
-        made[copy.insert()] = original
-    return made
+    return plan
 
 
 def _plan_operand(analysis: Analysis, use: Use) -> _Copy:

@@ -70,6 +70,10 @@ def explain_copies() -> Iterator[list[Explanation]]:
             outer += found
 
 
+def is_explaining() -> bool:
+    return _collected.get() is not None
+
+
 def record(explain: Callable[[], Explanation]) -> None:
     """`explain` is called only if someone is listening."""
     if (found := _collected.get()) is not None:

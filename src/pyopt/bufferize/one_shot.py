@@ -10,8 +10,8 @@ from pyopt.bufferize.analysis.calls import callees_first, summarize, unknown_sum
 from pyopt.bufferize.analysis.decisions import Analysis
 from pyopt.bufferize.buffer_types import BufferTypes
 from pyopt.bufferize.context import Context
-from pyopt.bufferize.copies import insert_copies
-from pyopt.bufferize.explanations import name_of
+from pyopt.bufferize.copies import insert_copies, plan_copies
+from pyopt.bufferize.explanations import is_explaining, name_of
 from pyopt.bufferize.interface import value_at
 from pyopt.bufferize.obstacles import describe
 from pyopt.bufferize.options import Options
@@ -31,6 +31,8 @@ def one_shot_bufferize(root: Op, options: Options) -> Counter[str]:
     operands = sum(len(analysis.facts.accesses) for analysis in analyses)
     if options.test_analysis_only:
         _annotate(analyses, context)
+        for analysis in analyses if is_explaining() else ():
+            plan_copies(analysis)
     else:
         rewriter = BufferRewriter(BufferTypes(context))
         units = [analysis.root for analysis in analyses]
@@ -122,7 +124,10 @@ def _analyse(root: Op, context: Context) -> Analysis:
 
 def _annotate(analyses: list[Analysis], context: Context) -> None:
     counts: Counter[str] = Counter()
+    in_functions = context.options.bufferize_function_boundaries  # then MLIR marks nothing else
     for analysis in analyses:
+        if in_functions and analysis.root is context.root:
+            continue
         marks.annotate_decisions(analysis)
         if isinstance(analysis.root, func.Func) and analysis.root in context.summaries:
             marks.annotate_summary(analysis.root, context.summaries[analysis.root])
