@@ -144,6 +144,17 @@ def test_a_mistake_is_reported_at_its_definition(load, right, wrong, definition,
     assert text.splitlines()[caught.value.location.line - 1].startswith(definition)
 
 
+def test_a_mistake_in_an_installed_plugin_is_reported_in_its_file(tmp_path):
+    (tmp_path / "demo_plugin.py").write_text("from pyopt import ir\nclass A(ir.DestinationStyle, name='demo.a'): ...")
+    (info := tmp_path / "demo-1.dist-info").mkdir()
+    (info / "METADATA").write_text("Name: demo\nVersion: 1\n")
+    (info / "entry_points.txt").write_text("[pyopt.plugins]\ndemo = demo_plugin\n")
+    command = [sys.executable, "-c", "from pyopt.cli.opt import main; main()"]
+    done = subprocess.run(command, input="demo.a", capture_output=True, text=True, cwd=tmp_path)
+    assert done.returncode == 1
+    assert "demo_plugin.py:2:1: error: the plugin 'demo' failed to load" in done.stderr
+
+
 def test_a_field_may_be_like_another_that_is_given_itself():
     class Same(ir.Op):
         source = ir.Operand()

@@ -6,7 +6,7 @@ import os
 import sys
 from functools import cache
 
-from pyopt.ir import UNKNOWN, Error, FileLoc
+from pyopt.ir import UNKNOWN, Error, FileLoc, Location
 
 __all__ = ["load_file", "load_installed"]
 
@@ -26,7 +26,8 @@ def load_installed() -> None:
         try:
             entry.load()
         except Exception as failure:
-            raise Error(f"the plugin '{entry.name}' failed to load: {_summary(failure)}") from failure
+            place = _failing_place(failure, entry.module.partition(".")[0])
+            raise Error(f"the plugin '{entry.name}' failed to load: {_summary(failure)}", place) from failure
 
 
 def load_file(path: str | os.PathLike[str]) -> None:
@@ -46,10 +47,7 @@ def load_file(path: str | os.PathLike[str]) -> None:
         loader.exec_module(module)
     except Exception as failure:
         del sys.modules[name]
-        line = _failing_line(failure, path)
-        raise Error(
-            f"the plugin failed to load: {_summary(failure)}", FileLoc(path, line, 1) if line else UNKNOWN
-        ) from failure
+        raise Error(f"the plugin failed to load: {_summary(failure)}", _failing_place(failure, name)) from failure
     _FILES.append(path)
 
 
@@ -58,11 +56,16 @@ def loaded_files() -> list[str]:
     return list(_FILES)
 
 
-def _failing_line(failure: Exception, path: str) -> int | None:
-    from traceback import extract_tb
+def _failing_place(failure: Exception, package: str) -> Location:
+    """The last line of the plugin's own that ran, or else that of its syntax error."""
+    from traceback import walk_tb
 
-    lines = [frame.lineno for frame in extract_tb(failure.__traceback__) if frame.filename == path]
-    return lines[-1] if lines else getattr(failure, "lineno", None)
+    for frame, line in reversed(list(walk_tb(failure.__traceback__))):
+        if frame.f_globals.get("__name__", "").partition(".")[0] == package:
+            return FileLoc(frame.f_code.co_filename, line, 1)
+    if isinstance(failure, SyntaxError) and failure.filename and failure.lineno:
+        return FileLoc(failure.filename, failure.lineno, 1)
+    return UNKNOWN
 
 
 def _summary(failure: Exception) -> str:

@@ -13,7 +13,7 @@ from pyopt.dialects.builtin import UnrealizedConversionCast
 from pyopt.ir import Block, Builder, Error, Op, Type, Value
 from pyopt.ir.effects import has_no_effects
 from pyopt.rewrite.legality import ConversionTarget, TypeConverter
-from pyopt.rewrite.patterns import Pattern, Patterns
+from pyopt.rewrite.patterns import Pattern, Patterns, check_patterns, unreported
 from pyopt.rewrite.rewriter import Listener, Rewriter
 
 _O = TypeVar("_O", bound=Op)
@@ -145,6 +145,7 @@ def convert(
 
     If `full`, so is any op that the target does not call legal. After an error the IR is not fit for use.
     """
+    check_patterns(patterns)
     ops = list(root.walk())[1:]
     if ops:
         driver = _Driver(ops, target, patterns, full)
@@ -189,6 +190,8 @@ class _Driver(Listener):
                     if new not in self._waiting:
                         self._legalize(new, rewriter, depth + 1)
                 return
+            if op in self._gone:
+                raise unreported(pattern, op.location)
         if legal is False or self._full:
             raise op.error(f"cannot be lowered: {self._reason}")
 

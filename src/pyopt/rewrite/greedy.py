@@ -12,7 +12,7 @@ from pyopt.ir import Attribute, Block, Error, Op, Region, Value, is_dead
 from pyopt.ir.registry import repair
 from pyopt.ir.traits import ConstantLike
 from pyopt.rewrite.folding import FOLDERS, evaluate_constant_expressions, fold, realize
-from pyopt.rewrite.patterns import Pattern, Patterns
+from pyopt.rewrite.patterns import Pattern, Patterns, check_patterns, unreported
 from pyopt.rewrite.pool import ConstantPool
 from pyopt.rewrite.regions import erase_unreachable_blocks, simplify_region
 from pyopt.rewrite.rewriter import Listener, Rewriter
@@ -55,6 +55,7 @@ def apply_greedily(
     `max_iterations` bounds the sweeps over all ops, and `max_rewrites` the patterns applied in all. Without the
     latter, patterns that never settle are an error that names them. `debug` checks each try of a pattern, slowly.
     """
+    check_patterns(patterns)
     driver = _Driver(root, patterns, fold, max_rewrites, debug)
     sweeps, changed = 0, False
     while sweeps != max_iterations and not driver.exhausted:
@@ -185,6 +186,8 @@ class _Driver:
                 if self._budget < 0:
                     raise Error(_circling(sorted(set(self._recent))), location)
                 return
+            if op.erased:
+                raise unreported(pattern, location)
 
     def _patterns_for(self, op: Op) -> Sequence[Pattern]:
         """Most rules can be ruled out by the classes of the ops that give the operands, so the index holds those."""

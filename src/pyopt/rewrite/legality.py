@@ -25,6 +25,8 @@ class ConversionTarget:
         illegal: Iterable[_Key] = (),
         legal_if: Mapping[_Key, Callable[[Any], bool]] | None = None,
     ) -> None:
+        if isinstance(legal, str) or isinstance(illegal, str):
+            raise TypeError("'legal' and 'illegal' take lists, even of one name")
         self._verdicts: dict[type | str, _Verdict] = {UnrealizedConversionCast: True}
         self._verdicts |= {**dict.fromkeys(legal, True), **dict.fromkeys(illegal, False), **(legal_if or {})}
         self._by_class: dict[type[Op], _Verdict] = {}

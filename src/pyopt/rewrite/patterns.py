@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple, TypeVar
 
-from pyopt.ir import Op
+from pyopt.ir import Location, MisuseError, Op
 from pyopt.ir.late import check_function
 from pyopt.ir.registry import check_op_key
 
@@ -63,3 +63,12 @@ class Patterns:
 
     def __iter__(self) -> Iterator[Pattern]:
         return iter(self._patterns)
+
+
+def check_patterns(given: object) -> None:
+    if not isinstance(given, Patterns):
+        raise TypeError(f"expected Patterns, or Rules(name=rule, ...), not a {type(given).__name__}")
+
+
+def unreported(pattern: Pattern, location: Location) -> MisuseError:
+    return MisuseError(f"the pattern '{pattern.name}' replaced or erased its op, but did not return True", location)

@@ -35,7 +35,7 @@ def _faults(op_class: type[Op], format: Format) -> Iterator[str]:
         if token is None or token.lastindex not in _LITERAL_KINDS or token[token.lastindex] != literal:
             yield f"`{literal}` must be one word or one mark of MLIR's punctuation"
     own = [directive for directive in format.directives if type(directive).__module__ != directives.__name__]
-    for kind in map(type, own):
+    for kind in [type(directive) for directive in own]:
         check_overrides(kind)
         if kind.parse is Directive.parse or kind.print is Directive.print:
             yield f"{kind.__name__} must define both parse and print"
