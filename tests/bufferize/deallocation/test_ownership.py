@@ -300,3 +300,17 @@ PIPELINES = [
 @pytest.mark.parametrize("seed", range(32))
 def test_random_programs_on_every_path(seed):
     assert_keeps_behaviour(random_program(seed), PIPELINES[seed % len(PIPELINES)], random_program_inputs())
+
+
+def test_a_swap_by_two_selections_compares_no_addresses():
+    text = function("""
+        %x = NEW
+        %y = NEW
+        %r:2 = scf.for %i = %c0 to %n step %c1 iter_args(%s = %x, %t = %y) -> (T, T) {
+          %first = arith.select %p, %t, %s : T
+          %second = arith.select %p, %s, %t : T
+          scf.yield %first, %second : T, T
+        }
+        linalg.sub ins(%r#0, %r#1 : T, T) outs(%r#0 : T)
+        return %r#0 : T""")
+    assert count(checked(text), "memref.extract_aligned_pointer_as_index") == 0

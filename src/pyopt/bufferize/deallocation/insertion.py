@@ -9,7 +9,7 @@ from pyopt.bufferize.deallocation.exits import Exit
 from pyopt.bufferize.deallocation.origins import MANUAL, Origins
 from pyopt.bufferize.deallocation.ownership import Ownership, Owns
 from pyopt.bufferize.deallocation.realloc import expand_realloc
-from pyopt.bufferize.deallocation.selections import expand_selection, final_selections
+from pyopt.bufferize.deallocation.selections import expand_selections
 from pyopt.bufferize.explanations import Explanation, Reason, name_of, record
 from pyopt.bufferize.placement.aliases import Aliases
 from pyopt.bufferize.placement.editing import append_passed, append_result_types, append_target
@@ -30,12 +30,10 @@ def insert_deallocations(root: Op, *, private_function_dynamic_ownership: bool =
     flagged = {call for function in flagging for call in program.calls.to(function)}
     for function, aliases in program.functions.items():
         reallocs = [v.op for v in aliases.fresh if isinstance(v.op, memref.Realloc) and v not in program.freed]
-        selections = final_selections(aliases)
-        for selection in selections:
-            expand_selection(selection)
+        had_selections = expand_selections(aliases)
         for realloc in reallocs:
             expand_realloc(realloc, free_source=False)
-        if reallocs or selections or flagged:
+        if reallocs or had_selections or flagged:
             aliases = Aliases(function, lambda call: call not in flagged)
         ownership = Ownership(aliases, Origins(aliases, program, flagged))
         _Inserter(ownership, returns_flags=function in flagging).run()
