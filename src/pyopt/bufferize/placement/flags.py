@@ -26,7 +26,7 @@ def make_frees_certain(kinds: Kinds, is_repeated: Callable[[Op], bool]) -> bool:
         for slot, value in enumerate(passage.values if passage.successor is None else ()):
             for flag in _flags_at(passage, slot) if value.type is ir.I1 else ():
                 slots.setdefault(flag, []).append((passage, slot))
-    webs, seen = [], set()
+    webs, seen = [], set[Value]()
     for flag in slots:
         if flag not in seen and (buffer := _guarded_by(flag)):
             web = _Web(flag, slots, kinds)
@@ -82,8 +82,10 @@ class _Web:
         return found == {kind} and all(_can_be_dense(buffer) for buffer in self._stand_ins)
 
     def add_owners(self) -> None:
-        owners = {flag: append_target(flag, buffer.type) for flag, buffer in self._buffers.items()}
-        for old, flag, buffer in self._passed.values():
+        """Targets and operands are both added in the order of their flags, so that they line up."""
+        in_order = sorted(self.flags, key=lambda flag: flag.index)
+        owners = {flag: append_target(flag, self._buffers[flag].type) for flag in in_order}
+        for old, flag, buffer in (self._passed[use] for use in sorted(self._passed, key=lambda use: use[1])):
             if flag not in owners and not arith.constant_integer(flag) and (kind := self._stand_ins[buffer]):
                 builder = Builder.before(old.source)
                 buffer = cast(builder, kind.allocate(builder), buffer.type)
@@ -127,8 +129,9 @@ def _runs_one_of(ops: list[Op], block: Block) -> bool:
     return bool(within) and all(part and _runs_one_of(part, region.entry) for region, part in within)
 
 
-def _can_be_dense(buffer: Value[ir.MemRefType]) -> bool:
+def _can_be_dense(buffer: Value) -> bool:
     type = buffer.type
+    assert isinstance(type, ir.MemRefType)
     return type.layout is None or (not type.dynamic_dims and memref.can_cast(type.replace(layout=None), type))
 
 

@@ -119,12 +119,12 @@ class Kinds:
     def _find_sizes(self) -> None:
         """Assumes that no loop changes the sizes of what it carries, and withdraws that where it proves wrong."""
         merges, sizes = self.aliases.merges, self._sizes
-        ranked = [value for value in self.aliases.inputs if isinstance(value.type, MemRefType)]
-        alike = {value for value in ranked if value in merges and value.type.dynamic_dims and _keeps_sizes(value)}
+        ranked = {value: value.type for value in self.aliases.inputs if isinstance(value.type, MemRefType)}
+        alike = {value for value in ranked if value in merges and ranked[value].dynamic_dims and _keeps_sizes(value)}
         for rounds_left in reversed(range(_MOST_ROUNDS)):
             sizes.clear()
-            for value in ranked:
-                sizes[value] = (value in alike and rounds_left and self._inherited(value)) or self._stated(value)
+            for value, type in ranked.items():
+                sizes[value] = (value in alike and rounds_left and self._inherited(value)) or self._stated(value, type)
             wrong = {value for value in alike if any(sizes.get(source) != sizes[value] for source in merges[value])}
             if not wrong:
                 return
@@ -137,13 +137,12 @@ class Kinds:
         is_visible = all(aliases.order.position(each) < aliases.horizon(value) for each in _dependencies(sizes or ()))
         return sizes if is_visible else None
 
-    def _stated(self, value: Value[MemRefType]) -> Sizes:
+    def _stated(self, value: Value, type: MemRefType) -> Sizes:
         if (kind := self._received(value)) and not self._returned[value].is_static:
             return kind.sizes
         given = iter(value.op.dynamic_sizes if isinstance(value.op, memref.Alloc) else ())
         return tuple(
-            self._resolve(next(given, (value, dim))) if size is None else size
-            for dim, size in enumerate(value.type.shape)
+            self._resolve(next(given, (value, dim))) if size is None else size for dim, size in enumerate(type.shape)
         )
 
     def _resolve(self, size: Size) -> Size:
