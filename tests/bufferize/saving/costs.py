@@ -40,12 +40,12 @@ def agreeing(text, pipeline, *arguments):
 
 
 def cost(text, *arguments, writes=()):
-    """The statistics of a run after the pipeline, which must write to no argument but those listed."""
+    """The statistics of a run after the pipeline, which must write to no argument but those listed, if there is a list."""
     module = agreeing(text, "bufferize-pipeline", *arguments)
     for op in module.walk():
         op.attributes.pop("pyopt.signature", None)  # so that the outcome shows the buffers of the arguments
     outcome = execute(module, arguments)
     assert not outcome.leaks
     changed = [index for index, after in outcome.buffers.items() if not np.array_equal(after, arguments[index])]
-    assert changed == list(writes)
+    assert writes is None or changed == list(writes)
     return Cost(**asdict(outcome.statistics))

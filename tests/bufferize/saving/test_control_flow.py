@@ -142,3 +142,17 @@ def test_pieces_are_computed_in_a_destination_that_comes_later():
     %half = tensor.insert_slice %s into %empty[0, 0] [4, 4] [1, 1] : {T} into {whole}
     %r = tensor.insert_slice %u into %half[4, 0] [4, 4] [1, 1] : {T} into {whole}"""
     assert costs(START, text, type=whole) == (1, 0)
+
+
+@pytest.mark.parametrize(("returned", "allocations"), [("%u", 1), ("%p", 1), ("%constant", 2)])
+def test_the_result_of_a_call_is_overwritten_only_if_the_callee_made_it(returned, allocations):
+    text = f"""func.func @main(%a: {T}, %b: {T}) -> {T} {{
+      %t = call @callee(%a, %b) : ({T}, {T}) -> {T}
+      {new("r", "mul", "%t", "%b")}
+      return %r : {T}
+    }}
+    func.func private @callee(%p: {T}, %b: {T}) -> {T} {{
+      {PRODUCT} %constant = arith.constant dense<2> : {T}
+      return {returned} : {T}
+    }}"""
+    assert cost(text, A, B).allocations == allocations

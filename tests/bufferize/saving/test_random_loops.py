@@ -9,16 +9,19 @@ from tests.bufferize.saving.costs import cost, numbers
 
 
 class Program:
-    """No op names a destination that it does not make, so no argument may be written."""
+    """No op names a destination that it does not make, but for the loops of a program that `lends` them any tensor."""
 
     def __init__(self, seed):
-        self.random, self.count = Random(seed), 0
+        self.random, self.count, self.callees = Random(seed), 0, []
         self.size = self.random.choice(["4", "4", "?"])
+        self.lends = seed % 3 == 0
         self.type = f"tensor<{self.size}xi32>"
-        body = self.block(["%a", "%b"], ["%n"], 3, "return", 2)
-        self.text = f"""func.func @main(%a: {self.type}, %b: {self.type}, %n: index, %v: i32) -> ({self.types(2)}) {{
+        self.text = "\n".join([self.function("@main", 3, 2), *self.callees])
+
+    def function(self, name, depth, count):
+        return f"""func.func {name}(%a: {self.type}, %b: {self.type}, %n: index, %v: i32) -> ({self.types(count)}) {{
           %c0 = arith.constant 0 : index %c1 = arith.constant 1 : index %c2 = arith.constant 2 : index
-          {body}
+          {self.block(["%a", "%b"], ["%n"], depth, "return", count)}
         }}"""
 
     def name(self):
@@ -33,7 +36,10 @@ class Program:
 
     def block(self, scope, counters, depth, terminator, count):
         scope, lines = list(scope), []
-        steps = [self.elementwise] * 2 + [self.reduction, self.splat] + [self.branch, self.loop] * min(depth, 2)
+        steps = [self.elementwise] * 2 + [self.reduction, self.splat, self.reversal]
+        steps += (
+            [self.shift] * (self.size == "4") + [self.branch, self.loop] * min(depth, 2) + [self.call] * (depth > 0)
+        )
         for _ in range(self.random.randrange(4) + (depth == 3)):
             text, results = self.random.choice(steps)(scope, counters, depth - 1)
             lines.append(text)
@@ -68,6 +74,40 @@ class Program:
         sizes = f"[{result}_size]" * (self.size == "?")
         return f"{result}_size = arith.constant 4 : index {result} = tensor.splat %v{sizes} : {self.type}", [result]
 
+    def reversal(self, scope, *_):
+        result, source = self.name(), self.pick(scope)
+        text = f"""{result}_size = tensor.dim {source}, %c0 : {self.type}
+        {result} = tensor.generate {f"{result}_size" * (self.size == "?")} {{ ^bb0(%i: index):
+          %j = affine.apply affine_map<(i) -> (3 - i)>(%i)
+          %x = tensor.extract {source}[%j] : {self.type}
+          tensor.yield %x : i32
+        }} : {self.type}"""
+        return text, [result]
+
+    def shift(self, scope, *_):
+        """A concat, a pad, or the reshape of a list of elements."""
+        result, half, type = self.name(), "tensor<2xi32>", self.type
+        whole = self.random.choice(
+            [
+                f"{result} = tensor.concat dim(0) {result}_half, {result}_half : ({half}, {half}) -> {type}",
+                f"""{result} = tensor.pad {result}_half low[0] high[2] {{ ^bb0(%i: index): tensor.yield %v : i32 }}
+                    : {half} to {type}""",
+                f"""{result}_x = tensor.extract {result}_half[%c1] : {half}
+                {result}_grid = tensor.from_elements {result}_x, %v, %v, {result}_x : tensor<2x2xi32>
+                {result} = tensor.collapse_shape {result}_grid [[0, 1]] : tensor<2x2xi32> into {type}""",
+            ]
+        )
+        return f"{result}_half = tensor.extract_slice {self.pick(scope)}[1] [2] [1] : {type} to {half} {whole}", [
+            result
+        ]
+
+    def call(self, scope, counters, depth):
+        name, count = self.name(), self.random.choice([1, 1, 2])
+        self.callees.append(self.function(f"private @{name[1:]}", depth, count))
+        text = f"""{name}:{count} = func.call @{name[1:]}({self.pick(scope)}, {self.pick(scope)}, {self.pick(counters)}, %v)
+            : ({self.types(2)}, index, i32) -> ({self.types(count)})"""
+        return text, [f"{name}#{index}" for index in range(count)]
+
     def branch(self, scope, counters, depth):
         name, count = self.name(), self.random.choice([1, 1, 2])
         then, otherwise = (self.block(scope, counters, depth, "scf.yield", count) for _ in range(2))
@@ -77,15 +117,15 @@ class Program:
         return text, [f"{name}#{index}" for index in range(count)]
 
     def loop(self, scope, counters, depth):
-        """Each init is a sum, since the program would let the loop write to an argument that it named."""
         name, count = self.name(), self.random.choice([1, 1, 2, 3])
-        starts = [self.elementwise(scope) for _ in range(count)]
+        starts = [("", [self.pick(scope)]) if self.lends else self.elementwise(scope) for _ in range(count)]
         carried, types = [self.name() for _ in range(count)], self.types(count)
         inits = ", ".join(f"{argument} = {init}" for argument, (_, [init]) in zip(carried, starts, strict=True))
         body = partial(self.block, scope + carried, [*counters, f"{name}_i"], depth, count=count)
-        if self.random.random() < 0.5:
-            header = f"{name}:{count} = scf.for {name}_i = %c0 to %n step %c1 iter_args({inits}) -> ({types})"
-            text = f"{header} {{ {body('scf.yield')} }}"
+        if dialect := self.random.choice(["scf", "affine", None]):
+            bounds = "%c0 to %n step %c1" if dialect == "scf" else "0 to %n"
+            header = f"{name}:{count} = {dialect}.for {name}_i = {bounds} iter_args({inits}) -> ({types})"
+            text = f"{header} {{ {body(f'{dialect}.yield')} }}"
         else:
             text = self.while_loop(name, carried, [init for _, [init] in starts], body)
         return "\n".join([*(start for start, _ in starts), text]), [f"{name}#{index}" for index in range(count)]
@@ -113,4 +153,5 @@ class Program:
 
 @pytest.mark.parametrize("seed", range(40))
 def test_results_stay_the_same_and_arguments_are_spared(seed):
-    cost(Program(seed).text, numbers(4), numbers(2, 2).ravel() + 1, 2 + seed % 2, 3)
+    program = Program(seed)
+    cost(program.text, numbers(4), numbers(2, 2).ravel() + 1, seed % 4, 3, writes=None if program.lends else ())

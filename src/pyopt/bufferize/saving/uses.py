@@ -5,7 +5,7 @@ from __future__ import annotations
 import enum
 import math
 from bisect import bisect_right, insort
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from copy import copy
 from typing import TypeAlias
 
@@ -13,7 +13,8 @@ from pyopt import ir
 from pyopt.bufferize.context import Context
 from pyopt.bufferize.interface import is_tensor, tensors, value_at
 from pyopt.bufferize.options import Options
-from pyopt.dialects import affine, bufferization, cf, scf, tensor
+from pyopt.bufferize.placement.calls import Calls
+from pyopt.dialects import affine, bufferization, cf, func, scf, tensor
 from pyopt.ir import Block, Effect, Op, Use, Value
 from pyopt.ir.traits import ExclusiveRegions, Terminator
 
@@ -63,12 +64,13 @@ class Contents:
 class Uses:
     """Ops are numbered in the order of the text. A pass that adds ops says where they are, with `stands_for`."""
 
-    def __init__(self, function: ir.FunctionLike) -> None:
+    def __init__(self, function: ir.FunctionLike, made_by_calls: Container[Value] = ()) -> None:
         self.function = function
         self.blocks: list[Block] = []
         """Those that run their ops in order and may be given new ones: not payloads, masks or unknown regions."""
         self.start: dict[Op, int] = {}
         self.end: dict[Op, int] = {}
+        self._made_by_calls = made_by_calls
         self._context = Context(function, Options())
         self._contents: dict[Value, Contents] = {}
         self._barriers: list[int] = []
@@ -143,6 +145,14 @@ class Uses:
         sources = sources_of(result)
         return bool(sources) and all(self.contents(source).is_temporary for source in sources)
 
+    def returns_new(self, slot: int) -> bool:
+        """Whether this result of the function is always a temporary that nothing else keeps."""
+        returns = [block.terminator for block in self.function.regions[0] if not block.successors]
+        if not all(isinstance(op, func.Return) for op in returns):
+            return False
+        found = [(op, self.contents(op.operands[slot])) for op in returns]
+        return all(contents.is_temporary and contents.exits == [self.start[op]] for op, contents in found)
+
     def stands_for(self, new: Op, old: Op) -> None:
         """Record that `new` has the place of `old`."""
         self.start[new], self.end[new] = self.start[old], self.end[old]
@@ -164,7 +174,8 @@ class Uses:
                     self.end[op] = self._count
                     for result in tensors(op.results):
                         if not isinstance(op, VIEWS):
-                            self.contents(result).is_temporary = self.lies_in_temporary(result) or _allocates(op)
+                            is_new = _allocates(op) or result in self._made_by_calls
+                            self.contents(result).is_temporary = is_new or self.lies_in_temporary(result)
                 self._spans[block] = range(first, self._count + 1)
 
     def _add_use(self, use: Use) -> None:
@@ -184,9 +195,17 @@ class Uses:
 
 
 def analyse_functions(root: Op) -> Iterator[Uses]:
-    for function in root.walk(ir.FunctionLike):
-        if function.regions[0].first is not None:
-            yield Uses(function)
+    """Callees come first, so that a caller knows which results are its own."""
+    functions = [function for function in root.walk(ir.FunctionLike) if function.regions[0].first is not None]
+    if len(functions) == 1:
+        yield Uses(functions[0])
+        return
+    calls, made = Calls(root), set[Value]()
+    for function in dict.fromkeys([*calls.callees_first(), *functions]):
+        uses = Uses(function, made)
+        new = [slot for slot in range(len(function.signature.results)) if uses.returns_new(slot)]
+        made.update(call.results[slot] for call in calls.to(function) for slot in new)
+        yield uses
 
 
 def ancestor_in_block(block: Block, op: Op) -> Op | None:
