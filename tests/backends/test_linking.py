@@ -1,6 +1,7 @@
 import subprocess
 
 from pyopt.backends import to_object
+from pyopt.dialects import llvm
 from tests.support import transformed, upstream_tool
 
 PRODUCT = """func.func @product(%a: tensor<20x30xf32>, %b: tensor<30x40xf32>) -> tensor<20x40xf32> {
@@ -30,3 +31,11 @@ def test_a_c_program_links_and_calls_an_object_from_the_cpu_pipeline(tmp_path):
     (tmp_path / "main.c").write_text(CALLER)
     subprocess.run([upstream_tool("clang"), "main.c", "product.o", "-lm", "-o", "main"], cwd=tmp_path, check=True)
     assert subprocess.run([tmp_path / "main"], capture_output=True, text=True, check=True).stdout == str(19 * 39 * 30)
+
+
+def test_the_wrapper_of_a_function_with_very_many_arguments_is_not_optimized():
+    arguments = ", ".join(f"%a{at}: memref<4xf32>" for at in range(60))
+    text = f"func.func @many({arguments}) {{ return }}\nfunc.func @few(%a: memref<4xf32>) {{ return }}"
+    module = transformed(text, "llvm-request-c-wrappers,lower-to-llvm-pipeline")
+    assert [op.sym_name for op in module.walk(llvm.Func) if op.optimize_none] == ["_mlir_ciface_many"]
+    assert to_object(module)

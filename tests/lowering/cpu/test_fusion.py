@@ -122,7 +122,8 @@ def test_native_code_agrees_on_small_and_large_dynamic_sizes(shape):
 
 LAYER = """func.func @main(%x: tensor<26x9xf32>, %w: tensor<9x17xf32>, %y: tensor<26x17xf32>) -> tensor<26x17xf32> {
   %zero = arith.constant 0.0 : f32
-  %squares = linalg.mul ins(%x, %x : tensor<26x9xf32>, tensor<26x9xf32>) outs(%x : tensor<26x9xf32>) -> tensor<26x9xf32>
+  %room = tensor.empty() : tensor<26x9xf32>
+  %squares = linalg.mul ins(%x, %x : tensor<26x9xf32>, tensor<26x9xf32>) outs(%room : tensor<26x9xf32>) -> tensor<26x9xf32>
   %empty = tensor.empty() : tensor<26x17xf32>
   %zeros = linalg.fill ins(%zero : f32) outs(%empty : tensor<26x17xf32>) -> tensor<26x17xf32>
   %product = linalg.matmul ins(%squares, %w : tensor<26x9xf32>, tensor<9x17xf32>) outs(%zeros : tensor<26x17xf32>) -> tensor<26x17xf32>

@@ -130,7 +130,9 @@ class Program:
         for result in builder.insert(call).results:
             builder.insert(llvm.Store(result, slots[-1]))
         builder.insert(llvm.Return())
-        return llvm.Func("entry", llvm.FunctionType(llvm.VOID, (llvm.PTR,)), block, location=function.location)
+        # Optimizing a call with thousands of arguments would take LLVM longer than all the rest.
+        type = llvm.FunctionType(llvm.VOID, (llvm.PTR,))
+        return llvm.Func("entry", type, block, no_inline=True, optimize_none=True, location=function.location)
 
 
 _FATAL = ir.ArrayAttr((ir.StringAttr("noreturn"), ir.StringAttr("cold"), ir.StringAttr("nounwind")))

@@ -10,6 +10,9 @@ from pyopt.lowering.llvm.rewriter import LLVMRewriter
 
 EMIT_C_INTERFACE = "llvm.emit_c_interface"
 
+_LONGEST_OPTIMIZED_CALL = 256
+"""In arguments. LLVM takes far more than linear time to optimize a call, and a model's weights make thousands."""
+
 
 def add_c_interface(rewriter: LLVMRewriter, function: llvm.Func, signature: ir.FunctionType) -> None:
     """Let C call a function that has a body, or define one that has none. `signature` is that before lowering."""
@@ -27,6 +30,8 @@ def add_c_interface(rewriter: LLVMRewriter, function: llvm.Func, signature: ir.F
         _call_out(_enter(rewriter, function), interface, signature, function.function_type.result)
     else:
         _call_in(_enter(rewriter, interface), function, signature)
+        if len(function.function_type.inputs) > _LONGEST_OPTIMIZED_CALL:
+            interface.no_inline = interface.optimize_none = True
 
 
 def _enter(rewriter: LLVMRewriter, function: llvm.Func) -> LLVMRewriter:
