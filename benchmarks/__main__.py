@@ -6,7 +6,7 @@ import sys
 import click
 
 import pyopt
-from benchmarks import bufferize, canonicalize, interpreter, kernels, memory, reading
+from benchmarks import bufferize, canonicalize, interpreter, kernels, memory, reading, schedules
 
 # Each yields its rows, as dictionaries. A peer that is not installed has None.
 TABLES = {
@@ -20,6 +20,7 @@ TABLES = {
     "savings": memory.savings,
     "interpreter": interpreter.races,
     "kernels": kernels.races,
+    "schedules": schedules.races,
 }
 
 

@@ -25,6 +25,7 @@ POINTS = {
     "insert_in_place.mlir": (r"memref.store %arg1, %arg0", "memref.alloc|memref.copy"),
     "loop_buffers.mlir": (r"allocations: 2\n", "leak"),
     "mlp.mlir": (r"the arena of @main takes 64 bytes", "warning"),
+    "scheduled_matmul.mlir": (r"into vector<6x16xf32>(?s:.*)into vector<2x16xf32>", r"linalg\.|warning"),
     "strided_load.mlir": (r"(%\w+) = mul nsw i64 %v7, 4\n.* = add nsw i64 \1, %v8", "extractvalue"),
     "use_after_free.mlir": (r"error: use after free", "result0"),
 }
