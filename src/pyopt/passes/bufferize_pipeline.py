@@ -55,8 +55,8 @@ class BufferizePipeline(Pipeline, name="bufferize-pipeline"):
             ),
             Canonicalize(),  # shows that a loop's result is the buffer that it started with
             *[buffers.DropEquivalentBufferResults(), Canonicalize()] * has_calls,
-            *[buffers.BufferLoopHoisting()] * has_loops,
             buffers.BufferDeallocationPipeline(),
             buffers.ConvertBufferizationToMemRef(),
             buffers.OptimizeAllocationLiveness(),
+            *[buffers.RotateLoopBuffers(), buffers.BufferLoopHoisting(), Canonicalize()] * has_loops,
         ]

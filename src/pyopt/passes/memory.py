@@ -65,7 +65,7 @@ class ScheduleForMemory(Pass, name="schedule-for-memory"):
 
 
 class RecycleLoopBuffers(Pass, name="recycle-loop-buffers"):
-    """Compute what a loop carries in a buffer that it already has, or in two that change places."""
+    """Compute what a loop carries in the buffer of a carried tensor that is dead by then."""
 
     def run(self, op: Op) -> None:
         from pyopt.bufferize.saving.loops import recycle_loop_buffers

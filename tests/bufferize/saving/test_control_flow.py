@@ -37,10 +37,10 @@ def branch(first, second, counter="%i"):
 
 @pytest.mark.parametrize(
     ("first", "second", "wanted"),
-    [(SUM, DIFFERENCE, (1, 0)), (KEPT, SUM, (1, 0)), (SUM, PRODUCT, (2, 0)), (PRODUCT, KEPT, (2, 1))],
-    ids=["in-place", "kept", "two-buffers", "copied-back"],
+    [(SUM, DIFFERENCE, (1, 0)), (KEPT, SUM, (1, 0)), (SUM, PRODUCT, (2, 0)), (PRODUCT, KEPT, (2, 0))],
+    ids=["in-place", "kept", "two-buffers", "kept-or-second"],
 )
-def test_the_branches_in_a_loop_end_in_one_buffer(first, second, wanted):
+def test_the_branches_in_a_loop_need_no_copy(first, second, wanted):
     assert costs(START, loop(branch(first, second))) == wanted
 
 
@@ -56,7 +56,11 @@ def test_the_cases_of_a_switch_in_a_loop_end_in_one_buffer():
 
 def test_a_temporary_from_a_branch_is_allocated_before_the_loop():
     chained = product("t", "%b", "%p") + new("u", "add", "%t", "%b")
-    assert costs(START, loop(branch(PRODUCT, chained) + new("z", "add", "%y", "%p"), "%z")) == (3, 0)
+    assert costs(START, loop(branch(PRODUCT, chained) + new("z", "add", "%y", "%p"), "%z")) == (2, 0)
+
+
+def test_a_tensor_from_outside_is_copied_only_on_the_trips_that_choose_it():
+    assert costs(START, loop(branch(SUM, KEPT).replace("scf.yield %u", "scf.yield %b"))) == (1, 1)
 
 
 def test_a_branch_in_a_loop_updates_the_temporary_that_the_other_keeps():

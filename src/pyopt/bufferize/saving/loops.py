@@ -1,4 +1,4 @@
-"""Has loops compute what they carry in buffers that they already have, so that no trip allocates one."""
+"""Has loops compute what they carry in a carried tensor that is dead by then, so that it needs no second buffer."""
 
 from __future__ import annotations
 
@@ -9,11 +9,10 @@ from pyopt import ir
 from pyopt.bufferize.interface import is_tensor, value_at
 from pyopt.bufferize.models.bufferization import LOOP_INIT
 from pyopt.bufferize.models.scf import body_and_test, handed_on
-from pyopt.bufferize.placement.editing import append_result
 from pyopt.bufferize.saving.inits import read_from_carried
 from pyopt.bufferize.saving.paths import Path, chain, paths
 from pyopt.bufferize.saving.reuse import can_overwrite, overwrite, replace_destination
-from pyopt.bufferize.saving.uses import CountedLoop, Uses, analyse_functions, is_choice, is_static, yields_of
+from pyopt.bufferize.saving.uses import CountedLoop, Uses, analyse_functions, is_static, yields_of
 from pyopt.dialects import arith, bufferization, linalg, scf, tensor
 from pyopt.ir import Block, Builder, Op, Use, Value
 
@@ -22,7 +21,7 @@ _MOST_TRIED = 16
 
 
 def recycle_loop_buffers(root: Op) -> int:
-    """Returns how many allocations have left a loop."""
+    """Returns how many new tensors are now computed in a carried one."""
     for loop in root.walk(scf.For):
         read_from_carried(loop)
     count = 0
@@ -41,17 +40,17 @@ class _Loop:
 
     def __init__(self, op: CountedLoop | scf.While, body: Block, arguments: Sequence[Value], uses: Uses) -> None:
         self._op, self._body, self._arguments, self._uses = op, body, list(arguments), uses
-        self._ends = handed_on(body)
-        self._claimed: dict[Value, None] = {}
         self._taken: dict[Value, None] = {}
         """The arguments that have been made destinations."""
         self._origins: dict[int, Value] = {}
         """For each position that has been given one of them, which."""
+        claimed: dict[Value, None] = {}
         self._paths = {
             position: found
-            for position, end in enumerate(self._ends)
-            if is_tensor(value_at(end)) and (found := paths([end], self._claimed))
+            for position, end in enumerate(handed_on(body))
+            if is_tensor(value_at(end)) and (found := paths([end], claimed))
         }
+        self._swapped = self._find_swaps()
 
     def recycle(self) -> int:
         for position in self._paths:
@@ -60,13 +59,10 @@ class _Loop:
                 self._copy_init(position)
         spare = [argument for argument in self._arguments if self._is_spare(argument)][:_MOST_TRIED]
         for position, found in self._paths.items():
-            is_new = position not in self._origins and all(path.start for path in found)
-            if is_new and not any(self._compute_in(position, argument) for argument in spare):
-                self._alternate(position)
+            for argument in spare if all(path.start for path in found) else ():
+                if position in self._origins or self._compute_in(position, argument):
+                    break
         self._prepare_exchanges()
-        for op in filter(is_choice, list(self._body)):
-            for result in filter(is_static, op.results):
-                self._share_destination(op, result)
         return len(self._origins)
 
     def _is_spare(self, argument: Value) -> bool:
@@ -80,7 +76,9 @@ class _Loop:
         others = [path for path in self._paths[position] if path.first is not argument]
         if not others or argument in self._taken or argument.type is not self._arguments[position].type:
             return False
-        may_copy = len(others) < len(self._paths[position])
+        # A tensor from outside its branch is better copied on its own path than at the end of every trip.
+        may_copy = len(others) < len(self._paths[position]) and not all(map(self._is_made_on, others))
+        may_copy = may_copy and position not in self._swapped
         steps = [self._way_into(argument, path, may_copy) for path in others]
         if not all(steps):
             return False
@@ -89,6 +87,10 @@ class _Loop:
         self._taken[argument] = None
         self._origins[position] = argument
         return True
+
+    def _is_made_on(self, path: Path) -> bool:
+        contents = self._uses.contents(path.first)
+        return contents.is_temporary and contents.block is path.end[0].block
 
     def _way_into(self, argument: Value, path: Path, may_copy: bool) -> Callable[[], None] | None:
         """The change that makes the path end in the argument's buffer, if there is one."""
@@ -105,59 +107,37 @@ class _Loop:
                 return partial(overwrite, op, index, argument)
         return partial(_copy_into, argument, path.end) if may_copy and is_static(argument) else None
 
-    def _alternate(self, position: int) -> None:
-        """Carry a second buffer: each trip reads one and writes the other."""
-        argument, loop = self._arguments[position], self._op
-        type, builder = argument.type, Builder.before(loop)
-        if not self._is_spare(argument) or (sizes := self._fixed_sizes(position, builder)) is None:
-            return
-        first = self._paths[position][0].first
-        builder.location = first.location
-        empty, second = builder.emit(tensor.Empty(sizes, type)), self._body.add_argument(type, first.location)
-        empty.name = second.name = first.name
-        _start_from(second, self._paths[position])
-        loop.inits = [*loop.inits, empty]
-        append_result(loop, type)
-        for block in (region.entry for region in loop.regions):
-            passed = argument if block is self._body else block.add_argument(type, first.location)
-            block.terminator.set_operands([*block.terminator.operands, passed])
-        self._arguments.append(second)
-        self._taken[argument] = None
-        self._origins[position] = second
-
-    def _fixed_sizes(self, position: int, builder: Builder) -> Sequence[Value] | None:
-        """The dynamic sizes of the init, if what each trip yields is sure to have them too."""
-        argument, init = self._arguments[position], self._op.inits[position]
-        if is_static(argument):
-            return ()
-        empty = _sized_by(value_at(self._ends[position]), self._body)
-        if not isinstance(empty.op, tensor.Empty):
-            return None
-        is_alike = _has_shape_of(empty, argument) or _has_shape_of(empty, init)
-        if isinstance(made := _sized_by(init, self._op.block).op, tensor.Empty):
-            return made.operands if is_alike or made.operands == empty.op.operands else None
-        dims = empty.op.result.type.dynamic_dims
-        return [builder.emit(tensor.Dim(init, builder.emit(arith.Constant.of(d)))) for d in dims] if is_alike else None
-
-    def _share_destination(self, choice: Op, result: Value) -> None:
-        """A buffer that is made before the choice, and not in its branches, can be made before the loop."""
-        new = [path for path in paths(yields_of(result), self._claimed) if path.start]
-        if new:
-            empty = Builder.before(choice).emit(tensor.Empty([], result.type))
-            empty.name = result.name
-            _start_from(empty, new)
-
     def _prepare_exchanges(self) -> None:
         """Any result may end up with a buffer that changes position, so each must have been made for the loop."""
         loop, positions = self._op, {argument: position for position, argument in enumerate(self._arguments)}
-        exchanged: dict[int, None] = {}
-        for position, value in enumerate(map(value_at, handed_on(self._body))):
-            origin = positions.get(self._origins.get(position) or chain(value, self._body)[-1], position)
-            if is_tensor(value) and origin != position:
-                exchanged |= dict.fromkeys([position, origin])
-        for position in exchanged:
+        moves = [(position, positions[origin]) for position, origin in self._origins.items()]
+        for position in sorted(self._swapped.union(*(move for move in moves if move[0] != move[1]))):
             if not _is_private(loop.inits[position], loop.block):
                 self._copy_init(position)
+
+    def _find_swaps(self) -> set[int]:
+        """The positions that may hand on the tensor of another, which does not keep it; and those others."""
+        ends = list(map(value_at, handed_on(self._body)))
+        given_up = {
+            argument: position
+            for position, argument in enumerate(self._arguments)
+            if is_tensor(argument) and chain(ends[position], self._body)[-1] is not argument
+        }
+        swapped: set[int] = set()
+        for position in given_up.values():
+            if others := {given_up.get(source, position) for source in self._chosen_among(ends[position])} - {position}:
+                swapped |= {position, *others}
+        return swapped
+
+    def _chosen_among(self, end: Value) -> list[Value]:
+        """The first few tensors in whose buffers the branches and selections of a trip may leave it."""
+        found = [end]
+        for value in found:
+            if (op := value.op) and self._op.contains(op) and len(found) < _MOST_TRIED:
+                first = chain(value, value.block)[-1]
+                options = op.operands[1:] if isinstance(op, arith.Select) else map(value_at, yields_of(value))
+                found += options if first is value else [first]
+        return found
 
     def _may_write(self, init: Value) -> bool:
         """An argument of the function is the caller's, and the program did not name it as a destination."""
@@ -179,23 +159,11 @@ class _Loop:
             op.set_operand(op.operand_indices("inits")[position], copy)
 
 
-def _start_from(destination: Value, new: Sequence[Path]) -> None:
-    for path in new:
-        assert path.start is not None
-        replace_destination(*path.start, destination)
-
-
 def _copy_into(whole: Value, end: Use) -> None:
     assert isinstance(whole.type, ir.TensorType)
     shape = whole.type.static_shape
     insertion = tensor.InsertSlice(value_at(end), whole, [0] * len(shape), shape, [1] * len(shape))
     end[0].set_operand(end[1], Builder.before(end[0]).emit(insertion))
-
-
-def _sized_by(value: Value, block: Block) -> Value:
-    """The first of its chain that surely has its sizes. A loop may change them."""
-    values = chain(value, block)
-    return next((each for each in values if not isinstance(each.op, ir.DestinationStyle)), values[-1])
 
 
 def _has_shape_of(empty: Value, other: Value) -> bool:
