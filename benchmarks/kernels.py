@@ -22,13 +22,18 @@ def source(name):
     if name in LAYERS:
         return read_model(name)
     m, k, n = name.split("x")
-    a, b, c = (f"tensor<{rows}x{columns}xf32>" for rows, columns in [(m, k), (k, n), (m, n)])
+    return one_op("matmul", f"{m}x{k}xf32", f"{k}x{n}xf32", f"{m}x{n}xf32")
+
+
+def one_op(name, *shapes):
+    """A function that runs an op of linalg on two arguments and an output of zeros."""
+    (a, b, c), element = (f"tensor<{shape}>" for shape in shapes), shapes[-1].rpartition("x")[2]
     return f"""
     func.func @main(%a: {a}, %b: {b}) -> {c} {{
-      %zero = arith.constant 0.0 : f32
+      %zero = arith.constant {"0" if element.startswith("i") else "0.0"} : {element}
       %empty = tensor.empty() : {c}
-      %zeros = linalg.fill ins(%zero : f32) outs(%empty : {c}) -> {c}
-      %c = linalg.matmul ins(%a, %b : {a}, {b}) outs(%zeros : {c}) -> {c}
+      %zeros = linalg.fill ins(%zero : {element}) outs(%empty : {c}) -> {c}
+      %c = linalg.{name} ins(%a, %b : {a}, {b}) outs(%zeros : {c}) -> {c}
       return %c : {c}
     }}"""
 

@@ -1,0 +1,48 @@
+"""Single ops of unusual shapes and types beside IREE, on one thread. pyopt loses on several."""
+
+from functools import partial
+
+import numpy as np
+
+import pyopt
+from benchmarks import peers
+from benchmarks.kernels import ROUNDS, one_op, with_iree
+from benchmarks.measuring import figure, timed, times
+from pyopt.interpreter.calling import entry_function
+
+OPS = [
+    ("matmul", "32x2048xf32", "2048x2048xf32", "32x2048xf32"),
+    ("matmul", "20000x64xf32", "64x10xf32", "20000x10xf32"),
+    ("matmul", "2000x3xf32", "3x500xf32", "2000x500xf32"),
+    ("matmul", "256x512xi8", "512x512xi8", "256x512xi32"),
+    ("matmul", "256x512xf16", "512x512xf16", "256x512xf16"),
+    ("matvec", "4096x1024xf32", "1024xf32", "4096xf32"),
+    ("batch_matmul", "4096x8x8xf32", "4096x8x8xf32", "4096x8x8xf32"),
+    ("conv_2d_nhwc_hwcf", "1x58x58x64xf32", "3x3x64x64xf32", "1x56x56x64xf32"),
+    ("depthwise_conv_2d_nhwc_hwc", "1x58x58x144xf32", "3x3x144xf32", "1x56x56x144xf32"),
+]
+DTYPES = {"i8": np.int8, "f16": np.float16, "f32": np.float32}
+
+
+def race(op, *shapes):
+    text, generator = one_op(op, *shapes), np.random.default_rng(0)
+    module = pyopt.parse(text)
+    # The sums of such numbers are exact in every type and order.
+    types = entry_function(module).signature.inputs
+    arguments = [generator.integers(-1, 2, type.shape).astype(DTYPES[str(type.element)]) for type in types]
+    calls = [partial(pyopt.compile(module, threads=1), *arguments)]
+    if peers.HAS_IREE:
+        calls += [with_iree(text, arguments), with_iree(text, arguments, "--iree-opt-data-tiling")]
+    for call in calls[1:]:
+        np.testing.assert_array_equal(np.asarray(call()).copy(), calls[0]())
+    ours, *theirs = np.min([[timed(call)[1] for call in calls] for _ in range(ROUNDS)], axis=0)
+    return {
+        "Op": f"`{op}`",
+        "Inputs": f"`{shapes[0]}`, `{shapes[1]}`",
+        "pyopt": figure(ours * 1e3, " ms"),
+        "IREE": times(min(theirs) / ours) if theirs else None,
+    }
+
+
+def races():
+    return (race(*row) for row in OPS)
