@@ -60,6 +60,12 @@ def kept_loops(op: linalg.Structured) -> list[int]:
     return sorted({loop for loop in op.indexing_maps[-1].positions if loop is not None})
 
 
+def dynamic_window_loops(op: linalg.Structured) -> list[int]:
+    """Should one of these turn out empty, the window over it would have no valid subview."""
+    windows = [result for map in op.indexing_maps for result in map.results if not isinstance(result, ir.AffineDim)]
+    return sorted({loop for window in windows for loop in window.dims if op.loop_ranges[loop] is None})
+
+
 def estimate(size: MixedIndex | None) -> int:
     return size if isinstance(size, int) else _TYPICAL_SIZE
 

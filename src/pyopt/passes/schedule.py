@@ -33,7 +33,7 @@ class _Step(Reordering):
     def _select(self, root: Op) -> Selection:
         from pyopt.lowering.cpu.steps.selection import Selection
 
-        return Selection(root, self.ops, self.assume_disjoint)
+        return Selection(self.name, root, self.ops, self.assume_disjoint)
 
 
 class LinalgTile(_Step, name="linalg-tile"):

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import pyopt
+from pyopt import ir
 from pyopt.dialects import linalg, memref
 from tests.lowering.behaviour import lowered_alike, observed
 from tests.lowering.cpu import test_contractions
@@ -78,6 +79,26 @@ def test_operands_that_may_overlap_and_ops_of_other_names_are_left_alone(step):
     text, _ = generic(*MATMUL)
     for pipeline in (step, step.replace("}", " assume-disjoint ops=linalg.fill}")):
         assert str(transformed(text, pipeline)) == str(parse(text))
+
+
+@pytest.mark.parametrize(
+    ("kind", "step", "words"),
+    [
+        ("tensor", "linalg-tile{tile-sizes=2}", "this 'linalg.matmul' and every other op that is on tensors"),
+        ("memref", "linalg-tile{tile-sizes=2}", "this 'linalg.matmul' and every other op whose operands may overlap"),
+        ("memref", "linalg-tile{assume-disjoint}", "'linalg-tile' changed nothing: no op suits"),
+        ("memref", "linalg-interchange{assume-disjoint}", "'linalg-interchange' changed nothing: no op suits"),
+        ("memref", "linalg-pack-operands{operands=3 assume-disjoint}", "changed nothing: no op suits"),
+        ("memref", "linalg-pad{multiples=3 ops=linalg.generic}", "changed nothing: there is no 'linalg.generic'"),
+        ("memref", "linalg-tile{tile-sizes=2 assume-disjoint}", None),
+    ],
+)
+def test_a_step_says_once_why_it_skips_ops(kind, step, words):
+    type, said = f"{kind}<4x4xf32>", []
+    product = f"linalg.matmul ins(%a, %a : {type}, {type}) outs(%c : {type})" + f" -> {type}" * (kind == "tensor")
+    with ir.handling_diagnostics(said.append):
+        transformed(f"func.func @main(%a: {type}, %c: {type}) {{\n{product}\n{product}\nreturn }}", step)
+    assert [(it.severity, it.location.line, words in it.message) for it in said] == [("warning", 2, True)] * bool(words)
 
 
 def test_interchange_moves_the_reduction():
@@ -201,3 +222,8 @@ def test_any_schedule_computes_the_same(seed):
 def test_dynamic_sizes_may_be_zero(step, sizes):
     (m, n, k), (text, _) = sizes, generic(*MATMUL, dynamic=True)
     lowered_alike(text, steps(step), [numbers(shape) for shape in ((m, k), (k, n), (m, n))])
+
+
+def test_a_window_over_an_empty_loop_is_not_viewed():
+    text, _ = generic(*CONVOLUTION, dynamic=True)
+    lowered_alike(text, steps("linalg-tile{tile-sizes=2}"), [numbers(shape) for shape in ((3, 1), (4, 3, 3), (4, 0))])

@@ -21,6 +21,7 @@ from pyopt.lowering.emitter import Emitter
 from pyopt.lowering.layout import Layout, element_bytes
 from pyopt.lowering.nests import Range, enter_parallel, enter_scope
 from pyopt.lowering.overlap import are_distinct, is_free, origin
+from pyopt.lowering.regular import dynamic_window_loops
 from pyopt.rewrite.pool import ConstantPool
 
 _LONGEST_GROUP = 64
@@ -52,9 +53,7 @@ def _groups(block: Block, suits: Callable[[linalg.Structured], bool]) -> Iterato
 def _suits_tiles(products: bool, assume_disjoint: bool, op: linalg.Structured) -> bool:
     if not is_free(op, assume_disjoint) or (not products and is_matrix_product(op)) or subscripts_of(op) is None:
         return False
-    # Should a dynamic loop turn out empty, a window over it would have no valid subview.
-    windows = [result for map in op.indexing_maps for result in map.results if not isinstance(result, ir.AffineDim)]
-    return all(op.loop_ranges[loop] is not None for window in windows for loop in window.dims)
+    return not dynamic_window_loops(op)
 
 
 class _Group:

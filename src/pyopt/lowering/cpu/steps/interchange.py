@@ -13,12 +13,11 @@ from pyopt.lowering.emitter import Emitter
 
 def interchange_loops(selection: Selection, order: Sequence[int]) -> None:
     check_permutation("order", order)
-    if list(order) != sorted(order):
-        selection.rewrite(partial(_interchange, order))
+    selection.rewrite(partial(_interchange, order))
 
 
 def _interchange(leading: Sequence[int], op: linalg.Structured, emitter: Emitter) -> bool:
-    if op.num_loops < len(leading):
+    if op.num_loops < len(leading) or list(leading) == sorted(leading):
         return False
     order = [*leading, *range(len(leading), op.num_loops)]
     for index in list(op.walk(linalg.Index)):

@@ -10,25 +10,41 @@ from pyopt.dialects import linalg
 from pyopt.ir import Op
 from pyopt.ir.registry import find_op_class
 from pyopt.lowering.emitter import Emitter
-from pyopt.lowering.overlap import rewrite_free_ops
+from pyopt.lowering.overlap import is_free, rewrite_free_ops
+from pyopt.lowering.regular import is_regular
 
 
 class Selection(NamedTuple):
+    step: str
     root: Op
     names: Sequence[str]
     """With none, all."""
     assume_disjoint: bool
 
     def rewrite(self, rewrite: Callable[[linalg.Structured, Emitter], bool]) -> None:
-        """`rewrite` builds what stands for an op, or returns False."""
+        """`rewrite` builds what stands for an op, or returns False. Warns of what the user can mend."""
         for name in self.names:
             if not issubclass(find_op_class(name) or Op, linalg.Structured):
                 raise ir.Error(f"'{name}' is not the name of a structured op, as 'linalg.matmul' is")
+        present = list(self.root.walk(linalg.Structured))
+        chosen = dict.fromkeys(op for op in present if not self.names or op.name in self.names)
+        obstacles = {reason: op for op in reversed(chosen) if (reason := self._obstacle(op))}
+        for reason, first in obstacles.items():
+            self._warn(f"skips this '{first.name}' and every other op {reason}", first)
+        rewrite_free_ops(self.root, lambda op, emitter: op in chosen and rewrite(op, emitter), self.assume_disjoint)
+        if present and not obstacles and not any(op.erased for op in chosen):
+            reason = "no op suits it with these options" if chosen else f"there is no '{self.names[0]}'"
+            self._warn(f"changed nothing: {reason}", next(iter(chosen), present[0]))
 
-        def attempt(op: linalg.Structured, emitter: Emitter) -> bool:
-            return (not self.names or op.name in self.names) and rewrite(op, emitter)
+    def _obstacle(self, op: linalg.Structured) -> str | None:
+        if op.results:
+            return "that is on tensors; run 'bufferize-pipeline' first"
+        if is_regular(op) and not is_free(op, self.assume_disjoint):
+            return "whose operands may overlap; if they cannot, say 'assume-disjoint'"
+        return None
 
-        rewrite_free_ops(self.root, attempt, self.assume_disjoint)
+    def _warn(self, message: str, op: Op) -> None:
+        ir.emit(ir.Diagnostic("warning", f"'{self.step}' {message}", op.location))
 
 
 def check_permutation(what: str, numbers: Sequence[int]) -> None:

@@ -11,7 +11,8 @@ from pyopt.lowering.boxes import Box, emit_tile, subscripts_of
 from pyopt.lowering.counting import tile_size
 from pyopt.lowering.cpu.steps.selection import Selection, check_not_negative, check_permutation
 from pyopt.lowering.emitter import Emitter
-from pyopt.lowering.nests import Range, enter_loops
+from pyopt.lowering.nests import Range, enter_if, enter_loops
+from pyopt.lowering.regular import dynamic_window_loops
 
 
 def tile_ops(selection: Selection, sizes: Sequence[int], interchange: Sequence[int]) -> None:
@@ -26,6 +27,8 @@ def _tile(sizes: Sequence[int], interchange: Sequence[int], op: linalg.Structure
     if not loops or subscripts_of(op) is None:
         return False
     whole = [emitter.size(op.operands[operand], dim) for operand, dim in op.loop_sources]
+    if filled := [emitter.compare("ne", whole[loop], 0) for loop in dynamic_window_loops(op) if loop not in loops]:
+        emitter = enter_if(emitter, emitter.all_of(filled))
     inside, starts = enter_loops(emitter, [Range(0, whole[loop], sizes[loop]) for loop in loops])
     offsets: list[MixedIndex] = [0] * len(whole)
     extents = list(whole)
