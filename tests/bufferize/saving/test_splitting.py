@@ -135,6 +135,13 @@ def test_no_read_of_the_image_moves_past_a_write_to_a_buffer():
     assert network.count(CONV, "split-at-peak") == 1
 
 
+def test_no_read_of_the_image_moves_past_a_write_to_it():
+    network = Network(1, 3, 96, 96)
+    image = network.typed
+    network.pad().window(CONV, 16, 3).define(f"linalg.fill ins(%c : f32) outs({image}) -> {type_of((1, 3, 96, 96))}")
+    assert network.pool().count(POOL, "split-at-peak") == 1
+
+
 def test_splitting_can_be_turned_off():
     assert padded_image().count(CONV, "bufferize-pipeline{split-at-peak=false}") == 1
 

@@ -122,7 +122,8 @@ def _plan(op: linalg.Windowed, uses: Uses) -> _Split | None:
 def _may_slice(value: Value, reader: Op, later: Op, uses: Uses) -> bool:
     """Whether `later` can read parts of it. A temporary with other users may be a piece, which a slice rules out."""
     is_shared = uses.contents(value).is_temporary and not _is_only_for(value, reader)
-    return not is_shared and uses.is_stable(value, uses.start[reader], uses.start[later])
+    read = [value, value.op.source] if isinstance(value.op, tensor.Pad) else [value]  # the pad may be split too
+    return not is_shared and all(uses.is_stable(each, uses.start[reader], uses.start[later]) for each in read)
 
 
 def _pads_an_argument(pad: tensor.Pad, reader: Op, uses: Uses) -> bool:
