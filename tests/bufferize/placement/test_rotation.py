@@ -124,3 +124,18 @@ def test_a_function_keeps_its_allocations_if_they_would_raise_its_peak():
         "%new = func.call @step(%old, %p, %q) : (T, i1, i1) -> T\nscf.yield %new : T"
     )
     assert execute(checked(text, ROTATION), [np.zeros(2, np.int32), True, True]).statistics.peak_bytes == 36 + 8
+
+
+def test_a_loop_rotates_though_addresses_are_compared_after_it():
+    text = function("""
+        %x = NEW
+        %first = arith.select %p, %a, %x : T
+        %r = scf.for %i = %c0 to %n step %c1 iter_args(%old = %first) -> T {
+          %new = memref.alloc() : T
+          linalg.add ins(%old, %first : T, T) outs(%new : T)
+          scf.yield %new : T
+        }
+        return %r : T""")
+    module = checked(text, ROTATION)
+    assert count(module, "memref.extract_aligned_pointer_as_index")
+    assert allocations(module) == 3

@@ -74,6 +74,8 @@ class _Web:
         """The memref that is passed beside each flag or constant."""
         self.stand_ins: dict[_Column, Kind | None] = {}
         """Where that is `false`, what to allocate."""
+        self.last: list[Value] = []
+        """The results, outside all loops, whose uses are not understood. Their owners end at once."""
 
     def pair(self, first: Value, buffer: Value) -> bool:
         """Whether each flag has one memref, which goes wherever it does."""
@@ -96,7 +98,9 @@ class _Web:
     def can_change(self, is_repeated: Callable[[Op], bool]) -> bool:
         targets = {target for column in self.passed for target in column.values[1:]}
         uses = {column.use for column in self.passed}
-        if not all(flag in targets and _is_spent_once(flag, uses) for flag in self.flags):
+        self.last = [flag for flag in self.flags if not _is_spent_once(flag, uses)]
+        is_outside = all(flag.op and not is_repeated(flag.op) and uses.isdisjoint(flag.uses) for flag in self.last)
+        if not is_outside or not targets.issuperset(self.flags):
             return False
         constants = {column: arith.constant_integer(column.values[0]) for column in self.passed}
         owned = [column for column, constant in constants.items() if constant]
@@ -124,6 +128,11 @@ def _add_owners(webs: Sequence[_Web]) -> None:
             added.setdefault(column.table, {})[column.slot] = owner
     for table, by_slot in added.items():
         append_passed(table.passage, [by_slot[slot] for slot in sorted(by_slot)])
+    for flag in (flag for web in webs for flag in web.last):
+        assert flag.op is not None
+        test = Builder.after(flag.op).insert(scf.If.build(flag))
+        Builder(test.then_block).insert(scf.Yield([]))
+        _spend(test, buffers[flag], owners.pop(flag))
     for flag, owner in owners.items():
         for test in (op for op in flag.users if isinstance(op, scf.If)):
             _spend(test, buffers[flag], owner)
