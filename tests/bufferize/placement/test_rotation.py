@@ -82,6 +82,7 @@ def test_a_buffer_is_not_handed_to_an_allocation_that_may_be_larger():
         ("", 0),
         ("linalg.add ins(%old, %old : T, T) outs(%old : T)", 1),
         ("linalg.add ins(%old, %old : T, T) outs(%new : T)", 1),
+        ("scf.if %p { linalg.add ins(%old, %old : T, T) outs(%old : T) }", 1),
     ],
 )
 def test_a_buffer_that_is_freed_unchanged_takes_the_place_of_its_copy(between, copies):
@@ -139,3 +140,34 @@ def test_a_loop_rotates_though_addresses_are_compared_after_it():
     module = checked(text, ROTATION)
     assert count(module, "memref.extract_aligned_pointer_as_index")
     assert allocations(module) == 3
+
+
+@pytest.mark.parametrize(("sizes", "type"), [("", "memref<2xi32>"), ("%two", "memref<?xi32>")])
+def test_the_size_of_an_allocation_stays_an_affine_symbol(sizes, type):
+    text = function(f"""
+        %two = memref.dim %a, %c0 : T
+        %x = memref.alloc({sizes}) : {type}
+        %r = affine.for %i = 0 to 3 iter_args(%old = %x) -> {type} {{
+          %new = memref.alloc({sizes}) : {type}
+          %size = memref.dim %new, %c0 : {type}
+          affine.for %j = 0 to %size {{
+            %number = arith.index_cast %i : index to i32
+            affine.store %number, %new[%j] : {type}
+          }}
+          memref.dealloc %old : {type}
+          affine.yield %new : {type}
+        }}
+        memref.copy %r, %a : {type} to T
+        memref.dealloc %r : {type}
+        return %a : T""")
+    assert allocations(checked(text, PASS)) == 2
+
+
+def test_a_chain_of_calls_passes_on_only_so_many_buffers():
+    def link(at):
+        call = f"%z = func.call @f{at - 1}(%y, %p, %q) : (T, i1, i1) -> T\nreturn %z : T" if at else "return %y : T"
+        return function(f"%y = NEW\nlinalg.add ins(%a, %y : T, T) outs(%y : T)\n{call}", f"private @f{at}")
+
+    trip = "%new = func.call @f49(%old, %p, %q) : (T, i1, i1) -> T\nscf.yield %new : T"
+    module = checked("".join(map(link, range(50))) + loop(trip), ROTATION)
+    assert max(len(op.operands) for op in module.walk() if op.name == "func.call") == 3 + 32

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from pyopt.bufferize.placement.kinds import Kinds
 from pyopt.dialects import memref
-from pyopt.ir import Block, Effect, Op, Value
+from pyopt.ir import Block, Effect, Op, Value, all_effects
 from pyopt.ir.dominance import ancestor_in
 
 _HARMLESS = (Effect.READ, Effect.ALLOCATE, Effect.FREE)
@@ -26,7 +26,7 @@ def forward_copies(block: Block, kinds: Kinds) -> None:
                 op.erase()
                 copy.erase()
                 target.op.replace_with([source])
-        elif copies and any(effect not in _HARMLESS for effect, _ in op.effects()):
+        elif copies and any(effect not in _HARMLESS for effect, _ in all_effects(op)):
             copies.clear()
 
 

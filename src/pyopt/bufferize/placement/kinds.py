@@ -50,16 +50,13 @@ class Kind:
 
     def at(self, call: ir.CallLike) -> Kind:
         """As its caller knows a kind of the callee, whose sizes depend only on the arguments."""
-        given = call.call_arguments
-        sizes = tuple(
-            size
-            if isinstance(size, int)
-            else given[size.index]
-            if isinstance(size, Value)
-            else (given[size[0].index], size[1])
-            for size in self.sizes
-        )
-        return Kind.of(self, sizes, self.alignment)
+
+        def given(size: Size) -> Size:
+            if isinstance(size, tuple):
+                return call.call_arguments[size[0].index], size[1]
+            return size if isinstance(size, int) else call.call_arguments[size.index]
+
+        return Kind.of(self, tuple(map(given, self.sizes)), self.alignment)
 
     def allocate(self, builder: Builder) -> Value:
         sizes = [_materialize(builder, size) for size in self.sizes if not isinstance(size, int)]
@@ -154,15 +151,19 @@ class Kinds:
         op, number = size.op, arith.constant_integer(size)
         if isinstance(op, arith.MaxSI) and arith.constant_integer(op.rhs) == 0:  # see `not_negative`
             return self._resolve(op.lhs)
-        if isinstance(op, memref.Dim) and arith.constant_integer(op.index) in range(
-            len(self._sizes.get(op.source, ()))
-        ):
-            return self._sizes[op.source][arith.constant_integer(op.index) or 0]
+        if isinstance(op, memref.Dim) and (dim := arith.constant_integer(op.index)) is not None:
+            return dict(enumerate(self._sizes.get(op.source, ()))).get(dim, size)
         return size if number is None or number < 0 else number
 
 
 def cast(builder: Builder, buffer: Value, type: ir.Type) -> Value:
     return buffer if buffer.type is type else builder.emit(memref.Cast(buffer, type))
+
+
+def uncast(buffer: Value) -> Value:
+    while isinstance(buffer.op, memref.Cast):
+        buffer = buffer.op.source
+    return buffer
 
 
 def not_negative(builder: Builder, size: Value) -> Value:

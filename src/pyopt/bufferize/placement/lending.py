@@ -17,6 +17,9 @@ from pyopt.bufferize.placement.pools import Pools, hand_on
 from pyopt.dialects import func, memref
 from pyopt.ir import Builder, CallLike, FunctionLike, Value
 
+_MOST_LENT = 32
+"""Each caller passes them on, so a chain of calls would otherwise grow with the square of its length."""
+
 
 class Lending:
     def __init__(self, calls: Calls) -> None:
@@ -36,7 +39,7 @@ class Lending:
             return
         block = function.body.entry
         needs = {kind: balance.need for kind, balance in pools.balances([block]).items()}
-        if not needs or not all(_is_known_outside(kind, function) for kind in needs):
+        if not 0 < sum(needs.values()) <= _MOST_LENT or not all(_is_known_outside(kind, function) for kind in needs):
             return
         is_served = all(pools.can_serve(alloc, block) for alloc in function.walk(memref.Alloc))
         if is_served and pools.most_at_once(block) == sum(needs.values()):

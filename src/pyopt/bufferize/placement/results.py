@@ -9,7 +9,7 @@ from pyopt import ir
 from pyopt.bufferize.explanations import Explanation, Reason, name_of, record
 from pyopt.bufferize.placement.calls import Calls
 from pyopt.bufferize.placement.editing import append_arguments, drop_results, replace_call
-from pyopt.bufferize.placement.kinds import cast
+from pyopt.bufferize.placement.kinds import cast, uncast
 from pyopt.dialects import func, memref
 from pyopt.ir import Builder, CallLike, MemRefType, Op, Value
 
@@ -31,19 +31,13 @@ def _argument_index(function: func.Func, values: Sequence[Value]) -> int | None:
     return None
 
 
-def _uncast(value: Value) -> Value:
-    while isinstance(value.op, memref.Cast):
-        value = value.op.source
-    return value
-
-
 def drop_equivalent_results(root: Op) -> None:
     """Callees go first, since a result that one loses may turn a result of its caller into an argument."""
     calls = Calls(root)
     for function in _changeable(calls, also_public=False):
         signature, returns, dropped = function.signature, function.returns(), {}
         for slot in _memref_slots(function):
-            index = _argument_index(function, [_uncast(op.operands[slot]) for op in returns])
+            index = _argument_index(function, [uncast(op.operands[slot]) for op in returns])
             if index is not None:
                 given, wanted = signature.inputs[index], signature.results[slot]
                 if given is wanted or memref.can_cast(given, wanted):

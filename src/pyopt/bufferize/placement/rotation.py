@@ -21,10 +21,10 @@ from pyopt.bufferize.placement.calls import Calls
 from pyopt.bufferize.placement.editing import append_result
 from pyopt.bufferize.placement.flags import make_frees_certain
 from pyopt.bufferize.placement.forwarding import forward_copies
-from pyopt.bufferize.placement.kinds import Kind, Kinds
+from pyopt.bufferize.placement.kinds import Kind, Kinds, uncast
 from pyopt.bufferize.placement.lending import Lending
 from pyopt.bufferize.placement.pools import Pools, hand_on
-from pyopt.dialects import affine, func, memref, scf
+from pyopt.dialects import affine, arith, func, memref, scf
 from pyopt.ir import Block, Builder, FunctionLike, Op, Value
 
 _Loop: TypeAlias = scf.For | affine.For | scf.While
@@ -69,11 +69,23 @@ def _prepare(function: FunctionLike, lending: Lending, is_repeated: Callable[[Op
     def analyse() -> Kinds:
         return Kinds(Aliases(function, lambda _: False), lending.returned)
 
+    for query in filter(is_repeated, function.walk(memref.Dim)):
+        _state_size(query)
     if make_frees_certain(kinds := analyse(), is_repeated):
         kinds = analyse()
     for block in dict.fromkeys(copy.block for copy in function.walk(memref.Copy) if is_repeated(copy)):
         forward_copies(block, kinds)
     return kinds
+
+
+def _state_size(query: memref.Dim) -> None:
+    """That of an allocation may serve as an affine symbol, and that of a carried buffer may not."""
+    alloc, dim = uncast(query.source).op, arith.constant_integer(query.index)
+    if isinstance(alloc, memref.Alloc) and dim is not None and 0 <= dim < (type := alloc.result.type).rank:
+        if (size := type.shape[dim]) is None:
+            query.replace_with([alloc.dynamic_sizes[type.dynamic_dims.index(dim)]])
+        else:
+            query.replace_with([Builder.before(query).emit(arith.Constant.of(size))])
 
 
 class _Stage(NamedTuple):
