@@ -3,6 +3,7 @@
 Results are compared first. Then the contenders take turns, each on one thread, and the least CPU time of each counts.
 """
 
+import gc
 import time
 from functools import partial
 
@@ -89,6 +90,7 @@ def race(name):
     arguments = random_arguments(entry_function(module).signature)
     calls, building, best, wanted = {}, {}, {}, None
     for who, build in contenders(name, text, arguments):
+        gc.freeze()  # or a collection would walk through all that the peers and earlier tables have loaded
         calls[who], building[who] = timed(build)
         result, best[who] = timed(calls[who])
         result = np.asarray(result).copy()  # IREE maps its own buffer

@@ -24,6 +24,7 @@ from pyopt.dialects import llvm
 from pyopt.interpreter.calling import convert_arguments, entry_function, signature_of
 from pyopt.interpreter.mutation import check_mutable, mutable_positions
 from pyopt.interpreter.numbers import Array
+from pyopt.ir.late import is_built_in
 from pyopt.lowering.llvm.convention import function_type
 from pyopt.manager import PassManager
 
@@ -63,7 +64,7 @@ class NativeFunction:
         self._mutable, self._sizes = mutable_positions(source, self.signature), SizeRules(source)
         copy = module.clone()
         self._unwritten = protect_arguments(entry_function(copy, source.sym_name))
-        function = _lowered(copy, source.sym_name, pipeline or f"cpu-pipeline{{parallel={threads > 1}}}")
+        function = _lowered(copy, source.sym_name, pipeline, threads)
         self._check_convention(function)
         self._load(Program(function, threads))
 
@@ -155,11 +156,16 @@ class NativeFunction:
             raise error.locate(self._function.location) from None
 
 
-def _lowered(module: ir.Op, name: str, pipeline: str) -> llvm.Func:
+def _lowered(module: ir.Op, name: str, pipeline: str | None, threads: int) -> llvm.Func:
     """The function of that name, once the module has only the LLVM dialect."""
     if not all(op.name.startswith("llvm.") or op.name == "builtin.module" for op in module.walk()):
         entry_function(module, name).properties.pop("sym_visibility", None)  # passes may change or drop what is private
-        PassManager.parse(pipeline).run(module)
+        manager = PassManager.parse(pipeline or f"cpu-pipeline{{parallel={threads > 1}}}")
+        # Verifying takes nearly as long as the passes do, so pyopt's own passes on its own ops are verified once.
+        manager.verify_each = bool(pipeline) or not all(map(is_built_in, {type(op) for op in module.walk()}))
+        manager.run(module)
+        if not manager.verify_each:
+            ir.verify(module)
     function = entry_function(module, name)
     if not isinstance(function, llvm.Func):
         raise function.error("cannot be compiled for this machine")
