@@ -90,7 +90,7 @@ def race(name):
     arguments = random_arguments(entry_function(module).signature)
     calls, building, best, wanted = {}, {}, {}, None
     for who, build in contenders(name, text, arguments):
-        gc.freeze()  # or a collection would walk through all that the peers and earlier tables have loaded
+        gc.collect()  # so that nobody is charged for the garbage of the peers and of earlier tables
         calls[who], building[who] = timed(build)
         result, best[who] = timed(calls[who])
         result = np.asarray(result).copy()  # IREE maps its own buffer
