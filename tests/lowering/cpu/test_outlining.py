@@ -47,11 +47,9 @@ def test_a_divided_loop_runs_each_iteration_once(least):
     assert count(lowered_alike(marking(), f"outline-parallel-loops{{least-work={least}}}", *calls), "func.func") == 2
 
 
-@pytest.mark.parametrize(
-    "statement", ["%m = memref.alloc() : memref<f32>", '%t = arith.constant true\ncf.assert %t, "no"']
-)
-def test_a_loop_that_needs_its_caller_stays_serial(statement):
-    assert not count(transformed(marking(statement), "outline-parallel-loops{least-work=0}"), "func.call")
+def test_a_loop_that_prints_stays_serial():
+    printing = marking("vector.print %i : index")
+    assert not count(transformed(printing, "outline-parallel-loops{least-work=0}"), "func.call")
 
 
 def test_outlining_needs_the_module():

@@ -14,7 +14,7 @@ from pyopt.backends import host
 from pyopt.backends.native.elements import TYPES
 from pyopt.backends.native.helpers import raise_helper_failure
 from pyopt.backends.native.loader import loader
-from pyopt.backends.native.memory import CACHE_LINE, Ledger, aligned_bytes
+from pyopt.backends.native.memory import CACHE_LINE, Ledger, aligned_bytes, borrowed_stack
 from pyopt.backends.native.passing import ByDescriptor, ByValue, Lent, array_of, passing_for
 from pyopt.backends.native.program import Program
 from pyopt.backends.native.protection import protect_arguments
@@ -138,17 +138,18 @@ class NativeFunction:
         ledger = self._lasting_ledger or Ledger()
         ledger.failure = 0
         try:
-            self._run(self._entry, frame, ctypes.addressof(ledger))
+            with borrowed_stack() as stack:
+                self._run(self._entry, frame, ctypes.addressof(ledger), stack)
         finally:
             allocations = {} if ledger is self._lasting_ledger else ledger.take_allocations()
         unclaimed = dict(allocations)
         raise_helper_failure()
         if ledger.failure:
-            message = (ledger.message or b"the program has aborted").decode(errors="replace").rstrip("\n")
+            message = (ledger.message or b"").decode(errors="replace").rstrip("\n")
             if ledger.failure < 0:
                 raise ir.Error(message, self._function.location)
-            prefix = "assertion failed: " * (ledger.message is not None)
-            raise ir.Error(prefix + message, self._failures[ledger.failure - 1])
+            words, location = self._failures[ledger.failure - 1]
+            raise ir.Error(words + message, location)
         try:
             pairs = zip(self._results, self._result_offsets, strict=True)
             return [passing.receive(frame + offset, unclaimed) for passing, offset in pairs]

@@ -21,6 +21,9 @@ FAIL = "pyopt.fail"
 SHARE = "pyopt.share"
 """Takes a function of `(frame, part, parts)`, a frame and a number of threads, and calls it for every part."""
 
+CLAIM_STACK = "pyopt.claim_stack"
+"""Takes a count, the size of each and a number as for `FAIL`. It returns the count if the stack has that much room."""
+
 _ALLOCATOR = ("aligned_alloc", "calloc", "free", "malloc")
 _RUNTIME_SYMBOLS = {
     **{name: f"pyopt.{name}" for name in _ALLOCATOR},
@@ -29,6 +32,7 @@ _RUNTIME_SYMBOLS = {
     "_mlir_memref_to_llvm_free": "pyopt.free",
     FAIL: FAIL,
     SHARE: SHARE,
+    CLAIM_STACK: CLAIM_STACK,
 }
 _UNSUPPORTED = ("realloc", "reallocarray", "posix_memalign")
 """They would mix the C library's heap with the runtime's."""
@@ -37,7 +41,7 @@ _SYSTEM_LIBRARIES = ("libm.so.6", "libgcc_s.so.1")
 
 
 class Loader:
-    """There is one for the process. `run(entry, frame, ledger)` calls a function that it has loaded."""
+    """There is one for the process. `run(entry, frame, ledger, stack)` calls a function that it has loaded."""
 
     def __init__(self) -> None:
         for library in _SYSTEM_LIBRARIES:
@@ -55,7 +59,7 @@ class Loader:
         empty_pool = ctypes.CFUNCTYPE(None)(self._runtime["pyopt.empty_pool"])
         empty_pool()
         os.register_at_fork(after_in_child=empty_pool)  # a child has none of its parent's threads
-        self.run = ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * 3)(self._runtime["pyopt.run"])
+        self.run = ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * 4)(self._runtime["pyopt.run"])
 
     def provides(self, name: str) -> bool:
         if name in _RUNTIME_SYMBOLS or name in host.SUPPORT_FUNCTIONS or helper(name):

@@ -33,8 +33,8 @@ class Program:
         self.module, self.function = module, function
         self._symbols = ir.SymbolTable(module)
         self.frame = llvm.StructType((*function.signature.inputs, *function.signature.results))
-        self.failures: list[ir.Location] = []
-        """The places at which the program can abort, by their numbers less one."""
+        self.failures: list[tuple[str, ir.Location]] = []
+        """How and where the program can fail, by the failures' numbers less one. Its own message follows the words."""
         self.constants: dict[str, Array] = {}
         """The data of the globals that the module now only declares."""
 
@@ -86,17 +86,21 @@ class Program:
         if declared and not name.startswith("llvm.") and not loader().provides(name):
             raise user.error(f"refers to @{name}, which neither the module nor the native engine defines")
 
+    def _failure(self, words: str, op: ir.Op) -> int:
+        """Numbers a way in which the program can fail at `op`."""
+        self.failures.append((words, op.location))
+        return len(self.failures)
+
     def _redirect_abort(self, abort: ir.Op) -> None:
         """A failed `cf.assert` prints its message and aborts. Both become one call that leaves the program."""
-        self.failures.append(abort.location)
         builder, printing = ir.Builder.before(abort), abort.previous
         if _calls(printing, "puts", "printString") and printing.operand_types == (llvm.PTR,):
-            message = printing.operands[0]
+            words, message = "assertion failed: ", printing.operands[0]
             if not any(result.uses for result in printing.results):
                 printing.erase()
         else:
-            message = builder.emit(llvm.Zero(llvm.PTR))
-        builder.insert(llvm.Call(FAIL, [builder.emit(llvm.Constant.of(len(self.failures))), message]))
+            words, message = "the program has aborted", builder.emit(llvm.Zero(llvm.PTR))
+        builder.insert(llvm.Call(FAIL, [builder.emit(llvm.Constant.of(self._failure(words, abort))), message]))
         abort.replace_with([builder.emit(llvm.Poison(type)) for type in abort.result_types])
 
     def _place(self, op: llvm.Global) -> None:

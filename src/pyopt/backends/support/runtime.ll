@@ -1,15 +1,19 @@
-; What the native engine puts in place of the C library's allocator and `abort`. `native/memory.py` mirrors the types.
+; The native engine's runtime: entering and leaving a call, its stack, and its heap. `native/memory.py` mirrors the types.
 
 ; Precedes each allocation, and links it into the ring of its ledger: previous, next, start from libc, seal.
 %header = type { ptr, ptr, ptr, i64 }
-; The ring's head, why the call failed, the message for that, and where a failure jumps to.
-%ledger = type { %header, i64, ptr, ptr }
+; What the threads of a call share: the ring's head, why the call failed, the message for that, the part of a divided
+; call that failed, a spin lock for all of these, and the size of a stack and of the reserve at its end.
+%ledger = type { %header, i64, ptr, i64, i64, i64, i64 }
+; What each thread has for itself: its ledger, where a failure jumps to, the start of its stack's reserve, and its part.
+%context = type { ptr, ptr, i64, i64 }
 
 @key = private global i64 0
 
 declare i32 @pthread_key_create(ptr, ptr)
 declare ptr @pthread_getspecific(i64)
 declare i32 @pthread_setspecific(i64, ptr)
+declare i32 @sched_yield()
 declare i32 @_setjmp(ptr) returns_twice
 declare void @_longjmp(ptr, i32) noreturn
 declare ptr @malloc(i64)
@@ -20,20 +24,54 @@ define i32 @pyopt.start() {
   ret i32 %status
 }
 
-; Calls `entry(frame)`, with `ledger` as that of this thread. It returns after a failure too.
-define void @pyopt.run(ptr %entry, ptr %frame, ptr %ledger) {
+; Calls `entry(frame)` on the stack that ends at `top`. It returns after a failure too.
+define void @pyopt.run(ptr %entry, ptr %frame, ptr %ledger, ptr %top) {
+  %own = call ptr @llvm.stacksave.p0()
+  ; With an alloca of unknown size, this function's locals are addressed without the stack pointer.
+  %address = ptrtoint ptr %top to i64
+  %nothing = and i64 %address, 15
+  %dynamic = alloca i8, i64 %nothing
+  call void @llvm.stackrestore.p0(ptr %top)
+  %limit = call i64 @pyopt.fresh_limit(ptr %ledger)
+  call void @pyopt.attempt(ptr %entry, ptr %frame, ptr %ledger, i64 %limit)
+  call void @llvm.stackrestore.p0(ptr %own)
+  ret void
+}
+
+; Where the reserve starts, for a thread that stands near the top of its stack.
+define i64 @pyopt.fresh_limit(ptr %ledger) {
+  %here = call i64 @stack_pointer()
+  %size = call i64 @pyopt.stack_size(ptr %ledger)
+  %reserve.at = getelementptr %ledger, ptr %ledger, i64 0, i32 6
+  %reserve = load i64, ptr %reserve.at
+  %bottom = sub i64 %here, %size
+  %limit = add i64 %bottom, %reserve
+  ret i64 %limit
+}
+
+define i64 @pyopt.stack_size(ptr %ledger) {
+  %size.at = getelementptr %ledger, ptr %ledger, i64 0, i32 5
+  %size = load i64, ptr %size.at
+  ret i64 %size
+}
+
+; Calls `function(argument)` in a new context, so that a failure on this thread comes back here.
+define void @pyopt.attempt(ptr %function, ptr %argument, ptr %ledger, i64 %limit) {
   %escape = alloca [128 x i64], align 16
-  %escape.at = getelementptr %ledger, ptr %ledger, i64 0, i32 3
-  store ptr %escape, ptr %escape.at
+  %context = alloca %context
+  %with.ledger = insertvalue %context zeroinitializer, ptr %ledger, 0
+  %with.escape = insertvalue %context %with.ledger, ptr %escape, 1
+  %whole = insertvalue %context %with.escape, i64 %limit, 2
+  store %context %whole, ptr %context
   %key = load i64, ptr @key
   %outer = call ptr @pthread_getspecific(i64 %key)
-  call i32 @pthread_setspecific(i64 %key, ptr %ledger)
+  call i32 @pthread_setspecific(i64 %key, ptr %context)
   %jumped = call i32 @_setjmp(ptr %escape)
   %is.first = icmp eq i32 %jumped, 0
   br i1 %is.first, label %enter, label %leave
 
 enter:
-  call void %entry(ptr %frame)
+  call void %function(ptr %argument)
   br label %leave
 
 leave:
@@ -41,23 +79,121 @@ leave:
   ret void
 }
 
-define private ptr @current_ledger() {
+define private ptr @context() {
   %key = load i64, ptr @key
-  %ledger = call ptr @pthread_getspecific(i64 %key)
+  %context = call ptr @pthread_getspecific(i64 %key)
+  ret ptr %context
+}
+
+define ptr @pyopt.ledger() {
+  %context = call ptr @context()
+  %ledger = load ptr, ptr %context
   ret ptr %ledger
 }
 
-; A positive reason is the number of a place in the program.
+define i64 @pyopt.limit() {
+  %context = call ptr @context()
+  %limit.at = getelementptr %context, ptr %context, i64 0, i32 2
+  %limit = load i64, ptr %limit.at
+  ret i64 %limit
+}
+
+define ptr @pyopt.part() {
+  %context = call ptr @context()
+  %part.at = getelementptr %context, ptr %context, i64 0, i32 3
+  ret ptr %part.at
+}
+
+define private ptr @lock_ledger() {
+entry:
+  %ledger = call ptr @pyopt.ledger()
+  %lock = getelementptr %ledger, ptr %ledger, i64 0, i32 4
+  br label %try
+
+try:
+  %held = atomicrmw xchg ptr %lock, i64 1 acquire
+  %is.free = icmp eq i64 %held, 0
+  br i1 %is.free, label %done, label %wait
+
+wait:
+  call i32 @sched_yield()
+  br label %try
+
+done:
+  ret ptr %ledger
+}
+
+define private void @unlock_ledger(ptr %ledger) {
+  %lock = getelementptr %ledger, ptr %ledger, i64 0, i32 4
+  store atomic i64 0, ptr %lock release, align 8
+  ret void
+}
+
+; A positive reason is the number of a place in the program. Of the failures in a divided call, that of the lowest
+; part is kept, which is the one that a single thread would meet.
 define void @pyopt.fail(i64 %reason, ptr %message) noreturn {
-  %ledger = call ptr @current_ledger()
+  %part.at = call ptr @pyopt.part()
+  %part = load i64, ptr %part.at
+  %ledger = call ptr @lock_ledger()
+  %failed.at = getelementptr %ledger, ptr %ledger, i64 0, i32 3
+  %failed = load i64, ptr %failed.at
+  %has.failed = call i1 @pyopt.has_failed()
+  %is.later = icmp uge i64 %part, %failed
+  %is.beaten = and i1 %has.failed, %is.later
+  br i1 %is.beaten, label %leave, label %record
+
+record:
+  store i64 %part, ptr %failed.at
   %reason.at = getelementptr %ledger, ptr %ledger, i64 0, i32 1
-  store i64 %reason, ptr %reason.at
+  store atomic i64 %reason, ptr %reason.at monotonic, align 8
   %message.at = getelementptr %ledger, ptr %ledger, i64 0, i32 2
   store ptr %message, ptr %message.at
-  %escape.at = getelementptr %ledger, ptr %ledger, i64 0, i32 3
+  br label %leave
+
+leave:
+  call void @unlock_ledger(ptr %ledger)
+  call void @pyopt.escape()
+  unreachable
+}
+
+define i1 @pyopt.has_failed() {
+  %ledger = call ptr @pyopt.ledger()
+  %reason.at = getelementptr %ledger, ptr %ledger, i64 0, i32 1
+  %reason = load atomic i64, ptr %reason.at monotonic, align 8
+  %has.failed = icmp ne i64 %reason, 0
+  ret i1 %has.failed
+}
+
+; Returns from this thread's innermost `pyopt.attempt`.
+define void @pyopt.escape() noreturn {
+  %context = call ptr @context()
+  %escape.at = getelementptr %context, ptr %context, i64 0, i32 1
   %escape = load ptr, ptr %escape.at
   call void @_longjmp(ptr %escape, i32 1)
   unreachable
+}
+
+define private i64 @stack_pointer() {
+  %pointer = call ptr @llvm.stacksave.p0()
+  %address = ptrtoint ptr %pointer to i64
+  ret i64 %address
+}
+
+; Gives `count` back if the stack has room for so many elements, and fails for `reason` otherwise.
+define i64 @pyopt.claim_stack(i64 %count, i64 %each, i64 %reason) {
+  %size = call i64 @llvm.umul.fix.sat.i64(i64 %count, i64 %each, i32 0)
+  %here = call i64 @stack_pointer()
+  %lowest = call i64 @llvm.usub.sat.i64(i64 %here, i64 %size)
+  %limit = call i64 @pyopt.limit()
+  %fits = icmp uge i64 %lowest, %limit
+  br i1 %fits, label %done, label %overflow
+
+overflow:
+  call void @pyopt.fail(i64 %reason, ptr null)
+  unreachable
+
+done:
+  ret i64 %count
 }
 
 @out_of_memory = private constant [34 x i8] c"the program has run out of memory\00"
@@ -80,10 +216,11 @@ link:
   %mask = sub i64 0, %alignment
   %data = call ptr @llvm.ptrmask.p0.i64(ptr %latest, i64 %mask)
   %header = getelementptr %header, ptr %data, i64 -1
-  %head = call ptr @current_ledger()
+  %head = call ptr @lock_ledger()
   %last = load ptr, ptr %head
   call void @join(ptr %last, ptr %header)
   call void @join(ptr %header, ptr %head)
+  call void @unlock_ledger(ptr %head)
   %start.at = getelementptr %header, ptr %header, i64 0, i32 2
   store ptr %start, ptr %start.at
   %seal.at = getelementptr %header, ptr %header, i64 0, i32 3
@@ -124,10 +261,12 @@ invalid:
 
 unlink:
   store volatile i64 0, ptr %seal.at
+  %ledger = call ptr @lock_ledger()
   %previous = load ptr, ptr %header
   %next.at = getelementptr %header, ptr %header, i64 0, i32 1
   %next = load ptr, ptr %next.at
   call void @join(ptr %previous, ptr %next)
+  call void @unlock_ledger(ptr %ledger)
   %start.at = getelementptr %header, ptr %header, i64 0, i32 2
   %start = load ptr, ptr %start.at
   call void @free(ptr %start)

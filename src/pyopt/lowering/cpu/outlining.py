@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 
 from pyopt import ir
-from pyopt.dialects import func, linalg, memref, scf
+from pyopt.dialects import cf, func, linalg, scf
 from pyopt.ir import Effect, MixedIndex, Op, Value
 from pyopt.ir.traits import ConstantLike, Isolated, SymbolScope
 from pyopt.lowering.counting import ceil_quotient, delinearize, known, maximum, product, quotient, subtract
@@ -84,13 +84,11 @@ def _is_kernel(pool: ConstantPool, op: Op) -> bool:
 
 
 def _suits_threads(op: Op) -> bool:
-    """A worker can neither use the heap of a call nor end it."""
+    """Whether the op is a parallel loop that only computes on memory and asserts: what it printed would lose order."""
     if not isinstance(op, scf.Parallel) or op.results:
         return False
-    return all(
-        effect in (Effect.READ, Effect.WRITE) or (value is not None and isinstance(value.op, memref.Alloca))
-        for effect, value in ir.all_effects(op)
-    )
+    others = (nested for nested in op.walk() if not isinstance(nested, cf.Assert))
+    return all(effect is not Effect.UNKNOWN for nested in others for effect, _ in nested.effects())
 
 
 def _wrap(op: Op, name: str, leading: list[ir.Type]) -> tuple[func.Func, list[Value]]:
