@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -88,11 +89,27 @@ def handling_diagnostics(handler: Callable[[Diagnostic], object]) -> Iterator[No
 
 
 def did_you_mean(word: str, known: Iterable[str]) -> str:
-    """The end of a message about an unknown name: a suggestion, or nothing."""
+    """The end of a message about an unknown name: a known one that it may be a slip for, or nothing."""
     from difflib import get_close_matches
 
-    close = get_close_matches(word, list(known), n=1, cutoff=0.7)
-    return f"; did you mean '{close[0]}'?" if close else ""
+    close = get_close_matches(word, list(known), n=5, cutoff=0.7)
+    return next((f"; did you mean '{name}'?" for name in close if _is_slip(word, name)), "")
+
+
+def _is_slip(typed: str, name: str) -> bool:
+    """Whether the words that differ are misspelt, missing or out of order, rather than other words.
+
+    Shared words are no evidence: `convert-tosa-to-llvm` is like `convert-ub-to-llvm`, and means something else.
+    """
+    from difflib import SequenceMatcher
+
+    ours, theirs = (re.findall(r"[^\W_]+", text.lower()) for text in (typed, name))
+    extra = "".join(word for word in ours if word not in theirs)
+    missing = "".join(word for word in theirs if word not in ours)
+    if not extra or len(ours) == 1 or len(extra + missing) <= 2:
+        return True
+    is_cut_short = bool(missing) and (missing.startswith(extra) or extra.startswith(missing))
+    return is_cut_short or sorted(extra) == sorted(missing) or SequenceMatcher(None, extra, missing).ratio() >= 0.8
 
 
 def counted(number: int, noun: str) -> str:

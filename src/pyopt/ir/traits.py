@@ -12,8 +12,8 @@ if TYPE_CHECKING:
 
 __all__ = [
     "AffineScope", "AllocationScope", "Commutative", "ConstantLike", "Elementwise", "ExclusiveRegions", "GraphRegions",
-    "Isolated", "Loop", "NoEffects", "NoTerminator", "ParallelLoop", "Pure", "RecursiveEffects", "ReturnLike",
-    "StackAllocation", "SymbolScope", "Terminator", "Trait", "has_parent",
+    "ImpliedRegions", "Isolated", "Loop", "NoEffects", "NoTerminator", "ParallelLoop", "Pure", "RecursiveEffects",
+    "ReturnLike", "StackAllocation", "SymbolScope", "Terminator", "Trait", "has_parent",
 ]  # fmt: skip
 
 
@@ -71,6 +71,7 @@ ReturnLike = Trait("hands all its operands to the op that holds it")
 Isolated = Trait("has regions that use no value from outside")
 NoTerminator = Trait("has a block that needs no terminator")
 GraphRegions = Trait("has regions in which a use may precede its definition")
+ImpliedRegions = Trait("has regions that follow from its name and operands, which a conversion must leave as they are")
 SymbolScope = Trait("holds symbols with distinct names")
 AllocationScope = Trait("frees the stack buffers made within it when it ends")
 StackAllocation = Trait("takes stack space that lasts until the nearest `AllocationScope` ends")

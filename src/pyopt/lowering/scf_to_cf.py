@@ -10,6 +10,7 @@ from pyopt.dialects import arith, cf, memref, scf
 from pyopt.dialects.arith import constant_integer
 from pyopt.ir import Block, Op, Region, Value
 from pyopt.lowering.emitter import Emitter, lower
+from pyopt.lowering.leftovers import run_first
 from pyopt.lowering.parallel import serialize_loops
 from pyopt.rewrite import Patterns
 
@@ -28,7 +29,8 @@ def _split(op: Op) -> Block:
     region = op.block.region
     holder = region.op
     if any(not field.many_blocks and region in field.members(holder) for field in holder.schema.regions):
-        raise op.error(f"cannot become branches within '{holder.name}', which may hold only one block")
+        problem = f"cannot become branches within '{holder.name}', which may hold only one block"
+        raise op.error(problem + run_first(holder))
     after = op.block.split_before(op.next)
     for result in op.results:
         argument = after.add_argument(result.type, op.location)

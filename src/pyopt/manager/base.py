@@ -12,6 +12,7 @@ from pyopt import plugins
 from pyopt.ir import Error, Op
 from pyopt.ir.diagnostics import did_you_mean
 from pyopt.ir.late import check_subclass, is_built_in
+from pyopt.manager.former_names import successor
 from pyopt.manager.options import Option, accepts, describe, from_text, is_supported, option, to_text
 
 _PASSES: dict[str, type[Pass]] = {}
@@ -117,5 +118,17 @@ def is_pass(name: str) -> bool:
 
 def find_pass(name: str) -> type[Pass]:
     if not is_pass(name):
-        raise Error(f"there is no pass '{name}'{did_you_mean(name, _PASSES)}")
+        raise Error(f"there is no pass '{name}'{renaming(name) or did_you_mean(name, _PASSES)}")
     return _PASSES[name]
+
+
+def renaming(name: str, *, as_flag: bool = False) -> str:
+    """The end of a message about a pass of an older MLIR: today's name, or nothing."""
+    if (found := successor(name)) is None:
+        return ""
+    today, options = found
+    spelling = f"--{today}" if as_flag else today
+    if options:
+        spelling += f"={options}" if as_flag else f"{{{options}}}"
+    absent = "" if is_pass(today) else ", which pyopt does not have"
+    return f"; it is from an older MLIR, and today's is '{spelling}'{absent}"

@@ -193,7 +193,7 @@ class _Driver(Listener):
             if op in self._gone:
                 raise unreported(pattern, op.location)
         if legal is False or self._full:
-            raise op.error(f"cannot be lowered: {self._reason}")
+            raise self._target.refusal(op, self._reason)
 
     def _apply(self, pattern: Pattern, op: Op, rewriter: ConversionRewriter) -> bool:
         self._touched = []

@@ -40,6 +40,10 @@ class ConversionTarget:
         verdict = self._by_class[op_class]
         return verdict(op) if callable(verdict) else verdict
 
+    def refusal(self, op: Op, reason: str) -> Error:
+        """The error for an op that may not stay, and that no pattern converts."""
+        return op.error(f"cannot be lowered: {reason}")
+
 
 class TypeConverter:
     """Override `convert_type`, and `materialize` to bridge old and new types with something other than a cast."""

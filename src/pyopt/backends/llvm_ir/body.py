@@ -10,6 +10,7 @@ from pyopt import ir
 from pyopt.backends.llvm_ir.constants import literal
 from pyopt.backends.llvm_ir.spelling import spell_type, symbol
 from pyopt.dialects import llvm
+from pyopt.dialects.builtin import UnrealizedConversionCast
 from pyopt.ir.dominance import reverse_post_order
 from pyopt.ir.registry import Registry
 
@@ -20,9 +21,16 @@ INSTRUCTIONS: Registry[Instruction] = Registry("pyopt.backends.llvm_ir")
 
 
 def refusal(op: ir.Op) -> ir.Error:
+    """The error for an op that has no LLVM IR. A cast is blamed on the op that was not lowered."""
+    from pyopt.lowering.leftovers import first_leftover, lowering_pass
+
     if op.name.startswith("llvm."):
         return op.error("cannot be written as LLVM IR here")
-    return op.error("is not in the LLVM dialect, so it has no LLVM IR; lower it with --lower-to-llvm-pipeline")
+    if isinstance(op, UnrealizedConversionCast):
+        op = first_leftover([op, *op.ancestors()][-1]) or op
+    flag = "--reconcile-unrealized-casts" if isinstance(op, UnrealizedConversionCast) else lowering_pass(op)
+    advice = f"run {flag} first, or lower everything" if flag else "lower it"
+    return op.error(f"is not in the LLVM dialect, so it has no LLVM IR; {advice} with --lower-to-llvm-pipeline")
 
 
 class BodyWriter:

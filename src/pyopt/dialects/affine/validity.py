@@ -5,7 +5,7 @@ A symbol is fixed for a whole run of the nearest `AffineScope` op. A dimension m
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from pyopt import ir
 from pyopt.dialects._control import CountedLoop, ParallelNest
@@ -34,6 +34,20 @@ def is_valid_dim(value: Value, user: Op) -> bool:
 def follows_loop(value: Value, user: Op) -> bool:
     """Whether it is a dimension and no symbol."""
     return not is_valid_symbol(value, user) and is_valid_dim(value, user)
+
+
+def supporting_ops(users: Iterable[Op]) -> set[Op]:
+    """The ops below the top level of an affine scope from which `users` get their dimensions and symbols."""
+    found: set[Op] = set()
+    for user in users:
+        _, varying = _scope_of(user)
+        pending = [value for value in user.operands if is_valid_dim(value, user)]
+        while pending:
+            op = pending.pop().op
+            if op is not None and op not in found and op.block.parent in varying:
+                found.add(op)
+                pending += op.operands
+    return found
 
 
 def verify_inputs(op: Op, values: Sequence[Value], num_dims: int) -> None:

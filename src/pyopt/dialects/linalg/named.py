@@ -11,6 +11,7 @@ from pyopt.dialects.linalg.scalars import Scalars
 from pyopt.dialects.linalg.structured import Structured, Yield, miscount
 from pyopt.ir import Property, Value, kinds
 from pyopt.ir.field_checks import check_inputs
+from pyopt.ir.traits import ImpliedRegions
 from pyopt.syntax import Directive, Draft, Printer
 from pyopt.syntax.draft import add_attributes
 
@@ -45,7 +46,7 @@ class _End(Directive):
         return ""
 
 
-class Named(Structured):
+class Named(Structured, traits=[ImpliedRegions]):
     """The constructor and the parser build the payload for the operands' element types."""
 
     _attributes: Attributes = Preamble("indexing_maps", "kind")

@@ -31,7 +31,7 @@ from pyopt.ir import (
     kinds,
 )
 from pyopt.ir.diagnostics import counted, listed
-from pyopt.ir.traits import Pure, ReturnLike, Terminator
+from pyopt.ir.traits import AffineScope, Pure, ReturnLike, Terminator
 from pyopt.syntax import Directive, Draft, Printer
 
 _FUNCTION_TYPE = kinds.Attr("an LLVM function type", FunctionType, rule="TYPE")
@@ -48,7 +48,7 @@ class _Signature(Signature):
         return op.function_type.variadic
 
 
-class Func(ir.FunctionLike, name="llvm.func"):
+class Func(ir.FunctionLike, name="llvm.func", traits=[AffineScope]):
     """A function. With no body, it is defined elsewhere. `passthrough` lists attributes for LLVM to read."""
 
     sym_name = Property(kinds.SymbolName())

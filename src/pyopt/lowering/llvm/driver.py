@@ -10,7 +10,9 @@ from importlib.util import find_spec
 from pyopt import ir
 from pyopt.dialects.builtin import Module, UnrealizedConversionCast
 from pyopt.ir.registry import BUILTIN_DIALECTS, dialect_of
+from pyopt.lowering.leftovers import lowering_pass, run_first
 from pyopt.lowering.llvm.names import make_way_for_library
+from pyopt.lowering.llvm.pinned import pinned_ops
 from pyopt.lowering.llvm.rewriter import LLVMRewriter
 from pyopt.lowering.llvm.types import LLVMTypeConverter
 from pyopt.rewrite import ConversionTarget, Pattern, Patterns, convert, reconcile_casts
@@ -39,24 +41,40 @@ def lower_to_llvm(
     """
     if dialects is None or "math" in dialects:
         make_way_for_library(root)
-    target = _Target(dialects, legal)
+    target = LLVMTarget(dialects, legal, pinned=() if full and dialects is None else pinned_ops(root))
     convert(root, target, _Table(patterns), types or LLVMTypeConverter(), full=full, rewriter_class=LLVMRewriter)
     if full:
         reconcile_casts(root)
         for cast in root.walk(UnrealizedConversionCast):
-            change = ir.FunctionType(cast.operand_types, cast.result_types)
-            raise cast.error(f"cannot be lowered: nothing undoes its change of type, {change}")
+            raise _blame(cast)
 
 
-class _Target(ConversionTarget):
-    def __init__(self, dialects: Collection[str] | None, legal: Iterable[type[ir.Op] | str]) -> None:
+def _blame(cast: ir.Op) -> ir.Error:
+    """The error for a cast that remains, at the op that needs or gives the type from before lowering."""
+    change = ir.FunctionType(cast.operand_types, cast.result_types)
+    sources = [value.op or value.block.parent_op for value in cast.operands]
+    for op in (*sources, *(user for result in cast.results for user in result.users)):
+        if op is not None and dialect_of(op.name) not in ("llvm", "builtin"):
+            return op.error(f"has not been lowered, so the cast {change} remains{run_first(op)}")
+    return cast.error(f"cannot be lowered: nothing undoes its change of type, {change}")
+
+
+class LLVMTarget(ConversionTarget):
+    """Leaves the ops that are `legal` or `pinned`, and those outside `dialects`."""
+
+    def __init__(
+        self, dialects: Collection[str] | None, legal: Iterable[type[ir.Op] | str], pinned: Collection[ir.Op]
+    ) -> None:
         super().__init__(legal=["llvm", Module, *legal])
-        self._dialects = dialects
+        self._dialects, self._pinned = dialects, pinned
 
     def is_legal(self, op: ir.Op) -> bool | None:
-        return (
-            super().is_legal(op) or (self._dialects is not None and dialect_of(op.name) not in self._dialects) or None
-        )
+        is_filtered_out = self._dialects is not None and dialect_of(op.name) not in self._dialects
+        return super().is_legal(op) or is_filtered_out or op in self._pinned or None
+
+    def refusal(self, op: ir.Op, reason: str) -> ir.Error:
+        was_tried = (lowering_pass(op) or "").endswith("-to-llvm")  # that pass has the patterns that just failed
+        return super().refusal(op, reason if was_tried else reason + run_first(op))
 
 
 class _Table(Patterns):

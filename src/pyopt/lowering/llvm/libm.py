@@ -5,11 +5,13 @@ from __future__ import annotations
 from pyopt import ir
 from pyopt.dialects import llvm, math
 from pyopt.ir import Op, Value
+from pyopt.lowering.llvm.driver import LLVMTarget
 from pyopt.lowering.llvm.elementwise import by_lanes, resize, rowwise
 from pyopt.lowering.llvm.names import library_name, library_type, make_way_for_library
+from pyopt.lowering.llvm.pinned import pinned_ops
 from pyopt.lowering.llvm.rewriter import LLVMRewriter
 from pyopt.lowering.llvm.types import LLVMTypeConverter
-from pyopt.rewrite import ConversionTarget, Patterns, convert
+from pyopt.rewrite import Patterns, convert
 
 _OPS = (
     math.AbsF, math.Acos, math.Acosh, math.Asin, math.Asinh, math.Atan, math.Atan2, math.Atanh, math.Cbrt, math.Ceil,
@@ -23,7 +25,8 @@ _PATTERNS = Patterns()
 def lower_to_libm(root: Op) -> None:
     """Call the library for every op that it has, even where LLVM has an intrinsic."""
     make_way_for_library(root)
-    convert(root, ConversionTarget(), _PATTERNS, LLVMTypeConverter(), rewriter_class=LLVMRewriter)
+    target = LLVMTarget(["math"], (), pinned_ops(root))
+    convert(root, target, _PATTERNS, LLVMTypeConverter(), rewriter_class=LLVMRewriter)
 
 
 @rowwise(*_OPS, table=_PATTERNS)

@@ -119,4 +119,4 @@ def _is_same_layout(rewriter: LLVMRewriter, *types: ir.MemRefType) -> bool:
 
 @LLVM_PATTERNS.on(vector.Transfer)
 def _transfer(op: vector.Transfer, rewriter: LLVMRewriter) -> bool:
-    return rewriter.fail("it may need loops; run convert-vector-to-scf or convert-vector-to-llvm first")
+    return rewriter.fail("it may need loops")
