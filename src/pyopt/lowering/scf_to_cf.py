@@ -132,10 +132,11 @@ def _alloca_scope(op: memref.AllocaScope, emitter: Emitter) -> bool:
     """A scope is one block, so one with control flow has to go. LLVM's ops then free what it put on the stack."""
     if not any(isinstance(nested, _BRANCHING) for nested in op.walk()):
         return False
-    if not any(op.walk(memref.Alloca)):
-        return emitter.replace(op, emitter.inline_body(op.body.entry))
     from pyopt.dialects import llvm  # large, and seldom needed here
+    from pyopt.lowering.llvm.stack import restores_stack
 
+    if not (any(op.walk(memref.Alloca)) and restores_stack(op)):
+        return emitter.replace(op, emitter.inline_body(op.body.entry))
     mark = emitter.emit(llvm.StackSave())
     values = emitter.inline_body(op.body.entry)
     emitter.insert(llvm.StackRestore(mark))

@@ -11,6 +11,7 @@ from pyopt import ir
 from pyopt.backends.llvm_ir.constants import memory_image
 from pyopt.backends.native.loader import FAIL, loader
 from pyopt.backends.native.memory import CACHE_LINE, aligned_bytes
+from pyopt.backends.native.stack import guard_stack
 from pyopt.backends.native.threads import divide_calls
 from pyopt.dialects import llvm
 from pyopt.dialects.arith import constant_integer
@@ -38,6 +39,7 @@ class Program:
         self.constants: dict[str, Array] = {}
         """The data of the globals that the module now only declares."""
 
+        guard_stack(module, self._symbols, self._failure)
         if threads > 1:
             divide_calls(module, self._symbols, threads)
         ops = list(module.walk())

@@ -6,13 +6,13 @@ from collections.abc import Iterator
 from functools import cache
 
 from pyopt.bufferize.placement.aliases import Aliases
-from pyopt.bufferize.placement.flow import blocks_on_cycles, memrefs
+from pyopt.bufferize.placement.flow import memrefs
 from pyopt.bufferize.placement.kinds import not_negative
 from pyopt.bufferize.placement.liveness import Liveness
 from pyopt.bufferize.placement.program import Program
 from pyopt.dialects import memref
 from pyopt.ir import Builder, Dominance, Op, RegionBranch, Value, byte_size, static_product
-from pyopt.ir.dominance import ancestor_in
+from pyopt.ir.dominance import ancestor_in, blocks_on_cycles
 from pyopt.ir.traits import AllocationScope, ExclusiveRegions, Loop, ParallelLoop
 
 

@@ -82,18 +82,6 @@ def branches(op: Op) -> Sequence[Region]:
     return op.regions if is_choice and all(region.has_one_block or region.empty for region in op.regions) else ()
 
 
-def blocks_on_cycles(region: Region) -> set[Block]:
-    """All blocks that can run twice in one run of the region, and perhaps a few that lie between those."""
-    order = reverse_post_order(region)
-    rank = {block: index for index, block in enumerate(order)}
-    found, until = set(), -1
-    for index, block in enumerate(order):
-        until = max([until, *(rank.get(source, -1) for source in block.predecessors)])
-        if index <= until:
-            found.add(block)
-    return found
-
-
 def memrefs(values: Iterable[Value]) -> list[Value]:
     return [value for value in values if isinstance(value.type, MEMREF_TYPES)]
 

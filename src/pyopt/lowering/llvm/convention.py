@@ -61,9 +61,7 @@ def pass_results(rewriter: LLVMRewriter, results: Sequence[Value]) -> Value | No
     values = []
     for result in results:
         if isinstance(result.type, ir.UnrankedMemRefType):
-            local = rewriter.unranked(result)
-            (heap,) = rewriter.call("malloc", [local.byte_size(rewriter)], llvm.PTR)
-            values.append(local.copy_to(rewriter, heap).pack(rewriter))
+            values.append(rewriter.unranked(result).move_to_heap(rewriter).pack(rewriter))
         else:
             values.append(rewriter.converted(result))
     if len(values) < 2:
@@ -80,7 +78,5 @@ def receive_results(rewriter: LLVMRewriter, types: Sequence[ir.Type], returned: 
     for position, type in enumerate(types):
         if isinstance(type, ir.UnrankedMemRefType):
             heap = UnrankedDescriptor.unpack(rewriter, values[position])
-            local = heap.copy_to(rewriter, UnrankedDescriptor.on_stack(rewriter, heap.rank).address)
-            rewriter.call("free", [heap.address])
-            values[position] = local.pack(rewriter)
+            values[position] = heap.move_to_stack(rewriter).pack(rewriter)
     return values

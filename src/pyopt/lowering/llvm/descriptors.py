@@ -86,6 +86,17 @@ class UnrankedDescriptor(NamedTuple):
         emitter.insert(llvm.Memcpy(address, self.address, self.byte_size(emitter)))
         return self._replace(address=address)
 
+    def move_to_heap(self, emitter: LLVMEmitter) -> Self:
+        """A copy of the descriptor that outlives the stack it lies on."""
+        (heap,) = emitter.call("malloc", [self.byte_size(emitter)], llvm.PTR)
+        return self.copy_to(emitter, heap)
+
+    def move_to_stack(self, emitter: LLVMEmitter) -> Self:
+        """The inverse of `move_to_heap`, which frees that copy."""
+        local = self.copy_to(emitter, self.on_stack(emitter, self.rank).address)
+        emitter.call("free", [self.address])
+        return local
+
     def field_address(self, emitter: LLVMEmitter, position: MixedIndex) -> Value:
         """`position` counts as in `Descriptor.fields`."""
         return emitter.advance(self.address, position, ir.I64)

@@ -14,6 +14,7 @@ from pyopt.lowering.leftovers import lowering_pass, run_first
 from pyopt.lowering.llvm.names import make_way_for_library
 from pyopt.lowering.llvm.pinned import pinned_ops
 from pyopt.lowering.llvm.rewriter import LLVMRewriter
+from pyopt.lowering.llvm.stack import release_stack_in_loops
 from pyopt.lowering.llvm.types import LLVMTypeConverter
 from pyopt.rewrite import ConversionTarget, Pattern, Patterns, convert, reconcile_casts
 
@@ -41,6 +42,8 @@ def lower_to_llvm(
     """
     if dialects is None or "math" in dialects:
         make_way_for_library(root)
+    if dialects is None or not {"cf", "func", "memref"}.isdisjoint(dialects):
+        release_stack_in_loops(root)
     target = LLVMTarget(dialects, legal, pinned=() if full and dialects is None else pinned_ops(root))
     convert(root, target, _Table(patterns), types or LLVMTypeConverter(), full=full, rewriter_class=LLVMRewriter)
     if full:

@@ -8,6 +8,7 @@ from pyopt.ir import MixedIndex, Value
 from pyopt.lowering.llvm.descriptors import Descriptor, dense_strides
 from pyopt.lowering.llvm.driver import LLVM_PATTERNS
 from pyopt.lowering.llvm.rewriter import LLVMRewriter
+from pyopt.lowering.llvm.stack import restores_stack
 from pyopt.lowering.llvm.types import nested_array
 
 _MALLOC_ALIGNMENT = 16
@@ -82,6 +83,8 @@ def _realloc(op: memref.Realloc, rewriter: LLVMRewriter) -> bool:
 
 @LLVM_PATTERNS.on(memref.AllocaScope)
 def _alloca_scope(op: memref.AllocaScope, rewriter: LLVMRewriter) -> bool:
+    if not restores_stack(op):
+        return rewriter.replace(op, rewriter.inline_body(op.body.entry))
     saved = rewriter.emit(llvm.StackSave())
     results = rewriter.inline_body(op.body.entry)
     rewriter.insert(llvm.StackRestore(saved))

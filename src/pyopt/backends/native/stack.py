@@ -1,0 +1,76 @@
+"""Makes a program raise an error where it would overflow its stack.
+
+The end of each stack is a reserve. Allocas that run at most once in a call of their function, and that together fill at
+most half the reserve, stay as they are. Every other alloca first claims its bytes from the rest of the stack, and so
+does a function on each cycle of the call graph. Between two claims no function is entered twice, so the reserve holds.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+
+from pyopt import ir
+from pyopt.backends.native.loader import CLAIM_STACK
+from pyopt.backends.native.memory import STACK_RESERVE, STACK_SIZE
+from pyopt.dialects import llvm
+from pyopt.ir.dominance import blocks_on_cycles
+from pyopt.ir.graphs import depth_first
+from pyopt.lowering.llvm.stack import fixed_size, release_stack_in_loops
+
+_LARGEST_ALIGNMENT = 1 << 20
+_ROOM = f"the {(STACK_SIZE - STACK_RESERVE) >> 20} MiB of stack that native code has"
+_NO_UNWIND = ir.ArrayAttr((ir.StringAttr("nounwind"),))
+_NO_TAIL_CALLS = ir.ArrayAttr((ir.StringAttr("disable-tail-calls"), ir.StringAttr("true")))
+
+
+def guard_stack(module: ir.Op, symbols: ir.SymbolTable, failure: Callable[[str, ir.Op], int]) -> None:
+    """`failure` numbers a message at an op."""
+    release_stack_in_loops(module)
+    symbols.insert(llvm.Func(CLAIM_STACK, llvm.FunctionType(ir.I64, (ir.I64,) * 3), passthrough=_NO_UNWIND))
+    functions = {op.sym_name: op for op in module.regions[0].entry if isinstance(op, llvm.Func) and not op.is_external}
+    for name in _may_recurse(module, functions):
+        function, entry = functions[name], functions[name].body.entry
+        builder = ir.Builder(entry, entry.first, function.location)
+        reason = failure(f"stack overflow: calls of @{name} nest too deeply for {_ROOM}", function)
+        _claim(builder, builder.emit(llvm.Constant.of(0)), 0, reason)
+        # As a loop, an endless recursion would hang.
+        others = function.passthrough.elements if function.passthrough else ()
+        function.passthrough = ir.ArrayAttr((*others, _NO_TAIL_CALLS))
+        function.no_inline, function.always_inline = True, False
+    for alloca in _unbounded_allocas(list(functions.values())):
+        if (alloca.alignment or 0) > _LARGEST_ALIGNMENT:
+            raise alloca.error(f"cannot be aligned to more than {_LARGEST_ALIGNMENT} bytes on the stack")
+        builder, count = ir.Builder.before(alloca), alloca.count
+        if (width := llvm.bit_width(count.type)) != 64:
+            count = builder.emit((llvm.ZExt if width < 64 else llvm.Trunc)(count, ir.I64))
+        reason = failure(f"stack overflow: this allocation does not fit in what is left of {_ROOM}", alloca)
+        alloca.set_operand(0, _claim(builder, count, llvm.size_of(alloca.element_type), reason))
+
+
+def _claim(builder: ir.Builder, count: ir.Value, each: int, reason: int) -> ir.Value:
+    numbers = [builder.emit(llvm.Constant.of(number)) for number in (min(each, STACK_SIZE), reason)]
+    return builder.emit(llvm.Call(CLAIM_STACK, [count, *numbers], ir.I64))
+
+
+def _may_recurse(module: ir.Op, functions: dict[str, llvm.Func]) -> list[str]:
+    """A function of each cycle of direct calls, and every function that may be called indirectly."""
+    callees = {name: [call.callee or "" for call in function.walk(llvm.Call)] for name, function in functions.items()}
+    found = depth_first(callees).cycle_heads | {op.global_name for op in module.walk(llvm.AddressOf)}
+    return [name for name in functions if name in found]
+
+
+def _unbounded_allocas(functions: list[llvm.Func]) -> Iterator[llvm.Alloca]:
+    """The allocas that the reserve does not cover. It goes to the smallest first."""
+    sizes: dict[llvm.Alloca, int] = {}
+    for function in functions:
+        repeated = blocks_on_cycles(function.body)
+        for alloca in function.walk(llvm.Alloca):
+            if alloca.block in repeated or (size := fixed_size(alloca)) is None:
+                yield alloca
+            else:
+                sizes[alloca] = size
+    total = 0
+    for alloca in sorted(sizes, key=sizes.__getitem__):
+        total += sizes[alloca]
+        if total > STACK_RESERVE // 2:
+            yield alloca
