@@ -8,7 +8,11 @@ from pyopt import ir
 from pyopt.interpreter.codegen import Code
 from pyopt.interpreter.memory import OFFSET_BITS, is_native
 from pyopt.interpreter.memrefs import MemRef
+from pyopt.interpreter.numbers import Integer, integer_range
 from pyopt.interpreter.storage import Storage, storage_of
+
+_QUIETING = {"arith.addf", "arith.subf", "arith.mulf", "arith.divf", "llvm.fadd", "llvm.fsub", "llvm.fmul", "llvm.fdiv"}
+"""The commonest ops that make a signalling NaN quiet. That is all that a conversion does to an `f32`."""
 
 
 def emit_load(code: Code, op: ir.Op, memref: ir.Value, indices: Sequence[str]) -> None:
@@ -18,18 +22,19 @@ def emit_load(code: Code, op: ir.Op, memref: ir.Value, indices: Sequence[str]) -
         fast = f"p = {_address(code, memref, indices, storage)}; {_load_at(code, op, 'p', storage)}"
     elif storage.is_plain:
         cell = _cell(code, memref, indices, f"{buffer}.start")
-        fast = f"{name} = miss() if {buffer}.states[t := {cell}] else {buffer}.{_read(storage)}"
+        fast = (
+            f"{name} = miss() if {buffer}.states[t := {cell}] else {_loaded(f'{buffer}.cells', op.results[0], storage)}"
+        )
     code.attempt(fast, f"{name} = {buffer}.load([{', '.join(indices)}], {code.bind(op)})")
 
 
 def emit_store(code: Code, op: ir.Op, value: ir.Value, memref: ir.Value, indices: Sequence[str]) -> None:
     buffer, name, storage, fast = code.name(memref), code.name(value), storage_of(value.type), ""
     if storage.is_plain and code.parallel:
-        fast = f"p = {_address(code, memref, indices, storage)}; {_store_at(code, op, name, 'p', storage)}"
+        fast = f"p = {_address(code, memref, indices, storage)}; {_store_at(code, op, value, 'p', storage)}"
     elif storage.is_plain:
-        fast = (
-            f"{buffer}.states[t := {_cell(code, memref, indices, f'{buffer}.start')}] = 0; {buffer}.cells[t] = {name}"
-        )
+        cell = _cell(code, memref, indices, f"{buffer}.start")
+        fast = f"{buffer}.states[t := {cell}] = 0; {buffer}.cells[t] = {_stored(code, value, storage)}"
     code.attempt(fast, f"{buffer}.store([{', '.join(indices)}], {name}, {code.bind(op)})")
 
 
@@ -42,21 +47,42 @@ def emit_pointer_load(code: Code, op: ir.Op, address: str, type: ir.Type) -> Non
 
 def emit_pointer_store(code: Code, op: ir.Op, value: ir.Value, address: str, type: ir.Type) -> None:
     name, storage = code.name(value), storage_of(type)
-    fast = _store_at(code, op, name, address, storage) if storage.is_plain else ""
+    fast = _store_at(code, op, value, address, storage) if storage.is_plain else ""
     code.attempt(fast, f"{_view(code, address, type)}.store((), {name}, {code.bind(op)})")
 
 
 def _load_at(code: Code, op: ir.Op, address: str, storage: Storage) -> str:
-    read = f"{code.name(op.results[0])} = miss() if states[t] else {_read(storage)}"
+    read = f"{code.name(op.results[0])} = miss() if states[t] else {_loaded('cells', op.results[0], storage)}"
     return f"{_find(code, address, storage)}; {read}{_record(code, op, storage, write=False)}"
 
 
-def _store_at(code: Code, op: ir.Op, name: str, address: str, storage: Storage) -> str:
-    return f"{_find(code, address, storage)}; states[t] = 0; cells[t] = {name}{_record(code, op, storage, write=True)}"
+def _store_at(code: Code, op: ir.Op, value: ir.Value, address: str, storage: Storage) -> str:
+    write = f"states[t] = 0; cells[t] = {_stored(code, value, storage)}"
+    return f"{_find(code, address, storage)}; {write}{_record(code, op, storage, write=True)}"
 
 
-def _read(storage: Storage) -> str:
-    return "cells[t]" if is_native(storage.dtype) else "cells.item(t)"
+def _loaded(cells: str, result: ir.Value, storage: Storage) -> str:
+    """An expression for the number in cell `t`."""
+    cell = f"{cells}[t]" if is_native(storage.dtype) else f"{cells}.item(t)"
+    if isinstance(storage.type, Integer) and storage.is_narrow:
+        low, high = integer_range(storage.type)
+        return f"({cell} - {low:#x} & {high - low:#x}) + {low:#x}"
+    return f"n if (n := {cell}) == n else miss()" if _may_change_nan(storage.type, result.users) else cell
+
+
+def _stored(code: Code, value: ir.Value, storage: Storage) -> str:
+    """An expression for what a cell takes."""
+    name = code.name(value)
+    if isinstance(storage.type, Integer) and storage.is_narrow:
+        return f"{name} & {(1 << storage.type.width) - 1:#x}"
+    return f"{name} if {name} == {name} else miss()" if _may_change_nan(storage.type, [value.op]) else name
+
+
+def _may_change_nan(type: ir.Type, neighbours: Sequence[ir.Op | None]) -> bool:
+    """Whether the conversion between a cell and a Python float matters to the ops that make or use the number."""
+    if type is ir.F32:
+        return not all(op is not None and op.name in _QUIETING for op in neighbours)
+    return isinstance(type, ir.FloatType) and type is not ir.F64
 
 
 def _find(code: Code, address: str, storage: Storage) -> str:

@@ -10,7 +10,7 @@ import numpy as np
 
 from pyopt import ir
 from pyopt.dialects.func import SIGNATURE
-from pyopt.interpreter.numbers import OBJECT, Array, Integer, dtype_of, rounded, scalar_of, wrapped
+from pyopt.interpreter.numbers import OBJECT, Array, Integer, array_of, dtype_of, rounded, scalar_of, wrapped
 from pyopt.ir.diagnostics import counted, did_you_mean
 
 _RANDOM_SIZE = 3
@@ -77,6 +77,8 @@ def convert(value: Any, type: ir.Type) -> Array:
     if shape is not None and not ir.shapes_compatible(shape, array.shape):
         raise ir.Error(f"the value given has the shape {list(array.shape)}")
     dtype = dtype_of(scalar)
+    if isinstance(value, float) and math.isnan(value) and isinstance(scalar, ir.FloatType):
+        return array_of(value, scalar)
     if array.dtype.type is np.void and array.itemsize == dtype.itemsize and dtype.isbuiltin == 2:
         return array.view(dtype)  # how numpy's files hold the floats of ml_dtypes
     is_integer = array.dtype.kind in "biu" or (array.dtype == OBJECT and all(isinstance(x, int) for x in array.flat))

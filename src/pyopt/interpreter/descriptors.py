@@ -49,8 +49,6 @@ class Descriptor(NamedTuple):
         return [self.allocated, self.aligned, self.offset, *self.sizes, *self.strides]
 
     def view(self, memory: Memory, element: ir.Type) -> MemRef:
-        if is_packed(element):
-            raise ir.Error(f"a lowered buffer of {element} cannot be passed, since LLVM packs its lanes")
         allocation, base = memory.locate(self.aligned)
         return MemRef(allocation, storage_of(element), self.sizes, self.strides, self.offset, base)
 
@@ -69,12 +67,6 @@ def unranked_at(memory: Memory, address: int, op: ir.Op) -> tuple[int, int]:
     """An unranked memref that lies in memory: its rank, and the address of its descriptor."""
     rank, pointer = _words(memory, address, 2, op)
     return rank, pointer
-
-
-def is_packed(element: ir.Type) -> bool:
-    """Whether it is a vector whose lanes lie closer together in lowered code than in a memref."""
-    scalar = ir.element_of(element)
-    return scalar is not element and isinstance(scalar, ir.IntegerType) and scalar.width != 8 * storage_of(scalar).size
 
 
 def _words(memory: Memory, address: int, count: int, op: ir.Op) -> list[int]:

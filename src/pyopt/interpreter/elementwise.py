@@ -107,9 +107,11 @@ def _inline(code: Code, kernel: Kernel, target: str, names: list[str]) -> str:
     if rule.fits and (type is not ir.I1 or kernel.operands[0] is not ir.I1):
         return f"{target} = {expression}"
     if isinstance(type, ir.FloatType):
+        if type is ir.F64 or (rule.reads[0] == "b" and type.format.specials == "ieee"):
+            return f"{target} = {expression}"
         if type is ir.F32:
             return f"single[0] = {expression}; {target} = single[0]"
-        return f"{target} = {expression if type is ir.F64 else f'{code.bind(scalar_rounder(type))}({expression})'}"
+        return f"{target} = {code.bind(scalar_rounder(type))}({expression})"
     assert isinstance(type, Integer)
     low, high = integer_range(type)
     beyond = f"(t - {low:#x} & {high - low:#x}) + {low:#x}" if wraps else "miss()"

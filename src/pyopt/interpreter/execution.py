@@ -110,7 +110,7 @@ def execute(
 def _leaks(allocations: list[Allocation]) -> list[Leak]:
     sizes: dict[ir.Op, list[int]] = {}
     for allocation in allocations:
-        sizes.setdefault(allocation.origin, []).append(allocation.size)
+        sizes.setdefault(allocation.origin, []).append(allocation.reserved)
     return [Leak(op, len(each), sum(each)) for op, each in sizes.items()]
 
 

@@ -112,7 +112,7 @@ class Kernel:
         return [_READERS[way](array, type) for way, array, type in zip(ways, arrays, self.operands, strict=True)]
 
     def _finish(self, data: Array) -> Array:
-        if self.rule.reads == "b":
+        if self.rule.reads[0] == "b":
             return from_bits(data, self.result)
         if isinstance(self.result, ir.FloatType):
             return rounded(data, self.result)

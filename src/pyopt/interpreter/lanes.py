@@ -68,7 +68,9 @@ def _boxes(mask: Array) -> list[tuple[Sequence[int], Sequence[int]]]:
 
 def _row_start(base: MemRef, start: Sequence[int], sizes: Sequence[int]) -> int | None:
     """The byte at which a box starts, if it is one dense row that lies in bounds."""
-    if not (base.storage.is_plain and sizes and base.strides[-1] == 1 and math.prod(sizes) == sizes[-1]):
+    if not base.storage.is_plain or base.storage.is_narrow:
+        return None
+    if not (sizes and base.strides[-1] == 1 and math.prod(sizes) == sizes[-1]):
         return None
     position = base.offset
     for first, size, limit, stride in zip(start, sizes, base.shape, base.strides, strict=True):

@@ -60,13 +60,16 @@ class Allocation:
 
     __slots__ = (
         "_claims", "_hidden", "_typed", "address", "constant", "data", "ended_by", "in_flight", "kind", "memory",
-        "origin", "size", "states",
+        "origin", "reserved", "size", "start", "states",
     )  # fmt: skip
 
     def __init__(self, memory: Memory, address: int, size: int, origin: ir.Op, kind: Kind) -> None:
         self.memory = memory
         self.address = address
-        self.size = size
+        self.reserved = size
+        """The bytes that were asked for."""
+        self.start, self.size = 0, size
+        """Only the bytes from `start` up to `size` may be touched."""
         self.origin = origin
         self.kind = kind
         self.constant = False
@@ -82,7 +85,7 @@ class Allocation:
     @property
     def is_guarded(self) -> bool:
         """Whether each access must go through `access`, even outside of parallel code."""
-        return self._hidden or self.in_flight > 0
+        return self._hidden or self.in_flight > 0 or self.start > 0
 
     def typed(self, dtype: np.dtype[Any]) -> tuple[Any, memoryview]:
         """The data and the states, a scalar an item, for generated code.
@@ -100,6 +103,12 @@ class Allocation:
     def freeze(self) -> None:
         """Make it a constant. Views made earlier can no longer take the fast path."""
         self.constant = True
+        self._release_views()
+
+    def confine(self, start: int, stop: int) -> None:
+        """Put all other bytes out of bounds."""
+        self.start, self.size = start, stop
+        self.data, self.states = self.data[:stop], self.states[:stop]
         self._release_views()
 
     def hide_from_host(self) -> None:
@@ -145,9 +154,9 @@ class Allocation:
         """Fault unless these bytes may be read or written."""
         if self.ended_by is not None:
             raise self.fault("use after free" if self.kind in _FREED else "use after return of a stack buffer")
-        if start < stop and (start < 0 or stop > self.size):
-            access = f"{'write' if write else 'read'} of bytes {start} to {stop - 1}"
-            raise self.fault(f"out of bounds: {access} in an allocation of {counted(self.size, 'byte')}")
+        if start < stop and (start < self.start or stop > self.size):
+            access = f"{'write' if write else 'read'} of bytes {start - self.start} to {stop - 1 - self.start}"
+            raise self.fault(f"out of bounds: {access} in an allocation of {counted(self.size - self.start, 'byte')}")
         if write and self.constant and start < stop:
             raise self.fault("write to a constant")
 
@@ -171,7 +180,7 @@ _NOTHING = np.zeros(0, np.uint8)
 
 def is_native(dtype: np.dtype[Any]) -> bool:
     """Whether a memoryview can hold it."""
-    return dtype.char in "?bBhHiIlLqQfd"
+    return dtype.isbuiltin != 2 and dtype.char in "?bBhHiIlLqQfd"  # ml_dtypes reuses numpy's letters
 
 
 def _default_limit() -> int:
@@ -236,6 +245,12 @@ class Memory:
             self.statistics.peak_bytes = max(self.statistics.peak_bytes, self._heap_bytes)
         return allocation
 
+    def fence_off_slack(self, address: int, size: int, alignment: int) -> None:
+        """Of the block at `address`, only `size` bytes from the first multiple of `alignment` may be touched."""
+        allocation = self.locate(address)[0]
+        if alignment > 0 and 0 <= size <= allocation.size - (start := -address % alignment):
+            allocation.confine(start, start + size)
+
     def reserve(self, size: int) -> None:
         """Fault unless there is room for this many more bytes."""
         if not 0 <= size < MAX_ALLOCATION:
@@ -253,7 +268,7 @@ class Memory:
             raise allocation.fault("double free")
         if offset:
             raise allocation.fault(f"invalid free: the address is {offset} bytes from the start of its allocation")
-        self._heap_bytes -= allocation.size
+        self._heap_bytes -= allocation.reserved
         self.release(allocation, op)
 
     def unwind(self, depth: int, scope: ir.Op) -> None:
@@ -265,7 +280,7 @@ class Memory:
         """End the life of an allocation, with no question of whose it is."""
         if self.races.active:
             self.races.free(allocation, op)
-        self._live_bytes -= allocation.size
+        self._live_bytes -= allocation.reserved
         allocation.end(op)
 
     def forget_views(self, allocation: Allocation) -> None:

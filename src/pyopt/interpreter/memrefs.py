@@ -162,12 +162,14 @@ class MemRef:
     def load(self, indices: Sequence[int], op: ir.Op) -> Any:
         cell = self._cell(indices, False, op)
         if cell is not None and not self.states[cell]:
-            return self.cells[cell] if isinstance(self.cells, memoryview) else self.cells.item(cell)
+            number = self.cells[cell] if isinstance(self.cells, memoryview) else self.cells.item(cell)
+            if number == number:
+                return number
         return as_value(self.element(indices).read(op), self.storage.type)
 
     def store(self, indices: Sequence[int], value: Any, op: ir.Op) -> None:
         cell = self._cell(indices, True, op)
-        if cell is None or isinstance(value, Undefined):
+        if cell is None or isinstance(value, Undefined) or value != value:
             self.element(indices).write(as_shaped(value, self.storage.type), op)
         else:
             self.states[cell], self.cells[cell] = DEFINED, value
@@ -175,7 +177,7 @@ class MemRef:
     def _cell(self, indices: Sequence[int], write: bool, op: ir.Op) -> int | None:
         """Where a checked access falls in `cells`, if they can serve it."""
         allocation, size = self.allocation, self.storage.size
-        if allocation.constant or not self._expose():
+        if allocation.constant or self.storage.is_narrow or not self._expose():
             return None
         cell = self._position(indices) - self.offset + self.start
         if allocation.memory.races.active:
@@ -198,22 +200,23 @@ class MemRef:
         return self._value(*self._arrays(False, op), op)
 
     def _value(self, data: Array, words: Array, op: ir.Op) -> Shaped:
-        data = self.storage.decode(data, self.allocation.memory.handles)
-        if not words.any():
-            return data
-        uninitialized = (words & _repeated(UNINITIALIZED, words)).any(axis=-1)
-        states = np.where(uninitialized, np.uint8(UNINITIALIZED), words.any(axis=-1) * np.uint8(POISON))
-        return Partial(data, states, Undefined(int(states.max()), op, self.allocation.origin))
+        cells: Shaped = data
+        if self.storage.is_narrow:
+            words = words & _without_padding(self.storage, words)
+        if words.any():
+            uninitialized = (words & _repeated(UNINITIALIZED, words)).any(axis=-1)
+            states = np.where(uninitialized, np.uint8(UNINITIALIZED), words.any(axis=-1) * np.uint8(POISON))
+            cells = Partial(data, states, Undefined(int(states.max()), op, self.allocation.origin))
+        return self.storage.decode(cells, self.allocation.memory.handles)
 
     def write(self, value: Shaped, op: ir.Op) -> None:
         """Set all the elements. The value is broadcast to the shape."""
         data, words = self._arrays(True, op)
-        if isinstance(value, Partial):
-            words[...] = value.states[..., None] * _repeated(1, words)
-            value = value.data
+        cells = self.storage.encode(value, self.allocation.memory.handles)
+        if isinstance(cells, Partial):
+            words[...], data[...] = cells.states[..., None] * _repeated(1, words), cells.data
         else:
-            words[...] = DEFINED
-        data[...] = self.storage.encode(value, self.allocation.memory.handles)
+            words[...], data[...] = DEFINED, cells
 
     def copy_from(self, source: MemRef, op: ir.Op) -> None:
         if source.shape != self.shape:
@@ -257,7 +260,7 @@ class MemRef:
         if op is not None:
             allocation.access(span, write, op)
         start, strides = span.start, (*span.strides, *storage.strides)
-        shape, word = self.shape + storage.shape, min(8, storage.dtype.itemsize)
+        shape, word = self.shape + storage.cells, min(8, storage.dtype.itemsize)
         words = (*shape, storage.dtype.itemsize // word)
         if 0 in shape:
             return np.empty(shape, storage.dtype), np.empty(words, f"u{word}")
@@ -265,6 +268,12 @@ class MemRef:
             np.ndarray(shape, storage.dtype, allocation.data, start, strides),
             np.ndarray(words, f"u{word}", allocation.states, start, (*strides, word)),
         )
+
+
+def _without_padding(storage: Storage, words: Array) -> Array:
+    """A mask of the bytes of a cell that hold bits. Lowered code never writes the fourth byte of an `i24`."""
+    used = ir.byte_size(storage.scalar) or 0
+    return np.frombuffer((b"\xff" * used).ljust(storage.size, b"\0"), words.dtype)
 
 
 def _repeated(byte: int, words: Array) -> Any:

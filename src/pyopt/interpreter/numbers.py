@@ -2,6 +2,9 @@
 
 A scalar is a Python number and an array has the dtype of `dtype_of`. Signless integers are held as signed, except `i1`,
 which is 0 or 1.
+
+A NaN keeps its sign and payload as a Python float, in the way of `FloatFormat`. Processors and numpy change those when
+they convert between widths, so a NaN enters and leaves an array only through `array_of` and `number_of`.
 """
 
 from __future__ import annotations
@@ -67,6 +70,26 @@ def scalar_of(type: ir.Type) -> ir.Type:
     return ir.element_of(ir.element_of(type))
 
 
+def array_of(number: Any, type: ir.Type) -> Array:
+    """A number of a scalar type as an array of rank 0."""
+    if number != number and isinstance(number, float) and isinstance(type, ir.FloatType):
+        return from_bits(np.array(type.format.encode(number), np.uint64), type)
+    if number != number and isinstance(number, complex) and isinstance(type, ir.ComplexType):
+        parts = np.stack([array_of(part, type.element) for part in (number.real, number.imag)])
+        return parts.view(dtype_of(type)).reshape(())
+    return np.array(number, dtype_of(type))
+
+
+def number_of(array: Array, type: ir.Type) -> Any:
+    """The one element of an array."""
+    number = array.item()
+    if isinstance(type, ir.FloatType) and number != number:
+        return type.format.decode(to_bits(array, type).item())
+    if isinstance(type, ir.ComplexType) and number != number:
+        return complex(number_of(array.real, type.element), number_of(array.imag, type.element))
+    return number
+
+
 def integer_size(type: Integer) -> int:
     """The bytes that an integer takes in memory: a power of two."""
     return 1 << max(0, (type.width - 1).bit_length() - 3)
@@ -115,7 +138,7 @@ def wrapped(array: Array, type: Integer) -> Array:
 def rounded(array: Array, type: ir.FloatType) -> Array:
     """Floats or integers of any dtype, rounded once to the nearest number of the type."""
     dtype = dtype_of(type)
-    if array.dtype == dtype and type.name != "tf32":
+    if array.dtype == dtype and (type.name != "tf32" or not (array.view(np.uint32) << type.width).any()):
         return array
     if array.dtype != OBJECT and type in (ir.F16, ir.F32, ir.F64):
         return array.astype(dtype)
@@ -126,7 +149,11 @@ def rounded(array: Array, type: ir.FloatType) -> Array:
     single = array.astype(np.float32)
     if array.dtype != np.float32:
         single = to_odd(single, array.astype(np.float64) - single)
-    return single.astype(dtype)
+    result = single.astype(dtype)
+    if type.format.quiet_bit and (is_nan := np.isnan(single)).any():  # ml_dtypes drops their payloads
+        payloads = single.view(np.uint32) % (1 << 23) >> (23 - type.format.fraction_bits)
+        return from_bits(to_bits(result, type) | np.where(is_nan, payloads, 0), type)
+    return result
 
 
 def _exceeds_double(integers: Array) -> bool:

@@ -45,7 +45,7 @@ def inserted(vector: Shaped, position: Sequence[Any], part: Any, type: ir.Type, 
     """The vector, which has this type, with a part replaced."""
     if not _is_within(position, vector):
         return poison(type, op)
-    if isinstance(vector, Partial) and isinstance(part, int | float):  # how each lowered broadcast starts
+    if isinstance(vector, Partial) and isinstance(part, int | float) and part == part:  # a lowered broadcast
         data, states = vector.data.copy(), vector.states.copy()
         data[(*position,)], states[(*position,)] = part, DEFINED
         return settled(data, states, vector.cause)

@@ -82,8 +82,8 @@ def gather(source: Shaped, indices: Sequence[Any]) -> Shaped:
 
 def element_at(source: Shaped, indices: Sequence[int], type: ir.Type) -> Any:
     check_indices(indices, source.shape)
-    if isinstance(source, np.ndarray) and source.ndim == len(indices):
-        return source.item(*indices)
+    if isinstance(source, np.ndarray) and source.ndim == len(indices) and (item := source.item(*indices)) == item:
+        return item
     return as_value(move(lambda data: data[(*indices, ...)], source), type)
 
 

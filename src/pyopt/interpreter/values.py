@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, NoReturn, TypeAlias
 import numpy as np
 
 from pyopt import ir
-from pyopt.interpreter.numbers import OBJECT, Array, dtype_of
+from pyopt.interpreter.numbers import OBJECT, Array, array_of, dtype_of, number_of, scalar_of
 
 DEFINED, POISON, UNINITIALIZED = 0, 1, 2
 """The states of an element or a byte."""
@@ -122,16 +122,14 @@ def as_shaped(value: Any, type: ir.Type) -> Shaped:
         box = np.empty((), OBJECT)
         box[()] = value
         return box
-    if type is ir.BF16 and value != value:  # numpy's conversion would drop the payload of a NaN
-        return np.array(np.float32(value).view(np.uint32) >> 16, np.uint16).view(dtype)
-    return np.array(value, dtype)
+    return np.array(value, dtype) if value == value else array_of(value, scalar_of(type))
 
 
 def as_value(shaped: Shaped, type: ir.Type) -> Any:
     """The inverse of `as_shaped`."""
     if isinstance(type, (ir.VectorType, *ir.TENSOR_TYPES)):
         return shaped
-    return shaped.undefined(shaped.states.item()) if isinstance(shaped, Partial) else shaped.item()
+    return shaped.undefined(shaped.states.item()) if isinstance(shaped, Partial) else number_of(shaped, type)
 
 
 def element_shape(type: ir.Type) -> tuple[int, ...]:

@@ -1,9 +1,16 @@
-"""Binary floating-point formats, and exact conversion between their bits and numbers."""
+"""Binary floating-point formats, and exact conversion between their bits and numbers.
+
+As a Python float, a NaN has the same sign and the same leading bits of its fraction. So the bits of every format of up
+to 64 bits survive `decode` and `encode`, those of a signalling NaN too.
+"""
 
 from __future__ import annotations
 
 import math
+import struct
 from typing import Literal, NamedTuple
+
+_DOUBLE_FRACTION_BITS = 52
 
 
 class FloatFormat(NamedTuple):
@@ -23,6 +30,11 @@ class FloatFormat(NamedTuple):
     @property
     def width(self) -> int:
         return self.signed + self.exponent_bits + self.stores_leading_bit + self.fraction_bits
+
+    @property
+    def quiet_bit(self) -> int:
+        """The bit that a quiet NaN has and a signalling one lacks; 0 in a format that has no such pair."""
+        return 1 << (self.fraction_bits - 1) if self.specials == "ieee" else 0
 
     @property
     def _sign(self) -> int:
@@ -51,8 +63,7 @@ class FloatFormat(NamedTuple):
         """The nearest Python float, which is exact for formats of up to 64 bits."""
         parts = self.split(bits)
         if parts is None:
-            infinite = self.specials == "ieee" and not bits & ((1 << self.fraction_bits) - 1)
-            magnitude = math.inf if infinite else math.nan
+            magnitude = _not_finite(bits, self.fraction_bits) if self.specials == "ieee" else math.nan
         else:
             try:
                 magnitude = math.ldexp(parts[1], parts[2])
@@ -63,8 +74,11 @@ class FloatFormat(NamedTuple):
     def encode(self, value: float) -> int:
         """The bits of the nearest number, ties to even. An int is rounded once, not by way of a Python float."""
         negative = value < 0 or (isinstance(value, float) and math.copysign(1, value) < 0)
+        if isinstance(value, float) and math.isnan(value) and self.specials == "ieee":
+            payload = int.from_bytes(struct.pack(">d", value)) % (1 << _DOUBLE_FRACTION_BITS)
+            return self._beyond(negative) | (payload << self.fraction_bits >> _DOUBLE_FRACTION_BITS or self.quiet_bit)
         if isinstance(value, float) and not math.isfinite(value):
-            return self._beyond(negative, nan=math.isnan(value))
+            return self._beyond(negative)
         return self.encode_ratio(negative, *abs(value).as_integer_ratio())
 
     def encode_ratio(self, negative: bool, numerator: int, denominator: int) -> int:
@@ -81,17 +95,15 @@ class FloatFormat(NamedTuple):
         # A carry out of the significand runs into the exponent, as it should.
         magnitude = max(0, ((exponent + self.bias - 1) << self.fraction_bits) + significand)
         if magnitude > self._largest:
-            return self._beyond(negative, nan=False)
+            return self._beyond(negative)
         negative &= magnitude > 0 or self.specials != "minus zero"
         return self._bits(magnitude | negative * self._sign)
 
-    def _beyond(self, negative: bool, nan: bool) -> int:
-        """A NaN, or what the format gives on overflow."""
+    def _beyond(self, negative: bool) -> int:
+        """What the format gives on overflow: an infinity, or else its NaN, or else its largest number."""
         if self.specials == "minus zero":
             return self._sign
         magnitude = self._largest + (self.specials != "none")
-        if nan and self.specials == "ieee":
-            magnitude |= 1 << (self.fraction_bits - 1)
         return self._bits(magnitude | negative * self._sign)
 
     def _code(self, bits: int) -> int:
@@ -107,6 +119,16 @@ class FloatFormat(NamedTuple):
         high, low = divmod(code, 1 << self.fraction_bits)
         normal = high % (1 << self.exponent_bits) > 0
         return ((high << 1 | normal) << self.fraction_bits) | low
+
+
+def _not_finite(bits: int, fraction_bits: int) -> float:
+    """The positive infinity or NaN that has the fraction of these bits."""
+    fraction = bits % (1 << fraction_bits)
+    payload = fraction << _DOUBLE_FRACTION_BITS >> fraction_bits
+    if fraction and not payload:
+        return math.nan
+    number: float = struct.unpack(">d", (0x7FF << _DOUBLE_FRACTION_BITS | payload).to_bytes(8))[0]
+    return number
 
 
 FLOAT_FORMATS = {

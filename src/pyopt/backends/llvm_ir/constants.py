@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import struct
+import math
 from collections.abc import Iterator
 from typing import TypeAlias
 
@@ -148,13 +148,9 @@ def _float(number: ir.FloatAttr) -> str:
             return f"0xK{bits:020X}"
         case "f128":
             return f"0xL{bits % (1 << 64):016X}{bits >> 64:016X}"
-    finite = number.type.format.split(bits) is not None
-    if finite and float(decimal := f"{number.value:e}") == number.value:
+    if math.isfinite(number.value) and float(decimal := f"{number.value:e}") == number.value:
         return decimal
-    if number.type is ir.F32:  # written as the f64 of the same value, or of the same payload
-        widened = (bits >> 31 << 63) | (0x7FF << 52) | (bits % (1 << 23) << 29)
-        bits = int.from_bytes(struct.pack(">d", number.value)) if finite else widened
-    return f"0x{bits:016X}"
+    return f"0x{ir.F64.format.encode(number.value):016X}"  # an f32 is written as the f64 of the same value or payload
 
 
 def _evaluate(initializer: ir.Block) -> str:

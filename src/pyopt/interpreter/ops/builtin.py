@@ -11,7 +11,7 @@ import numpy as np
 from pyopt import ir
 from pyopt.dialects import builtin, llvm
 from pyopt.interpreter.codegen import Code
-from pyopt.interpreter.descriptors import Descriptor, is_packed
+from pyopt.interpreter.descriptors import Descriptor
 from pyopt.interpreter.evaluators import calling, emits
 from pyopt.interpreter.machine import Machine
 from pyopt.interpreter.memrefs import MemRef
@@ -107,7 +107,7 @@ def _describes(struct: ir.Type, memref: ir.ContainerType) -> bool:
     if isinstance(memref, ir.MemRefType):
         wanted = [llvm.PTR, llvm.PTR, ir.I64, *[llvm.ArrayType(memref.rank, ir.I64)] * (2 if memref.rank else 0)]
     members = [llvm.PTR if isinstance(member, llvm.PointerType) else member for member in struct.members]
-    return members == wanted and not is_packed(memref.element)
+    return members == wanted
 
 
 def _to_descriptor(machine: Machine, op: Cast, memref: MemRef, type: ir.Type) -> tuple[Any, ...]:

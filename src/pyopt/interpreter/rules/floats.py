@@ -88,17 +88,30 @@ def _to_whole(compute: Callable[..., Any], name: str) -> Rule:
     return Rule("f", compute, f"math.copysign({name}({{0}}), {{0}})", fits=True)
 
 
-def _extremum(choose: np.ufunc, greater: bool, inline_nan: str) -> Rule:
-    """-0 counts as less than +0, which numpy leaves open."""
+def _with_sign(kernel: Kernel, bits: Array, sign_bits: Any) -> Any:
+    """Change only the sign bit, even of a signalling NaN."""
+    assert isinstance(kernel.result, ir.FloatType)
+    format = kernel.result.format
+    sign = bits.dtype.type(format.signed << (format.width - 1))
+    magnitude = bits & ~sign
+    result = magnitude | sign_bits & sign
+    return np.where(magnitude, result, bits) if format.specials == "minus zero" else result
+
+
+def _extremum(greater: bool, keeps_nan: bool) -> Rule:
+    """-0 counts as less than +0, and a signalling NaN as any other. numpy leaves both open."""
 
     def compute(a: Array, b: Array) -> Any:
-        result = choose(a, b)
+        result = np.maximum(a, b) if greater else np.minimum(a, b)
+        if not keeps_nan and np.isnan(result).any():
+            result = np.where(np.isnan(b), a, np.where(np.isnan(a), b, result))
         if result.all():
             return result
         return np.where((a == 0) & (b == 0), a + b if greater else -(-a - b), result)
 
     order, zero = (">", "{0} + {1}") if greater else ("<", "-(-{0} - {1})")
-    rest = f"{zero} if {{0}} == {{1}} else {inline_nan}"
+    of_nan = "{0} if {0} != {0} else {1}" if keeps_nan else "{0} if {1} != {1} else {1}"
+    rest = f"{zero} if {{0}} == {{1}} else {of_nan}"
     return Rule(
         "ff",
         compute,
@@ -134,6 +147,8 @@ _NARROW_FMA = (
 )
 """Rounding twice does harm only if the first result is inexact, and short enough to lie halfway between two floats."""
 _EXACT_IN_DOUBLE = f"float({{0}}) if abs({{0}}) < {1 << 53} else miss()"
+_CONVERSION = Rule("f", lambda x: x * 1, "{0} * 1.0")
+"""The product makes a signalling NaN quiet, as processors do."""
 _NAMED_AS_IN_NUMPY = "cbrt cos cosh exp exp2 expm1 log log10 log1p log2 sin sinh tan tanh"
 
 FLOAT_RULES = {
@@ -142,13 +157,13 @@ FLOAT_RULES = {
     "mulf": Rule("ff", operator.mul, "{0} * {1}"),
     "divf": Rule("ff", operator.truediv, "{0} / {1}"),
     "remf": Rule("ff", np.fmod, "math.fmod({0}, {1})"),
-    "negf": Rule("f", operator.neg, "-{0}"),
-    "absf": Rule("f", np.abs, "abs({0})", fits=True),
-    "copysign": Rule("ff", np.copysign, "math.copysign({0}, {1})"),
-    "maximumf": _extremum(np.maximum, True, "math.nan"),
-    "minimumf": _extremum(np.minimum, False, "math.nan"),
-    "maxnumf": _extremum(np.fmax, True, "miss()"),
-    "minnumf": _extremum(np.fmin, False, "miss()"),
+    "negf": Rule("b", lambda kernel, bits: _with_sign(kernel, bits, ~bits), "-{0}", typed=True),
+    "absf": Rule("b", lambda kernel, bits: _with_sign(kernel, bits, 0), "abs({0})", typed=True),
+    "copysign": Rule("bb", _with_sign, "math.copysign({0}, {1})", typed=True),
+    "maximumf": _extremum(greater=True, keeps_nan=True),
+    "minimumf": _extremum(greater=False, keeps_nan=True),
+    "maxnumf": _extremum(greater=True, keeps_nan=False),
+    "minnumf": _extremum(greater=False, keeps_nan=False),
     "fma": Rule("ddd", _fma, _NARROW_FMA, typed=True),
     "sqrt": Rule("f", np.sqrt, "math.sqrt({0})"),
     "rsqrt": Rule("d", lambda x: 1 / np.sqrt(x), "1 / math.sqrt({0})"),
@@ -166,8 +181,8 @@ FLOAT_RULES = {
     "isinf": Rule("f", np.isinf, "math.isinf({0})", fits=True),
     "isfinite": Rule("f", np.isfinite, "math.isfinite({0})", fits=True),
     "isnormal": Rule("d", _is_normal, typed=True),
-    "extf": Rule("f", np.asarray, "float({0})"),
-    "truncf": Rule("f", np.asarray, "float({0})"),
+    "extf": _CONVERSION,
+    "truncf": _CONVERSION,
     "sitofp": Rule("s", np.asarray, _EXACT_IN_DOUBLE),
     "uitofp": Rule("u", np.asarray, _EXACT_IN_DOUBLE),
     "fptosi": _to_integer(is_signed=True),

@@ -11,6 +11,7 @@ from pyopt.interpreter.codegen import Code
 from pyopt.interpreter.evaluators import emits, evaluates
 from pyopt.interpreter.machine import Machine
 from pyopt.interpreter.ops import cf
+from pyopt.interpreter.ops.llvm.aligned import size_and_alignment
 
 emits(llvm.Br)(cf.branch)
 emits(llvm.CondBr)(cf.conditional_branch)
@@ -20,12 +21,14 @@ emits(llvm.Switch)(cf.switch)
 @emits(llvm.Call)
 def _call(code: Code, op: llvm.Call) -> None:
     if op.target is None:
-        call = code.call(_call_pointer, code.machine, op, op.operands[0], op.call_arguments)
-    else:
-        callee = code.machine.symbols.lookup(op, op.target)
-        assert isinstance(callee, llvm.Func)
-        call = code.invoke(callee, _taken(callee, op.operands), op)
-    code.unpack(op.results, call)
+        code.unpack(op.results, code.call(_call_pointer, code.machine, op, op.operands[0], op.call_arguments))
+        return
+    callee = code.machine.symbols.lookup(op, op.target)
+    assert isinstance(callee, llvm.Func)
+    code.unpack(op.results, code.invoke(callee, _taken(callee, op.operands), op))
+    is_built_in = callee.is_external and callee.sym_name not in code.machine.callbacks
+    if is_built_in and (buffer := size_and_alignment(op, callee.sym_name)):
+        code.line(code.call(code.machine.memory.fence_off_slack, op.results[0], *buffer))
 
 
 def _call_pointer(machine: Machine, op: llvm.Call, address: int, arguments: tuple[Any, ...]) -> Sequence[Any]:

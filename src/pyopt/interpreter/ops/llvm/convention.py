@@ -67,8 +67,7 @@ class _Descriptors(Convention):
             descriptor = self._descriptor(value, type)
             if 0 in descriptor.sizes and not descriptor.aligned:
                 return np.empty((*descriptor.sizes, *element_shape(type.element)), dtype_of(type))
-            array = self.to_array(descriptor.view(self.memory, type.element), type, position)
-            return _retyped(array, scalar_of(type), scalar_of(type))  # lowered code leaves spare bits as they fall
+            return self.to_array(descriptor.view(self.memory, type.element), type, position)
         scalars = flat(value, _lowered(type))
         if isinstance(type, ir.ComplexType):
             return self.to_array(scalars, type, position).view(dtype_of(type)).reshape(())

@@ -74,7 +74,7 @@ def _called(op: llvm.CallIntrinsic) -> list[Rule]:
     """Those can be called by name that take and give values of one type."""
     rule, types = _ELEMENTWISE.get(op.callee.split(".")[1]), {*op.operand_types, *op.result_types}
     if rule is not None and op.results and len(types) == 1 and len(op.operands) == len(rule.reads):
-        kind = ir.FloatType if rule.reads[0] in "fd" else ir.IntegerType
+        kind = ir.FloatType if rule.reads[0] in "bfd" else ir.IntegerType
         if len(set(rule.reads)) == 1 and isinstance(ir.element_of(op.operands[0].type), kind):
             return [rule]
     raise op.error(f"cannot be run: the interpreter does not know '{op.callee}' at these types")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator, Sequence
 from functools import cache
 from typing import Any
@@ -10,10 +11,10 @@ import numpy as np
 
 from pyopt import ir
 from pyopt.dialects import llvm
-from pyopt.interpreter.bits import WORD_WIDTHS, reinterpreted
+from pyopt.interpreter.bits import WORD_WIDTHS, packed, unpacked
 from pyopt.interpreter.memory import Memory
 from pyopt.interpreter.memrefs import MemRef
-from pyopt.interpreter.numbers import Array
+from pyopt.interpreter.numbers import Array, number_of
 from pyopt.interpreter.rows import read_row, write_row
 from pyopt.interpreter.storage import storage_of
 from pyopt.interpreter.values import Shaped, Undefined, as_shaped, as_value, element_shape, joined, move, spread
@@ -56,8 +57,8 @@ def nested(scalars: Array, type: ir.Type) -> Any:
         length = len(member_types(type))
         return tuple([nested(part, type.element) for part in scalars.reshape(length, -1)]) if length else ()
     if isinstance(type, llvm.StructType):
-        return scalars.real.item(), scalars.imag.item()
-    return scalars.ravel() if isinstance(type, ir.VectorType) else scalars.item()
+        return tuple(map(number_of, (scalars.real, scalars.imag), type.members))
+    return scalars.ravel() if isinstance(type, ir.VectorType) else number_of(scalars, type)
 
 
 def flat(value: Any, type: ir.Type) -> Shaped:
@@ -69,7 +70,7 @@ def flat(value: Any, type: ir.Type) -> Shaped:
 
 @cache
 def is_direct(type: ir.Type) -> bool:
-    """Whether a value lies in LLVM's memory just as an element of a memref does."""
+    """Whether each number of a value fills a cell in memory, as it does in an array."""
     lane = ir.element_of(held(type))
     return type is ir.I1 or (isinstance(lane, ir.IntegerType | ir.FloatType) and lane.width in WORD_WIDTHS)
 
@@ -82,21 +83,19 @@ def load(memory: Memory, address: int, type: ir.Type, op: ir.Op) -> Any:
         row = read_row(*memory.locate(address), storage.shape[0], storage.dtype) if storage.shape else None
         return MemRef.at(memory, address, storage.type).load((), op) if row is None else row
     data = MemRef.at(memory, address, ir.I8, [llvm.store_size(type)]).read(op)
-    bits = move(lambda array: array[: llvm.bit_width(type)], reinterpreted(data, ir.I8, ir.I1))
-    return as_value(reinterpreted(bits, ir.I1, ir.element_of(type)), type)
+    return as_value(unpacked(data, ir.element_of(type), math.prod(element_shape(type))), type)
 
 
 def store(memory: Memory, address: int, type: ir.Type, value: Any, op: ir.Op) -> None:
     if isinstance(type, Aggregate):
         for (offset, member), part in zip(_placed(type), value, strict=True):
             store(memory, address + offset, member, part, op)
-    elif is_direct(type) or (isinstance(type, ir.IntegerType) and storage_of(type).size == llvm.size_of(type)):
+    elif is_direct(type) or (isinstance(type, ir.IntegerType) and storage_of(type).size == llvm.store_size(type)):
         if not write_row(*memory.locate(address), value, storage_of(held(type)).dtype):
             MemRef.at(memory, address, held(type)).store((), value, op)
     else:
-        bits = reinterpreted(as_shaped(value, type), ir.element_of(type), ir.I1)
-        bits = move(lambda array: np.pad(array, (0, -array.size % 8)), bits)
-        MemRef.at(memory, address, ir.I8, [llvm.store_size(type)]).write(reinterpreted(bits, ir.I1, ir.I8), op)
+        data = packed(as_shaped(value, type), ir.element_of(type))
+        MemRef.at(memory, address, ir.I8, [llvm.store_size(type)]).write(data, op)
 
 
 def _placed(type: Aggregate) -> Iterator[tuple[int, ir.Type]]:

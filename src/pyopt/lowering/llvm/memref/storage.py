@@ -53,8 +53,10 @@ def _allocate_on_heap(
     emit, element = rewriter.emit, rewriter.types(type.element)
     alignment = max(alignment or 1, llvm.alignment_of(element))
     slack = alignment if alignment > _MALLOC_ALIGNMENT else 0
-    size = rewriter.add(rewriter.multiply(count, llvm.size_of(element)), slack)
-    (block,) = rewriter.call("malloc", [rewriter.value(size)], llvm.PTR)
+    size = rewriter.value(rewriter.multiply(count, llvm.size_of(element)))
+    if slack:  # never folded, so that the interpreter can tell the slack from the buffer
+        size = emit(llvm.Add(size, rewriter.value(slack)))
+    (block,) = rewriter.call("malloc", [size], llvm.PTR)
     allocated = rewriter.in_space(block, rewriter.types.pointer_type(type))
     if not slack:
         return allocated, allocated
