@@ -34,11 +34,15 @@ def _ceiling_quotient(a: Array, b: Array) -> Any:
     return a // b + _has_remainder(a, b).astype(a.dtype)
 
 
-def _signed_division(quotient: Callable[[Array, Array], Any], inline: str) -> Rule:
+def _truncated_remainder(a: Array, b: Array) -> Any:
+    return a - _truncated_quotient(a, b) * b
+
+
+def _signed_division(divide: Callable[[Array, Array], Any], inline: str) -> Rule:
     def compute(kernel: Kernel, a: Array, b: Array) -> Any:
         if ((a == (least := -1 << (kernel.width - 1))) & (b == -1)).any():
             raise ir.Error(f"signed division overflows: {least} / -1 does not fit in {kernel.result}")
-        return quotient(a, b)
+        return divide(a, b)
 
     return Rule("ss", compute, inline, typed=True, inexact=_has_remainder, divides=True)
 
@@ -61,6 +65,8 @@ def _power(width: int, base: int, exponent: int) -> int:
     return 0
 
 
+_REMAINDER = "{0} % {1} if {0} ^ {1} >= 0 else -(-{0} % {1})"
+
 INTEGER_RULES = {
     "addi": Rule("ss", operator.add, "{0} + {1}"),
     "subi": Rule("ss", operator.sub, "{0} - {1}"),
@@ -80,12 +86,9 @@ INTEGER_RULES = {
     "floordivsi": _signed_division(operator.floordiv, "{0} // {1}"),
     "divui": Rule("uu", operator.floordiv, "{0} // {1}", inexact=_has_remainder, divides=True),
     "ceildivui": Rule("uu", _ceiling_quotient, "-(-{0} // {1})", divides=True),
-    "remsi": Rule(
-        "ss",
-        lambda a, b: a - _truncated_quotient(a, b) * b,
-        "{0} % {1} if {0} ^ {1} >= 0 else -(-{0} % {1})",
-        divides=True,
-    ),
+    "remsi": Rule("ss", _truncated_remainder, _REMAINDER, divides=True),
+    # Unlike `remsi`, LLVM's remainder is undefined where the quotient overflows.
+    "srem": _signed_division(_truncated_remainder, f"miss() if {{1}} == -1 else {_REMAINDER}"),
     "remui": Rule("uu", operator.mod, "{0} % {1}", divides=True),
     "carry": Rule("uu", _each(lambda width, a, b: (a + b) >> width), "{0} + {1} >> {w}", typed=True),
     "mulhsi": Rule("ss", _each(lambda width, a, b: (a * b) >> width), "{0} * {1} >> {w}", typed=True),

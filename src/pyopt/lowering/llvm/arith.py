@@ -8,10 +8,11 @@ from pyopt.ir import Op, Value
 from pyopt.lowering.llvm.driver import LLVM_PATTERNS
 from pyopt.lowering.llvm.elementwise import add_counterparts, replace_by_rows, resize, row_type, rowwise
 from pyopt.lowering.llvm.rewriter import LLVMRewriter
+from pyopt.rewrite import constant_of, scalar_of
 
 add_counterparts({
     arith.AddI: llvm.Add, arith.SubI: llvm.Sub, arith.MulI: llvm.Mul,
-    arith.DivSI: llvm.SDiv, arith.DivUI: llvm.UDiv, arith.RemSI: llvm.SRem, arith.RemUI: llvm.URem,
+    arith.DivSI: llvm.SDiv, arith.DivUI: llvm.UDiv, arith.RemUI: llvm.URem,
     arith.AndI: llvm.And, arith.OrI: llvm.Or, arith.XOrI: llvm.XOr,
     arith.ShLI: llvm.Shl, arith.ShRSI: llvm.AShr, arith.ShRUI: llvm.LShr,
     arith.MaxSI: llvm.SMax, arith.MaxUI: llvm.UMax, arith.MinSI: llvm.SMin, arith.MinUI: llvm.UMin,
@@ -102,6 +103,16 @@ def _multiply_extended(op: Op, rewriter: LLVMRewriter, lhs: Value, rhs: Value) -
     product = emit(llvm.Mul(emit(widen(lhs, wide)), emit(widen(rhs, wide))))
     high = emit(llvm.LShr(product, rewriter.constant(width, wide)))
     return [emit(llvm.Trunc(half, lhs.type)) for half in (product, high)]
+
+
+@rowwise(arith.RemSI)
+def signed_remainder(op: Op, rewriter: LLVMRewriter, lhs: Value, rhs: Value) -> Value:
+    """Any number modulo -1 is 0, but `srem` of the least integer by -1 traps, so that dividend is replaced by 0."""
+    divisor = scalar_of(constant_of(rhs) or constant_of(op.operands[1]))
+    if not isinstance(divisor, ir.IntegerAttr) or divisor.signed == -1:
+        is_minus_one = rewriter.emit(llvm.ICmp("eq", rhs, rewriter.constant(-1, rhs.type)))
+        lhs = rewriter.emit(llvm.Select(is_minus_one, rewriter.constant(0, lhs.type), lhs))
+    return rewriter.emit(llvm.SRem(lhs, rhs))
 
 
 # Each division corrects the truncated quotient. Adjusting the dividend first would overflow at the extremes.

@@ -75,8 +75,7 @@ def _nan(type: ir.FloatType, operands: Constants) -> FloatAttr:
     """The first NaN among the operands, made quiet, as hardware gives. Python's own would depend on the host."""
     for operand in operands:
         if isinstance(operand, FloatAttr) and math.isnan(operand.value):
-            quiet = FloatAttr.of(operand.value, type)
-            return FloatAttr(quiet.bits | operand.bits, type) if operand.type is type else quiet
+            return FloatAttr(type.format.encode(operand.value) | type.format.quiet_bit, type)
     return FloatAttr.of(math.nan, type)
 
 
@@ -104,6 +103,10 @@ def _truncated_quotient(a: int, b: int) -> int:
     return a // b if (a < 0) == (b < 0) else _ceiling_quotient(a, b)
 
 
+def _remainder(a: IntegerAttr, b: IntegerAttr) -> Number:
+    return a.signed - b.signed * _truncated_quotient(a.signed, b.signed) if b.value else None
+
+
 INTEGER_OPERATIONS: dict[tuple[str, str], Callable[[IntegerAttr, IntegerAttr], Number]] = {
     ("addi", "add"): lambda a, b: a.value + b.value,
     ("subi", "sub"): lambda a, b: a.value - b.value,
@@ -121,7 +124,7 @@ INTEGER_OPERATIONS: dict[tuple[str, str], Callable[[IntegerAttr, IntegerAttr], N
     ("divsi", "divs"): _signed_division(_truncated_quotient),
     ("ceildivsi", "ceildivs"): _signed_division(_ceiling_quotient),
     ("floordivsi", "floordivs"): _signed_division(operator.floordiv),
-    ("remsi", "rems"): _signed_division(lambda a, b: a - b * _truncated_quotient(a, b)),
+    ("remsi", "rems"): _remainder,
     ("divui", "divu"): _unsigned_division(operator.floordiv),
     ("ceildivui", "ceildivu"): _unsigned_division(_ceiling_quotient),
     ("remui", "remu"): _unsigned_division(operator.mod),

@@ -23,7 +23,7 @@ from pyopt.interpreter.values import POISON, Partial, Undefined, as_shaped, as_v
 
 _RULE_NAMES = {
     "add": "addi", "sub": "subi", "mul": "muli", "shl": "shli", "ashr": "shrsi", "lshr": "shrui", "sdiv": "divsi",
-    "udiv": "divui", "srem": "remsi", "urem": "remui", "and": "andi", "or": "ori", "xor": "xori", "fadd": "addf",
+    "udiv": "divui", "srem": "srem", "urem": "remui", "and": "andi", "or": "ori", "xor": "xori", "fadd": "addf",
     "fsub": "subf", "fmul": "mulf", "fdiv": "divf", "frem": "remf", "fneg": "negf", "sext": "extsi", "zext": "extui",
     "trunc": "trunci", "sitofp": "sitofp", "uitofp": "uitofp", "fptosi": "fptosi", "fptoui": "fptoui", "fpext": "extf",
     "fptrunc": "truncf",
