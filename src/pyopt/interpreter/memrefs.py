@@ -224,7 +224,9 @@ class MemRef:
         origin, target = source._arrays(False, op), self._arrays(True, op)
         if self.overlaps(source) and not self.is_same_view(source):
             raise self.allocation.fault("the source and the target of a copy overlap")
-        target[0][...], target[1][...] = origin
+        # Where indices share an element, the last write must win, and numpy would choose an order of its own.
+        for index in np.ndindex(self.shape) if self.overlaps_itself() else [...]:
+            target[0][index], target[1][index] = origin[0][index], origin[1][index]
         self.allocation.memory.statistics.count_copy(self.byte_size)
 
     def is_same_view(self, other: MemRef) -> bool:

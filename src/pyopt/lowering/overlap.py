@@ -1,4 +1,4 @@
-"""Whether the iterations of a structured op may be reordered: not if an output overlaps another operand."""
+"""Whether a structured op's iterations may be reordered: not if an output overlaps another operand or itself."""
 
 from __future__ import annotations
 
@@ -14,6 +14,7 @@ from pyopt.lowering.layout import Layout, element_bytes
 from pyopt.lowering.linalg_to_loops import convert_linalg_to_loops
 from pyopt.lowering.nests import enter_branches
 from pyopt.lowering.regular import is_regular, iterations, kept_loops
+from pyopt.lowering.self_overlap import check_one_to_one, is_one_to_one
 from pyopt.rewrite import Pattern, Patterns
 
 _WORTH_A_TEST = 256
@@ -40,11 +41,6 @@ def precedes_function(value: Value) -> bool:
     if value.op is not None:
         return isinstance(value.op, memref.GetGlobal)
     return isinstance(value.block.parent_op, ir.FunctionLike) and value.block.previous is None
-
-
-def is_one_to_one(type: ir.Type) -> bool:
-    """Whether it is a strided memref with no stride known to be 0, which would give one element many indices."""
-    return isinstance(type, ir.MemRefType) and type.strided is not None and 0 not in type.strided.strides
 
 
 def _doubtful_pairs(op: linalg.Structured, disjoint_arguments: bool = False) -> Iterator[tuple[Value, Value]]:
@@ -85,21 +81,27 @@ def guard_overlaps(root: Op, ops: Iterable[Op] | None = None, *, disjoint_argume
 
 
 def _guard(disjoint_arguments: bool, op: linalg.Structured, emitter: Emitter) -> bool:
-    if op.results or not (pairs := dict.fromkeys(_doubtful_pairs(op, disjoint_arguments))):
+    if op.results:
         return False
-    if iterations(op) < _WORTH_A_TEST or not all(is_one_to_one(view.type) for pair in pairs for view in pair):
+    pairs = dict.fromkeys(_doubtful_pairs(op, disjoint_arguments))
+    unproved = [output for output in op.outputs if not is_one_to_one(output, trust_arguments=disjoint_arguments)]
+    if not pairs and not unproved:
+        return False
+    has_strides = all(type.strided for type in op.operand_types if isinstance(type, ir.MemRefType))
+    if iterations(op) < _WORTH_A_TEST or not has_strides or False in map(is_one_to_one, unproved):
         convert_linalg_to_loops(op.block.region.op, "scf", [op])
         return True
-    apart, overlapping = enter_branches(emitter, emitter.all_of(lie_apart(emitter, pairs)))
+    tests = [*_lie_apart(emitter, pairs), *(check_one_to_one(emitter, output) for output in unproved)]
+    apart, overlapping = enter_branches(emitter, emitter.all_of(tests))
     overlapping.insert(op.clone())
     convert_linalg_to_loops(overlapping.block.region.op, "scf")
     apart.move(op)
     return True
 
 
-def lie_apart(emitter: Emitter, pairs: Iterable[tuple[Value, Value]]) -> list[Value]:
+def _lie_apart(emitter: Emitter, pairs: Iterable[tuple[Value, Value]]) -> list[Value]:
     """For each pair of memrefs, whether one ends before the other begins."""
-    span = cache(partial(_addresses, emitter))
+    span = cache(partial(address_range, emitter))
 
     def precedes(a: Value, b: Value) -> Value:
         return emitter.compare("ule", span(a)[1], span(b)[0])
@@ -107,7 +109,7 @@ def lie_apart(emitter: Emitter, pairs: Iterable[tuple[Value, Value]]) -> list[Va
     return [emitter.emit(arith.OrI(precedes(a, b), precedes(b, a))) for a, b in pairs]
 
 
-def _addresses(emitter: Emitter, view: Value) -> list[MixedIndex]:
+def address_range(emitter: Emitter, view: Value) -> list[MixedIndex]:
     """That of the first byte, and that after the last; 0 if it is empty. With no strides, only its start is known."""
     base, size = emitter.emit(memref.ExtractAlignedPointerAsIndex(view)), element_bytes(view.type)
     if not isinstance(view.type, ir.MemRefType) or view.type.strided is None:

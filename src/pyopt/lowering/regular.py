@@ -9,6 +9,7 @@ from pyopt import ir
 from pyopt.dialects import arith, linalg
 from pyopt.ir import AffineBinary, AffineExpr, MemRefType, MixedIndex, Op
 from pyopt.ir.traits import Elementwise
+from pyopt.lowering.self_overlap import is_one_to_one
 from pyopt.transforms.licm import is_speculatable
 
 _ELEMENTS = frozenset([ir.I1, ir.I8, ir.I16, ir.I32, ir.I64, ir.INDEX, ir.F16, ir.BF16, ir.F32, ir.F64])
@@ -35,8 +36,7 @@ def _writes_each_element_alike(op: linalg.Structured) -> bool:
     maps = op.indexing_maps[len(op.inputs) :]
     if any(result.dims and not isinstance(result, ir.AffineDim) for map in maps for result in map.results):
         return False
-    layouts = [type.strided for type in op.operand_types[len(op.inputs) :] if isinstance(type, MemRefType)]
-    repeats = any(layout is None or 0 in layout.strides for layout in layouts)
+    repeats = any(is_one_to_one(output) is False for output in op.outputs)
     return not repeats and len({frozenset(map.positions) - {None} for map in maps}) == 1
 
 

@@ -43,7 +43,7 @@ def _require_positive(step: Pass, *fields: str) -> None:
 
 class _Trusting(Pass):
     assume_disjoint: bool = option(
-        default=False, help="Promise that no argument of a function overlaps another, or a global."
+        default=False, help="Promise that no argument of a function overlaps itself, another, or a global."
     )
 
 
@@ -203,12 +203,13 @@ class GPUPipeline(_Contracting, _Launching, _Trusting, Pipeline, name="gpu-pipel
         # Bufferization makes no overlaps but those element for element, so only the program's own memrefs need tests.
         has_memrefs = uses_types(op, ir.MEMREF_TYPES)
         disjoint = self.assume_disjoint or not manages_memory(op)  # placing the buffers asserts it
+        guards = [GPUGuardOverlaps(assume_disjoint=disjoint)] if has_memrefs else []
         return [
             Inline(),
             *passes_to_buffers(op),
             AffineParallelize(assume_disjoint=disjoint),
             LowerAffine(),
-            *[GPUGuardOverlaps(assume_disjoint=disjoint)] * has_memrefs,
+            *guards,
             _like(self, GPULowerContractions),
             GPULinalgToParallelLoops(),
             SCFForallToParallel(),

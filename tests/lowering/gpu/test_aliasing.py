@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import pyopt
-from pyopt.interpreter import run
+from pyopt.interpreter import execute, run
 from tests.lowering.gpu.kernels import assembly, assert_alike, for_gpu, randoms
 from tests.support import count, transformed
 
@@ -36,7 +36,7 @@ STORE_THEN_DOUBLE = f"""%one = arith.constant 1.0 : f32
 def test_arguments_that_overlap_are_an_error_at_their_function(body):
     module = for_gpu(calling(body))
     assert_alike(module, calling(body), *randoms(16), 0, 8, 8)
-    with pytest.raises(pyopt.Error, match="argument 0 and argument 1 of @callee overlap") as caught:
+    with pytest.raises(pyopt.Error, match=r"argument [01] of @callee overlaps another") as caught:
         run(module, *randoms(16), 0, 7, 8)
     assert caught.value.location.line == 1
 
@@ -76,7 +76,7 @@ def test_an_argument_may_be_a_global():
       func.call @callee(%g) : (memref<4xf32>) -> ()
       return
     }"""
-    with pytest.raises(pyopt.Error, match="argument 0 and @g of @callee overlap"):
+    with pytest.raises(pyopt.Error, match="@g overlaps another buffer that @callee uses"):
         run(for_gpu(text))
 
 
@@ -92,7 +92,7 @@ def test_a_callee_does_not_get_two_copies_of_one_buffer():
       func.call @set(%m, %cast, %x) : (memref<4xf32>, memref<?xf32>, f32) -> ()
       return
     }"""
-    with pytest.raises(pyopt.Error, match="operand 0 and operand 1 of this call overlap") as caught:
+    with pytest.raises(pyopt.Error, match="operand 0 of this call overlaps another") as caught:
         run(for_gpu(text), *randoms(4), np.float32(5))
     assert caught.value.location.line == 9
 
@@ -181,6 +181,50 @@ def test_a_column_of_an_argument_comes_back_as_one():
       return %column : memref<2xf32, strided<[4], offset: 1>>
     }"""
     assert_alike(for_gpu(text), text, *randoms((2, 4)))
+
+
+def two_results(first, second):
+    """The caller writes through one result, and reads through the other."""
+    return f"""func.func @make(%x: f32, %flag: i1) -> (VIEW, VIEW) attributes {{no_inline}} {{
+      %a = memref.alloc() : memref<8xf32>
+      %b = memref.alloc() : memref<8xf32>
+      linalg.fill ins(%x : f32) outs(%a : memref<8xf32>)
+      linalg.fill ins(%x : f32) outs(%b : memref<8xf32>)
+      %either = arith.select %flag, %a, %b : memref<8xf32>
+      %c2 = arith.constant 2 : index
+      %c4 = arith.constant 4 : index
+      %low = memref.subview {first}[%c2] [%c4] [1] : memref<8xf32> to VIEW
+      %high = memref.subview {second}[%c4] [%c4] [1] : memref<8xf32> to VIEW
+      return %low, %high : VIEW, VIEW
+    }}
+    func.func @main(%x: f32, %y: f32, %flag: i1) -> f32 {{
+      %low, %high = func.call @make(%x, %flag) : (f32, i1) -> (VIEW, VIEW)
+      affine.store %y, %low[2] : VIEW
+      %z = affine.load %high[0] : VIEW
+      return %z : f32
+    }}""".replace("VIEW", VIEW)
+
+
+def test_two_views_of_a_new_buffer_come_back_as_views_of_one():
+    assert execute(for_gpu(two_results("%a", "%a")), [1.0, 2.0, True]).results == [2]
+
+
+def test_results_that_only_may_overlap_are_tested():
+    module = for_gpu(two_results("%a", "%either"))
+    assert execute(module, [1.0, 2.0, False]).results == [1]
+    with pytest.raises(pyopt.Error, match="result 0 overlaps another result"):
+        execute(module, [1.0, 2.0, True])
+
+
+def test_the_tests_of_arguments_grow_with_their_number():
+    def size(n):
+        arguments = ", ".join(f"%m{i}: memref<4xf32>" for i in range(n))
+        fills = "".join(f"linalg.fill ins(%x : f32) outs(%m{i} : memref<4xf32>)\n" for i in range(n))
+        module = for_gpu(f"func.func @main(%x: f32, {arguments}) {{ {fills} return }}")
+        assert count(module, "cf.assert") == n
+        return len(list(module.walk()))
+
+    assert size(30) < 11 * size(3)
 
 
 @pytest.mark.parametrize("element", ["i8", "f32"])

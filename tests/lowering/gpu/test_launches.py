@@ -6,6 +6,7 @@ import pytest
 import pyopt
 from pyopt.dialects import gpu
 from pyopt.dialects.arith import constant_integer
+from pyopt.dialects.gpu import limits
 from pyopt.interpreter import run
 from tests.lowering.gpu.kernels import assemble, assembly, assert_alike, for_gpu, on_both_targets, randoms
 from tests.support import count, mlir_opt, transformed
@@ -67,6 +68,51 @@ def test_a_guard_or_a_grid_stride_loop():
     assert assembly(striding).count("bra") > assembly(for_gpu(text, options="block-size=16")).count("bra") > 0
 
 
+@on_both_targets
+def test_a_grid_that_hardware_would_refuse_strides(target):
+    assert sizes(for_gpu(doubling("blocks", 70000), target))[:3] == [7, 65535, 1]
+    blocks, _, _, threads, _, _ = sizes(for_gpu(doubling("forall", 10**9), target))
+    assert 2**31 < blocks * threads < 2**32  # AMD counts work-items
+
+
+def test_a_long_dynamic_loop_strides():
+    text = """func.func @main(%m: memref<?xi8>, %n: index, %x: i8) {
+      scf.forall (%i) in (%n) { memref.store %x, %m[%i] : memref<?xi8> } {mapping = [#gpu.block<y>]}
+      return
+    }"""
+    assert_alike(for_gpu(text), text, np.zeros(65540, np.int8), 65539, np.int8(3))
+
+
+def test_a_product_with_more_tiles_than_blocks(monkeypatch):
+    monkeypatch.setattr(limits, "NVIDIA", limits.NVIDIA._replace(grid=(2, 2, 2)))
+    text = """func.func @main(%a: memref<192x32xf16>, %b: memref<32x64xf16>, %c: memref<192x64xf32>) {
+      linalg.matmul ins(%a, %b : memref<192x32xf16>, memref<32x64xf16>) outs(%c : memref<192x64xf32>)
+      return
+    }"""
+    module = for_gpu(text, options="double-buffer")
+    assert sizes(module)[0] == 2
+    assert_alike(module, text, *randoms((192, 32), (32, 64), dtype=np.float16), *randoms((192, 64)))
+
+
+@pytest.mark.parametrize(("length", "size"), [("?", "%n"), ("20000", "")])
+def test_a_temporary_that_no_thread_can_hold_is_allocated_by_the_host(length, size):
+    text = f"""func.func @main(%m: memref<4xf32>, %n: index) {{
+      scf.forall (%i) in (2) {{
+        %x = memref.load %m[%i] : memref<4xf32>
+        %row = memref.alloc({size}) : memref<{length}xf32>
+        linalg.fill ins(%x : f32) outs(%row : memref<{length}xf32>)
+        %y = memref.load %row[%i] : memref<{length}xf32>
+        %z = arith.addf %x, %y : f32
+        memref.store %z, %m[%i] : memref<4xf32>
+        memref.dealloc %row : memref<{length}xf32>
+      }}
+      return
+    }}"""
+    module = for_gpu(text)
+    assert count(module, "gpu.alloc") == 2 and not count(module, "llvm.alloca")
+    assert_alike(module, text, *randoms(4), 5)
+
+
 def test_neighbouring_threads_take_neighbouring_elements():
     module = transformed(doubling("forall", 10), "scf-forall-to-parallel, convert-parallel-loops-to-gpu, canonicalize")
     (store,) = (op for op in module.walk() if op.name == "memref.store")
@@ -92,7 +138,6 @@ def test_the_route_of_upstream_gives_a_kernel_with_either_tiling(bounds, policy)
     [
         ("#gpu.thread<x>, #gpu.block<x>", 2000, "block of size 2000 along x, but sm_90 allows 1 to 1024"),
         ("#gpu.thread<x>, #gpu.thread<y>", 200, "blocks of 1400 threads"),
-        ("#gpu.block<y>, #gpu.block<x>", 70000, "grid of size 70000 along y"),
         ("#gpu.block<x>, #gpu.block<x>", 2, "two dimensions to the same processor"),
         ("#gpu.warp<x>, #gpu.block<x>", 2, "cannot be mapped by #gpu.warp<x>"),
     ],

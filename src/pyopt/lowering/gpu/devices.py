@@ -2,20 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from math import prod
 from typing import Literal, NamedTuple, TypeAlias
 
 from pyopt import ir
 from pyopt.dialects import gpu, llvm
 from pyopt.dialects.arith import constant_integer
+from pyopt.dialects.gpu import limits
 from pyopt.ir.diagnostics import did_you_mean
 
 Vendor: TypeAlias = Literal["nvptx", "amdgpu"]
 
-MAX_THREADS = 1024
-_MAX_I32 = 2**31 - 1
 _KIB = 1024
+_MAX_PARAMETER_BYTES = 32764
 
 
 class Device(NamedTuple):
@@ -34,12 +32,8 @@ class Device(NamedTuple):
         return 48 * _KIB if self.vendor == "nvptx" else self.shared_bytes
 
     @property
-    def max_block(self) -> tuple[int, int, int]:
-        return MAX_THREADS, MAX_THREADS, 64 if self.vendor == "nvptx" else MAX_THREADS
-
-    @property
-    def max_grid(self) -> tuple[int, int, int]:
-        return (_MAX_I32, 65535, 65535) if self.vendor == "nvptx" else (_MAX_I32,) * 3
+    def launch_limits(self) -> limits.LaunchLimits:
+        return limits.NVIDIA if self.vendor == "nvptx" else limits.AMD
 
 
 _DEVICES = (
@@ -80,12 +74,14 @@ def is_shared(type: ir.Type) -> bool:
     return type.space is gpu.WORKGROUP_SPACE or (isinstance(type.space, ir.IntegerAttr) and type.space.value == 3)
 
 
-def check_limits(launch: gpu.LaunchFunc, kernel: ir.Op, device: Device, symbols: ir.SymbolTables) -> None:
-    """Checks the sizes that are constants. `kernel` has been lowered."""
-    _check_sizes(launch, "grid", launch.grid_size, device.max_grid, device)
-    _check_sizes(launch, "block", launch.block_size, device.max_block, device)
-    if (threads := prod(constant_integer(size) or 1 for size in launch.block_size)) > MAX_THREADS:
-        raise launch.error(f"has blocks of {threads} threads, but {device.chip} allows at most {MAX_THREADS}")
+def check_limits(launch: gpu.LaunchFunc, kernel: llvm.Func, device: Device, symbols: ir.SymbolTables) -> None:
+    """Checks the sizes that are constants."""
+    grid, block = ([_size_or_one(size) for size in sizes] for sizes in (launch.grid_size, launch.block_size))
+    if violation := device.launch_limits.violation(grid, block, device.chip):
+        raise launch.error(f"has {violation}")
+    parameters = parameter_bytes(kernel)
+    if device.vendor == "nvptx" and parameters > _MAX_PARAMETER_BYTES:
+        raise launch.error(f"passes {parameters} bytes to its kernel, but {device.chip} takes {_MAX_PARAMETER_BYTES}")
     used = dict.fromkeys(symbols.lookup(op, op.global_name) for op in kernel.walk(llvm.AddressOf))
     static = sum(llvm.size_of(op.global_type) for op in used if isinstance(op, llvm.Global) and op.address_space == 3)
     dynamic = constant_integer(launch.dynamic_shared_memory_size or 0) or 0
@@ -97,7 +93,19 @@ def check_limits(launch: gpu.LaunchFunc, kernel: ir.Op, device: Device, symbols:
             raise launch.error(f"needs {needed} bytes of {words}, but {device.chip} has {limit} for a block")
 
 
-def _check_sizes(launch: ir.Op, level: str, sizes: Sequence[ir.Value], limits: Sequence[int], device: Device) -> None:
-    for axis, size, limit in zip("xyz", map(constant_integer, sizes), limits, strict=True):
-        if size is not None and not 1 <= size <= limit:
-            raise launch.error(f"has a {level} of size {size} along {axis}, but {device.chip} allows 1 to {limit}")
+def _size_or_one(size: ir.Value) -> int:
+    number = constant_integer(size)
+    return 1 if number is None else number
+
+
+def parameter_types(kernel: llvm.Func) -> tuple[ir.Type, ...]:
+    """What the host passes for each parameter of a lowered kernel, which for a `byval` is what it points to."""
+    pointees = (attributes.get("llvm.byval") for attributes in kernel.argument_attributes())
+    return tuple(
+        it if isinstance(it, ir.Type) else own for it, own in zip(pointees, kernel.signature.inputs, strict=True)
+    )
+
+
+def parameter_bytes(kernel: llvm.Func) -> int:
+    """The room that the parameters of a lowered kernel take, with their padding."""
+    return llvm.size_of(llvm.StructType(parameter_types(kernel)))

@@ -11,7 +11,8 @@ from pyopt import ir
 from pyopt.dialects import affine, arith, gpu, memref, scf
 from pyopt.ir import AffineBinary, AffineConstant, AffineDim, AffineExpr, AffineSymbol, Effect, Op, Value
 from pyopt.lowering.gpu.host import is_on_device
-from pyopt.lowering.overlap import are_distinct, is_one_to_one, origin
+from pyopt.lowering.overlap import are_distinct, origin
+from pyopt.lowering.self_overlap import is_one_to_one
 from pyopt.rewrite import Rewriter
 
 _Sum: TypeAlias = dict[Value | None, int]
@@ -28,7 +29,7 @@ class _Access(NamedTuple):
 
 
 def parallelize_loops(root: Op, *, assume_disjoint: bool) -> None:
-    """Unless `assume_disjoint`, an argument of a function may overlap another, or a global."""
+    """Unless `assume_disjoint`, an argument of a function may overlap itself, another, or a global."""
     for loop in root.walk():
         if isinstance(loop, affine.For | scf.For) and not is_on_device(loop) and _is_parallel(loop, assume_disjoint):
             rewriter = Rewriter(loop.block, loop, loop.location)
@@ -70,7 +71,7 @@ def _are_apart(a: _Access, b: _Access, loop: affine.For | scf.For, assume_disjoi
     """Whether the two touch no common element from different iterations."""
     if a.buffer is not b.buffer:
         return are_distinct(origin(a.buffer), origin(b.buffer), disjoint_arguments=assume_disjoint)
-    if _varies(a.buffer, loop) or not is_one_to_one(a.buffer.type):
+    if _varies(a.buffer, loop) or not is_one_to_one(a.buffer, trust_arguments=assume_disjoint):
         return False
     # In some dimension, both must have the same index, which changes with the counter and with nothing else.
     return any(

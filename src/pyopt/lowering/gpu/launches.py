@@ -8,6 +8,7 @@ from math import prod
 
 from pyopt import ir
 from pyopt.dialects import gpu, memref, scf
+from pyopt.dialects.gpu import limits
 from pyopt.ir import Effect, MixedIndex, Op, Value
 from pyopt.ir.effects import all_effects
 from pyopt.lowering.counting import ceil_quotient, delinearize, maximum, minimum, product
@@ -20,9 +21,12 @@ from pyopt.lowering.gpu.mappings import MAPPING, Share, coalescing_order, stated
 from pyopt.lowering.nests import Range, enter_if_below, enter_loops
 from pyopt.rewrite import Pattern, Patterns
 
+_MAX_PRIVATE_BYTES = 64 * 1024
+"""For the temporaries of one thread. AMD's stack ends at twice this."""
+
 
 def convert_parallel_loops(root: Op, *, block_size: int, max_blocks: int | None) -> None:
-    """With `max_blocks`, no axis of a grid is longer, and loops stride over the rest. Loops with results stay."""
+    """No axis of a grid is longer than `max_blocks`, or than hardware takes. Loops with results stay."""
     lower(
         root, Patterns([Pattern("launch", (scf.Parallel,), partial(_launch, block_size, max_blocks))]), host_ops(root)
     )
@@ -37,17 +41,34 @@ def open_launch(
     return launch, emitter.at(launch.body.entry, launch.body.entry.last)
 
 
+def grid_length(
+    emitter: Emitter, needed: MixedIndex, threads: int, axis: int = 0, max_blocks: int | None = None
+) -> MixedIndex:
+    """Bounds the blocks along an axis, of `threads` each along it, to what both vendors' hardware takes."""
+    limit = min(vendor.max_blocks(axis, threads) for vendor in (limits.NVIDIA, limits.AMD))
+    return minimum(emitter, needed, min(limit, max_blocks or limit))
+
+
 def _launch(block_size: int, max_blocks: int | None, loop: scf.Parallel, emitter: Emitter) -> bool:
     shares = stated_shares(loop)
     if loop.results or shares == [] or is_on_device(loop):
         return False
     cooperates = any(MAPPING in inner.attributes for inner in inner_loops(loop)) or _shared_allocations(loop)
-    if shares is None and not cooperates:
+    if shares is None and not cooperates and not _temporaries_fit(loop):
+        inside, counters = enter_loops(emitter, ranges_of(loop))  # the host allocates, and launches the loops within
+        inside.inline_body(loop.body_block, inside.values(counters))
+    elif shares is None and not cooperates:
         _launch_flat(emitter, _perfect_nest(loop), block_size, max_blocks)
     else:
         shares = shares or [Share("block", None, tuple(range(loop.rank)))]
         _Kernel(emitter, loop, shares, block_size, max_blocks).build()
     return emitter.erase(loop)
+
+
+def _temporaries_fit(loop: Op) -> bool:
+    """Whether a thread, which has no heap, can keep on its stack all that an iteration allocates."""
+    sizes = [ir.byte_size(op.result.type) for op in loop.walk(memref.AllocLike)]
+    return None not in sizes and sum(filter(None, sizes)) <= _MAX_PRIVATE_BYTES
 
 
 def _shared_allocations(loop: Op) -> list[Op]:
@@ -73,26 +94,21 @@ def _launch_flat(emitter: Emitter, nest: list[scf.Parallel], block_size: int, ma
     trips = [trip_count(emitter, ranges[dim]) for dim in order]
     total = product(emitter, trips)
     threads = max(1, min(total, block_size)) if isinstance(total, int) else block_size
-    needed = ceil_quotient(emitter, total, threads)
-    blocks = needed if max_blocks is None else minimum(emitter, needed, max_blocks)
+    blocks = grid_length(emitter, ceil_quotient(emitter, total, threads), threads, max_blocks=max_blocks)
     launch, inside = open_launch(emitter, [blocks], [threads])
     own = inside.add(inside.multiply(launch.block_ids[0], threads), launch.thread_ids[0])
     count = inside.multiply(blocks if isinstance(blocks, int) and blocks else launch.grid_dims[0], threads)
-    inside, number = _spread(inside, own, count, total, covers=blocks == needed)
+    inside, number = spread(inside, own, count, total)
     numbers = dict(zip(order, delinearize(inside, number, trips), strict=True))
     for dim, counter in enumerate(counter for loop in nest for counter in loop.induction_variables):
         counter.replace_uses(counter_at(inside, ranges[dim], numbers[dim]))
     inside.inline_body(nest[-1].body_block, nest[-1].induction_variables)
 
 
-def _spread(
-    emitter: Emitter, own: MixedIndex, count: MixedIndex, total: MixedIndex, *, covers: bool
-) -> tuple[Emitter, MixedIndex]:
+def spread(emitter: Emitter, own: MixedIndex, count: MixedIndex, total: MixedIndex) -> tuple[Emitter, MixedIndex]:
     """Where processor `own` of `count` runs its share of `total` iterations, and the number of the one at hand."""
     if isinstance(total, int) and isinstance(count, int) and count >= total:
         return (emitter if count == total else enter_if_below(emitter, own, total)), own
-    if covers:
-        return enter_if_below(emitter, own, total), own
     inside, (number,) = enter_loops(emitter, [Range(own, total, count)])
     return inside, number
 
@@ -103,7 +119,7 @@ class _Kernel:
     def __init__(
         self, emitter: Emitter, loop: scf.Parallel, shares: list[Share], block_size: int, max_blocks: int | None
     ) -> None:
-        self._emitter, self._loop, self._shares, self._covers = emitter, loop, shares, max_blocks is None
+        self._emitter, self._loop, self._shares = emitter, loop, shares
         self._uses_threads = any(share.level == "thread" for share in shares)
         self._teams = {} if self._uses_threads else _thread_loops(loop.body_block)
         for team in [loop] if self._uses_threads else self._teams:
@@ -115,7 +131,7 @@ class _Kernel:
         for level, axis, dims in shares:
             if level == "block":
                 total = product(emitter, [trip_count(emitter, ranges[dim]) for dim in dims])
-                self._blocks[axis or 0] = total if max_blocks is None else minimum(emitter, total, max_blocks)
+                self._blocks[axis or 0] = grid_length(emitter, total, self._threads[axis or 0], axis or 0, max_blocks)
         self._launch, self._inside = open_launch(emitter, self._blocks, self._threads)
 
     def build(self) -> None:
@@ -134,8 +150,7 @@ class _Kernel:
         ranges, counters = ranges_of(loop), dict[int, Value]()
         for share in shares:
             trips = [trip_count(inside, ranges[dim]) for dim in share.dims]
-            covers = self._covers and share.level == "block"
-            inside, number = _spread(inside, *self._processor(inside, share), product(inside, trips), covers=covers)
+            inside, number = spread(inside, *self._processor(inside, share), product(inside, trips))
             for dim, iteration in zip(share.dims, delinearize(inside, number, trips), strict=True):
                 counters[dim] = counter_at(inside, ranges[dim], iteration)
         rest = [dim for dim in range(loop.rank) if dim not in counters]

@@ -2,20 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from itertools import combinations
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 
 from pyopt import ir
-from pyopt.dialects import cf, func, gpu, memref, scf
+from pyopt.dialects import func, gpu, memref, scf
 from pyopt.ir import Effect, Op, Value
 from pyopt.ir.traits import ConstantLike
 from pyopt.lowering.emitter import Emitter
 from pyopt.lowering.gpu import transfers
 from pyopt.lowering.gpu.devices import is_shared
+from pyopt.lowering.gpu.disjointness import assert_disjoint, assert_one_to_one
 from pyopt.lowering.gpu.flows import Flows, is_buffer
 from pyopt.lowering.gpu.host import host_ops, is_on_device
 from pyopt.lowering.gpu.scalars import offload_scalar_work
-from pyopt.lowering.overlap import lie_apart
+from pyopt.lowering.overlap import precedes_function
 from pyopt.rewrite.pool import ConstantPool
 
 _MANAGES_MEMORY = (gpu.Alloc, gpu.Memcpy, gpu.Memset, gpu.HostRegister, gpu.LaunchFunc)
@@ -34,12 +35,6 @@ def place_buffers(root: Op, *, assume_disjoint: bool) -> None:
             _gather_globals(function)
             offload_scalar_work(function)
             _Placement(function, symbols, assume_disjoint).run()
-
-
-def _assert_apart(emitter: Emitter, pairs: list[tuple[Value, Value]], names: Mapping[Value, str], owner: str) -> None:
-    for (a, b), apart in zip(pairs, lie_apart(emitter, pairs), strict=True):
-        message = f"{names[a]} and {names[b]} of {owner} overlap, so a copy of one would miss a write to the other"
-        emitter.insert(cf.Assert(apart, message))
 
 
 def _gather_globals(function: func.Func) -> None:
@@ -82,25 +77,27 @@ class _Placement:
     def _take_in(self, variables: list[memref.GetGlobal]) -> None:
         entry = self._function.body.entry
         arguments = list(filter(is_buffer, entry.arguments))
-        names: dict[Value, str] = {value: f"argument {value.index}" for value in arguments}
+        owner = f"@{self._function.sym_name}"
+        names: dict[Value, str] = {value: f"argument {value.index} of {owner}" for value in arguments}
         names.update((op.result, f"@{op.global_name}") for op in variables if not self._is_constant(op))
         self._written = {host for host in names if any(self._flows.users(host, Effect.WRITE, Effect.UNKNOWN))}
         start = next(op for op in entry if ConstantLike not in op.traits and op not in variables)
+        self._require_fixed_layouts()
         for host in (*arguments, *(op.result for op in variables)):
             if host in self._flows.on_device:
                 self._mirror(host)
-        if not self._assume_disjoint:
-            pairs = [pair for pair in combinations(names, 2) if pair[0] in arguments and self._may_diverge(*pair)]
+        if arguments and not self._assume_disjoint:
             emitter = Emitter(start, self._pool)
             emitter.location = self._function.location
-            _assert_apart(emitter, pairs, names, f"@{self._function.sym_name}")
+            copied = names.keys() & self._mirrors.keys()
+            assert_disjoint(emitter, names, f"another buffer that {owner} uses", written=self._written, copied=copied)
+            for host in arguments:
+                if host in self._written and host in copied:
+                    assert_one_to_one(emitter, host, names[host])
 
     def _is_constant(self, op: memref.GetGlobal) -> bool:
         variable = self._symbols.lookup(op, op.global_name)
         return isinstance(variable, memref.Global) and variable.constant
-
-    def _may_diverge(self, *pair: Value) -> bool:
-        return not (self._written.isdisjoint(pair) or self._mirrors.keys().isdisjoint(pair))
 
     def _mirror(self, host: Value) -> None:
         self._require_movable(host)
@@ -123,28 +120,60 @@ class _Placement:
                 callee = call.target and self._symbols.lookup(call, call.target)
                 if not (isinstance(callee, func.Func) and callee.is_external):
                     raise call.error(f"may use @{host.op.global_name} while it is on the device; inline the call")
-        if isinstance(host.type, ir.MemRefType) and host.type.layout is not None:
-            for op in self._function.walk(memref.ReinterpretCast):
-                if not isinstance(op.source.op, memref.ExtractStridedMetadata) and host in self._flows.roots(op.source):
-                    raise op.error(f"depends on the layout of a {host.type}, whose copy on the device is dense")
+
+    def _require_fixed_layouts(self) -> None:
+        for op in self._function.walk(memref.ReinterpretCast):
+            if op.source in self._flows.on_device and not isinstance(op.source.op, memref.ExtractStridedMetadata):
+                for host in filter(precedes_function, self._flows.roots(op.source)):
+                    if isinstance(host.type, ir.MemRefType) and host.type.layout is not None:
+                        raise op.error(f"depends on the layout of a {host.type}, whose copy on the device is dense")
 
     def _return(self, op: func.Return, emitter: Emitter) -> None:
         hosts = {mirror: host for host, mirror in self._mirrors.items()}
         fetched = [value for value in dict.fromkeys(op.values) if value in self._flows.on_device and value not in hosts]
+        sharers = self._sharers(fetched)
+        if not self._assume_disjoint:
+            hosts |= self._fetch_shared(op, emitter, {root: it for root, it in sharers.items() if root not in hosts})
         hosts |= {value: self._on_host(emitter, value, self._flows.roots(value), hosts) for value in fetched}
         for host, mirror in self._mirrors.items():
             if host in self._written:
                 transfers.transfer(emitter, mirror, host, to_device=False)
-        mirrors = list(self._mirrors.values())
-        roots = {value: set(self._flows.roots(value)) for value in fetched + mirrors}
-        for index, value in enumerate(fetched):
-            if not roots[value].issubset(mirrors):
-                transfers.free(
-                    emitter, value, [other for other in mirrors + fetched[:index] if roots[other] & roots[value]]
-                )
+        mirrors = dict.fromkeys(self._mirrors.values())
+        for value in fetched:
+            roots = self._flows.roots(value)
+            if not all(root in mirrors for root in roots):
+                earlier = (other for root in roots for other in sharers[root][: sharers[root].index(value)])
+                transfers.free(emitter, value, [*(root for root in roots if root in mirrors), *dict.fromkeys(earlier)])
         for mirror in mirrors:
             transfers.free(emitter, mirror, [])
         op.set_operands([hosts.get(value, value) for value in op.values])
+
+    def _sharers(self, values: Sequence[Value]) -> dict[Value, list[Value]]:
+        """Groups the values by each allocation that they may be views of."""
+        groups = defaultdict(list)
+        for value in values:
+            for root in self._flows.roots(value):
+                groups[root].append(value)
+        return groups
+
+    def _fetch_shared(
+        self, op: func.Return, emitter: Emitter, sharers: Mapping[Value, list[Value]]
+    ) -> dict[Value, Value]:
+        """Copies each allocation of which several results are sure to be views, so that they stay views of one buffer.
+
+        Results that only may share one are copied apart, after an assertion that they do not overlap.
+        """
+        copies, names = {}, {}
+        for root, views in sharers.items():
+            if len(views) < 2:
+                continue
+            is_in_scope = root.block in (op.block, self._function.body.entry)
+            if is_in_scope and all(self._flows.roots(it) == [root] and transfers.can_view(it, root) for it in views):
+                copies[root] = transfers.fetch(emitter, root)
+            else:
+                names |= {view: f"result {op.operands.index(view)}" for view in views}
+        assert_disjoint(emitter, names, "another result", written=names, copied=names)
+        return copies
 
     def _on_host(self, emitter: Emitter, result: Value, roots: list[Value], hosts: Mapping[Value, Value]) -> Value:
         """A copy of a result, unless it turns out to be a view of one of the mirrors in `hosts`."""
@@ -213,9 +242,11 @@ class _Placement:
             for at, value in enumerate(op.operands)
             if value in self._flows.on_device
         }
-        names: dict[Value, str] = {buffer: f"operand {at}" for at, buffer in buffers.items()}
-        roots = {buffer: set(self._flows.roots(op.operands[at])) for at, buffer in buffers.items()}
-        _assert_apart(emitter, [(a, b) for a, b in combinations(roots, 2) if roots[a] & roots[b]], names, "this call")
+        names: dict[Value, str] = {buffer: f"operand {at} of this call" for at, buffer in buffers.items()}
+        groups = self._sharers([op.operands[at] for at in buffers]).values()
+        shared = {transfers.ranked(emitter, value) for group in groups if len(group) > 1 for value in group}
+        doubtful = {buffer: name for buffer, name in names.items() if buffer in shared}
+        assert_disjoint(emitter, doubtful, "another operand", written=doubtful, copied=doubtful)
         after, copies = emitter.at(op.block, op.next), {buffer: transfers.fetch(emitter, buffer) for buffer in names}
         for buffer, copy in copies.items():
             after.insert(gpu.Memcpy(dst=buffer, src=copy))

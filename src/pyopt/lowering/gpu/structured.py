@@ -11,8 +11,8 @@ from pyopt.lowering.emitter import Emitter, lower
 from pyopt.lowering.gpu.loops import is_in_parallel_loop
 from pyopt.lowering.indices import expand_map
 from pyopt.lowering.linalg_to_loops import convert_linalg_to_loops
-from pyopt.lowering.nests import Range, enter_body, enter_parallel, for_nest, parallel_loop
-from pyopt.lowering.overlap import is_one_to_one
+from pyopt.lowering.nests import Range, enter_body, enter_branches, enter_loops, enter_parallel, for_nest, parallel_loop
+from pyopt.lowering.self_overlap import check_one_to_one, is_one_to_one
 from pyopt.rewrite import Patterns
 
 _TO_LOOPS = Patterns()
@@ -36,7 +36,7 @@ def _structured(op: linalg.Structured, emitter: Emitter) -> bool:
         for dim in dict.fromkeys(written[0].positions)
         if dim is not None and op.iterator_types[dim] == "parallel" and all(dim in map.positions for map in written)
     ]
-    if not all(is_one_to_one(output.type) for output in op.outputs):
+    if any(is_one_to_one(output) is False for output in op.outputs):
         outer = []
     inner = [dim for dim in range(op.num_loops) if dim not in outer]
     in_registers = all(expr.dims.isdisjoint(inner) for map in written for expr in map.results)
@@ -81,7 +81,13 @@ def _copy(op: memref.Copy, emitter: Emitter) -> bool:
     if len(types) < 2 or (all(map(memref.is_contiguous, types)) and not is_in_parallel_loop(op)):
         return False
     source, target = op.operands
-    inside, counters = enter_parallel(emitter, [Range(0, emitter.size(source, dim)) for dim in range(types[0].rank)])
-    indices = inside.values(counters)
-    inside.insert(memref.Store(inside.emit(memref.Load(source, indices)), target, indices))
+    ranges = [Range(0, emitter.size(source, dim)) for dim in range(types[0].rank)]
+    if (verdict := is_one_to_one(target)) is None:
+        parallel, sequential = enter_branches(emitter, check_one_to_one(emitter, target))
+        nests = [enter_parallel(parallel, ranges), enter_loops(sequential, ranges)]
+    else:
+        nests = [enter_parallel(emitter, ranges) if verdict else enter_loops(emitter, ranges)]
+    for inside, counters in nests:
+        indices = inside.values(counters)
+        inside.insert(memref.Store(inside.emit(memref.Load(source, indices)), target, indices))
     return emitter.erase(op)

@@ -16,7 +16,7 @@ from pyopt.lowering.counting import ceil_quotient, delinearize, product, remaind
 from pyopt.lowering.emitter import Emitter
 from pyopt.lowering.gpu.devices import Device
 from pyopt.lowering.gpu.flows import is_aligned
-from pyopt.lowering.gpu.launches import open_launch
+from pyopt.lowering.gpu.launches import grid_length, open_launch, spread
 from pyopt.lowering.gpu.matrix_units import MATRIX_UNITS, Layout
 from pyopt.lowering.gpu.products import Matrix, Product, fits
 from pyopt.lowering.indices import expand_map
@@ -43,12 +43,14 @@ class TiledProduct:
         *batches, rows, columns = matrices.c.sizes(emitter)
         grid = [*batches, ceil_quotient(emitter, rows, _SIDE), ceil_quotient(emitter, columns, _SIDE)]
         self._steps = ceil_quotient(emitter, matrices.a.sizes(emitter)[-1], _DEPTH)
-        blocks = product(emitter, grid)
+        tiles = product(emitter, grid)
+        blocks = grid_length(emitter, tiles, self._threads)
         launch, inside = open_launch(emitter, [blocks], [self._threads])
-        if not fits(blocks, 1):  # an empty result still gets one block
-            inside = enter_if_below(inside, launch.block_ids[0], blocks)
+        count = blocks if fits(blocks, 1) else launch.grid_dims[0]
+        inside, tile = spread(inside, launch.block_ids[0], count, tiles)
+        self._has_many_tiles = blocks != tiles
         self._inside, self._thread = inside, launch.thread_ids[0]
-        *self._batch, row, column = delinearize(inside, launch.block_ids[0], grid)
+        *self._batch, row, column = delinearize(inside, tile, grid)
         self._row, self._column = inside.multiply(row, _SIDE), inside.multiply(column, _SIDE)
         *warp, lane = delinearize(inside, self._thread, [*_WARPS, device.lanes])
         self._lane, self._corner = inside.value(lane), [inside.multiply(at, _WARP_SIDE) for at in warp]
@@ -72,6 +74,8 @@ class TiledProduct:
             self._stage(inside, 0)
         for total, place in zip(for_nest(inside, [Range(0, self._steps)], sums, self._step), places, strict=True):
             c.store(inside, total, place, (_SIDE, _SIDE))
+        if self._stages > 1 and self._has_many_tiles:
+            inside.insert(gpu.Barrier())  # the next tile's first step overwrites what this one's last has read
 
     def _step(self, at: Emitter, counters: Sequence[Value], sums: Sequence[Value]) -> list[Value]:
         """With two buffers, one barrier both publishes this step's tiles and frees those of the last."""

@@ -78,18 +78,20 @@ def free(emitter: Emitter, buffer: Value, others: list[Value]) -> None:
     emitter.insert(gpu.Dealloc(memref=buffer))
 
 
+def can_view(view: Value, whole: Value) -> bool:
+    """Whether the offset and strides of `view`, which lies in `whole` or its copy, name the same elements in both."""
+    element = ir.element_of(view.type)
+    if not isinstance(whole.type, ir.MemRefType) or whole.type.layout or whole.type.element is not element:
+        return False
+    return element is not ir.I8 or not any(isinstance(op, memref.View) for op in whole.block.region.walk())
+
+
 def view_on_host(emitter: Emitter, view: Value, mirror: Value, host: Value) -> Value:
     """The view of `host` that corresponds to a view of its `mirror`."""
     source = ranked(emitter, view)
     if source is ranked(emitter, mirror):
         return as_type(emitter, host, view.type)
-    is_alike = (
-        isinstance(host.type, ir.MemRefType) and not host.type.layout and host.type.element is source.type.element
-    )
-    may_be_shifted = source.type.element is ir.I8 and any(
-        isinstance(op, memref.View) for op in host.block.region.walk()
-    )
-    if not is_alike or may_be_shifted:
+    if not can_view(source, host):
         raise ir.Error(
             f"a view of type {view.type} of a {host.type} that kernels use cannot be returned", emitter.location
         )
