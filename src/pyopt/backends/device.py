@@ -17,9 +17,17 @@ from pyopt.backends.llvm_ir.devices import kernel_convention
 from pyopt.backends.llvm_ir.module import write_module
 from pyopt.dialects import builtin, gpu, llvm, nvvm
 from pyopt.dialects._devices import DeviceTarget
+from pyopt.lowering.gpu.devices import parameter_bytes
 
 _PTX_VERSION = "+ptx78"
 """The first that knows every chip that the passes do."""
+_SMALL_PARAMETERS, _PTX_FOR_LARGE_PARAMETERS = 4096, "+ptx81"
+
+_RESERVED = re.compile(
+    r"_|WARP_SZ|func_retval\d+|retval\d+|param\d+|\w*_param_\d+|__local_depot\d+|function_name|inlined_at"  # PTX
+    r"|([vsam]|acc|ttmp)\d+|(exec|vcc|flat_scratch|xnack_mask|tba|tma)(_lo|_hi)?|scc|null|off|src_\w+"  # AMDGCN
+)
+"""The words of the assemblers, and the names that LLVM makes up for them."""
 
 
 class Kernels(NamedTuple):
@@ -80,7 +88,12 @@ def gather_kernels(module: ir.Op) -> Kernels:
             if isinstance(op, llvm.Func) and kernel_convention(op):
                 entries[ir.SymbolRefAttr(part.sym_name, (old,))] = op.sym_name
         for op in ops:
-            if isinstance(op, llvm.AddressOf):
+            if isinstance(op, llvm.Func | llvm.Call):
+                # Any callee may hold a barrier, which LLVM must not copy into branches that threads take apart.
+                op.convergent = True
+            if isinstance(op, llvm.Func) and kernel_convention(op) and isinstance(target, nvvm.Target):
+                _pass_odd_integers_in_memory(op)
+            elif isinstance(op, llvm.AddressOf):
                 op.global_name = names.get(op.global_name, op.global_name)
             elif isinstance(op, llvm.Call) and op.callee:
                 op.callee = names.get(op.callee, op.callee)
@@ -89,7 +102,32 @@ def gather_kernels(module: ir.Op) -> Kernels:
 
 def _identifier(name: str) -> str:
     """PTX has no way to quote a name."""
-    return re.sub(r"\W|^(?=\d)", "_", name, flags=re.ASCII)
+    name = re.sub(r"\W|^(?=\d|$)", "_", name, flags=re.ASCII)
+    return f"_{name}_" if _RESERVED.fullmatch(name) else name
+
+
+def _pass_odd_integers_in_memory(kernel: llvm.Func) -> None:
+    """Makes a `byval` of each parameter that PTX has no type for, such as an `i4`. The host passes the same bytes."""
+    if kernel.is_external:
+        return
+    entry, attributes = kernel.body.entry, [dict(each) for each in kernel.argument_attributes()]
+    for argument in list(entry.arguments):
+        at, type = argument.index, argument.type
+        if type is not ir.I1 and _has_odd_integers(type):
+            pointer = entry.add_argument(llvm.PTR, kernel.location, at)
+            argument.replace_uses(ir.Builder(entry, entry.first, kernel.location).emit(llvm.Load(pointer, type)))
+            entry.erase_argument(at + 1)
+            attributes[at] = {"llvm.byval": type, "llvm.align": ir.IntegerAttr(llvm.alignment_of(type))}
+    kernel.function_type = kernel.function_type.replace(inputs=entry.argument_types)
+    kernel.set_argument_attributes(attributes)
+
+
+def _has_odd_integers(type: ir.Type) -> bool:
+    if isinstance(type, llvm.StructType):
+        return any(map(_has_odd_integers, type.members))
+    if isinstance(type, llvm.ArrayType | ir.VectorType):
+        return _has_odd_integers(type.element)
+    return isinstance(type, ir.IntegerType) and type.width not in (8, 16, 32, 64)
 
 
 def _target(module: gpu.Module) -> DeviceTarget:
@@ -103,8 +141,11 @@ def compile_kernels(kernels: Kernels, form: Literal["asm", "object"]) -> bytes:
     module, target, _ = kernels
     binding()  # says what to install
     features = target.text("features")
-    if isinstance(target, nvvm.Target) and "features" not in dict(target.settings):
-        features = _PTX_VERSION
+    if isinstance(target, nvvm.Target):
+        if "features" not in dict(target.settings):
+            features = _PTX_VERSION
+        if any(parameter_bytes(op) > _SMALL_PARAMETERS for op in module.walk(llvm.Func) if kernel_convention(op)):
+            features += f",{_PTX_FOR_LARGE_PARAMETERS}"  # LLVM takes the latest that is named
     worker = [sys.executable, "-P", str(Path(__file__).with_name("device_worker.py"))]
     command = [*worker, target.text("triple"), target.text("chip"), features, form]
     return _run("LLVM", command, write_module(module, "", ""), module)

@@ -1,5 +1,6 @@
 """Kernels that were written by hand, down to assembly and object files."""
 
+import re
 import shutil
 
 import numpy as np
@@ -154,6 +155,76 @@ def test_kernels_of_several_modules_get_distinct_names():
 def test_what_cannot_be_compiled_is_an_error_and_not_a_crash(text, words):
     with pytest.raises(pyopt.Error, match=words):
         assembly(parse(text))
+
+
+@on_both_targets
+@pytest.mark.parametrize("callee", ["wait", "indirect"])
+def test_a_barrier_in_a_callee_is_not_copied_into_branches(target, callee):
+    text = """func.func private @wait() attributes {no_inline} { gpu.barrier\n return }
+    func.func private @indirect() attributes {no_inline} { func.call @wait() : () -> ()\n return }
+    """ + launch(f"""%first = arith.cmpi ult, %t, %count : index
+        %zero = arith.constant 0.0 : f32
+        scf.if %first {{ memref.store %zero, %m[%t] : memref<8xf32> }}
+        func.call @{callee}() : () -> ()
+        %y = scf.if %first -> f32 {{
+          %other = memref.load %m[%c7] : memref<8xf32>
+          scf.yield %other : f32
+        }} else {{ scf.yield %x : f32 }}""")
+    start, end = {"nvptx": (".entry main_kernel", "End function"), "amdgpu": ("main_kernel:", "func_end")}[target]
+    kernel = assembly(for_gpu(text, target)).partition(start)[2].partition(end)[0]
+    assert len(re.findall(r"bar\.sync|call\.uni|s_barrier|wave barrier|s_swappc", kernel)) == 1
+
+
+def storing(type):
+    return f"""func.func @main(%m: memref<4x{type}>, %x: {type}) {{
+      scf.forall (%i) in (4) {{ memref.store %x, %m[%i] : memref<4x{type}> }}
+      return
+    }}"""
+
+
+@on_both_targets
+def test_parameters_of_any_width_assemble(target, tmp_path):
+    types = ["i1", "i4", "i24", "i48", "i65", "i128", "i256", "tf32", "f8E5M2", "f4E2M1FN", "bf16", "vector<8xi1>"]
+    types += ["vector<4xi4>", "vector<2x4xi1>", "vector<2x2xf16>"]
+    text = "".join(storing(type).replace("@main", f"@f{number}") for number, type in enumerate(types))
+    assemble(assembly(for_gpu(text, target)), target, tmp_path)
+
+
+def with_buffers(count):
+    """Each buffer takes 88 bytes of parameters."""
+    type = "memref<2x2x2x2xf32>"
+    stores = "\n".join(f"memref.store %x, %m{n}[%i, %i, %i, %i] : {type}" for n in range(count))
+    buffers = ", ".join(f"%m{n}: {type}" for n in range(count))
+    return f"func.func @main(%x: f32, {buffers}) {{ scf.forall (%i) in (2) {{ {stores} }}\n return }}"
+
+
+@on_both_targets
+def test_more_than_4_kib_of_parameters_assemble(target, tmp_path):
+    assemble(assembly(for_gpu(with_buffers(60), target, "assume-disjoint")), target, tmp_path)
+
+
+def test_more_parameters_than_hardware_takes_are_refused():
+    with pytest.raises(pyopt.Error, match=r"passes 33\d+ bytes to its kernel, but sm_90 takes 32764"):
+        for_gpu(with_buffers(380), options="assume-disjoint")
+
+
+@on_both_targets
+def test_functions_may_have_the_names_of_an_assembler(target, tmp_path):
+    names = ["_", "WARP_SZ", "func_retval0", "param0", "main_kernel_param_0", "v0", "exec", "9", "%tid", "\u00e9"]
+    text = "".join(
+        f"""func.func private @"{name}"(%x: f32) -> f32 attributes {{no_inline}} {{ return %x : f32 }}\n"""
+        for name in names
+    )
+    calls = "".join(f'%x{n + 1} = func.call @"{name}"(%x{n}) : (f32) -> f32\n' for n, name in enumerate(names))
+    text += launch(f"%x0 = arith.negf %x : f32\n{calls} %y = arith.negf %x{len(names)} : f32")
+    assemble(assembly(for_gpu(text, target)), target, tmp_path)
+
+
+@on_both_targets
+def test_a_kernel_cannot_print(target):
+    with pytest.raises(pyopt.Error, match="is in a kernel, which cannot print") as caught:
+        for_gpu(launch("%y = arith.negf %x : f32\n vector.print %y : f32"), target)
+    assert caught.value.location.line == 11
 
 
 def test_an_unknown_chip_is_refused():

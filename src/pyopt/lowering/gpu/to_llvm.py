@@ -5,7 +5,7 @@ from __future__ import annotations
 from math import prod
 
 from pyopt import ir
-from pyopt.dialects import arith, cf, func, gpu, llvm, memref
+from pyopt.dialects import arith, cf, func, gpu, llvm, memref, vector
 from pyopt.ir import Op, Value
 from pyopt.ir.traits import Terminator
 from pyopt.lowering.affine import lower_affine
@@ -46,11 +46,13 @@ def lower_kernels(root: Op, device: Device) -> None:
         module.targets = module.targets or (vendor.target.for_chip(device.chip),)
     symbols = ir.SymbolTables()
     for launch in root.walk(gpu.LaunchFunc):
-        if (kernel := symbols.lookup(launch, launch.kernel)) is not None and kernel.parent_op in modules:
+        if isinstance(kernel := symbols.lookup(launch, launch.kernel), llvm.Func) and kernel.parent_op in modules:
             check_limits(launch, kernel, device, symbols)
 
 
 def _lower_module(module: gpu.Module, vendor: Dialect) -> None:
+    for op in module.walk(vector.Print):
+        raise op.error("is in a kernel, which cannot print")
     for kernel in module.walk(gpu.Func):
         _make_plain(kernel, vendor)
     for function in module.walk(func.Func):
@@ -61,7 +63,11 @@ def _lower_module(module: gpu.Module, vendor: Dialect) -> None:
     expand_functions(module)
     convert_scf_to_cf(module)
     patterns = _PATTERNS + vendor.patterns
+    declared = {function.sym_name for function in module.walk(ir.FunctionLike)}
     lower_to_llvm(module, patterns=patterns, types=_DeviceTypes(), full=True, legal=[vendor.name, gpu.Module])
+    for call in module.walk(llvm.Call):
+        if call.callee and call.callee not in declared:
+            raise ir.Error(f"this needs @{call.callee} of the host's library, which no kernel can call", call.location)
 
 
 def _make_plain(op: gpu.Func, vendor: Dialect) -> None:
