@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from typing import TYPE_CHECKING
 
 from pyopt import ir
@@ -26,8 +27,12 @@ def compile(
 
     `entry` is by default `main`, or else the only public function. `signature` is the type that the function had
     before another tool lowered it. `pipeline` lowers what is above the LLVM dialect, and is by default `cpu-pipeline`.
-    Large parallel loops run on `threads` threads, by default one for each core.
+    Large parallel loops run on `threads` threads, by default one for each core that the process may use.
     """
+    if sys.platform.startswith(("win", "cygwin", "emscripten", "wasi")):
+        raise ir.Error(f"the native engine needs a POSIX system, not {sys.platform}; use the interpreter, or WSL")
+    if sys.maxsize < 1 << 32 or sys.byteorder != "little":
+        raise ir.Error("the native engine needs a 64-bit, little-endian machine; use the interpreter")
     from pyopt.backends.native import NativeFunction  # it needs numpy, and the rest does not
 
     return NativeFunction(module, entry, signature, pipeline, threads)

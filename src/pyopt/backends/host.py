@@ -71,7 +71,11 @@ def optimized(module: ir.Op) -> Any:
     tuning.slp_vectorization = True
     tuning.loop_unrolling = False  # on nests of short loops it is most of the compile time, and gains little
     passes = binding().create_pass_builder(machine(), tuning)
-    passes.getModulePassManager().run(code, passes)
+    manager = passes.getModulePassManager()
+    manager.run(code, passes)
+    # llvmlite 0.50 leaks the manager, since the empty `_dispose` of its other base class hides this one.
+    binding().NewPassManager._dispose(manager)
+    manager.detach()
     return code
 
 

@@ -11,15 +11,16 @@ from typing import Any
 
 from pyopt import ir
 from pyopt.backends import host
+from pyopt.backends.native.cores import available_cores
 from pyopt.backends.native.elements import TYPES
 from pyopt.backends.native.helpers import raise_helper_failure
 from pyopt.backends.native.loader import loader
 from pyopt.backends.native.memory import CACHE_LINE, Ledger, aligned_bytes, borrowed_stack
+from pyopt.backends.native.output import ordered_output
 from pyopt.backends.native.passing import ByDescriptor, ByValue, Lent, array_of, passing_for
 from pyopt.backends.native.program import Program
 from pyopt.backends.native.protection import protect_arguments
 from pyopt.backends.native.sizes import SizeRules
-from pyopt.backends.native.threads import available_cores
 from pyopt.dialects import llvm
 from pyopt.interpreter.calling import convert_arguments, entry_function, signature_of
 from pyopt.interpreter.mutation import check_mutable, mutable_positions
@@ -86,7 +87,7 @@ class NativeFunction:
         except ir.Error as error:
             raise error.locate(self._function.location) from None
         self._entry = self._library[program.entry]
-        self._failures, self._alignment = program.failures, program.alignment
+        self._failures, self._alignment, self._calls_c = program.failures, program.alignment, program.calls_c
         parameters = code.get_function(program.function.sym_name).arguments
         self._lay_out(program.frame, [_is_read_only(parameter) for parameter in parameters])
 
@@ -138,7 +139,7 @@ class NativeFunction:
         ledger = self._lasting_ledger or Ledger()
         ledger.failure = 0
         try:
-            with borrowed_stack() as stack:
+            with borrowed_stack() as stack, ordered_output(self._calls_c):
                 self._run(self._entry, frame, ctypes.addressof(ledger), stack)
         finally:
             allocations = {} if ledger is self._lasting_ledger else ledger.take_allocations()

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import sys
 import threading
 import time
 from collections.abc import Callable, Sequence
@@ -12,6 +11,7 @@ from typing import Any
 
 from pyopt import ir
 from pyopt.backends.native.elements import Element
+from pyopt.backends.native.output import write, write_formatted
 from pyopt.backends.native.passing import array_of, descriptor_at
 from pyopt.interpreter.printing import (
     PUNCTUATION_HELPERS,
@@ -22,6 +22,9 @@ from pyopt.interpreter.printing import (
     report_flops,
 )
 
+WRITE_FORMATTED = "pyopt.write_formatted"
+"""Takes the text and the length that `asprintf` gave, and completes a `printf`."""
+
 _Helper = tuple[Callable[..., Any], Any]
 """A function, and its C type."""
 
@@ -29,11 +32,12 @@ _thread = threading.local()
 
 
 def _prints(text: Callable[..., str], *types: Any) -> _Helper:
-    return lambda *arguments: sys.stdout.write(text(*arguments)), CFUNCTYPE(c_int, *types)
+    return lambda *arguments: write(text(*arguments).encode()), CFUNCTYPE(c_int, *types)
 
 
-def _string(text: bytes, end: str = "") -> str:
-    return text.decode(errors="replace") + end
+def _putchar(character: int) -> int:
+    write(bytes([character % 256]))
+    return character % 256
 
 
 def _memref(printer: MemRefPrinter, rank: int, address: int) -> str:
@@ -53,8 +57,10 @@ _HELPERS: dict[str, _Helper] = {
     "printF64": _prints(number_text, c_double),
     "printI64": _prints(number_text, c_int64),
     "printU64": _prints(number_text, c_uint64),
-    "printString": _prints(_string, c_char_p),
-    "puts": _prints(partial(_string, end="\n"), c_char_p),
+    "printString": (write, CFUNCTYPE(c_int, c_char_p)),
+    "puts": (lambda text: write(text + b"\n"), CFUNCTYPE(c_int, c_char_p)),
+    "putchar": (_putchar, CFUNCTYPE(c_int, c_int)),
+    WRITE_FORMATTED: (write_formatted, CFUNCTYPE(c_int, c_void_p, c_int)),
     **{name: _prints(partial(str, mark)) for name, mark in PUNCTUATION_HELPERS.items()},
     "printFlops": (report_flops, CFUNCTYPE(None, c_double)),
     "rtclock": (time.time, CFUNCTYPE(c_double)),

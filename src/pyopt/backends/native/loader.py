@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import ctypes
-import itertools
 import os
 import threading
+import weakref
 from collections.abc import Mapping
 from contextlib import suppress
 from functools import cache
@@ -24,6 +24,9 @@ SHARE = "pyopt.share"
 CLAIM_STACK = "pyopt.claim_stack"
 """Takes a count, the size of each and a number as for `FAIL`. It returns the count if the stack has that much room."""
 
+FORMAT = "pyopt.asprintf"
+"""The C library's `asprintf`, under a name that no program declares."""
+
 _ALLOCATOR = ("aligned_alloc", "calloc", "free", "malloc")
 _RUNTIME_SYMBOLS = {
     **{name: f"pyopt.{name}" for name in _ALLOCATOR},
@@ -40,6 +43,33 @@ _SYSTEM_LIBRARIES = ("libm.so.6", "libgcc_s.so.1")
 """Where they exist, they hold the math functions, and the routines for 128-bit numbers."""
 
 
+class Library:
+    """Machine code that stays loaded as long as this object. Indexing it by an export gives that address."""
+
+    def __init__(self, code: Any, imports: Mapping[str, int], *exports: str) -> None:
+        builder = host.binding().JITLibraryBuilder().add_object_img(host.machine().emit_object(code))
+        for name, address in imports.items():
+            builder.import_symbol(name, address)
+        for name in exports:
+            builder.export_symbol(name)
+        # A JIT never forgets a library that it has linked, so each library has its own.
+        jit = host.binding().create_lljit_compiler(host.machine(), use_jit_link=True, suppress_errors=True)
+        try:
+            tracker = builder.add_current_process().link(jit, "pyopt")
+        except RuntimeError as failure:
+            raise ir.Error(f"the native code cannot be linked: {str(failure).strip()}") from None
+        self._addresses: dict[str, int] = {name: tracker[name] for name in exports}
+        weakref.finalize(self, _unload, tracker, jit).atexit = False  # other threads may still run it then
+
+    def __getitem__(self, name: str) -> int:
+        return self._addresses[name]
+
+
+def _unload(tracker: Any, jit: Any) -> None:
+    tracker.close()
+    jit.close()
+
+
 class Loader:
     """There is one for the process. `run(entry, frame, ledger, stack)` calls a function that it has loaded."""
 
@@ -48,12 +78,10 @@ class Loader:
             with suppress(OSError):
                 ctypes.CDLL(library, ctypes.RTLD_GLOBAL)
         self._process = ctypes.CDLL(None)
-        self._jit = host.binding().create_lljit_compiler(host.machine(), use_jit_link=True, suppress_errors=True)
-        self._numbers = itertools.count()
         context = host.binding().create_context()
         code = host.read_support("runtime", context)
         code.link_in(host.read_support("threads", context))
-        self._runtime = self._link(code, {}, "pyopt.start", "pyopt.empty_pool", "pyopt.run", *_RUNTIME_SYMBOLS.values())
+        self._runtime = Library(code, {}, "pyopt.start", "pyopt.empty_pool", "pyopt.run", *_RUNTIME_SYMBOLS.values())
         if ctypes.CFUNCTYPE(ctypes.c_int)(self._runtime["pyopt.start"])():
             raise ir.Error("the native engine cannot start: the process has no thread-local storage left")
         empty_pool = ctypes.CFUNCTYPE(None)(self._runtime["pyopt.empty_pool"])
@@ -61,32 +89,24 @@ class Loader:
         os.register_at_fork(after_in_child=empty_pool)  # a child has none of its parent's threads
         self.run = ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * 4)(self._runtime["pyopt.run"])
 
-    def provides(self, name: str) -> bool:
-        if name in _RUNTIME_SYMBOLS or name in host.SUPPORT_FUNCTIONS or helper(name):
-            return True
+    def has_c_symbol(self, name: str) -> bool:
         try:
             return name not in _UNSUPPORTED and self._process[name] is not None
         except (AttributeError, ValueError):
             return False
 
-    def load(self, code: Any, data: Mapping[str, int], entry: str) -> Any:
-        """The library, which lasts as long as this object. Indexing it by `entry` gives that function's address."""
+    def load(self, code: Any, data: Mapping[str, int], entry: str) -> Library:
         imports = {name: self._runtime[own] for name, own in _RUNTIME_SYMBOLS.items()}
-        for function in code.functions:
-            if function.is_declaration and (callback := helper(function.name)):
-                imports[function.name] = ctypes.cast(callback, ctypes.c_void_p).value
-        return self._link(code, {**imports, **data}, entry)
+        callbacks = {function.name: helper(function.name) for function in code.functions if function.is_declaration}
+        for name, callback in {**callbacks, FORMAT: self._process.asprintf}.items():
+            if callback:
+                imports[name] = ctypes.cast(callback, ctypes.c_void_p).value or 0
+        return Library(code, {**imports, **data}, entry)
 
-    def _link(self, code: Any, imports: Mapping[str, int], *exports: str) -> Any:
-        library = host.binding().JITLibraryBuilder().add_object_img(host.machine().emit_object(code))
-        for name, address in imports.items():
-            library.import_symbol(name, address)
-        for name in exports:
-            library.export_symbol(name)
-        try:
-            return library.add_current_process().link(self._jit, f"pyopt{next(self._numbers)}")
-        except RuntimeError as failure:
-            raise ir.Error(f"the native code cannot be linked: {str(failure).strip()}") from None
+
+def is_engine_symbol(name: str) -> bool:
+    """Whether the engine itself defines the name, and does not look for it in the process."""
+    return name in _RUNTIME_SYMBOLS or name in host.SUPPORT_FUNCTIONS or helper(name) is not None
 
 
 _starting = threading.Lock()

@@ -9,7 +9,8 @@ import numpy as np
 
 from pyopt import ir
 from pyopt.backends.llvm_ir.constants import memory_image
-from pyopt.backends.native.loader import FAIL, loader
+from pyopt.backends.native.helpers import WRITE_FORMATTED
+from pyopt.backends.native.loader import FAIL, FORMAT, is_engine_symbol, loader
 from pyopt.backends.native.memory import CACHE_LINE, aligned_bytes
 from pyopt.backends.native.stack import guard_stack
 from pyopt.backends.native.threads import divide_calls
@@ -38,6 +39,8 @@ class Program:
         """How and where the program can fail, by the failures' numbers less one. Its own message follows the words."""
         self.constants: dict[str, Array] = {}
         """The data of the globals that the module now only declares."""
+        self.calls_c = False
+        """Whether the program refers to a symbol of the process, such as a function of the C library."""
 
         guard_stack(module, self._symbols, self._failure)
         if threads > 1:
@@ -75,6 +78,8 @@ class Program:
     def _adapt(self, op: ir.Op) -> None:
         if isinstance(op, llvm.Trap) or _calls(op, "abort"):
             self._redirect_abort(op)
+        elif _calls(op, "printf") and op.operand_types[:1] == (llvm.PTR,) and op.result_types in ((), (ir.I32,)):
+            self._redirect_printf(op)
         elif isinstance(op, llvm.Global):
             self._place(op)
         elif isinstance(op, llvm.Call) and op.callee is not None:
@@ -85,8 +90,10 @@ class Program:
     def _require(self, user: ir.Op, name: str) -> None:
         target = self._symbols.get(name)
         declared = isinstance(target, llvm.Func | llvm.Global) and target.is_external and target.linkage == "external"
-        if declared and not name.startswith("llvm.") and not loader().provides(name):
-            raise user.error(f"refers to @{name}, which neither the module nor the native engine defines")
+        if declared and not name.startswith("llvm.") and not is_engine_symbol(name):
+            if not loader().has_c_symbol(name):
+                raise user.error(f"refers to @{name}, which neither the module nor the native engine defines")
+            self.calls_c = True
 
     def _failure(self, words: str, op: ir.Op) -> int:
         """Numbers a way in which the program can fail at `op`."""
@@ -104,6 +111,18 @@ class Program:
             words, message = "the program has aborted", builder.emit(llvm.Zero(llvm.PTR))
         builder.insert(llvm.Call(FAIL, [builder.emit(llvm.Constant.of(self._failure(words, abort))), message]))
         abort.replace_with([builder.emit(llvm.Poison(type)) for type in abort.result_types])
+
+    def _redirect_printf(self, call: llvm.Call) -> None:
+        """The C library formats the text, and a helper prints it to `sys.stdout`."""
+        if self._symbols.get(FORMAT) is None:
+            self._symbols.insert(llvm.Func(FORMAT, _FORMAT_TYPE))
+            self._symbols.insert(llvm.Func(WRITE_FORMATTED, llvm.FunctionType(ir.I32, (llvm.PTR, ir.I32))))
+        start = call.block.region.entry
+        setup, builder = ir.Builder(start, start.first, call.location), ir.Builder.before(call)
+        slot = setup.emit(llvm.Alloca(setup.emit(llvm.Constant.of(1)), llvm.PTR))
+        length = builder.emit(llvm.Call(FORMAT, [slot, *call.operands], ir.I32, variadic_type=_FORMAT_TYPE))
+        written = builder.emit(llvm.Call(WRITE_FORMATTED, [builder.emit(llvm.Load(slot, llvm.PTR)), length], ir.I32))
+        call.replace_with([written] if call.results else [])
 
     def _place(self, op: llvm.Global) -> None:
         """Weights go to memory directly, and not through LLVM's parser and the object file."""
@@ -141,6 +160,7 @@ class Program:
         return llvm.Func("entry", type, block, no_inline=True, optimize_none=True, location=function.location)
 
 
+_FORMAT_TYPE = llvm.FunctionType(ir.I32, (llvm.PTR, llvm.PTR), variadic=True)
 _FATAL = ir.ArrayAttr((ir.StringAttr("noreturn"), ir.StringAttr("cold"), ir.StringAttr("nounwind")))
 
 

@@ -2,17 +2,11 @@
 
 from __future__ import annotations
 
-import os
-
 from pyopt import ir
 from pyopt.backends.native.loader import SHARE
 from pyopt.dialects import llvm
 from pyopt.dialects.arith import constant_integer
 from pyopt.lowering.cpu import DIVISIBLE
-
-
-def available_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def divide_calls(module: ir.Op, symbols: ir.SymbolTable, threads: int) -> None:
