@@ -40,14 +40,28 @@ def test_an_ambiguous_format_is_refused():
         _ = Format(op_class("$inputs $more")).automaton
 
 
-def test_tables_are_cached_and_a_damaged_cache_is_rebuilt(tmp_path, monkeypatch):
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda data: data[:-9],
+        lambda data: b"",
+        lambda data: b"00000000\n",
+        lambda data: b"[" * 100_000,
+        lambda data: b"\xff" * len(data),
+        lambda data: data.replace(b'"length":2', b'"length":3'),
+        lambda data: data.replace(b'"states"', b'"stales"'),
+    ],
+)
+def test_tables_are_cached_and_a_damaged_cache_is_rebuilt(tmp_path, monkeypatch, damage):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    rules = tables.load_table(GRAMMAR)["rules"]
+    (path,) = tmp_path.glob("pyopt/*/*")
+    path.write_bytes(damage(path.read_bytes()))
     table = tables.load_table(GRAMMAR)
-    (path,) = tmp_path.rglob("*.json")
-    path.write_text(path.read_text()[:-9])
-    assert tables.load_table(GRAMMAR)["rules"] == table["rules"]
-    monkeypatch.delattr(tables, "_analyse")
-    assert tables.load_table(GRAMMAR)["rules"] == table["rules"]
+    assert table["rules"] == rules
+    assert table["states"]
+    monkeypatch.delattr(tables, "resolve")
+    assert tables.load_table(GRAMMAR) == table
 
 
 def test_an_unusable_cache_folder_does_no_harm(tmp_path, monkeypatch):

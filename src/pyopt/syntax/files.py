@@ -2,20 +2,13 @@
 
 from __future__ import annotations
 
-import codecs
+import json
 import os
 import re
 
 from pyopt.ir import Error, Op, Position, Source, verify
 from pyopt.syntax.parser import read_source
 
-# UTF-32 comes first, since its little-endian mark starts with that of UTF-16.
-_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-}
 _NOT_TEXT = {
     b"ML\xefR": "MLIR bytecode; pyopt reads text, which `mlir-opt` prints when given this file",
     b"BC\xc0\xde": "LLVM bitcode, not MLIR; `mlir-translate --import-llvm` converts it",
@@ -31,20 +24,12 @@ def decode(data: bytes, name: str) -> Source:
     for magic, what in _NOT_TEXT.items():
         if data.startswith(magic):
             raise Error(f"this file is {what}", Position(Source("", name), 0))
-    encoding = _wide_encoding(data)
     try:
-        return _source(data.decode(encoding) if encoding else data.decode("utf-8-sig", "surrogateescape"), name)
+        # Like JSON, MLIR starts with ASCII, so a byte order mark or the pattern of zero bytes tells the encoding.
+        return _source(data.decode(json.detect_encoding(data), "surrogateescape"), name)
     except UnicodeDecodeError as error:
         message = f"this file starts as {error.encoding.upper()}, but byte {error.start} does not fit; save it as UTF-8"
         raise Error(message, Position(Source("", name), 0)) from None
-
-
-def _wide_encoding(data: bytes) -> str | None:
-    for mark, encoding in _MARKS.items():
-        if data.startswith(mark):
-            return encoding
-    zeros = "".join("x" if byte else "0" for byte in data[:4])  # with no mark, the first two characters are still ASCII
-    return {"x0x0": "utf-16-le", "0x0x": "utf-16-be"}.get(zeros)
 
 
 def _source(text: str, name: str) -> Source:
