@@ -29,6 +29,7 @@ def run(monkeypatch, pytester):
         ["RUN: pyopt %s --pass-pipeline='func.func(cse)' \\", "RUN: |pyopt-run|FileCheck %s --check-prefix=R", "R: i32 = 4"],
         ["RUN: pyopt %S/%s --convert-to-llvm -o %t", "RUN: pyopt-translate --mlir-to-llvmir %t | FileCheck %s", "CHECK: define"],
         ["RUN: not pyopt-run %s -e 'a|b' 2>&1 | FileCheck %s", "CHECK: case.mlir:{{.*}} no function @a|b"],
+        ["RUN: not pyopt %s --nonsense 2>&1 | FileCheck %s", "CHECK: no flag or pass"],
         ["RUN: pyopt %s --verify-diagnostics"],
     ],
 )  # fmt: skip
@@ -42,6 +43,9 @@ def test_passes(run, comments):
         (["RUN: pyopt %s | FileCheck %s", "CHECK: arith.muli"], ["case.mlir:1: `FileCheck*", "*arith.muli*", "Its input was:", "*arith.addi*"]),
         (["RUN: pyopt %s --nonsense | FileCheck %s"], ["*status 2", "*no flag or pass '--nonsense'*"]),
         (["RUN: pyopt --cse"], ["*has no input; name this file with %s"]),
+        (["RUN: not pyopt %s --nonsense"], ["*`not pyopt case.mlir --nonsense` ended with status 2"]),
+        (["RUN: not pyopt %s --cse --check-each --max-steps 1"], ["*ended with status 3"]),
+        (["RUN: pyopt %s | not FileCheck %s --nonsense", "CHECK: x"], ["*ended with status 2"]),
         (["RUN: not pyopt %s"], ["*`not pyopt case.mlir` ended with status 0"]),
         (["RUN: pyopt %s | FileCheck %s"], ["*No check strings*"]),
         (["RUN: pyopt %s | FileCheck %s --nonsense"], ["FileCheck: *--nonsense*"]),

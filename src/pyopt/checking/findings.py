@@ -7,11 +7,10 @@ import shlex
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, NamedTuple, Self, TypeVar
-
-import numpy as np
+from typing import NamedTuple, Self, TypeVar
 
 from pyopt import ir, plugins
+from pyopt.interpreter.archives import write_archive
 from pyopt.interpreter.numbers import Array
 
 
@@ -72,8 +71,8 @@ class Reproducer(NamedTuple):
             path.write_text(f"{module}\n", "utf-8", "surrogateescape")
         if any(isinstance(op, ir.Unregistered) for module in modules.values() for op in module.walk()):
             words.append("--allow-unregistered-dialect")
-        arrays: dict[str, Any] = {f"arg{position}": array for position, array in enumerate(self.arguments)}
-        np.savez(inputs, **arrays)
+        with inputs.open("wb") as file:
+            write_archive(file, "arg", self.arguments)
         command = shlex.join(words)
         (folder / "command.sh").write_text(f"{command}\n", "utf-8", "surrogateescape")
         return command

@@ -5,19 +5,20 @@ from __future__ import annotations
 import io
 import json
 import re
-from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, BinaryIO
+from zipfile import ZipFile
 
 import click
 import numpy as np
 
 from pyopt import ir
 from pyopt.cli.streams import open_output
+from pyopt.interpreter.archives import read_array, write_archive
 from pyopt.interpreter.calling import convert_arguments, random_arguments
 from pyopt.interpreter.numbers import Array
 from pyopt.ir.diagnostics import counted
-
-T = TypeVar("T")
 
 _SPELLINGS = {"nan": "NaN", "inf": "Infinity", "True": "true", "False": "false"}
 
@@ -37,13 +38,22 @@ def gather_arguments(
     return convert_arguments(function, signature, [found[position] for position in sorted(found)])
 
 
-def _read_archive(path: str, count: int) -> dict[int, Any]:
-    return _read(path, lambda file: {n: file[f"arg{n}"] for n in range(count) if f"arg{n}" in file.files}, ".npz")
+def _read_archive(path: str, count: int) -> dict[int, Array]:
+    """The arrays `arg0`, `arg1` and so on, or if there are none, the results of an earlier run."""
+    with _reading(path, ".npz") as file, ZipFile(file) as archive:
+        names = [member.removesuffix(".npy") for member in archive.namelist()]
+        for prefix in ("arg", "result"):
+            positions = [position for position in range(count) if f"{prefix}{position}" in names]
+            if positions or not count:
+                return {position: read_array(archive.read(f"{prefix}{position}.npy")) for position in positions}
+    error = ir.Error(f"'{path}' holds no argument: its arrays must be named arg0, arg1 and so on")
+    raise error.note(f"it has {', '.join(names) or 'no arrays'}")
 
 
 def _read_value(text: str) -> Any:
     if text.endswith(".npy"):
-        return _read(text, lambda array: array.view(), ".npy")
+        with _reading(text, ".npy") as file:
+            return read_array(file.read())
     try:
         return json.loads(re.sub(r"\b(nan|inf|True|False)\b", lambda word: _SPELLINGS[word[0]], text))
     except (ValueError, RecursionError):
@@ -52,10 +62,11 @@ def _read_value(text: str) -> Any:
         ) from None
 
 
-def _read(path: str, extract: Callable[[Any], T], kind: str) -> T:
+@contextmanager
+def _reading(path: str, kind: str) -> Iterator[BinaryIO]:
     try:
         with open(path, "rb") as file:
-            return extract(np.load(file))
+            yield file
     except OSError as error:
         raise ir.Error(f"cannot read '{path}': {error.strerror or error}") from None
     except Exception:  # a damaged file fails in numpy, zipfile or zlib, each in its own ways
@@ -63,12 +74,11 @@ def _read(path: str, extract: Callable[[Any], T], kind: str) -> T:
 
 
 def save_results(results: Sequence[Any], path: str) -> None:
-    arrays: dict[str, Any] = {f"result{position}": np.asarray(result) for position, result in enumerate(results)}
-    for name, array in arrays.items():
-        if array.dtype == object:
-            raise ir.Error(f"cannot write {name} to '{path}': numpy's files hold no integers wider than 64 bits")
-    archive = io.BytesIO()
-    np.savez(archive, **arrays)
+    for position, result in enumerate(results):
+        if np.asarray(result).dtype == object:
+            problem = "numpy's files hold no integers wider than 64 bits"
+            raise ir.Error(f"cannot write result{position} to '{path}': {problem}")
+    write_archive(archive := io.BytesIO(), "result", results)
     with open_output(path) as file:
         file.write(archive.getbuffer())
 

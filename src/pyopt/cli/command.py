@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import gc
+import io
 import os
 import sys
 from collections.abc import Iterator, Sequence
@@ -74,7 +75,10 @@ def invoke(command: click.Command, arguments: Sequence[str]) -> int:
         with context:
             try:
                 command.parse_args(context, list(arguments))
-                return command.invoke(context) or 0
+                status = command.invoke(context) or 0
+                if not status:  # a run that has failed has said why
+                    sys.stdout.flush()
+                return status
             except click.exceptions.Exit as stop:
                 return stop.exit_code
             except click.ClickException as error:
@@ -85,6 +89,8 @@ def invoke(command: click.Command, arguments: Sequence[str]) -> int:
                 return report_failure(failure)
     except BrokenPipeError:
         return CLOSED_PIPE
+    except OSError:  # standard error is full too, so nothing can be said
+        return FAULT
     except KeyboardInterrupt:
         return INTERRUPTED
 
@@ -94,11 +100,13 @@ def run_as_process(command: click.Command) -> NoReturn:
     for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
         if getattr(sys, name) is None:  # closed before the start, as by `>&-`
             setattr(sys, name, open(os.devnull, mode))  # noqa: SIM115 (it lasts as long as the process)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a program prints the same bytes in any locale, on any engine
+        sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
     status = invoke(command, sys.argv[1:])
-    try:
-        sys.stdout.flush()
-    except OSError as error:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python would complain at exit
-        status = status or (CLOSED_PIPE if isinstance(error, BrokenPipeError) else FAULT)
+    for stream in (sys.stdout, sys.stderr):
+        try:
+            stream.flush()
+        except OSError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())  # or Python would complain at exit
     gc.freeze()  # taking a large module apart costs as much as parsing it
     sys.exit(status)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import errno
 import sys
 
 import click
@@ -11,6 +12,8 @@ from pyopt.ir import Diagnostic, Error, MisuseError, emit
 
 FAULT, USAGE, UNCHECKED, BUG = 1, 2, 3, 70
 INTERRUPTED, CLOSED_PIPE = 130, 141  # what a shell reports for SIGINT and SIGPIPE
+
+_WRITE_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO, errno.EBADF, errno.EAGAIN)
 
 
 def report_failure(failure: Exception) -> int:
@@ -24,6 +27,10 @@ def report_failure(failure: Exception) -> int:
         print_exception(failure)
     if isinstance(failure, MemoryError):
         failure = Error("out of memory")
+    elif isinstance(failure, OSError) and failure.errno in _WRITE_ERRORS:  # any `print` may meet a full disk
+        failure = Error(
+            f"cannot write {repr(failure.filename) if failure.filename else 'standard output'}: {failure.strerror}"
+        )
     if isinstance(failure, Error) and not isinstance(failure, MisuseError):
         emit(failure.diagnostic)
         return FAULT

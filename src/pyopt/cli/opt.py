@@ -19,6 +19,7 @@ from pyopt.cli.explaining import ExplainCopies, Report
 from pyopt.cli.failures import BUG, FAULT, report_failure
 from pyopt.cli.feature import Feature
 from pyopt.cli.flags import COMMON_PARAMETERS, FILES, OUTPUT_FLAG, Flag
+from pyopt.cli.overwriting import MLIR, File, check_outputs
 from pyopt.cli.printing import PRINT_FLAGS, print_options
 from pyopt.cli.streams import open_output, read_input
 from pyopt.ir import Diagnostic, Error, Source, emit, handling_diagnostics
@@ -87,7 +88,19 @@ def command(**given: Any) -> int:
         run = _Run(given)
     except Error as error:
         raise click.UsageError(error.message) from None
+    _check_files(given)
     return run.process(read_input(given["input_path"]))
+
+
+def _check_files(given: Mapping[str, Any]) -> None:
+    printed = MLIR
+    if given["verify_diagnostics"]:
+        printed = "MLIR without the parts that fail"
+    elif given["mlir_elide_elementsattrs_if_larger"] is not None:
+        printed = "MLIR without its large constants"
+    inputs = [File("--check-against", given["check_against"], MLIR), File("--inputs", given["inputs"], "arguments")]
+    outputs = [File("the output", given["output_path"], printed), File("--report", given["report"], "a page of HTML")]
+    check_outputs(given["input_path"], inputs, outputs)
 
 
 def _listing(given: Mapping[str, Any]) -> str:

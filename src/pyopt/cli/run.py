@@ -15,6 +15,7 @@ import click
 from pyopt import ir
 from pyopt.cli.command import Command, run_as_process
 from pyopt.cli.flags import COMMON_PARAMETERS, Flag
+from pyopt.cli.overwriting import File, check_outputs
 from pyopt.cli.streams import read_input
 from pyopt.ir.diagnostics import counted
 from pyopt.syntax import parse_type
@@ -85,6 +86,9 @@ def command(input_path: str, **given: Any) -> None:
             raise click.UsageError(f"--{name.replace('_', '-')} needs --engine {needed}")
     if given["seed"] is not None and not given["random_inputs"]:
         raise click.UsageError("--seed needs --random-inputs")
+    inputs = [File("--input", value, "an argument") for value in given["values"] if value.endswith(".npy")]
+    inputs.append(File("--inputs", given["inputs"], "arguments"))
+    check_outputs(input_path, inputs, [File("--outputs", given["outputs"], "results")])
     module = parse_source(read_input(input_path), allow_unregistered=given["allow_unregistered_dialect"])
     function = entry_function(module, given["entry"])
     signature = signature_of(function, given["signature"])

@@ -6,10 +6,13 @@ import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from typing import BinaryIO
+from typing import BinaryIO, TextIO
 
 from pyopt.ir import Error, Source
 from pyopt.syntax.files import decode, read_file
+
+_STANDARD_STREAMS = {"-": "stdout", "/dev/stdout": "stdout", "/dev/stderr": "stderr"}
+"""These may lead to a log that the shell appends to, which must not be replaced."""
 
 
 def read_input(path: str) -> Source:
@@ -17,19 +20,19 @@ def read_input(path: str) -> Source:
         return read_file(path)
     if sys.stdin.isatty():
         print("Reading standard input; end it with Ctrl-D.", file=sys.stderr)
-    return decode(sys.stdin.buffer.read(), "<stdin>")
+    try:
+        return decode(sys.stdin.buffer.read(), "<stdin>")
+    except OSError as error:
+        raise Error(f"cannot read standard input: {error.strerror}") from None
 
 
 @contextmanager
 def open_output(path: str) -> Iterator[BinaryIO]:
     """A file is replaced at once, and only if the block succeeds."""
     try:
-        if path == "-":
-            sys.stdout.flush()
-            try:
-                yield sys.stdout.buffer
-            finally:
-                sys.stdout.buffer.flush()
+        if stream := _STANDARD_STREAMS.get(path):
+            with _bytes_of(getattr(sys, stream)) as file:
+                yield file
         elif os.path.exists(path) and not os.path.isfile(path):  # a device or a pipe cannot be replaced
             with open(path, "wb") as file:
                 yield file
@@ -43,7 +46,18 @@ def open_output(path: str) -> Iterator[BinaryIO]:
 
 
 @contextmanager
+def _bytes_of(stream: TextIO) -> Iterator[BinaryIO]:
+    stream.flush()
+    try:
+        yield stream.buffer
+    finally:
+        stream.buffer.flush()
+
+
+@contextmanager
 def _replacing(path: str) -> Iterator[BinaryIO]:
+    with suppress(FileNotFoundError):
+        os.close(os.open(path, os.O_WRONLY))  # renaming alone would replace a read-only file
     temporary = f"{path}.{os.urandom(4).hex()}.tmp"
     try:
         with open(temporary, "xb") as file:

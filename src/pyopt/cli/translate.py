@@ -12,6 +12,7 @@ from pyopt import backends, ir
 from pyopt.backends import device
 from pyopt.cli.command import Command, run_as_process
 from pyopt.cli.flags import COMMON_PARAMETERS, OUTPUT_FLAG, Flag
+from pyopt.cli.overwriting import File, check_outputs
 from pyopt.cli.streams import open_output, read_input
 from pyopt.syntax.files import parse_source
 
@@ -41,6 +42,7 @@ def command(input_path: str, output_path: str, allow_unregistered_dialect: bool,
         raise click.UsageError("give one of --mlir-to-llvmir, --mlir-to-asm and --mlir-to-object")
     if targets["mlir_to_object"] and output_path == "-" and sys.stdout.isatty():
         raise click.UsageError("an object file is not for a terminal; give -o FILE")
+    check_outputs(input_path, [], [File("the output", output_path, "translated code")])
     module = parse_source(read_input(input_path), allow_unregistered=allow_unregistered_dialect)
     for_host, for_kernels = _WRITERS[next(flag for flag, given in targets.items() if given)]
     output = (for_kernels if device.has_kernels(module) else for_host)(module)

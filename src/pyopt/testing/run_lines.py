@@ -14,7 +14,7 @@ from typing import NamedTuple
 from unittest import mock
 
 from pyopt.cli.command import invoke
-from pyopt.cli.failures import BUG, USAGE
+from pyopt.cli.failures import BUG, FAULT, USAGE
 
 RUN = re.compile(r"^\s*//+\s*RUN:(.*)", re.MULTILINE)
 
@@ -48,6 +48,16 @@ class Command(NamedTuple):
     def __str__(self) -> str:
         return shlex.join(["not"] * self.must_fail + [self.name, *self.arguments])
 
+    def accepts(self, status: int) -> bool:
+        """Whether the command ended as the line expects.
+
+        Wrong usage, or a check that could not be made, says nothing of the input. It satisfies `not` only if the
+        message goes on to be compared.
+        """
+        if not self.must_fail:
+            return status == 0
+        return status == FAULT or (self.merges_errors and status not in (0, BUG))
+
     def run(self, given: io.BytesIO) -> tuple[int, bytes, bytes]:
         """The exit status, the standard output and the standard error, with `given` as the standard input."""
         output = io.BytesIO()
@@ -72,7 +82,7 @@ class RunLine(NamedTuple):
             status, output, errors = command.run(given := _Input(data))
             if given.was_read and command is self.commands[0]:
                 raise RunError(self.number, f"`{command}` has no input; name this file with %s")
-            if status == BUG or bool(status) != command.must_fail:
+            if not command.accepts(status):
                 seen = f"\nIts input was:\n{data.decode(errors='replace')}" if command.name in _FILECHECK else ""
                 said = errors.decode(errors="replace")
                 raise RunError(self.number, f"`{command}` ended with status {status}\n{said}{seen}")
