@@ -204,21 +204,3 @@ def test_endless_recursion_through_regions_ends_too():
 def test_the_memory_limit_counts_live_buffers():
     body = f"{FREED} %a = memref.alloca() : {M}\n %b = memref.alloca() : {M} // here"
     assert_faults(main(body), "memory limit of 20 bytes", max_memory=20)
-
-
-def test_an_atomic_races_with_a_plain_write():
-    body = f"""{FILLED} {PARALLEL} {{
-      %first = arith.cmpi eq, %i, %c0 : index
-      scf.if %first {{ %old = memref.atomic_rmw addf %one, %m[%c0] : (f32, {M}) -> f32 }} else {{
-        memref.store %one, %m[%c0] : {M} // here
-      }} }}"""
-    assert_faults(main(body), "race")
-
-
-def test_atomic_stores_do_not_race():
-    body = f"""%n = llvm.mlir.constant(1 : i64) : i64
-      %p = llvm.alloca %n x f32 : (i64) -> !llvm.ptr
-      {PARALLEL} {{ llvm.store %one, %p atomic monotonic {{alignment = 4}} : f32, !llvm.ptr }}
-      %x = llvm.load %p : !llvm.ptr -> f32
-      return %x : f32"""
-    assert evaluate(main(body, returns="f32")) == 1

@@ -100,10 +100,10 @@ def _store(code: Code, op: memref.Store) -> None:
 @evaluates(memref.AtomicRMW)
 def _atomic_rmw(machine: Machine, op: memref.AtomicRMW, value: Any, memref: MemRef, indices: Indices) -> Any:
     type = op.result.type
-    old = memref.load(indices, op)  # on record, so that it races with a plain write
-    if op.kind != "assign":
-        value = kernel_of(ATOMIC_RULES[op.kind], (type, type), type).on_scalars(op, old, value)
-    with machine.memory.races.ignored():
+    with machine.memory.races.atomically():
+        old = memref.load(indices, op)
+        if op.kind != "assign":
+            value = kernel_of(ATOMIC_RULES[op.kind], (type, type), type).on_scalars(op, old, value)
         memref.store(indices, value, op)
     return old
 

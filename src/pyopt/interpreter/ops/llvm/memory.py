@@ -104,10 +104,25 @@ def _word(number: int) -> Shaped:
 def _load(code: Code, op: llvm.Load) -> None:
     type = op.result.type
     _emit_alignment_check(code, op, type)
-    if _is_direct_scalar(type):
+    if op.ordering != "not_atomic" or _seeds_compare_exchange(op):
+        code.assign(op.result, code.call(_load_atomically, code.machine.memory, op.address, type, op))
+    elif _is_direct_scalar(type):
         emit_pointer_load(code, op, code.name(op.address), held(type))
     else:
         code.assign(op.result, code.call(load, code.machine.memory, op.address, type, op))
+
+
+def _seeds_compare_exchange(op: llvm.Load) -> bool:
+    """Whether the load only gives the first guess to a loop that retries a `cmpxchg`. MLIR leaves that load plain."""
+    branch = op.next
+    if not isinstance(branch, llvm.Br) or list(op.result.users) != [branch]:
+        return False
+    return any(isinstance(user, llvm.CmpXchg) and user.parent is branch.successors[0] for user in op.address.users)
+
+
+def _load_atomically(memory: Memory, address: int, type: ir.Type, op: ir.Op) -> Any:
+    with memory.races.atomically():
+        return load(memory, address, type, op)
 
 
 @emits(llvm.Store)
@@ -123,7 +138,7 @@ def _store(code: Code, op: llvm.Store) -> None:
 
 
 def _store_atomically(memory: Memory, address: int, type: ir.Type, value: Any, op: ir.Op) -> None:
-    with memory.races.ignored():
+    with memory.races.atomically():
         store(memory, address, type, value, op)
 
 
@@ -160,7 +175,7 @@ _ATOMIC_RULES = {
 @evaluates(llvm.AtomicRMW)
 def _atomic_rmw(machine: Machine, op: llvm.AtomicRMW, address: int, value: Any) -> Any:
     memory, type, lane = machine.memory, op.result.type, lane_type(op.result)
-    old = load(memory, address, type, op)
+    old = _load_atomically(memory, address, type, op)
     if op.operation != "xchg":
         value = as_value(kernel_of(_ATOMIC_RULES[op.operation], (lane, lane), lane)(op, old, value), type)
     _store_atomically(memory, address, type, value, op)
@@ -170,7 +185,7 @@ def _atomic_rmw(machine: Machine, op: llvm.AtomicRMW, address: int, value: Any) 
 @evaluates(llvm.CmpXchg)
 def _compare_exchange(machine: Machine, op: llvm.CmpXchg, address: int, expected: int, value: int) -> tuple[int, bool]:
     memory, type = machine.memory, op.value.type
-    old = load(memory, address, type, op)
+    old = _load_atomically(memory, address, type, op)
     if stored := old == expected:
         _store_atomically(memory, address, type, value, op)
     return old, stored
