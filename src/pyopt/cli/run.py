@@ -67,7 +67,7 @@ _PARAMETERS = (
     _interpreter("--check-leaks", is_flag=True, help="Make a leak an error, not a warning."),
     _interpreter("--stats", is_flag=True, help="Report allocations, copies, bytes copied and peak bytes."),
     _interpreter("--max-steps", metavar="N", type=_COUNT, help="Stop after this many ops. By default a billion."),
-    _interpreter("--max-memory", metavar="SIZE", callback=_read_size, help="The most for buffers: 64K, 512M, 2G."),
+    _interpreter("--max-memory", metavar="SIZE", callback=_read_size, help="The most for live data: 64K, 512M, 2G."),
     _engine("--engine", type=click.Choice(["interp", "native", "cuda"]), default="interp", help="What runs the code."),
     _engine("--threads", metavar="N", type=_COUNT, help="The most threads for native code. By default, all cores."),
     _engine("--benchmark", metavar="N", type=_COUNT, help="Call the function N times, and report the timings."),

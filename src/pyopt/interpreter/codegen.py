@@ -15,6 +15,7 @@ from inspect import isgeneratorfunction
 from typing import TYPE_CHECKING, Any, NoReturn, TypeAlias
 
 from pyopt import ir
+from pyopt.interpreter.budget import LEAST_COUNTED
 from pyopt.interpreter.dispatch import Dispatch
 from pyopt.interpreter.evaluators import EVALUATORS
 from pyopt.interpreter.refusals import CannotRunError, refusing
@@ -28,6 +29,7 @@ Compiled: TypeAlias = Callable[[Sequence[Any]], tuple[Any, ...]]
 OPS_BY_LINE = "ops_by_line"
 """The global by which a frame of generated code is known."""
 
+_HELD_AS_ARRAYS = (ir.VectorType, *ir.TENSOR_TYPES)
 _MAX_NESTING = 12
 """Python allows 20 nested loops and `try` blocks. An op with regions below this depth gets a function of its own."""
 
@@ -183,11 +185,25 @@ class Code:
         self.line("if t < 0: machine.run_out()")
         dying = _dying_tensors(block, ops)
         for op in ops[:-1]:
-            self.op(op)
+            self._counted(op)
             for value in dying.get(op, ()):
                 if self.name(value).startswith("v"):
                     self.assign(value, "None")
         return ops[-1]
+
+    def _counted(self, op: ir.Op) -> None:
+        """Write one op, whose large tensors and vectors must fit the limit on memory."""
+        sizes = {each: ir.byte_size(each.type) for each in op.results if isinstance(each.type, _HELD_AS_ARRAYS)}
+        large = [result for result, size in sizes.items() if size is None or size >= LEAST_COUNTED]
+        if not large:
+            self.op(op)
+            return
+        budget = self.machine.memory.budget
+        with self.at(op):
+            self.line(self.call(budget.check_room, sum(sizes[result] or 0 for result in large)))
+            self.op(op)
+            for result in large:
+                self.line(self.call(budget.count, result))
 
     def op(self, op: ir.Op) -> None:
         """Write one op. If it cannot be run, that is an error only when it is reached."""
@@ -212,7 +228,7 @@ class Code:
 
     @contextmanager
     def at(self, op: ir.Op) -> Iterator[None]:
-        """Blame faults in the lines written within on this op, which is a terminator."""
+        """Blame faults in the lines written within on this op."""
         outer, self._op = self._op, op
         yield
         self._op = outer

@@ -6,7 +6,6 @@ provenance through arithmetic, `ptrtoint` and being stored, and a stale one is k
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -15,10 +14,10 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 
 from pyopt import ir
+from pyopt.interpreter.budget import Budget
 from pyopt.interpreter.claims import Claim, Claims, Span
 from pyopt.interpreter.numbers import Array
 from pyopt.interpreter.races import Races
-from pyopt.interpreter.refusals import CannotRunError
 from pyopt.interpreter.values import UNINITIALIZED
 from pyopt.ir.diagnostics import counted
 
@@ -183,14 +182,6 @@ def is_native(dtype: np.dtype[Any]) -> bool:
     return dtype.isbuiltin != 2 and dtype.char in "?bBhHiIlLqQfd"  # ml_dtypes reuses numpy's letters
 
 
-def _default_limit() -> int:
-    """Half of this machine's memory, since each byte has another for its state."""
-    try:
-        return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // 2
-    except (AttributeError, OSError, ValueError):
-        return MAX_ALLOCATION
-
-
 class _Views(dict[int, tuple[Any, ...]]):
     """`Allocation.typed` for one dtype, by the number of the allocation.
 
@@ -213,7 +204,7 @@ class Memory:
     """All the allocations of one run."""
 
     def __init__(self, limit: int | None) -> None:
-        self.limit = _default_limit() if limit is None else limit
+        self.budget = Budget(limit)
         self.statistics = Statistics()
         self.races = Races()
         self.stack: list[Allocation] = []
@@ -221,7 +212,7 @@ class Memory:
         """What has no bytes of its own, such as a memref, is stored as its position here."""
         self._allocations: list[Allocation] = []
         self._views: dict[tuple[np.dtype[Any], bool], _Views] = {}
-        self._heap_bytes = self._live_bytes = 0
+        self._heap_bytes = 0
         self.is_on_device = False
 
     @contextmanager
@@ -236,7 +227,7 @@ class Memory:
         self.reserve(size)
         allocation = Allocation(self, (len(self._allocations) + 1) << OFFSET_BITS, size, origin, kind)
         self._allocations.append(allocation)
-        self._live_bytes += size
+        self.budget.used += size
         if kind == "stack":
             self.stack.append(allocation)
         elif kind in _FREED:
@@ -255,10 +246,7 @@ class Memory:
         """Fault unless there is room for this many more bytes."""
         if not 0 <= size < MAX_ALLOCATION:
             raise ir.Error(f"cannot allocate {size} bytes: one buffer must be below {MAX_ALLOCATION >> 30} GiB")
-        if self._live_bytes + size > self.limit:
-            raise CannotRunError(
-                f"{size} bytes on top of {self._live_bytes} exceed the memory limit of {self.limit} bytes"
-            )
+        self.budget.check_room(size)
 
     def free(self, address: int, op: ir.Op, kind: Kind = "heap") -> None:
         allocation, offset = self.locate(address)
@@ -280,7 +268,7 @@ class Memory:
         """End the life of an allocation, with no question of whose it is."""
         if self.races.active:
             self.races.free(allocation, op)
-        self._live_bytes -= allocation.reserved
+        self.budget.used -= allocation.reserved
         allocation.end(op)
 
     def forget_views(self, allocation: Allocation) -> None:
