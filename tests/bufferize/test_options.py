@@ -168,14 +168,6 @@ def test_the_older_spelling_accepts_a_function_with_a_destination():
         ),
         (
             expand(
-                "func.func @main(%m: memref<4xi32>) -> T {\n%r = bufferization.to_tensor %m : memref<4xi32> to T\nreturn %r : T\n}"
-            ),
-            "",
-            2,
-            "restrict",
-        ),
-        (
-            expand(
                 "func.func @main(%a: T, %b: T) -> (T, T) {\n%r = bufferization.materialize_in_destination %b in %a : (T, T) -> T\nreturn %r, %a : T, T\n}"
             ),
             "",

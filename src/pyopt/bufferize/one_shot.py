@@ -11,6 +11,7 @@ from pyopt.bufferize.analysis.decisions import Analysis
 from pyopt.bufferize.buffer_types import BufferTypes
 from pyopt.bufferize.context import Context
 from pyopt.bufferize.copies import insert_copies, plan_copies
+from pyopt.bufferize.crossings import resolve_crossings
 from pyopt.bufferize.explanations import is_explaining, name_of
 from pyopt.bufferize.interface import value_at
 from pyopt.bufferize.obstacles import describe
@@ -40,6 +41,7 @@ def one_shot_bufferize(root: Op, options: Options) -> Counter[str]:
             _prepare(analyses.pop(), rewriter)
         for unit in units:
             rewrite(unit, rewriter)
+        resolve_crossings(root, rewriter.crossings)
     return Counter({"num-tensor-in-place": operands - copied, "num-tensor-out-of-place": copied})
 
 

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 
 from pyopt import ir
 from pyopt.bufferize.buffer_types import BufferTypes, dense_buffer
+from pyopt.bufferize.crossings import Crossing
 from pyopt.bufferize.explanations import Explanation, Reason, name_of, record
 from pyopt.bufferize.interface import BufferType, tensors
 from pyopt.dialects import arith, memref, scf, vector
@@ -26,6 +27,7 @@ class BufferRewriter(Builder):
         """The global that holds each constant, by module, value and memory space."""
         self.unread: set[Use] = set()
         """The operands whose contents nothing needs. They are never copied, since a write may be under way."""
+        self.crossings: list[Crossing] = []
         self._sources: Sequence[Value] = ()
         self._source_types: Sequence[ir.Type] = ()
 
@@ -40,6 +42,15 @@ class BufferRewriter(Builder):
     def replace(self, *values: Value | Op) -> None:
         """Replace the op's results, in order. An op stands for its only result, and is inserted first."""
         self.op.replace_with([self.emit(value) if isinstance(value, Op) else value for value in values])
+
+    def cross(
+        self, buffer: Value, *, restrict: bool = True, protect_source: bool = False, read_only: bool = False
+    ) -> None:
+        """Replace the op's result with `buffer`, or with a copy if it turns out that the two cannot share memory."""
+        (result,) = self.op.results
+        cast = self.insert(memref.Cast(buffer, buffer.type))
+        self.crossings.append(Crossing(cast, name_of(result), restrict, protect_source, read_only))
+        self.replace(cast.result)
 
     def keep(self) -> None:
         """Keep the op, which works on buffers as it is, and give its results their buffer types."""

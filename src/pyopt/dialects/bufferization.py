@@ -22,7 +22,6 @@ from pyopt.ir import (
 from pyopt.ir.constraints import AnyMemRef, AnyTensor, Bool, Index, RankedTensor, instance_of
 from pyopt.ir.diagnostics import counted
 from pyopt.ir.registry import ARGUMENT_CHECKS, ATTRIBUTE_CHECKS, refuse_attribute
-from pyopt.ir.traits import Pure
 
 __all__ = ["AllocTensor", "Clone", "Dealloc", "DeallocTensor", "MaterializeInDestination", "ToBuffer", "ToTensor"]
 
@@ -91,7 +90,7 @@ def _verify_counterparts(op: Op, tensor: ir.ContainerType, buffer: ir.ContainerT
 
 
 class ToTensor(Op, name="bufferization.to_tensor"):
-    """The contents of a buffer. `restrict` promises that no other such op sees it; `writable` lets it be reused."""
+    """What a buffer holds now. `restrict` promises that no other such op sees it; `writable` lets it be reused."""
 
     buffer = Operand(AnyMemRef, effects=[Effect.READ])
     result = Result(AnyTensor)
@@ -103,13 +102,17 @@ class ToTensor(Op, name="bufferization.to_tensor"):
         _verify_counterparts(self, self.result.type, self.buffer.type)
 
 
-class ToBuffer(Op, name="bufferization.to_buffer", traits=[Pure]):
-    """The buffer that `tensor` will have. `read_only` promises that nothing writes to it."""
+class ToBuffer(Op, name="bufferization.to_buffer"):
+    """A buffer with the contents of `tensor`. `read_only` promises that nothing writes to it."""
 
     tensor = Operand(AnyTensor)
     result = Result(AnyMemRef)
     read_only = Flag()
     format = "$tensor (`read_only` $read_only^)? attr-dict `:` type($tensor) `to` type($result)"
+
+    def effects(self) -> Sequence[tuple[Effect, ir.Value | None]]:
+        """Two buffers that may be written are distinct, so such an op is neither merged nor hoisted."""
+        return [] if self.read_only else [(Effect.ALLOCATE, self.result)]
 
     def verify(self) -> None:
         _verify_counterparts(self, self.tensor.type, self.result.type)

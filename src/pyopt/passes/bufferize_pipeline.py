@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from pyopt.ir import CallLike, Op, RegionBranch
+from pyopt.ir import MEMREF_TYPES, CallLike, FunctionLike, Op, RegionBranch, Type
 from pyopt.ir.traits import Loop
 from pyopt.manager import Pass, Pipeline, option
 from pyopt.passes import buffers, memory
@@ -35,6 +35,7 @@ class BufferizePipeline(Pipeline, name="bufferize-pipeline"):
         splits = self.split_at_peak and any(name.startswith(_WINDOWED) for name in names)
         return [
             RecordSignatures(),
+            *([buffers.MarkProgramBuffers()] if uses_types(op, MEMREF_TYPES) else []),
             ConvertElementwiseToLinalg(reuse_operands=False),  # an operand may be an argument
             Canonicalize(),
             memory.FoldRearrangements(),
@@ -60,3 +61,12 @@ class BufferizePipeline(Pipeline, name="bufferize-pipeline"):
             buffers.OptimizeAllocationLiveness(),
             *[buffers.RotateLoopBuffers(), buffers.BufferLoopHoisting(), Canonicalize()] * has_loops,
         ]
+
+
+def uses_types(root: Op, kinds: tuple[type[Type], ...]) -> bool:
+    types: set[Type] = set()
+    for op in root.walk():
+        types.update(op.operand_types, op.result_types)
+        if isinstance(op, FunctionLike):
+            types.update(op.signature.inputs, op.signature.results)
+    return any(isinstance(type, kinds) for type in types)

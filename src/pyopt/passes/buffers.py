@@ -17,6 +17,7 @@ __all__ = [
     "DropEquivalentBufferResults",
     "ExpandRealloc",
     "LowerDeallocations",
+    "MarkProgramBuffers",
     "OptimizeAllocationLiveness",
     "OwnershipBasedBufferDeallocation",
     "PromoteBuffersToStack",
@@ -24,6 +25,15 @@ __all__ = [
 ]
 
 _DYNAMIC_OWNERSHIP = "Let a private function return a flag with each memref, rather than clone one that it does not own"
+
+
+class MarkProgramBuffers(Pass, name="mark-program-buffers"):
+    """Before bufferization, mark the program's own memrefs, so that deallocation keeps their aliasing and frees."""
+
+    def run(self, op: Op) -> None:
+        from pyopt.bufferize.deallocation.marks import mark_program_buffers
+
+        mark_program_buffers(op)
 
 
 class OwnershipBasedBufferDeallocation(Pass, name="ownership-based-buffer-deallocation"):

@@ -7,7 +7,8 @@ from collections.abc import Sequence
 from pyopt import ir
 from pyopt.ir import Op
 from pyopt.manager import Pass, Pipeline, option
-from pyopt.passes.pipelines import passes_from_buffers, passes_to_buffers, uses_types
+from pyopt.passes.bufferize_pipeline import uses_types
+from pyopt.passes.pipelines import passes_from_buffers, passes_to_buffers
 from pyopt.passes.schedule import Reordering
 from pyopt.target import TargetName, find_target
 

@@ -7,9 +7,10 @@ from typing import ClassVar, Literal
 
 from pyopt import ir
 from pyopt.manager import Pass, Pipeline, option
+from pyopt.passes.bufferize_pipeline import uses_types
 from pyopt.passes.cleanup import CSE, Canonicalize, Inline
 from pyopt.passes.lowering import LowerAffine, SCFForallToParallel
-from pyopt.passes.pipelines import passes_to_buffers, uses_types
+from pyopt.passes.pipelines import passes_to_buffers
 
 __all__ = [
     "AffineParallelize",

@@ -8,7 +8,7 @@ from pyopt import ir
 from pyopt.ir.registry import dialect_of
 from pyopt.manager import Pass, Pipeline
 from pyopt.manager.base import find_pass
-from pyopt.passes.bufferize_pipeline import BufferizePipeline
+from pyopt.passes.bufferize_pipeline import BufferizePipeline, uses_types
 from pyopt.passes.cleanup import Canonicalize
 from pyopt.passes.lowering import ConvertLinalgToLoops, ConvertSCFToCF, ExpandPluginOps, LowerAffine
 from pyopt.passes.signatures import RecordSignatures
@@ -57,12 +57,3 @@ class _IfExpandable(Pipeline):
         from pyopt.lowering.expansions import expandable_ops
 
         return [ExpandPluginOps()] if expandable_ops(op) else []
-
-
-def uses_types(root: ir.Op, kinds: tuple[type[ir.Type], ...]) -> bool:
-    types: set[ir.Type] = set()
-    for op in root.walk():
-        types.update(op.operand_types, op.result_types)
-        if isinstance(op, ir.FunctionLike):
-            types.update(op.signature.inputs, op.signature.results)
-    return any(isinstance(type, kinds) for type in types)

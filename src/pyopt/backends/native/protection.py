@@ -6,8 +6,8 @@ LLVM proves the same of most others, but loses sight of a pointer that is compar
 from __future__ import annotations
 
 from pyopt import ir
+from pyopt.dialects import bufferization
 from pyopt.interpreter.mutation import only_read
-from pyopt.ir.registry import dialect_of
 from pyopt.ir.symbols import symbol_scope
 
 
@@ -28,5 +28,9 @@ def protect_arguments(function: ir.FunctionLike) -> list[int]:
 
 
 def _may_insist_on_buffers(module: ir.Op) -> bool:
-    """`materialize_in_destination`, for one, is an error on a tensor that may not be written."""
-    return any(dialect_of(op.name) == "bufferization" for op in module.walk())
+    """Whether an op has to write to, or free, the very buffer of a tensor, which a read-only one would forbid."""
+    return any(
+        isinstance(op, bufferization.DeallocTensor)
+        or (isinstance(op, bufferization.MaterializeInDestination) and op.result is not None)
+        for op in module.walk()
+    )

@@ -6,17 +6,18 @@ from collections.abc import Collection
 
 from pyopt.bufferize.deallocation.conditions import Condition, Conditions
 from pyopt.bufferize.deallocation.exits import Exit
-from pyopt.bufferize.deallocation.origins import MANUAL, Origins
+from pyopt.bufferize.deallocation.marks import unmark_results
+from pyopt.bufferize.deallocation.origins import Origins
 from pyopt.bufferize.deallocation.ownership import Ownership, Owns
 from pyopt.bufferize.deallocation.realloc import expand_realloc
 from pyopt.bufferize.deallocation.selections import expand_selections
 from pyopt.bufferize.explanations import Explanation, Reason, name_of, record
 from pyopt.bufferize.placement.aliases import Aliases
 from pyopt.bufferize.placement.editing import append_passed, append_result_types, append_target
-from pyopt.bufferize.placement.flow import memrefs
-from pyopt.bufferize.placement.program import Program
+from pyopt.bufferize.placement.flow import closure, memrefs
+from pyopt.bufferize.placement.program import MANUAL, Program, kept_slots
 from pyopt.dialects import bufferization, cf, memref, scf
-from pyopt.ir import I1, MEMREF_TYPES, Block, Branch, Builder, FunctionLike, Op, Value, byte_size
+from pyopt.ir import I1, MEMREF_TYPES, Block, Branch, Builder, CallLike, FunctionLike, Op, Value, byte_size
 from pyopt.rewrite.regions import erase_unreachable_blocks
 
 
@@ -26,7 +27,8 @@ def insert_deallocations(root: Op, *, private_function_dynamic_ownership: bool =
         for region in op.regions:
             erase_unreachable_blocks(region)
     program = Program(root, calls_return_fresh=True)
-    flagging = {f for f in program.functions if private_function_dynamic_ownership and _can_return_flags(f, program)}
+    wanting = program.functions if private_function_dynamic_ownership else _unsure_of_ownership(program)
+    flagging = {function for function in wanting if _can_return_flags(function, program)}
     flagged = {call for function in flagging for call in program.calls.to(function)}
     for function, aliases in program.functions.items():
         reallocs = [v.op for v in aliases.fresh if isinstance(v.op, memref.Realloc) and v not in program.freed]
@@ -34,11 +36,28 @@ def insert_deallocations(root: Op, *, private_function_dynamic_ownership: bool =
         for realloc in reallocs:
             expand_realloc(realloc, free_source=False)
         if reallocs or had_selections or flagged:
-            aliases = Aliases(function, lambda call: call not in flagged)
+            aliases = Aliases(function, lambda call: None if call in flagged else program.summary(call))
         ownership = Ownership(aliases, Origins(aliases, program, flagged))
-        _Inserter(ownership, returns_flags=function in flagging).run()
+        never_clones = private_function_dynamic_ownership and function in flagging
+        uncloned = range(len(function.signature.results)) if never_clones else kept_slots(function)
+        _Inserter(ownership, function in flagging, uncloned).run()
     for function in flagging:
         append_result_types(function, [I1 for type in function.signature.results if isinstance(type, MEMREF_TYPES)])
+    unmark_results(root)
+
+
+def _unsure_of_ownership(program: Program) -> Collection[FunctionLike]:
+    """The functions with a result that may not be cloned, and that is theirs to give away on some paths only."""
+    unsure: list[FunctionLike] = []
+    relaying: dict[Op | None, list[FunctionLike]] = {}
+    for function, aliases in program.functions.items():
+        slots = kept_slots(function) - program.summary_of(function).fresh
+        for source in aliases.upstream(op.operands[slot] for slot in slots for op in aliases.returns):
+            if source in aliases.fresh and source not in program.freed and source not in program.stored:
+                unsure.append(function)
+            elif isinstance(source.op, CallLike):
+                relaying.setdefault(program.calls.callees.get(source.op), []).append(function)
+    return closure(unsure, lambda callee: relaying.get(callee, ()))
 
 
 def _can_return_flags(function: FunctionLike, program: Program) -> bool:
@@ -50,10 +69,11 @@ def _can_return_flags(function: FunctionLike, program: Program) -> bool:
 
 
 class _Inserter:
-    def __init__(self, ownership: Ownership, returns_flags: bool) -> None:
+    def __init__(self, ownership: Ownership, returns_flags: bool, uncloned: Collection[int]) -> None:
         self._ownership = ownership
         self._origins = ownership.origins
         self._returns_flags = returns_flags
+        self._uncloned = uncloned
         self._flags: dict[Value, Value] = {}
 
     def run(self) -> None:
@@ -88,14 +108,15 @@ class _Inserter:
         slots = [slot for slot, value in enumerate(values) if memrefs([value])]
         emit = Conditions(Builder.before(op))
         flags = self._end_owners(exit, slots, emit)
+        kept = kept_slots(self._ownership.aliases.function)
         for slot in slots:
-            if values[slot] in self._origins.freed_by_hand:
+            if values[slot] in self._origins.freed_by_hand and slot not in kept:
                 self._check_hand_over(exit, slot)
                 flags[slot] = True
+            if slot not in self._uncloned and flags[slot] is not True:
+                values[slot], flags[slot] = self._clone_unless(flags[slot], values[slot], emit.builder), True
             if self._returns_flags:
                 values.append(emit.value(flags[slot]))
-            elif flags[slot] is not True:
-                values[slot] = self._clone_unless(flags[slot], values[slot], emit.builder)
         op.set_operands(values)
 
     def _check_hand_over(self, exit: Exit, slot: int) -> None:

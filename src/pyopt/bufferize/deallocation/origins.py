@@ -9,8 +9,6 @@ from pyopt.bufferize.placement.program import Program
 from pyopt.dialects import arith, memref
 from pyopt.ir import CallLike, Value
 
-MANUAL = "bufferization.manual_deallocation"
-
 
 class Origins:
     """For each kind of allocation, the memrefs of one function that may have one of that kind.
@@ -22,9 +20,7 @@ class Origins:
         leaves = aliases.leaves
         unfreed = [value for value in leaves if value not in program.freed]
         self.allocations = dict.fromkeys(
-            value
-            for value in unfreed
-            if value in aliases.fresh and value not in program.stored and not _is_manual(value)
+            value for value in unfreed if value in aliases.fresh and value not in program.stored
         )
         """The values that own a new allocation as soon as they are defined."""
         self.reported = dict.fromkeys(value for value in leaves if value.op in flagged)
@@ -34,12 +30,10 @@ class Origins:
         self.foreign = aliases.downstream(value for value in unfreed if value not in self.allocations)
         """Someone else's: an argument, a global, on the stack, or of unknown origin."""
         self.freed_by_hand = aliases.downstream(value for value in leaves if value in program.freed)
-        self.shifted = aliases.downstream(filter(_shifts_address, aliases.merges))
+        returned = (value for value in leaves if isinstance(value.op, CallLike))
+        shifted_in_calls = [value for value in returned if any(map(_shifts_address, program.in_callees([value])))]
+        self.shifted = aliases.downstream([*filter(_shifts_address, aliases.merges), *shifted_in_calls])
         """Those whose address may not be that of their allocation."""
-
-
-def _is_manual(value: Value) -> bool:
-    return value.op is not None and MANUAL in value.op.attributes
 
 
 def _shifts_address(value: Value) -> bool:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from pyopt.bufferize.analysis.decisions import Analysis
 from pyopt.bufferize.buffer_types import BufferTypes, dense_buffer
 from pyopt.bufferize.context import Context
 from pyopt.bufferize.destination import DestinationModel
@@ -81,15 +80,11 @@ class _ToTensor(Model):
     def is_new(self, op: bufferization.ToTensor, result: Value) -> bool:
         return False
 
-    def check(self, op: bufferization.ToTensor, analysis: Analysis) -> None:
-        if op.result.uses and not op.restrict and not analysis.copy_before_write:
-            raise op.error("needs 'restrict': the analysis cannot see what else uses its buffer")
-
     def buffer_type(self, op: bufferization.ToTensor, value: Value, types: BufferTypes) -> BufferType:
         return types[op.buffer]
 
     def rewrite(self, op: bufferization.ToTensor, rewriter: BufferRewriter) -> None:
-        rewriter.replace(op.buffer)
+        rewriter.cross(op.buffer, restrict=op.restrict, protect_source=op.writable)
 
 
 @MODELS.register(bufferization.ToBuffer)
@@ -98,4 +93,5 @@ class _ToBuffer(Model):
         return Access(reads=True, writes=not op.read_only, exposed_as=op.result)
 
     def rewrite(self, op: bufferization.ToBuffer, rewriter: BufferRewriter) -> None:
-        rewriter.replace(rewriter.coerce(op.tensor, op.result.type, _OTHER_LAYOUT))
+        buffer = rewriter.coerce(op.tensor, op.result.type, _OTHER_LAYOUT)
+        rewriter.cross(buffer, read_only=op.read_only)  # the analysis has counted its writes against the tensor

@@ -70,12 +70,19 @@ def _infer_result(function: func.Func, index: int, returns: list[func.Return], t
         return declared
     values = [terminator.operands[index] for terminator in returns]
     declared = with_dynamic_layout(dense_buffer(declared, types[values[0]].space))
-    values = [v.op.source if isinstance(v.op, memref.Cast) and v.type is declared else v for v in values]
+    values = [_before_cast(value, declared) for value in values]
     if any(value.type is not values[0].type for value in values):
         return declared
     for terminator, value in zip(returns, values, strict=True):
         terminator.set_operand(index, value)
     return values[0].type
+
+
+def _before_cast(value: Value, type: ir.Type) -> Value:
+    """Looks through a cast to `type`. One that keeps its type stands for a crossing, and has to stay."""
+    if isinstance(value.op, memref.Cast) and value.type is type and value.op.source.type is not type:
+        return value.op.source
+    return value
 
 
 def _may_be_new(value: Value, analysis: Analysis) -> bool:

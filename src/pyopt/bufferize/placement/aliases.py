@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
+from typing import NamedTuple
 
 from pyopt.bufferize.placement.flow import Order, Passage, closure, first_to_reach, memrefs, passages
 from pyopt.dialects import affine, arith, bufferization, builtin, memref
@@ -17,10 +18,19 @@ HEAP_ALLOCATIONS = (memref.Alloc, memref.Realloc, bufferization.Clone)
 """The ops whose result `memref.dealloc` can free."""
 
 
-class Aliases:
-    """`returns_fresh` says whether all the memrefs that a call returns are new and distinct."""
+class CallSummary(NamedTuple):
+    """Where the memrefs that a call returns come from."""
 
-    def __init__(self, function: FunctionLike, returns_fresh: Callable[[CallLike], bool]) -> None:
+    fresh: frozenset[int]
+    """The results that are a new heap allocation, which no other result shares."""
+    arguments: Sequence[int]
+    """The arguments whose allocation the other results may share."""
+
+
+class Aliases:
+    """A call for which `summarize` gives None may return any buffer."""
+
+    def __init__(self, function: FunctionLike, summarize: Callable[[CallLike], CallSummary | None]) -> None:
         self.function = function
         self.order = Order(function)
         self.passages: list[Passage] = []
@@ -30,7 +40,7 @@ class Aliases:
         """The memrefs that are a new heap allocation each time that they are defined."""
         self.merges: dict[Value, list[Value]] = {}
         """The views, selections and targets of control flow: they surely share the allocation of one input."""
-        self._returns_fresh = returns_fresh
+        self._summarize = summarize
         self._bases: dict[Value, Value] = {}
         for op in self.order.ops:
             if op.regions or op.successors:
@@ -108,15 +118,24 @@ class Aliases:
             self.inputs[result] = self.merges[result] = [op.operands[0]]
         elif isinstance(op, arith.Select):
             self.inputs[result] = self.merges[result] = [op.true_value, op.false_value]
-        elif isinstance(op, HEAP_ALLOCATIONS) or (isinstance(op, CallLike) and self._returns_fresh(op)):
+        elif isinstance(op, HEAP_ALLOCATIONS):
             self.inputs[result], self.fresh[result] = (), None
         elif isinstance(op, RegionBranch):
             self.inputs.setdefault(result, ())
-        elif result not in self.inputs:
-            # One result stands for what all may be, and the ring of results for their sharing with each other.
-            results = memrefs(op.results)
-            self.inputs.update(zip(results, ([other] for other in results[1:]), strict=False))
-            self.inputs[results[-1]] = [*_possible_sources(op), *(results[:1] if len(results) > 1 else ())]
+        elif result in self.inputs:
+            return
+        elif not isinstance(op, CallLike) or (summary := self._summarize(op)) is None:
+            self._add_ring(memrefs(op.results), _possible_sources(op))
+        elif result.index in summary.fresh:
+            self.inputs[result], self.fresh[result] = (), None
+        else:
+            others = [other for other in memrefs(op.results) if other.index not in summary.fresh]
+            self._add_ring(others, memrefs(op.call_arguments[index] for index in summary.arguments))
+
+    def _add_ring(self, results: list[Value], sources: list[Value]) -> None:
+        """One result stands for what all may be, and the ring of results for their sharing with each other."""
+        self.inputs.update(zip(results, ([other] for other in results[1:]), strict=False))
+        self.inputs[results[-1]] = [*sources, *(results[:1] if len(results) > 1 else ())]
 
     def _find_bases(self) -> None:
         """Assumes that no loop changes what it carries, and withdraws that for each value that proves it wrong."""
@@ -142,7 +161,7 @@ class Aliases:
 
 def _possible_sources(op: Op) -> list[Value]:
     """The memrefs that an op of unknown meaning might hand back."""
-    if (Effect.ALLOCATE, op.results[0]) in op.effects():
+    if (Effect.ALLOCATE, op.results[0]) in op.effects() and not isinstance(op, bufferization.ToBuffer):
         return []
     given = list(op.operands)
     given += [value for region in op.regions for block in region if block.last for value in block.last.operands]

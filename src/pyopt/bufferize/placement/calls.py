@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from pyopt.bufferize.placement.flow import functions_in
 from pyopt.dialects import func
-from pyopt.ir import CallLike, FunctionLike, Op, SymbolTables
+from pyopt.ir import CallLike, FunctionLike, Op, SymbolTables, Type
 from pyopt.ir.symbols import symbol_references
 from pyopt.ir.traits import SymbolScope
 
@@ -20,13 +20,22 @@ class Calls:
         self._root = root
         self._symbols = SymbolTables()
         self._otherwise_used: dict[Op, Op] | None = None
+        self._indirect: dict[tuple[Type, ...], list[CallLike]] = {}
         for call in root.walk(CallLike):
-            if call.target and isinstance(callee := self._symbols.lookup(call, call.target), FunctionLike):
+            if not call.target:
+                self._indirect.setdefault(tuple(value.type for value in call.call_arguments), []).append(call)
+            elif isinstance(callee := self._symbols.lookup(call, call.target), FunctionLike):
                 self.callees[call] = callee
                 self._callers.setdefault(callee, []).append(call)
 
     def to(self, function: Op) -> Sequence[CallLike]:
         return self._callers.get(function, ())
+
+    def possibly_to(self, function: FunctionLike) -> Sequence[CallLike]:
+        """The direct calls, and the indirect ones of the right type if the function's address is taken."""
+        indirect = self._indirect.get(function.signature.inputs, ())
+        is_taken = indirect and not self.can_change_signature(function)
+        return [*self.to(function), *indirect] if is_taken else self.to(function)
 
     def callees_first(self) -> list[FunctionLike]:
         """The functions that have a body, each after those that it calls, as far as recursion allows."""

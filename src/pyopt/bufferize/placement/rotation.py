@@ -67,7 +67,7 @@ def _align_alike(root: Op, callees: list[FunctionLike]) -> None:
 
 def _prepare(function: FunctionLike, lending: Lending, is_repeated: Callable[[Op], bool]) -> Kinds:
     def analyse() -> Kinds:
-        return Kinds(Aliases(function, lambda _: False), lending.returned)
+        return Kinds(Aliases(function, lambda _: None), lending.returned)
 
     for query in filter(is_repeated, function.walk(memref.Dim)):
         _state_size(query)

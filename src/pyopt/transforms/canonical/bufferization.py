@@ -18,7 +18,23 @@ def _buffer_of_tensor_of_buffer(op: bufferization.ToBuffer, rewriter: Rewriter) 
         return rewriter.fail("its tensor does not come from a buffer")
     if not _always_casts(inner.buffer.type, op.result.type):
         return rewriter.fail("the buffer may have another layout")
+    if not _only_read_before_any_write(op.result, inner):
+        return rewriter.fail("one of the two buffers may change while the other is in use")
     return replace_with_cast(op, rewriter, inner.buffer)
+
+
+def _only_read_before_any_write(buffer: ir.Value, start: ir.Op) -> bool:
+    """Whether all users only read the buffer, in the block of `start`, with no write to memory since `start`."""
+    users = set(buffer.users)
+    if not all(isinstance(user, memref.Dim) or (ir.Effect.READ, buffer) in user.effects() for user in users):
+        return False
+    op = start.next
+    while users and op is not None:
+        if any(effect not in (ir.Effect.READ, ir.Effect.ALLOCATE) for effect, _ in ir.all_effects(op)):
+            return False
+        users.difference_update(op.walk())
+        op = op.next
+    return not users
 
 
 @on(bufferization.ToTensor)
