@@ -22,6 +22,8 @@ PIPELINES = [
     "bufferize-pipeline,plan-memory",
     f"{INSIDE},bufferize-pipeline",
     f"{ACROSS},bufferize-pipeline",
+    f"{INSIDE},buffer-deallocation-pipeline,bufferize-pipeline",
+    f"{ACROSS},buffer-deallocation-pipeline",
 ]
 
 
@@ -126,7 +128,14 @@ def caller_of(returning, calling, visibility):
 @pytest.mark.parametrize("returning", RETURNING)
 def test_a_returned_memref_is_the_buffer_itself(returning, calling, visibility):
     text = caller_of(RETURNING[returning], CALLING[calling], visibility)
-    assert_keeps_behaviour(text, ["bufferize-pipeline"], native=calling == "writes the result")
+    pipelines = ["bufferize-pipeline", "buffer-deallocation-pipeline", "buffer-results-to-out-params"]
+    assert_keeps_behaviour(text, pipelines, native=calling == "writes the result")
+
+
+def test_outside_callers_still_own_the_results_of_a_public_helper():
+    module = transformed(caller_of(RETURNING["view"], CALLING["writes the result"], ""), "buffer-deallocation-pipeline")
+    clones = {each.sym_name: count(each, "bufferization.clone") for each in module.walk(pyopt.ir.FunctionLike)}
+    assert (clones["helper"], clones["helper_0"]) == (1, 0)
 
 
 def test_an_indirect_call_returns_the_buffer_itself():
@@ -134,7 +143,7 @@ def test_an_indirect_call_returns_the_buffer_itself():
         %f = func.constant @helper : (M, i1) -> M
         %v = func.call_indirect %f(%own, %p) : (M, i1) -> M
         memref.store %s, %v[%c0] : M"""
-    assert_keeps_behaviour(caller_of(RETURNING["view"], calling, "private"), ["bufferize-pipeline"])
+    assert_keeps_behaviour(caller_of(RETURNING["view"], calling, "private"), PIPELINES[2:])
 
 
 @pytest.mark.parametrize(

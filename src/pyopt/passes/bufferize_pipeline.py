@@ -56,7 +56,7 @@ class BufferizePipeline(Pipeline, name="bufferize-pipeline"):
             ),
             Canonicalize(),  # shows that a loop's result is the buffer that it started with
             *[buffers.DropEquivalentBufferResults(), Canonicalize()] * has_calls,
-            buffers.BufferDeallocationPipeline(),
+            buffers.OwnershipBasedBufferDeallocation(),
             buffers.ConvertBufferizationToMemRef(),
             buffers.OptimizeAllocationLiveness(),
             *[buffers.RotateLoopBuffers(), buffers.BufferLoopHoisting(), Canonicalize()] * has_loops,

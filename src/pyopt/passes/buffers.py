@@ -18,6 +18,7 @@ __all__ = [
     "ExpandRealloc",
     "LowerDeallocations",
     "MarkProgramBuffers",
+    "MarkSharedResults",
     "OptimizeAllocationLiveness",
     "OwnershipBasedBufferDeallocation",
     "PromoteBuffersToStack",
@@ -34,6 +35,15 @@ class MarkProgramBuffers(Pass, name="mark-program-buffers"):
         from pyopt.bufferize.deallocation.marks import mark_program_buffers
 
         mark_program_buffers(op)
+
+
+class MarkSharedResults(Pass, name="mark-shared-results"):
+    """Keep deallocation from cloning a returned memref whose aliasing a caller relies on."""
+
+    def run(self, op: Op) -> None:
+        from pyopt.bufferize.deallocation.marks import mark_shared_results
+
+        mark_shared_results(op)
 
 
 class OwnershipBasedBufferDeallocation(Pass, name="ownership-based-buffer-deallocation"):
@@ -74,7 +84,8 @@ class BufferDeallocationPipeline(Pipeline, name="buffer-deallocation-pipeline", 
 
     def passes(self, op: Op) -> Sequence[Pass]:
         dynamic = self.private_function_dynamic_ownership
-        return [OwnershipBasedBufferDeallocation(private_function_dynamic_ownership=dynamic), LowerDeallocations()]
+        deallocate = OwnershipBasedBufferDeallocation(private_function_dynamic_ownership=dynamic)
+        return [MarkSharedResults(), deallocate, LowerDeallocations()]
 
 
 class ConvertBufferizationToMemRef(Pass, name="convert-bufferization-to-memref"):

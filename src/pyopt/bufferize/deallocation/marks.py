@@ -9,22 +9,52 @@ reach %m:
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+
 from pyopt import ir
 from pyopt.bufferize.placement.flow import memrefs
 from pyopt.bufferize.placement.program import KEEP_ALIASING, MANUAL, Program, kept_slots, memref_slots
-from pyopt.dialects import arith, bufferization, builtin, memref
+from pyopt.bufferize.placement.shared_results import shared_results
+from pyopt.dialects import arith, bufferization, builtin, func, memref
+from pyopt.ir.traits import SymbolScope
 
 
 def mark_program_buffers(root: ir.Op) -> None:
     for function in root.walk(ir.FunctionLike):
         if slots := memref_slots(function):
-            attributes = function.result_attributes()
-            for slot in slots:
-                attributes[slot][KEEP_ALIASING] = ir.UNIT
-            function.set_result_attributes(attributes)
+            _keep_aliasing(function, slots)
     program = Program(root)
     _leave_to_unseen_code(root, program)
     _infer_read_only(program)
+
+
+def mark_shared_results(root: ir.Op) -> None:
+    """Marks the results whose aliasing a caller relies on, for when the types no longer show which were memrefs.
+
+    Callers outside the module free each result of a public function, so the callers inside get a private copy of it.
+    """
+    if SymbolScope not in root.traits or not any(memrefs(call.results) for call in root.walk(ir.CallLike)):
+        return
+    program, symbols = Program(root), ir.SymbolTables()
+    copies: dict[ir.Op | None, str] = {}
+    for function, slots in shared_results(program).items():
+        if function.visibility == "public" and program.calls.can_change_signature(function):
+            copy = function.clone()
+            copy.properties["sym_visibility"] = ir.StringAttr("private")
+            copy.attributes.pop(func.SIGNATURE, None)
+            copies[function] = symbols.nearest(function.block.region.op).insert(copy)
+            _keep_aliasing(copy, slots)
+        else:
+            _keep_aliasing(function, slots)
+    for call in root.walk(func.Call):
+        call.callee = copies.get(symbols.lookup(call, call.callee), call.callee)
+
+
+def _keep_aliasing(function: ir.FunctionLike, slots: Iterable[int]) -> None:
+    attributes = function.result_attributes()
+    for slot in slots:
+        attributes[slot][KEEP_ALIASING] = ir.UNIT
+    function.set_result_attributes(attributes)
 
 
 def unmark_results(root: ir.Op) -> None:

@@ -10,6 +10,8 @@ from pyopt.bufferize.explanations import Explanation, Reason, name_of, record
 from pyopt.bufferize.placement.calls import Calls
 from pyopt.bufferize.placement.editing import append_arguments, drop_results, replace_call
 from pyopt.bufferize.placement.kinds import cast, uncast
+from pyopt.bufferize.placement.program import Program, memref_slots
+from pyopt.bufferize.placement.shared_results import shared_results
 from pyopt.dialects import func, memref
 from pyopt.ir import Builder, CallLike, MemRefType, Op, Value
 
@@ -17,10 +19,6 @@ from pyopt.ir import Builder, CallLike, MemRefType, Op, Value
 def _changeable(calls: Calls, also_public: bool) -> list[func.Func]:
     functions = (function for function in calls.callees_first() if isinstance(function, func.Func))
     return [f for f in functions if (also_public or f.visibility != "public") and calls.can_change_signature(f)]
-
-
-def _memref_slots(function: func.Func) -> list[int]:
-    return [slot for slot, type in enumerate(function.signature.results) if isinstance(type, ir.MEMREF_TYPES)]
 
 
 def _argument_index(function: func.Func, values: Sequence[Value]) -> int | None:
@@ -36,7 +34,7 @@ def drop_equivalent_results(root: Op) -> None:
     calls = Calls(root)
     for function in _changeable(calls, also_public=False):
         signature, returns, dropped = function.signature, function.returns(), {}
-        for slot in _memref_slots(function):
+        for slot in sorted(memref_slots(function)):
             index = _argument_index(function, [uncast(op.operands[slot]) for op in returns])
             if index is not None:
                 given, wanted = signature.inputs[index], signature.results[slot]
@@ -116,9 +114,15 @@ def _explanation(op: Op, value: Value, reason: Reason, copies: bool) -> Explanat
 def results_to_out_parameters(
     root: Op, *, mark: bool, hoist_static: bool, hoist_dynamic: bool, also_public: bool
 ) -> None:
-    calls = Calls(root)
+    """A result whose aliasing a caller relies on stays a result, since an out-parameter would be a copy."""
+    program = Program(root)
+    calls, shared = program.calls, shared_results(program)
     for function in _changeable(calls, also_public):
-        parameters = [_OutParameter(function, slot) for slot in _memref_slots(function)]
+        kept = shared.get(function, set())
+        for slot in sorted(kept):
+            why = "a caller has another name for that buffer, and may write to it"
+            ir.emit(ir.Diagnostic("warning", f"result {slot} of @{function.sym_name} stays: {why}", function.location))
+        parameters = [_OutParameter(function, slot) for slot in sorted(memref_slots(function) - kept)]
         if not parameters:
             continue
         taken: set[memref.Alloc] = set()
