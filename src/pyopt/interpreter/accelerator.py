@@ -6,7 +6,9 @@ from collections.abc import Sequence
 from typing import Any, Protocol
 
 from pyopt import ir
+from pyopt.interpreter.descriptors import Descriptor
 from pyopt.interpreter.memrefs import MemRef
+from pyopt.interpreter.threads import Launch
 
 
 class Accelerator(Protocol):
@@ -19,7 +21,8 @@ class Accelerator(Protocol):
     def copy(self, source: MemRef, target: MemRef, op: ir.Op) -> None:
         """Either or both may be on the device."""
 
-    def launch(
-        self, op: ir.Op, grid: Sequence[int], block: Sequence[int], shared_bytes: int, operands: Sequence[Any]
-    ) -> None:
-        """Runs the kernel of a `gpu.launch_func` to its end."""
+    def describe(self, buffer: MemRef) -> Descriptor:
+        """Gives the descriptor of a buffer, with the device's addresses."""
+
+    def launch(self, launch: Launch, kernel: ir.FunctionLike, arguments: Sequence[Any]) -> None:
+        """Runs a lowered kernel to its end. There is one argument for each of its parameters."""

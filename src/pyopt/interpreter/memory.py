@@ -149,6 +149,9 @@ class Allocation:
             error.note("freed here" if self.kind in _FREED else "released when this ended", self.ended_by.location)
         return error
 
+    def misaligned(self, offset: int, alignment: int) -> ir.Error:
+        return self.fault(f"an access at byte {offset} is not aligned to {alignment} bytes")
+
     def check(self, start: int, stop: int, write: bool) -> None:
         """Fault unless these bytes may be read or written."""
         if self.ended_by is not None:
@@ -213,7 +216,7 @@ class Memory:
         self._allocations: list[Allocation] = []
         self._views: dict[tuple[np.dtype[Any], bool], _Views] = {}
         self._heap_bytes = 0
-        self.is_on_device = False
+        self.is_on_device = self.is_in_kernel = False
 
     @contextmanager
     def on_device(self) -> Iterator[None]:

@@ -26,6 +26,7 @@ from pyopt.interpreter.values import (
     as_shaped,
     as_value,
 )
+from pyopt.ir.registry import dialect_of
 
 _OVERLAP_EFFORT: Any = 100_000
 
@@ -254,12 +255,19 @@ class MemRef:
             reach += stride * (size - 1)
         return False
 
+    def _check_alignment(self, op: ir.Op) -> None:
+        """Faults if a kernel accesses a number off its natural alignment. An op of LLVM states and checks its own."""
+        alignment = self.storage.dtype.alignment
+        if self.base % alignment and self.allocation.memory.is_in_kernel and dialect_of(op.name) != "llvm":
+            raise self.allocation.misaligned(self.span.start, alignment)
+
     def _arrays(self, write: bool, op: ir.Op | None = None) -> tuple[Array, Array]:
         """The data, and its states in words along one more axis. An access is on record if it has an op."""
         allocation, storage = self.allocation, self.storage
         allocation.check(*self._span, write)
         span = self.span
         if op is not None:
+            self._check_alignment(op)
             allocation.access(span, write, op)
         start, strides = span.start, (*span.strides, *storage.strides)
         shape, word = self.shape + storage.cells, min(8, storage.dtype.itemsize)

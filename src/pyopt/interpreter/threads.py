@@ -6,7 +6,6 @@ generator, which yields a `Meeting` and is sent what it gets from it. Any other 
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Generator, Hashable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
@@ -22,7 +21,6 @@ from pyopt.interpreter.transfers import Transfer
 if TYPE_CHECKING:
     from pyopt.interpreter.machine import Machine
 
-MAX_BLOCK_SIZE = 1024
 ALL_LANES = -1
 
 Triple: TypeAlias = tuple[int, ...]
@@ -118,18 +116,14 @@ def run_kernel(machine: Machine, launch: Launch, start: Callable[[Thread], Any])
     """`start` calls the kernel's compiled code for a thread."""
     if machine.thread is not None:
         raise ir.Error("a kernel cannot launch another")
-    if min(*launch.grid_size, *launch.block_size, launch.dynamic_bytes) < 0:
-        sizes = f"{launch.grid_size} blocks of {launch.block_size} threads with {launch.dynamic_bytes} shared bytes"
-        raise ir.Error(f"cannot launch {sizes}")
-    if math.prod(launch.block_size) > MAX_BLOCK_SIZE:
-        raise ir.Error(f"a block of {launch.block_size} threads is beyond the limit of {MAX_BLOCK_SIZE}")
     memory, stack, places = machine.memory, machine.memory.stack, list(_places(launch.block_size))
+    memory.is_in_kernel = True
     with memory.on_device():
         for ids in memory.races.concurrently(launch.op, _places(launch.grid_size), "block"):
             block = Block(machine, launch, ids)
             _Scheduler(machine, launch, start).run([Thread(block, *place) for place in enumerate(places)])
             block.end()
-    machine.thread, memory.stack = None, stack
+    machine.thread, memory.stack, memory.is_in_kernel = None, stack, False
 
 
 def _places(sizes: Triple) -> Generator[Triple]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -9,13 +10,16 @@ import numpy as np
 
 from pyopt import ir
 from pyopt.backends.cuda.driver import Driver
-from pyopt.dialects import gpu
-from pyopt.interpreter.memory import Allocation
+from pyopt.dialects import gpu, llvm
+from pyopt.interpreter.descriptors import Descriptor
+from pyopt.interpreter.memory import Allocation, Memory
 from pyopt.interpreter.memrefs import MemRef
 from pyopt.interpreter.numbers import Array
+from pyopt.interpreter.ops.kernel_arguments import is_numeric
+from pyopt.interpreter.ops.llvm.values import store
 from pyopt.interpreter.refusals import CannotRunError
 from pyopt.interpreter.storage import storage_of
-from pyopt.interpreter.values import as_shaped
+from pyopt.interpreter.threads import Launch
 
 
 class CudaAccelerator:
@@ -24,6 +28,12 @@ class CudaAccelerator:
     def __init__(self, driver: Driver, functions: Mapping[ir.SymbolRefAttr, object]) -> None:
         self._driver, self._call, self._functions = driver, driver.call, functions
         self._addresses: dict[Allocation, int] = {}
+        self.kernel_seconds = 0.0
+
+    def close(self) -> None:
+        """Frees what the run has left on the device: its leaks, or after a fault all that was live."""
+        while self._addresses:
+            self._driver.api.cuMemFree(self._addresses.popitem()[1])
 
     def allocate(self, buffer: MemRef) -> None:
         self._addresses[buffer.allocation] = int(self._call("cuMemAlloc", max(buffer.allocation.size, 1)))
@@ -49,32 +59,34 @@ class CudaAccelerator:
         else:
             target.copy_from(source, op)
 
-    def launch(
-        self, op: ir.Op, grid: Sequence[int], block: Sequence[int], shared_bytes: int, operands: Sequence[Any]
-    ) -> None:
-        assert isinstance(op, gpu.LaunchFunc)
-        function = self._functions[op.kernel]
-        values = [word for pair in zip(operands, op.kernel_operands, strict=True) for word in self._parameters(*pair)]
+    def describe(self, buffer: MemRef) -> Descriptor:
+        buffer.allocation.check(0, 0, write=False)
+        if (address := self._addresses.get(buffer.allocation)) is None:
+            raise CannotRunError("a kernel on a GPU can use only the buffers of 'gpu.alloc'")
+        return Descriptor.of(buffer)._replace(allocated=address, aligned=address + buffer.base)
+
+    def launch(self, launch: Launch, kernel: ir.FunctionLike, arguments: Sequence[Any]) -> None:
+        assert isinstance(launch.op, gpu.LaunchFunc)
+        for type in (operand.type for operand in launch.op.kernel_operands):
+            if not is_numeric(type.element if isinstance(type, ir.MemRefType) else type):
+                raise CannotRunError(f"a value of type {type} cannot be passed to a kernel on a GPU")
+        function, shared_bytes = self._functions[launch.op.kernel], launch.dynamic_bytes
+        values = [_bytes_of(*pair, launch.op) for pair in zip(arguments, kernel.signature.inputs, strict=True)]
         pointers = np.array([value.ctypes.data for value in values], np.uint64)
         if shared_bytes:
             limit = self._driver.api.CUfunction_attribute.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
             self._call("cuFuncSetAttribute", function, limit, shared_bytes)
-        self._call("cuLaunchKernel", function, *grid, *block, shared_bytes, 0, pointers.ctypes.data if values else 0, 0)
+        sizes, start = (*launch.grid_size, *launch.block_size, shared_bytes), time.perf_counter()
+        self._call("cuLaunchKernel", function, *sizes, 0, pointers.ctypes.data if values else 0, 0)
         self._call("cuCtxSynchronize")  # so that a fault is reported at the launch that commits it
+        self.kernel_seconds += time.perf_counter() - start
 
-    def _parameters(self, value: Any, operand: ir.Value) -> list[Array]:
-        if not isinstance(value, MemRef):
-            scalar = as_shaped(value, operand.type)
-            if not isinstance(scalar, np.ndarray) or scalar.ndim:
-                raise CannotRunError(
-                    f"a kernel on a GPU takes only buffers and defined scalars, not this {operand.type}"
-                )
-            return [scalar]
-        value.allocation.check(0, 0, write=False)
-        if (address := self._addresses.get(value.allocation)) is None:
-            raise CannotRunError("a kernel on a GPU can use only the buffers of 'gpu.alloc'")
-        words = (address, address + value.base, value.offset, *value.shape, *value.strides)
-        return [np.array(word, np.int64) for word in words]
+
+def _bytes_of(value: Any, type: ir.Type, op: ir.Op) -> Array:
+    memory = Memory(None)
+    cell = memory.allocate(llvm.size_of(type), op)
+    store(memory, cell.address, type, value, op)
+    return cell.data
 
 
 def _start(buffer: MemRef, *, write: bool) -> int:

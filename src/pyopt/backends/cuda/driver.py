@@ -1,13 +1,18 @@
-"""The CUDA driver, through NVIDIA's `cuda-bindings`, with every return code checked."""
+"""The CUDA driver, through NVIDIA's `cuda-bindings`.
+
+Return codes are checked, except in clean-up: after a kernel's fault every call fails, and would hide that fault.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from importlib import import_module
 from typing import Any
 
 from pyopt import ir
+
+_LOG_BYTES = 16 * 1024
 
 
 class Driver:
@@ -21,22 +26,56 @@ class Driver:
         except (ir.Error, RuntimeError, OSError) as failure:
             reason = failure.message if isinstance(failure, ir.Error) else "its driver is not installed"
             raise ir.Error(f"there is no NVIDIA GPU to run on: {reason}") from None
+        self._context = self.call("cuDevicePrimaryCtxRetain", self._device)
 
     @staticmethod
     @contextmanager
     def opened() -> Iterator[Driver]:
-        """With a context on the first GPU, which takes its memory and its code with it at the end."""
+        """Holds the primary context of the first GPU, which other libraries in the process may share."""
         try:
             api = import_module("cuda.bindings.driver")
         except ImportError:
             raise ir.Error('running on a GPU needs the "cuda" extra: in a clone, pip install ".[cuda]"') from None
         driver = Driver(api)
-        context = driver.call("cuDevicePrimaryCtxRetain", driver._device)
         try:
-            driver.call("cuCtxSetCurrent", context)
             yield driver
         finally:
-            driver.call("cuDevicePrimaryCtxRelease", driver._device)
+            api.cuDevicePrimaryCtxRelease(driver._device)
+
+    @contextmanager
+    def current(self) -> Iterator[None]:
+        """Makes the context current in this thread, and then gives the thread its own back."""
+        callers = self.call("cuCtxGetCurrent")
+        self.call("cuCtxSetCurrent", self._context)
+        try:
+            yield
+        finally:
+            self.api.cuCtxSetCurrent(callers)
+
+    @contextmanager
+    def loaded(self, ptx: bytes, names: Iterable[str]) -> Iterator[dict[str, object]]:
+        """Has the driver compile PTX, and gives the kernels of these names."""
+        with self.current():
+            try:
+                image = self.call("cuModuleLoadData", ptx + b"\0")
+            except ir.Error as failure:
+                raise failure.note(f"the driver's compiler says: {self._compiler_log(ptx) or 'nothing'}") from None
+        try:
+            with self.current():
+                functions = {name: self.call("cuModuleGetFunction", image, name.encode()) for name in names}
+            yield functions
+        finally:
+            with self.current():
+                self.api.cuModuleUnload(image)
+
+    def _compiler_log(self, ptx: bytes) -> str:
+        """Loads the code once more, this time with a buffer for the errors."""
+        log, option = bytearray(_LOG_BYTES), self.api.CUjit_option
+        options = [option.CU_JIT_ERROR_LOG_BUFFER, option.CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES]
+        code, image = self.api.cuModuleLoadDataEx(ptx + b"\0", len(options), options, [log, len(log)])
+        if not int(code):
+            self.api.cuModuleUnload(image)
+        return log.partition(b"\0")[0].decode(errors="replace").strip()
 
     @property
     def capability(self) -> int:

@@ -26,7 +26,8 @@ class LaunchLimits(NamedTuple):
         for axis, name in enumerate("xyz"):
             if not 1 <= block[axis] <= self.block[axis]:
                 return f"a block of size {block[axis]} along {name}, but {chip} allows 1 to {self.block[axis]}"
-            if not 1 <= grid[axis] <= (limit := self.max_blocks(axis, block[axis])):
+            limit = self.max_blocks(axis, block[axis])
+            if not 1 <= grid[axis] <= limit:
                 reason = f" of {block[axis]} work-items each" if limit < self.grid[axis] else ""
                 return f"a grid of size {grid[axis]} along {name}, but {chip} allows 1 to {limit}{reason}"
         if prod(block) > MAX_THREADS:

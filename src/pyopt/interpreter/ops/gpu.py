@@ -10,6 +10,7 @@ from typing import Any
 
 from pyopt import ir
 from pyopt.dialects import gpu
+from pyopt.dialects.gpu import limits
 from pyopt.interpreter.codegen import Closure, Code
 from pyopt.interpreter.descriptors import Descriptor
 from pyopt.interpreter.evaluators import emits, evaluates
@@ -17,6 +18,7 @@ from pyopt.interpreter.library.c import read_string
 from pyopt.interpreter.library.formatted import format_as_c
 from pyopt.interpreter.machine import Machine
 from pyopt.interpreter.memrefs import MemRef
+from pyopt.interpreter.ops.kernel_arguments import kernel_arguments
 from pyopt.interpreter.positions import poison
 from pyopt.interpreter.refusals import CannotRunError
 from pyopt.interpreter.shapes import filled_shape
@@ -120,11 +122,11 @@ def _launch_func(
         raise CannotRunError(f"the kernel {op.kernel} has no body to run")
     launch = _described(op, grid_size, block_size, dynamic_shared_memory_size, _warp_size(kernel))
     _check_promises(kernel, launch)
+    describe = machine.accelerator.describe if machine.accelerator else Descriptor.of
+    body, arguments = kernel.regions[0], kernel_arguments(machine.memory, op, kernel, kernel_operands, describe)
     if machine.accelerator:
-        shared_bytes = int(dynamic_shared_memory_size or 0)
-        machine.accelerator.launch(op, launch.grid_size, launch.block_size, shared_bytes, kernel_operands)
+        machine.accelerator.launch(launch, kernel, arguments)
         return _token(op)
-    body, arguments = kernel.regions[0], _passed(kernel, kernel_operands)
 
     def start(thread: Thread) -> Any:
         buffers = _attributions(machine, kernel, thread) if isinstance(kernel, gpu.Func) else []
@@ -138,7 +140,13 @@ def _described(op: gpu.LaunchLike, grid: Triple, block: Triple, dynamic_bytes: i
     if op.cluster_size:
         raise CannotRunError("a launch with clusters cannot be run")
     dynamic_bytes = 0 if dynamic_bytes is None else int(dynamic_bytes)
-    return Launch(op, tuple(map(int, grid)), tuple(map(int, block)), dynamic_bytes, warp_size)
+    grid, block = tuple(map(int, grid)), tuple(map(int, block))
+    hardware, name = (limits.AMD, "AMD's hardware") if warp_size == AMD_WAVE else (limits.NVIDIA, "NVIDIA's hardware")
+    if violation := hardware.violation(grid, block, name):
+        raise ir.Error(f"cannot launch {violation}")
+    if not 0 <= dynamic_bytes <= hardware.shared_bytes:
+        raise ir.Error(f"cannot launch with {dynamic_bytes} shared bytes: {name} allows 0 to {hardware.shared_bytes}")
+    return Launch(op, grid, block, dynamic_bytes, warp_size)
 
 
 def _warp_size(kernel: ir.Op) -> int:
@@ -159,21 +167,6 @@ def _check_promises(kernel: ir.FunctionLike, launch: Launch) -> None:
         exact = name in ("known_grid_size", "known_block_size", "reqd_work_group_size", "reqntid")
         if (exact and stated != actual) or (name == "maxntid" and math.prod(actual) > math.prod(stated)):
             raise ir.Error(f"@{kernel.sym_name} has '{key}' {stated}, but is launched with {actual}")
-
-
-def _passed(kernel: ir.FunctionLike, operands: Sequence[Any]) -> list[Any]:
-    """A lowered kernel takes each memref as the words of its descriptor, or else as a bare pointer."""
-    inputs = kernel.signature.inputs
-    if any(isinstance(type, ir.MEMREF_TYPES) for type in inputs):
-        forms = [list(operands)]
-    else:
-        words = [Descriptor.of(value).words if isinstance(value, MemRef) else [value] for value in operands]
-        bare = [value.address if isinstance(value, MemRef) else value for value in operands]
-        forms = [[word for each in words for word in each], bare]
-    for form in forms:
-        if len(form) == len(inputs):
-            return form
-    raise ir.Error(f"@{kernel.sym_name} takes {len(inputs)} arguments, but the launch passes {len(forms[0])}")
 
 
 def _attributions(machine: Machine, op: gpu.AttributingOp, thread: Thread) -> list[MemRef]:

@@ -121,6 +121,8 @@ def _seeds_compare_exchange(op: llvm.Load) -> bool:
 
 
 def _load_atomically(memory: Memory, address: int, type: ir.Type, op: ir.Op) -> Any:
+    if memory.is_in_kernel and address % llvm.alignment_of(type):
+        _misaligned(memory, address, llvm.alignment_of(type))
     with memory.races.atomically():
         return load(memory, address, type, op)
 
@@ -147,8 +149,8 @@ def _is_direct_scalar(type: ir.Type) -> bool:
 
 
 def _emit_alignment_check(code: Code, op: llvm.Load | llvm.Store, type: ir.Type) -> None:
-    """Only vectors are checked: it is their aligned moves that processors trap on."""
-    if isinstance(type, ir.VectorType):
+    """A CPU traps only on the aligned moves of vectors. A GPU traps on any access."""
+    if isinstance(type, ir.VectorType) or code.machine.memory.is_in_kernel:
         alignment = op.alignment or llvm.alignment_of(type)
         fault = code.call(_misaligned, code.machine.memory, op.address, alignment)
         code.line(f"if {code.name(op.address)} % {alignment:d}: {fault}")
@@ -156,7 +158,7 @@ def _emit_alignment_check(code: Code, op: llvm.Load | llvm.Store, type: ir.Type)
 
 def _misaligned(memory: Memory, address: int, alignment: int) -> None:
     allocation, offset = memory.locate(address)
-    raise allocation.fault(f"an access at byte {offset} is not aligned to {alignment} bytes")
+    raise allocation.misaligned(offset, alignment)
 
 
 _ATOMIC_RULES = {
