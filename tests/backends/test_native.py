@@ -407,10 +407,10 @@ def test_dynamic_sizes_that_must_agree_are_checked():
 
     assert np.array_equal(call((2, 3), (3, 4), (2, 4)), np.full((2, 4), 4))
     assert np.array_equal(call((2, 0), (0, 4), (2, 4)), np.ones((2, 4)))
-    with pytest.raises(pyopt.Error, match=r"dimension 0 of argument 1 is 5, but 'linalg.matmul' needs 3") as caught:
+    with pytest.raises(pyopt.Error, match=r"dimension 0 of operand 1, of the shape \[5, 4\]") as caught:
         call((2, 3), (5, 4), (2, 4))
     assert caught.value.location.line == 10
-    with pytest.raises(pyopt.Error, match=r"dimension 1 of argument 2 is 1, but 'arith.addf' needs 4"):
+    with pytest.raises(pyopt.Error, match=r"the shape \[2, 1\] disagrees with the shape \[2, 4\]"):
         call((2, 3), (3, 4), (2, 1))
 
 

@@ -41,7 +41,7 @@ def divided():
 
 
 @pytest.mark.parametrize("row", [0, ROWS // 3, ROWS - 1])
-@pytest.mark.parametrize(("length", "words"), [(0, "assertion failed: empty"), (1 << 58, "out of memory")])
+@pytest.mark.parametrize(("length", "words"), [(0, "assertion failed: empty"), (1 << 55, "out of memory")])
 def test_a_failure_in_any_part_raises_and_leaves_the_pool_usable(divided, row, length, words):
     lengths = np.full(ROWS, 3)
     for _ in range(3):

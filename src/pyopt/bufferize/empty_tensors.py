@@ -8,7 +8,7 @@ from typing import NamedTuple
 from pyopt.bufferize.context import Context
 from pyopt.bufferize.interface import WHOLE, Access, is_tensor, value_at
 from pyopt.bufferize.options import Options
-from pyopt.dialects import bufferization, scf, tensor
+from pyopt.dialects import bufferization, cf, scf, tensor
 from pyopt.ir import Builder, Op, ShapedType, Use, Value, ViewLike
 from pyopt.ir.dominance import Dominance
 
@@ -109,10 +109,18 @@ def _fits(copy: _Copy, user: Op) -> bool:
     if not (copy.is_whole or isinstance(op, tensor.SliceInsertion)):
         return False
     holder = op.parent_op
-    if user.block is (holder if isinstance(holder, scf.InParallel) else op).block:
+    if len(op.operands) == 2 and not source.dynamic_dims and not dest.dynamic_dims:
         return True
-    # The copy might never run, and then it says nothing about dynamic sizes and offsets.
-    return len(op.operands) == 2 and not source.dynamic_dims and not dest.dynamic_dims
+    # A copy that might never run says nothing about dynamic sizes and offsets.
+    return _is_sure_to_reach(user, holder if isinstance(holder, scf.InParallel) else op)
+
+
+def _is_sure_to_reach(start: Op, end: Op) -> bool:
+    """Whether `end` runs whenever `start` does. An assertion between them may be what guards it."""
+    op = start.next if start.block is end.block else None
+    while op is not None and op is not end and not isinstance(op, cf.Assert):
+        op = op.next
+    return start is end or op is end
 
 
 def _may_borrow(buffer: Value, user: Op, copy: Op, dominance: Dominance) -> bool:

@@ -30,6 +30,7 @@ _NEEDED_ENGINES = {
     "max_steps": "interp",
     "max_memory": "interp",
     "threads": "native",
+    "unchecked": "native",
 }
 
 
@@ -70,6 +71,7 @@ _PARAMETERS = (
     _interpreter("--max-memory", metavar="SIZE", callback=_read_size, help="The most for live data: 64K, 512M, 2G."),
     _engine("--engine", type=click.Choice(["interp", "native", "cuda"]), default="interp", help="What runs the code."),
     _engine("--threads", metavar="N", type=_COUNT, help="The most threads for native code. By default, all cores."),
+    _engine("--unchecked", is_flag=True, help="Leave out native code's checks of shapes, indices and divisors."),
     _engine("--benchmark", metavar="N", type=_COUNT, help="Call the function N times, and report the timings."),
     *COMMON_PARAMETERS,
 )
@@ -122,7 +124,8 @@ def _interpret(module: ir.Op, arguments: Sequence[Any], given: Mapping[str, Any]
 def _run_native(module: ir.Op, arguments: Sequence[Any], given: Mapping[str, Any]) -> Sequence[Any]:
     from pyopt import backends
 
-    compiled = backends.compile(module, entry=given["entry"], signature=given["signature"], threads=given["threads"])
+    options = {name: given[name] for name in ("entry", "signature", "threads")}
+    compiled = backends.compile(module, **options, checked=not given["unchecked"])
     results = _timed(lambda: compiled(*arguments), given["benchmark"])
     return results if isinstance(results, tuple) else [] if results is None else [results]
 

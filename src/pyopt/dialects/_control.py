@@ -8,7 +8,7 @@ from typing import Any
 from pyopt import ir
 from pyopt.ir import Block, Edge, Op, Type, Value
 from pyopt.ir.diagnostics import counted, listed
-from pyopt.ir.traits import AllocationScope, ExclusiveRegions, Loop, ParallelLoop, RecursiveEffects, ReturnLike
+from pyopt.ir.traits import AllocationScope, ExclusiveRegions, ParallelLoop, RecursiveEffects, ReturnLike
 from pyopt.syntax import Argument, Directive, Draft, Name, Printer
 
 Bindings = Sequence[tuple[Name, Name]]
@@ -55,7 +55,7 @@ class IfElse(Choice):
             raise self.error(f"gives {listed(self.result_types)}, so it needs an 'else' region")
 
 
-class CountedLoop(ir.RegionBranch, traits=[AllocationScope, Loop, RecursiveEffects]):
+class CountedLoop(ir.RegionBranch, ir.LoopLike, traits=[AllocationScope, RecursiveEffects]):
     """A sequential loop with one counter. The field `inits` starts the values that it carries."""
 
     @property
@@ -82,7 +82,7 @@ class CountedLoop(ir.RegionBranch, traits=[AllocationScope, Loop, RecursiveEffec
         return [Edge(*source, *target) for source in sources for target in targets]
 
 
-class ParallelNest(Op, traits=[AllocationScope, Loop, ParallelLoop, RecursiveEffects]):
+class ParallelNest(ir.LoopLike, traits=[AllocationScope, ParallelLoop, RecursiveEffects]):
     """A nest of loops whose iterations may run in any order, or at once."""
 
     @property
@@ -97,6 +97,14 @@ class ParallelNest(Op, traits=[AllocationScope, Loop, ParallelLoop, RecursiveEff
     @property
     def induction_variables(self) -> tuple[ir.BlockArgument, ...]:
         return self.body_block.arguments[: self.rank]
+
+
+def induction(
+    variable: Value, lower: ir.MixedIndex, upper: ir.MixedIndex, step: ir.MixedIndex, unsigned: bool = False
+) -> ir.Induction:
+    """Describes a loop that has one bound on either side."""
+    form = ir.LinearForm.of
+    return ir.Induction(variable, [form(lower)], [form(upper)], form(step), unsigned)
 
 
 def loop_block(counters: Sequence[Type], carried: Iterable[Value] = ()) -> Block:

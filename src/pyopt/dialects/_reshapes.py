@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from typing import TypeAlias
 
@@ -53,6 +54,10 @@ class Collapse(Regrouping):
     def verify(self) -> None:
         self._verify_groups(self.result.type, self.source.type)
 
+    def size_of_result(self, result: ir.Value, dim: int) -> ir.LinearForm:
+        sizes = [ir.LinearForm.size(self.source, each) for each in self.reassociation[dim]]
+        return math.prod(sizes, start=ir.LinearForm(1))
+
 
 class Expand(Regrouping):
     """Splits each dimension of `source` into a group, whose sizes are in `output_shape`."""
@@ -73,6 +78,9 @@ class Expand(Regrouping):
         if len(self.output_shape) != result.rank:
             have = len(self.output_shape)
             raise self.error(f"needs {counted(result.rank, 'size')} in its output shape for {result}, but has {have}")
+
+    def size_of_result(self, result: ir.Value, dim: int) -> ir.LinearForm:
+        return ir.LinearForm.of(self.result_sizes[dim])
 
 
 class RuntimeReshape(Op):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sized
+from collections.abc import Sequence, Sized
 
 from pyopt import ir
 from pyopt.ir import Op, Operand, Result, kinds
@@ -34,6 +34,21 @@ def shapes_may_match(a: ir.ContainerType, b: ir.ContainerType) -> bool:
 
 def with_dimensions(containers: Constraint[ir.ContainerType]) -> Constraint[ir.ContainerType]:
     return containers.where("that is not of rank 0", lambda type: not isinstance(type, ir.ShapedType) or type.rank)
+
+
+def given_size(result: ir.Value, dynamic_sizes: Sequence[ir.Value], dim: int) -> ir.LinearForm:
+    """A dimension of a result whose op has an operand for each dynamic size."""
+    assert isinstance(result.type, ir.ShapedType)
+    static = result.type.shape[dim]
+    return ir.LinearForm.of(dynamic_sizes[result.type.dynamic_dims.index(dim)] if static is None else static)
+
+
+class KeepsShape(Op):
+    """An op whose result has the shape of its first operand."""
+
+    def size_of_result(self, result: ir.Value, dim: int) -> ir.LinearForm | None:
+        source = self.operands[0]
+        return ir.LinearForm.size(source, dim) if isinstance(source.type, ir.ShapedType) else None
 
 
 def verify_indices(op: Op, indices: Sized, type: ir.ShapedType) -> None:

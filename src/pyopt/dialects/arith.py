@@ -234,6 +234,9 @@ class Select(Op, name="arith.select", traits=[Pure]):
         if self.condition.type not in allowed:
             raise self.error(f"needs a condition of type {' or '.join(map(str, allowed))}, not {self.condition.type}")
 
+    def size_of_result(self, result: ir.Value, dim: int) -> ir.LinearForm | None:
+        return None if self.condition.type is ir.I1 else ir.LinearForm.size(self.condition, dim)
+
 
 # fmt: off
 class AddI(_Wrapping, name="arith.addi", traits=[Commutative]): ...

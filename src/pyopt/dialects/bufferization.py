@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from pyopt import ir
-from pyopt.dialects._shaped import verify_alike, verify_dynamic_sizes
+from pyopt.dialects._shaped import KeepsShape, given_size, verify_alike, verify_dynamic_sizes
 from pyopt.ir import (
     Effect,
     Flag,
@@ -44,6 +44,9 @@ class AllocTensor(Op, name="bufferization.alloc_tensor"):
             verify_dynamic_sizes(self, self.dynamic_sizes, self.result.type)
         elif self.dynamic_sizes:
             raise self.error("takes its sizes from the tensor that it copies, so it cannot be given any")
+
+    def size_of_result(self, result: ir.Value, dim: int) -> ir.LinearForm:
+        return ir.LinearForm.size(self.copy, dim) if self.copy else given_size(result, self.dynamic_sizes, dim)
 
 
 class DeallocTensor(Op, name="bufferization.dealloc_tensor"):
@@ -89,7 +92,7 @@ def _verify_counterparts(op: Op, tensor: ir.ContainerType, buffer: ir.ContainerT
         raise op.error(f"needs {tensor} and {buffer} to have the same shape")
 
 
-class ToTensor(Op, name="bufferization.to_tensor"):
+class ToTensor(KeepsShape, name="bufferization.to_tensor"):
     """What a buffer holds now. `restrict` promises that no other such op sees it; `writable` lets it be reused."""
 
     buffer = Operand(AnyMemRef, effects=[Effect.READ])
@@ -102,7 +105,7 @@ class ToTensor(Op, name="bufferization.to_tensor"):
         _verify_counterparts(self, self.result.type, self.buffer.type)
 
 
-class ToBuffer(Op, name="bufferization.to_buffer"):
+class ToBuffer(KeepsShape, name="bufferization.to_buffer"):
     """A buffer with the contents of `tensor`. `read_only` promises that nothing writes to it."""
 
     tensor = Operand(AnyTensor)
@@ -118,7 +121,7 @@ class ToBuffer(Op, name="bufferization.to_buffer"):
         _verify_counterparts(self, self.tensor.type, self.result.type)
 
 
-class Clone(Op, name="bufferization.clone"):
+class Clone(KeepsShape, name="bufferization.clone"):
     """A new buffer with the contents of `source`."""
 
     source = Operand(AnyMemRef, effects=[Effect.READ])

@@ -8,6 +8,8 @@ from pyopt import ir
 from pyopt.dialects._reshapes import Collapse, Expand, Reassociation, RuntimeReshape, collapsed_shape
 from pyopt.dialects._shaped import (
     DimLike,
+    KeepsShape,
+    given_size,
     refines,
     shapes_may_match,
     spell_shape,
@@ -77,6 +79,9 @@ class Empty(Op, name="tensor.empty", traits=[Pure]):
     def verify(self) -> None:
         verify_dynamic_sizes(self, self.dynamic_sizes, self.result.type)
 
+    def size_of_result(self, result: ir.Value, dim: int) -> ir.LinearForm:
+        return given_size(result, self.dynamic_sizes, dim)
+
 
 class Splat(Op, name="tensor.splat", traits=[Pure]):
     input = Operand(like=lambda op: op.result.type.element)
@@ -86,6 +91,9 @@ class Splat(Op, name="tensor.splat", traits=[Pure]):
 
     def verify(self) -> None:
         verify_dynamic_sizes(self, self.dynamic_sizes, self.result.type)
+
+    def size_of_result(self, result: ir.Value, dim: int) -> ir.LinearForm:
+        return given_size(result, self.dynamic_sizes, dim)
 
 
 class FromElements(Op, name="tensor.from_elements", traits=[Pure]):
@@ -131,6 +139,9 @@ class Generate(Op, name="tensor.generate", traits=[Loop, RecursiveEffects]):
     def verify_regions(self) -> None:
         _verify_element_body(self)
 
+    def size_of_result(self, result: ir.Value, dim: int) -> ir.LinearForm:
+        return given_size(result, self.dynamic_extents, dim)
+
 
 class Pad(Op, name="tensor.pad", traits=[Loop, RecursiveEffects]):
     """`source` within a border, whose elements `body` yields. With `nofold`, even no padding gives a new tensor."""
@@ -158,6 +169,9 @@ class Pad(Op, name="tensor.pad", traits=[Loop, RecursiveEffects]):
     def verify_regions(self) -> None:
         _verify_element_body(self)
 
+    def size_of_result(self, result: ir.Value, dim: int) -> ir.LinearForm:
+        return ir.LinearForm.size(self.source, dim) + ir.LinearForm.of(self.low[dim]) + ir.LinearForm.of(self.high[dim])
+
 
 class Concat(Op, name="tensor.concat", traits=[Pure]):
     """The inputs, one after another along `dim`."""
@@ -184,6 +198,10 @@ class Concat(Op, name="tensor.concat", traits=[Pure]):
                 raise self.error(
                     f"cannot give {result} from inputs of sizes {spell_shape(tuple(sizes))} in dimension {dim}"
                 )
+
+    def size_of_result(self, result: ir.Value, dim: int) -> ir.LinearForm:
+        sizes = [ir.LinearForm.size(each, dim) for each in self.inputs]
+        return sum(sizes, ir.LinearForm()) if dim == self.dim else sizes[0]
 
 
 class Dim(DimLike, name="tensor.dim"):
@@ -243,6 +261,9 @@ class ExtractSlice(Slice, name="tensor.extract_slice", traits=[Pure]):
     def part(self) -> Value[TensorType]:
         return self.result
 
+    def size_of_result(self, result: ir.Value, dim: int) -> ir.LinearForm:
+        return ir.LinearForm.of(self.sizes[self.kept_dims[dim]])
+
 
 class _SourceAndDest(Op):
     """As the last base class, puts these operands before those of `Slice`."""
@@ -277,7 +298,7 @@ class ParallelInsertSlice(
     """One iteration's part of a result of `scf.forall`. Its effects are left unknown, or it would seem dead."""
 
 
-class Cast(Op, name="tensor.cast", traits=[Pure]):
+class Cast(KeepsShape, name="tensor.cast", traits=[Pure]):
     """The same tensor, with more or less of its shape known."""
 
     source = Operand(AnyTensor)
@@ -288,7 +309,7 @@ class Cast(Op, name="tensor.cast", traits=[Pure]):
         verify_alike(self, self.source.type, self.result.type)
 
 
-class Bitcast(Op, name="tensor.bitcast", traits=[Pure]):
+class Bitcast(KeepsShape, name="tensor.bitcast", traits=[Pure]):
     """The same bits, read as another element type of equal width."""
 
     source = Operand(AnyTensor.of(AnyInteger | AnyFloat))

@@ -64,7 +64,19 @@ from pyopt.ir.fields import (
     Successors,
     static_part,
 )
-from pyopt.ir.interfaces import Branch, CallLike, DestinationStyle, Edge, FunctionLike, RegionBranch, Symbol, ViewLike
+from pyopt.ir.interfaces import (
+    Branch,
+    CallLike,
+    DestinationStyle,
+    Edge,
+    FunctionLike,
+    Induction,
+    LoopLike,
+    RegionBranch,
+    Symbol,
+    ViewLike,
+)
+from pyopt.ir.linear import DimSize, LinearForm
 from pyopt.ir.locations import (
     UNKNOWN,
     CallSiteLoc,
@@ -164,6 +176,7 @@ __all__ = [
     "DialectAttribute",
     "DialectType",
     "DictionaryAttr",
+    "DimSize",
     "DistinctAttr",
     "Dominance",
     "DominatorTree",
@@ -180,10 +193,13 @@ __all__ = [
     "FunctionType",
     "FusedLoc",
     "IndexType",
+    "Induction",
     "IntegerAttr",
     "IntegerType",
+    "LinearForm",
     "Location",
     "LocationAttr",
+    "LoopLike",
     "MemRefType",
     "MisuseError",
     "MixedIndex",

@@ -10,9 +10,10 @@ from pyopt.ir.attributes import ArrayAttr, DictionaryAttr, StringAttr, SymbolRef
 from pyopt.ir.blocks import Region
 from pyopt.ir.effects import Effect
 from pyopt.ir.fields import OperandGroups
+from pyopt.ir.linear import LinearForm
 from pyopt.ir.operation import Op
-from pyopt.ir.traits import AllocationScope, Isolated, Terminator
-from pyopt.ir.types import MEMREF_TYPES, FunctionType
+from pyopt.ir.traits import AllocationScope, Isolated, Loop, Terminator
+from pyopt.ir.types import MEMREF_TYPES, TENSOR_TYPES, FunctionType
 from pyopt.ir.values import Value
 
 
@@ -67,6 +68,25 @@ class RegionBranch(Op):
         raise NotImplementedError
 
 
+class Induction(NamedTuple):
+    """An induction variable. It starts at the largest of `lower`, and stays below the least of `upper`."""
+
+    variable: Value
+    lower: Sequence[LinearForm]
+    upper: Sequence[LinearForm]
+    step: LinearForm
+    unsigned: bool = False
+    """Whether the bounds are to be read as unsigned."""
+
+
+class LoopLike(Op, traits=[Loop]):
+    """A loop, or a nest of loops, whose bounds are known when it starts."""
+
+    def inductions(self) -> Sequence[Induction]:
+        """One for each loop, outermost first."""
+        raise NotImplementedError
+
+
 class ViewLike(Op):
     """An op whose first result is another view of the buffer that is its first operand."""
 
@@ -82,6 +102,12 @@ class DestinationStyle(Op):
     @property
     def destination_indices(self) -> range:
         return self.operand_indices(self.destination_field)
+
+    def size_of_result(self, result: Value, dim: int) -> LinearForm | None:
+        destinations = [self.operands[index] for index in self.destination_indices]
+        return LinearForm.size(
+            [each for each in destinations if isinstance(each.type, TENSOR_TYPES)][result.index], dim
+        )
 
     def effects(self) -> Sequence[tuple[Effect, Value | None]]:
         stated = super().effects()

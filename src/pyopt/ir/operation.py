@@ -13,10 +13,12 @@ from pyopt.ir.chain import Link
 from pyopt.ir.diagnostics import Error, MisuseError
 from pyopt.ir.effects import Effect
 from pyopt.ir.late import is_built_in, resolve
+from pyopt.ir.linear import LinearForm
 from pyopt.ir.locations import UNKNOWN, Location
 from pyopt.ir.registry import OP_CLASSES
 from pyopt.ir.schema import Schema
-from pyopt.ir.traits import NoEffects, Pure, RecursiveEffects, Trait
+from pyopt.ir.traits import Elementwise, NoEffects, Pure, RecursiveEffects, Trait
+from pyopt.ir.types import ShapedType
 from pyopt.ir.values import Use, Value
 
 if TYPE_CHECKING:
@@ -157,6 +159,11 @@ class Op(Link):
             return [(effect, value) for field in fields for value in field.members(self) for effect in field.effects]
         traits = self.traits
         return () if Pure in traits or NoEffects in traits or RecursiveEffects in traits else [(Effect.UNKNOWN, None)]
+
+    def size_of_result(self, result: Value, dim: int) -> LinearForm | None:
+        """A dimension of a ranked result, in terms of the operands; None if they do not tell."""
+        shaped = [operand for operand in self.operands if isinstance(operand.type, ShapedType)]
+        return LinearForm.size(shaped[0], dim) if shaped and Elementwise in self.traits else None
 
     def result_names(self) -> Mapping[int, str]:
         """Names for the printer, by result index. Each starts a group that runs to the next."""

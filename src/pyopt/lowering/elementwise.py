@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+
 from pyopt import ir
 from pyopt.dialects import arith, linalg, tensor
 from pyopt.ir import AffineMap, Op, TensorType, Value
@@ -11,13 +13,19 @@ from pyopt.rewrite import Patterns
 
 
 def convert_elementwise_to_linalg(root: Op, *, reuse_operands: bool) -> None:
+    ops = (op for op in root.walk() if Elementwise in op.traits or isinstance(op, arith.Select))
+    convert_to_generic(root, ops, reuse_operands=reuse_operands)
+
+
+def convert_to_generic(root: Op, ops: Iterable[Op], *, reuse_operands: bool = False) -> None:
+    """Converts some of the elementwise ops within `root`."""
     patterns = Patterns()
 
     @patterns.on(Op)
     def to_generic(op: Op, emitter: Emitter) -> bool:
         return _to_generic(op, emitter, reuse_operands)
 
-    lower(root, patterns, (op for op in root.walk() if Elementwise in op.traits or isinstance(op, arith.Select)))
+    lower(root, patterns, ops)
 
 
 def _to_generic(op: Op, emitter: Emitter, reuse_operands: bool) -> bool:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import partial
+
 from pyopt.ir import Op
 from pyopt.manager import Pass, option
 
@@ -14,6 +16,7 @@ __all__ = [
     "ConvertSCFToCF",
     "ExpandPluginOps",
     "ExpandStridedMetadata",
+    "GenerateRuntimeVerification",
     "LowerAffine",
     "MemRefExpand",
     "SCFForallToFor",
@@ -131,3 +134,14 @@ class ConvertSCFToCF(Pass, name="convert-scf-to-cf"):
         from pyopt.lowering.scf_to_cf import convert_scf_to_cf
 
         convert_scf_to_cf(op)
+
+
+class GenerateRuntimeVerification(Pass, name="generate-runtime-verification"):
+    """Assert that shapes agree, indices are in bounds and divisors are not zero, wherever that cannot be proved."""
+
+    verbose_level: int = option(default=1, help="With 0, a message has only the place of the op.")
+
+    def run(self, op: Op) -> None:
+        from pyopt.lowering.runtime_checks import generate_runtime_verification, plain_assertion
+
+        generate_runtime_verification(op, partial(plain_assertion, verbose=self.verbose_level > 0))

@@ -11,6 +11,7 @@ from typing import Any
 
 from pyopt import ir
 from pyopt.backends import host
+from pyopt.backends.native.checks import error_for, insert_checks
 from pyopt.backends.native.cores import available_cores
 from pyopt.backends.native.elements import TYPES
 from pyopt.backends.native.helpers import raise_helper_failure
@@ -20,14 +21,16 @@ from pyopt.backends.native.output import ordered_output
 from pyopt.backends.native.passing import ByDescriptor, ByValue, Lent, array_of, passing_for
 from pyopt.backends.native.program import Program
 from pyopt.backends.native.protection import protect_arguments
-from pyopt.backends.native.sizes import SizeRules
 from pyopt.dialects import llvm
 from pyopt.interpreter.calling import convert_arguments, entry_function, signature_of
 from pyopt.interpreter.mutation import check_mutable, mutable_positions
 from pyopt.interpreter.numbers import Array
-from pyopt.ir.late import is_built_in
 from pyopt.lowering.llvm.convention import function_type
+from pyopt.lowering.runtime_checks import Fault
 from pyopt.manager import PassManager
+
+_LAST_STEP = "convert-to-llvm{full}"
+"""All that the checks need in a module that came in the LLVM dialect."""
 
 
 class NativeFunction:
@@ -44,6 +47,7 @@ class NativeFunction:
         signature: ir.FunctionType | None,
         pipeline: str | None,
         threads: int | None,
+        checked: bool,
     ) -> None:
         if threads is not None and threads < 1:
             raise ir.Error(f"native code needs at least 1 thread, not {threads}")
@@ -62,12 +66,14 @@ class NativeFunction:
             lowered = isinstance(source, llvm.Func) and self.signature is source.signature
             raise ir.Error(error.message + advice * lowered, source.location) from None
         ir.verify(module)
-        self._mutable, self._sizes = mutable_positions(source, self.signature), SizeRules(source)
+        self._mutable = mutable_positions(source, self.signature)
         copy = module.clone()
         self._unwritten = protect_arguments(entry_function(copy, source.sym_name))
-        function = _lowered(copy, source.sym_name, pipeline, threads)
+        pipeline = _LAST_STEP if _is_lowered(copy) else pipeline or f"cpu-pipeline{{parallel={threads > 1}}}"
+        faults = insert_checks(copy) if checked else []
+        function = _lowered(copy, source.sym_name, pipeline)
         self._check_convention(function)
-        self._load(Program(function, threads))
+        self._load(Program(function, threads, faults))
 
     def __repr__(self) -> str:
         return f"<native @{self._function.sym_name}: {self.signature}>"
@@ -115,7 +121,6 @@ class NativeFunction:
 
     def __call__(self, *arguments: Any, mutate: bool = False) -> Any:
         arrays = convert_arguments(self._function, self.signature, arguments)
-        self._sizes.check(arrays)
         in_place = self._mutable if mutate else []
         if in_place:
             check_mutable(self._function, arguments, arrays, in_place)
@@ -146,28 +151,31 @@ class NativeFunction:
         unclaimed = dict(allocations)
         raise_helper_failure()
         if ledger.failure:
-            message = (ledger.message or b"").decode(errors="replace").rstrip("\n")
-            if ledger.failure < 0:
-                raise ir.Error(message, self._function.location)
-            words, location = self._failures[ledger.failure - 1]
-            raise ir.Error(words + message, location)
+            raise self._error(ledger.failure, ledger.details)
         try:
             pairs = zip(self._results, self._result_offsets, strict=True)
             return [passing.receive(frame + offset, unclaimed) for passing, offset in pairs]
         except ir.Error as error:
             raise error.locate(self._function.location) from None
 
+    def _error(self, reason: int, details: int) -> ir.Error:
+        """The runtime's own failures have a negative reason."""
+        failure = self._failures[reason - 1] if reason > 0 else ("", self._function.location)
+        if isinstance(failure, Fault):
+            return error_for(failure, details)
+        message = ctypes.string_at(details).decode(errors="replace").rstrip("\n") if details else ""
+        return ir.Error(failure[0] + message, failure[1])
 
-def _lowered(module: ir.Op, name: str, pipeline: str | None, threads: int) -> llvm.Func:
+
+def _is_lowered(module: ir.Op) -> bool:
+    return all(op.name.startswith("llvm.") or op.name == "builtin.module" for op in module.walk())
+
+
+def _lowered(module: ir.Op, name: str, pipeline: str) -> llvm.Func:
     """The function of that name, once the module has only the LLVM dialect."""
-    if not all(op.name.startswith("llvm.") or op.name == "builtin.module" for op in module.walk()):
+    if not _is_lowered(module):
         entry_function(module, name).properties.pop("sym_visibility", None)  # passes may change or drop what is private
-        manager = PassManager.parse(pipeline or f"cpu-pipeline{{parallel={threads > 1}}}")
-        # Verifying takes nearly as long as the passes do, so pyopt's own passes on its own ops are verified once.
-        manager.verify_each = bool(pipeline) or not all(map(is_built_in, {type(op) for op in module.walk()}))
-        manager.run(module)
-        if not manager.verify_each:
-            ir.verify(module)
+        PassManager.parse(pipeline).run(module)
     function = entry_function(module, name)
     if not isinstance(function, llvm.Func):
         raise function.error("cannot be compiled for this machine")

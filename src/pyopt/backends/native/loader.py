@@ -18,6 +18,9 @@ from pyopt.backends.native.helpers import helper
 FAIL = "pyopt.fail"
 """Takes a positive number and a message or null, and leaves the call."""
 
+MALLOC = "pyopt.malloc"
+"""Allocates on the heap of the call, whatever the module means by `malloc`."""
+
 SHARE = "pyopt.share"
 """Takes a function of `(frame, part, parts)`, a frame and a number of threads, and calls it for every part."""
 
@@ -34,6 +37,7 @@ _RUNTIME_SYMBOLS = {
     "_mlir_memref_to_llvm_aligned_alloc": "pyopt.aligned_alloc",
     "_mlir_memref_to_llvm_free": "pyopt.free",
     FAIL: FAIL,
+    MALLOC: MALLOC,
     SHARE: SHARE,
     CLAIM_STACK: CLAIM_STACK,
 }

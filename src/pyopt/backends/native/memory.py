@@ -74,7 +74,7 @@ class Ledger(ctypes.Structure):
     _fields_ = [
         ("head", _Header),
         ("failure", ctypes.c_int64),
-        ("message", ctypes.c_char_p),
+        ("details", ctypes.c_uint64),
         ("failed_part", ctypes.c_int64),
         ("lock", ctypes.c_int64),
         ("stack_size", ctypes.c_int64),

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from typing import TypeGuard
+from collections.abc import Iterator, Sequence
+from typing import TypeGuard, cast
 
 import numpy as np
 
@@ -17,6 +17,7 @@ from pyopt.backends.native.threads import divide_calls
 from pyopt.dialects import llvm
 from pyopt.dialects.arith import constant_integer
 from pyopt.interpreter.numbers import Array
+from pyopt.lowering.runtime_checks import Fault
 
 _LARGEST_COMPILED_CONSTANT = 1 << 12
 """In bytes. LLVM gains nothing from reading a larger one."""
@@ -29,14 +30,14 @@ class Program:
     That leaves no question of how C would pass a struct.
     """
 
-    def __init__(self, function: llvm.Func, threads: int) -> None:
+    def __init__(self, function: llvm.Func, threads: int, faults: Sequence[Fault]) -> None:
         module = function.parent_op
         assert module is not None
         self.module, self.function = module, function
         self._symbols = ir.SymbolTable(module)
         self.frame = llvm.StructType((*function.signature.inputs, *function.signature.results))
-        self.failures: list[tuple[str, ir.Location]] = []
-        """How and where the program can fail, by the failures' numbers less one. Its own message follows the words."""
+        self.failures: list[Fault | tuple[str, ir.Location]] = list(faults)
+        """How the program can fail, by reason less one: a check, or words that its own message follows, and a place."""
         self.constants: dict[str, Array] = {}
         """The data of the globals that the module now only declares."""
         self.calls_c = False
@@ -57,7 +58,9 @@ class Program:
                 self._adapt(op)
             except ir.Error as error:
                 raise error.locate(op.location) from None
-        self._symbols.insert(llvm.Func(FAIL, llvm.FunctionType(llvm.VOID, (ir.I64, llvm.PTR)), passthrough=_FATAL))
+        if self._symbols.get(FAIL) is None:
+            self._symbols.insert(llvm.Func(FAIL, llvm.FunctionType(llvm.VOID, (ir.I64, llvm.PTR))))
+        cast(llvm.Func, self._symbols.get(FAIL)).passthrough = _FATAL
         self.entry = self._symbols.insert(self._make_entry())
 
     def _rename_definitions(self, ops: list[ir.Op]) -> None:

@@ -125,6 +125,9 @@ class For(CountedLoop, name="affine.for"):
                 raise self.error(f"needs bounds with at least one result, unlike {bound.map}")
             _verify_applied(self, *bound)
 
+    def inductions(self) -> Sequence[ir.Induction]:
+        return [ir.Induction(self.induction_variable, self.lower.forms, self.upper.forms, ir.LinearForm(self.step))]
+
 
 class _Condition(Directive):
     """`#set(%dims)[%symbols]`."""
@@ -319,3 +322,9 @@ class Parallel(ParallelNest, name="affine.parallel"):
         if 0 in groups or sum(groups) != len(map.results):
             raise self.error(f"cannot split the results of {map} into {side} bounds of sizes {list(groups)}")
         _verify_applied(self, map, operands)
+
+    def inductions(self) -> Sequence[ir.Induction]:
+        loops = zip(self.induction_variables, self.lower, self.upper, self.steps, strict=True)
+        return [
+            ir.Induction(variable, low.forms, high.forms, ir.LinearForm(step)) for variable, low, high, step in loops
+        ]

@@ -32,6 +32,11 @@ class AppliedMap(NamedTuple):
         return AppliedMap(AffineMap(0, 0, (ir.AffineConstant(index),)), ())
 
     @property
+    def forms(self) -> list[ir.LinearForm]:
+        """The results, in terms of the operands."""
+        return ir.LinearForm.apply(self.map, self.operands)
+
+    @property
     def constant(self) -> int | None:
         """The only result, if it is a constant."""
         match self.map.results:

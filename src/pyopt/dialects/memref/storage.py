@@ -8,7 +8,13 @@ from typing import Any
 
 from pyopt import ir
 from pyopt.dialects._returns import Returning
-from pyopt.dialects._shaped import ALIGNMENT, verify_dynamic_sizes, verify_layout_symbols, verify_same_element
+from pyopt.dialects._shaped import (
+    ALIGNMENT,
+    given_size,
+    verify_dynamic_sizes,
+    verify_layout_symbols,
+    verify_same_element,
+)
 from pyopt.dialects.memref._common import DenseRow, verify_same_space
 from pyopt.ir import (
     Body,
@@ -52,6 +58,9 @@ class AllocLike(Op):
         verify_dynamic_sizes(self, self.dynamic_sizes, type)
         verify_layout_symbols(self, self.symbol_operands, type)
 
+    def size_of_result(self, result: ir.Value, dim: int) -> ir.LinearForm:
+        return given_size(result, self.dynamic_sizes, dim)
+
 
 class Alloc(AllocLike, name="memref.alloc"):
     result = Result(RankedMemRef, effects=[Effect.ALLOCATE], hint="alloc")
@@ -81,6 +90,9 @@ class Realloc(Op, name="memref.realloc"):
         verify_same_space(self, self.source.type, self.result.type)
         verify_same_element(self, self.source.type, self.result.type)
         verify_dynamic_sizes(self, self.operand_indices("dynamic_result_size"), self.result.type)
+
+    def size_of_result(self, result: ir.Value, dim: int) -> ir.LinearForm:
+        return given_size(result, self.operands[1:], dim)
 
 
 class Dealloc(Op, name="memref.dealloc"):

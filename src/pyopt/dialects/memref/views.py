@@ -8,6 +8,8 @@ from pyopt import ir
 from pyopt.dialects._reshapes import Collapse, Expand, RuntimeReshape
 from pyopt.dialects._shaped import (
     DimLike,
+    KeepsShape,
+    given_size,
     is_power_of_two,
     refines,
     spell_shape,
@@ -78,7 +80,7 @@ class ExtractStridedMetadata(ViewLike, name="memref.extract_strided_metadata", t
         return {0: "base_buffer", 1: "offset"} | ({2: "sizes", 2 + rank: "strides"} if rank else {})
 
 
-class AssumeAlignment(ViewLike, name="memref.assume_alignment", traits=[Pure]):
+class AssumeAlignment(KeepsShape, ViewLike, name="memref.assume_alignment", traits=[Pure]):
     """The same view, with a promise that the address of its buffer is a multiple of `alignment`."""
 
     memref = Operand(RankedMemRef)
@@ -87,7 +89,7 @@ class AssumeAlignment(ViewLike, name="memref.assume_alignment", traits=[Pure]):
     format = "$memref `,` $alignment attr-dict `:` type($memref)"
 
 
-class Cast(ViewLike, name="memref.cast", traits=[Pure]):
+class Cast(KeepsShape, ViewLike, name="memref.cast", traits=[Pure]):
     """The same view, with more or less of its shape and layout known."""
 
     source = Operand(AnyMemRef)
@@ -103,7 +105,7 @@ class Cast(ViewLike, name="memref.cast", traits=[Pure]):
             raise self.error(f"cannot turn {source} into {result}: {reason}")
 
 
-class MemorySpaceCast(ViewLike, name="memref.memory_space_cast", traits=[Pure]):
+class MemorySpaceCast(KeepsShape, ViewLike, name="memref.memory_space_cast", traits=[Pure]):
     source = Operand(AnyMemRef)
     result = Result(AnyMemRef, hint="memspacecast")
     format = "$source attr-dict `:` type($source) `to` type($result)"
@@ -137,6 +139,9 @@ class ReinterpretCast(StridedBox, ViewLike, name="memref.reinterpret_cast", trai
         ):
             if not refines(known := static_part(given), typed):
                 raise self.error(f"has the {noun} {spell_shape(known)}, but {result} has {spell_shape(typed)}")
+
+    def size_of_result(self, result: ir.Value, dim: int) -> ir.LinearForm:
+        return ir.LinearForm.of(self.sizes[dim])
 
 
 class SubView(Slice, ViewLike, name="memref.subview", traits=[Pure]):
@@ -183,6 +188,9 @@ class SubView(Slice, ViewLike, name="memref.subview", traits=[Pure]):
         kept = tuple(stride for dim, stride in enumerate(full.strides) if dim not in dropped)
         if (kept, full.offset) != (stated.strides, stated.offset):
             raise self.error(f"gives {self._inferred(result.shape)}, whose layout is not that of {result}")
+
+    def size_of_result(self, result: ir.Value, dim: int) -> ir.LinearForm:
+        return ir.LinearForm.of(self.sizes[self.kept_dims[dim]])
 
 
 def _dimensions(type: MemRefType) -> list[tuple[int | None, int | None]]:
@@ -256,6 +264,9 @@ class Transpose(ViewLike, name="memref.transpose", traits=[Pure]):
         if (expected := layouts.transposed_type(source, self.order)) is not result.replace(layout=result.strided):
             raise self.error(f"gives {expected}, not {result}")
 
+    def size_of_result(self, result: ir.Value, dim: int) -> ir.LinearForm:
+        return ir.LinearForm.size(self.source, self.order[dim])
+
 
 class View(ViewLike, name="memref.view", traits=[Pure]):
     """The bytes of `source` from `byte_shift` on, as dense rows of any element type."""
@@ -269,3 +280,6 @@ class View(ViewLike, name="memref.view", traits=[Pure]):
     def verify(self) -> None:
         verify_same_space(self, self.source.type, self.result.type)
         verify_dynamic_sizes(self, self.sizes, self.result.type)
+
+    def size_of_result(self, result: ir.Value, dim: int) -> ir.LinearForm:
+        return given_size(result, self.sizes, dim)

@@ -6,7 +6,15 @@ from collections.abc import Callable, Sequence, Sized
 from typing import Any
 
 from pyopt import ir
-from pyopt.dialects._control import ParallelNest, StrictBody, bind_inits, loop_block, print_inits, verify_arguments
+from pyopt.dialects._control import (
+    ParallelNest,
+    StrictBody,
+    bind_inits,
+    induction,
+    loop_block,
+    print_inits,
+    verify_arguments,
+)
 from pyopt.dialects.arith import constant_integer
 from pyopt.ir import Block, Bodies, Body, MixedIndex, MixedIndices, Op, Operand, Operands, Results, Value, kinds
 from pyopt.ir.constraints import RankedTensor
@@ -130,6 +138,9 @@ class Parallel(ParallelNest, name="scf.parallel"):
         if reduced != self.result_types:
             raise self.reduce_op.error(f"reduces {listed(reduced)}, but its loop gives {listed(self.result_types)}")
 
+    def inductions(self) -> Sequence[ir.Induction]:
+        return list(map(induction, self.induction_variables, self.lower, self.upper, self.step))
+
 
 class InParallel(
     Op, name="scf.forall.in_parallel", traits=[GraphRegions, NoTerminator, Pure, Terminator, has_parent("scf.forall")]
@@ -231,3 +242,6 @@ class Forall(ParallelNest, ir.DestinationStyle, name="scf.forall"):
                 raise self.error(f"may have only one mask in its mapping, not {masks}")
             if (mapped := len(self.mapping) - masks) != self.rank:
                 raise self.error(f"has {counted(self.rank, 'loop')}, but a mapping for {mapped}")
+
+    def inductions(self) -> Sequence[ir.Induction]:
+        return list(map(induction, self.induction_variables, self.lower, self.upper, self.step))

@@ -14,6 +14,7 @@ from pyopt.dialects._control import (
     StrictBodies,
     StrictBody,
     bind_inits,
+    induction,
     loop_block,
     print_inits,
     verify_arguments,
@@ -72,6 +73,9 @@ class For(CountedLoop, name="scf.for"):
 
     def verify(self) -> None:
         verify_arguments(self, self.body_block, [self.lower.type, *self.result_types])
+
+    def inductions(self) -> Sequence[ir.Induction]:
+        return [induction(self.induction_variable, self.lower, self.upper, self.step, self.unsigned)]
 
 
 class Condition(Op, name="scf.condition", traits=[Pure, Terminator, has_parent("scf.while")]):

@@ -27,12 +27,19 @@ def _branch(op: ir.Branch, rewriter: LLVMRewriter) -> bool:
     return rewriter.replace(op, _COUNTERPARTS[type(op)].create(operands, (), properties, successors=op.successors))
 
 
-@LLVM_PATTERNS.on(cf.Assert)
-def _assert(op: cf.Assert, rewriter: LLVMRewriter) -> bool:
+def failing_branch(op: cf.Assert, rewriter: LLVMRewriter) -> LLVMRewriter | None:
+    """An emitter in a new block that runs if the assertion fails; None if there is no room for one."""
     region = op.block.region
     if region.has_one_block and not any(field.many_blocks for field in region.op.schema.regions):
-        return rewriter.fail(f"it needs a branch, which '{region.op.name}' cannot hold")
-    failing = rewriter.unless(rewriter.converted(op.condition))
+        rewriter.fail(f"it needs a branch, which '{region.op.name}' cannot hold")
+        return None
+    return rewriter.unless(rewriter.converted(op.condition))
+
+
+@LLVM_PATTERNS.on(cf.Assert)
+def _assert(op: cf.Assert, rewriter: LLVMRewriter) -> bool:
+    if (failing := failing_branch(op, rewriter)) is None:
+        return False
     # MLIR declares `puts` with no result, and C with one; a program may have declared it either way.
     puts = rewriter.symbol_table.get("puts")
     results = puts.signature.results if isinstance(puts, ir.FunctionLike) else ()

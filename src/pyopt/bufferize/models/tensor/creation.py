@@ -85,6 +85,8 @@ class _Assembling(Model):
 @MODELS.register(tensor.Pad)
 class _Pad(_Assembling):
     def rewrite(self, op: tensor.Pad, rewriter: BufferRewriter) -> None:
+        if negative := [amount for amount in (*op.low, *op.high) if isinstance(amount, int) and amount < 0]:
+            raise op.error(f"cannot pad by the negative amount {negative[0]}; take a slice instead")
         sizes = [rewriter.size(op.source, dim) for dim in range(op.source.type.rank)]
         totals = [_sum(rewriter, [op.low[dim], sizes[dim], op.high[dim]]) for dim in op.result.type.dynamic_dims]
         buffer = rewriter.allocate_result([rewriter.index(total) for total in totals])

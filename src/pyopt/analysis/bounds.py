@@ -1,0 +1,163 @@
+"""Sizes and indices as linear forms, and proofs of inequalities between them. MLIR calls this ValueBoundsConstraintSet.
+
+Every integer and dynamic size is traced to a linear form over atoms, the numbers that no op spells out: arguments,
+induction variables, minima. Equal forms are equal numbers. A form is exact, so a sum that may wrap is an atom.
+
+An atom has bounds in terms of the atoms before it. To prove that a form is not negative, the latest atom is replaced by
+its worst bound, until only a constant is left: Fourier-Motzkin elimination, in the order of definition.
+
+    %n = memref.dim %m, %c0                          n
+    scf.for %i = %c0 to %n step %c8 {                0 <= i <= n - 1
+      %size = affine.min (8, %n - %i)                size <= 8, size <= n - i
+      memref.subview %m[%i] [%size] [1]              n - (i + size) >= n - (i + (n - i)) = 0
+
+It leaves out the conditions of branches, and values that a loop carries.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import NamedTuple, TypeAlias
+
+from pyopt import ir
+from pyopt.analysis.definitions import Range, define
+from pyopt.analysis.intervals import SIZES, Interval
+from pyopt.ir import DimSize, LinearForm, Value
+from pyopt.ir.linear import Atom, Nonlinear
+
+_MOST_LEAVES = 16
+"""A longer form becomes an atom, so that a long chain of sums takes linear time."""
+_MOST_STEPS = 200
+"""A proof gives up after so many eliminations."""
+
+_Leaf: TypeAlias = Value | DimSize
+
+
+class _Facts(NamedTuple):
+    order: int
+    """Larger than that of every atom in its bounds."""
+    interval: Interval
+    range: Range
+
+
+class _UntracedError(Exception):
+    """A definition needs a leaf that has yet to be traced."""
+
+    def __init__(self, leaf: _Leaf) -> None:
+        self.leaf = leaf
+
+
+class ValueBounds:
+    """Traces values when they are first asked about. Its answers hold until an op that they depend on is edited."""
+
+    def __init__(self) -> None:
+        self._forms: dict[_Leaf, LinearForm] = {}
+        self._facts: dict[Atom, _Facts] = {}
+        self._pending: dict[_Leaf, None] = {}
+
+    def form(self, term: LinearForm | Value | DimSize | int) -> LinearForm:
+        """The same number, in terms of atoms alone. Each of them is defined wherever the term is."""
+        return LinearForm.of(term).substitute(self._trace)
+
+    def interval(self, term: LinearForm | Value | DimSize | int) -> Interval:
+        """Constant bounds on a number, or on the elements of a tensor or vector of integers."""
+        return self._interval(self.form(term))
+
+    def is_non_negative(self, term: LinearForm | Value | int) -> bool:
+        """Whether it can be proved to be at least 0."""
+        return self._is_proved(self.form(term))
+
+    # Tracing.
+
+    def _trace(self, leaf: _Leaf) -> LinearForm:
+        """A chain of definitions may be too long for recursion, so one that lacks an operand is put off and retried."""
+        if leaf in self._forms:
+            return self._forms[leaf]
+        if self._pending:
+            raise _UntracedError(leaf)
+        self._pending[leaf] = None
+        while self._pending:
+            current = next(reversed(self._pending))
+            try:
+                self._forms[current] = self._forms.get(current) or self._define(current)
+                self._pending.popitem()
+            except _UntracedError as untraced:
+                if untraced.leaf in self._pending:  # code that cannot be reached may use its own results
+                    self._forms[untraced.leaf] = self._new_atom(untraced.leaf, Range())
+                self._pending[untraced.leaf] = None
+        return self._forms[leaf]
+
+    def _define(self, leaf: _Leaf) -> LinearForm:
+        if isinstance(leaf, DimSize):
+            op = leaf.shaped.op
+            stated = op.size_of_result(*leaf) if op and isinstance(leaf.shaped.type, ir.ShapedType) else None
+            definition = Range() if stated is None else self.form(stated)
+        else:
+            definition = define(leaf, self)
+        if isinstance(definition, Range):
+            return self._new_atom(leaf, definition)
+        interval = self._interval(definition)
+        if isinstance(leaf, Value) and not interval.is_within(Interval.of_type(leaf.type)):
+            return self._new_atom(leaf, Range())
+        if len(definition.leaves()) > _MOST_LEAVES:
+            return self._new_atom(leaf, Range([LinearForm(interval.low)], [LinearForm(interval.high)]))
+        return definition
+
+    def _new_atom(self, leaf: _Leaf, range: Range) -> LinearForm:
+        self._record(leaf, SIZES if isinstance(leaf, DimSize) else Interval.of_type(leaf.type), range)
+        return LinearForm.of(leaf)
+
+    def _record(self, atom: Atom, limits: Interval, range: Range) -> None:
+        lows = [limits.low, *(self._interval(bound).low for bound in range.lower)]
+        highs = [limits.high, *(self._interval(bound).high for bound in range.upper)]
+        if choices := list(map(self._interval, range.choices)):
+            lows.append(min(choice.low for choice in choices))
+            highs.append(max(choice.high for choice in choices))
+            # That a tile is not empty follows from its loop, which a later proof may have eliminated by then.
+            lows += [low for low in (0, 1) if all(self._is_proved(choice - low) for choice in range.choices)]
+        # Bounds that cross are those of code that never runs, such as the body of an empty loop.
+        self._facts[atom] = _Facts(len(self._facts), Interval(max(lows), max(*lows, min(highs))), range)
+
+    def _facts_of(self, atom: Atom) -> _Facts:
+        if atom not in self._facts:
+            assert isinstance(atom, Nonlinear)
+            lhs, rhs = self._interval(atom.lhs), self._interval(atom.rhs)
+            if atom.operator == "mod":
+                upper = [atom.rhs - 1, atom.lhs] if lhs.low >= 0 else [atom.rhs - 1]
+                self._record(atom, Interval(0, rhs.high), Range(upper=upper))
+            else:
+                self._record(atom, lhs.times(rhs) if atom.operator == "*" else lhs.floordiv(rhs), Range())
+        return self._facts[atom]
+
+    def _interval(self, form: LinearForm) -> Interval:
+        total = Interval(form.constant, form.constant)
+        for atom, coefficient in form.coefficients.items():
+            total = total.plus(self._facts_of(atom).interval.times(Interval(coefficient, coefficient)))
+        return total
+
+    # Proving.
+
+    def _is_proved(self, form: LinearForm) -> bool:
+        return self._prove(form, iter(range(_MOST_STEPS)))
+
+    def _prove(self, form: LinearForm, steps: Iterator[int]) -> bool:
+        interval = self._interval(form)
+        if interval.low >= 0 or interval.high < 0 or next(steps, None) is None:
+            return interval.low >= 0
+        atom = max(form.coefficients, key=lambda atom: self._facts[atom].order)
+        facts, coefficient = self._facts[atom], form.coefficients[atom]
+        rest = form - LinearForm.of(atom) * coefficient
+
+        def holds_at(bound: LinearForm | int) -> bool:
+            return self._prove(rest + bound * coefficient, steps)
+
+        if isinstance(atom, Nonlinear) and atom.operator == "floordiv" and (divisor := atom.rhs.number or 0) > 0:
+            # With a - d < d * q <= a, multiply through by d. A multiple of d that exceeds -d is not negative.
+            scaled = atom.lhs - (divisor - 1) if coefficient > 0 else atom.lhs
+            if self._prove(rest * divisor + scaled * coefficient + divisor - 1, steps):
+                return True
+        return (
+            any(map(holds_at, facts.range.lower if coefficient > 0 else facts.range.upper))
+            or (bool(facts.range.choices) and all(map(holds_at, facts.range.choices)))
+            or holds_at(facts.interval.low if coefficient > 0 else facts.interval.high)
+        )
