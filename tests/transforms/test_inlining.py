@@ -1,5 +1,7 @@
 from pyopt.dialects import func
-from tests.support import count, transformed
+from pyopt.interpreter import run
+from pyopt.transforms.inlining import inline_calls
+from tests.support import count, parse, transformed
 from tests.transforms.equivalence import checked
 
 MAGNITUDE = """
@@ -103,3 +105,31 @@ def test_a_callee_that_takes_stack_space_is_not_inlined_into_a_loop():
       return %r : i32
     }"""
     assert [call.parent_op.name for call in checked(text, "inline").walk(func.Call)] == ["scf.for"]
+
+
+def chain(length, fixed=()):
+    """Each function adds 1 and calls the next. Those at the positions `fixed` are `no_inline`."""
+    text = "func.func @main(%x: i32) -> i32 { %y = call @f0(%x) : (i32) -> i32\n return %y : i32 }"
+    for n in range(length):
+        rest = f"call @f{n + 1}(%y) : (i32) -> i32" if n + 1 < length else "arith.muli %y, %y : i32"
+        text += f"""
+        func.func private @f{n}(%x: i32) -> i32 {"attributes {no_inline}" if n in fixed else ""} {{
+          %one = arith.constant 1 : i32
+          %y = arith.addi %x, %one : i32
+          %z = {rest}
+          return %z : i32
+        }}"""
+    return text
+
+
+def test_each_function_of_a_chain_is_copied_once():
+    module = parse(chain(50))
+    assert len(inline_calls(module)) == 50
+    assert count(module, "arith.addi") == 100  # those in @main, and the originals
+    assert run(module, 1) == 51**2
+
+
+def test_a_chain_is_inlined_into_the_link_that_stays():
+    module = transformed(chain(6, fixed=[2]), "inline")
+    assert callees(module) == ["f2"] and count(module, "func.func") == 2
+    assert run(module, 1) == 7**2

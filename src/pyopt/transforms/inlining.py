@@ -2,26 +2,42 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator
 
 from pyopt.dialects import cf, func, scf
-from pyopt.ir import Op, SymbolTables, clone_region
+from pyopt.ir import Op, Region, SymbolTables, clone_region
 from pyopt.ir.registry import dialect_of
 from pyopt.ir.traits import AffineScope, Loop, StackAllocation
 from pyopt.rewrite import Rewriter
+from pyopt.transforms.symbol_dce import referenced_symbols
 
 
 def inline_calls(root: Op) -> list[func.Func]:
-    """Inline all that can be, callees first, but no function that calls itself. Returns the callee of each call."""
+    """Inline all that can be, callees first, but no function that calls itself. Returns the callee of each call.
+
+    The calls in a private function with one use are deferred until its body is in its caller. Otherwise each function
+    of a chain would get a copy of all those below it.
+    """
     symbols = SymbolTables()
     calls = {function: _calls_in(function, symbols) for function in root.walk(func.Func)}
     order, recursive = _callees_first(calls)
+    uses = Counter(symbol for op in root.walk() for symbol in referenced_symbols(op, symbols))
+    inlinable = {callee for sites in calls.values() for _, callee in sites if callee in calls} - recursive
+    deferred = {callee for callee in inlinable if callee.visibility == "private" and uses[callee] == 1}
     inlined: list[func.Func] = []
-    for function in order:
-        for call, callee in reversed(calls[function]):  # so that splitting a block moves each op only once
-            if callee in calls and callee not in recursive and _can_inline(call, callee):
-                _inline(call, callee)
+    for function in (function for function in order if function not in deferred):
+        pending = list(calls[function])
+        while pending:
+            call, callee = pending.pop()  # the last first, so that splitting a block moves each op only once
+            copies: dict[func.Call, func.Call] = {}
+            if callee in inlinable and _can_inline(call, callee):
+                body = clone_region(callee.body)
+                copies.update(zip(callee.body.walk(func.Call), body.walk(func.Call), strict=True))
+                _inline(call, callee, body)
                 inlined.append(callee)
+            if callee in deferred:
+                pending += ((copies.get(inner, inner), target) for inner, target in calls[callee])
     return inlined
 
 
@@ -73,8 +89,8 @@ def _is_straight(callee: func.Func) -> bool:
     return callee.body.has_one_block and isinstance(callee.body.entry.last, func.Return)
 
 
-def _inline(call: func.Call, callee: func.Func) -> None:
-    body, rewriter = clone_region(callee.body), Rewriter(call.block, call, call.location)
+def _inline(call: func.Call, callee: func.Func, body: Region) -> None:
+    rewriter = Rewriter(call.block, call, call.location)
     if _is_straight(callee):
         rewriter.replace(call, rewriter.inline_body(body.entry, call.operands))
         return
