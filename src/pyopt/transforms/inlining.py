@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator
+from typing import Any
 
 from pyopt.dialects import cf, func, scf
 from pyopt.ir import Op, Region, SymbolTables, clone_region
@@ -30,10 +31,10 @@ def inline_calls(root: Op) -> list[func.Func]:
         pending = list(calls[function])
         while pending:
             call, callee = pending.pop()  # the last first, so that splitting a block moves each op only once
-            copies: dict[func.Call, func.Call] = {}
+            copies: dict[Op, Any] = {}
             if callee in inlinable and _can_inline(call, callee):
                 body = clone_region(callee.body)
-                copies.update(zip(callee.body.walk(func.Call), body.walk(func.Call), strict=True))
+                copies.update(zip(callee.body.walk(), body.walk(), strict=True))
                 _inline(call, callee, body)
                 inlined.append(callee)
             if callee in deferred:
