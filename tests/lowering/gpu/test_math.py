@@ -8,6 +8,7 @@ import pytest
 import pyopt
 from pyopt.interpreter import run
 from pyopt.lowering.gpu.math import expand_functions
+from tests.lowering.gpu.kernels import assemble, assembly, assert_alike, for_gpu, on_both_targets
 from tests.support import count, parse
 
 SPECIAL = [0.0, -0.0, 1.0, -1.0, 0.5, 2.0, -2.0, 3.0, -3.0, np.inf, -np.inf, np.nan]
@@ -37,6 +38,28 @@ def test_functions_agree_with_numpy(name):
         narrow = SAMPLES.astype(np.float32)
         wanted = getattr(np, name)(narrow.astype(np.float64)).astype(np.float32)
         np.testing.assert_allclose(expanded(name, "f32", narrow), wanted, 5e-7, 3e-45)
+
+
+NEAREST_TO_A_QUARTER_TURN = 6381956970095103 * 2.0**797
+LARGE = np.concatenate([np.geomspace(1e14, 1e308, 300), [2.0**48, np.finfo(float).max, NEAREST_TO_A_QUARTER_TURN]])
+
+
+@pytest.mark.parametrize("name", ["sin", "cos", "tan"])
+def test_large_angles(name):
+    angles = np.concatenate([LARGE, -LARGE])
+    np.testing.assert_allclose(expanded(name, "f64", angles), [getattr(math, name)(x) for x in angles], 2e-15)
+
+
+@on_both_targets
+def test_large_angles_in_a_kernel(target, tmp_path):
+    text = """func.func @main(%x: tensor<5xf32>, %v: vector<2xf64>) -> (tensor<5xf32>, vector<2xf64>) {
+      %y = math.sin %x : tensor<5xf32>
+      %w = math.cos %v : vector<2xf64>
+      return %y, %w : tensor<5xf32>, vector<2xf64>
+    }"""
+    module = for_gpu(text, target)
+    assert_alike(module, text, np.float32([2, 1e20, -3e38, np.inf, np.nan]), np.array([1e300, 1]))
+    assemble(assembly(module), target, tmp_path)
 
 
 def test_powers_agree_with_numpy():

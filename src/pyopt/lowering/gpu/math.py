@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from math import factorial, inf, log, nan, pi, prod, sqrt
 
 from pyopt import ir
-from pyopt.dialects import arith, math
+from pyopt.dialects import arith, math, scf
 from pyopt.ir import Op, Value
 from pyopt.ir.registry import dialect_of
 from pyopt.lowering.emitter import Emitter, lower
@@ -24,7 +24,15 @@ _NATIVE = (
 _LN2 = (0.6931471805599453, 2.3190468138462996e-17)
 _HALF_PI = (1.5707963267948966, 6.123233995736766e-17, -1.4973849048591698e-33)
 """Each constant is the sum of its parts."""
-_LARGEST_ANGLE = 2.0**48
+_LARGE_ANGLE = 2.0**48
+"""From here on, the three parts of `_HALF_PI` are too few."""
+_TWO_OVER_PI = int(
+    "a2f9836e4e441529fc2757d1f534ddc0db6295993c439041fe5163abdebbc561b7246e3a424dd2e006492eea09d1921cfe1d"
+    "eb1cb129a73ee88235f52ebb4484e99c7026b45f7e413991d639835339f49c845f8bbdf9283b1ff897ffde05980fef2f118b"
+    "5a0a6d1f6d367ecf27cb09b74f463f669e5fea2d7527bac7ebe5f17b3d0739f78a5292ea6bfb5fb11f8d5d0856033046fc7b",
+    16,
+)
+"""Its first 1200 bits after the point."""
 _FRACTION_BITS, _BIAS = 52, 1023
 _SQRT_HALF_BITS = 0x3FE6A09E667F3BCD
 
@@ -212,16 +220,55 @@ class _Series:
         result = self._float(arith.MulF, self.log(total), self._float(arith.DivF, x, self._float(arith.SubF, total, 1)))
         return self._where(total, "oeq", 1, x, self._where(x, "oeq", inf, inf, result))
 
+    def _reduce_angle(self, x: Value, is_small: Value) -> Sequence[Value]:
+        """The nearest whole number of quarter turns, and what is left. A scalar skips the work for large angles."""
+        small = self._reduce(self._float(arith.Select, is_small, x, 0), _HALF_PI)
+        if isinstance(x.type, ir.VectorType):
+            large = self._reduce_large_angle(self._float(arith.Select, is_small, _LARGE_ANGLE, x))
+            return [self._emit(arith.Select(is_small, *pair)) for pair in zip(small, large, strict=True)]
+        choice = self._emitter.insert(scf.If.build(is_small, [ir.I64, ir.F64]))
+        usual, rare = (self._emitter.at(region.entry) for region in choice.regions)
+        usual.insert(scf.Yield(small))
+        rare.insert(scf.Yield(_Series(rare, x.type)._reduce_large_angle(x)))
+        return choice.results
+
+    def _reduce_large_angle(self, x: Value) -> tuple[Value, Value]:
+        """Payne and Hanek's reduction. For `x = m * 2**e`, only 192 bits of `2 / pi` matter to the quarter turns.
+
+        Those above add whole turns. The product with `m` has 2 bits for the quadrant and 190 for the fraction.
+        """
+        emit, constant = self._emit, self._emitter.constant
+        table, window = (ir.with_element(self.floats, ir.IntegerType(width)) for width in (1280, 192))
+        bits = emit(arith.Bitcast(self._float(math.AbsF, x), self._integers))
+        mantissa = self._integer(arith.OrI, self._integer(arith.AndI, bits, 2**_FRACTION_BITS - 1), 2**_FRACTION_BITS)
+        biased = self._integer(arith.ShRUI, bits, _FRACTION_BITS)
+        shift = self._integer(arith.SubI, _TWO_OVER_PI.bit_length() - 190 + _BIAS + _FRACTION_BITS, biased)
+        digits = emit(
+            arith.TruncI(emit(arith.ShRUI(constant(_TWO_OVER_PI, table), emit(arith.ExtUI(shift, table)))), window)
+        )
+        turns = emit(arith.MulI(emit(arith.ExtUI(mantissa, window)), digits))
+        whole, high, low = (
+            emit(arith.TruncI(emit(arith.ShRUI(turns, constant(lowest, window))), self._integers))
+            for lowest in (190, 126, 62)
+        )
+        count = self._integer(arith.AddI, whole, self._integer(arith.ShRUI, high, 63))  # `high` is read as signed
+        rest = self._float(
+            math.Fma, emit(arith.UIToFP(low, self.floats)), 2.0**-64, emit(arith.SIToFP(high, self.floats))
+        )
+        sign = self._float(math.CopySign, 1, x)
+        count = self._integer(arith.MulI, count, emit(arith.FPToSI(sign, self._integers)))
+        return count, self._float(arith.MulF, rest, self._float(arith.MulF, sign, 2.0**-64 * pi / 2))
+
     def sin(self, x: Value, quarters: int = 0) -> Value:
-        """Of `x` plus so many quarter turns. Beyond the largest angle that can be reduced, it is NaN."""
+        """The sine of `x` plus so many quarter turns."""
         size = self._float(math.AbsF, x)
-        n, r = self._reduce(self._where(size, "olt", _LARGEST_ANGLE, x, 0), _HALF_PI)
+        n, r = self._reduce_angle(x, self._test("olt", size, _LARGE_ANGLE))
         n, square = self._integer(arith.AddI, n, quarters), self._float(arith.MulF, r, r)
         even, odd = (self._polynomial(square, [(-1) ** k / factorial(2 * k + p) for k in range(9)]) for p in (0, 1))
         swapped, negated = (self._emit(arith.SIToFP(self._integer(arith.AndI, n, bit), self.floats)) for bit in (1, 2))
         result = self._where(swapped, "oeq", 0, self._float(arith.MulF, r, odd), even)
         result = self._float(arith.MulF, result, self._float(arith.SubF, 1, negated))
-        return self._where(size, "olt", _LARGEST_ANGLE, result, nan)
+        return self._where(size, "olt", inf, result, nan)
 
     def cos(self, x: Value) -> Value:
         return self.sin(x, 1)
