@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --editable
 
-.PHONY: demo test lint docs check-wheel fuzz bench
+.PHONY: demo test lint docs check-wheel check-gpu fuzz bench
 
 demo: .venv/installed
 	$(BIN)/python examples/demo.py
@@ -23,6 +23,12 @@ docs: .venv/installed
 check-wheel:
 	PYTHON="$(PYTHON)" .ci/check-wheel
 
+# PyTorch is large, so it is installed only once a GPU has passed the check.
+check-gpu: .venv/cuda-installed
+	$(BIN)/python -m benchmarks.gpu check
+	$(BIN)/pip install --quiet --disable-pip-version-check torch
+	$(BIN)/python -m benchmarks.gpu race
+
 fuzz: .venv/installed
 	$(BIN)/python -m pyopt.checking.fuzz --programs 20000 --jobs 2
 
@@ -36,4 +42,8 @@ bench: .venv/peers-installed
 
 .venv/peers-installed: .venv/installed
 	$(INSTALL) '.[dev,bench]'
+	touch $@
+
+.venv/cuda-installed: .venv/installed
+	$(INSTALL) '.[dev,cuda]'
 	touch $@
