@@ -308,3 +308,31 @@ def test_a_buffer_of_a_kernel_cannot_leave_its_loop_through_a_select():
     }"""
     with pytest.raises(pyopt.Error, match="cannot be carried out of its block"):
         for_gpu(text)
+
+
+@pytest.mark.parametrize("whole", ["%argument", "%new"])
+@pytest.mark.parametrize("window", [(1, 2, 2, 2, 1, 2), (2, 4, 3, 2, -1, -3), (0, 0, 0, 5, 1, 1)])
+def test_a_strided_view_is_returned(whole, window):
+    any_layout = "memref<3x5xi32, strided<[?, ?], offset: ?>>"
+    result = "memref<?x?xi32, strided<[?, ?], offset: ?>>"
+    text = f"""func.func @window(%argument: {any_layout}, %i: index, %j: index, %m: index, %n: index, %s: index, %t: index) -> {result} {{
+      %dense = memref.alloc() : memref<3x5xi32>
+      %new = memref.cast %dense : memref<3x5xi32> to {any_layout}
+      linalg.add ins(%argument, %argument : {any_layout}, {any_layout}) outs({whole} : {any_layout})
+      %view = memref.subview {whole}[%i, %j] [%m, %n] [%s, %t] : {any_layout} to {result}
+      return %view : {result}
+    }}
+    func.func @main(%big: memref<7x11xi32>, %i: index, %j: index, %m: index, %n: index, %s: index, %t: index) -> {result} {{
+      %part = memref.subview %big[1, 1] [3, 5] [2, 2] : memref<7x11xi32> to memref<3x5xi32, strided<[22, 2], offset: 12>>
+      %any = memref.cast %part : memref<3x5xi32, strided<[22, 2], offset: 12>> to {any_layout}
+      %view = call @window(%any, %i, %j, %m, %n, %s, %t) : ({any_layout}, index, index, index, index, index, index) -> {result}
+      return %view : {result}
+    }}"""
+    module = pyopt.parse(text)
+    main = module.regions[0].entry.last
+    main.detach()  # so that it is not inlined
+    pyopt.PassManager.parse("gpu-pipeline").run(module)
+    module.regions[0].entry.insert(main, None)
+    arguments = [np.arange(77, dtype=np.int32).reshape(7, 11), *window]
+    got, wanted = (execute(each, arguments, entry="main").results[0] for each in (module, pyopt.parse(text)))
+    np.testing.assert_array_equal(got, wanted)

@@ -163,7 +163,8 @@ class _Placement:
 
         Results that only may share one are copied apart, after an assertion that they do not overlap.
         """
-        copies, names = {}, {}
+        copies: dict[Value, Value] = {}
+        names: dict[Value, str] = {}
         for root, views in sharers.items():
             if len(views) < 2:
                 continue
@@ -179,7 +180,7 @@ class _Placement:
         """A copy of a result, unless it turns out to be a view of one of the mirrors in `hosts`."""
         mirror = next((root for root in roots if root in hosts), None)
         if mirror is None:
-            return transfers.as_type(emitter, transfers.fetch(emitter, result), result.type)
+            return transfers.fetch_result(emitter, result)
         if len(roots) == 1:
             return transfers.view_on_host(emitter, result, mirror, hosts[mirror])
         pointers = (emitter.emit(memref.ExtractAlignedPointerAsIndex(value)) for value in (result, mirror))

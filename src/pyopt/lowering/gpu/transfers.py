@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from functools import reduce
 from typing import cast
 
 from pyopt import ir
 from pyopt.dialects import gpu, memref
-from pyopt.ir import Value
+from pyopt.ir import MixedIndex, Value
+from pyopt.lowering.counting import delinearize, maximum, minimum, product, subtract
 from pyopt.lowering.emitter import Emitter
 from pyopt.lowering.layout import Layout
 from pyopt.lowering.nests import enter_if
@@ -53,6 +55,18 @@ def fetch(emitter: Emitter, buffer: Value) -> Value:
     return copy
 
 
+def fetch_result(emitter: Emitter, result: Value) -> Value:
+    """A copy on the host with the same type. For a strided view, that takes its buffer up to its last element."""
+    view = ranked(emitter, result)
+    can_be_dense = memref.is_contiguous(view.type) and memref.can_cast(view.type.replace(layout=None), result.type)
+    if can_be_dense or view.type.strided is None:
+        return as_type(emitter, fetch(emitter, result), result.type)
+    layout = Layout.of(emitter, view)
+    is_filled = minimum(emitter, product(emitter, layout.sizes), 1)
+    row = Layout(0, [emitter.multiply(is_filled, layout.span(emitter)[1])], [1]).view(emitter, view)
+    return as_type(emitter, layout.view(emitter, fetch(emitter, row)), result.type)
+
+
 def transfer(emitter: Emitter, source: Value, target: Value, *, to_device: bool) -> None:
     """Between a buffer of the host, with any layout, and its mirror."""
     host, mirror = (source, target) if to_device else (target, source)
@@ -79,9 +93,9 @@ def free(emitter: Emitter, buffer: Value, others: list[Value]) -> None:
 
 
 def can_view(view: Value, whole: Value) -> bool:
-    """Whether the offset and strides of `view`, which lies in `whole` or its copy, name the same elements in both."""
+    """Whether the offset and strides of `view`, which lies in `whole` or its dense copy, tell its place in both."""
     element = ir.element_of(view.type)
-    if not isinstance(whole.type, ir.MemRefType) or whole.type.layout or whole.type.element is not element:
+    if not isinstance(whole.type, ir.MemRefType) or whole.type.strided is None or whole.type.element is not element:
         return False
     return element is not ir.I8 or not any(isinstance(op, memref.View) for op in whole.block.region.walk())
 
@@ -95,4 +109,20 @@ def view_on_host(emitter: Emitter, view: Value, mirror: Value, host: Value) -> V
         raise ir.Error(
             f"a view of type {view.type} of a {host.type} that kernels use cannot be returned", emitter.location
         )
-    return as_type(emitter, Layout.of(emitter, source).view(emitter, host), view.type)
+    layout = Layout.of(emitter, source)
+    if ranked(emitter, host).type.layout:
+        layout = _spread(emitter, layout, Layout.of(emitter, host))
+    return as_type(emitter, layout.view(emitter, host), view.type)
+
+
+def _spread(emitter: Emitter, view: Layout, whole: Layout) -> Layout:
+    """Maps the layout of a view of a dense buffer to that of the same view of a strided one."""
+    sizes = [maximum(emitter, size, 1) for size in whole.sizes]
+
+    def forwards(elements: MixedIndex) -> MixedIndex:
+        terms = zip(delinearize(emitter, maximum(emitter, elements, 0), sizes), whole.strides, strict=True)
+        zero: MixedIndex = 0
+        return reduce(emitter.add, (emitter.multiply(index, stride) for index, stride in terms), zero)
+
+    strides = [subtract(emitter, forwards(stride), forwards(subtract(emitter, 0, stride))) for stride in view.strides]
+    return Layout(emitter.add(whole.offset, forwards(view.offset)), view.sizes, strides)
