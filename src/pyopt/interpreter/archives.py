@@ -32,4 +32,4 @@ def read_array(data: bytes) -> Array:
         return np.lib.format.read_array(io.BytesIO(data))
     import ml_dtypes
 
-    return read_array(data.replace(_E5M2_HEADER, b"{'descr': '|u1'", 1)).view(ml_dtypes.float8_e5m2)
+    return np.asarray(read_array(data.replace(_E5M2_HEADER, b"{'descr': '|u1'", 1)).view(ml_dtypes.float8_e5m2))

@@ -30,7 +30,7 @@ def analyse(grammar: str) -> TableData:
     except GrammarError as fault:
         problem = "ambiguous to an LALR(1) parser" if "/Reduce" in str(fault) else "malformed"
         raise ValueError(f"this grammar is {problem}:\n{grammar}\n{fault}") from None
-    lark.save(file := io.BytesIO())  # type: ignore[no-untyped-call]
+    lark.save(file := io.BytesIO())
     saved = pickle.loads(file.getvalue())
 
     # Lark saves each rule and terminal once, in `memo`, and refers to it as {"@": key}.
