@@ -6,9 +6,10 @@ from collections.abc import Iterator
 from typing import Any, Generic, Self, TypeVar
 
 from pyopt.ir.diagnostics import MisuseError
+from pyopt.ir.node import Node
 
 
-class Link:
+class Link(Node):
     """A member of a chain."""
 
     __slots__ = ("next", "parent", "previous")
@@ -21,7 +22,7 @@ class Link:
 L = TypeVar("L", bound=Link)
 
 
-class Chain(Generic[L]):
+class Chain(Node, Generic[L]):
     """Iteration allows removing the current member; members inserted straight after it are skipped."""
 
     __slots__ = ()  # subclasses hold `first` and `last`, since a block is a link as well

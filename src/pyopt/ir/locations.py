@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from bisect import bisect_right
 from functools import cached_property
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from pyopt.ir.attribute import Attribute
 
@@ -17,6 +17,8 @@ class Source:
         self.text = text
         self.name = name
         self.first_line = first_line
+        self.foreign_resources: dict[str, Any] = {}
+        """The resources of other dialects and tools, by section. No op refers to them, so they stay with the text."""
 
     @cached_property
     def _line_starts(self) -> list[int]:

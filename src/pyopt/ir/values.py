@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Generic, TypeAlias
 
 from pyopt.ir.attribute import T_co
 from pyopt.ir.locations import UNKNOWN, Location
+from pyopt.ir.node import Node
 
 if TYPE_CHECKING:
     from pyopt.ir.blocks import Block
@@ -16,7 +17,7 @@ Use: TypeAlias = "tuple[Op, int]"
 """An operand slot: the op, and the index among its operands."""
 
 
-class Value(Generic[T_co]):
+class Value(Node, Generic[T_co]):
     """An op's result or a block's argument. `name` is what the source text called it; the printer ignores it."""
 
     __slots__ = ("_uses", "index", "name", "op", "type")

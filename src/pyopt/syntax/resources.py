@@ -6,7 +6,6 @@ import binascii
 import io
 from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple, TypeAlias
-from weakref import WeakKeyDictionary
 
 from pyopt import ir
 from pyopt.ir.registry import load_dialect
@@ -26,9 +25,6 @@ class Blob(NamedTuple):
 
 _Value: TypeAlias = Blob | str | bool
 _Groups: TypeAlias = dict[str, dict[str, _Value]]
-
-# No op refers to the resources of other dialects and tools, so they stay with the source that the module came from.
-_FOREIGN: WeakKeyDictionary[ir.Source, dict[str, _Groups]] = WeakKeyDictionary()
 
 
 def unhex(text: str, start: int, end: int) -> bytes:
@@ -80,7 +76,7 @@ def _metadata_section(reader: Reader, section: str, groups: list[tuple[Name, lis
                 resource = reader.resources.setdefault(key.text, ir.Resource(key.text))
                 resource.alignment, resource.data = value
             else:
-                kept = _FOREIGN.setdefault(reader.source, {}).setdefault(section, {})
+                kept = reader.source.foreign_resources.setdefault(section, {})
                 kept.setdefault(owner.text, {})[key.text] = value
 
 
@@ -94,7 +90,7 @@ def _not_a_blob(reader: Reader, owner: Name, key: Name) -> ir.Error:
 
 
 def resource_section(module: ir.Op, used: Mapping[str, ir.Resource]) -> Iterator[str]:
-    foreign = _FOREIGN.get(module.location.source, {}) if isinstance(module.location, ir.Position) else {}
+    foreign = module.location.source.foreign_resources if isinstance(module.location, ir.Position) else {}
     blobs: dict[str, _Value] = {key: Blob(r.alignment, r.data) for key, r in used.items() if r.data is not None}
     sections = {_DIALECTS: {"builtin": blobs, **foreign.get(_DIALECTS, {})}, _EXTERNAL: foreign.get(_EXTERNAL, {})}
     filled = {name: kept for name, groups in sections.items() if (kept := {k: v for k, v in groups.items() if v})}
