@@ -24,7 +24,7 @@ def call_external(machine: Machine, function: ir.FunctionLike, arguments: Sequen
     if name in machine.callbacks:
         return _call_back(machine, name, arguments, site)
     # The library loads the LLVM dialect, which few programs need.
-    from pyopt.interpreter.library.routines import ROUTINES, call_routine
+    from pyopt.interpreter.library import ROUTINES, call_routine
 
     if name in ROUTINES:
         return call_routine(machine, name, arguments, site)

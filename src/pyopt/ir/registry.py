@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from functools import cache
-from importlib import import_module
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any, Generic, TypeAlias, TypeVar
 
@@ -42,9 +41,9 @@ def dialect_of(name: str) -> str:
 def load_dialect(dialect: str) -> bool:
     """Whether the dialect is known, being built in or defined by a plugin."""
     if dialect in BUILTIN_DIALECTS:
-        _load("pyopt.dialects", dialect)
+        load_part("pyopt.dialects", dialect)
         return True
-    return any(dialect_of(name) == dialect for name in OP_CLASSES)
+    return any(dialect_of(name) == dialect for name in list(OP_CLASSES))
 
 
 def check_attributes(op: Op, attributes: Mapping[str, Attribute], checks: AttributeChecks) -> None:
@@ -67,8 +66,7 @@ def refuse_attribute(op: Op, key: str, attribute: Attribute) -> None:
 
 
 def find_op_class(name: str) -> type[Op] | None:
-    if name not in OP_CLASSES and dialect_of(name) in BUILTIN_DIALECTS:
-        load_dialect(dialect_of(name))
+    load_part("pyopt.dialects", dialect_of(name))
     return OP_CLASSES.get(name)
 
 
@@ -90,10 +88,20 @@ def per_class(function: Callable[[type[Op]], T]) -> Callable[[type[Op]], T]:
     return cache(function)  # type: ignore[return-value]
 
 
+def load_part(package: str, dialect: str) -> None:
+    """Import the module that a package has for a built-in dialect, if it has one.
+
+    This is not cached. A module calls it while it is being imported, and a cache would then tell other threads that
+    the module is complete. `__import__` makes them wait, and unlike `import_module` it tolerates a cycle of waits.
+    """
+    if module := _module_name(package, dialect):
+        __import__(module)
+
+
 @cache
-def _load(package: str, dialect: str) -> None:
-    if find_spec(f"{package}.{dialect}"):
-        import_module(f"{package}.{dialect}")
+def _module_name(package: str, dialect: str) -> str | None:
+    name = f"{package}.{dialect}"
+    return name if dialect in BUILTIN_DIALECTS and find_spec(name) else None
 
 
 class Registry(Generic[T]):
@@ -141,5 +149,4 @@ class Registry(Generic[T]):
             return self._resolved.setdefault(op_class, found)
 
     def _load_builtins(self, op_name: str) -> None:
-        if dialect_of(op_name) in BUILTIN_DIALECTS:
-            _load(self._package, dialect_of(op_name))
+        load_part(self._package, dialect_of(op_name))

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from contextlib import ExitStack
+from threading import RLock
 from typing import TypeAlias
 
 from pyopt.ir import Error, MisuseError, Op, SymbolTables, verify
+from pyopt.ir.late import is_built_in
 from pyopt.ir.limits import reserve_stack
 from pyopt.ir.registry import repair
 from pyopt.ir.traits import Isolated, SymbolScope
@@ -15,6 +17,9 @@ from pyopt.manager.instrumentation import Instrumentation
 from pyopt.manager.pipeline_text import Stage, read_pipeline
 
 ANY = "any"
+
+_FIRST_RUN = RLock()
+_HAVE_RUN: set[type[Pass]] = set()
 
 
 class InvalidOutputError(MisuseError):
@@ -69,7 +74,7 @@ class PassManager:
             for instrument in self.instrumentation:
                 watchers.enter_context(instrument.around(step, op))
             try:
-                step.run(op)
+                _run_guarding_imports(step, op)
             except Exception as failure:
                 if isinstance(failure, MisuseError) or not isinstance(failure, Error):
                     failure.add_note(f"in the pass '{step.name}'")
@@ -90,6 +95,20 @@ class PassManager:
 
 
 _Step: TypeAlias = Pass | PassManager
+
+
+def _run_guarding_imports(step: Pass, op: Op) -> None:
+    """Run a pass. A built-in pass imports its code on its first run, so threads take turns at those.
+
+    Python locks a module before its package. Two threads that enter a new package by different modules can therefore
+    each hold what the other needs, and one of the imports fails.
+    """
+    if type(step) in _HAVE_RUN or not is_built_in(type(step)):
+        step.run(op)
+        return
+    with _FIRST_RUN:
+        step.run(op)
+        _HAVE_RUN.add(type(step))
 
 
 def _from_stage(stage: Stage) -> PassManager:

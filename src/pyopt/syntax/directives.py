@@ -111,7 +111,7 @@ class PropertyDirective(Directive):
         in_words = self.rule.startswith("!") and not self.rule.startswith('!"<"')
         if in_words and field.required and isinstance(field.kind, kinds.Enum | kinds.IntegerEnum):
             self.rule += " | STRING"  # `arith.cmpi "slt"`
-        if self.rule.startswith("!") and field.kind in ATTRIBUTE_SYNTAX.values():
+        if self.rule.startswith("!") and field.kind in list(ATTRIBUTE_SYNTAX.values()):
             self.rule += " | DIALECT_ATTRIBUTE"  # `#vector.kind<add>` for `<add>`
 
     def parse(self, draft: Draft, *children: Any) -> None:

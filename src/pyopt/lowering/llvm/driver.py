@@ -3,13 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable
-from functools import cache
-from importlib import import_module
-from importlib.util import find_spec
 
 from pyopt import ir
 from pyopt.dialects.builtin import Module, UnrealizedConversionCast
-from pyopt.ir.registry import BUILTIN_DIALECTS, dialect_of
+from pyopt.ir.registry import dialect_of, load_part
 from pyopt.lowering.leftovers import lowering_pass, run_first
 from pyopt.lowering.llvm.names import make_way_for_library
 from pyopt.lowering.llvm.pinned import pinned_ops
@@ -89,16 +86,10 @@ class _Table(Patterns):
 
     def matching(self, op_class: type[ir.Op]) -> list[Pattern]:
         if op_class not in self._merged:
-            _load(dialect_of(op_class.name))
+            load_part("pyopt.lowering.llvm", dialect_of(op_class.name))
             found = Patterns([*self, *LLVM_PATTERNS]).matching(op_class)
             self._merged[op_class] = list(map(_checking_types, found))
         return self._merged[op_class]
-
-
-@cache
-def _load(dialect: str) -> None:
-    if dialect in BUILTIN_DIALECTS and find_spec(module := f"{__package__}.{dialect}"):
-        import_module(module)
 
 
 def _checking_types(pattern: Pattern) -> Pattern:

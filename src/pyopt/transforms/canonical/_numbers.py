@@ -156,7 +156,7 @@ def smallest_signed(type: ir.IntegerType | ir.IndexType) -> int:
 
 
 def commutative_ops(dialect: str) -> list[type[Op]]:
-    return [op for name, op in OP_CLASSES.items() if dialect_of(name) == dialect and Commutative in op.traits]
+    return [op for name, op in list(OP_CLASSES.items()) if dialect_of(name) == dialect and Commutative in op.traits]
 
 
 def constant_to_the_right(op: Op, rewriter: Rewriter) -> bool:
