@@ -43,6 +43,8 @@ def _runs_to_move(function: Op) -> Iterator[list[Op]]:
 def _can_move(op: Op) -> bool:
     if Terminator in op.traits or any(map(is_buffer, op.results)) or isinstance(op, memref.Copy):
         return False
+    if any(isinstance(type, ir.TENSOR_TYPES) for type in op.operand_types + op.result_types):
+        return False
     return not any(
         isinstance(inner, gpu.Launch | memref.ExtractAlignedPointerAsIndex)
         or any(effect not in (Effect.READ, Effect.WRITE) for effect, _ in inner.effects())

@@ -33,6 +33,9 @@ def failing_branch(op: cf.Assert, rewriter: LLVMRewriter) -> LLVMRewriter | None
     if region.has_one_block and not any(field.many_blocks for field in region.op.schema.regions):
         rewriter.fail(f"it needs a branch, which '{region.op.name}' cannot hold")
         return None
+    if region.op.name == "gpu.launch":
+        rewriter.fail("it needs to abort, which code in a 'gpu.launch' cannot")
+        return None
     return rewriter.unless(rewriter.converted(op.condition))
 
 
