@@ -6,12 +6,12 @@ import subprocess
 import sys
 
 import pytest
-from tests.support import EXAMPLES, ROOT, parse, transformed
 
 import pyopt
 from pyopt import ir
 from pyopt.dialects import arith
 from pyopt.syntax import PrintOptions, print_op
+from tests.support import EXAMPLES, ROOT, parse, transformed
 
 LENGTH = 1500
 CHAIN = "".join(f"%v{i + 1} = arith.negf %v{i} : f32\n" for i in range(LENGTH))
