@@ -50,7 +50,7 @@ def _parameters(call: ir.CallLike, position: int, symbols: ir.SymbolTables) -> l
         callees = [op for op in symbol_scope(call).walk(func.Func) if op.function_type is type]
     else:
         callees = [symbols.lookup(call, call.target) if call.target else None]
-    found = []
+    found: list[Value] = []
     for callee in callees:
         if not isinstance(callee, ir.FunctionLike):
             return None
