@@ -6,7 +6,7 @@ import sys
 import click
 
 import pyopt
-from benchmarks import bufferize, canonicalize, interpreter, kernels, memory, reading, schedules, shapes
+from benchmarks import bufferize, canonicalize, compiling, interpreter, kernels, memory, reading, schedules, shapes
 
 # Each yields its rows, as dictionaries. A peer that is not installed has None.
 TABLES = {
@@ -20,6 +20,7 @@ TABLES = {
     "savings": memory.savings,
     "interpreter": interpreter.races,
     "kernels": kernels.races,
+    "compiling": compiling.growth,
     "shapes": shapes.races,
     "schedules": schedules.races,
 }

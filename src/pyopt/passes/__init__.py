@@ -38,6 +38,7 @@ from pyopt.passes.cpu import (
     LinalgTileContractions,
     LinalgVectorize,
     MathPolynomialApproximation,
+    OutlineDeepLoops,
     OutlineKernels,
     OutlineParallelLoops,
 )
@@ -192,6 +193,7 @@ __all__ = [
     "NestConcats",
     "OneShotBufferize",
     "OptimizeAllocationLiveness",
+    "OutlineDeepLoops",
     "OutlineKernels",
     "OutlineParallelLoops",
     "OwnershipBasedBufferDeallocation",

@@ -106,6 +106,15 @@ class OutlineKernels(Pass, name="outline-kernels"):
         outline_kernels(op)
 
 
+class OutlineDeepLoops(Pass, name="outline-deep-loops"):
+    """Cut nests of more than ten loops into functions, which LLVM optimizes much sooner."""
+
+    def run(self, op: Op) -> None:
+        from pyopt.lowering.cpu.outlining import outline_deep_loops
+
+        outline_deep_loops(op)
+
+
 class OutlineParallelLoops(Pass, name="outline-parallel-loops"):
     """Move large `scf.parallel` loops into functions whose work the native engine divides among threads."""
 
@@ -134,6 +143,7 @@ class CPUPipeline(_Targeted, Pipeline, name="cpu-pipeline"):
             OutlineKernels(),
             LinalgTileContractions(target=self.target, reassociate=self.reassociate, assume_disjoint=True),
             *[OutlineParallelLoops()] * self.parallel,
+            OutlineDeepLoops(),
             LinalgVectorize(target=self.target, reassociate=self.reassociate, assume_disjoint=True),
             *[MathPolynomialApproximation(fma=find_target(self.target).has_fma)] * self.approximate,
             *passes_from_buffers(),

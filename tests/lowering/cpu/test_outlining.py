@@ -90,3 +90,23 @@ def test_zero_threads_are_refused():
     pytest.importorskip("llvmlite")
     with pytest.raises(pyopt.Error, match="at least 1 thread"):
         pyopt.compile(pyopt.parse(marking()), threads=0)
+
+
+@pytest.mark.parametrize(("depth", "functions"), [(10, 1), (11, 2), (25, 3)])
+def test_a_deep_nest_is_cut_every_ten_loops(depth, functions):
+    body = f"%r{depth} = arith.addi %a{depth}, %i0 : index"
+    for k in reversed(range(depth)):
+        end = "%n" if k % 8 == 0 else "%c1"
+        body = f"""%r{k} = scf.for %i{k} = %c0 to {end} step %c1 iter_args(%a{k + 1} = %a{k}) -> index {{
+          {body}
+          scf.yield %r{k + 1} : index }}"""
+    text = f"""
+    func.func @main(%a0: index, %n: index) -> index {{
+      %c0 = arith.constant 0 : index
+      %c1 = arith.constant 1 : index
+      {body}
+      return %r0 : index
+    }}"""
+    module = transformed(text, "outline-deep-loops")
+    assert count(module, "func.func") == functions
+    assert pyopt.run(module, 5, 2) == pyopt.run(pyopt.parse(text), 5, 2) > 5

@@ -9,6 +9,8 @@ import numpy as np
 
 from pyopt import ir
 from pyopt.backends.llvm_ir.constants import memory_image
+from pyopt.backends.native.aggregates import member_address, return_through_memory, stack_slot
+from pyopt.backends.native.calls import limit_inlining
 from pyopt.backends.native.helpers import WRITE_FORMATTED
 from pyopt.backends.native.loader import FAIL, FORMAT, is_engine_symbol, loader
 from pyopt.backends.native.memory import CACHE_LINE, aligned_bytes
@@ -44,6 +46,7 @@ class Program:
         """Whether the program refers to a symbol of the process, such as a function of the C library."""
 
         guard_stack(module, self._symbols, self._failure)
+        limit_inlining(module)
         if threads > 1:
             divide_calls(module, self._symbols, threads)
         ops = list(module.walk())
@@ -62,6 +65,7 @@ class Program:
             self._symbols.insert(llvm.Func(FAIL, llvm.FunctionType(llvm.VOID, (ir.I64, llvm.PTR))))
         cast(llvm.Func, self._symbols.get(FAIL)).passthrough = _FATAL
         self.entry = self._symbols.insert(self._make_entry())
+        return_through_memory(module)
 
     def _rename_definitions(self, ops: list[ir.Op]) -> None:
         """Under its own name, a function called `exp` would take the calls that LLVM means for the C library's."""
@@ -120,9 +124,7 @@ class Program:
         if self._symbols.get(FORMAT) is None:
             self._symbols.insert(llvm.Func(FORMAT, _FORMAT_TYPE))
             self._symbols.insert(llvm.Func(WRITE_FORMATTED, llvm.FunctionType(ir.I32, (llvm.PTR, ir.I32))))
-        start = call.block.region.entry
-        setup, builder = ir.Builder(start, start.first, call.location), ir.Builder.before(call)
-        slot = setup.emit(llvm.Alloca(setup.emit(llvm.Constant.of(1)), llvm.PTR))
+        builder, slot = ir.Builder.before(call), stack_slot(call, llvm.PTR)
         length = builder.emit(llvm.Call(FORMAT, [slot, *call.operands], ir.I32, variadic_type=_FORMAT_TYPE))
         written = builder.emit(llvm.Call(WRITE_FORMATTED, [builder.emit(llvm.Load(slot, llvm.PTR)), length], ir.I32))
         call.replace_with([written] if call.results else [])
@@ -141,10 +143,7 @@ class Program:
     def _make_entry(self) -> llvm.Func:
         function, block = self.function, ir.Block([llvm.PTR])
         builder = ir.Builder(block, location=function.location)
-        slots = [
-            builder.emit(llvm.GetElementPtr(block.arguments[0], [0, index], self.frame))
-            for index in range(len(self.frame.members))
-        ]
+        slots = [member_address(builder, block.arguments[0], self.frame, at) for at in range(len(self.frame.members))]
         inputs, results = function.signature.inputs, function.signature.results
         arguments = [builder.emit(llvm.Load(slot, type)) for slot, type in zip(slots, inputs, strict=False)]
         call = llvm.Call(

@@ -10,6 +10,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 
 from pyopt import ir
+from pyopt.backends.native.calls import call_graph
 from pyopt.backends.native.loader import CLAIM_STACK
 from pyopt.backends.native.memory import STACK_RESERVE, STACK_SIZE
 from pyopt.dialects import llvm
@@ -27,9 +28,9 @@ def guard_stack(module: ir.Op, symbols: ir.SymbolTable, failure: Callable[[str, 
     """`failure` numbers a message at an op."""
     release_stack_in_loops(module)
     symbols.insert(llvm.Func(CLAIM_STACK, llvm.FunctionType(ir.I64, (ir.I64,) * 3), passthrough=_NO_UNWIND))
-    functions = {op.sym_name: op for op in module.regions[0].entry if isinstance(op, llvm.Func) and not op.is_external}
-    for name in _may_recurse(module, functions):
-        function, entry = functions[name], functions[name].body.entry
+    graph = call_graph(module)
+    for function in _may_recurse(module, graph):
+        name, entry = function.sym_name, function.body.entry
         builder = ir.Builder(entry, entry.first, function.location)
         reason = failure(f"stack overflow: calls of @{name} nest too deeply for {_ROOM}", function)
         _claim(builder, builder.emit(llvm.Constant.of(0)), 0, reason)
@@ -37,7 +38,7 @@ def guard_stack(module: ir.Op, symbols: ir.SymbolTable, failure: Callable[[str, 
         others = function.passthrough.elements if function.passthrough else ()
         function.passthrough = ir.ArrayAttr((*others, _NO_TAIL_CALLS))
         function.no_inline, function.always_inline = True, False
-    for alloca in _unbounded_allocas(list(functions.values())):
+    for alloca in _unbounded_allocas(list(graph)):
         if (alloca.alignment or 0) > _LARGEST_ALIGNMENT:
             raise alloca.error(f"cannot be aligned to more than {_LARGEST_ALIGNMENT} bytes on the stack")
         builder, count = ir.Builder.before(alloca), alloca.count
@@ -52,11 +53,10 @@ def _claim(builder: ir.Builder, count: ir.Value, each: int, reason: int) -> ir.V
     return builder.emit(llvm.Call(CLAIM_STACK, [count, *numbers], ir.I64))
 
 
-def _may_recurse(module: ir.Op, functions: dict[str, llvm.Func]) -> list[str]:
+def _may_recurse(module: ir.Op, graph: dict[llvm.Func, list[llvm.Func]]) -> list[llvm.Func]:
     """A function of each cycle of direct calls, and every function that may be called indirectly."""
-    callees = {name: [call.callee or "" for call in function.walk(llvm.Call)] for name, function in functions.items()}
-    found = depth_first(callees).cycle_heads | {op.global_name for op in module.walk(llvm.AddressOf)}
-    return [name for name in functions if name in found]
+    heads, taken = depth_first(graph).cycle_heads, {op.global_name for op in module.walk(llvm.AddressOf)}
+    return [function for function in graph if function in heads or function.sym_name in taken]
 
 
 def _unbounded_allocas(functions: list[llvm.Func]) -> Iterator[llvm.Alloca]:

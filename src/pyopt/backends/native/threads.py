@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from pyopt import ir
+from pyopt.backends.native.aggregates import member_address, stack_slot
 from pyopt.backends.native.loader import SHARE
 from pyopt.dialects import llvm
 from pyopt.dialects.arith import constant_integer
@@ -22,11 +23,9 @@ def divide_calls(module: ir.Op, symbols: ir.SymbolTable, threads: int) -> None:
         type = llvm.StructType(call.operand_types[2:])
         if callee.sym_name not in tasks:
             tasks[callee.sym_name] = symbols.insert(_task(callee, type))
-        start = call.block.region.entry
-        setup, builder = ir.Builder(start, start.first, call.location), ir.Builder.before(call)
-        frame = setup.emit(llvm.Alloca(setup.emit(llvm.Constant.of(1)), type))
+        builder, frame = ir.Builder.before(call), stack_slot(call, type)
         for index, argument in enumerate(call.operands[2:]):
-            builder.insert(llvm.Store(argument, builder.emit(llvm.GetElementPtr(frame, [0, index], type))))
+            builder.insert(llvm.Store(argument, member_address(builder, frame, type, index)))
         task = builder.emit(llvm.AddressOf(tasks[callee.sym_name]))
         builder.insert(llvm.Call(SHARE, [task, frame, builder.emit(llvm.Constant.of(threads))]))
         call.erase()
@@ -36,7 +35,7 @@ def _task(callee: llvm.Func, type: llvm.StructType) -> llvm.Func:
     block = ir.Block([llvm.PTR, ir.I64, ir.I64])
     builder, (frame, part, parts) = ir.Builder(block, location=callee.location), block.arguments
     arguments = [
-        builder.emit(llvm.Load(builder.emit(llvm.GetElementPtr(frame, [0, index], type)), member))
+        builder.emit(llvm.Load(member_address(builder, frame, type, index), member))
         for index, member in enumerate(type.members)
     ]
     builder.insert(llvm.Call(callee.sym_name, [part, parts, *arguments]))

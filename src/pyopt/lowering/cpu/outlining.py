@@ -1,4 +1,4 @@
-"""Moves loops into functions of their own: so that equal ones are compiled once, and so that threads can share one."""
+"""Moves loops into functions: to compile equal ones once, to share one among threads, and to keep nests shallow."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from functools import partial
 from pyopt import ir
 from pyopt.dialects import cf, func, linalg, scf
 from pyopt.ir import Effect, MixedIndex, Op, Value
-from pyopt.ir.traits import ConstantLike, Isolated, SymbolScope
+from pyopt.ir.traits import AllocationScope, ConstantLike, Isolated, Loop, StackAllocation, SymbolScope
 from pyopt.lowering.counting import ceil_quotient, delinearize, known, maximum, product, quotient, subtract
 from pyopt.lowering.cpu import DIVISIBLE
 from pyopt.lowering.cpu.work import LANES, emit_work, typical_work
@@ -21,6 +21,7 @@ from pyopt.syntax import parse_attribute
 _INTERNAL = parse_attribute("#llvm.linkage<internal>")
 """Two object files would otherwise clash over the names."""
 _SMALLEST_KERNEL = 1024
+_DEEPEST_NEST = 10
 
 
 def outline_kernels(root: Op) -> None:
@@ -59,6 +60,33 @@ def outline_parallel_loops(root: Op, least_work: int) -> None:
             loop.erase()
             inner = next(function.walk(scf.Parallel))
             _divide(Emitter(inner, pool), inner, *function.body.entry.arguments[:2])
+
+
+def outline_deep_loops(root: Op) -> None:
+    """Cuts each deep nest of loops into functions, since LLVM's loop passes take time cubic in the depth of a nest."""
+
+    def cut(holder: Op, symbols: ir.SymbolTable) -> int:
+        """Returns the depth of the deepest nest that is left within `holder`."""
+        deepest = 0
+        for op in [op for region in holder.regions for block in region for op in block if op.regions]:
+            depth = 0 if Isolated in op.traits else cut(op, symbols) + (Loop in op.traits)
+            if depth >= _DEEPEST_NEST and _is_movable_loop(op):
+                function, arguments = _wrap(op, "nest", [])
+                call = ir.Builder.before(op).insert(func.Call(symbols.insert(function), arguments, op.result_types))
+                op.replace_with(call.results)
+            else:
+                deepest = max(deepest, depth)
+        return deepest
+
+    for symbols, outermost in _candidates(root, lambda op: Loop in op.traits):
+        for loop in outermost:
+            cut(loop, symbols)
+
+
+def _is_movable_loop(op: Op) -> bool:
+    """Whether the op is a loop whose stack buffers all end with it, as they would with a function."""
+    takes_stack = AllocationScope not in op.traits and any(StackAllocation in nested.traits for nested in op.walk())
+    return Loop in op.traits and not takes_stack
 
 
 def _candidates(root: Op, wanted: Callable[[Op], bool]) -> Iterator[tuple[ir.SymbolTable, list[Op]]]:
@@ -104,9 +132,8 @@ def _wrap(op: Op, name: str, leading: list[ir.Type]) -> tuple[func.Func, list[Va
         else:
             arguments.append(value)
             mapping[value] = block.add_argument(value.type)
-    builder.insert(op.clone(mapping))
-    builder.insert(func.Return([]))
-    type = ir.FunctionType(block.argument_types, ())
+    builder.insert(func.Return(builder.insert(op.clone(mapping)).results))
+    type = ir.FunctionType(block.argument_types, op.result_types)
     function = func.Func(name, type, block, sym_visibility="private", no_inline=True, location=op.location)
     function.attributes["llvm.linkage"] = _INTERNAL
     return function, arguments

@@ -1,0 +1,100 @@
+"""Returns large structs through memory, one member at a time.
+
+LLVM's time for each `insertvalue`, `extractvalue` and return grows with the size of the struct, so a function with
+many results takes it quadratic time.
+
+    llvm.func @f() -> struct<(A, B)>            llvm.func @f(%out: ptr)
+      %0 = insertvalue %a, poison[0]              store %a, %out
+      %1 = insertvalue %b, %0[1]                  store %b, %out + size_of(A)
+      return %1                                   return
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import cache, partial
+
+from pyopt import ir
+from pyopt.dialects import llvm
+
+_MOST_MEMBERS = 32
+
+
+def member_address(builder: ir.Builder, pointer: ir.Value, type: llvm.StructType, index: int) -> ir.Value:
+    """The address of a member, by its offset in bytes, so that the LLVM IR does not spell out the whole struct."""
+    return builder.emit(llvm.GetElementPtr(pointer, [llvm.member_offsets(type)[index]], ir.I8))
+
+
+def stack_slot(user: ir.Op, type: ir.Type) -> ir.Value:
+    """Room for one value, allocated at the start of the function that holds `user`."""
+    entry = user.block.region.entry
+    builder = ir.Builder(entry, entry.first, user.location)
+    return builder.emit(llvm.Alloca(builder.emit(llvm.Constant.of(1)), type))
+
+
+def return_through_memory(module: ir.Op) -> None:
+    """Rewrites each function that returns a large struct and is only called directly, and its calls."""
+    escaping = {op.global_name for op in module.walk(llvm.AddressOf)}
+    storing = cache(partial(_define_store, ir.SymbolTable(module)))
+    changed: dict[str, llvm.StructType] = {}
+    for function in module.walk(llvm.Func):
+        type = function.function_type.result
+        if not isinstance(type, llvm.StructType) or type.packed or len(type.members) <= _MOST_MEMBERS:
+            continue
+        if not (function.is_external or function.function_type.variadic or function.sym_name in escaping):
+            changed[function.sym_name] = type
+            _store_results(function, type, storing)
+    for call in module.walk(llvm.Call) if changed else ():
+        if call.callee is not None and call.callee in changed:
+            _load_results(call, changed[call.callee])
+
+
+def _define_store(symbols: ir.SymbolTable, type: ir.Type) -> str:
+    """A function that stores its second argument. Merging and scheduling a long run of stores is quadratic too."""
+    block = ir.Block([llvm.PTR, type])
+    builder = ir.Builder(block)
+    builder.insert(llvm.Store(block.arguments[1], block.arguments[0]))
+    builder.insert(llvm.Return())
+    signature = llvm.FunctionType(llvm.VOID, block.argument_types)
+    return symbols.insert(llvm.Func("store", signature, block, linkage="internal", no_inline=True))
+
+
+def _store_results(function: llvm.Func, type: llvm.StructType, storing: Callable[[ir.Type], str]) -> None:
+    attributes = function.argument_attributes()
+    out = function.body.entry.add_argument(llvm.PTR, function.location)
+    function.function_type = llvm.FunctionType(llvm.VOID, function.body.entry.argument_types)
+    function.res_attrs = function.memory_effects = None
+    function.set_argument_attributes([*attributes, {}])
+    for exit in function.walk(llvm.Return):
+        builder, rest = ir.Builder.before(exit), exit.operands[0]
+        exit.set_operands([])
+        members: dict[int, ir.Value] = {}
+        while isinstance(insertion := rest.op, llvm.InsertValue) and len(insertion.position) == 1 and not rest.uses:
+            members.setdefault(insertion.position[0], insertion.value)
+            rest = insertion.container
+            insertion.erase()
+        for index in range(len(type.members)):
+            member = members[index] if index in members else builder.emit(llvm.ExtractValue(rest, [index]))
+            builder.insert(llvm.Call(storing(member.type), [member_address(builder, out, type, index), member]))
+
+
+def _load_results(call: llvm.Call, type: llvm.StructType) -> None:
+    builder, result, store = ir.Builder.before(call), call.results[0], call.next
+    is_plain_store = isinstance(store, llvm.Store) and not (store.volatile or store.alignment)
+    if store is not None and is_plain_store and list(result.users) == [store]:
+        out = store.operands[1]
+        store.erase()
+    else:
+        out = stack_slot(call, type)
+    direct = llvm.Call(call.callee, [*call.operands, out], calling_convention=call.calling_convention)
+    if call.arg_attrs:
+        direct.arg_attrs = (*call.arg_attrs, ir.DictionaryAttr(()))
+    builder.insert(direct)
+    for user in list(result.users):
+        if isinstance(user, llvm.ExtractValue):
+            index, *inner = user.position
+            member = builder.emit(llvm.Load(member_address(builder, out, type, index), type.members[index]))
+            user.replace_with([builder.emit(llvm.ExtractValue(member, inner)) if inner else member])
+    if result.uses:
+        result.replace_uses(builder.emit(llvm.Load(out, type)))
+    call.erase()
