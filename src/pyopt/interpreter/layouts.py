@@ -12,11 +12,18 @@ def dense_strides(shape: Sequence[int]) -> tuple[int, ...]:
     return tuple([math.prod(shape[dim + 1 :]) for dim in range(len(shape))])
 
 
-def layout_for(type: ir.Type, shape: Sequence[int]) -> tuple[tuple[int, ...], int]:
-    """Strides and an offset that a memref type allows. A dynamic stride steps over all that the others can reach."""
+def layout_for(type: ir.Type, shape: Sequence[int], symbols: Sequence[int] = ()) -> tuple[tuple[int, ...], int]:
+    """Strides and an offset that a memref type allows.
+
+    The symbols of an allocation give the dynamic ones. Without them, a stride steps over all that the others can reach.
+    """
     if not isinstance(type, ir.MemRefType) or type.layout is None or type.strided is None:
         return dense_strides(shape), 0
     stated = type.strided.strides
+    if symbols and not isinstance(type.layout, ir.AffineMap):
+        given = iter(symbols)
+        offset, *strides = (next(given) if number is None else number for number in (type.strided.offset, *stated))
+        return tuple(strides), offset
     strides = [stride or 0 for stride in stated]
     for dim in reversed(range(len(shape))):
         if stated[dim] is None:

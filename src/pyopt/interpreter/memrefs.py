@@ -71,11 +71,16 @@ class MemRef:
 
     @staticmethod
     def allocate(
-        memory: Memory, type: ir.ContainerType, shape: Sequence[int], origin: ir.Op, kind: Kind = "heap"
+        memory: Memory,
+        type: ir.ContainerType,
+        shape: Sequence[int],
+        origin: ir.Op,
+        kind: Kind = "heap",
+        symbols: Sequence[int] = (),
     ) -> MemRef:
-        """A buffer with the strides and offset that the type states, and otherwise dense."""
+        """A buffer with the strides and offset that the type and its layout's symbols state, and otherwise dense."""
         shape, storage = checked_shape(shape), storage_of(type.element)
-        strides, offset = layout_for(type, shape)
+        strides, offset = layout_for(type, shape, symbols)
         low, high = extent(shape, strides, offset)
         allocation = memory.allocate((high - min(low, 0)) * storage.size, origin, kind)
         return MemRef(allocation, storage, shape, strides, offset, -min(low, 0) * storage.size)

@@ -236,3 +236,26 @@ def test_an_index_has_64_bits():
     assert count(transformed(text, "finalize-memref-to-llvm{index-bitwidth=64}"), "memref.dim") == 0
     with pytest.raises(pyopt.Error, match="index-bitwidth cannot be 32"):
         transformed(text, "finalize-memref-to-llvm{index-bitwidth=32}")
+
+
+@pytest.mark.parametrize("allocation", ["alloc", "alloca"])
+@pytest.mark.parametrize("alignment", [1, 64])
+@pytest.mark.parametrize("static", [False, True])
+@pytest.mark.parametrize("layout", [(0, 3, 1), (5, 1, 2), (2, 3, -1), (0, -3, -1), (-40, 7, 2), (1, -1, 100)])
+def test_an_allocation_holds_all_that_its_layout_reaches(allocation, alignment, static, layout):
+    offset, *strides = layout if static else "???"
+    type = f"memref<2x?xindex, strided<[{strides[0]}, {strides[1]}], offset: {offset}>>"
+    text = f"""func.func @f(%n: index, %o: index, %a: index, %b: index) -> (memref<2x3xindex>, index, index, index) {{
+      %m = memref.{allocation}(%n){"" if static else "[%o, %a, %b]"} {{alignment = {alignment}}} : {type}
+      %out = memref.alloc() : memref<2x3xindex>
+      affine.for %i = 0 to 2 {{ affine.for %j = 0 to 3 {{
+        %x = affine.apply affine_map<(i, j) -> (3 * i + j)>(%i, %j)  memref.store %x, %m[%i, %j] : {type}
+      }} }}
+      memref.copy %m, %out : {type} to memref<2x3xindex>
+      %parts:6 = memref.extract_strided_metadata %m : {type} -> memref<index>, index, index, index, index, index
+      {f"memref.dealloc %m : {type}" if allocation == "alloc" else ""}
+      return %out, %parts#1, %parts#4, %parts#5 : memref<2x3xindex>, index, index, index
+    }}"""
+    for module in pyopt.parse(text), transformed(text, "lower-to-llvm-pipeline"):
+        out, *stated = pyopt.run(module, 3, *layout, check_leaks=True)
+        assert (out.ravel().tolist(), tuple(stated)) == (list(range(6)), layout)

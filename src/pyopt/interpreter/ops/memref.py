@@ -29,13 +29,13 @@ Indices = Sequence[int]
 
 
 @evaluates(memref.Alloc, memref.Alloca)
-def _alloc(machine: Machine, op: memref.AllocLike, dynamic_sizes: Indices) -> MemRef:
+def _alloc(machine: Machine, op: memref.AllocLike, dynamic_sizes: Indices, symbol_operands: Indices) -> MemRef:
     """In a kernel, a buffer in workgroup space is one for the whole block, and lasts as long as that."""
     type, shape = op.result.type, shapes.filled_shape(op.result.type, dynamic_sizes)
     if machine.thread is not None and space_of(type) == WORKGROUP:
         return machine.thread.block.shared((op, *shape), type, shape, op)
     kind: Kind = "stack" if isinstance(op, memref.Alloca) else "heap"
-    return MemRef.allocate(machine.memory, type, shape, op, kind)
+    return MemRef.allocate(machine.memory, type, shape, op, kind, symbol_operands)
 
 
 @evaluates(memref.Realloc)

@@ -22,28 +22,42 @@ def _allocate(op: memref.AllocLike, rewriter: LLVMRewriter) -> bool:
     layout = memref.strided_layout(type)
     if isinstance(type.layout, ir.AffineMap) and None in (layout.offset, *layout.strides):
         return rewriter.fail(f"the strides of {type} depend on symbols; write them as a strided layout")
-    if any(number is not None and number < 0 for number in (layout.offset, *layout.strides)):
-        return rewriter.fail(f"{type} has a negative stride or offset")
     sizes = rewriter.fill(type.shape, op.dynamic_sizes)
     if type.layout is None:
         offset: MixedIndex = 0
+        before: MixedIndex = 0
         strides, count = dense_strides(rewriter, sizes), rewriter.multiply(*sizes)
     else:
         offset, *strides = rewriter.fill([layout.offset, *layout.strides], op.symbol_operands)
-        count = rewriter.add(offset, _extent(rewriter, sizes, strides))
+        before, after = _reach(rewriter, offset, sizes, strides)
+        if op.alignment and before != 0:  # the aligned pointer lies `before` elements into the block
+            bumped = rewriter.value(rewriter.add(before, op.alignment - 1))
+            before = rewriter.emit(llvm.And(bumped, rewriter.value(-op.alignment)))
+        count = rewriter.add(before, after)
     if isinstance(op, memref.Alloc):
         allocated, aligned = _allocate_on_heap(rewriter, type, count, op.alignment)
     else:
         slot = llvm.Alloca(rewriter.value(count), rewriter.types(type.element), rewriter.types.pointer_type(type))
         slot.alignment = op.alignment
         allocated = aligned = rewriter.emit(slot)
+    aligned = rewriter.advance(aligned, before, rewriter.types(type.element))
     return rewriter.replace_memref(op, Descriptor(allocated, aligned, offset, sizes, strides))
 
 
-def _extent(rewriter: LLVMRewriter, sizes: list[MixedIndex], strides: list[MixedIndex]) -> MixedIndex:
-    """The elements from the first to the last. With a size of 0 the sum may be negative."""
-    extent = rewriter.add(1, *map(rewriter.multiply, [rewriter.add(size, -1) for size in sizes], strides))
-    return max(extent, 0) if isinstance(extent, int) else rewriter.emit(llvm.SMax(extent, rewriter.value(0)))
+def _reach(
+    rewriter: LLVMRewriter, offset: MixedIndex, sizes: list[MixedIndex], strides: list[MixedIndex]
+) -> tuple[MixedIndex, MixedIndex]:
+    """How many elements lie before the aligned pointer, by a negative stride or offset, and how many from it on."""
+
+    def at_least_zero(index: MixedIndex) -> MixedIndex:
+        return max(index, 0) if isinstance(index, int) else rewriter.emit(llvm.SMax(index, rewriter.value(0)))
+
+    def distance(sign: int) -> MixedIndex:
+        steps = [at_least_zero(rewriter.multiply(stride, sign)) for stride in strides]
+        return rewriter.add(rewriter.multiply(offset, sign), *map(rewriter.multiply, last_indices, steps))
+
+    last_indices = [rewriter.add(size, -1) for size in sizes]
+    return at_least_zero(distance(-1)), at_least_zero(rewriter.add(distance(1), 1))
 
 
 def _allocate_on_heap(
