@@ -139,3 +139,13 @@ def test_the_pipeline_hides_no_access_in_the_slack(type):
     assert pyopt.run(module, 2)[0] == 1
     with pytest.raises(pyopt.Error, match="out of bounds: read of bytes 12 to 15 in an allocation of 12 bytes"):
         pyopt.run(module, 3)
+
+
+@pytest.mark.parametrize("shape", ["8xi1", "4xi4", "2xi12", "4xi24", "2x4xtf32"])
+def test_scalars_cannot_be_cast_to_packed_lanes(shape):
+    body = f"""%v = vector.type_cast %m : memref<{shape}> to memref<vector<{shape}>> // here
+        %x = memref.load %v[] : memref<vector<{shape}>>  return %x : vector<{shape}>"""
+    text = main(body, f"%m: memref<{shape}>", f"vector<{shape}>")
+    assert_faults(text, "packed", np.ones([int(size) for size in shape.split("x")[:-1]], int))
+    with pytest.raises(pyopt.Error, match="lays out the elements"):
+        transformed(text, "lower-to-llvm-pipeline")

@@ -22,6 +22,8 @@ class Storage:
     In this class a cell holds a number just as numpy does. Subclasses serve the types for which it cannot.
     """
 
+    is_packed = False
+
     def __init__(self, type: ir.Type, dtype: np.dtype[Any], cells: tuple[int, ...]) -> None:
         self.type = type
         self.shape = element_shape(type)
@@ -119,6 +121,8 @@ class _Handles(_Converted):
 
 class _Packed(Storage):
     """A vector of narrow numbers, such as `vector<4xi4>`, has no room between its lanes. A cell is a byte."""
+
+    is_packed = True
 
     def __init__(self, type: ir.VectorType, width: int) -> None:
         *rows, self._lanes = type.static_shape or (1,)

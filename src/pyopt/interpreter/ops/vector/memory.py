@@ -60,7 +60,10 @@ def _masked_store(op: ir.Op, base: MemRef, indices: Indices, mask: Shaped, value
 @evaluates(vector.TypeCast)
 def _type_cast(op: vector.TypeCast, memref: MemRef) -> MemRef:
     type, base = op.result.type, memref.base + memref.offset * memref.storage.size
-    return MemRef(memref.allocation, storage_of(type.element), type.static_shape, base=base)
+    storage = storage_of(type.element)
+    if storage.is_packed != memref.storage.is_packed:
+        raise refusal(op, f"cannot be run: the lanes of a vector of {storage.scalar} are packed, and scalars are not")
+    return MemRef(memref.allocation, storage, type.static_shape, base=base)
 
 
 class _Box:
