@@ -185,6 +185,11 @@ def test_ir_that_cannot_run_is_covered_by_the_next_that_can():
         ("func.func private @f() func.func @main() { call @f() : () -> () return }", "", "@f has no body"),
         ("func.func @main() { cf.br ^a ^a: cf.br ^a }", "cse", "limit of 1000 steps"),
         (
+            "func.func @main(%x: f32) -> f32 { %z = arith.subf %x, %x : f32 %y = arith.divf %z, %z : f32 return %y : f32 }",
+            "convert-to-llvm",
+            "all NaN on every made-up input",
+        ),
+        (
             "func.func private @nanoTime() -> i64 func.func @main() -> i64 { %t = call @nanoTime() : () -> i64 return %t : i64 }",
             "convert-to-llvm",
             "two runs of the same program differ",

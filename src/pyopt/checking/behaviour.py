@@ -65,6 +65,8 @@ class Behaviour:
             else:
                 offered = candidates(function, signature, options.seed) if signature.inputs else [[]]
                 trials = blank._first_sound(offered, options.trials if has_cases(signature) else 1)
+                if signature.inputs and all(_shows_only_nans(trial.outcome) for trial in trials):
+                    raise ir.Error("the results are all NaN on every made-up input; give inputs", function.location)
         except ir.Error as error:
             raise restated(UncheckedError, error) from None
         return replace(blank, trials=trials)
@@ -144,6 +146,10 @@ def has_tensors(module: ir.Op) -> bool:
 
 def _is_all_nan(array: Array) -> bool:
     return bool(array.size and is_float(array) and np.isnan(array).all())
+
+
+def _shows_only_nans(outcome: Outcome) -> bool:
+    return bool(outcome.results) and not (outcome.output or outcome.buffers) and all(map(_is_all_nan, outcome.results))
 
 
 def _shown_by(arguments: Sequence[Array], cause: ir.Error) -> MismatchError:
