@@ -117,3 +117,10 @@ def test_refusals_are_located(text, words):
     with pytest.raises(pyopt.Error, match=words) as caught:
         to_llvm_ir(parse(text))
     assert caught.value.location.line == text[: text.index("// here")].count("\n") + 1
+
+
+def test_a_huge_splat_is_refused_before_it_is_spelled_out():
+    text = "llvm.mlir.global constant @g(dense<{}> : tensor<100000000000xi8>) : !llvm.array<100000000000 x i8>"
+    assert "zeroinitializer" in to_llvm_ir(pyopt.parse(text.format(0)))
+    with pytest.raises(pyopt.Error, match=r"1:1: .*repeats one number over more than 1 GiB"):
+        to_llvm_ir(pyopt.parse(text.format(1)))

@@ -16,6 +16,8 @@ _ZERO = "zeroinitializer"
 _FILLERS: dict[type[ir.Op], str] = {llvm.Zero: _ZERO, llvm.Undef: "undef", llvm.Poison: "poison"}
 _MOST_SPELLED_OUT = 64
 """A global with more elements is written as bytes."""
+_LARGEST_SPLAT = 1 << 30
+"""The most bytes of a global that repeats one number other than 0. LLVM IR has no short form for such an array."""
 
 _Members: TypeAlias = "str | list[_Members]"
 """The text of a constant, or the members of an aggregate that is being filled."""
@@ -54,6 +56,8 @@ def memory_image(op: llvm.Global) -> bytes | None:
     type, value = op.global_type, op.value
     if not isinstance(value, ir.ElementsAttr) or _is_zero(value):
         return None
+    if isinstance(value, ir.DenseElementsAttr) and value.is_splat and llvm.size_of(type) > _LARGEST_SPLAT:
+        raise op.error(f"repeats one number over more than {_LARGEST_SPLAT >> 30} GiB; fill a buffer instead")
     count, element = flattened(type)
     data = value.data if isinstance(value, ir.DenseResourceAttr) else _dense(value).data
     width, stride = scalar_part(value.type.element).width, llvm.size_of(element)
