@@ -1,5 +1,7 @@
 """`pyopt-run`."""
 
+from decimal import Decimal
+
 import numpy as np
 import pytest
 
@@ -70,3 +72,10 @@ def test_a_failure_leaves_no_output(pyopt_run, tmp_path, flags, status, words):
     assert done[0] == status
     assert words in done[2]
     assert not (tmp_path / "out.npz").exists()
+
+
+def test_a_result_of_thousands_of_digits_is_printed(pyopt_run, tmp_path):
+    (tmp_path / "p.mlir").write_text("""func.func @main(%x: i20000) -> i20000 {
+      %one = arith.constant 1 : i20000  %half = arith.shrui %x, %one : i20000  return %half : i20000
+    }""")
+    assert pyopt_run("--input=-1")[:2] == (0, f"result0: i20000 = {Decimal(2**19999 - 1)}\n")

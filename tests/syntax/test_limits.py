@@ -1,6 +1,7 @@
 """Input at a limit works, and input past one is refused."""
 
 import tracemalloc
+from decimal import Decimal
 
 import pytest
 
@@ -89,3 +90,15 @@ def test_the_text_of_weights_is_never_copied(form):
         tracemalloc.stop()
     assert printed > 2 * size
     assert peak < 1.6 * size
+
+
+@pytest.mark.parametrize("literal", ["-1", f"0x{'7' * 2490}"], ids=["folded", "hexadecimal"])
+def test_the_widest_integers_print_and_read_back(literal, capsys):
+    module = pyopt.parse(f"""func.func @main() -> i20000 {{
+      %x = arith.constant {literal} : i20000  %one = arith.constant 1 : i20000
+      %half = arith.shrui %x, %one : i20000  vector.print %half : i20000  return %half : i20000
+    }}""")
+    pyopt.PassManager.parse("canonicalize").run(module)
+    half = int(literal, 0) % 2**20000 // 2
+    assert pyopt.run(pyopt.parse(str(module))) == half
+    assert Decimal(capsys.readouterr().out) == half

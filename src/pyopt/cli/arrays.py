@@ -18,6 +18,7 @@ from pyopt.cli.streams import open_output
 from pyopt.interpreter.archives import read_array, write_archive
 from pyopt.interpreter.calling import convert_arguments, random_arguments
 from pyopt.interpreter.numbers import Array
+from pyopt.interpreter.printing import number_text
 from pyopt.ir.diagnostics import counted
 
 _SPELLINGS = {"nan": "NaN", "inf": "Infinity", "True": "true", "False": "false"}
@@ -83,8 +84,12 @@ def save_results(results: Sequence[Any], path: str) -> None:
         file.write(archive.getbuffer())
 
 
+def _element_text(item: Any) -> str:
+    return number_text(item) if type(item) is int else str(item).lower()
+
+
 def print_results(results: Sequence[Any], types: Sequence[ir.Type]) -> None:
     for position, (result, type) in enumerate(zip(results, types, strict=True)):
         array = np.asarray(result)
-        text = np.array2string(array, 120, separator=", ", formatter={"all": lambda item: str(item).lower()})
+        text = np.array2string(array, 120, separator=", ", formatter={"all": _element_text})
         print(f"result{position}: {type} =", text, sep="\n" if array.ndim > 1 else " ")

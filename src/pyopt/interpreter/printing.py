@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
+from decimal import Decimal
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -24,7 +25,9 @@ def number_text(number: Any) -> str:
     """Six digits of a float, as C and C++ give by default. The sign of a NaN is left out, since no op defines it."""
     if isinstance(number, complex):
         return f"({number.real:g},{number.imag:g})"
-    return f"{number:g}" if isinstance(number, float) else f"{number:d}"
+    if isinstance(number, float):
+        return f"{number:g}"
+    return str(Decimal(int(number)))  # `str` refuses an int of more than 4300 digits
 
 
 def vector_text(lanes: Any) -> str:

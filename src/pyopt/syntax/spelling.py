@@ -9,9 +9,12 @@ from pyopt import ir
 from pyopt.syntax.affine_spelling import spell_map, spell_set
 from pyopt.syntax.aliases import Aliases
 from pyopt.syntax.element_spelling import hex_form, spell_elements, spell_scalar
+from pyopt.syntax.literals import MAX_DIGITS
 from pyopt.syntax.resources import hex_chunks
 from pyopt.syntax.tokens import quote, word_or_string
 
+_LEAST_TOO_LONG = 10 ** (MAX_DIGITS - 1)
+"""From here on an integer is spelled in hexadecimal, since with its sign it might be too long to read back."""
 _BLOB = "\0"
 """Surrounds the number of a long constant, whose text would be copied many times if it were written in place."""
 
@@ -173,7 +176,8 @@ def _typed(text: str, type: ir.Type | None, spell: Speller) -> str:
 def _integer(attribute: ir.IntegerAttr, spell: Speller) -> str:
     if attribute.type is ir.I1:
         return "true" if attribute.value else "false"
-    return f"{attribute.value} : {spell(attribute.type)}"
+    text = str(attribute.value) if abs(attribute.value) < _LEAST_TOO_LONG else hex(attribute.value)
+    return f"{text} : {spell(attribute.type)}"
 
 
 def _dense_array(array: ir.DenseArrayAttr, spell: Speller) -> str:

@@ -17,6 +17,9 @@ from pyopt.rewrite.folding import Scalar
 MOST_FOLDED_ELEMENTS = 4096
 """Beyond this, a constant that is not a splat is left for the program to compute."""
 
+_MOST_FOLDED_BITS = 8192
+"""A larger integer would be too long a literal to read back."""
+
 Number: TypeAlias = float | Scalar | None
 """None where the op is undefined or gives poison, and is therefore left alone."""
 
@@ -63,7 +66,8 @@ def _fits_python(type: ir.FloatType) -> bool:
 
 def _as_scalar(number: Number, type: Type, operands: Constants) -> Scalar | None:
     if isinstance(number, int) and isinstance(type, (ir.IntegerType, ir.IndexType)):
-        return IntegerAttr(number, type)
+        wrapped = IntegerAttr(number, type)
+        return wrapped if wrapped.value.bit_length() <= _MOST_FOLDED_BITS else None
     if isinstance(number, int | float):
         if not (isinstance(type, ir.FloatType) and _fits_python(type)):
             return None
