@@ -149,3 +149,18 @@ def test_scalars_cannot_be_cast_to_packed_lanes(shape):
     assert_faults(text, "packed", np.ones([int(size) for size in shape.split("x")[:-1]], int))
     with pytest.raises(pyopt.Error, match="lays out the elements"):
         transformed(text, "lower-to-llvm-pipeline")
+
+
+@pytest.mark.parametrize(
+    "access",
+    [
+        "%y = llvm.intr.masked.load %p, %mask, %x {alignment = 1 : i32} : (!llvm.ptr, vector<4xi1>, LANES) -> LANES",
+        "llvm.intr.masked.store %x, %p, %mask {alignment = 1 : i32} : LANES, vector<4xi1> into !llvm.ptr",
+    ],
+)
+@pytest.mark.parametrize("lanes", ["vector<4xi4>", "vector<4xi24>"])
+def test_a_masked_access_to_packed_lanes_is_refused(access, lanes):
+    body = f"""%n = llvm.mlir.constant(16 : i64) : i64  %p = llvm.alloca %n x i8 : (i64) -> !llvm.ptr
+        {access.replace("LANES", lanes)} // here
+    """
+    assert_faults(main(body, f"%x: {lanes}, %mask: vector<4xi1>"), "under a mask", [1, 2, 3, 4], [True, False] * 2)

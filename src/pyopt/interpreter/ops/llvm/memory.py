@@ -19,7 +19,9 @@ from pyopt.interpreter.memory import MAX_ALLOCATION, Memory
 from pyopt.interpreter.memrefs import MemRef
 from pyopt.interpreter.ops.llvm.values import held, is_direct, lane_type, load, store
 from pyopt.interpreter.positions import poison
+from pyopt.interpreter.refusals import refusal
 from pyopt.interpreter.rules import RULES
+from pyopt.interpreter.storage import storage_of
 from pyopt.interpreter.values import POISON, Shaped, Undefined, as_shaped, as_value, defined
 
 
@@ -218,10 +220,17 @@ def _masked_load(machine: Machine, op: llvm.MaskedLoad, address: int, mask: Shap
     others, lanes = poison(held(op.result.type), op) if pass_through is None else pass_through, defined(mask)
     if not lanes.any():
         return others
-    return read_masked(MemRef.at(machine.memory, address, lane_type(op.result), lanes.shape), [0], lanes, others, op)
+    return read_masked(_lanes_at(machine, op, address, op.result, lanes.size), [0], lanes, others, op)
 
 
 @evaluates(llvm.MaskedStore)
 def _masked_store(machine: Machine, op: llvm.MaskedStore, value: Shaped, address: int, mask: Shaped) -> None:
     if (lanes := defined(mask)).any():
-        write_masked(MemRef.at(machine.memory, address, lane_type(op.value), lanes.shape), [0], lanes, value, op)
+        write_masked(_lanes_at(machine, op, address, op.value, lanes.size), [0], lanes, value, op)
+
+
+def _lanes_at(machine: Machine, op: ir.Op, address: int, vector: ir.Value, count: int) -> MemRef:
+    """LLVM packs narrow lanes if it makes one access of a masked op, and not if it makes one for each lane."""
+    if count > 1 and storage_of(held(vector.type)).is_packed:
+        raise refusal(op, f"cannot be run: LLVM does not fix where the lanes of {vector.type} lie under a mask")
+    return MemRef.at(machine.memory, address, lane_type(vector), [count])
