@@ -158,6 +158,33 @@ def test_bare_pointers():
     assert "@set(%arg0: !llvm.ptr, %arg1: f32) -> !llvm.struct<(f32, ptr)>" in mlir_opt(str(module))
 
 
+MADE_BARE = """
+func.func private @make(%x: f32) -> memref<3xf32> attributes {llvm.bareptr, no_inline} {
+  %m = memref.alloc() {alignment = 4096} : memref<3xf32>
+  affine.for %i = 0 to 3 { affine.store %x, %m[%i] : memref<3xf32> }
+  return %m : memref<3xf32>
+}
+func.func @main(%x: f32, %i: index) -> f32 {
+  %m = call @make(%x) : (f32) -> memref<3xf32>
+  %y = memref.load %m[%i] : memref<3xf32>
+  memref.dealloc %m : memref<3xf32>
+  return %y : f32
+}"""
+
+
+def test_an_aligned_buffer_is_freed_through_a_bare_pointer():
+    pytest.importorskip("llvmlite")
+    module = transformed(MADE_BARE, "lower-to-llvm-pipeline")
+    assert pyopt.compile(module)(2.0, 2) == pyopt.run(module, 2.0, 2, check_leaks=True) == 2
+    with pytest.raises(pyopt.Error, match="out of bounds"):
+        pyopt.run(module, 2.0, 3)
+
+
+def test_a_bare_pointer_cannot_lie_within_its_block():
+    with pytest.raises(pyopt.Error, match="could not be freed"):
+        transformed(MADE_BARE.replace("3xf32", "3xf32, strided<[-1]>"), "lower-to-llvm-pipeline")
+
+
 def test_a_bare_pointer_cannot_carry_a_size():
     with pytest.raises(pyopt.Error, match="needs static sizes"):
         transformed(BARE.replace("2x3", "?x3"), FULL)

@@ -9,6 +9,7 @@ from pyopt import ir
 from pyopt.dialects import llvm
 from pyopt.dialects.builtin import UnrealizedConversionCast
 from pyopt.ir import MixedIndex, Value
+from pyopt.ir.symbols import symbol_scope
 from pyopt.lowering.llvm.descriptors import Descriptor, UnrankedDescriptor, field_positions, pack, static_fields
 from pyopt.lowering.llvm.emitter import LLVMEmitter
 from pyopt.lowering.llvm.types import LLVMTypeConverter
@@ -23,6 +24,14 @@ class LLVMRewriter(LLVMEmitter):
         super().__init__(block, types, listener)
         self._promised: dict[Value, Descriptor] = {}
         self._read: dict[tuple[Value, ir.Type], Descriptor] = {}
+        self._has_bare_pointers: dict[ir.Op, bool] = {}
+
+    def has_bare_pointers(self, near: ir.Op) -> bool:
+        """Whether a function in the op's module has `llvm.bareptr`, and so drops the allocated pointer of a memref."""
+        module = symbol_scope(near)
+        if module not in self._has_bare_pointers:
+            self._has_bare_pointers[module] = any("llvm.bareptr" in op.attributes for op in module.regions[0].entry)
+        return self._has_bare_pointers[module]
 
     def descriptor(self, memref: Value) -> Descriptor:
         """The fields of a ranked memref, with an int for each that is known."""

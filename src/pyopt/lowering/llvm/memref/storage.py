@@ -22,6 +22,9 @@ def _allocate(op: memref.AllocLike, rewriter: LLVMRewriter) -> bool:
     layout = memref.strided_layout(type)
     if isinstance(type.layout, ir.AffineMap) and None in (layout.offset, *layout.strides):
         return rewriter.fail(f"the strides of {type} depend on symbols; write them as a strided layout")
+    is_bare = isinstance(op, memref.Alloc) and rewriter.has_bare_pointers(op)
+    if is_bare and any(number is not None and number < 0 for number in (layout.offset, *layout.strides)):
+        return rewriter.fail(f"with its negative stride or offset, {type} could not be freed through 'llvm.bareptr'")
     sizes = rewriter.fill(type.shape, op.dynamic_sizes)
     if type.layout is None:
         offset: MixedIndex = 0
@@ -31,11 +34,10 @@ def _allocate(op: memref.AllocLike, rewriter: LLVMRewriter) -> bool:
         offset, *strides = rewriter.fill([layout.offset, *layout.strides], op.symbol_operands)
         before, after = _reach(rewriter, offset, sizes, strides)
         if op.alignment and before != 0:  # the aligned pointer lies `before` elements into the block
-            bumped = rewriter.value(rewriter.add(before, op.alignment - 1))
-            before = rewriter.emit(llvm.And(bumped, rewriter.value(-op.alignment)))
+            before = _round_up(rewriter, before, op.alignment)
         count = rewriter.add(before, after)
     if isinstance(op, memref.Alloc):
-        allocated, aligned = _allocate_on_heap(rewriter, type, count, op.alignment)
+        allocated, aligned = _allocate_on_heap(rewriter, type, count, op.alignment, is_bare)
     else:
         slot = llvm.Alloca(rewriter.value(count), rewriter.types(type.element), rewriter.types.pointer_type(type))
         slot.alignment = op.alignment
@@ -60,19 +62,31 @@ def _reach(
     return at_least_zero(distance(-1)), at_least_zero(rewriter.add(distance(1), 1))
 
 
+def _round_up(rewriter: LLVMRewriter, number: MixedIndex, multiple: int) -> Value:
+    """Written as MLIR writes it and never folded, so that the interpreter can tell the slack from the buffer."""
+    bumped = rewriter.emit(llvm.Add(rewriter.value(number), rewriter.value(multiple - 1)))
+    return rewriter.emit(llvm.Sub(bumped, rewriter.emit(llvm.URem(bumped, rewriter.value(multiple)))))
+
+
 def _allocate_on_heap(
-    rewriter: LLVMRewriter, type: ir.MemRefType, count: MixedIndex, alignment: int | None
+    rewriter: LLVMRewriter, type: ir.MemRefType, count: MixedIndex, alignment: int | None, is_bare: bool
 ) -> tuple[Value, Value]:
-    """The allocated and the aligned pointer. For more alignment than `malloc` gives, it is asked for more bytes."""
+    """The allocated and the aligned pointer. For more alignment than `malloc` gives, it is asked for more bytes.
+
+    A buffer that may be freed through a bare pointer comes from `aligned_alloc` instead, so that the two are one.
+    """
     emit, element = rewriter.emit, rewriter.types(type.element)
     alignment = max(alignment or 1, llvm.alignment_of(element))
     slack = alignment if alignment > _MALLOC_ALIGNMENT else 0
     size = rewriter.value(rewriter.multiply(count, llvm.size_of(element)))
-    if slack:  # never folded, so that the interpreter can tell the slack from the buffer
-        size = emit(llvm.Add(size, rewriter.value(slack)))
-    (block,) = rewriter.call("malloc", [size], llvm.PTR)
-    allocated = rewriter.in_space(block, rewriter.types.pointer_type(type))
     if not slack:
+        (block,) = rewriter.call("malloc", [size], llvm.PTR)
+    elif is_bare:
+        (block,) = rewriter.call("aligned_alloc", [rewriter.value(slack), _round_up(rewriter, size, slack)], llvm.PTR)
+    else:  # the sum is never folded, so that the interpreter can tell the slack from the buffer
+        (block,) = rewriter.call("malloc", [emit(llvm.Add(size, rewriter.value(slack)))], llvm.PTR)
+    allocated = rewriter.in_space(block, rewriter.types.pointer_type(type))
+    if is_bare or not slack:
         return allocated, allocated
     # Stepping from the block, unlike `inttoptr`, lets LLVM see that the buffer overlaps no other.
     negated = emit(llvm.Sub(rewriter.value(0), emit(llvm.PtrToInt(allocated))))
