@@ -30,6 +30,11 @@ def test_the_remainder_is_zero_at_every_level(op, type, least, constant_divisor)
     assert not np.any(pyopt.compile(parse(text))(*arguments))
 
 
+def test_a_dividend_of_thousands_of_digits_is_reported():
+    text = main("%r = llvm.srem %a, %b : i20000 // here\nreturn %r : i20000", "%a: i20000, %b: i20000", "i20000")
+    assert_faults(text, "signed division overflows", -(2**19999), -1)
+
+
 def test_it_folds():
     body = "%a = arith.constant -128 : i8  %b = arith.constant -1 : i8  %r = arith.remsi %a, %b : i8  return %r : i8"
     module = transformed(main(body, "", "i8"), "canonicalize")

@@ -11,6 +11,7 @@ import numpy as np
 from pyopt import ir
 from pyopt.interpreter.kernels import Kernel, Rule
 from pyopt.interpreter.numbers import Array
+from pyopt.interpreter.printing import number_text
 
 
 def _same(a: Array) -> Array:
@@ -41,7 +42,7 @@ def _truncated_remainder(a: Array, b: Array) -> Any:
 def _signed_division(divide: Callable[[Array, Array], Any], inline: str) -> Rule:
     def compute(kernel: Kernel, a: Array, b: Array) -> Any:
         if ((a == (least := -1 << (kernel.width - 1))) & (b == -1)).any():
-            raise ir.Error(f"signed division overflows: {least} / -1 does not fit in {kernel.result}")
+            raise ir.Error(f"signed division overflows: {number_text(least)} / -1 does not fit in {kernel.result}")
         return divide(a, b)
 
     return Rule("ss", compute, inline, typed=True, inexact=_has_remainder, divides=True)
