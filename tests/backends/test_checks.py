@@ -159,6 +159,16 @@ CASES = {
         %r = memref.dim %v, %zero : memref<?xf32>""",
         [[ramp(16, dtype=np.int8)], (-4, 0, 12, 16), SMALL],
     ),
+    **{
+        f"view of {element}": (
+            "(%m: memref<64xi8>, %o: index, %n: index) -> index",
+            f"""%zero = arith.constant 0 : index
+            %v = memref.view %m[%o][%n] : memref<64xi8> to memref<?x{element}>
+            %r = memref.dim %v, %zero : memref<?x{element}>""",
+            [[ramp(64, dtype=np.int8)], (0, 32, 60), (1, 2, 5, 9, 17)],
+        )
+        for element in ("vector<4xi4>", "vector<2x3xf32>", "i24")
+    },
     "reinterpret_cast": (
         "(%o: index) -> f32",
         """%one = arith.constant 1 : index

@@ -2,18 +2,28 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from pyopt import ir
-from pyopt.dialects import memref
+from pyopt.dialects import llvm, memref
 from pyopt.ir import MemRefType, MixedIndex, Value
 from pyopt.lowering.counting import maximum, minimum, subtract
 from pyopt.lowering.emitter import Emitter
 
 
 def element_bytes(type: ir.Type) -> int:
-    return ir.byte_size(ir.element_of(type)) or 1
+    """The distance between neighbouring elements in memory, where LLVM packs narrow lanes and pads odd widths."""
+    element = ir.element_of(type)
+    scalar = ir.element_of(element)
+    if not isinstance(scalar, ir.IntegerType | ir.IndexType | ir.FloatType):
+        return ir.byte_size(element) or 1
+    bits = ir.IntegerType(scalar.width)
+    if not isinstance(element, ir.VectorType):
+        return llvm.size_of(bits) or 1
+    *rows, lanes = element.static_shape or (1,)
+    return math.prod(rows) * llvm.size_of(ir.VectorType((lanes,), bits))
 
 
 class Layout(NamedTuple):

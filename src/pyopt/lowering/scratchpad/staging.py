@@ -11,6 +11,7 @@ from pyopt.ir import MixedIndex, Op
 from pyopt.lowering import counting
 from pyopt.lowering.boxes import Box, emit_on_views, reach, subscripts_of
 from pyopt.lowering.emitter import Emitter
+from pyopt.lowering.layout import element_bytes
 from pyopt.lowering.nests import Range, enter_if, enter_loops
 from pyopt.lowering.overlap import guard_overlaps, rewrite_free_ops
 from pyopt.lowering.scratchpad.tiles import Scratchpad, Tiling
@@ -37,9 +38,9 @@ def _bytes_taken(root: Op, scratchpad: Scratchpad) -> int:
             op.result.type if isinstance(op, memref.AllocLike) else op.type if isinstance(op, memref.Global) else None
         )
         if type is not None and scratchpad.holds(type):
-            if (size := ir.byte_size(type)) is None:
+            if type.size is None or ir.byte_size(type.element) is None:
                 raise op.error(f"takes an unknown part of the scratchpad for its {type}")
-            total += size
+            total += type.size * element_bytes(type)
     return total
 
 
