@@ -314,3 +314,18 @@ def test_a_pipeline_takes_what_one_shot_bufferize_prints(first, second):
     module = transformed(str(transformed(text, f"convert-elementwise-to-linalg,{first}")), second)
     got = execute(module, arguments).results[0] if second == "gpu-pipeline" else pyopt.compile(module)(*arguments)
     np.testing.assert_allclose(got, execute(original, arguments).results[0], rtol=1e-4, atol=1e-4)
+
+
+def test_a_pipeline_frees_what_one_shot_bufferize_allocates():
+    text = program("""
+        %r = scf.for %i = %c0 to %c3 step %c1 iter_args(%sum = %s) -> i32 {
+          %u = tensor.insert %sum into %t[%c0] : T
+          %x = tensor.extract %u[%c0] : T
+          %y = tensor.extract %t[%c0] : T
+          %next = arith.addi %x, %y : i32
+          scf.yield %next : i32
+        }""")
+    arguments = random_program_inputs()[0]
+    assert execute(transformed(text, ACROSS), arguments).leaks
+    lowered = execute(transformed(text, f"{ACROSS},lower-to-llvm-pipeline"), arguments)
+    assert (lowered.results[0], len(lowered.leaks)) == (4, 0)

@@ -26,9 +26,18 @@ class LowerToLLVMPipeline(Pipeline, name="lower-to-llvm-pipeline"):
 
 def passes_to_buffers(op: ir.Op) -> list[Pass]:
     bufferize = BufferizePipeline(split_at_peak=False)  # the thin parts of a convolution are slow
-    # Code that is on buffers already frees its own, so it must not go through deallocation.
-    start = [bufferize] if uses_types(op, ir.TENSOR_TYPES) else [RecordSignatures(), Canonicalize()]
+    is_unfinished = uses_types(op, ir.TENSOR_TYPES) or _awaits_deallocation(op)
+    start = [bufferize] if is_unfinished else [RecordSignatures(), Canonicalize()]
     return [*start, _IfPresent("bufferization", "convert-bufferization-to-memref"), _IfExpandable()]
+
+
+def _awaits_deallocation(root: ir.Op) -> bool:
+    """Whether the code is as One-Shot Bufferize leaves it: with aligned allocations, and not one free."""
+    from pyopt.dialects import bufferization, memref
+
+    ops = list(root.walk())
+    allocates = any(isinstance(op, memref.Alloc) and op.alignment for op in ops)
+    return allocates and not any(isinstance(op, memref.Dealloc | bufferization.Dealloc) for op in ops)
 
 
 def passes_from_buffers() -> list[Pass]:
