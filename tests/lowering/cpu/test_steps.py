@@ -101,6 +101,25 @@ def test_a_step_says_once_why_it_skips_ops(kind, step, words):
     assert [(it.severity, it.location.line, words in it.message) for it in said] == [("warning", 2, True)] * bool(words)
 
 
+@pytest.mark.parametrize(
+    ("step", "is_skipped"),
+    [
+        ("linalg-interchange{order=0,2,1}", True),
+        ("linalg-tile{tile-sizes=0,0,2}", True),
+        ("linalg-tile{tile-sizes=0,2,2}", True),
+        ("linalg-tile{tile-sizes=0,1,1 interchange=0,2,1}", True),
+        ("linalg-interchange{order=1,2,0}", False),
+        ("linalg-tile{tile-sizes=2,2,4}", False),
+        ("linalg-tile{tile-sizes=0,1,2}", False),
+    ],
+)
+def test_terms_keep_their_order_where_it_matters(step, is_skipped):
+    case, said = generic("ijk", [("i, j, k", (5, 3, 4), "i32"), ("i", (5,), "i32")], HORNER[2]), []
+    with ir.handling_diagnostics(said.append):
+        alike(case, steps(step), gone=())
+    assert {"depends on the order" in it.message for it in said} == ({True} if is_skipped else set())
+
+
 def test_interchange_moves_the_reduction():
     (op,) = alike(generic(*MATMUL), steps("linalg-interchange{order=2,0,1}"), gone=()).walk(linalg.Generic)
     assert (op.iterator_types, op.loop_ranges) == (("reduction", "parallel", "parallel"), (21, 13, 37))

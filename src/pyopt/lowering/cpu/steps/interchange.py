@@ -13,13 +13,18 @@ from pyopt.lowering.emitter import Emitter
 
 def interchange_loops(selection: Selection, order: Sequence[int]) -> None:
     check_permutation("order", order)
-    selection.rewrite(partial(_interchange, order))
+    selection.rewrite(partial(_interchange, order), partial(_nesting, order))
+
+
+def _nesting(leading: Sequence[int], op: linalg.Structured) -> list[int]:
+    """All the loops in their new order, or none if the op has too few."""
+    return [*leading, *range(len(leading), op.num_loops)] if len(leading) <= op.num_loops else []
 
 
 def _interchange(leading: Sequence[int], op: linalg.Structured, emitter: Emitter) -> bool:
-    if op.num_loops < len(leading) or list(leading) == sorted(leading):
+    order = _nesting(leading, op)
+    if order == sorted(order):
         return False
-    order = [*leading, *range(len(leading), op.num_loops)]
     for index in list(op.walk(linalg.Index)):
         emitter.at(index.block, index).replace(index, linalg.Index(order.index(index.dim)))
     old_loops = ir.AffineMap.projection(op.num_loops, map(order.index, range(op.num_loops)))

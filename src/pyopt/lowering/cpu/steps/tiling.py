@@ -18,12 +18,23 @@ from pyopt.lowering.regular import dynamic_window_loops
 def tile_ops(selection: Selection, sizes: Sequence[int], interchange: Sequence[int]) -> None:
     check_not_negative("tile sizes", sizes)
     check_permutation("interchange", interchange)
-    selection.rewrite(partial(_tile, sizes, interchange))
+    selection.rewrite(partial(_tile, sizes, interchange), partial(_nesting, sizes, interchange))
+
+
+def _tiled_loops(sizes: Sequence[int], interchange: Sequence[int], op: linalg.Structured) -> list[int]:
+    order = [*interchange, *range(len(interchange), len(sizes))]
+    return [loop for loop in order if loop < min(len(sizes), op.num_loops) and sizes[loop]]
+
+
+def _nesting(sizes: Sequence[int], interchange: Sequence[int], op: linalg.Structured) -> list[int]:
+    """The loops over tiles, then those within a tile, less any of one trip."""
+    tiled = _tiled_loops(sizes, interchange, op)
+    outer = [loop for loop in tiled if (size := op.loop_ranges[loop]) is None or sizes[loop] < size]
+    return outer + [loop for loop in range(op.num_loops) if loop not in tiled or sizes[loop] > 1]
 
 
 def _tile(sizes: Sequence[int], interchange: Sequence[int], op: linalg.Structured, emitter: Emitter) -> bool:
-    order = [*interchange, *range(len(interchange), len(sizes))]
-    loops = [loop for loop in order if loop < min(len(sizes), op.num_loops) and sizes[loop]]
+    loops = _tiled_loops(sizes, interchange, op)
     if not loops or subscripts_of(op) is None:
         return False
     whole = [emitter.size(op.operands[operand], dim) for operand, dim in op.loop_sources]
