@@ -336,3 +336,28 @@ def test_a_strided_view_is_returned(whole, window):
     arguments = [np.arange(77, dtype=np.int32).reshape(7, 11), *window]
     got, wanted = (execute(each, arguments, entry="main").results[0] for each in (module, pyopt.parse(text)))
     np.testing.assert_array_equal(got, wanted)
+
+
+@pytest.mark.parametrize(
+    ("escape", "words"),
+    [
+        ("memref.store %m, %box[] : memref<memref<4xf32>>", "stores a buffer that kernels use"),
+        ("%parts = builtin.unrealized_conversion_cast %m : memref<4xf32> to !llvm.ptr", "gives the host a pointer"),
+        (
+            """%address = memref.extract_aligned_pointer_as_index %m : memref<4xf32> -> index
+            %integer = arith.index_cast %address : index to i64
+            %parts = llvm.inttoptr %integer : i64 to !llvm.ptr""",
+            "gives the host a pointer",
+        ),
+    ],
+)
+def test_the_host_gets_no_pointer_to_the_device(escape, words):
+    write = "llvm.store %x, %parts : f32, !llvm.ptr" if "%parts" in escape else ""
+    text = f"""func.func @main(%m: memref<4xf32>, %box: memref<memref<4xf32>>, %x: f32) {{
+      linalg.fill ins(%x : f32) outs(%m : memref<4xf32>)
+      {escape}
+      {write}
+      return
+    }}"""
+    with pytest.raises(pyopt.Error, match=words):
+        for_gpu(text)

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
 from pyopt import ir
-from pyopt.dialects import func, gpu, memref, scf
+from pyopt.dialects import arith, builtin, func, gpu, llvm, memref, scf
 from pyopt.ir import Effect, Op, Value
 from pyopt.ir.traits import ConstantLike
 from pyopt.lowering.emitter import Emitter
@@ -45,6 +45,21 @@ def _gather_globals(function: func.Func) -> None:
             op.replace_with(kept.results)
         elif op is not function.body.entry.first:
             op.move_to(function.body.entry, function.body.entry.first)
+
+
+def _makes_pointer(op: Op) -> bool:
+    """Whether the address of a buffer reaches host code that may follow it. Arithmetic and comparisons do no harm."""
+    if not isinstance(op, memref.ExtractAlignedPointerAsIndex):
+        return isinstance(op, builtin.UnrealizedConversionCast)
+    pending: list[Op] = [op]
+    reached = set(pending)
+    while pending:
+        users = {user for result in pending.pop().results for user in result.users if not is_on_device(user)} - reached
+        if any(isinstance(user, llvm.IntToPtr | ir.CallLike | func.Return) for user in users):
+            return True
+        reached |= users
+        pending += (user for user in users if not isinstance(user, arith.CmpI))
+    return False
 
 
 class _Placement:
@@ -208,6 +223,10 @@ class _Placement:
         op.replace_with([buffer])
 
     def _use(self, op: Op, emitter: Emitter) -> None:
+        if isinstance(op, memref.Store) and op.value in self._flows.on_device:
+            raise op.error("stores a buffer that kernels use, which the host could then no longer read")
+        if _makes_pointer(op):
+            raise op.error("gives the host a pointer to a buffer that kernels use, which is on the device")
         if isinstance(op, memref.Dealloc):
             emitter.replace(op, gpu.Dealloc(memref=transfers.ranked(emitter, op.memref)))
         elif isinstance(op, memref.Copy):
