@@ -36,6 +36,7 @@ from pyopt.ir.cloning import clone_region
 from pyopt.ir.diagnostics import Diagnostic, Error, MisuseError, emit, handling_diagnostics
 from pyopt.ir.dialect_attributes import DialectAttribute, DialectType, EnumAttr
 from pyopt.ir.dominance import Dominance, DominatorTree, reverse_post_order
+from pyopt.ir.edits import follow, revision
 from pyopt.ir.effects import Effect, all_effects, has_no_effects, is_dead, is_removable
 from pyopt.ir.elements import (
     DenseElementsAttr,
@@ -129,7 +130,7 @@ from pyopt.ir.types import (
     with_element,
 )
 from pyopt.ir.values import BlockArgument, Use, Value
-from pyopt.ir.verifier import verify
+from pyopt.ir.verifier import verify, verify_changes
 
 __all__ = [
     "BF16",
@@ -256,15 +257,18 @@ __all__ = [
     "element_of",
     "emit",
     "find_op_class",
+    "follow",
     "handling_diagnostics",
     "has_no_effects",
     "is_dead",
     "is_removable",
     "reverse_post_order",
+    "revision",
     "shapes_compatible",
     "static_part",
     "static_product",
     "static_sum",
     "verify",
+    "verify_changes",
     "with_element",
 ]

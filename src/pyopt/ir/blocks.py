@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from pyopt.ir.attribute import Type
 from pyopt.ir.chain import Chain, Link
 from pyopt.ir.diagnostics import MisuseError
+from pyopt.ir.edits import NEVER, record_deep_edit, record_edit
 from pyopt.ir.locations import UNKNOWN, Location
 from pyopt.ir.values import BlockArgument
 
@@ -84,15 +85,30 @@ class Block(Link, Chain["Op"]):
     def replace_arguments(self, types: Iterable[Type]) -> tuple[BlockArgument, ...]:
         """Give the block new arguments. Returns the old ones, whose uses the caller must replace."""
         old = self.arguments
-        self.arguments = tuple(BlockArgument(type, self, index, UNKNOWN) for index, type in enumerate(types))
-        for before, after in zip(old, self.arguments, strict=False) if len(old) == len(self.arguments) else ():
-            after.name, after._location = before.name, before.location
+        self._set_arguments(0, tuple(BlockArgument(type, self, 0, UNKNOWN) for type in types))
+        if len(old) == len(self.arguments):
+            for before, after in zip(old, self.arguments, strict=True):
+                after.name, after._location = before.name, before.location
         return old
 
     def _set_arguments(self, start: int, rest: tuple[BlockArgument, ...]) -> None:
         for index, argument in enumerate(rest, start):
             argument.index = index
         self.arguments = self.arguments[:start] + rest
+        record_deep_edit(self.parent_op)
+
+    def _record(self, link: Op) -> None:
+        link._verified = NEVER
+        owner = None if self.parent is None else self.parent.parent
+        if link.successors:  # what dominates what may have changed
+            record_deep_edit(owner)
+        else:
+            record_edit(owner)
+        if link.parent is None:
+            for result in link.results:
+                for user, _ in result._uses:
+                    if user.parent is not self:  # the verifier will look at every op of this block anyway
+                        record_edit(user)
 
     def split_before(self, op: Op | None) -> Block:
         """Move `op` and what follows it to a new block, placed after this one."""
@@ -173,6 +189,9 @@ class Region(Chain[Block]):
     @property
     def has_one_block(self) -> bool:
         return self.first is self.last is not None
+
+    def _record(self, link: Block) -> None:
+        record_deep_edit(self.parent)
 
     def take_blocks(self, source: Region, before: Block | None = None) -> Region:
         """Move all blocks of `source` here. `Region().take_blocks(old)` gives a new op the body of an old one."""

@@ -56,10 +56,16 @@ class Chain(Node, Generic[L]):
         link.parent, link.previous, link.next = self, after, before
         self._join(after, link)
         self._join(link, before)
+        self._record(link)
 
     def remove(self, link: L) -> None:
         self._join(link.previous, link.next)
         link.parent = link.previous = link.next = None
+        self._record(link)
+
+    def _record(self, link: L) -> None:
+        """Record that `link` has come or gone."""
+        raise NotImplementedError
 
     def _join(self, left: L | None, right: L | None) -> None:
         if left is None:

@@ -53,7 +53,7 @@ class Run(Field):
     def _slice(self, op: Op) -> slice:
         if self.span is not None:
             return self.span
-        sizes: tuple[int, ...] = op.properties[SEGMENT_SIZES].values  # type: ignore[attr-defined]
+        sizes: tuple[int, ...] = op._inherent[SEGMENT_SIZES].values  # type: ignore[attr-defined]
         start = sum(sizes[: self.position])
         return slice(start, start + sizes[self.position])
 
@@ -112,7 +112,7 @@ class OperandRun(TypedRun[T_co]):
         span = self.indices(op)
         values = self.flatten(given, op.properties)
         if self.span is None:
-            sizes = list(op.properties[SEGMENT_SIZES].values)  # type: ignore[attr-defined]
+            sizes = list(op._inherent[SEGMENT_SIZES].values)  # type: ignore[attr-defined]
             sizes[self.position] = len(values)
             op.properties[SEGMENT_SIZES] = DenseArrayAttr(I32, tuple(sizes))
         op.set_operands([*op.operands[: span.start], *values, *op.operands[span.start + len(span) :]])
@@ -151,7 +151,7 @@ class OperandGroups(OperandRun[T_co]):
         self.sizes = sizes
 
     def groups(self, op: Op) -> list[range]:
-        ends = accumulate(op.properties[self.sizes].values, initial=self.indices(op).start)  # type: ignore[attr-defined]
+        ends = accumulate(op._inherent[self.sizes].values, initial=self.indices(op).start)  # type: ignore[attr-defined]
         return [range(start, end) for start, end in pairwise(ends)]
 
     def __get__(self, op: Op, owner: object = None) -> tuple[tuple[Value[T_co], ...], ...]:
@@ -175,7 +175,7 @@ class MixedIndices(OperandRun[Type]):
         self.static = static
 
     def known(self, op: Op) -> tuple[int | None, ...]:
-        return _known(op.properties[self.static])
+        return _known(op._inherent[self.static])
 
     def __get__(self, op: Op, owner: object = None) -> tuple[MixedIndex, ...]:
         if op is None:
@@ -322,14 +322,14 @@ class Property(PropertyField[T]):
         self.stored = stored
 
     def __get__(self, op: Op, owner: object = None) -> T:
-        return self if op is None else self.kind.decode(op.properties.get(self.key, self.default))
+        return self if op is None else self.kind.decode(op._inherent.get(self.key, self.default))
 
 
 class OptionalProperty(PropertyField[T]):
     def __get__(self, op: Op, owner: object = None) -> T | None:
         if op is None:
             return self
-        attribute = op.properties.get(self.key)
+        attribute = op._inherent.get(self.key)
         return None if attribute is None else self.kind.decode(attribute)
 
 
@@ -343,4 +343,4 @@ class Flag(PropertyField[bool]):
         super().store(properties, given or None)
 
     def __get__(self, op: Op, owner: object = None) -> bool:
-        return self if op is None else self.key in op.properties
+        return self if op is None else self.key in op._inherent

@@ -11,6 +11,7 @@ from pyopt.ir.attribute import Attribute, Type
 from pyopt.ir.blocks import Block, Region
 from pyopt.ir.chain import Link
 from pyopt.ir.diagnostics import Error, MisuseError
+from pyopt.ir.edits import NEVER, Entries, record_deep_edit, record_edit
 from pyopt.ir.effects import Effect
 from pyopt.ir.late import is_built_in, resolve
 from pyopt.ir.linear import LinearForm
@@ -34,7 +35,19 @@ class Op(Link):
     inferred, and a plain Python value for a property.
     """
 
-    __slots__ = ("_order", "attributes", "location", "operands", "properties", "regions", "results", "successors")
+    __slots__ = (
+        "_discardable",
+        "_inherent",
+        "_order",
+        "_replacement",
+        "_revision",
+        "_verified",
+        "location",
+        "operands",
+        "regions",
+        "results",
+        "successors",
+    )  # fmt: skip
 
     name: ClassVar[str] = ""
     traits: ClassVar[dict[Trait, None]] = {}
@@ -51,12 +64,15 @@ class Op(Link):
     results: tuple[Value, ...]
     regions: tuple[Region, ...]
     successors: tuple[Block, ...]
-    properties: dict[str, Attribute]
-    """The inherent attributes, which the op's class declares."""
-    attributes: dict[str, Attribute]
-    """The discardable attributes."""
     location: Location
+    _inherent: Entries
+    _discardable: Entries
     _order: int | None
+    _revision: int
+    _verified: int
+    """The revision at which the op was last verified."""
+    _replacement: Op | None
+    """Set when the op is erased."""
 
     def __init_subclass__(cls, name: str = "", traits: Iterable[Trait] = ()) -> None:
         if "name" in vars(cls) and isinstance(cls.name, str) and not name and not is_built_in(cls):
@@ -92,7 +108,7 @@ class Op(Link):
         operands = chain.from_iterable(schema.gather_operands(given, properties))
         regions = schema.gather(schema.regions, given) if schema.regions else ()
         successors = schema.gather(schema.successors, given) if schema.successors else ()
-        self._fill(operands, properties, dict(attributes) if attributes else {}, regions, successors, location)
+        self._fill(operands, properties, attributes, regions, successors, location)
         self._make_results(schema.gather_result_types(given, self))
 
     @classmethod
@@ -109,21 +125,23 @@ class Op(Link):
         """Build from flat lists, as generic form does. A function for `result_types` is given the rest of the op."""
         op = object.__new__(cls)
         all_properties = {**cls.schema.defaults, **(properties or {})}
-        op._fill(operands, all_properties, dict(attributes) if attributes else {}, regions, successors, location)
+        op._fill(operands, all_properties, attributes, regions, successors, location)
         op._make_results(result_types(op) if callable(result_types) else result_types)
         return op
 
     def _fill(
         self,
         operands: Iterable[Value],
-        properties: dict[str, Attribute],
-        attributes: dict[str, Attribute],
+        properties: Mapping[str, Attribute],
+        attributes: Mapping[str, Attribute] | None,
         regions: Iterable[Region],
         successors: Iterable[Block],
         location: Location,
     ) -> None:
         self.parent = self.previous = self.next = self._order = None
-        self.properties, self.attributes, self.location = properties, attributes, location
+        self._revision, self._verified, self.location = 1, NEVER, location
+        self._inherent, self._discardable = Entries(properties), Entries(attributes) if attributes else Entries()
+        self._inherent.op = self._discardable.op = self
         self.operands = tuple(operands)
         self.regions = tuple(regions)
         self.successors = tuple(successors)
@@ -180,12 +198,34 @@ class Op(Link):
     # Reading.
 
     @property
+    def properties(self) -> dict[str, Attribute]:
+        """The inherent attributes, which the op's class declares."""
+        return self._inherent
+
+    @properties.setter
+    def properties(self, properties: Mapping[str, Attribute]) -> None:
+        self._inherent = Entries(properties)
+        self._inherent.op = self
+        record_deep_edit(self)
+
+    @property
+    def attributes(self) -> dict[str, Attribute]:
+        """The discardable attributes."""
+        return self._discardable
+
+    @attributes.setter
+    def attributes(self, attributes: Mapping[str, Attribute]) -> None:
+        self._discardable = Entries(attributes)
+        self._discardable.op = self
+        record_deep_edit(self)
+
+    @property
     def operand_types(self) -> tuple[Type, ...]:
-        return tuple([operand.type for operand in self.operands])
+        return tuple([operand._type for operand in self.operands])
 
     @property
     def result_types(self) -> tuple[Type, ...]:
-        return tuple([result.type for result in self.results])
+        return tuple([result._type for result in self.results])
 
     def operand_indices(self, field: str) -> range:
         """Where the operands of the named field lie in `operands`."""
@@ -271,15 +311,39 @@ class Op(Link):
             value._uses[self, index] = None
             del operands[index]._uses[self, index]
             self.operands = (*operands[:index], value, *operands[index + 1 :])
+            if operands[index]._type is value._type:
+                record_edit(self)
+            else:
+                record_deep_edit(self)
 
     def set_operands(self, values: Iterable[Value]) -> None:
         """Replace the flat list. To change the length of one field among several, assign to the field."""
         self.operands = self._relink(self.operands, tuple(values))
+        record_deep_edit(self)
 
     def set_successor(self, index: int, block: Block) -> None:
         self.successors = self._relink(
             self.successors, (*self.successors[:index], block, *self.successors[index + 1 :])
         )
+        record_deep_edit(self.parent_op or self)
+
+    def set_regions(self, regions: Iterable[Region]) -> None:
+        """Give the op other regions, which are its own or belong to no op."""
+        regions = tuple(regions)
+        if any(region.parent not in (None, self) for region in regions):
+            raise MisuseError("a region belongs to one op; use Region().take_blocks(region)", self.location)
+        for region in self.regions:
+            region.parent = None
+        for region in regions:
+            region.parent = self
+        self.regions = regions
+        record_deep_edit(self)
+
+    def add_result(self, type: Type) -> Value:
+        """Add a result after the others."""
+        self.results += (Value(type, self, len(self.results)),)
+        record_deep_edit(self)
+        return self.results[-1]
 
     def _relink(self, old: tuple[Any, ...], new: tuple[Any, ...]) -> tuple[Any, ...]:
         for index, target in enumerate(old):
@@ -290,9 +354,10 @@ class Op(Link):
 
     def drop_references(self) -> None:
         """Stop using all operands and successors, so that ops which refer to each other can be erased."""
-        self.operands = self._relink(self.operands, ())
+        self.set_operands(())
         if self.successors:
             self.successors = self._relink(self.successors, ())
+            record_deep_edit(self.parent_op)
 
     def detach(self) -> Self:
         """Take the op out of its block. It keeps its operands and its users."""
@@ -312,21 +377,31 @@ class Op(Link):
     def move_after(self, other: Op) -> None:
         self.move_to(other.block, other.next)
 
-    def erase(self) -> None:
-        """Delete the op and all within it. Its results must be unused; any later use of it raises."""
+    def erase(self, replacement: Op | None = None) -> None:
+        """Delete the op and all within it. Its results must be unused; any later use of it raises.
+
+        `ir.follow` leads from the erased op to `replacement`.
+        """
         for result in self.results:
             for user, _ in result._uses:
                 if not self.contains(user):
                     raise MisuseError(f"cannot erase '{self.name}': '{user.name}' uses its result", self.location)
         self.detach()
-        doomed = list(self.walk()) if self.regions else [self]
+        doomed: list[Op] = []
+        self._collect(doomed, post_order=False)
         for op in doomed:
-            op.drop_references()
+            for index, operand in enumerate(op.operands):
+                del operand._uses[op, index]
+            if op.successors:
+                op._relink(op.successors, ())
         for op in doomed:
             for result in op.results:
                 result._uses = _NO_MORE_USES
-            op.parent = None
+            op.operands = op.successors = ()
+            op.parent = op._replacement = None
+            op._revision += 1
             op.__class__ = _erased_class(op.name)
+        self._replacement = replacement
 
     def replace_with(self, values: Iterable[Value]) -> None:
         """Send the users of each result to the matching value, and erase the op."""
@@ -336,11 +411,17 @@ class Op(Link):
         for result, value in zip(self.results, values, strict=True):
             value.name = value.name or result.name
             result.replace_uses(value)
-        self.erase()
+        self.erase(defining_op(values))
 
     def clone(self, mapping: dict[Any, Any] | None = None) -> Self:
         """A detached deep copy. `mapping` takes values and blocks to their stand-ins, and gains the new ones."""
         return resolve("pyopt.ir.cloning:clone_op")(self, {} if mapping is None else mapping)  # type: ignore[no-any-return]
+
+
+def defining_op(values: Sequence[Value]) -> Op | None:
+    """The op whose results are just these values, if there is one."""
+    op = values[0].op if values else None
+    return op if op is not None and op.results == tuple(values) else None
 
 
 class Unregistered(Op):
@@ -360,7 +441,7 @@ class _Erased(Op):
     def __getattr__(self, attribute: str = "") -> NoReturn:
         raise MisuseError(f"'{self.name}' was used after it was erased", self.location)
 
-    operands = results = regions = successors = properties = attributes = _order = property(__getattr__)
+    operands = results = regions = successors = _inherent = _discardable = _order = property(__getattr__)
 
 
 @cache

@@ -48,7 +48,10 @@ def _parts(node: Node) -> Sequence[Node]:
 
 def _fields(node: Node) -> dict[str, Any]:
     in_dictionary, in_slots = node.__getstate__()  # type: ignore[misc]
-    return {**(in_dictionary or {}), **in_slots}  # type: ignore[has-type]
+    fields: dict[str, Any] = {**(in_dictionary or {}), **in_slots}  # type: ignore[has-type]
+    if isinstance(node, Op):  # their setters tie the dictionaries to the new op
+        fields |= {"properties": fields.pop("_inherent"), "attributes": fields.pop("_discardable")}
+    return fields
 
 
 def _blank(node: Node) -> tuple[Any, tuple[Any, ...]]:

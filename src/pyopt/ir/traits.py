@@ -12,8 +12,8 @@ if TYPE_CHECKING:
 
 __all__ = [
     "AffineScope", "AllocationScope", "Commutative", "ConstantLike", "Elementwise", "ExclusiveRegions", "GraphRegions",
-    "ImpliedRegions", "Isolated", "Loop", "NoEffects", "NoTerminator", "ParallelLoop", "Pure", "RecursiveEffects",
-    "ReturnLike", "StackAllocation", "SymbolScope", "Terminator", "Trait", "has_parent",
+    "ImpliedRegions", "Isolated", "Loop", "NoEffects", "NoTerminator", "NonLocalVerifier", "ParallelLoop", "Pure",
+    "RecursiveEffects", "ReturnLike", "StackAllocation", "SymbolScope", "Terminator", "Trait", "has_parent",
 ]  # fmt: skip
 
 
@@ -76,6 +76,7 @@ SymbolScope = Trait("holds symbols with distinct names")
 AllocationScope = Trait("frees the stack buffers made within it when it ends")
 StackAllocation = Trait("takes stack space that lasts until the nearest `AllocationScope` ends")
 AffineScope = Trait("makes the values at its top level valid affine symbols")
+NonLocalVerifier = Trait("is valid or not by how its operands are computed, so any edit may break it")
 Loop = Trait("may run its regions more than once")
 ParallelLoop = Trait("may run the iterations of its first region at the same time")
 ExclusiveRegions = Trait("runs at most one of its regions, once")

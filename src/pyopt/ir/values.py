@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable, KeysView
-from typing import TYPE_CHECKING, Generic, TypeAlias
+from typing import TYPE_CHECKING, Any, Generic, TypeAlias
 
 from pyopt.ir.attribute import T_co
+from pyopt.ir.edits import record_deep_edit
 from pyopt.ir.locations import UNKNOWN, Location
 from pyopt.ir.node import Node
 
@@ -20,17 +21,29 @@ Use: TypeAlias = "tuple[Op, int]"
 class Value(Node, Generic[T_co]):
     """An op's result or a block's argument. `name` is what the source text called it; the printer ignores it."""
 
-    __slots__ = ("_uses", "index", "name", "op", "type")
+    __slots__ = ("_type", "_uses", "index", "name", "op")
 
     op: Op | None
     """The op that defines this value; None for a block argument."""
 
     def __init__(self, type: T_co, op: Op | None, index: int) -> None:
-        self.type = type
+        self._type = type
         self.op = op
         self.index = index
         self.name: str | None = None
         self._uses: dict[Use, None] = {}
+
+    @property
+    def type(self) -> T_co:
+        return self._type
+
+    @type.setter
+    def type(self, type: Any) -> None:
+        if type is not self._type:
+            self._type = type
+            record_deep_edit(self.op or (self.block.parent_op if isinstance(self, BlockArgument) else None))
+            for user, _ in self._uses:
+                record_deep_edit(user)
 
     @property
     def uses(self) -> KeysView[Use]:

@@ -1,4 +1,10 @@
-"""Checks that IR is valid: each op by itself, then its regions and symbols, then dominance."""
+"""Checks that IR is valid: each op by itself, then its regions and symbols, then dominance.
+
+`verify_changes` passes over an op whose revision is the one at which it was last found valid. That is sound if the op's
+checks read only the op, what it holds, and the ops around it: an edit of the first two raises its revision, and one of
+the last is deep (see `edits`). Three kinds of op read more, and are checked every time: those that refer to symbols,
+those with the trait `NonLocalVerifier`, and those of plugins, which may read anything.
+"""
 
 from __future__ import annotations
 
@@ -7,28 +13,33 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
 
-from pyopt.ir.blocks import Block, Region
+from pyopt.ir.blocks import Block
 from pyopt.ir.diagnostics import Error, counted, listed
-from pyopt.ir.dominance import DominatorTree
+from pyopt.ir.edits import NEVER
 from pyopt.ir.field_checks import check_fields, check_region_shapes
 from pyopt.ir.interfaces import Branch, DestinationStyle, RegionBranch, Symbol
+from pyopt.ir.late import is_built_in
 from pyopt.ir.limits import reserve_stack
 from pyopt.ir.operation import Op, Unregistered
 from pyopt.ir.registry import ATTRIBUTE_CHECKS, check_attributes, per_class
 from pyopt.ir.symbols import SymbolTables
-from pyopt.ir.traits import GraphRegions, Isolated, NoTerminator, SymbolScope, Terminator
+from pyopt.ir.traits import NonLocalVerifier, NoTerminator, SymbolScope, Terminator
 from pyopt.ir.types import TENSOR_TYPES
 from pyopt.ir.values import Value
+from pyopt.ir.visibility import check_visibility
 
+_CHECK_AGAIN = 0  # no revision, since they start at 1
 _memo: ContextVar[dict[Any, Any]] = ContextVar("verifier_memo")
 
 
 def verify(op: Op, symbols: SymbolTables | None = None) -> None:
     """Raise an `Error` at the first fault in `op` or within it. Calls on sibling ops may share `symbols`."""
-    reserve_stack()
-    with sharing_memo():
-        _Verifier(symbols or SymbolTables()).verify(op)
-    _Visibility(op).check_regions(op)
+    _Verifier(symbols or SymbolTables()).verify(op, afresh=True)
+
+
+def verify_changes(op: Op, symbols: SymbolTables | None = None) -> None:
+    """As `verify`, but look only at what has been edited since it was last verified."""
+    _Verifier(symbols or SymbolTables()).verify(op, afresh=False)
 
 
 @contextmanager
@@ -50,45 +61,57 @@ class _Verifier:
     def __init__(self, symbols: SymbolTables) -> None:
         self._symbols = symbols
         self._symbol_users: list[Op] = []
+        self._visited: dict[Op, bool] = {}
         self._sound_signatures: set[tuple[object, ...]] = set()
 
-    def verify(self, root: Op) -> None:
-        self._visit(root)
-        self._check_symbol_users(0)
+    def verify(self, root: Op, afresh: bool) -> None:
+        reserve_stack()
+        with sharing_memo():
+            self._visit(root, afresh or any(op._verified == NEVER for op in root.ancestors()))
+            self._check_symbol_users(0)
+        if check_visibility(root, self._visited):
+            for op, is_local in self._visited.items():
+                op._verified = op._revision if is_local else _CHECK_AGAIN
 
-    def _visit(self, op: Op) -> None:
+    def _visit(self, op: Op, afresh: bool) -> bool:
+        """Returns whether `op` stays valid for as long as it is not edited."""
+        checks, is_local = _own_checks(type(op))
         try:
             if op.regions:
                 _check_entry_blocks(op)
             if not isinstance(op, Unregistered):
                 self._check_fields(op)
-                for check in _own_checks(type(op)):
+                for check in checks:
                     check(op)
-            if op.attributes:
-                check_attributes(op, op.attributes, ATTRIBUTE_CHECKS)
+            if op._discardable:
+                check_attributes(op, op._discardable, ATTRIBUTE_CHECKS)
             if type(op).verify_symbols is not Op.verify_symbols:
                 self._symbol_users.append(op)
             if op.regions:
-                self._visit_regions(op)
+                is_local &= self._visit_regions(op, afresh or op._verified == NEVER)
         except Error as error:
             raise error.locate(op.location) from None
+        self._visited[op] = is_local
+        return is_local
 
     def _check_fields(self, op: Op) -> None:
         """Most ops repeat the types and properties of an earlier one, and need no second look."""
-        types = [value.type for value in op.operands + op.results]
-        key = (type(op), len(op.results), len(op.regions), len(op.successors), *types, *op.properties.items())
+        types = [value._type for value in op.operands + op.results]
+        key = (type(op), len(op.results), len(op.regions), len(op.successors), *types, *op._inherent.items())
         if key not in self._sound_signatures:
             check_fields(op)
             if isinstance(op, DestinationStyle):
                 _check_destinations(op)
             self._sound_signatures.add(key)
 
-    def _visit_regions(self, op: Op) -> None:
-        users_before = len(self._symbol_users)
+    def _visit_regions(self, op: Op, afresh: bool) -> bool:
+        users_before, is_local = len(self._symbol_users), True
         for region in op.regions:
             for block in region:
                 for nested in block:
-                    self._visit(nested)
+                    # An op may have been put after a terminator, which is no edit of the terminator.
+                    if afresh or nested._verified != nested._revision or Terminator in nested.traits:
+                        is_local &= self._visit(nested, afresh)
                 _check_block_end(op, block)
         if isinstance(op, RegionBranch):
             for edge in op.edges():
@@ -98,6 +121,7 @@ class _Verifier:
         if SymbolScope in op.traits:
             self._symbols.nearest(op)  # building the table finds duplicates
             self._check_symbol_users(users_before)
+        return is_local
 
     def _check_symbol_users(self, start: int) -> None:
         for user in self._symbol_users[start:]:
@@ -106,12 +130,17 @@ class _Verifier:
 
 
 @per_class
-def _own_checks(op_class: type[Op]) -> list[Callable[..., None]]:
+def _own_checks(op_class: type[Op]) -> tuple[list[Callable[..., None]], bool]:
+    """The checks for an op of a class, and whether all of them are local."""
     checks: list[Callable[..., None]] = [trait.verify for trait in op_class.traits if trait.verify]
-    checks += [check_region_shapes] * bool(op_class.schema.regions)
-    checks += [_check_branch] * issubclass(op_class, Branch)
-    checks += [_check_symbol] * issubclass(op_class, Symbol)
-    return checks + [op_class.verify] * (op_class.verify is not Op.verify)
+    others: list[tuple[Callable[..., None], object]] = [
+        (check_region_shapes, op_class.schema.regions),
+        (_check_branch, issubclass(op_class, Branch)),
+        (_check_symbol, issubclass(op_class, Symbol)),
+        (op_class.verify, op_class.verify is not Op.verify),
+    ]
+    reads_more = NonLocalVerifier in op_class.traits or op_class.verify_symbols is not Op.verify_symbols
+    return checks + [check for check, applies in others if applies], is_built_in(op_class) and not reads_more
 
 
 def _check_entry_blocks(op: Op) -> None:
@@ -160,74 +189,3 @@ def _check_symbol(op: Symbol) -> None:
     parent = op.parent_op
     if op.symbol is not None and parent and SymbolScope not in parent.traits and not isinstance(parent, Unregistered):
         raise op.error(f"defines a symbol, which '{parent.name}' cannot hold")
-
-
-class _Visibility:
-    """Walks in order of dominance, keeping the set of values that may be used."""
-
-    def __init__(self, root: Op) -> None:
-        self._root = root
-        self._visible: set[Value] = set()
-
-    def check_regions(self, op: Op) -> None:
-        outer = self._visible
-        if Isolated in op.traits:
-            self._visible = set()
-        for region in op.regions:
-            if region.first is not region.last:
-                self._check_graph_of_blocks(region)
-            elif region.first is not None:
-                unordered = GraphRegions in op.traits or isinstance(op, Unregistered)
-                self._visible.difference_update(self._check_block(region.first, unordered))
-        self._visible = outer
-
-    def _check_graph_of_blocks(self, region: Region) -> None:
-        tree = DominatorTree(region)
-        pending: list[Block | list[Value]] = [region.entry]
-        while pending:
-            item = pending.pop()
-            if isinstance(item, Block):
-                pending += self._check_block(item), *reversed(tree.children[item])
-            else:
-                self._visible.difference_update(item)
-        if unreachable := [block for block in region if not tree.is_reachable(block)]:
-            everything = [value for block in region for value in _defined_in(block)]  # all dominate dead code
-            self._visible.update(everything)
-            for block in unreachable:
-                self._check_block(block)
-            self._visible.difference_update(everything)
-
-    def _check_block(self, block: Block, unordered: bool = False) -> list[Value]:
-        """Returns the values that the block made visible."""
-        visible = self._visible
-        defined: list[Value] = _defined_in(block) if unordered else [*block.arguments]
-        visible.update(defined)
-        for op in block:
-            if not visible.issuperset(op.operands):
-                self._explain(op)
-            if op.regions:
-                self.check_regions(op)
-            if op.successors and op.next is not None:
-                raise op.error("branches, so it must be the last op of its block")
-            visible.update(op.results)
-            defined += op.results
-        return defined
-
-    def _explain(self, op: Op) -> None:
-        for index, value in enumerate(op.operands):
-            if value in self._visible:
-                continue
-            what = value.name or f"operand {index}"
-            home = None if value.op is not None and value.op.parent is None else value.block.parent_op
-            if home is None:
-                raise op.error(f"uses {what}, whose definition is not in the IR")
-            for owner in op.ancestors():
-                if owner is not home and Isolated in owner.traits and home.contains(owner):
-                    problem = f"from outside '{owner.name}', which is isolated"
-                    raise op.error(f"uses {what} {problem}").note("defined here", value.location)
-            if self._root.contains(home):
-                raise op.error(f"uses {what} where it is not always defined").note("defined here", value.location)
-
-
-def _defined_in(block: Block) -> list[Value]:
-    return [*block.arguments, *(result for op in block for result in op.results)]

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 from threading import RLock
 from typing import TypeAlias
 
-from pyopt.ir import Error, MisuseError, Op, SymbolTables, verify
+from pyopt.ir import Error, MisuseError, Op, SymbolTables, verify_changes
+from pyopt.ir.analyses import caching_analyses
+from pyopt.ir.edits import recording_assignments
 from pyopt.ir.late import is_built_in
 from pyopt.ir.limits import reserve_stack
 from pyopt.ir.registry import repair
@@ -54,7 +56,8 @@ class PassManager:
         if self.on not in (ANY, op.name):
             raise op.error(f"cannot be given to a pipeline for '{self.on}'")
         reserve_stack()
-        self._run(self.passes, op, None)
+        with caching_analyses():
+            self._run(self.passes, op, None)
 
     def _run(self, steps: Iterable[_Step], op: Op, outer: SymbolTables | None) -> None:
         """`outer` has the symbols around `op`, which a pass on `op` leaves alone."""
@@ -74,7 +77,8 @@ class PassManager:
             for instrument in self.instrumentation:
                 watchers.enter_context(instrument.around(step, op))
             try:
-                _run_guarding_imports(step, op)
+                with nullcontext() if is_built_in(type(step)) else recording_assignments(op):
+                    _run_guarding_imports(step, op)
             except Exception as failure:
                 if isinstance(failure, MisuseError) or not isinstance(failure, Error):
                     failure.add_note(f"in the pass '{step.name}'")
@@ -82,7 +86,7 @@ class PassManager:
             repair(op)
             if self.verify_each:
                 try:
-                    verify(op, outer)
+                    verify_changes(op, outer)
                 except Error as fault:
                     error = InvalidOutputError(
                         f"the pass '{step.name}' made invalid IR: {fault.message}", fault.location

@@ -29,7 +29,7 @@ class ConversionRewriter(Rewriter):
         self.types = types
         self._replacements: dict[Value, Value] = {}
         self._bridges: dict[tuple[Value, Type], Value] = {}
-        self._retired: list[Op] = []
+        self._retired: dict[Op, Op | None] = {}
         self._tentative: dict[Op, None] = {}
 
     def converted(self, value: Value) -> Value:
@@ -40,7 +40,7 @@ class ConversionRewriter(Rewriter):
         """A read-only view of `op` whose operand fields give the converted values."""
         view = object.__new__(type(op))
         view.operands = tuple([self.converted(operand) for operand in op.operands])
-        view.properties, view.attributes, view.location = op.properties, op.attributes, op.location
+        view._inherent, view._discardable, view.location = op._inherent, op._discardable, op.location
         view.results, view.regions, view.successors, view.parent = op.results, op.regions, op.successors, op.parent
         return view
 
@@ -76,10 +76,10 @@ class ConversionRewriter(Rewriter):
         if (replacement := self._latest(replacement)) is not value:
             self._replacements[value] = replacement
 
-    def erase(self, op: Op) -> Literal[True]:
+    def erase(self, op: Op, replacement: Op | None = None) -> Literal[True]:
         self.listener.erasing(op)
         self._step_past(op)
-        self._retired.append(op.detach())
+        self._retired[op.detach()] = replacement
         return True
 
     def finish(self) -> None:
@@ -93,8 +93,8 @@ class ConversionRewriter(Rewriter):
         for old in self._replacements:
             if old.uses:
                 old.replace_uses(self._as_type(old, old.type))
-        for op in self._retired:
-            op.erase()
+        for op, replacement in self._retired.items():
+            op.erase(replacement)
         self._sweep()
 
     def _sweep(self) -> None:

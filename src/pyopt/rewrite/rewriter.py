@@ -8,6 +8,8 @@ from copy import copy
 from typing import Literal, Self, TypeVar
 
 from pyopt.ir import UNKNOWN, Block, Builder, Location, MisuseError, Op, Value
+from pyopt.ir.edits import record_deep_edit
+from pyopt.ir.operation import defining_op
 
 _O = TypeVar("_O", bound=Op)
 
@@ -55,16 +57,20 @@ class Rewriter(Builder):
 
     def replace(self, op: Op, replacement: Op | Value | Sequence[Value]) -> Literal[True]:
         """Replace the results of `op` and erase it. A detached op as the replacement is inserted first."""
+        successor: Op | None
         if isinstance(replacement, Op):
-            replacement = (self.insert(replacement) if replacement.parent is None else replacement).results
-        values = [replacement] if isinstance(replacement, Value) else replacement
+            successor = self.insert(replacement) if replacement.parent is None else replacement
+            values: Sequence[Value] = replacement.results
+        else:
+            values = [replacement] if isinstance(replacement, Value) else replacement
+            successor = defining_op(values)
         if len(values) != len(op.results):
             raise MisuseError(f"'{op.name}' has {len(op.results)} results, not {len(values)}", op.location)
         self.listener.replacing(op, values)
         for result, value in zip(op.results, values, strict=True):
             value.name = value.name or result.name
             self.replace_uses(result, value)
-        return self.erase(op)
+        return self.erase(op, successor)
 
     def replace_uses(self, value: Value, replacement: Value) -> None:
         for user, index in list(value.uses):
@@ -83,14 +89,15 @@ class Rewriter(Builder):
         """Wrap any other edit of an op in place: `with rewriter.modifying(op): op.predicate = "ne"`."""
         operands = op.operands
         yield
+        record_deep_edit(op)
         for operand in operands:
             self.listener.released(operand)
         self.listener.modified(op)
 
-    def erase(self, op: Op) -> Literal[True]:
+    def erase(self, op: Op, replacement: Op | None = None) -> Literal[True]:
         self.listener.erasing(op)
         self._step_past(op)
-        op.erase()
+        op.erase(replacement)
         return True
 
     def move(self, op: Op) -> None:

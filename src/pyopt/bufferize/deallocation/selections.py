@@ -10,7 +10,6 @@ from collections.abc import Collection
 from typing import TypeAlias
 
 from pyopt.bufferize.placement.aliases import Aliases
-from pyopt.bufferize.placement.editing import append_result
 from pyopt.bufferize.placement.flow import memrefs
 from pyopt.bufferize.placement.liveness import Liveness
 from pyopt.dialects import arith, scf
@@ -51,7 +50,7 @@ def _gather(group: Collection[_Choice]) -> None:
             hosts.append(host := _new_conditional(op))
         for region, value in zip(host.regions, (op.true_value, op.false_value), strict=True):
             region.entry.terminator.set_operands([*region.entry.terminator.operands, value])
-        op.replace_with([append_result(host, op.result.type)])
+        op.replace_with([host.add_result(op.result.type)])
 
 
 def _new_conditional(op: arith.Select) -> scf.If:

@@ -12,14 +12,9 @@ from pyopt.ir import Attribute, Block, Branch, Builder, CallLike, FunctionLike, 
 _T = TypeVar("_T")
 
 
-def append_result(op: Op, type: Type) -> Value:
-    op.results += (Value(type, op, len(op.results)),)
-    return op.results[-1]
-
-
 def append_target(sibling: Value, type: Type) -> Value:
     """A new result of the op, or argument of the block, that defines `sibling`."""
-    return append_result(sibling.op, type) if sibling.op else sibling.block.add_argument(type, sibling.location)
+    return sibling.op.add_result(type) if sibling.op else sibling.block.add_argument(type, sibling.location)
 
 
 def entry_of(branch: Region) -> Block:

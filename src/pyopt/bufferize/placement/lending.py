@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from pyopt.bufferize.placement.calls import Calls
 from pyopt.bufferize.placement.editing import (
     append_arguments,
-    append_result,
     append_result_types,
     drop_results,
     replace_call,
@@ -73,7 +72,7 @@ class Lending:
         builder = Builder.before(call)
         buffers = [cast(builder, kind.at(call).allocate(builder), kind.type) for kind in taken]
         for kind in left:
-            result = append_result(call, kind.type)
+            result = call.add_result(kind.type)
             Builder.after(call).insert(memref.Dealloc(result))
             self.returned[result] = kind
         kept = [self.returned.get(result) for result in call.results if result.index not in known]

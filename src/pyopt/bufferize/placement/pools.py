@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from functools import reduce
 from typing import NamedTuple
 
-from pyopt.bufferize.placement.editing import append_result, entry_of
+from pyopt.bufferize.placement.editing import entry_of
 from pyopt.bufferize.placement.flow import branches
 from pyopt.bufferize.placement.kinds import Kind, Kinds, cast
 from pyopt.dialects import memref
@@ -90,7 +90,7 @@ class Pools:
         if len(common) < len(ends[0]):
             for region, end in zip(choice.regions, ends, strict=True):
                 hand_on(entry_of(region), kind, [buffer for buffer in end if buffer not in common])
-        return [buffer if buffer in common else append_result(choice, kind.type) for buffer in ends[0]]
+        return [buffer if buffer in common else choice.add_result(kind.type) for buffer in ends[0]]
 
     def _record(self, op: Op, kind: Kind) -> None:
         self._balances[op] = {kind: Balance(1, -1) if isinstance(op, memref.Alloc) else Balance(0, 1)}

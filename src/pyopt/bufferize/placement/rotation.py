@@ -18,7 +18,6 @@ from typing import NamedTuple, TypeAlias
 
 from pyopt.bufferize.placement.aliases import Aliases
 from pyopt.bufferize.placement.calls import Calls
-from pyopt.bufferize.placement.editing import append_result
 from pyopt.bufferize.placement.flags import make_frees_certain
 from pyopt.bufferize.placement.forwarding import forward_copies
 from pyopt.bufferize.placement.kinds import Kind, Kinds, uncast
@@ -116,4 +115,4 @@ def _carry(loop: _Loop, kind: Kind, need: int, pools: Pools) -> None:
             argument.replace_uses(fixed[argument])
             block.erase_argument(argument.index)
     for buffer in stages[0].pool:  # control leaves from the first block
-        pools.free(Builder.after(loop), kind, fixed.get(buffer) or append_result(loop, kind.type))
+        pools.free(Builder.after(loop), kind, fixed.get(buffer) or loop.add_result(kind.type))

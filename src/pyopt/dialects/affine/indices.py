@@ -17,11 +17,11 @@ from pyopt.dialects.affine.validity import follows_loop
 from pyopt.ir import INDEX, MixedIndices, Op, Operand, Operands, Property, Result, Results, kinds
 from pyopt.ir.constraints import Index
 from pyopt.ir.diagnostics import counted
-from pyopt.ir.traits import Pure
+from pyopt.ir.traits import NonLocalVerifier, Pure
 from pyopt.syntax import Directive, Draft, Printer
 
 
-class MapOp(Op):
+class MapOp(Op, traits=[NonLocalVerifier]):
     """An op that applies one affine map to some of its operands."""
 
     map = Property(kinds.AFFINE_MAP)

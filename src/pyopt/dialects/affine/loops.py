@@ -29,7 +29,7 @@ from pyopt.dialects.affine.validity import verify_inputs
 from pyopt.dialects.memref import ATOMIC_KIND
 from pyopt.ir import INDEX, AffineMap, Block, Body, Op, Operands, Property, Results, Type, Value, kinds
 from pyopt.ir.diagnostics import counted, listed
-from pyopt.ir.traits import has_parent
+from pyopt.ir.traits import NonLocalVerifier, has_parent
 from pyopt.syntax import Argument, Directive, Draft, Name, Printer
 
 _IN_AFFINE_OP = has_parent("affine.for", "affine.if", "affine.parallel")
@@ -89,7 +89,7 @@ class _ForHeader(Directive):
         return f"{keyword} " * (len(bound.map.results) > 1) + print_application(printer, *bound)
 
 
-class For(CountedLoop, name="affine.for"):
+class For(CountedLoop, name="affine.for", traits=[NonLocalVerifier]):
     """Counts from the greatest result of `lower` while below the least result of `upper`."""
 
     lower_map = Property(kinds.AFFINE_MAP, key="lowerBoundMap")
@@ -142,7 +142,7 @@ class _Condition(Directive):
         return print_application(printer, op.condition, op.inputs)
 
 
-class If(IfElse, name="affine.if"):
+class If(IfElse, name="affine.if", traits=[NonLocalVerifier]):
     """Runs its first region if the point `inputs` lies in the set `condition`."""
 
     condition = Property(kinds.Attr("an affine set", ir.AffineSet))
@@ -260,7 +260,7 @@ def _reduces(kind: str, type: Type) -> bool:
     return kind == "assign" or (kind[-1] == "f" and isinstance(type, ir.FloatType))
 
 
-class Parallel(ParallelNest, name="affine.parallel"):
+class Parallel(ParallelNest, name="affine.parallel", traits=[NonLocalVerifier]):
     """Each result is what the iterations yield, combined as its entry in `reductions` says.
 
     The bounds of all loops are the results of two maps; `lower` and `upper` give them loop by loop.

@@ -12,6 +12,7 @@ from pyopt.dialects.affine.validity import verify_inputs
 from pyopt.ir import Effect, Op, Operand, Operands, Property, Result, Value, kinds
 from pyopt.ir.constraints import AnyVector, RankedMemRef
 from pyopt.ir.diagnostics import counted
+from pyopt.ir.traits import NonLocalVerifier
 from pyopt.syntax import Directive, Draft, Printer
 
 _Vector = AnyVector.where("of rank 1 or more", lambda type: type.rank)
@@ -147,7 +148,7 @@ class _DmaOperands(Directive):
         return f"{', '.join(places)}, {printer.values(op.counts)} : {types}"
 
 
-class _Dma(Op):
+class _Dma(Op, traits=[NonLocalVerifier]):
     """`inputs` are each memref followed by the operands of its map, and then `counts`.
 
     The maps are among the op's attributes, not its properties, since that is where MLIR keeps them.

@@ -10,13 +10,13 @@ from pyopt.ir import MixedIndices, Operand, OptionalOperand, Property, Result, k
 from pyopt.ir.constraints import RankedTensor
 from pyopt.ir.diagnostics import counted
 from pyopt.ir.fields import static_part
-from pyopt.ir.traits import NoEffects
+from pyopt.ir.traits import NoEffects, NonLocalVerifier
 
 _TILING = """(`outer_dims_perm` `=` $outer_dims_perm^)? `inner_dims_pos` `=` $inner_dims_pos
     `inner_tiles` `=` $inner_tiles `into` $dest attr-dict `:` type($source) `->` type($dest)"""
 
 
-class Relayout(ir.DestinationStyle, traits=[NoEffects]):
+class Relayout(ir.DestinationStyle, traits=[NoEffects, NonLocalVerifier]):
     """Dimension `inner_dims_pos[i]` of the plain tensor is cut into tiles of size `inner_tiles[i]`.
 
     The packed tensor has the tile counts first, permuted by `outer_dims_perm` if that is not empty, then the tiles.

@@ -19,7 +19,7 @@ from pyopt.dialects.arith import constant_integer
 from pyopt.ir import Block, Bodies, Body, MixedIndex, MixedIndices, Op, Operand, Operands, Results, Value, kinds
 from pyopt.ir.constraints import RankedTensor
 from pyopt.ir.diagnostics import counted, listed
-from pyopt.ir.traits import GraphRegions, NoTerminator, Pure, RecursiveEffects, Terminator, has_parent
+from pyopt.ir.traits import GraphRegions, NonLocalVerifier, NoTerminator, Pure, RecursiveEffects, Terminator, has_parent
 from pyopt.syntax import Argument, Directive, Draft, Printer
 
 _DEVICE_MAPPING = kinds.Attr("a device mapping", ir.EnumAttr, ir.DialectAttribute, ir.OpaqueAttr)
@@ -95,7 +95,7 @@ class _Region(Directive):
         return printer.region(op.regions[0], entry_arguments=False, terminator=self._shows_terminator(op))
 
 
-class Parallel(ParallelNest, name="scf.parallel"):
+class Parallel(ParallelNest, name="scf.parallel", traits=[NonLocalVerifier]):
     """Each result is its init combined, in any order, with what every iteration gives to `scf.reduce`."""
 
     lower = Operands(ir.INDEX)

@@ -128,7 +128,7 @@ def _if_on_not(op: scf.If, rewriter: Rewriter) -> bool:
         return rewriter.fail("its condition is not a negation, or it has no 'else'")
     with rewriter.modifying(op):
         op.condition = negation.lhs
-        op.regions = op.regions[::-1]
+        op.set_regions(op.regions[::-1])
     return True
 
 
