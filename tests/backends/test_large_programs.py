@@ -86,3 +86,29 @@ def test_a_large_struct_keeps_its_arguments_by_value_and_its_alignment(packing):
 @pytest.mark.parametrize(("trips", "sign"), [(0, 1), (1, -1), (2, 1)])
 def test_a_deep_nest_of_loops_runs_each_trip(trips, sign):
     np.testing.assert_array_equal(pyopt.compile(pyopt.parse(nest(13)))(X, trips), sign * X)
+
+
+@pytest.mark.parametrize("again", ["", "scf.if %p { func.call @main(ARGUMENTS) : (TYPES) -> () }"])
+def test_among_many_arguments_a_written_one_is_still_protected(again):
+    tensor, memref = "tensor<?xf32>", "memref<16xf32>"
+    types = {**{f"%x{k}": tensor for k in range(40)}, "%out": memref, "%i": "index", "%p": "i1"}
+    steps = "\n".join(
+        f"%e{k} = tensor.extract %x{k}[%i] : {tensor}\n%s{k + 1} = arith.addf %s{k}, %e{k} : f32" for k in range(40)
+    )
+    again = again.replace("ARGUMENTS", ", ".join(types).replace("%p", "%no")).replace(
+        "TYPES", ", ".join(types.values())
+    )
+    module = pyopt.parse(f"""
+    func.func @main({", ".join(f"{name}: {type}" for name, type in types.items())}) {{
+      %no = arith.constant false
+      {again}
+      %s0 = memref.load %out[%i] : {memref}
+      {steps}
+      memref.store %s40, %out[%i] : {memref}
+      return
+    }}""")
+    function, tensors, out = pyopt.compile(module), [X[: 4 + k] * k for k in range(40)], np.zeros(16, np.float32)
+    function(*tensors, out, 3, True)
+    assert not out.any()
+    function(*tensors, out, 3, True, mutate=True)
+    assert out[3] == out.sum() == 3 * sum(range(40)) * (2 if again else 1)

@@ -1,7 +1,7 @@
-"""Returns large structs through memory, one member at a time.
+"""Passes long lists of arguments and results through memory, one member at a time.
 
-LLVM's time for each `insertvalue`, `extractvalue` and return grows with the size of the struct, so a function with
-many results takes it quadratic time.
+LLVM takes quadratic time to allocate and schedule values that are all live at once, as arguments are on entry. Its time
+for each `insertvalue`, `extractvalue` and return also grows with the size of the struct.
 
     llvm.func @f() -> struct<(A, B)>            llvm.func @f(%out: ptr)
       %0 = insertvalue %a, poison[0]              store %a, %out
@@ -11,13 +11,14 @@ many results takes it quadratic time.
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import cache, partial
 
 from pyopt import ir
 from pyopt.dialects import llvm
 
 _MOST_MEMBERS = 32
+_MOST_PARAMETERS = 160
 
 
 def member_address(builder: ir.Builder, pointer: ir.Value, type: llvm.StructType, index: int) -> ir.Value:
@@ -30,6 +31,24 @@ def stack_slot(user: ir.Op, type: ir.Type) -> ir.Value:
     entry = user.block.region.entry
     builder = ir.Builder(entry, entry.first, user.location)
     return builder.emit(llvm.Alloca(builder.emit(llvm.Constant.of(1)), type))
+
+
+def read_from_frame(function: llvm.Func, frame: llvm.StructType, positions: Iterable[int]) -> None:
+    """If the function has many parameters, loads these where they are used, through a new one that points to a `frame`.
+
+    No op of the module may refer to the function.
+    """
+    entry, attributes = function.body.entry, function.argument_attributes()
+    if len(attributes) <= _MOST_PARAMETERS or function.function_type.variadic:
+        return
+    pointer = _add_pointer(function, function.function_type.result)
+    for position in positions:
+        parameter = entry.arguments[position]
+        for user in [] if attributes[position] else parameter.users:
+            builder = ir.Builder.before(user)
+            address = member_address(builder, pointer, frame, position)
+            value = builder.emit(llvm.Load(address, parameter.type, invariant=True))
+            user.set_operands([value if operand is parameter else operand for operand in user.operands])
 
 
 def return_through_memory(module: ir.Op) -> None:
@@ -49,6 +68,16 @@ def return_through_memory(module: ir.Op) -> None:
             _load_results(call, changed[call.callee])
 
 
+def _add_pointer(function: llvm.Func, result: ir.Type) -> ir.Value:
+    """Gives the function a last parameter, through which it may read and write, and a new result type."""
+    attributes = function.argument_attributes()
+    pointer = function.body.entry.add_argument(llvm.PTR, function.location)
+    function.function_type = llvm.FunctionType(result, function.body.entry.argument_types)
+    function.memory_effects = None
+    function.set_argument_attributes([*attributes, {}])
+    return pointer
+
+
 def _define_store(symbols: ir.SymbolTable, type: ir.Type) -> str:
     """A function that stores its second argument. Merging and scheduling a long run of stores is quadratic too."""
     block = ir.Block([llvm.PTR, type])
@@ -60,11 +89,7 @@ def _define_store(symbols: ir.SymbolTable, type: ir.Type) -> str:
 
 
 def _store_results(function: llvm.Func, type: llvm.StructType, storing: Callable[[ir.Type], str]) -> None:
-    attributes = function.argument_attributes()
-    out = function.body.entry.add_argument(llvm.PTR, function.location)
-    function.function_type = llvm.FunctionType(llvm.VOID, function.body.entry.argument_types)
-    function.res_attrs = function.memory_effects = None
-    function.set_argument_attributes([*attributes, {}])
+    out, function.res_attrs = _add_pointer(function, llvm.VOID), None
     for exit in function.walk(llvm.Return):
         builder, rest = ir.Builder.before(exit), exit.operands[0]
         exit.set_operands([])

@@ -6,7 +6,7 @@ import ctypes
 import threading
 import weakref
 from contextlib import AbstractContextManager, nullcontext
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from typing import Any
 
 from pyopt import ir
@@ -73,7 +73,11 @@ class NativeFunction:
         faults = insert_checks(copy) if checked else []
         function = _lowered(copy, source.sym_name, pipeline)
         self._check_convention(function)
-        self._load(Program(function, threads, faults))
+        firsts = list(accumulate((passing.parameters for passing in self._inputs), initial=0))
+        self._parameters = [range(*ends) for ends in pairwise(firsts)]
+        """The parameters that each argument is lowered to."""
+        unwritten = [position for at in self._unwritten for position in self._parameters[at]]
+        self._load(Program(function, threads, faults, unwritten))
 
     def __repr__(self) -> str:
         return f"<native @{self._function.sym_name}: {self.signature}>"
@@ -105,18 +109,17 @@ class NativeFunction:
 
     def _lay_out(self, frame: llvm.StructType, read_only: list[bool]) -> None:
         offsets = llvm.member_offsets(frame)
-        firsts = list(accumulate((passing.parameters for passing in self._inputs), initial=0))
-        self._input_offsets = [offsets[first] for first in firsts[:-1]]
+        self._input_offsets = [offsets[span.start] for span in self._parameters]
         within = llvm.member_offsets(llvm.StructType(tuple(TYPES(passing.type) for passing in self._results)))
         self._result_offsets = [offsets[-1] + offset for offset in within]
         self._frame = llvm.size_of(frame), max(llvm.alignment_of(frame), CACHE_LINE)
 
         self._written = {
             position
-            for position, (passing, first) in enumerate(zip(self._inputs, firsts, strict=False))
+            for position, (passing, span) in enumerate(zip(self._inputs, self._parameters, strict=True))
             if isinstance(passing, ByDescriptor)
             and position not in self._unwritten
-            and not passing.is_read_only(read_only[first : first + passing.parameters])
+            and not passing.is_read_only(read_only[span.start : span.stop])
         }
 
     def __call__(self, *arguments: Any, mutate: bool = False) -> Any:

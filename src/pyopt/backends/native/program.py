@@ -9,7 +9,7 @@ import numpy as np
 
 from pyopt import ir
 from pyopt.backends.llvm_ir.constants import memory_image
-from pyopt.backends.native.aggregates import member_address, return_through_memory, stack_slot
+from pyopt.backends.native.aggregates import member_address, read_from_frame, return_through_memory, stack_slot
 from pyopt.backends.native.calls import limit_inlining
 from pyopt.backends.native.helpers import WRITE_FORMATTED
 from pyopt.backends.native.loader import FAIL, FORMAT, is_engine_symbol, loader
@@ -32,7 +32,8 @@ class Program:
     That leaves no question of how C would pass a struct.
     """
 
-    def __init__(self, function: llvm.Func, threads: int, faults: Sequence[Fault]) -> None:
+    def __init__(self, function: llvm.Func, threads: int, faults: Sequence[Fault], unwritten: Sequence[int]) -> None:
+        """`unwritten` has the parameters of which LLVM need not find out whether anything is stored through them."""
         module = function.parent_op
         assert module is not None
         self.module, self.function = module, function
@@ -64,6 +65,8 @@ class Program:
         if self._symbols.get(FAIL) is None:
             self._symbols.insert(llvm.Func(FAIL, llvm.FunctionType(llvm.VOID, (ir.I64, llvm.PTR))))
         cast(llvm.Func, self._symbols.get(FAIL)).passthrough = _FATAL
+        if not any(function.sym_name == _referent(op) for op in module.walk()):
+            read_from_frame(function, self.frame, unwritten)
         self.entry = self._symbols.insert(self._make_entry())
         return_through_memory(module)
 
@@ -89,10 +92,8 @@ class Program:
             self._redirect_printf(op)
         elif isinstance(op, llvm.Global):
             self._place(op)
-        elif isinstance(op, llvm.Call) and op.callee is not None:
-            self._require(op, op.callee)
-        elif isinstance(op, llvm.AddressOf):
-            self._require(op, op.global_name)
+        elif (name := _referent(op)) is not None:
+            self._require(op, name)
 
     def _require(self, user: ir.Op, name: str) -> None:
         target = self._symbols.get(name)
@@ -143,9 +144,21 @@ class Program:
     def _make_entry(self) -> llvm.Func:
         function, block = self.function, ir.Block([llvm.PTR])
         builder = ir.Builder(block, location=function.location)
-        slots = [member_address(builder, block.arguments[0], self.frame, at) for at in range(len(self.frame.members))]
-        inputs, results = function.signature.inputs, function.signature.results
-        arguments = [builder.emit(llvm.Load(slot, type)) for slot, type in zip(slots, inputs, strict=False)]
+        frame, results = block.arguments[0], function.signature.results
+        count = len(self.frame.members) - len(results)
+        arguments: list[ir.Value] = []
+        for at, (parameter, stated) in enumerate(
+            zip(function.body.entry.arguments, function.argument_attributes(), strict=True)
+        ):
+            if at == count:  # added by `read_from_frame`
+                arguments.append(frame)
+            elif parameter.uses or stated:
+                arguments.append(
+                    builder.emit(llvm.Load(member_address(builder, frame, self.frame, at), parameter.type))
+                )
+            else:  # LLVM is quadratic in the values that a call passes
+                arguments.append(builder.emit(llvm.Poison(parameter.type)))
+        out = member_address(builder, frame, self.frame, count) if results else frame
         call = llvm.Call(
             function.sym_name,
             arguments,
@@ -155,7 +168,7 @@ class Program:
             variadic_type=function.function_type if function.function_type.variadic else None,
         )
         for result in builder.insert(call).results:
-            builder.insert(llvm.Store(result, slots[-1]))
+            builder.insert(llvm.Store(result, out))
         builder.insert(llvm.Return())
         # Optimizing a call with thousands of arguments would take LLVM longer than all the rest.
         type = llvm.FunctionType(llvm.VOID, (llvm.PTR,))
@@ -168,6 +181,12 @@ _FATAL = ir.ArrayAttr((ir.StringAttr("noreturn"), ir.StringAttr("cold"), ir.Stri
 
 def _calls(op: ir.Op | None, *names: str) -> TypeGuard[llvm.Call]:
     return isinstance(op, llvm.Call) and op.callee in names
+
+
+def _referent(op: ir.Op) -> str | None:
+    if isinstance(op, llvm.AddressOf):
+        return op.global_name
+    return op.callee if isinstance(op, llvm.Call) else None
 
 
 def _holds_pointers(type: ir.Type) -> bool:
