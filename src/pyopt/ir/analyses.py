@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import Any, TypeVar
+from typing import TypeVar, cast
 
 from pyopt.ir.edits import revision
 from pyopt.ir.operation import Op
 
 _A = TypeVar("_A")
 
-_cache: ContextVar[dict[tuple[object, Op], tuple[int, Any]]] = ContextVar("analyses")
+_cache: ContextVar[dict[tuple[object, Op], tuple[int, object]]] = ContextVar("analyses")
 
 
 @contextmanager
@@ -31,11 +31,9 @@ def get_analysis(kind: Callable[[Op], _A], op: Op) -> _A:
     An analysis may thus depend only on `op` and what it holds.
     """
     cache = _cache.get({})
-    computed_at, analysis = cache.get((kind, op), (None, None))
-    if computed_at != revision(op):
-        analysis = kind(op)
-        cache[kind, op] = revision(op), analysis
-    return analysis  # type: ignore[no-any-return]
+    if (kind, op) not in cache or cache[kind, op][0] != revision(op):
+        cache[kind, op] = revision(op), kind(op)
+    return cast(_A, cache[kind, op][1])
 
 
 def preserve_analysis(analysis: object, op: Op) -> None:
