@@ -43,7 +43,7 @@ def test_shared_outputs_become_carried_values():
 
 
 def test_shared_outputs_cannot_go_to_a_parallel_loop():
-    with pytest.raises(pyopt.Error, match="bufferize it first"):
+    with pytest.raises(pyopt.Error, match="run --one-shot-bufferize first"):
         transformed(ON_TENSORS, "scf-forall-to-parallel")
 
 

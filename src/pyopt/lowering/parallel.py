@@ -52,7 +52,7 @@ def _bad_step(op: scf.Forall, emitter: Emitter) -> bool:
 @_FORALL_TO_PARALLEL.on(scf.Forall)
 def _forall_to_parallel(op: scf.Forall, emitter: Emitter) -> bool:
     if op.inits:
-        raise op.error("has shared_outs, which 'scf.parallel' cannot have; bufferize it first")
+        raise op.error("has shared_outs, which 'scf.parallel' cannot have; run --one-shot-bufferize first")
     loop = parallel_loop(emitter, _ranges(op) or [Range(0, 1)])
     if op.mapping:
         loop.attributes["mapping"] = op.properties["mapping"]

@@ -134,7 +134,7 @@ class _Placement:
             for call in (op for op in self._function.walk() if isinstance(op, func.Call | func.CallIndirect)):
                 callee = call.target and self._symbols.lookup(call, call.target)
                 if not (isinstance(callee, func.Func) and callee.is_external):
-                    raise call.error(f"may use @{host.op.global_name} while it is on the device; inline the call")
+                    raise call.error(f"may use @{host.op.global_name} while it is on the device; run --inline first")
 
     def _require_fixed_layouts(self) -> None:
         for op in self._function.walk(memref.ReinterpretCast):
@@ -256,7 +256,7 @@ class _Placement:
     def _call(self, op: Op, emitter: Emitter) -> None:
         """The callee gets copies, which it may change."""
         if any(isinstance(type, ir.MEMREF_TYPES) for type in op.result_types):
-            raise op.error("takes a buffer that kernels use and may return it; inline the call")
+            raise op.error("takes a buffer that kernels use and may return it; run --inline first")
         buffers = {
             at: transfers.ranked(emitter, value)
             for at, value in enumerate(op.operands)

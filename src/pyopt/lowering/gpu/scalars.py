@@ -33,11 +33,16 @@ def _runs_to_move(function: Op) -> Iterator[list[Op]]:
         for movable, group in groupby(ops, key=_can_move):
             run = list(group)
             if not movable:
-                holders = (op for op in run if not isinstance(op, gpu.Launch))
+                holders = filter(_is_host_control_flow, run)
                 pending += (block for op in holders for region in op.regions for block in region)
             elif wanted := [index for index, op in enumerate(run) if _should_move(op, flows)]:
                 wanted += (index for index, op in enumerate(run) if isinstance(op, memref.Load | memref.Store))
                 yield run[min(wanted) : max(wanted) + 1]
+
+
+def _is_host_control_flow(op: Op) -> bool:
+    """Any other region, such as the payload of a linalg op, cannot hold a launch."""
+    return isinstance(op, ir.RegionBranch | ir.LoopLike) and not isinstance(op, gpu.Launch)
 
 
 def _can_move(op: Op) -> bool:
