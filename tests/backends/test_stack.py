@@ -99,3 +99,12 @@ def test_the_size_of_the_callers_stack_does_not_matter():
             assert list(pool.map(function, [9, 1_000_000])) == [9, 1_000_000]
     finally:
         threading.stack_size(before)
+
+
+def test_an_argument_by_value_that_does_not_fit_is_refused():
+    module = pyopt.parse("""
+    llvm.func @first(%p: !llvm.ptr {llvm.byval = !llvm.array<300000000 x i8>}) { llvm.return }
+    llvm.func @main() { llvm.return }""")
+    with pytest.raises(pyopt.Error, match="takes too much by value") as caught:
+        pyopt.compile(module)
+    assert caught.value.location.line == 2

@@ -19,6 +19,7 @@ from pyopt.ir.graphs import depth_first
 from pyopt.lowering.llvm.stack import fixed_size, release_stack_in_loops
 
 _LARGEST_ALIGNMENT = 1 << 20
+_MOST_COPIED = STACK_RESERVE // 4
 _ROOM = f"the {(STACK_SIZE - STACK_RESERVE) >> 20} MiB of stack that native code has"
 _NO_UNWIND = ir.ArrayAttr((ir.StringAttr("nounwind"),))
 _NO_TAIL_CALLS = ir.ArrayAttr((ir.StringAttr("disable-tail-calls"), ir.StringAttr("true")))
@@ -26,6 +27,7 @@ _NO_TAIL_CALLS = ir.ArrayAttr((ir.StringAttr("disable-tail-calls"), ir.StringAtt
 
 def guard_stack(module: ir.Op, symbols: ir.SymbolTable, failure: Callable[[str, ir.Op], int]) -> None:
     """`failure` numbers a message at an op."""
+    _check_copies(module)
     release_stack_in_loops(module)
     symbols.insert(llvm.Func(CLAIM_STACK, llvm.FunctionType(ir.I64, (ir.I64,) * 3), passthrough=_NO_UNWIND))
     graph = call_graph(module)
@@ -41,11 +43,23 @@ def guard_stack(module: ir.Op, symbols: ir.SymbolTable, failure: Callable[[str, 
     for alloca in _unbounded_allocas(list(graph)):
         if (alloca.alignment or 0) > _LARGEST_ALIGNMENT:
             raise alloca.error(f"cannot be aligned to more than {_LARGEST_ALIGNMENT} bytes on the stack")
-        builder, count = ir.Builder.before(alloca), alloca.count
+        builder = ir.Builder.before(alloca)
+        count: ir.Value = alloca.count
         if (width := llvm.bit_width(count.type)) != 64:
             count = builder.emit((llvm.ZExt if width < 64 else llvm.Trunc)(count, ir.I64))
         reason = failure(f"stack overflow: this allocation does not fit in what is left of {_ROOM}", alloca)
         alloca.set_operand(0, _claim(builder, count, llvm.size_of(alloca.element_type), reason))
+
+
+def _check_copies(module: ir.Op) -> None:
+    """LLVM itself copies a `byval` argument to the stack, where no claim can precede it."""
+    total = 0
+    for function in module.walk(llvm.Func):
+        for attributes in function.argument_attributes():
+            if isinstance(copied := attributes.get("llvm.byval"), ir.Type):
+                total += llvm.size_of(copied)
+        if total > _MOST_COPIED:
+            raise function.error(f"takes too much by value: the native engine copies at most {_MOST_COPIED >> 20} MiB")
 
 
 def _claim(builder: ir.Builder, count: ir.Value, each: int, reason: int) -> ir.Value:
