@@ -70,6 +70,7 @@ def optimized(module: ir.Op) -> Any:
     tuning = binding().create_pipeline_tuning_options(speed_level=3)
     tuning.slp_vectorization = True
     tuning.loop_unrolling = False  # on nests of short loops it is most of the compile time, and gains little
+    # llvmlite keeps 1.5 KB of each builder for good.
     passes = binding().create_pass_builder(machine(), tuning)
     manager = passes.getModulePassManager()
     manager.run(code, passes)
