@@ -63,6 +63,13 @@ def test_a_payload_on_tensors_gets_no_kernel():
     assert str(transformed(text, "gpu-place-buffers")) == str(parse(text))
 
 
+def test_a_buffer_that_lowered_code_returns_is_not_freed():
+    text = (EXAMPLES / "insert_conflict.mlir").read_text()
+    lowering = "one-shot-bufferize{bufferize-function-boundaries},convert-func-to-llvm"
+    with pytest.raises(pyopt.Error, match=r"'llvm\.return' .* run --buffer-deallocation-pipeline before"):
+        transformed(text, f"{lowering},buffer-deallocation-pipeline")
+
+
 def test_a_nested_pass_may_declare_what_it_calls():
     text = """func.func @f(%c: i1) {
       cf.assert %c, "first"

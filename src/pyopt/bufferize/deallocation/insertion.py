@@ -6,6 +6,7 @@ from collections.abc import Collection
 
 from pyopt.bufferize.deallocation.conditions import Condition, Conditions
 from pyopt.bufferize.deallocation.exits import Exit
+from pyopt.bufferize.deallocation.lowered import refuse_lowered_exits
 from pyopt.bufferize.deallocation.marks import unmark_results
 from pyopt.bufferize.deallocation.origins import Origins
 from pyopt.bufferize.deallocation.ownership import Ownership, Owns
@@ -78,6 +79,7 @@ class _Inserter:
 
     def run(self) -> None:
         ownership = self._ownership
+        refuse_lowered_exits(self._origins.managed)
         for value in ownership.aliases.inputs:
             if ownership.owns.get(value) is Owns.MAYBE:
                 self._flags[value] = append_target(value, I1)
