@@ -15,9 +15,9 @@ from pyopt.backends import cuda
 from pyopt.backends.cuda.driver import Driver
 from pyopt.checking.comparison import differences
 from pyopt.interpreter import execute
-from pyopt.interpreter.calling import entry_function, random_arguments
 from pyopt.lowering.gpu.devices import newest_nvidia_chip
 from pyopt.manager import PassManager
+from pyopt.runtime.calling import entry_function, random_arguments
 
 HAZARDS = sorted(Path(__file__).with_name("hazards").glob("*.mlir"))
 ROUNDS = 10

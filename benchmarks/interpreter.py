@@ -11,7 +11,7 @@ import pyopt
 from benchmarks.measuring import figure, least_seconds, times
 from benchmarks.programs import read_model
 from pyopt.interpreter import run
-from pyopt.interpreter.calling import entry_function, random_arguments
+from pyopt.runtime.calling import entry_function, random_arguments
 
 LOOPS = """
 func.func @main() -> f32 {

@@ -13,7 +13,7 @@ import pyopt
 from benchmarks import peers
 from benchmarks.measuring import figure, timed, times
 from benchmarks.programs import LAYERS, read_model
-from pyopt.interpreter.calling import entry_function
+from pyopt.runtime.calling import entry_function
 
 PRODUCTS = ("1024x1024x1024", "1000x777x333")
 ROUNDS, SLOW_SECONDS = 20, 0.5

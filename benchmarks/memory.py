@@ -9,9 +9,9 @@ from benchmarks.programs import NETWORKS, read_model
 from pyopt import ir
 from pyopt.dialects import linalg, memref
 from pyopt.interpreter import execute
-from pyopt.interpreter.calling import entry_function, random_arguments
 from pyopt.passes import BufferizePipeline, PlanMemory, memory
-from pyopt.report.memory import profile
+from pyopt.report.profile import profile
+from pyopt.runtime.calling import entry_function, random_arguments
 
 SAVING = [getattr(memory, name) for name in memory.__all__]
 

@@ -7,7 +7,7 @@ import numpy as np
 import pyopt
 from benchmarks.kernels import PRODUCTS, ROUNDS, random_arguments, source
 from benchmarks.measuring import figure, timed
-from pyopt.interpreter.calling import entry_function
+from pyopt.runtime.calling import entry_function
 
 
 def by_hand(edges):

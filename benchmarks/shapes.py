@@ -8,7 +8,7 @@ import pyopt
 from benchmarks import peers
 from benchmarks.kernels import ROUNDS, one_op, with_iree
 from benchmarks.measuring import figure, timed, times
-from pyopt.interpreter.calling import entry_function
+from pyopt.runtime.calling import entry_function
 
 OPS = [
     ("matmul", "32x2048xf32", "2048x2048xf32", "32x2048xf32"),

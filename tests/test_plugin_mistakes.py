@@ -9,13 +9,13 @@ import pyopt
 from pyopt import ir, plugins
 from pyopt.bufferize import MODELS
 from pyopt.interpreter import EVALUATORS
-from pyopt.ir.definitions import check_op_class
-from pyopt.ir.dialect_attributes import ATTRIBUTE_SYNTAX
+from pyopt.ir.builtin.dialect_attributes import ATTRIBUTE_SYNTAX
 from pyopt.ir.late import is_built_in
 from pyopt.ir.registry import OP_CLASSES
+from pyopt.ir.schema.plugin_checks import check_op_class
 from pyopt.lowering import EXPANSIONS
 from pyopt.manager.base import all_passes, check_pass
-from pyopt.syntax.format_checks import check_attribute_class, check_format
+from pyopt.syntax.formats.plugin_checks import check_attribute_class, check_format
 from tests.support import EXAMPLES
 
 PLUGIN = (
@@ -180,5 +180,5 @@ import pkgutil, sys, pyopt
 for module in pkgutil.walk_packages(pyopt.__path__, "pyopt."):
     if module.name.split(".")[1] in ("dialects", "passes", "transforms", "bufferize", "lowering", "interpreter"):
         __import__(module.name)
-sys.exit("pyopt.ir.definitions" in sys.modules)"""
+sys.exit("pyopt.ir.schema.plugin_checks" in sys.modules)"""
     assert subprocess.run([sys.executable, "-c", program]).returncode == 0

@@ -6,7 +6,7 @@ import numpy as np
 
 import pyopt
 from pyopt.interpreter import execute
-from pyopt.interpreter.calling import entry_function, random_arguments, signature_of
+from pyopt.runtime.calling import entry_function, random_arguments, signature_of
 from tests.support import parse, transformed
 
 WHOLE_MODULE = "bufferize-function-boundaries allow-return-allocs-from-loops"

@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 
 from pyopt.cli.command import invoke
-from pyopt.interpreter.numbers import dtype_of
+from pyopt.runtime.numbers import dtype_of
 from pyopt.syntax import parse_type
 
 PROGRAM = 'func.func @main(%x: i32) -> i32 {\n  vector.print str "π → 漢\\n"\n  return %x : i32\n}\n'

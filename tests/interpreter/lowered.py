@@ -1,7 +1,7 @@
 """Running what upstream makes of a program."""
 
 from pyopt.interpreter import execute
-from pyopt.interpreter.calling import entry_function
+from pyopt.runtime.calling import entry_function
 from tests.support import mlir_opt, parse
 
 LOWERING = [

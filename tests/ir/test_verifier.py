@@ -4,7 +4,7 @@ import pytest
 
 import pyopt
 from pyopt import ir
-from pyopt.ir.dominance import DominatorTree
+from pyopt.ir.graph.dominance import DominatorTree
 from tests.support import assert_rejected, parse
 
 

@@ -8,7 +8,7 @@ import pytest
 import pyopt
 from pyopt.cli import opt
 from pyopt.cli.command import invoke
-from pyopt.report.memory import profile
+from pyopt.report.profile import profile
 from tests.support import EXAMPLES
 
 MARKUP = "</script><img src=x onerror=document.title='broken'>"

@@ -1,6 +1,6 @@
 """Facts about IR that passes share. An analysis edits nothing."""
 
 from pyopt.analysis.bounds import ValueBounds
-from pyopt.ir.analyses import get_analysis, preserve_analysis
+from pyopt.ir.graph.analysis_cache import get_analysis, preserve_analysis
 
 __all__ = ["ValueBounds", "get_analysis", "preserve_analysis"]

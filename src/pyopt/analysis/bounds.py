@@ -20,7 +20,7 @@ from collections.abc import Iterator
 from typing import NamedTuple, TypeAlias
 
 from pyopt import ir
-from pyopt.analysis.definitions import Range, define
+from pyopt.analysis.definitions import Extremes, define
 from pyopt.analysis.intervals import SIZES, Interval
 from pyopt.ir import DimSize, LinearForm, Value
 from pyopt.ir.linear import Atom, Nonlinear
@@ -37,7 +37,7 @@ class _Facts(NamedTuple):
     order: int
     """Larger than that of every atom in its bounds."""
     interval: Interval
-    range: Range
+    range: Extremes
 
 
 class _UntracedError(Exception):
@@ -83,7 +83,7 @@ class ValueBounds:
                 self._pending.popitem()
             except _UntracedError as untraced:
                 if untraced.leaf in self._pending:  # code that cannot be reached may use its own results
-                    self._forms[untraced.leaf] = self._new_atom(untraced.leaf, Range())
+                    self._forms[untraced.leaf] = self._new_atom(untraced.leaf, Extremes())
                 self._pending[untraced.leaf] = None
         return self._forms[leaf]
 
@@ -91,23 +91,23 @@ class ValueBounds:
         if isinstance(leaf, DimSize):
             op = leaf.shaped.op
             stated = op.size_of_result(*leaf) if op and isinstance(leaf.shaped.type, ir.ShapedType) else None
-            definition = Range() if stated is None else self.form(stated)
+            definition = Extremes() if stated is None else self.form(stated)
         else:
             definition = define(leaf, self)
-        if isinstance(definition, Range):
+        if isinstance(definition, Extremes):
             return self._new_atom(leaf, definition)
         interval = self._interval(definition)
         if isinstance(leaf, Value) and not interval.is_within(Interval.of_type(leaf.type)):
-            return self._new_atom(leaf, Range())
+            return self._new_atom(leaf, Extremes())
         if len(definition.leaves()) > _MOST_LEAVES:
-            return self._new_atom(leaf, Range([LinearForm(interval.low)], [LinearForm(interval.high)]))
+            return self._new_atom(leaf, Extremes([LinearForm(interval.low)], [LinearForm(interval.high)]))
         return definition
 
-    def _new_atom(self, leaf: _Leaf, range: Range) -> LinearForm:
+    def _new_atom(self, leaf: _Leaf, range: Extremes) -> LinearForm:
         self._record(leaf, SIZES if isinstance(leaf, DimSize) else Interval.of_type(leaf.type), range)
         return LinearForm.of(leaf)
 
-    def _record(self, atom: Atom, limits: Interval, range: Range) -> None:
+    def _record(self, atom: Atom, limits: Interval, range: Extremes) -> None:
         lows = [limits.low, *(self._interval(bound).low for bound in range.lower)]
         highs = [limits.high, *(self._interval(bound).high for bound in range.upper)]
         if choices := list(map(self._interval, range.choices)):
@@ -124,9 +124,9 @@ class ValueBounds:
             lhs, rhs = self._interval(atom.lhs), self._interval(atom.rhs)
             if atom.operator == "mod":
                 upper = [atom.rhs - 1, atom.lhs] if lhs.low >= 0 else [atom.rhs - 1]
-                self._record(atom, Interval(0, rhs.high), Range(upper=upper))
+                self._record(atom, Interval(0, rhs.high), Extremes(upper=upper))
             else:
-                self._record(atom, lhs.times(rhs) if atom.operator == "*" else lhs.floordiv(rhs), Range())
+                self._record(atom, lhs.times(rhs) if atom.operator == "*" else lhs.floordiv(rhs), Extremes())
         return self._facts[atom]
 
     def _interval(self, form: LinearForm) -> Interval:

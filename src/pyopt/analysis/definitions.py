@@ -16,7 +16,7 @@ _LARGEST_READ_CONSTANT = 1 << 16
 """In bytes. A larger one holds weights, not indices."""
 
 
-class Range(NamedTuple):
+class Extremes(NamedTuple):
     """Bounds on a number that has no linear form. Both sides are inclusive."""
 
     lower: Sequence[LinearForm] = ()
@@ -25,11 +25,11 @@ class Range(NamedTuple):
     """If there are any, the number is one of them."""
 
 
-Definition: TypeAlias = LinearForm | Range
+Definition: TypeAlias = LinearForm | Extremes
 """A form gives the number before it wraps. For a container, a range bounds all its elements."""
 
 
-class Operands(Protocol):
+class OperandForms(Protocol):
     """What a rule may ask of the values that its op takes."""
 
     def form(self, term: LinearForm | Value | int) -> LinearForm: ...
@@ -37,22 +37,22 @@ class Operands(Protocol):
     def interval(self, term: LinearForm | Value | int) -> Interval: ...
 
 
-def define(value: Value, known: Operands) -> Definition:
+def define(value: Value, known: OperandForms) -> Definition:
     """The definition of an integer, or of a tensor or vector of integers."""
     if (constant := constant_value(value)) is not None:
         return _constant(constant, value.type)
     owner = value.op or value.block.parent_op
     if owner is None:
-        return Range()
+        return Extremes()
     if value.op is None and isinstance(owner, ir.LoopLike):
-        return next((_induction(each, known) for each in owner.inductions() if each.variable is value), Range())
+        return next((_induction(each, known) for each in owner.inductions() if each.variable is value), Extremes())
     rules = _CONTAINER_RULES if isinstance(value.type, ir.ContainerType) else _RULES if value.op else _ARGUMENT_RULES
     rule = rules.get(owner.name)
-    return rule(owner, value, known) if rule else Range()
+    return rule(owner, value, known) if rule else Extremes()
 
 
-def _between(interval: Interval) -> Range:
-    return Range([LinearForm(interval.low)], [LinearForm(interval.high)])
+def _between(interval: Interval) -> Extremes:
+    return Extremes([LinearForm(interval.low)], [LinearForm(interval.high)])
 
 
 def _constant(attribute: ir.Attribute, type: ir.Type) -> Definition:
@@ -62,68 +62,72 @@ def _constant(attribute: ir.Attribute, type: ir.Type) -> Definition:
         signed = Interval.of_type(type)
         numbers = (word if word <= signed.high else word + 2 * signed.low for word in attribute.words())
         return _between(Interval.around(numbers))
-    return Range()
+    return Extremes()
 
 
-def _induction(induction: ir.Induction, known: Operands) -> Range:
+def _induction(induction: ir.Induction, known: OperandForms) -> Extremes:
     lower, upper = ([known.form(bound) for bound in side] for side in (induction.lower, induction.upper))
     if induction.unsigned and any(known.interval(bound).low < 0 for bound in lower + upper):
-        return Range()
+        return Extremes()
     if not all(known.interval(bound).is_within(Interval.of_type(induction.variable.type)) for bound in lower + upper):
-        return Range()
+        return Extremes()
     step = known.form(induction.step).number
     if step is None or step < 2 or len(lower) > 1:
-        return Range(lower, [bound - 1 for bound in upper])
+        return Extremes(lower, [bound - 1 for bound in upper])
     # The last trip of a tiled loop starts a whole number of steps in.
-    return Range(lower, [lower[0] + (bound - lower[0] - 1) // step * step for bound in upper])
+    return Extremes(lower, [lower[0] + (bound - lower[0] - 1) // step * step for bound in upper])
 
 
-def _arithmetic(combine: Callable[..., LinearForm], op: Op, _: Value, known: Operands) -> Definition:
+def _arithmetic(combine: Callable[..., LinearForm], op: Op, _: Value, known: OperandForms) -> Definition:
     return combine(*map(known.form, op.operands))
 
 
-def _division(combine: Callable[..., LinearForm], op: Op, _: Value, known: Operands) -> Definition:
+def _division(combine: Callable[..., LinearForm], op: Op, _: Value, known: OperandForms) -> Definition:
     """Signed and unsigned division agree with that of a linear form on numbers that are not negative."""
     dividend, divisor = map(known.interval, op.operands)
-    return combine(*map(known.form, op.operands)) if dividend.low >= 0 and divisor.low >= 0 else Range()
+    return combine(*map(known.form, op.operands)) if dividend.low >= 0 and divisor.low >= 0 else Extremes()
 
 
-def _unsigned_remainder(op: Op, result: Value, known: Operands) -> Definition:
+def _unsigned_remainder(op: Op, result: Value, known: OperandForms) -> Definition:
     dividend, divisor = op.operands
     if known.interval(dividend).low < 0 <= known.interval(divisor).low:
-        return Range([LinearForm(0)], [known.form(divisor) - 1])
+        return Extremes([LinearForm(0)], [known.form(divisor) - 1])
     return _division(operator.mod, op, result, known)
 
 
-def _shift(combine: Callable[..., LinearForm], is_signed: bool, op: Op, result: Value, known: Operands) -> Definition:
+def _shift(
+    combine: Callable[..., LinearForm], is_signed: bool, op: Op, result: Value, known: OperandForms
+) -> Definition:
     number, amount = op.operands[0], known.form(op.operands[1]).number
     if amount is None or not 0 <= amount < Interval.of_type(result.type).high.bit_length():
-        return Range()
-    return combine(known.form(number), 1 << amount) if is_signed or known.interval(number).low >= 0 else Range()
+        return Extremes()
+    return combine(known.form(number), 1 << amount) if is_signed or known.interval(number).low >= 0 else Extremes()
 
 
-def _mask(op: Op, _: Value, known: Operands) -> Range:
+def _mask(op: Op, _: Value, known: OperandForms) -> Extremes:
     masks = [known.form(operand) for operand in op.operands if known.interval(operand).low >= 0]
-    return Range([LinearForm(0)], masks) if masks else Range()
+    return Extremes([LinearForm(0)], masks) if masks else Extremes()
 
 
-def _least(forms: Sequence[LinearForm]) -> Range:
-    return Range(upper=forms, choices=forms)
+def _least(forms: Sequence[LinearForm]) -> Extremes:
+    return Extremes(upper=forms, choices=forms)
 
 
-def _greatest(forms: Sequence[LinearForm]) -> Range:
-    return Range(lower=forms, choices=forms)
+def _greatest(forms: Sequence[LinearForm]) -> Extremes:
+    return Extremes(lower=forms, choices=forms)
 
 
-def _extremum(choose: Callable[[Sequence[LinearForm]], Range], op: Op, _: Value, known: Operands) -> Range:
+def _extremum(choose: Callable[[Sequence[LinearForm]], Extremes], op: Op, _: Value, known: OperandForms) -> Extremes:
     return choose([known.form(operand) for operand in op.operands])
 
 
-def _unsigned_minimum(op: Op, result: Value, known: Operands) -> Range:
+def _unsigned_minimum(op: Op, result: Value, known: OperandForms) -> Extremes:
     return _mask(op, result, known)._replace(choices=[known.form(operand) for operand in op.operands])
 
 
-def _affine_extremum(choose: Callable[[Sequence[LinearForm]], Range], op: Any, _: Value, known: Operands) -> Range:
+def _affine_extremum(
+    choose: Callable[[Sequence[LinearForm]], Extremes], op: Any, _: Value, known: OperandForms
+) -> Extremes:
     forms = [known.form(form) for form in op.applied.forms]
     wraps = not all(known.interval(form).is_within(Interval.of_type(ir.INDEX)) for form in forms)
     # A result that may wrap still leaves the others as bounds.
@@ -131,52 +135,52 @@ def _affine_extremum(choose: Callable[[Sequence[LinearForm]], Range], op: Any, _
     return choose(exact)._replace(choices=()) if wraps else choose(forms)
 
 
-def _select(op: Any, _: Value, known: Operands) -> Range:
+def _select(op: Any, _: Value, known: OperandForms) -> Extremes:
     forms, comparison = [known.form(op.true_value), known.form(op.false_value)], op.condition.op
     if comparison is None or comparison.name != "arith.cmpi" or set(comparison.operands) != set(op.operands[1:]):
-        return Range(choices=forms)
+        return Extremes(choices=forms)
     if not comparison.predicate.startswith("s"):
-        return Range(choices=forms)
+        return Extremes(choices=forms)
     takes_less = (comparison.predicate in ("slt", "sle")) == (comparison.lhs is op.true_value)
     return _least(forms) if takes_less else _greatest(forms)
 
 
-def _signed_cast(op: Op, _: Value, known: Operands) -> Definition:
+def _signed_cast(op: Op, _: Value, known: OperandForms) -> Definition:
     return known.form(op.operands[0])
 
 
-def _unsigned_cast(op: Op, _: Value, known: Operands) -> Definition:
+def _unsigned_cast(op: Op, _: Value, known: OperandForms) -> Definition:
     source = op.operands[0]
     if known.interval(source).low >= 0:
         return known.form(source)
     return known.form(source) % (2 * (Interval.of_type(source.type).high + 1))
 
 
-def _dim(op: Any, _: Value, known: Operands) -> Definition:
+def _dim(op: Any, _: Value, known: OperandForms) -> Definition:
     dim, type = constant_integer(op.index), op.source.type
     if isinstance(type, ir.ShapedType) and dim is not None and 0 <= dim < type.rank:
         return known.form(LinearForm.size(op.source, dim))
     return _between(SIZES)
 
 
-def _strided_metadata(op: Any, result: Value, known: Operands) -> Definition:
-    return known.form(LinearForm.size(op.source, op.sizes.index(result))) if result in op.sizes else Range()
+def _strided_metadata(op: Any, result: Value, known: OperandForms) -> Definition:
+    return known.form(LinearForm.size(op.source, op.sizes.index(result))) if result in op.sizes else Extremes()
 
 
-def _position(size: LinearForm, known: Operands) -> Range:
-    return Range([LinearForm(0)], [known.form(size) - 1])
+def _position(size: LinearForm, known: OperandForms) -> Extremes:
+    return Extremes([LinearForm(0)], [known.form(size) - 1])
 
 
-def _loop_position(op: Any, _: Value, known: Operands) -> Range:
+def _loop_position(op: Any, _: Value, known: OperandForms) -> Extremes:
     operand, dim = op.parent_op.loop_sources[op.dim]
     return _position(LinearForm.size(op.parent_op.operands[operand], dim), known)
 
 
-def _element_position(op: Op, argument: Value, known: Operands) -> Range:
+def _element_position(op: Op, argument: Value, known: OperandForms) -> Extremes:
     return _position(LinearForm.size(op.results[0], argument.index), known)
 
 
-def _delinearize(op: Any, result: Value, known: Operands) -> Definition:
+def _delinearize(op: Any, result: Value, known: OperandForms) -> Definition:
     basis = [known.form(size) for size in op.basis[len(op.basis) - len(op.results) + 1 :]]
     number = known.form(op.linear_index)
     for size in reversed(basis[result.index :]):
@@ -184,31 +188,31 @@ def _delinearize(op: Any, result: Value, known: Operands) -> Definition:
     return number % basis[result.index - 1] if result.index else number
 
 
-def _linearize(op: Any, _: Value, known: Operands) -> Definition:
+def _linearize(op: Any, _: Value, known: OperandForms) -> Definition:
     total = known.form(op.indices[0])
     for index, size in zip(op.indices[1:], op.basis[len(op.basis) - len(op.indices) + 1 :], strict=True):
         total = total * known.form(size) + known.form(index)
     return total
 
 
-def _elements_of(source: Value, known: Operands) -> Range:
+def _elements_of(source: Value, known: OperandForms) -> Extremes:
     """The elements of a memref may change, so nothing is known of them."""
-    return Range() if isinstance(source.type, ir.MEMREF_TYPES) else _between(known.interval(source))
+    return Extremes() if isinstance(source.type, ir.MEMREF_TYPES) else _between(known.interval(source))
 
 
-def _first_operand(op: Op, _: Value, known: Operands) -> Range:
+def _first_operand(op: Op, _: Value, known: OperandForms) -> Extremes:
     return _elements_of(op.operands[0], known)
 
 
-def _payload_input(op: Any, argument: Value, known: Operands) -> Range:
-    return _elements_of(op.inputs[argument.index], known) if argument.index < len(op.inputs) else Range()
+def _payload_input(op: Any, argument: Value, known: OperandForms) -> Extremes:
+    return _elements_of(op.inputs[argument.index], known) if argument.index < len(op.inputs) else Extremes()
 
 
-def _fill(op: Any, result: Value, known: Operands) -> Range:
-    return _first_operand(op, result, known) if op.inputs[0].type is ir.element_of(result.type) else Range()
+def _fill(op: Any, result: Value, known: OperandForms) -> Extremes:
+    return _first_operand(op, result, known) if op.inputs[0].type is ir.element_of(result.type) else Extremes()
 
 
-_Rule: TypeAlias = Callable[[Any, Value, Operands], Definition]
+_Rule: TypeAlias = Callable[[Any, Value, OperandForms], Definition]
 
 
 def _table(rules: dict[str, _Rule]) -> dict[str, _Rule]:

@@ -8,7 +8,7 @@ from typing import Any
 from pyopt import ir
 from pyopt.checking.behaviour import Behaviour, Options
 from pyopt.checking.findings import MismatchError, UncheckedError, restated
-from pyopt.interpreter.calling import entry_function, signature_of
+from pyopt.runtime.calling import entry_function, signature_of
 
 _FREES = ("memref.dealloc", "bufferization.dealloc", "bufferization.dealloc_tensor")
 

@@ -14,9 +14,9 @@ from pyopt.checking.findings import MismatchError, Reproducer, UncheckedError, r
 from pyopt.checking.inputs import candidates, has_cases
 from pyopt.dialects.func import SIGNATURE
 from pyopt.interpreter import CannotRunError, Outcome, execute
-from pyopt.interpreter.calling import convert_arguments, entry_function, signature_of
-from pyopt.interpreter.machine import MAX_STEPS
-from pyopt.interpreter.numbers import Array
+from pyopt.interpreter.engine.machine import MAX_STEPS
+from pyopt.runtime.calling import convert_arguments, entry_function, signature_of
+from pyopt.runtime.numbers import Array
 
 _ARGUMENTS_SHOWN = 8
 

@@ -10,7 +10,7 @@ from itertools import zip_longest
 import numpy as np
 
 from pyopt.interpreter import Outcome
-from pyopt.interpreter.numbers import Array
+from pyopt.runtime.numbers import Array
 
 _RTOL_BY_BYTES = {8: 1e-9, 4: 1e-3}
 _NARROW_RTOL = 2e-2

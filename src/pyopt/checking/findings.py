@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import NamedTuple, Self, TypeVar
 
 from pyopt import ir, plugins
-from pyopt.interpreter.archives import write_archive
-from pyopt.interpreter.numbers import Array
+from pyopt.runtime.archives import write_archive
+from pyopt.runtime.numbers import Array
 
 
 class UncheckedError(ir.Error):

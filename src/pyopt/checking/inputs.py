@@ -14,8 +14,8 @@ import numpy as np
 
 from pyopt import ir
 from pyopt.checking.comparison import is_float
-from pyopt.interpreter.calling import random_arguments
-from pyopt.interpreter.numbers import Array, Integer, scalar_of, wrapped
+from pyopt.runtime.calling import random_arguments
+from pyopt.runtime.numbers import Array, Integer, scalar_of, wrapped
 
 _Numbers: TypeAlias = Literal["varied", "indices", "positive", "zero", "sizes"]
 

@@ -12,12 +12,12 @@ import click
 
 from pyopt.cli.failures import UNCHECKED
 from pyopt.cli.feature import Feature
-from pyopt.cli.flags import Flag
+from pyopt.cli.flags import CommandFlag
 from pyopt.ir import Error, Op, emit
 from pyopt.manager import PassManager
 from pyopt.syntax import parse_file
 
-_flag = partial(Flag, section="Checking behaviour")
+_flag = partial(CommandFlag, section="Checking behaviour")
 _SETTINGS = ("entry", "inputs", "seed", "rtol", "max_steps")
 
 
@@ -79,7 +79,7 @@ class Checks(Feature):
     def _read_inputs(self, module: Op, other: Op) -> list[Any] | None:
         from pyopt.checking.against import shared_signature
         from pyopt.cli.arrays import gather_arguments
-        from pyopt.interpreter.calling import entry_function
+        from pyopt.runtime.calling import entry_function
 
         entry, archive = self._given["entry"], self._given["inputs"]
         if archive is None:

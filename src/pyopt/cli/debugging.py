@@ -11,12 +11,12 @@ from typing import Any
 import click
 
 from pyopt.cli.feature import Feature
-from pyopt.cli.flags import WATCHING, Flag
+from pyopt.cli.flags import WATCHING, CommandFlag
 from pyopt.cli.printing import print_options
 from pyopt.ir import Error, Op, Source
 from pyopt.manager import Pass, PassManager, Pipeline, PrintIR, Statistics, Timing, find_pass
 
-_flag = partial(Flag, section=WATCHING)
+_flag = partial(CommandFlag, section=WATCHING)
 _switch = partial(_flag, is_flag=True)
 
 

@@ -7,14 +7,16 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any
 
 from pyopt.cli.feature import Feature
-from pyopt.cli.flags import FILES, WATCHING, Flag
+from pyopt.cli.flags import FILES, WATCHING, CommandFlag
 from pyopt.cli.streams import open_output
 from pyopt.ir import Error, Op, Position, Source, emit
 from pyopt.manager import PassManager
 
 
 class ExplainCopies(Feature):
-    flags = (Flag("--explain-copies", section=WATCHING, is_flag=True, help="Say why each buffer and copy is made."),)
+    flags = (
+        CommandFlag("--explain-copies", section=WATCHING, is_flag=True, help="Say why each buffer and copy is made."),
+    )
 
     def __init__(self, given: Mapping[str, Any], manager: PassManager) -> None:
         self._wanted: bool = given["explain_copies"]
@@ -36,7 +38,7 @@ def _remarking() -> Iterator[None]:
 
 
 class Report(Feature):
-    flags = (Flag("--report", section=FILES, metavar="FILE.html", help="Also write a page on the run."),)
+    flags = (CommandFlag("--report", section=FILES, metavar="FILE.html", help="Also write a page on the run."),)
 
     def __init__(self, given: Mapping[str, Any], manager: PassManager) -> None:
         self._path: str | None = given["report"]

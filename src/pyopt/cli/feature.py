@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any, ClassVar
 
-from pyopt.cli.flags import Flag
+from pyopt.cli.flags import CommandFlag
 from pyopt.ir import Op, Source
 from pyopt.manager import PassManager
 
@@ -17,7 +17,7 @@ class Feature:
     So that start-up stays quick, a feature imports what it needs only when one of its flags is given.
     """
 
-    flags: ClassVar[Sequence[Flag]] = ()
+    flags: ClassVar[Sequence[CommandFlag]] = ()
 
     def __init__(self, given: Mapping[str, Any], manager: PassManager) -> None:
         """`given` has the values of all the command's flags. An `Error` raised here counts as wrong usage."""

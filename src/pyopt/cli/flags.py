@@ -13,7 +13,7 @@ FILES = "Input and output"
 WATCHING = "Watching passes, on standard error"
 
 
-class Flag(click.Option):
+class CommandFlag(click.Option):
     """An option that `--help` lists under the heading `section`."""
 
     def __init__(self, *spellings: str, section: str = "General", **settings: Any) -> None:
@@ -36,12 +36,16 @@ def _show_version(ctx: click.Context, _: click.Parameter, wanted: bool) -> None:
         ctx.exit()
 
 
-OUTPUT_FLAG = Flag("-o", "output_path", section=FILES, default="-", metavar="FILE", help="Write here, only on success.")
+OUTPUT_FLAG = CommandFlag(
+    "-o", "output_path", section=FILES, default="-", metavar="FILE", help="Write here, only on success."
+)
 
 COMMON_PARAMETERS = (
     click.Argument(["input_path"], metavar="[FILE]", default="-"),
-    Flag("--allow-unregistered-dialect", section=FILES, is_flag=True, help="Keep unknown ops, types and attributes."),
-    Flag(
+    CommandFlag(
+        "--allow-unregistered-dialect", section=FILES, is_flag=True, help="Keep unknown ops, types and attributes."
+    ),
+    CommandFlag(
         "--load",
         metavar="FILE.py",
         type=click.Path(exists=True, dir_okay=False),
@@ -50,7 +54,7 @@ COMMON_PARAMETERS = (
         callback=_load_plugins,
         help="Import a plugin first.",
     ),
-    Flag(
+    CommandFlag(
         "--traceback",
         is_flag=True,
         is_eager=True,  # a plugin may fail while the flags are read
@@ -58,7 +62,7 @@ COMMON_PARAMETERS = (
         callback=_keep_traceback,
         help="Show Python's traceback on a failure.",
     ),
-    Flag(
+    CommandFlag(
         "--version", is_flag=True, is_eager=True, expose_value=False, callback=_show_version, help="Show the version."
     ),
 )

@@ -18,7 +18,7 @@ from pyopt.cli.debugging import DebugLog, Dumps, Profile
 from pyopt.cli.explaining import ExplainCopies, Report
 from pyopt.cli.failures import BUG, FAULT, report_failure
 from pyopt.cli.feature import Feature
-from pyopt.cli.flags import COMMON_PARAMETERS, FILES, OUTPUT_FLAG, Flag
+from pyopt.cli.flags import COMMON_PARAMETERS, FILES, OUTPUT_FLAG, CommandFlag
 from pyopt.cli.overwriting import MLIR, File, check_outputs
 from pyopt.cli.printing import PRINT_FLAGS, print_options
 from pyopt.cli.streams import open_output, read_input
@@ -27,16 +27,16 @@ from pyopt.ir.diagnostics import did_you_mean
 from pyopt.manager import PassManager, all_passes, find_pass
 from pyopt.manager.base import is_pass, renaming
 from pyopt.manager.pipeline_text import make_pass
-from pyopt.syntax.files import parse_source
-from pyopt.syntax.printer import generic_if_invalid, print_chunks
+from pyopt.syntax.parsing.files import parse_source
+from pyopt.syntax.printing.printer import generic_if_invalid, print_chunks
 
 _FEATURES: tuple[type[Feature], ...] = (Checks, Dumps, ExplainCopies, Report, Profile, DebugLog)
 
 _SEPARATOR = "// -----"
 _PIPELINE = "pass-pipeline"
 
-_files = partial(Flag, section=FILES)
-_passes = partial(Flag, section="Passes")
+_files = partial(CommandFlag, section=FILES)
+_passes = partial(CommandFlag, section="Passes")
 _PARAMETERS = (
     OUTPUT_FLAG,
     _files("--split-input-file", is_flag=True, help=f"Treat each part between '{_SEPARATOR}' lines as a file."),
@@ -50,7 +50,7 @@ _PARAMETERS = (
     *PRINT_FLAGS,
     *(flag for feature in _FEATURES for flag in feature.flags),
     *COMMON_PARAMETERS,
-    Flag("-h", "--help", is_flag=True, help="Show this, or with a pass, help for that pass."),
+    CommandFlag("-h", "--help", is_flag=True, help="Show this, or with a pass, help for that pass."),
 )
 
 

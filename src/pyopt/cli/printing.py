@@ -8,10 +8,10 @@ from typing import Any
 
 import click
 
-from pyopt.cli.flags import Flag
+from pyopt.cli.flags import CommandFlag
 from pyopt.syntax import PrintOptions
 
-_flag = partial(Flag, section="Printing")
+_flag = partial(CommandFlag, section="Printing")
 
 PRINT_FLAGS = (
     _flag("--mlir-print-op-generic", is_flag=True, help="Print every op in generic form."),

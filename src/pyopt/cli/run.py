@@ -14,12 +14,12 @@ import click
 
 from pyopt import ir
 from pyopt.cli.command import Command, run_as_process
-from pyopt.cli.flags import COMMON_PARAMETERS, Flag
+from pyopt.cli.flags import COMMON_PARAMETERS, CommandFlag
 from pyopt.cli.overwriting import File, check_outputs
 from pyopt.cli.streams import read_input
 from pyopt.ir.diagnostics import counted
 from pyopt.syntax import parse_type
-from pyopt.syntax.files import parse_source
+from pyopt.syntax.parsing.files import parse_source
 
 T = TypeVar("T")
 
@@ -53,9 +53,9 @@ def _read_signature(_: click.Context, __: click.Parameter, text: str | None) -> 
 
 
 _COUNT = click.IntRange(min=1)
-_call = partial(Flag, section="The call")
-_interpreter = partial(Flag, section="The interpreter")
-_engine = partial(Flag, section="Engines")
+_call = partial(CommandFlag, section="The call")
+_interpreter = partial(CommandFlag, section="The interpreter")
+_engine = partial(CommandFlag, section="Engines")
 
 _PARAMETERS = (
     _call("-e", "--entry", metavar="NAME", help="The function to run. By default main, or the only public one."),
@@ -81,7 +81,7 @@ _PARAMETERS = (
 def command(input_path: str, **given: Any) -> None:
     """Run a function of an MLIR program, and print its results."""
     from pyopt.cli.arrays import gather_arguments, print_results, save_results
-    from pyopt.interpreter.calling import entry_function, signature_of
+    from pyopt.runtime.calling import entry_function, signature_of
 
     for name, needed in _NEEDED_ENGINES.items():
         if given["engine"] != needed and given[name] is not None and given[name] is not False:

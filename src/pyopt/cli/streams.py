@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 from typing import BinaryIO, TextIO
 
 from pyopt.ir import Error, Source
-from pyopt.syntax.files import decode, read_file
+from pyopt.syntax.parsing.files import decode, read_file
 
 _STANDARD_STREAMS = {"-": "stdout", "/dev/stdout": "stdout", "/dev/stderr": "stderr"}
 """These may lead to a log that the shell appends to, which must not be replaced."""

@@ -11,10 +11,10 @@ import click
 from pyopt import backends, ir
 from pyopt.backends import device
 from pyopt.cli.command import Command, run_as_process
-from pyopt.cli.flags import COMMON_PARAMETERS, OUTPUT_FLAG, Flag
+from pyopt.cli.flags import COMMON_PARAMETERS, OUTPUT_FLAG, CommandFlag
 from pyopt.cli.overwriting import File, check_outputs
 from pyopt.cli.streams import open_output, read_input
-from pyopt.syntax.files import parse_source
+from pyopt.syntax.parsing.files import parse_source
 
 _Writer = Callable[[ir.Op], str | bytes]
 _WRITERS: dict[str, tuple[_Writer, _Writer]] = {
@@ -25,7 +25,7 @@ _WRITERS: dict[str, tuple[_Writer, _Writer]] = {
 
 """By flag, the writers for the host's code and for kernels."""
 
-_target = partial(Flag, section="What to write", is_flag=True)
+_target = partial(CommandFlag, section="What to write", is_flag=True)
 _PARAMETERS = (
     _target("--mlir-to-llvmir", help="LLVM IR."),
     _target("--mlir-to-asm", help="Optimized assembly for this machine or the GPU."),

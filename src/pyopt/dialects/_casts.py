@@ -6,8 +6,8 @@ from collections.abc import Callable
 from typing import Any, ClassVar
 
 from pyopt.ir import Error, Op, Operand, Result, element_of
+from pyopt.ir.builtin.types import INDEX
 from pyopt.ir.traits import Pure
-from pyopt.ir.types import INDEX
 
 WIDENS = ("widen", lambda a, b: a.width < b.width)
 NARROWS = ("narrow", lambda a, b: a.width > b.width)

@@ -3,7 +3,7 @@
 Traits, type constraints and property kinds have modules of their own: `traits`, `constraints` and `kinds`.
 """
 
-from pyopt.ir.affine import (
+from pyopt.ir.builtin.affine import (
     AffineBinary,
     AffineConstant,
     AffineDim,
@@ -13,8 +13,7 @@ from pyopt.ir.affine import (
     AffineSymbol,
     affine_binary,
 )
-from pyopt.ir.attribute import Attribute, Spell, Type
-from pyopt.ir.attributes import (
+from pyopt.ir.builtin.attributes import (
     FALSE,
     TRUE,
     UNIT,
@@ -30,15 +29,9 @@ from pyopt.ir.attributes import (
     SymbolRefAttr,
     UnitAttr,
 )
-from pyopt.ir.blocks import Block, Region
-from pyopt.ir.builder import Builder
-from pyopt.ir.cloning import clone_region
-from pyopt.ir.diagnostics import Diagnostic, Error, MisuseError, emit, handling_diagnostics
-from pyopt.ir.dialect_attributes import DialectAttribute, DialectType, EnumAttr
-from pyopt.ir.dominance import Dominance, DominatorTree, reverse_post_order
-from pyopt.ir.edits import follow, revision
-from pyopt.ir.effects import Effect, all_effects, has_no_effects, is_dead, is_removable
-from pyopt.ir.elements import (
+from pyopt.ir.builtin.base import Attribute, Spell, Type
+from pyopt.ir.builtin.dialect_attributes import DialectAttribute, DialectType, EnumAttr
+from pyopt.ir.builtin.elements import (
     DenseElementsAttr,
     DenseResourceAttr,
     DenseStringsAttr,
@@ -46,39 +39,7 @@ from pyopt.ir.elements import (
     Resource,
     SparseElementsAttr,
 )
-from pyopt.ir.fields import (
-    Bodies,
-    Body,
-    Flag,
-    MixedIndex,
-    MixedIndices,
-    Operand,
-    OperandGroups,
-    Operands,
-    OptionalOperand,
-    OptionalProperty,
-    OptionalResult,
-    Property,
-    Result,
-    Results,
-    Successor,
-    Successors,
-    static_part,
-)
-from pyopt.ir.interfaces import (
-    Branch,
-    CallLike,
-    DestinationStyle,
-    Edge,
-    FunctionLike,
-    Induction,
-    LoopLike,
-    RegionBranch,
-    Symbol,
-    ViewLike,
-)
-from pyopt.ir.linear import DimSize, LinearForm
-from pyopt.ir.locations import (
+from pyopt.ir.builtin.locations import (
     UNKNOWN,
     CallSiteLoc,
     FileLoc,
@@ -89,10 +50,7 @@ from pyopt.ir.locations import (
     Position,
     Source,
 )
-from pyopt.ir.operation import Op, Unregistered
-from pyopt.ir.registry import Registry, all_op_classes, find_op_class
-from pyopt.ir.symbols import SymbolTable, SymbolTables
-from pyopt.ir.types import (
+from pyopt.ir.builtin.types import (
     BF16,
     F16,
     F32,
@@ -129,7 +87,49 @@ from pyopt.ir.types import (
     static_sum,
     with_element,
 )
-from pyopt.ir.values import BlockArgument, Use, Value
+from pyopt.ir.diagnostics import Diagnostic, Error, MisuseError, emit, handling_diagnostics
+from pyopt.ir.effects import Effect, all_effects, has_no_effects, is_dead, is_removable
+from pyopt.ir.graph.blocks import Block, Region
+from pyopt.ir.graph.builder import Builder
+from pyopt.ir.graph.cloning import clone_region
+from pyopt.ir.graph.dominance import Dominance, DominatorTree, reverse_post_order
+from pyopt.ir.graph.edits import follow, revision
+from pyopt.ir.graph.operation import Op, Unregistered
+from pyopt.ir.graph.symbols import SymbolTable, SymbolTables
+from pyopt.ir.graph.values import BlockArgument, Use, Value
+from pyopt.ir.interfaces import (
+    Branch,
+    CallLike,
+    DestinationStyle,
+    Edge,
+    FunctionLike,
+    Induction,
+    LoopLike,
+    RegionBranch,
+    Symbol,
+    ViewLike,
+)
+from pyopt.ir.linear import DimSize, LinearForm
+from pyopt.ir.registry import Registry, all_op_classes, find_op_class
+from pyopt.ir.schema.fields import (
+    Bodies,
+    Body,
+    Flag,
+    MixedIndex,
+    MixedIndices,
+    Operand,
+    OperandGroups,
+    Operands,
+    OptionalOperand,
+    OptionalProperty,
+    OptionalResult,
+    Property,
+    Result,
+    Results,
+    Successor,
+    Successors,
+    static_part,
+)
 from pyopt.ir.verifier import verify, verify_changes
 
 __all__ = [

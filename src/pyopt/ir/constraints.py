@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Generic, TypeVar
 
-from pyopt.ir import types
-from pyopt.ir.attribute import T_co, Type
+from pyopt.ir.builtin import types
+from pyopt.ir.builtin.base import T_co, Type
 
 __all__ = [
     "AnyFloat", "AnyFunction", "AnyInteger", "AnyMemRef", "AnyTensor", "AnyVector", "Bool", "BoolLike", "Constraint",

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Literal, NamedTuple, Self, TypeAlias
 
-from pyopt.ir.locations import UNKNOWN, FileLoc, Location, Position
+from pyopt.ir.builtin.locations import UNKNOWN, FileLoc, Location, Position
 
 Severity: TypeAlias = Literal["error", "warning", "remark", "note"]
 

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 from pyopt.ir.traits import Pure, RecursiveEffects, Terminator
 
 if TYPE_CHECKING:
-    from pyopt.ir.operation import Op
-    from pyopt.ir.values import Value
+    from pyopt.ir.graph.operation import Op
+    from pyopt.ir.graph.values import Value
 
 
 class Effect(enum.Enum):

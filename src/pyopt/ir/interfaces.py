@@ -5,16 +5,16 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, ClassVar, NamedTuple
 
-from pyopt.ir.attribute import Attribute
-from pyopt.ir.attributes import ArrayAttr, DictionaryAttr, StringAttr, SymbolRefAttr
-from pyopt.ir.blocks import Region
+from pyopt.ir.builtin.attributes import ArrayAttr, DictionaryAttr, StringAttr, SymbolRefAttr
+from pyopt.ir.builtin.base import Attribute
+from pyopt.ir.builtin.types import MEMREF_TYPES, TENSOR_TYPES, FunctionType
 from pyopt.ir.effects import Effect
-from pyopt.ir.fields import OperandGroups
+from pyopt.ir.graph.blocks import Region
+from pyopt.ir.graph.operation import Op
+from pyopt.ir.graph.values import Value
 from pyopt.ir.linear import LinearForm
-from pyopt.ir.operation import Op
+from pyopt.ir.schema.fields import OperandGroups
 from pyopt.ir.traits import AllocationScope, Isolated, Loop, Terminator
-from pyopt.ir.types import MEMREF_TYPES, TENSOR_TYPES, FunctionType
-from pyopt.ir.values import Value
 
 
 class Branch(Op, traits=[Terminator]):

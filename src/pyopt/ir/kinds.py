@@ -6,9 +6,8 @@ from collections.abc import Callable, Iterable, Mapping
 from functools import cache
 from typing import Any, Generic, TypeVar
 
-from pyopt.ir.affine import AffineMap
-from pyopt.ir.attribute import Attribute, Spell
-from pyopt.ir.attributes import (
+from pyopt.ir.builtin.affine import AffineMap
+from pyopt.ir.builtin.attributes import (
     ArrayAttr,
     DenseArrayAttr,
     IntegerAttr,
@@ -17,9 +16,10 @@ from pyopt.ir.attributes import (
     UnitAttr,
     wrap_integer,
 )
+from pyopt.ir.builtin.base import Attribute, Spell
+from pyopt.ir.builtin.dialect_attributes import ATTRIBUTE_SYNTAX, EnumAttr
+from pyopt.ir.builtin.types import I1, I64, IndexType, IntegerType
 from pyopt.ir.diagnostics import Error
-from pyopt.ir.dialect_attributes import ATTRIBUTE_SYNTAX, EnumAttr
-from pyopt.ir.types import I1, I64, IndexType, IntegerType
 
 __all__ = [
     "AFFINE_MAP", "ArrayOf", "Attr", "Boolean", "Enum", "Flags", "Integer", "IntegerArray", "IntegerEnum", "Kind",

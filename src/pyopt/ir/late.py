@@ -23,10 +23,10 @@ def is_built_in(definition: object) -> bool:
 def check_function(function: Any, *parameters: str) -> None:
     """Raise a TypeError unless a plugin's function can be called with these arguments."""
     if not is_built_in(function):
-        resolve("pyopt.ir.definitions:check_parameters")(function, parameters)
+        resolve("pyopt.ir.schema.plugin_checks:check_parameters")(function, parameters)
 
 
 def check_subclass(subclass: type) -> None:
     """Raise a TypeError unless the methods of a plugin's class can be called as those that they replace."""
     if not is_built_in(subclass):
-        resolve("pyopt.ir.definitions:check_overrides")(subclass)
+        resolve("pyopt.ir.schema.plugin_checks:check_overrides")(subclass)

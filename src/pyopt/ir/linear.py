@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from typing import Literal, NamedTuple, TypeAlias
 
-from pyopt.ir.affine import AffineBinary, AffineConstant, AffineDim, AffineExpr, AffineMap, AffineSymbol
-from pyopt.ir.types import ShapedType
-from pyopt.ir.values import Value
+from pyopt.ir.builtin.affine import AffineBinary, AffineConstant, AffineDim, AffineExpr, AffineMap, AffineSymbol
+from pyopt.ir.builtin.types import ShapedType
+from pyopt.ir.graph.values import Value
 
 
 class DimSize(NamedTuple):

@@ -8,8 +8,8 @@ from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any, Generic, TypeAlias, TypeVar
 
 if TYPE_CHECKING:
-    from pyopt.ir.attribute import Attribute
-    from pyopt.ir.operation import Op
+    from pyopt.ir.builtin.base import Attribute
+    from pyopt.ir.graph.operation import Op
 
 T = TypeVar("T")
 _F = TypeVar("_F")

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from pyopt.ir.types import ContainerType, ShapedType, shapes_compatible
+from pyopt.ir.builtin.types import ContainerType, ShapedType, shapes_compatible
 
 if TYPE_CHECKING:
-    from pyopt.ir.operation import Op
+    from pyopt.ir.graph.operation import Op
 
 __all__ = [
     "AffineScope", "AllocationScope", "Commutative", "ConstantLike", "Elementwise", "ExclusiveRegions", "GraphRegions",

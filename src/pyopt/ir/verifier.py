@@ -13,19 +13,19 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
 
-from pyopt.ir.blocks import Block
+from pyopt.ir.builtin.types import TENSOR_TYPES
 from pyopt.ir.diagnostics import Error, counted, listed
-from pyopt.ir.edits import NEVER
-from pyopt.ir.field_checks import check_fields, check_region_shapes
+from pyopt.ir.graph.blocks import Block
+from pyopt.ir.graph.edits import NEVER
+from pyopt.ir.graph.operation import Op, Unregistered
+from pyopt.ir.graph.symbols import SymbolTables
+from pyopt.ir.graph.values import Value
 from pyopt.ir.interfaces import Branch, DestinationStyle, RegionBranch, Symbol
 from pyopt.ir.late import is_built_in
 from pyopt.ir.limits import reserve_stack
-from pyopt.ir.operation import Op, Unregistered
 from pyopt.ir.registry import ATTRIBUTE_CHECKS, check_attributes, per_class
-from pyopt.ir.symbols import SymbolTables
+from pyopt.ir.schema.field_checks import check_fields, check_region_shapes
 from pyopt.ir.traits import NonLocalVerifier, NoTerminator, SymbolScope, Terminator
-from pyopt.ir.types import TENSOR_TYPES
-from pyopt.ir.values import Value
 from pyopt.ir.visibility import check_visibility
 
 _CHECK_AGAIN = 0  # no revision, since they start at 1

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Container
 
-from pyopt.ir.blocks import Block, Region
-from pyopt.ir.dominance import DominatorTree
-from pyopt.ir.operation import Op, Unregistered
+from pyopt.ir.graph.blocks import Block, Region
+from pyopt.ir.graph.dominance import DominatorTree
+from pyopt.ir.graph.operation import Op, Unregistered
+from pyopt.ir.graph.values import Value
 from pyopt.ir.traits import GraphRegions, Isolated
-from pyopt.ir.values import Value
 
 
 def check_visibility(root: Op, entered: Container[Op]) -> bool:

@@ -5,8 +5,8 @@ from __future__ import annotations
 from pyopt import ir
 from pyopt.dialects import arith
 from pyopt.ir import Op, Value
-from pyopt.lowering.emitter import Emitter, lower
 from pyopt.rewrite import Patterns
+from pyopt.rewrite.emit.emitter import Emitter, lower
 
 _PATTERNS = Patterns()
 

@@ -8,8 +8,8 @@ from pyopt import ir
 from pyopt.dialects import arith, linalg, tensor
 from pyopt.ir import AffineMap, Op, TensorType, Value
 from pyopt.ir.traits import Elementwise
-from pyopt.lowering.emitter import Emitter, lower
 from pyopt.rewrite import Patterns
+from pyopt.rewrite.emit.emitter import Emitter, lower
 
 
 def convert_elementwise_to_linalg(root: Op, *, reuse_operands: bool) -> None:

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from pyopt import ir
-from pyopt.lowering.emitter import lower
 from pyopt.rewrite import Patterns
+from pyopt.rewrite.emit.emitter import lower
 
 EXPANSIONS = Patterns()
 """Patterns that take an op that has no tensors, and an `Emitter`. Every pipeline applies them after bufferization."""

@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 from pyopt.dialects import arith, memref
 from pyopt.ir import INDEX, MemRefType, MixedIndex, Op, Value
-from pyopt.lowering.counting import dense_strides
-from pyopt.lowering.emitter import Emitter, lower
 from pyopt.rewrite import Patterns
+from pyopt.rewrite.emit.counting import dense_strides
+from pyopt.rewrite.emit.emitter import Emitter, lower
 
 _PATTERNS, _RESHAPES = Patterns(), Patterns()
 

@@ -11,7 +11,7 @@ from contextlib import AbstractContextManager, contextmanager
 from pyopt.ir import Op
 from pyopt.manager.base import Pass
 from pyopt.syntax import PrintOptions, print_op
-from pyopt.syntax.printer import generic_if_invalid
+from pyopt.syntax.printing.printer import generic_if_invalid
 
 
 class Instrumentation:

@@ -8,8 +8,8 @@ from threading import RLock
 from typing import TypeAlias
 
 from pyopt.ir import Error, MisuseError, Op, SymbolTables, verify_changes
-from pyopt.ir.analyses import caching_analyses
-from pyopt.ir.edits import recording_assignments
+from pyopt.ir.graph.analysis_cache import caching_analyses
+from pyopt.ir.graph.edits import recording_assignments
 from pyopt.ir.late import is_built_in
 from pyopt.ir.limits import reserve_stack
 from pyopt.ir.registry import repair

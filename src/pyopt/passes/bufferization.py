@@ -37,9 +37,9 @@ class OneShotBufferize(Pass, name="one-shot-bufferize"):
     use_encoding_for_memory_space: bool = option(default=False, help="Take a tensor's encoding as its memory space.")
 
     def run(self, op: Op) -> None:
-        from pyopt.bufferize.one_shot import one_shot_bufferize
-        from pyopt.bufferize.options import Options
-        from pyopt.lowering.parallel import serialize_tensor_reductions
+        from pyopt.bufferize.one_shot.driver import one_shot_bufferize
+        from pyopt.bufferize.one_shot.options import BufferizationOptions
+        from pyopt.lowering.loops.parallel import serialize_tensor_reductions
 
         serialize_tensor_reductions(op)
-        self.statistics.update(one_shot_bufferize(op, Options.of(self)))
+        self.statistics.update(one_shot_bufferize(op, BufferizationOptions.of(self)))

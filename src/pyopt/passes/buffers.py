@@ -119,7 +119,7 @@ class OptimizeAllocationLiveness(Pass, name="optimize-allocation-liveness"):
     """Move each memref.dealloc up to the last use of its buffer."""
 
     def run(self, op: Op) -> None:
-        from pyopt.bufferize.placement.early_frees import free_early
+        from pyopt.memory.buffers.early_frees import free_early
 
         free_early(op)
 
@@ -128,7 +128,7 @@ class BufferHoisting(Pass, name="buffer-hoisting"):
     """Move an allocation that leaves its branch up to where the branches part."""
 
     def run(self, op: Op) -> None:
-        from pyopt.bufferize.placement.allocations import hoist_to_dominators
+        from pyopt.memory.buffers.allocations import hoist_to_dominators
 
         hoist_to_dominators(op)
 
@@ -137,7 +137,7 @@ class BufferLoopHoisting(Pass, name="buffer-loop-hoisting"):
     """Allocate once, before a loop, a buffer that each trip uses only for itself."""
 
     def run(self, op: Op) -> None:
-        from pyopt.bufferize.placement.allocations import hoist_from_loops
+        from pyopt.memory.buffers.allocations import hoist_from_loops
 
         hoist_from_loops(op)
 
@@ -146,7 +146,7 @@ class RotateLoopBuffers(Pass, name="rotate-loop-buffers"):
     """Hand each buffer that a loop frees to its next allocation of that size. Run it after deallocation."""
 
     def run(self, op: Op) -> None:
-        from pyopt.bufferize.placement.rotation import rotate_buffers
+        from pyopt.memory.buffers.rotation import rotate_buffers
 
         self.statistics["rotated"] += rotate_buffers(op)
 
@@ -160,7 +160,7 @@ class PromoteBuffersToStack(Pass, name="promote-buffers-to-stack"):
     )
 
     def run(self, op: Op) -> None:
-        from pyopt.bufferize.placement.allocations import promote_to_stack
+        from pyopt.memory.buffers.allocations import promote_to_stack
 
         promote_to_stack(op, max_bytes=self.max_alloc_size_in_bytes, max_rank=self.max_rank_of_allocated_memref)
 
@@ -169,7 +169,7 @@ class DropEquivalentBufferResults(Pass, name="drop-equivalent-buffer-results"):
     """Remove each result of a private function that is one of its arguments."""
 
     def run(self, op: Op) -> None:
-        from pyopt.bufferize.placement.results import drop_equivalent_results
+        from pyopt.memory.buffers.results import drop_equivalent_results
 
         drop_equivalent_results(op)
 
@@ -183,7 +183,7 @@ class BufferResultsToOutParams(Pass, name="buffer-results-to-out-params"):
     modify_public_functions: bool = option(default=False, help="Change public functions too")
 
     def run(self, op: Op) -> None:
-        from pyopt.bufferize.placement.results import results_to_out_parameters
+        from pyopt.memory.buffers.results import results_to_out_parameters
 
         results_to_out_parameters(
             op,

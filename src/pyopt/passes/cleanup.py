@@ -114,7 +114,7 @@ class MathUpliftToFMA(Pass, name="math-uplift-to-fma"):
 
     def run(self, op: Op) -> None:
         from pyopt.rewrite import apply_greedily
-        from pyopt.transforms.fma import FMA_RULES
+        from pyopt.transforms.math.fma import FMA_RULES
 
         self.statistics.update(apply_greedily(op, FMA_RULES).applied)
 
@@ -123,7 +123,7 @@ class LinalgGeneralizeNamedOps(Pass, name="linalg-generalize-named-ops"):
     """Turn every structured op into `linalg.generic`."""
 
     def run(self, op: Op) -> None:
-        from pyopt.transforms.generalize import generalize_named_ops
+        from pyopt.transforms.linalg.generalize import generalize_named_ops
 
         generalize_named_ops(op)
 
@@ -132,6 +132,6 @@ class LinalgFuseElementwiseOps(Pass, name="linalg-fuse-elementwise-ops"):
     """Fuse each parallel `linalg.generic` on tensors into the generic op that is its only user."""
 
     def run(self, op: Op) -> None:
-        from pyopt.transforms.elementwise_fusion import fuse_elementwise_ops
+        from pyopt.transforms.linalg.elementwise_fusion import fuse_elementwise_ops
 
         self.statistics["fused"] += fuse_elementwise_ops(op)

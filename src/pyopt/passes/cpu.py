@@ -43,7 +43,7 @@ class LinalgGuardOverlaps(Pass, name="linalg-guard-overlaps"):
     """Where the operands of a structured op may overlap, test that at run time, and use plain loops if they do."""
 
     def run(self, op: Op) -> None:
-        from pyopt.lowering.overlap import guard_overlaps
+        from pyopt.lowering.loops.overlap_guards import guard_overlaps
 
         guard_overlaps(op)
 
@@ -92,7 +92,7 @@ class MathPolynomialApproximation(Pass, name="math-polynomial-approximation"):
     fma: bool = option(default=True, help="Use `math.fma`, which is slow on a processor that lacks it.")
 
     def run(self, op: Op) -> None:
-        from pyopt.transforms.polynomials import approximate_functions
+        from pyopt.transforms.math.polynomials import approximate_functions
 
         approximate_functions(op, fma=self.fma)
 

@@ -12,7 +12,7 @@ class EliminateEmptyTensors(Pass, name="eliminate-empty-tensors"):
     """Compute a tensor that starts as `tensor.empty` in the place to which it is later copied."""
 
     def run(self, op: Op) -> None:
-        from pyopt.bufferize.empty_tensors import eliminate_empty_tensors
+        from pyopt.memory.tensors.empty_tensors import eliminate_empty_tensors
 
         self.statistics["eliminated"] += eliminate_empty_tensors(op)
 
@@ -21,6 +21,6 @@ class EmptyTensorToAllocTensor(Pass, name="empty-tensor-to-alloc-tensor"):
     """Turn each `tensor.empty` into `bufferization.alloc_tensor`."""
 
     def run(self, op: Op) -> None:
-        from pyopt.bufferize.empty_tensors import empty_tensors_to_allocations
+        from pyopt.memory.tensors.empty_tensors import empty_tensors_to_allocations
 
         empty_tensors_to_allocations(op)

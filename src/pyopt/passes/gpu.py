@@ -52,7 +52,7 @@ class AffineParallelize(_Trusting, name="affine-parallelize"):
     """Turn each affine.for and scf.for whose iterations are provably independent into a parallel loop."""
 
     def run(self, op: ir.Op) -> None:
-        from pyopt.lowering.gpu.independence import parallelize_loops
+        from pyopt.lowering.gpu.kernels.independence import parallelize_loops
 
         parallelize_loops(op, assume_disjoint=self.assume_disjoint)
 
@@ -61,7 +61,7 @@ class GPUGuardOverlaps(_Trusting, name="gpu-guard-overlaps"):
     """Where the operands of a linalg op may overlap, test that at run time, and use sequential loops if they do."""
 
     def run(self, op: ir.Op) -> None:
-        from pyopt.lowering.overlap import guard_overlaps
+        from pyopt.lowering.loops.overlap_guards import guard_overlaps
 
         guard_overlaps(op, op.walk(), disjoint_arguments=self.assume_disjoint)
 
@@ -70,7 +70,7 @@ class GPULinalgToParallelLoops(Pass, name="gpu-linalg-to-parallel-loops"):
     """Turn each linalg op on memrefs, and each strided copy, into one scf.parallel with its reductions inside."""
 
     def run(self, op: ir.Op) -> None:
-        from pyopt.lowering.gpu.structured import expose_parallelism
+        from pyopt.lowering.gpu.kernels.structured import expose_parallelism
 
         expose_parallelism(op)
 
@@ -82,7 +82,7 @@ class SCFParallelLoopTiling(Pass, name="scf-parallel-loop-tiling"):
     no_min_max_bounds: bool = option(default=False, help="Keep the last tile whole, and guard its body.")
 
     def run(self, op: ir.Op) -> None:
-        from pyopt.lowering.gpu.loops import tile_parallel_loops
+        from pyopt.lowering.gpu.kernels.loops import tile_parallel_loops
 
         _require_positive(self, "parallel_loop_tile_sizes")
         tile_parallel_loops(op, self.parallel_loop_tile_sizes, guard=self.no_min_max_bounds)
@@ -96,7 +96,7 @@ class GPUMapParallelLoops(Pass, name="gpu-map-parallel-loops"):
     )
 
     def run(self, op: ir.Op) -> None:
-        from pyopt.lowering.gpu.mappings import map_parallel_loops
+        from pyopt.lowering.gpu.kernels.mappings import map_parallel_loops
 
         map_parallel_loops(op, innermost_first=self.mapping_policy == "innermost-first")
 
@@ -111,7 +111,7 @@ class ConvertParallelLoopsToGPU(_Launching, name="convert-parallel-loops-to-gpu"
     """Turn each outermost scf.parallel into a gpu.launch, by its mapping or with one thread for each iteration."""
 
     def run(self, op: ir.Op) -> None:
-        from pyopt.lowering.gpu.launches import convert_parallel_loops
+        from pyopt.lowering.gpu.kernels.launches import convert_parallel_loops
 
         _require_positive(self, "block_size", "max_blocks")
         convert_parallel_loops(op, block_size=self.block_size, max_blocks=self.max_blocks if self.grid_stride else None)
@@ -128,7 +128,7 @@ class GPUPlaceBuffers(_Trusting, name="gpu-place-buffers"):
     """Keep the buffers that launches use on the device, and move the host's float arithmetic there too."""
 
     def run(self, op: ir.Op) -> None:
-        from pyopt.lowering.gpu.placement import place_buffers
+        from pyopt.lowering.gpu.buffers.placement import place_buffers
 
         place_buffers(op, assume_disjoint=self.assume_disjoint)
 
@@ -137,7 +137,7 @@ class GPULaunchSinkIndexComputations(Pass, name="gpu-launch-sink-index-computati
     """Copy constants and sizes into each gpu.launch, so that they do not become arguments of its kernel."""
 
     def run(self, op: ir.Op) -> None:
-        from pyopt.lowering.gpu.outlining import sink_index_computations
+        from pyopt.lowering.gpu.kernels.outlining import sink_index_computations
 
         sink_index_computations(op)
 
@@ -146,7 +146,7 @@ class GPUKernelOutlining(Pass, name="gpu-kernel-outlining"):
     """Turn each gpu.launch into a gpu.func in a gpu.module, and a gpu.launch_func."""
 
     def run(self, op: ir.Op) -> None:
-        from pyopt.lowering.gpu.outlining import outline_kernels
+        from pyopt.lowering.gpu.kernels.outlining import outline_kernels
 
         outline_kernels(op)
 
@@ -160,7 +160,7 @@ class _ConvertKernels(_ForChip):
 
     def run(self, op: ir.Op) -> None:
         from pyopt.lowering.gpu.devices import find_device
-        from pyopt.lowering.gpu.to_llvm import lower_kernels
+        from pyopt.lowering.gpu.llvm.driver import lower_kernels
 
         lower_kernels(op, find_device(self.vendor, self.chip))
 
@@ -188,8 +188,8 @@ class GPULowerContractions(_Contracting, name="gpu-lower-contractions"):
     """Turn matrix products on memrefs into launches that use the matrix instruction, or else into loops of FMAs."""
 
     def run(self, op: ir.Op) -> None:
-        from pyopt.lowering.gpu.contractions import lower_contractions
         from pyopt.lowering.gpu.devices import find_device
+        from pyopt.lowering.gpu.matmul.contractions import lower_contractions
 
         device = find_device(self.target, self.chip)
         lower_contractions(op, device, pad=self.pad, double_buffer=self.double_buffer, remarks=self.remarks)
@@ -199,7 +199,7 @@ class GPUPipeline(_Contracting, _Launching, _Trusting, Pipeline, name="gpu-pipel
     """Lower tensors or buffers to host code on memrefs, and kernels in the LLVM dialect and NVVM or ROCDL."""
 
     def passes(self, op: ir.Op) -> Sequence[Pass]:
-        from pyopt.lowering.gpu.placement import manages_memory
+        from pyopt.lowering.gpu.buffers.placement import manages_memory
 
         # Bufferization makes no overlaps but those element for element, so only the program's own memrefs need tests.
         has_memrefs = uses_types(op, ir.MEMREF_TYPES)

@@ -50,7 +50,7 @@ class ConvertLinalgToLoops(Pass, name="convert-linalg-to-loops"):
     """Turn linalg ops on memrefs into nests of `scf.for`."""
 
     def run(self, op: Op) -> None:
-        from pyopt.lowering.linalg_to_loops import convert_linalg_to_loops
+        from pyopt.lowering.loops.linalg_to_loops import convert_linalg_to_loops
 
         convert_linalg_to_loops(op, "scf")
 
@@ -59,7 +59,7 @@ class ConvertLinalgToAffineLoops(Pass, name="convert-linalg-to-affine-loops"):
     """Turn linalg ops on memrefs into nests of `affine.for`, or of `scf.for` where a size is no affine symbol."""
 
     def run(self, op: Op) -> None:
-        from pyopt.lowering.linalg_to_loops import convert_linalg_to_loops
+        from pyopt.lowering.loops.linalg_to_loops import convert_linalg_to_loops
 
         convert_linalg_to_loops(op, "affine")
 
@@ -68,7 +68,7 @@ class ConvertLinalgToParallelLoops(Pass, name="convert-linalg-to-parallel-loops"
     """Turn linalg ops on memrefs into `scf.parallel`, with `scf.for` for reductions."""
 
     def run(self, op: Op) -> None:
-        from pyopt.lowering.linalg_to_loops import convert_linalg_to_loops
+        from pyopt.lowering.loops.linalg_to_loops import convert_linalg_to_loops
 
         convert_linalg_to_loops(op, "parallel")
 
@@ -77,7 +77,7 @@ class LowerAffine(Pass, name="lower-affine"):
     """Turn affine ops into those of scf, arith, memref and vector."""
 
     def run(self, op: Op) -> None:
-        from pyopt.lowering.affine import lower_affine
+        from pyopt.lowering.loops.affine import lower_affine
 
         lower_affine(op)
 
@@ -113,7 +113,7 @@ class SCFForallToFor(Pass, name="scf-forall-to-for"):
     """Turn each `scf.forall` into a nest of `scf.for`."""
 
     def run(self, op: Op) -> None:
-        from pyopt.lowering.parallel import forall_to_for
+        from pyopt.lowering.loops.parallel import forall_to_for
 
         forall_to_for(op)
 
@@ -122,7 +122,7 @@ class SCFForallToParallel(Pass, name="scf-forall-to-parallel"):
     """Turn each bufferized `scf.forall` into `scf.parallel`."""
 
     def run(self, op: Op) -> None:
-        from pyopt.lowering.parallel import forall_to_parallel
+        from pyopt.lowering.loops.parallel import forall_to_parallel
 
         forall_to_parallel(op)
 
@@ -131,7 +131,7 @@ class ConvertSCFToCF(Pass, name="convert-scf-to-cf"):
     """Turn structured control flow into blocks and branches."""
 
     def run(self, op: Op) -> None:
-        from pyopt.lowering.scf_to_cf import convert_scf_to_cf
+        from pyopt.lowering.loops.scf_to_cf import convert_scf_to_cf
 
         convert_scf_to_cf(op)
 

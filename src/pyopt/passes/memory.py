@@ -23,7 +23,7 @@ class NestConcats(Pass, name="nest-concats"):
     """Have a concat take an earlier concat in place of the pieces that they share."""
 
     def run(self, op: Op) -> None:
-        from pyopt.bufferize.saving.concats import nest_concats
+        from pyopt.memory.tensors.concats import nest_concats
 
         self.statistics["nested"] += nest_concats(op)
 
@@ -32,7 +32,7 @@ class FoldRearrangements(Pass, name="fold-rearrangements"):
     """Fold transposes and broadcasts into the indexing maps of the linalg ops that read them."""
 
     def run(self, op: Op) -> None:
-        from pyopt.bufferize.saving.rearrangements import fold_rearrangements
+        from pyopt.memory.tensors.rearrangements import fold_rearrangements
 
         self.statistics["folded"] += fold_rearrangements(op)
 
@@ -41,7 +41,7 @@ class FuseForMemory(Pass, name="fuse-for-memory"):
     """Fuse elementwise ops where that computes nothing twice and keeps no more memory alive."""
 
     def run(self, op: Op) -> None:
-        from pyopt.bufferize.saving.fusion import fuse_for_memory
+        from pyopt.memory.tensors.fusion import fuse_for_memory
 
         self.statistics["fused"] += fuse_for_memory(op)
 
@@ -50,7 +50,7 @@ class RematerializeDestinations(Pass, name="rematerialize-destinations"):
     """Give each op that writes to an empty or uniform tensor one of its own, made just before it."""
 
     def run(self, op: Op) -> None:
-        from pyopt.bufferize.saving.rematerialization import rematerialize_destinations
+        from pyopt.memory.tensors.rematerialization import rematerialize_destinations
 
         self.statistics["remade"] += rematerialize_destinations(op)
 
@@ -59,7 +59,7 @@ class ScheduleForMemory(Pass, name="schedule-for-memory"):
     """Move reads ahead of the writes that would force a copy, and order independent ops for a lower peak."""
 
     def run(self, op: Op) -> None:
-        from pyopt.bufferize.saving.scheduling import schedule_for_memory
+        from pyopt.memory.tensors.scheduling import schedule_for_memory
 
         schedule_for_memory(op)
 
@@ -68,7 +68,7 @@ class RecycleLoopBuffers(Pass, name="recycle-loop-buffers"):
     """Compute what a loop carries in the buffer of a carried tensor that is dead by then."""
 
     def run(self, op: Op) -> None:
-        from pyopt.bufferize.saving.loops import recycle_loop_buffers
+        from pyopt.memory.tensors.loops import recycle_loop_buffers
 
         self.statistics["recycled"] += recycle_loop_buffers(op)
 
@@ -77,7 +77,7 @@ class ReuseDeadInputs(Pass, name="reuse-dead-inputs"):
     """Have an elementwise op write its result into an input that dies there."""
 
     def run(self, op: Op) -> None:
-        from pyopt.bufferize.saving.reuse import reuse_dead_inputs
+        from pyopt.memory.tensors.reuse import reuse_dead_inputs
 
         self.statistics["reused"] += reuse_dead_inputs(op)
 
@@ -86,7 +86,7 @@ class SplitAtPeak(Pass, name="split-at-peak"):
     """Split the convolutions and poolings that make the peak, so that their input never exists as a whole."""
 
     def run(self, op: Op) -> None:
-        from pyopt.bufferize.saving.splitting import split_at_peak
+        from pyopt.memory.tensors.splitting import split_at_peak
 
         self.statistics["split"] += split_at_peak(op)
 
@@ -95,7 +95,7 @@ class AssembleInPlace(Pass, name="assemble-in-place"):
     """Compute the pieces of a concat, a pad or an inserted slice where they are to end up."""
 
     def run(self, op: Op) -> None:
-        from pyopt.bufferize.saving.assembly import assemble_in_place
+        from pyopt.memory.tensors.assembly import assemble_in_place
 
         self.statistics["placed"] += assemble_in_place(op)
 
@@ -108,7 +108,7 @@ class PlanMemory(Pass, name="plan-memory"):
     capacity: int = option(default=0, help="If not 0, fail if an arena needs more than this many bytes.")
 
     def run(self, op: Op) -> None:
-        from pyopt.bufferize.saving.arenas import plan_memory
+        from pyopt.memory.planning.arenas import plan_memory
 
         if self.alignment < 0 or self.alignment.bit_count() > 1:
             raise Error(f"the option 'alignment' takes 0 or a power of two, not {self.alignment}")

@@ -8,7 +8,7 @@ from pyopt.ir import Op
 from pyopt.manager import Pass, option
 
 if TYPE_CHECKING:
-    from pyopt.lowering.cpu.steps.selection import Selection
+    from pyopt.transforms.linalg.selection import Selection
 
 __all__ = [
     "LinalgInterchange",
@@ -31,7 +31,7 @@ class _Step(Reordering):
     ops: tuple[str, ...] = option(default=(), help="Only the ops of these names, such as `linalg.matmul`.")
 
     def _select(self, root: Op) -> Selection:
-        from pyopt.lowering.cpu.steps.selection import Selection
+        from pyopt.transforms.linalg.selection import Selection
 
         return Selection(self.name, root, self.ops, self.assume_disjoint)
 
@@ -43,7 +43,7 @@ class LinalgTile(_Step, name="linalg-tile"):
     interchange: tuple[int, ...] = option(default=(), help="The order of the new loops, outermost first.")
 
     def run(self, op: Op) -> None:
-        from pyopt.lowering.cpu.steps.tiling import tile_ops
+        from pyopt.transforms.linalg.tiling import tile_ops
 
         tile_ops(self._select(op), self.tile_sizes, self.interchange)
 
@@ -54,7 +54,7 @@ class LinalgInterchange(_Step, name="linalg-interchange"):
     order: tuple[int, ...] = option(default=(), help="The new order of the first loops, outermost first.")
 
     def run(self, op: Op) -> None:
-        from pyopt.lowering.cpu.steps.interchange import interchange_loops
+        from pyopt.transforms.linalg.interchange import interchange_loops
 
         interchange_loops(self._select(op), self.order)
 
@@ -66,7 +66,7 @@ class LinalgPackOperands(_Step, name="linalg-pack-operands"):
     permutation: tuple[int, ...] = option(default=(), help="The order of an operand's first dimensions in its copy.")
 
     def run(self, op: Op) -> None:
-        from pyopt.lowering.cpu.steps.packing import pack_operands
+        from pyopt.transforms.linalg.packing import pack_operands
 
         pack_operands(self._select(op), self.operands, self.permutation)
 
@@ -77,7 +77,7 @@ class LinalgPad(_Step, name="linalg-pad"):
     multiples: tuple[int, ...] = option(default=(), help="One for each loop; 0, or none, leaves a loop as it is.")
 
     def run(self, op: Op) -> None:
-        from pyopt.lowering.cpu.steps.padding import pad_ops
+        from pyopt.transforms.linalg.padding import pad_ops
 
         pad_ops(self._select(op), self.multiples)
 
@@ -89,7 +89,7 @@ class LinalgVectorizeTiles(_Step, name="linalg-vectorize-tiles"):
     reassociate: bool = option(default=True, help="Let sums and products of floats be regrouped, and use FMA in them.")
 
     def run(self, op: Op) -> None:
-        from pyopt.lowering.cpu.steps.registers import vectorize_tiles
+        from pyopt.transforms.linalg.vectorization import vectorize_tiles
 
         vectorize_tiles(self._select(op), self.most_elements, reassociate=self.reassociate)
 
@@ -101,7 +101,7 @@ class SCFForLoopPeeling(Pass, name="scf-for-loop-peeling"):
     skip_partial: bool = option(default=True, help="Do not peel the loops within a trip that was moved.")
 
     def run(self, op: Op) -> None:
-        from pyopt.lowering.cpu.steps.peeling import peel_loops
+        from pyopt.transforms.scf.peeling import peel_loops
 
         peel_loops(op, front=self.peel_front, skip_partial=self.skip_partial)
 
@@ -112,6 +112,6 @@ class SCFLoopUnroll(Pass, name="scf-loop-unroll"):
     unroll_factor: int = option(default=4, help="How many trips become one.")
 
     def run(self, op: Op) -> None:
-        from pyopt.transforms.unrolling import unroll_loops
+        from pyopt.transforms.scf.unrolling import unroll_loops
 
         unroll_loops(op, self.unroll_factor)

@@ -109,7 +109,7 @@ class LLVMRequestCWrappers(Pass, name="llvm-request-c-wrappers"):
 
     def run(self, op: ir.Op) -> None:
         from pyopt.dialects import func
-        from pyopt.lowering.llvm.c_interface import EMIT_C_INTERFACE
+        from pyopt.lowering.llvm.functions.c_interface import EMIT_C_INTERFACE
 
         for function in op.walk(func.Func):
             function.attributes[EMIT_C_INTERFACE] = ir.UNIT

@@ -6,7 +6,7 @@ from heapq import nlargest
 from html import escape
 
 from pyopt.ir import Position
-from pyopt.report.memory import Lifetime, Profile
+from pyopt.report.profile import Lifetime, MemoryProfile
 
 _WIDTH, _HEIGHT = 1000, 160
 _MOST_BARS = 300
@@ -20,7 +20,7 @@ def size_text(count: int | None) -> str:
     return f"{count / 1024**power:.4g} {'KMG'[power - 1]}iB" if power else f"{count} B"
 
 
-def live_bytes_chart(profile: Profile, baseline: Profile | None) -> str:
+def live_bytes_chart(profile: MemoryProfile, baseline: MemoryProfile | None) -> str:
     curves = {"actual": profile, "baseline": baseline}
     top = max(curve.peak for curve in curves.values() if curve) or 1
     shapes = "".join(f'<polygon class="{kind}" points="{_outline(c, top)}"/>' for kind, c in curves.items() if c)
@@ -31,7 +31,7 @@ def live_bytes_chart(profile: Profile, baseline: Profile | None) -> str:
     return f'<p>{legend}</p><svg class="curve" role="img" aria-label="Live bytes over time" {box}>{shapes}</svg>'
 
 
-def _outline(profile: Profile, top: int) -> str:
+def _outline(profile: MemoryProfile, top: int) -> str:
     """A staircase with at most one step a column, at the greatest height within it."""
     live = profile.live_bytes
     columns = min(len(live), _WIDTH)
@@ -43,7 +43,7 @@ def _outline(profile: Profile, top: int) -> str:
     return " ".join([*points, f"{_WIDTH},{_HEIGHT}"])
 
 
-def lifetimes_chart(profile: Profile) -> str:
+def lifetimes_chart(profile: MemoryProfile) -> str:
     """First the buffers that make up the peak; then, in the order of allocation, those that hold most for longest."""
     live = profile.live_bytes
     busiest = live.index(max(live)) if live else 0

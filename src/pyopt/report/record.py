@@ -9,13 +9,13 @@ from typing import NamedTuple
 
 from pyopt import ir
 from pyopt.bufferize import Explanation, explain_copies
-from pyopt.bufferize.interface import defined_tensors, tensors
-from pyopt.bufferize.one_shot import analyse
-from pyopt.bufferize.options import Options
+from pyopt.bufferize.one_shot.driver import analyse
+from pyopt.bufferize.one_shot.interface import defined_tensors, tensors
+from pyopt.bufferize.one_shot.options import BufferizationOptions
 from pyopt.dialects import memref
 from pyopt.manager import Instrumentation, Pass, PassManager
 from pyopt.passes.bufferization import OneShotBufferize
-from pyopt.report.memory import Profile, profile
+from pyopt.report.profile import MemoryProfile, profile
 from pyopt.syntax import PrintOptions, print_op
 
 _COPY_ON_EVERY_WRITE = (
@@ -24,7 +24,7 @@ _COPY_ON_EVERY_WRITE = (
 )
 
 
-class Stage(NamedTuple):
+class Snapshot(NamedTuple):
     """The IR after a pass, deflated; None if the pass left it as it was."""
 
     name: str
@@ -33,29 +33,29 @@ class Stage(NamedTuple):
 
 class Record(Instrumentation):
     def __init__(self) -> None:
-        self.stages: list[Stage] = []
+        self.stages: list[Snapshot] = []
         self.explanations: list[Explanation] = []
         self.alias_sets: dict[int, dict[str, int]] = {}
         """For the offset of an op in the source, the number of the alias set of each tensor that it names."""
-        self.memory: Profile | None = None
+        self.memory: MemoryProfile | None = None
         """Of the last IR that had heap buffers."""
-        self.baseline: Profile | None = None
+        self.baseline: MemoryProfile | None = None
         """Of the input, if every write copied first."""
         self._last: bytes | None = None
 
     def before_pass(self, step: Pass, op: ir.Op) -> None:
         if isinstance(step, OneShotBufferize):
-            self._find_alias_sets(op, Options.of(step))
+            self._find_alias_sets(op, BufferizationOptions.of(step))
 
     def after_pass(self, step: Pass, op: ir.Op) -> None:
         root = [op, *op.ancestors()][-1]
         text = zlib.compress(print_op(root, PrintOptions(elide_elements_above=16)).encode(errors="replace"), 1)
-        self.stages.append(Stage(repr(step), None if text == self._last else text))
+        self.stages.append(Snapshot(repr(step), None if text == self._last else text))
         if text != self._last and any(root.walk(memref.Alloc)):
             self.memory = profile(root)
         self._last = text
 
-    def _find_alias_sets(self, root: ir.Op, options: Options) -> None:
+    def _find_alias_sets(self, root: ir.Op, options: BufferizationOptions) -> None:
         numbers: dict[object, int] = {}
         for analysis in analyse(root, options):
             for op in analysis.facts.timeline.post_order:
@@ -78,7 +78,7 @@ def recording(module: ir.Op, manager: PassManager) -> Iterator[Record]:
     record.baseline = _baseline(source) if record.alias_sets else None
 
 
-def _baseline(source: ir.Op) -> Profile | None:
+def _baseline(source: ir.Op) -> MemoryProfile | None:
     with explain_copies() as unwanted:
         try:
             PassManager(PassManager.parse(_COPY_ON_EVERY_WRITE).passes, verify_each=False).run(source)

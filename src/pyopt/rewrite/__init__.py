@@ -7,8 +7,8 @@ from pyopt.rewrite.greedy import Outcome, apply_greedily
 from pyopt.rewrite.legality import ConversionTarget, TypeConverter
 from pyopt.rewrite.patterns import Pattern, Patterns
 from pyopt.rewrite.rewriter import Listener, Rewriter
-from pyopt.rewrite.rules import Rules
-from pyopt.rewrite.terms import Rule, RuleError, Term, Variable, constants, match, variables
+from pyopt.rewrite.rules.rule_sets import Rules
+from pyopt.rewrite.rules.terms import Rule, RuleError, Term, Variable, constants, match, variables
 
 __all__ = [
     "FOLDERS",

@@ -11,12 +11,12 @@ from typing import NamedTuple
 from pyopt.ir import Attribute, Block, Error, Op, Region, Value, is_dead
 from pyopt.ir.registry import repair
 from pyopt.ir.traits import ConstantLike
+from pyopt.rewrite.constant_pool import ConstantPool
 from pyopt.rewrite.folding import FOLDERS, evaluate_constant_expressions, fold, realize
 from pyopt.rewrite.patterns import Pattern, Patterns, check_patterns, unreported
-from pyopt.rewrite.pool import ConstantPool
 from pyopt.rewrite.regions import erase_unreachable_blocks, simplify_region
 from pyopt.rewrite.rewriter import Listener, Rewriter
-from pyopt.rewrite.rules import CompiledRule
+from pyopt.rewrite.rules.rule_sets import CompiledRule
 from pyopt.rewrite.watching import checked, describe, describe_constant, traced
 
 _LOG = logging.getLogger("pyopt.greedy-rewriter")

@@ -8,8 +8,8 @@ from copy import copy
 from typing import Literal, Self, TypeVar
 
 from pyopt.ir import UNKNOWN, Block, Builder, Location, MisuseError, Op, Value
-from pyopt.ir.edits import record_deep_edit
-from pyopt.ir.operation import defining_op
+from pyopt.ir.graph.edits import record_deep_edit
+from pyopt.ir.graph.operation import defining_op
 
 _O = TypeVar("_O", bound=Op)
 

@@ -10,9 +10,9 @@ from typing import NamedTuple, TypeAlias
 from pyopt import ir
 from pyopt.ir.registry import load_dialect
 from pyopt.syntax import tokens
-from pyopt.syntax.automaton import ACTIONS, action, terminal
-from pyopt.syntax.lexemes import Name, read_string
-from pyopt.syntax.reader import Reader
+from pyopt.syntax.parsing.lalr.automaton import ACTIONS, action, terminal
+from pyopt.syntax.parsing.lexemes import Name, read_string
+from pyopt.syntax.parsing.reader import Reader
 
 _CHUNK = 1 << 20
 _DIALECTS, _EXTERNAL = "dialect_resources", "external_resources"
@@ -81,7 +81,7 @@ def _metadata_section(reader: Reader, section: str, groups: list[tuple[Name, lis
 
 
 def _not_a_blob(reader: Reader, owner: Name, key: Name) -> ir.Error:
-    from pyopt.syntax.hints import OTHER_MLIR_DIALECTS
+    from pyopt.syntax.parsing.hints import OTHER_MLIR_DIALECTS
 
     if load_dialect(owner.text) or owner.text in OTHER_MLIR_DIALECTS:
         return reader.error(f"the resource '{key.text}' must be a hex string", key.offset)

@@ -39,7 +39,7 @@ class _Input(io.BytesIO):
         return super().read(size)
 
 
-class Command(NamedTuple):
+class RunCommand(NamedTuple):
     name: str
     arguments: list[str]
     must_fail: bool
@@ -73,7 +73,7 @@ class Command(NamedTuple):
 
 class RunLine(NamedTuple):
     number: int
-    commands: list[Command]
+    commands: list[RunCommand]
 
     def run(self) -> bytes:
         """What the last command prints. Every command must end as expected; a crash never counts as failing."""
@@ -112,7 +112,7 @@ def read_run_lines(text: str, substitutions: Mapping[str, str]) -> Iterator[RunL
         raise RunError(number, "unsupported RUN line: it ends in a backslash, but no RUN line follows")
 
 
-def read_pipe(text: str, substitutions: Mapping[str, str]) -> list[Command]:
+def read_pipe(text: str, substitutions: Mapping[str, str]) -> list[RunCommand]:
     """The commands between the bars. Raises `ValueError` for what only a shell could run."""
     stages: list[list[str]] = [[]]
     for word in _WORD.findall(text):
@@ -123,12 +123,12 @@ def read_pipe(text: str, substitutions: Mapping[str, str]) -> list[Command]:
     return [_command(words, substitutions) for words in stages]
 
 
-def _command(words: list[str], substitutions: Mapping[str, str]) -> Command:
+def _command(words: list[str], substitutions: Mapping[str, str]) -> RunCommand:
     must_fail = words[:1] == ["not"]
     name, *arguments = [_argument(word, substitutions) for word in words[must_fail:] if word != _MERGE] or [""]
     if name not in _COMMANDS:
         raise ValueError(f"expected one of {', '.join(_COMMANDS)}, found {repr(name) if name else 'nothing'}")
-    return Command(name, arguments, must_fail, _MERGE in words)
+    return RunCommand(name, arguments, must_fail, _MERGE in words)
 
 
 def _argument(word: str, substitutions: Mapping[str, str]) -> str:

@@ -25,8 +25,8 @@ from pyopt.ir import (
 )
 from pyopt.ir.traits import ConstantLike
 from pyopt.rewrite import constant_of, fold
+from pyopt.rewrite.constant_pool import ConstantPool
 from pyopt.rewrite.folding import materialize
-from pyopt.rewrite.pool import ConstantPool
 from pyopt.transforms.canonical.cf import taken_successor
 from pyopt.transforms.symbol_dce import referenced_symbols
 

@@ -6,7 +6,7 @@ import re
 from collections.abc import Container, Iterator
 
 from pyopt.ir import Op, OpaqueAttr, Symbol, SymbolRefAttr, SymbolTables
-from pyopt.ir.symbols import symbol_references
+from pyopt.ir.graph.symbols import symbol_references
 from pyopt.ir.traits import SymbolScope
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import pyopt
-from pyopt.bufferize.explanations import explain_copies
+from pyopt.bufferize.explain.explanations import explain_copies
 from pyopt.interpreter import execute
 from tests.bufferize.memref_programs import (
     PIPELINE,

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from pyopt.interpreter import execute
-from pyopt.interpreter.calling import entry_function, random_arguments
 from pyopt.interpreter.ops.linalg import nest, structured
+from pyopt.runtime.calling import entry_function, random_arguments
 from tests.interpreter.support import assert_faults, evaluate, main
 from tests.support import parse
 

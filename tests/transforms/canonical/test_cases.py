@@ -13,7 +13,7 @@ import pyopt
 from pyopt import ir
 from pyopt.dialects import arith
 from pyopt.rewrite import FOLDERS, Patterns, apply_greedily
-from pyopt.rewrite.rules import CompiledRule
+from pyopt.rewrite.rules.rule_sets import CompiledRule
 from pyopt.transforms import CANONICAL_PATTERNS, emit_folded
 from tests.support import count, mlir_opt, parse, transformed
 from tests.transforms.equivalence import assert_equivalent, checked

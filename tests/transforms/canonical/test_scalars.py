@@ -15,11 +15,11 @@ from pyopt import ir
 from pyopt.dialects import arith, func
 from pyopt.interpreter import run
 from pyopt.ir.constraints import Constraint
-from pyopt.ir.fields import PropertyField
+from pyopt.ir.schema.fields import PropertyField
 from pyopt.ir.traits import NoEffects
 from pyopt.rewrite import FOLDERS, Patterns, Variable, apply_greedily, fold, match, variables
-from pyopt.rewrite.matching import core
-from pyopt.rewrite.terms import Application
+from pyopt.rewrite.rules.matching import core
+from pyopt.rewrite.rules.terms import Application
 from tests.support import parse
 from tests.transforms.canonical.test_cases import DRAWN_RULES, SCALAR_OPS
 from tests.transforms.equivalence import assert_same, dtype_of

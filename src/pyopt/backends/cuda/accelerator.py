@@ -11,15 +11,15 @@ import numpy as np
 from pyopt import ir
 from pyopt.backends.cuda.driver import Driver
 from pyopt.dialects import gpu, llvm
-from pyopt.interpreter.descriptors import Descriptor
-from pyopt.interpreter.memory import Allocation, Memory
-from pyopt.interpreter.memrefs import MemRef
-from pyopt.interpreter.numbers import Array
+from pyopt.interpreter.engine.threads import Launch
+from pyopt.interpreter.memory.allocations import Allocation, Memory
+from pyopt.interpreter.memory.descriptors import Descriptor
+from pyopt.interpreter.memory.memrefs import MemRef
+from pyopt.interpreter.memory.storage import storage_of
 from pyopt.interpreter.ops.kernel_arguments import is_numeric
 from pyopt.interpreter.ops.llvm.values import store
-from pyopt.interpreter.refusals import CannotRunError
-from pyopt.interpreter.storage import storage_of
-from pyopt.interpreter.threads import Launch
+from pyopt.runtime.numbers import Array
+from pyopt.runtime.refusals import CannotRunError
 
 
 class CudaAccelerator:

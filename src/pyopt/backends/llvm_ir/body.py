@@ -11,7 +11,7 @@ from pyopt.backends.llvm_ir.constants import literal
 from pyopt.backends.llvm_ir.spelling import spell_type, symbol
 from pyopt.dialects import llvm
 from pyopt.dialects.builtin import UnrealizedConversionCast
-from pyopt.ir.dominance import reverse_post_order
+from pyopt.ir.graph.dominance import reverse_post_order
 from pyopt.ir.registry import Registry
 
 Instruction: TypeAlias = Callable[["BodyWriter", Any], str]

@@ -10,7 +10,7 @@ from pyopt import ir
 from pyopt.backends.llvm_ir.spelling import bracketed, quoted, spell_type, symbol
 from pyopt.dialects import llvm
 from pyopt.dialects.llvm.constants import flattened
-from pyopt.ir.elements import scalar_part
+from pyopt.ir.builtin.elements import scalar_part
 
 _ZERO = "zeroinitializer"
 _FILLERS: dict[type[ir.Op], str] = {llvm.Zero: _ZERO, llvm.Undef: "undef", llvm.Poison: "poison"}

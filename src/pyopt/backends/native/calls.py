@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from pyopt import ir
+from pyopt.analysis.graphs import depth_first
 from pyopt.dialects import llvm
-from pyopt.ir.graphs import depth_first
 
 _DEEPEST_INLINING = 8
 

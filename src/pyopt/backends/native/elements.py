@@ -10,8 +10,8 @@ import numpy as np
 
 from pyopt import ir
 from pyopt.dialects import llvm
-from pyopt.interpreter.numbers import OBJECT, Array, dtype_of, from_bits, to_bits
 from pyopt.lowering.llvm import LLVMTypeConverter
+from pyopt.runtime.numbers import OBJECT, Array, dtype_of, from_bits, to_bits
 
 TYPES = LLVMTypeConverter()
 

@@ -11,23 +11,23 @@ from typing import Any
 
 from pyopt import ir
 from pyopt.backends import host
+from pyopt.backends.native.call_memory import CACHE_LINE, Ledger, aligned_bytes, borrowed_stack
 from pyopt.backends.native.checks import error_for, insert_checks
 from pyopt.backends.native.cores import available_cores
 from pyopt.backends.native.elements import TYPES
 from pyopt.backends.native.helpers import raise_helper_failure
 from pyopt.backends.native.loader import loader
-from pyopt.backends.native.memory import CACHE_LINE, Ledger, aligned_bytes, borrowed_stack
 from pyopt.backends.native.output import ordered_output
 from pyopt.backends.native.passing import ByDescriptor, ByValue, Lent, array_of, passing_for
-from pyopt.backends.native.program import Program
+from pyopt.backends.native.program import NativeProgram
 from pyopt.backends.native.protection import protect_arguments
 from pyopt.dialects import llvm
-from pyopt.interpreter.calling import convert_arguments, entry_function, signature_of
-from pyopt.interpreter.mutation import check_mutable, mutable_positions
-from pyopt.interpreter.numbers import Array
-from pyopt.lowering.llvm.convention import function_type
+from pyopt.lowering.llvm.functions.convention import function_type
 from pyopt.lowering.runtime_checks import Fault
 from pyopt.manager import PassManager
+from pyopt.runtime.calling import convert_arguments, entry_function, signature_of
+from pyopt.runtime.mutation import check_mutable, mutable_positions
+from pyopt.runtime.numbers import Array
 
 _LAST_STEP = "convert-to-llvm{full}"
 """All that the checks need in a module that came in the LLVM dialect."""
@@ -77,7 +77,7 @@ class NativeFunction:
         self._parameters = [range(*ends) for ends in pairwise(firsts)]
         """The parameters that each argument is lowered to."""
         unwritten = [position for at in self._unwritten for position in self._parameters[at]]
-        self._load(Program(function, threads, faults, unwritten))
+        self._load(NativeProgram(function, threads, faults, unwritten))
 
     def __repr__(self) -> str:
         return f"<native @{self._function.sym_name}: {self.signature}>"
@@ -88,7 +88,7 @@ class NativeFunction:
         if function.function_type is not wanted:
             raise function.error(f"has the type {function.function_type}, but {self.signature} lowers to {wanted}")
 
-    def _load(self, program: Program) -> None:
+    def _load(self, program: NativeProgram) -> None:
         code = host.optimized(program.module)
         self._constants = program.constants
         addresses = {name: data.ctypes.data for name, data in program.constants.items()}

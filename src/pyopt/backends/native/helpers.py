@@ -13,7 +13,7 @@ from pyopt import ir
 from pyopt.backends.native.elements import Element
 from pyopt.backends.native.output import write, write_formatted
 from pyopt.backends.native.passing import array_of, descriptor_at
-from pyopt.interpreter.printing import (
+from pyopt.runtime.printing import (
     PUNCTUATION_HELPERS,
     MemRefPrinter,
     half_text,

@@ -11,13 +11,13 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from pyopt import ir
+from pyopt.backends.native.call_memory import CACHE_LINE, HeapBlock, aligned_bytes
 from pyopt.backends.native.elements import TYPES, Element
-from pyopt.backends.native.memory import CACHE_LINE, Allocation, aligned_bytes
 from pyopt.dialects import llvm
-from pyopt.interpreter.descriptors import Descriptor, word_count
-from pyopt.interpreter.layouts import dense_strides, extent, layout_for
-from pyopt.interpreter.numbers import Array
-from pyopt.lowering.llvm.convention import parameter_types
+from pyopt.interpreter.memory.descriptors import Descriptor, word_count
+from pyopt.lowering.llvm.functions.convention import parameter_types
+from pyopt.runtime.layouts import dense_strides, extent, layout_for
+from pyopt.runtime.numbers import Array
 
 
 def _words(address: int, count: int) -> ctypes.Array[ctypes.c_int64]:
@@ -51,7 +51,7 @@ class ByValue:
         self.parameters = 1
         self._is_scalar = not isinstance(type, ir.VectorType)
 
-    def receive(self, address: int, allocations: dict[int, Allocation]) -> Array:
+    def receive(self, address: int, allocations: dict[int, HeapBlock]) -> Array:
         array = self.element.read(address).copy()
         return array[()] if self._is_scalar else array
 
@@ -95,7 +95,7 @@ class ByDescriptor:
         _words(address, word_count(len(sizes)))[:] = [*descriptor.words]
         return Lent(descriptor, storage, is_copy)
 
-    def receive(self, address: int, allocations: dict[int, Allocation]) -> Array:
+    def receive(self, address: int, allocations: dict[int, HeapBlock]) -> Array:
         """The first dense result to lie in an allocation takes it over. Any other is copied, so none alias."""
         rank, address = _words(address, 2)[:] if self._rank is None else (self._rank, address)
         descriptor = descriptor_at(address, rank)

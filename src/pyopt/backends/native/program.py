@@ -10,22 +10,22 @@ import numpy as np
 from pyopt import ir
 from pyopt.backends.llvm_ir.constants import memory_image
 from pyopt.backends.native.aggregates import member_address, read_from_frame, return_through_memory, stack_slot
+from pyopt.backends.native.call_memory import CACHE_LINE, aligned_bytes
 from pyopt.backends.native.calls import limit_inlining
 from pyopt.backends.native.helpers import WRITE_FORMATTED
 from pyopt.backends.native.loader import FAIL, FORMAT, is_engine_symbol, loader
-from pyopt.backends.native.memory import CACHE_LINE, aligned_bytes
 from pyopt.backends.native.stack import guard_stack
 from pyopt.backends.native.threads import divide_calls
 from pyopt.dialects import llvm
 from pyopt.dialects.arith import constant_integer
-from pyopt.interpreter.numbers import Array
 from pyopt.lowering.runtime_checks import Fault
+from pyopt.runtime.numbers import Array
 
 _LARGEST_COMPILED_CONSTANT = 1 << 12
 """In bytes. LLVM gains nothing from reading a larger one."""
 
 
-class Program:
+class NativeProgram:
     """Edits the module that holds `function`.
 
     Python enters through `entry`, a function of one pointer, to a `frame` that holds the arguments and then the result.

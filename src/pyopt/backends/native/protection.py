@@ -7,8 +7,8 @@ from __future__ import annotations
 
 from pyopt import ir
 from pyopt.dialects import bufferization
-from pyopt.interpreter.mutation import only_read
-from pyopt.ir.symbols import symbol_scope
+from pyopt.ir.graph.symbols import symbol_scope
+from pyopt.runtime.mutation import only_read
 
 
 def protect_arguments(function: ir.FunctionLike) -> list[int]:

@@ -10,13 +10,13 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 
 from pyopt import ir
+from pyopt.analysis.graphs import depth_first
+from pyopt.backends.native.call_memory import STACK_RESERVE, STACK_SIZE
 from pyopt.backends.native.calls import call_graph
 from pyopt.backends.native.loader import CLAIM_STACK
-from pyopt.backends.native.memory import STACK_RESERVE, STACK_SIZE
 from pyopt.dialects import llvm
-from pyopt.ir.dominance import blocks_on_cycles
-from pyopt.ir.graphs import depth_first
-from pyopt.lowering.llvm.stack import fixed_size, release_stack_in_loops
+from pyopt.ir.graph.dominance import blocks_on_cycles
+from pyopt.lowering.llvm.functions.stack import fixed_size, release_stack_in_loops
 
 _LARGEST_ALIGNMENT = 1 << 20
 _MOST_COPIED = STACK_RESERVE // 4

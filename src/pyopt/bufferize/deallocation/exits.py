@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from pyopt.bufferize.placement.aliases import Aliases
-from pyopt.bufferize.placement.flow import Passage
+from pyopt.analysis.alias import AliasAnalysis
+from pyopt.analysis.flow import Passage
 from pyopt.ir import Op, Unregistered, Value
 from pyopt.ir.traits import Terminator
 
@@ -31,7 +31,7 @@ class Exit:
         """All the possible owners that end here, whether they have heirs or not."""
 
 
-def find_exits(aliases: Aliases) -> Sequence[Exit]:
+def find_exits(aliases: AliasAnalysis) -> Sequence[Exit]:
     """The passages, and one with no targets from each other block that leaves its region, in the order of the ops."""
     exits = [Exit(passage, is_entry=Terminator not in passage.source.traits) for passage in aliases.passages]
     understood = {exit.passage.source for exit in exits if not exit.is_entry}

@@ -4,6 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Collection
 
+from pyopt.analysis.alias import AliasAnalysis
+from pyopt.analysis.flow import closure, memrefs
+from pyopt.analysis.module_aliases import MANUAL, ModuleAliases, kept_slots
 from pyopt.bufferize.deallocation.conditions import Condition, Conditions
 from pyopt.bufferize.deallocation.exits import Exit
 from pyopt.bufferize.deallocation.lowered import refuse_lowered_exits
@@ -12,14 +15,11 @@ from pyopt.bufferize.deallocation.origins import Origins
 from pyopt.bufferize.deallocation.ownership import Ownership, Owns
 from pyopt.bufferize.deallocation.realloc import expand_realloc
 from pyopt.bufferize.deallocation.selections import expand_selections
-from pyopt.bufferize.explanations import Explanation, Reason, name_of, record
-from pyopt.bufferize.placement.aliases import Aliases
-from pyopt.bufferize.placement.editing import append_passed, append_result_types, append_target
-from pyopt.bufferize.placement.flow import closure, memrefs
-from pyopt.bufferize.placement.program import MANUAL, Program, kept_slots
+from pyopt.bufferize.explain.explanations import Explanation, Reason, name_of, record
 from pyopt.dialects import bufferization, cf, memref, scf
 from pyopt.ir import I1, MEMREF_TYPES, Block, Branch, Builder, CallLike, FunctionLike, Op, Value, byte_size
 from pyopt.rewrite.regions import erase_unreachable_blocks
+from pyopt.rewrite.signatures import append_passed, append_result_types, append_target
 
 
 def insert_deallocations(root: Op, *, private_function_dynamic_ownership: bool = False) -> None:
@@ -27,7 +27,7 @@ def insert_deallocations(root: Op, *, private_function_dynamic_ownership: bool =
     for op in root.walk():
         for region in op.regions:
             erase_unreachable_blocks(region)
-    program = Program(root, calls_return_fresh=True)
+    program = ModuleAliases(root, calls_return_fresh=True)
     wanting = program.functions if private_function_dynamic_ownership else _unsure_of_ownership(program)
     flagging = {function for function in wanting if _can_return_flags(function, program)}
     flagged = {call for function in flagging for call in program.calls.to(function)}
@@ -37,7 +37,7 @@ def insert_deallocations(root: Op, *, private_function_dynamic_ownership: bool =
         for realloc in reallocs:
             expand_realloc(realloc, free_source=False)
         if reallocs or had_selections or flagged:
-            aliases = Aliases(function, lambda call: None if call in flagged else program.summary(call))
+            aliases = AliasAnalysis(function, lambda call: None if call in flagged else program.summary(call))
         ownership = Ownership(aliases, Origins(aliases, program, flagged))
         never_clones = private_function_dynamic_ownership and function in flagging
         uncloned = range(len(function.signature.results)) if never_clones else kept_slots(function)
@@ -47,7 +47,7 @@ def insert_deallocations(root: Op, *, private_function_dynamic_ownership: bool =
     unmark_results(root)
 
 
-def _unsure_of_ownership(program: Program) -> Collection[FunctionLike]:
+def _unsure_of_ownership(program: ModuleAliases) -> Collection[FunctionLike]:
     """The functions with a result that may not be cloned, and that is theirs to give away on some paths only."""
     unsure: list[FunctionLike] = []
     relaying: dict[Op | None, list[FunctionLike]] = {}
@@ -61,7 +61,7 @@ def _unsure_of_ownership(program: Program) -> Collection[FunctionLike]:
     return closure(unsure, lambda callee: relaying.get(callee, ()))
 
 
-def _can_return_flags(function: FunctionLike, program: Program) -> bool:
+def _can_return_flags(function: FunctionLike, program: ModuleAliases) -> bool:
     calls = program.calls.to(function)
     results = (result for call in calls for result in call.results)
     is_by_hand = any(result in program.freed or result in program.stored for result in results)

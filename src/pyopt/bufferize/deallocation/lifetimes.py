@@ -12,11 +12,11 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 
+from pyopt.analysis.alias import AliasAnalysis
+from pyopt.analysis.flow import closure
+from pyopt.analysis.liveness import Liveness
 from pyopt.bufferize.deallocation.exits import Exit
-from pyopt.bufferize.explanations import name_of
-from pyopt.bufferize.placement.aliases import Aliases
-from pyopt.bufferize.placement.flow import closure
-from pyopt.bufferize.placement.liveness import Liveness
+from pyopt.bufferize.explain.explanations import name_of
 from pyopt.ir import Block, Dominance, Error, Op, Region, RegionBranch, Value
 from pyopt.ir.traits import ExclusiveRegions
 
@@ -24,7 +24,7 @@ from pyopt.ir.traits import ExclusiveRegions
 class Lifetimes:
     """A loan can only make an owner live longer, so answers move one way while loans are still being found."""
 
-    def __init__(self, aliases: Aliases) -> None:
+    def __init__(self, aliases: AliasAnalysis) -> None:
         self.moves: dict[tuple[Value, Block], Op] = {}
         """The op of a block into which an owner moves, for each move that an answer of `ends` has relied on."""
         self._order = aliases.order

@@ -12,9 +12,9 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from pyopt import ir
-from pyopt.bufferize.placement.flow import memrefs
-from pyopt.bufferize.placement.program import KEEP_ALIASING, MANUAL, Program, kept_slots, memref_slots
-from pyopt.bufferize.placement.shared_results import shared_results
+from pyopt.analysis.flow import memrefs
+from pyopt.analysis.module_aliases import KEEP_ALIASING, MANUAL, ModuleAliases, kept_slots, memref_slots
+from pyopt.bufferize.deallocation.shared_results import shared_results
 from pyopt.dialects import arith, bufferization, builtin, func, memref
 from pyopt.ir.traits import SymbolScope
 
@@ -23,7 +23,7 @@ def mark_program_buffers(root: ir.Op) -> None:
     for function in root.walk(ir.FunctionLike):
         if slots := memref_slots(function):
             _keep_aliasing(function, slots)
-    program = Program(root)
+    program = ModuleAliases(root)
     _leave_to_unseen_code(root, program)
     _infer_read_only(program)
 
@@ -35,7 +35,7 @@ def mark_shared_results(root: ir.Op) -> None:
     """
     if SymbolScope not in root.traits or not any(memrefs(call.results) for call in root.walk(ir.CallLike)):
         return
-    program, symbols = Program(root), ir.SymbolTables()
+    program, symbols = ModuleAliases(root), ir.SymbolTables()
     copies: dict[ir.Op | None, str] = {}
     for function, slots in shared_results(program).items():
         if function.visibility == "public" and program.calls.can_change_signature(function):
@@ -65,7 +65,7 @@ def unmark_results(root: ir.Op) -> None:
         function.set_result_attributes(attributes)
 
 
-def _leave_to_unseen_code(root: ir.Op, program: Program) -> None:
+def _leave_to_unseen_code(root: ir.Op, program: ModuleAliases) -> None:
     """Code that cannot be analysed may free or keep an allocation, so its frees stay as the program has them."""
     externals = (function for function in root.walk(ir.FunctionLike) if function.is_external)
     users: list[ir.Op] = [call for function in externals for call in program.calls.possibly_to(function)]
@@ -76,7 +76,7 @@ def _leave_to_unseen_code(root: ir.Op, program: Program) -> None:
             value.op.attributes[MANUAL] = ir.UNIT
 
 
-def _infer_read_only(program: Program) -> None:
+def _infer_read_only(program: ModuleAliases) -> None:
     """Otherwise each `to_buffer` counts as a write, which copies a constant or a tensor that is still needed."""
     for aliases in program.functions.values():
         returned = aliases.upstream(value for op in aliases.returns for value in memrefs(op.operands))

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Collection
 
-from pyopt.bufferize.placement.aliases import Aliases
-from pyopt.bufferize.placement.program import Program
+from pyopt.analysis.alias import AliasAnalysis
+from pyopt.analysis.module_aliases import ModuleAliases
 from pyopt.dialects import arith, memref
 from pyopt.ir import CallLike, Value
 
@@ -16,7 +16,7 @@ class Origins:
     `flagged` are the calls that say at run time whether the caller owns each result.
     """
 
-    def __init__(self, aliases: Aliases, program: Program, flagged: Collection[CallLike]) -> None:
+    def __init__(self, aliases: AliasAnalysis, program: ModuleAliases, flagged: Collection[CallLike]) -> None:
         leaves = aliases.leaves
         unfreed = [value for value in leaves if value not in program.freed]
         self.allocations = dict.fromkeys(

@@ -12,11 +12,11 @@ import enum
 from collections.abc import Callable, Iterable, Iterator
 from heapq import heappop, heappush
 
+from pyopt.analysis.alias import AliasAnalysis
+from pyopt.analysis.flow import closure, memrefs
 from pyopt.bufferize.deallocation.exits import Exit, find_exits
 from pyopt.bufferize.deallocation.lifetimes import Lifetimes
 from pyopt.bufferize.deallocation.origins import Origins
-from pyopt.bufferize.placement.aliases import Aliases
-from pyopt.bufferize.placement.flow import closure, memrefs
 from pyopt.ir import Value
 
 
@@ -29,7 +29,7 @@ class Owns(enum.Flag):
 
 
 class Ownership:
-    def __init__(self, aliases: Aliases, origins: Origins) -> None:
+    def __init__(self, aliases: AliasAnalysis, origins: Origins) -> None:
         self.aliases = aliases
         self.origins = origins
         self.owns = dict.fromkeys(origins.allocations, Owns.YES) | dict.fromkeys(origins.reported, Owns.MAYBE)

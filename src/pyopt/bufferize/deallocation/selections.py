@@ -9,17 +9,17 @@ from __future__ import annotations
 from collections.abc import Collection
 from typing import TypeAlias
 
-from pyopt.bufferize.placement.aliases import Aliases
-from pyopt.bufferize.placement.flow import memrefs
-from pyopt.bufferize.placement.liveness import Liveness
+from pyopt.analysis.alias import AliasAnalysis
+from pyopt.analysis.flow import memrefs
+from pyopt.analysis.liveness import Liveness
 from pyopt.dialects import arith, scf
 from pyopt.ir import Block, Builder, Op, Value
-from pyopt.ir.dominance import ancestor_in
+from pyopt.ir.graph.dominance import ancestor_in
 
 _Choice: TypeAlias = arith.Select | scf.If
 
 
-def expand_selections(aliases: Aliases) -> bool:
+def expand_selections(aliases: AliasAnalysis) -> bool:
     """Returns whether the function may have changed."""
     choices = [value for value in aliases.merges if aliases.base(value) is value]
     if not any(isinstance(value.op, arith.Select) for value in choices):

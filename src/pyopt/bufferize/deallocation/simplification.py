@@ -4,21 +4,21 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from pyopt.analysis.alias import AliasAnalysis
+from pyopt.analysis.module_aliases import ModuleAliases
 from pyopt.bufferize.deallocation.conditions import Condition, Conditions, condition_of
-from pyopt.bufferize.placement.aliases import Aliases
-from pyopt.bufferize.placement.program import Program
 from pyopt.dialects import bufferization
 from pyopt.ir import Builder, Op, Value
 
 
 def simplify_deallocations(root: Op) -> None:
-    for aliases in Program(root).functions.values():
+    for aliases in ModuleAliases(root).functions.values():
         for op in aliases.order.ops:
             if isinstance(op, bufferization.Dealloc):
                 _simplify(op, aliases)
 
 
-def _simplify(op: bufferization.Dealloc, aliases: Aliases) -> None:
+def _simplify(op: bufferization.Dealloc, aliases: AliasAnalysis) -> None:
     emit = Conditions(Builder.before(op))
     conditions: dict[Value, list[Condition]] = {}
     for buffer, condition in zip(op.memrefs, map(condition_of, op.conditions), strict=True):

@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from pyopt.bufferize.analysis.alias_sets import AliasSet
-from pyopt.bufferize.analysis.decisions import Analysis
-from pyopt.bufferize.analysis.timeline import Timeline
-from pyopt.bufferize.buffer_types import BufferTypes
-from pyopt.bufferize.context import Context
-from pyopt.bufferize.explanations import Reason, name_of
-from pyopt.bufferize.interface import Access, BufferType, Model, is_tensor, tensors, value_at
-from pyopt.bufferize.rewriter import BufferRewriter
+from pyopt.bufferize.explain.explanations import Reason, name_of
+from pyopt.bufferize.one_shot.analysis.alias_sets import AliasSet
+from pyopt.bufferize.one_shot.analysis.decisions import Analysis
+from pyopt.bufferize.one_shot.analysis.timeline import Timeline
+from pyopt.bufferize.one_shot.buffer_types import BufferTypes
+from pyopt.bufferize.one_shot.context import Context
+from pyopt.bufferize.one_shot.interface import Access, BufferType, Model, is_tensor, tensors, value_at
+from pyopt.bufferize.one_shot.rewriter import BufferRewriter
 from pyopt.dialects._control import CountedLoop
 from pyopt.ir import CallLike, Op, RegionBranch, Use, Value
 from pyopt.ir.traits import ExclusiveRegions

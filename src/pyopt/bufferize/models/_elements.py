@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 
 from pyopt import ir
-from pyopt.bufferize.rewriter import BufferRewriter
+from pyopt.bufferize.one_shot.rewriter import BufferRewriter
 from pyopt.dialects import linalg
 from pyopt.ir import Builder, Value
 

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from pyopt.bufferize.interface import MODELS
 from pyopt.bufferize.models._control import ChoiceModel, CountedLoopModel, YieldModel
+from pyopt.bufferize.one_shot.interface import MODELS
 from pyopt.dialects import affine
 
 MODELS.register(affine.If)(ChoiceModel)

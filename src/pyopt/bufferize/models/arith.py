@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from pyopt import ir
-from pyopt.bufferize.buffer_types import BufferTypes
-from pyopt.bufferize.context import Context
-from pyopt.bufferize.interface import MODELS, READ, Access, BufferType, Model
 from pyopt.bufferize.models._control import PATHS_MEET
 from pyopt.bufferize.models._elements import convert_elements
-from pyopt.bufferize.rewriter import BufferRewriter
+from pyopt.bufferize.one_shot.buffer_types import BufferTypes
+from pyopt.bufferize.one_shot.context import Context
+from pyopt.bufferize.one_shot.interface import MODELS, READ, Access, BufferType, Model
+from pyopt.bufferize.one_shot.rewriter import BufferRewriter
 from pyopt.dialects import arith, memref
 from pyopt.ir import Value
 from pyopt.ir.traits import SymbolScope

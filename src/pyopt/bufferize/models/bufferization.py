@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from pyopt.bufferize.buffer_types import BufferTypes, dense_buffer
-from pyopt.bufferize.context import Context
-from pyopt.bufferize.destination import DestinationModel
-from pyopt.bufferize.explanations import Reason
-from pyopt.bufferize.interface import MODELS, WHOLE, Access, BufferType, Model
-from pyopt.bufferize.rewriter import BufferRewriter
+from pyopt.bufferize.explain.explanations import Reason
+from pyopt.bufferize.one_shot.buffer_types import BufferTypes, dense_buffer
+from pyopt.bufferize.one_shot.context import Context
+from pyopt.bufferize.one_shot.destination import DestinationModel
+from pyopt.bufferize.one_shot.interface import MODELS, WHOLE, Access, BufferType, Model
+from pyopt.bufferize.one_shot.rewriter import BufferRewriter
 from pyopt.dialects import bufferization, memref
 from pyopt.ir import Value
 

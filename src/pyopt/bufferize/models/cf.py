@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from pyopt.bufferize.context import Context
-from pyopt.bufferize.interface import MODELS, Access, Model
 from pyopt.bufferize.models._control import PATHS_MEET
-from pyopt.bufferize.rewriter import BufferRewriter
+from pyopt.bufferize.one_shot.context import Context
+from pyopt.bufferize.one_shot.interface import MODELS, Access, Model
+from pyopt.bufferize.one_shot.rewriter import BufferRewriter
 from pyopt.dialects import cf
 from pyopt.ir import Branch
 

@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from pyopt import ir
-from pyopt.bufferize.analysis.calls import unknown_summary
-from pyopt.bufferize.analysis.decisions import Analysis
-from pyopt.bufferize.buffer_types import BufferTypes, cast_type, dense_buffer, with_dynamic_layout
-from pyopt.bufferize.context import Context, Summary
-from pyopt.bufferize.explanations import Reason, name_of
-from pyopt.bufferize.interface import MODELS, Access, BufferType, Model, is_tensor, value_at
-from pyopt.bufferize.rewriter import BufferRewriter
+from pyopt.bufferize.explain.explanations import Reason, name_of
+from pyopt.bufferize.one_shot.analysis.calls import unknown_summary
+from pyopt.bufferize.one_shot.analysis.decisions import Analysis
+from pyopt.bufferize.one_shot.buffer_types import BufferTypes, cast_type, dense_buffer, with_dynamic_layout
+from pyopt.bufferize.one_shot.context import Context, Summary
+from pyopt.bufferize.one_shot.interface import MODELS, Access, BufferType, Model, is_tensor, value_at
+from pyopt.bufferize.one_shot.rewriter import BufferRewriter
 from pyopt.dialects import func, memref
 from pyopt.ir import FunctionType, Value
 

@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from functools import reduce
 
 from pyopt import ir
-from pyopt.bufferize.context import Context
-from pyopt.bufferize.destination import DestinationModel, tied_result
-from pyopt.bufferize.interface import MODELS, WHOLE, Access, tensors
 from pyopt.bufferize.models._elements import tabulate
-from pyopt.bufferize.rewriter import BufferRewriter
+from pyopt.bufferize.one_shot.context import Context
+from pyopt.bufferize.one_shot.destination import DestinationModel, tied_result
+from pyopt.bufferize.one_shot.interface import MODELS, WHOLE, Access, tensors
+from pyopt.bufferize.one_shot.rewriter import BufferRewriter
 from pyopt.dialects import arith, linalg, memref, scf
 from pyopt.ir import Builder, Value
 

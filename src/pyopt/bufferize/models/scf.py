@@ -5,10 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterator
 from itertools import permutations
 
-from pyopt.bufferize.analysis.decisions import Analysis
-from pyopt.bufferize.buffer_types import BufferTypes
-from pyopt.bufferize.context import Context
-from pyopt.bufferize.interface import MODELS, Access, BufferType, Model, is_tensor, tensors, value_at
 from pyopt.bufferize.models._control import (
     ChoiceModel,
     CountedLoopModel,
@@ -18,8 +14,12 @@ from pyopt.bufferize.models._control import (
     not_owned,
     require_carried,
 )
-from pyopt.bufferize.rewriter import BufferRewriter
-from pyopt.bufferize.shared_outputs import may_repeat
+from pyopt.bufferize.one_shot.analysis.decisions import Analysis
+from pyopt.bufferize.one_shot.buffer_types import BufferTypes
+from pyopt.bufferize.one_shot.context import Context
+from pyopt.bufferize.one_shot.interface import MODELS, Access, BufferType, Model, is_tensor, tensors, value_at
+from pyopt.bufferize.one_shot.rewriter import BufferRewriter
+from pyopt.bufferize.one_shot.shared_outputs import may_repeat
 from pyopt.dialects import scf
 from pyopt.dialects.arith import constant_integer
 from pyopt.ir import Block, Region, Use, Value, element_of

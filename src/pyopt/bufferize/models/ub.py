@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from pyopt.bufferize.interface import MODELS, Model
-from pyopt.bufferize.rewriter import BufferRewriter
+from pyopt.bufferize.one_shot.interface import MODELS, Model
+from pyopt.bufferize.one_shot.rewriter import BufferRewriter
 from pyopt.dialects import ub
 from pyopt.ir import MemRefType, Value
 

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from pyopt.bufferize.buffer_types import BufferTypes
-from pyopt.bufferize.context import Context
-from pyopt.bufferize.destination import DestinationModel
-from pyopt.bufferize.interface import MODELS, Access, BufferType, Model, is_tensor
-from pyopt.bufferize.rewriter import BufferRewriter
+from pyopt.bufferize.one_shot.buffer_types import BufferTypes
+from pyopt.bufferize.one_shot.context import Context
+from pyopt.bufferize.one_shot.destination import DestinationModel
+from pyopt.bufferize.one_shot.interface import MODELS, Access, BufferType, Model, is_tensor
+from pyopt.bufferize.one_shot.rewriter import BufferRewriter
 from pyopt.dialects import vector
 from pyopt.dialects.arith import constant_integer
 from pyopt.ir import Op, Value

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from pyopt.checking.programs import control, dataflow, networks, statements  # noqa: F401 (they register)
-from pyopt.checking.programs.writer import Program
+from pyopt.checking.programs.writer import ProgramText
 
 
 def random_program(choose: Callable[[int], int], size: int = 12) -> str:
@@ -14,11 +14,11 @@ def random_program(choose: Callable[[int], int], size: int = 12) -> str:
     `choose(n)` gives a number below `n`, as `Random(seed).randrange` does. Smaller numbers give simpler programs, so
     a property tester can shrink them. `size` bounds the statements at the top of a function.
     """
-    program = Program(choose, size)
+    program = ProgramText(choose, size)
     control.function(program, "main", size)
     return "".join(program.texts)
 
 
 def random_network(choose: Callable[[int], int], size: int = 12) -> str:
     """As `random_program`, but layers on floats, for tiling and vectorization. Their shapes grow with `size` too."""
-    return networks.network(Program(choose, size))
+    return networks.network(ProgramText(choose, size))

@@ -10,8 +10,8 @@ from pyopt.checking.programs.writer import (
     SHORT,
     TENSORS,
     Callee,
-    Named,
-    Program,
+    NamedValue,
+    ProgramText,
     Writer,
     declared,
     names,
@@ -24,13 +24,13 @@ _BODY_SIZE = 4
 _MOST_HELPERS = 2
 
 
-def function(program: Program, name: str, size: int) -> None:
+def function(program: ProgramText, name: str, size: int) -> None:
     w = Writer(program)
     inputs, results = [*TENSORS, w.one_of(TENSORS), SCALAR, BOOL], [SCALAR, *w.tensor_types(3)]
     arguments = [w.fresh(type) for type in inputs]
     visibility = "" if name == "main" else "private "
     w.line(f"func.func {visibility}@{name}({declared(arguments)}) -> ({', '.join(results)}) {{")
-    with w.region([*arguments, Named("%c0", INDEX), Named("%c1", INDEX)], may_branch=True):
+    with w.region([*arguments, NamedValue("%c0", INDEX), NamedValue("%c1", INDEX)], may_branch=True):
         for number in range(3):
             w.line(f"%c{number} = arith.constant {number} : index")
         w.define(INDEX, f"arith.index_castui {arguments[-1]} : i1 to index")
@@ -50,13 +50,13 @@ def _trips(w: Writer) -> str:
     return w.one_of(["%c2", w.pick(INDEX).name])
 
 
-def _body(w: Writer, terminator: str, yielded: list[str], arguments: list[Named] | None = None) -> None:
+def _body(w: Writer, terminator: str, yielded: list[str], arguments: list[NamedValue] | None = None) -> None:
     with w.region(arguments or ()):
         w.statements(_BODY_SIZE)
         w.line(f"{terminator} {typed(w.passed_on(yielded))}")
 
 
-def _bindings(arguments: list[Named], inits: list[Named]) -> str:
+def _bindings(arguments: list[NamedValue], inits: list[NamedValue]) -> str:
     return ", ".join(f"{argument} = {init}" for argument, init in zip(arguments, inits, strict=True))
 
 
@@ -89,7 +89,7 @@ def _while(w: Writer) -> None:
     entering = _carried(w)
     leaving = entering if w.choose(3) else _carried(w)
     before, after, results = ([w.fresh(type) for type in (INDEX, *listed)] for listed in (entering, leaving, leaving))
-    bindings = _bindings(before, [Named("%c0", INDEX), *w.picks(entering)])
+    bindings = _bindings(before, [NamedValue("%c0", INDEX), *w.picks(entering)])
     w.line(f"{names(results)} = scf.while ({bindings}) : ({types(before)}) -> ({types(results)}) {{")
     with w.region(before[1:]):
         w.statements(2)
@@ -171,7 +171,7 @@ def _diamond(w: Writer) -> None:
 def _cycle(w: Writer) -> None:
     carried, (head, body, end) = _carried(w), (w.label() for _ in range(3))
     counter, *arguments = (w.fresh(type) for type in (INDEX, *carried))
-    w.line(f"cf.br {head}({typed([Named('%c0', INDEX), *w.picks(carried)])})")
+    w.line(f"cf.br {head}({typed([NamedValue('%c0', INDEX), *w.picks(carried)])})")
     w.line(f"{head}({declared([counter, *arguments])}):")
     w.scope += arguments
     again = w.define(BOOL, f"arith.cmpi ult, {counter}, {_trips(w)} : index")

@@ -9,7 +9,7 @@ from pyopt.checking.programs.writer import (
     SHORT,
     SQUARE,
     TENSORS,
-    Named,
+    NamedValue,
     Writer,
     declared,
     names,
@@ -21,17 +21,17 @@ from pyopt.checking.programs.writer import (
 _PAIR, _BATCH = "tensor<2xi32>", "tensor<1x2x2xi32>"
 
 
-def _step(w: Writer, type: str, text: str) -> Named:
+def _step(w: Writer, type: str, text: str) -> NamedValue:
     """Now and then a later statement may use it too."""
     return w.define(type, text, visible=type in TENSORS and w.choose(4) == 3)
 
 
-def _anew(w: Writer, op: str, inputs: list[Named], type: str, ending: str = "") -> Named:
+def _anew(w: Writer, op: str, inputs: list[NamedValue], type: str, ending: str = "") -> NamedValue:
     empty = w.define(type, f"tensor.empty() : {type}", visible=False)
     return _step(w, type, f"linalg.{op} ins({typed(inputs)}) outs({typed([empty])}) {ending or f'-> {type}'}")
 
 
-def _rearranged(w: Writer, source: Named) -> Named:
+def _rearranged(w: Writer, source: NamedValue) -> NamedValue:
     """A square that is a transpose, a batch of one transposed, or a row broadcast."""
     if (kind := w.choose(3)) == 0:
         return _anew(w, "transpose", [source], SQUARE, "permutation = [1, 0]")
@@ -44,7 +44,7 @@ def _rearranged(w: Writer, source: Named) -> Named:
     return _step(w, SQUARE, f"tensor.collapse_shape {turned} {groups} : {_BATCH} into {SQUARE}")
 
 
-def _derived(w: Writer, value: Named) -> Named:
+def _derived(w: Writer, value: NamedValue) -> NamedValue:
     """A few ops in a row, each of which reads the last."""
     type = value.type
     for _ in range(1 + w.choose(3)):

@@ -10,7 +10,7 @@ from collections.abc import Callable, Sequence
 from math import prod
 from typing import NamedTuple
 
-from pyopt.checking.programs.writer import INDEX, Named, Program, Writer, declared, names, typed, types
+from pyopt.checking.programs.writer import INDEX, NamedValue, ProgramText, Writer, declared, names, typed, types
 
 _EXACT = 2048
 _SMALL = 3
@@ -21,7 +21,7 @@ _Shape = Sequence[int]
 
 
 class _Tensor(NamedTuple):
-    value: Named
+    value: NamedValue
     shape: _Shape
     bound: int
     """On the magnitude of its elements."""
@@ -30,12 +30,12 @@ class _Tensor(NamedTuple):
 class _Network:
     """Writes the body of a function, and makes up its arguments on the way."""
 
-    def __init__(self, program: Program) -> None:
+    def __init__(self, program: ProgramText) -> None:
         self.w = Writer(program)
         self.element = self.w.one_of(["f32", "f32", "f32", "f64", "f16"])
         self.most_work = 40 * program.size**2
         """Roughly, the iterations of one op."""
-        self.arguments: list[Named] = []
+        self.arguments: list[NamedValue] = []
         self.tensors: list[_Tensor] = []
 
     def extent(self, *others: int) -> int:
@@ -50,19 +50,24 @@ class _Network:
         """`text` ends where the type of the result goes."""
         return _Tensor(self.w.define(self.type(shape), f"{text} {self.type(shape)}"), shape, bound)
 
-    def number(self, number: int) -> Named:
+    def number(self, number: int) -> NamedValue:
         return self.w.define(self.element, f"arith.constant {number}.0 : {self.element}")
 
     def empty(self, shape: _Shape) -> _Tensor:
         return self.define(shape, 0, "tensor.empty() :")
 
-    def structured(self, op: str, inputs: Sequence[Named], output: _Tensor, bound: int, body: str = "") -> _Tensor:
+    def structured(self, op: str, inputs: Sequence[NamedValue], output: _Tensor, bound: int, body: str = "") -> _Tensor:
         return self.define(
             output.shape, bound, f"linalg.{op} ins({typed(inputs)}) outs({typed([output.value])}) {body}->"
         )
 
     def generic(
-        self, inputs: Sequence[Named], maps: Sequence[Sequence[int]], output: _Tensor, bound: int, lines: Sequence[str]
+        self,
+        inputs: Sequence[NamedValue],
+        maps: Sequence[Sequence[int]],
+        output: _Tensor,
+        bound: int,
+        lines: Sequence[str],
     ) -> _Tensor:
         """`maps` lists the loops of each operand. `lines` compute `%y` from `%x0`, `%x1`, ... and `%old`."""
         loops = sorted({loop for map in maps for loop in map})
@@ -73,10 +78,10 @@ class _Network:
         body = f"{{ ^bb0({', '.join(scalars)}, %old: FLOAT): {' '.join(lines)} linalg.yield %y : FLOAT }} "
         return self.structured(op, inputs, output, bound, body.replace("FLOAT", self.element))
 
-    def mapped(self, source: Named, shape: _Shape, bound: int, *lines: str) -> _Tensor:
+    def mapped(self, source: NamedValue, shape: _Shape, bound: int, *lines: str) -> _Tensor:
         return self.generic([source], [range(len(shape))] * 2, self.empty(shape), bound, lines)
 
-    def _remainders(self, source: Named, shape: _Shape, whole: str, *lines: str) -> _Tensor:
+    def _remainders(self, source: NamedValue, shape: _Shape, whole: str, *lines: str) -> _Tensor:
         remainder = f"%m = arith.constant {_SMALL + 1} : i32 %r = arith.remsi {whole}, %m : i32"
         return self.mapped(source, shape, _SMALL, *lines, remainder, "%y = arith.sitofp %r : i32 to FLOAT")
 
@@ -179,7 +184,7 @@ def _product(n: _Network, x: _Tensor) -> _Tensor:
     return n.generic(inputs, [loops, right, result], start, bound, lines)
 
 
-def _matmul(n: _Network, inputs: Sequence[Named], start: _Tensor, bound: int) -> _Tensor:
+def _matmul(n: _Network, inputs: Sequence[NamedValue], start: _Tensor, bound: int) -> _Tensor:
     """Now and then with dynamic sizes."""
     if n.w.choose(4) < 3:
         return n.structured("matmul", inputs, start, bound)
@@ -269,7 +274,7 @@ _LAYERS: Sequence[Callable[[_Network, _Tensor], _Tensor]] = (
 )
 
 
-def network(program: Program) -> str:
+def network(program: ProgramText) -> str:
     n = _Network(program)
     with n.w.region():
         rows = n.extent(4, 8)

@@ -10,7 +10,7 @@ from pyopt.checking.programs.writer import (
     SHORT,
     SQUARE,
     TENSORS,
-    Named,
+    NamedValue,
     Writer,
     names,
     statement,
@@ -28,7 +28,7 @@ def _slice(w: Writer) -> str:
     return f"[{offset}] [4] [{stride}]"
 
 
-def _structured(w: Writer, op: str, inputs: list[Named], output: Named) -> Named:
+def _structured(w: Writer, op: str, inputs: list[NamedValue], output: NamedValue) -> NamedValue:
     return w.define(output.type, f"linalg.{op} ins({typed(inputs)}) outs({typed([output])}) -> {output.type}")
 
 
@@ -98,7 +98,7 @@ def _generic(w: Writer) -> None:
     w.define(dest_type, f"linalg.generic {{{maps}}} {operands} {{ ^bb0({x}: i32, {old}: i32): {body} }} -> {dest_type}")
 
 
-def _extract_slice(w: Writer, source: Named, part: str) -> Named:
+def _extract_slice(w: Writer, source: NamedValue, part: str) -> NamedValue:
     return w.define(SHORT, f"tensor.extract_slice {source}{part} : {LONG} to {SHORT}", defined=source.defined)
 
 

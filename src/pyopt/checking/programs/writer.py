@@ -15,7 +15,7 @@ SCALAR, BOOL, INDEX = "i32", "i1", "index"
 _MAX_DEPTH = 3
 
 
-class Named(NamedTuple):
+class NamedValue(NamedTuple):
     """A value. One that is not `defined` may only be overwritten."""
 
     name: str
@@ -50,7 +50,7 @@ def statement(weight: int = 1, nests: bool = False) -> Callable[[Callable[[Write
     return register
 
 
-class Program:
+class ProgramText:
     """The functions that have been written, callees first."""
 
     def __init__(self, choose: Callable[[int], int], size: int) -> None:
@@ -64,14 +64,14 @@ class Program:
 class Writer:
     """Writes one function."""
 
-    def __init__(self, program: Program) -> None:
+    def __init__(self, program: ProgramText) -> None:
         self.program = program
         self.choose = program.choose
-        self.scope: list[Named] = []
+        self.scope: list[NamedValue] = []
         self.may_branch = False
         """Whether the current region may have several blocks."""
         self.in_parallel = False
-        self._picked: set[Named] = set()
+        self._picked: set[NamedValue] = set()
         self._lines: list[str] = []
         self._depth = self._names = 0
 
@@ -92,33 +92,33 @@ class Writer:
         self._names += 1
         return f"^b{self._names}"
 
-    def fresh(self, type: str, defined: bool = True) -> Named:
+    def fresh(self, type: str, defined: bool = True) -> NamedValue:
         """A new name, not yet in scope."""
         self._names += 1
-        return Named(f"%v{self._names}", type, defined)
+        return NamedValue(f"%v{self._names}", type, defined)
 
-    def define(self, type: str, text: str, *, defined: bool = True, visible: bool = True) -> Named:
+    def define(self, type: str, text: str, *, defined: bool = True, visible: bool = True) -> NamedValue:
         """Write `%name = text`. Later statements may pick the value if it is `visible`."""
         value = self.fresh(type, defined)
         self.line(f"{value} = {text}")
         self.scope += [value] * visible
         return value
 
-    def pick(self, type: str, *, to_overwrite: bool = False) -> Named:
+    def pick(self, type: str, *, to_overwrite: bool = False) -> NamedValue:
         """A value in scope; half of the time one of the latest, so that chains form."""
         options = [value for value in reversed(self.scope) if value.type == type and (value.defined or to_overwrite)]
         self._picked.add(value := self.one_of(options if self.choose(2) else options[:2]))
         return value
 
-    def picks(self, types: Iterable[str]) -> list[Named]:
+    def picks(self, types: Iterable[str]) -> list[NamedValue]:
         return [self.pick(type) for type in types]
 
-    def passed_on(self, types: Iterable[str]) -> list[Named]:
+    def passed_on(self, types: Iterable[str]) -> list[NamedValue]:
         """Operands for a terminator. The scalar is the running total, so that a wrong value shows in the end."""
         return [self._total if type == SCALAR else self.pick(type) for type in types]
 
     @property
-    def _total(self) -> Named:
+    def _total(self) -> NamedValue:
         return next(value for value in reversed(self.scope) if value.type == SCALAR)
 
     def statements(self, most: int) -> None:
@@ -135,14 +135,14 @@ class Writer:
             elif value.type in TENSORS and value.defined and value not in self._picked and self.choose(2):
                 total = self._add_elements(total, value)
 
-    def _add_elements(self, total: Named, tensor: Named) -> Named:
+    def _add_elements(self, total: NamedValue, tensor: NamedValue) -> NamedValue:
         cell, dimensions = "tensor<i32>", "0, 1" if tensor.type == SQUARE else "0"
         start = self.define(cell, f"tensor.from_elements {total} : {cell}")
         operands = f"ins({typed([tensor])}) outs({typed([start])})"
         summed = self.define(cell, f"linalg.reduce {{ arith.addi }} {operands} dimensions = [{dimensions}]")
         return self.define(SCALAR, f"tensor.extract {summed}[] : {cell}")
 
-    def touch(self, values: Iterable[Named]) -> None:
+    def touch(self, values: Iterable[NamedValue]) -> None:
         """Within a parallel loop, read these tensors. Iterations may share one that nobody reads, and so race."""
         for value in values:
             if self.in_parallel and value.defined and value.type in TENSORS:
@@ -150,7 +150,7 @@ class Writer:
                 self.define(SCALAR, f"tensor.extract {value}[{position}] : {value.type}")
 
     @contextmanager
-    def block(self, arguments: Iterable[Named] = ()) -> Iterator[None]:
+    def block(self, arguments: Iterable[NamedValue] = ()) -> Iterator[None]:
         """What is defined within goes out of scope at the end."""
         outer = self.scope
         self.scope = [*outer, *arguments]
@@ -159,7 +159,7 @@ class Writer:
 
     @contextmanager
     def region(
-        self, arguments: Iterable[Named] = (), *, may_branch: bool = False, parallel: bool = False
+        self, arguments: Iterable[NamedValue] = (), *, may_branch: bool = False, parallel: bool = False
     ) -> Iterator[None]:
         outer = self.may_branch, self.in_parallel
         self.may_branch, self.in_parallel = may_branch, parallel or self.in_parallel
@@ -170,19 +170,19 @@ class Writer:
         self.may_branch, self.in_parallel = outer
 
 
-def names(values: Iterable[Named]) -> str:
+def names(values: Iterable[NamedValue]) -> str:
     return ", ".join(value.name for value in values)
 
 
-def types(values: Iterable[Named]) -> str:
+def types(values: Iterable[NamedValue]) -> str:
     return ", ".join(value.type for value in values)
 
 
-def typed(values: Sequence[Named]) -> str:
+def typed(values: Sequence[NamedValue]) -> str:
     """`%a, %b : i32, i1`."""
     return f"{names(values)} : {types(values)}"
 
 
-def declared(values: Iterable[Named]) -> str:
+def declared(values: Iterable[NamedValue]) -> str:
     """`%a: i32, %b: i1`."""
     return ", ".join(f"{value}: {value.type}" for value in values)

@@ -6,9 +6,9 @@ from typing import Any
 
 from pyopt.dialects.linalg.structured import Structured
 from pyopt.ir import Attribute, DictionaryAttr, Op
-from pyopt.ir.fields import SEGMENT_SIZES
+from pyopt.ir.schema.fields import SEGMENT_SIZES
 from pyopt.syntax import Directive, Draft, Printer
-from pyopt.syntax.draft import add_attributes, without_undeclared
+from pyopt.syntax.formats.draft import add_attributes, without_undeclared
 
 PREAMBLE = '["<" ATTRIBUTE ">"] [DICTIONARY]'
 """Properties as generic form has them, and attributes. They may come before the operands of any structured op."""

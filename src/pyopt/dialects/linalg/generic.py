@@ -11,9 +11,9 @@ from pyopt.dialects.linalg.directives import INS, OUTS, InsOuts, Unprinted
 from pyopt.dialects.linalg.loop_nest import IteratorType
 from pyopt.dialects.linalg.structured import AFFINE_MAPS, Structured
 from pyopt.ir import ArrayAttr, Attribute, DictionaryAttr, OptionalProperty, Property, StringAttr, Value, kinds
-from pyopt.ir.fields import SEGMENT_SIZES
+from pyopt.ir.schema.fields import SEGMENT_SIZES
 from pyopt.syntax import Directive, Draft, Printer
-from pyopt.syntax.draft import add_attributes
+from pyopt.syntax.formats.draft import add_attributes
 
 _ITERATOR_TYPE = kinds.Enum("#linalg.iterator_type", "parallel reduction")
 _ITERATOR_TYPES = kinds.ArrayOf(cast("kinds.Kind[IteratorType]", _ITERATOR_TYPE))

@@ -11,13 +11,13 @@ from pyopt.dialects.linalg.loop_nest import scalar_type
 from pyopt.dialects.linalg.scalars import NO_FAST_MATH
 from pyopt.dialects.linalg.structured import Structured, Yield
 from pyopt.ir import Op, Value
-from pyopt.ir.operation import unregistered_class
+from pyopt.ir.graph.operation import unregistered_class
 from pyopt.ir.registry import dialect_of, load_dialect
 from pyopt.syntax import Directive, Draft, Printer
-from pyopt.syntax.automaton import action
-from pyopt.syntax.draft import add_attributes
-from pyopt.syntax.hints import unknown_op_message
-from pyopt.syntax.reader import Reader
+from pyopt.syntax.formats.draft import add_attributes
+from pyopt.syntax.parsing.hints import unknown_op_message
+from pyopt.syntax.parsing.lalr.automaton import action
+from pyopt.syntax.parsing.reader import Reader
 
 # A brace that opens the op is its payload, so attributes come here only after that or after properties.
 _OPENING = f"""

@@ -10,10 +10,10 @@ from pyopt.dialects.linalg.directives import INS, OUTS, Attributes, InsOuts, Pre
 from pyopt.dialects.linalg.scalars import Scalars
 from pyopt.dialects.linalg.structured import Structured, Yield, miscount
 from pyopt.ir import Property, Value, kinds
-from pyopt.ir.field_checks import check_inputs
+from pyopt.ir.schema.field_checks import check_inputs
 from pyopt.ir.traits import ImpliedRegions
 from pyopt.syntax import Directive, Draft, Printer
-from pyopt.syntax.draft import add_attributes
+from pyopt.syntax.formats.draft import add_attributes
 
 CAST = Property(kinds.Enum("#linalg.type_fn", "cast_signed cast_unsigned"), default="cast_signed", stored=False)
 NAMED_FORMAT = "`` $_attributes `` $_operands arrow-type($result_tensors) `` $_end"

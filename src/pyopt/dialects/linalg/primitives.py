@@ -14,7 +14,7 @@ from pyopt.dialects.linalg.named import Named
 from pyopt.dialects.linalg.scalars import Scalars
 from pyopt.dialects.linalg.structured import Structured, TensorOrMemRef
 from pyopt.ir import AffineMap, Operands, Property, Value, kinds
-from pyopt.ir.fields import SEGMENT_SIZES
+from pyopt.ir.schema.fields import SEGMENT_SIZES
 
 _LAMBDA = "(`` $_arguments^ `` $_body)?"
 

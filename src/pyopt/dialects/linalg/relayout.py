@@ -9,7 +9,7 @@ from pyopt.dialects.arith import constant_integer
 from pyopt.ir import MixedIndices, Operand, OptionalOperand, Property, Result, kinds
 from pyopt.ir.constraints import RankedTensor
 from pyopt.ir.diagnostics import counted
-from pyopt.ir.fields import static_part
+from pyopt.ir.schema.fields import static_part
 from pyopt.ir.traits import NoEffects, NonLocalVerifier
 
 _TILING = """(`outer_dims_perm` `=` $outer_dims_perm^)? `inner_dims_pos` `=` $inner_dims_pos

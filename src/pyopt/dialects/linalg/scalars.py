@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from pyopt import ir
 from pyopt.ir import Op, Type, Value
-from pyopt.ir.operation import unregistered_class
+from pyopt.ir.graph.operation import unregistered_class
 
 NO_FAST_MATH = ir.EnumAttr("#arith.fastmath", "<none>")
 

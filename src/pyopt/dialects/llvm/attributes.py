@@ -8,7 +8,7 @@ from typing import Any
 from pyopt import ir
 from pyopt.dialects import arith
 from pyopt.ir import kinds
-from pyopt.ir.attribute import Spell
+from pyopt.ir.builtin.base import Spell
 
 
 class _Keyword(kinds.Kind[str]):

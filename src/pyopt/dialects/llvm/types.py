@@ -6,12 +6,12 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from pyopt import ir
-from pyopt.ir.attribute import Spell
+from pyopt.ir.builtin.base import Spell
 from pyopt.ir.constraints import Bool, Constraint, SignlessInteger, instance_of
-from pyopt.syntax.automaton import terminal
-from pyopt.syntax.read_dialects import attribute_automaton
-from pyopt.syntax.read_types import TYPE_STARTS, read_type
-from pyopt.syntax.reader import Reader
+from pyopt.syntax.parsing.builtin.dialects import attribute_automaton
+from pyopt.syntax.parsing.builtin.types import TYPE_STARTS, read_type
+from pyopt.syntax.parsing.lalr.automaton import terminal
+from pyopt.syntax.parsing.reader import Reader
 from pyopt.syntax.tokens import quote
 
 _MAX_ADDRESS_SPACE = (1 << 24) - 1

@@ -40,8 +40,8 @@ from pyopt.ir.traits import (
     has_parent,
 )
 from pyopt.syntax import Directive, Draft, Printer
-from pyopt.syntax.automaton import ACTIONS, automaton_for, terminal
-from pyopt.syntax.reader import Reader
+from pyopt.syntax.parsing.lalr.automaton import ACTIONS, automaton_for, terminal
+from pyopt.syntax.parsing.reader import Reader
 
 
 class AllocLike(Op):

@@ -12,7 +12,7 @@ from pyopt.dialects.vector.masks import Maskable
 from pyopt.ir import Effect, Operand, Operands, OptionalOperand, OptionalResult, Property, Result, kinds
 from pyopt.ir.constraints import AnyVector, Constraint, Index, RankedTensor, instance_of
 from pyopt.ir.diagnostics import counted
-from pyopt.ir.fields import SEGMENT_SIZES
+from pyopt.ir.schema.fields import SEGMENT_SIZES
 from pyopt.syntax import Directive, Draft, Printer
 
 _Base: Constraint[ir.ShapedType] = instance_of("a ranked memref or tensor", ir.MemRefType, ir.TensorType)

@@ -8,15 +8,15 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from pyopt import ir
-from pyopt.interpreter.kernels import Rule, kernel_of
 from pyopt.interpreter.library.routines import provides
-from pyopt.interpreter.memory import Memory
-from pyopt.interpreter.memrefs import MemRef
+from pyopt.interpreter.memory.allocations import Memory
+from pyopt.interpreter.memory.memrefs import MemRef
 from pyopt.interpreter.rules import RULES
-from pyopt.interpreter.values import defined
+from pyopt.interpreter.values.kernels import ScalarRule, kernel_of
+from pyopt.interpreter.values.poison import defined
 
 if TYPE_CHECKING:
-    from pyopt.interpreter.machine import Machine
+    from pyopt.interpreter.engine.machine import Machine
 
 _WORD = 1 << 64
 
@@ -106,7 +106,7 @@ _LIBM = """
 """
 
 
-def _compute(rule: Rule, type: ir.Type, _: Machine, call: ir.Op, *operands: float) -> object:
+def _compute(rule: ScalarRule, type: ir.Type, _: Machine, call: ir.Op, *operands: float) -> object:
     return kernel_of(rule, (type,) * len(operands), type).on_scalars(call, *operands)
 
 

@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING, Any
 from pyopt import ir
 from pyopt.interpreter.library.c import read_string
 from pyopt.interpreter.library.routines import provides
-from pyopt.interpreter.refusals import CannotRunError
-from pyopt.interpreter.values import Undefined
+from pyopt.interpreter.values.poison import Undefined
+from pyopt.runtime.refusals import CannotRunError
 
 if TYPE_CHECKING:
-    from pyopt.interpreter.machine import Machine
+    from pyopt.interpreter.engine.machine import Machine
 
 _CONVERSION = re.compile(r"%([-+ #0]*)(\*|\d*)(?:\.(\*|\d*))?(hh|h|ll|l|j|z|t|)(.?)", re.DOTALL)
 _WIDTHS = {"hh": 8, "h": 16, "": 32}

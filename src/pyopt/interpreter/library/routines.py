@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from pyopt import ir
 from pyopt.dialects import llvm
-from pyopt.interpreter.numbers import Integer, integer_range
+from pyopt.runtime.numbers import Integer, integer_range
 
 if TYPE_CHECKING:
-    from pyopt.interpreter.machine import Machine
+    from pyopt.interpreter.engine.machine import Machine
 
 _F = TypeVar("_F", bound=Callable[..., Any])
 

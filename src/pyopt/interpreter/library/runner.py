@@ -13,11 +13,12 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from pyopt import ir
-from pyopt.interpreter.descriptors import Descriptor, unranked_at
-from pyopt.interpreter.layouts import dense_strides
 from pyopt.interpreter.library.routines import buffer_kind, provides
-from pyopt.interpreter.memrefs import MemRef
-from pyopt.interpreter.printing import (
+from pyopt.interpreter.memory.descriptors import Descriptor, unranked_at
+from pyopt.interpreter.memory.memrefs import MemRef
+from pyopt.interpreter.values.poison import Shaped, defined
+from pyopt.runtime.layouts import dense_strides
+from pyopt.runtime.printing import (
     PUNCTUATION_HELPERS,
     MemRefPrinter,
     half_text,
@@ -25,10 +26,9 @@ from pyopt.interpreter.printing import (
     number_text,
     report_flops,
 )
-from pyopt.interpreter.values import Shaped, defined
 
 if TYPE_CHECKING:
-    from pyopt.interpreter.machine import Machine
+    from pyopt.interpreter.engine.machine import Machine
 
 
 def _prints(name: str, takes: str, text: Callable[..., str]) -> None:

@@ -10,17 +10,17 @@ import numpy as np
 
 from pyopt import ir
 from pyopt.dialects import affine
-from pyopt.interpreter.accesses import emit_load, emit_store
-from pyopt.interpreter.codegen import Code
-from pyopt.interpreter.combining import identity
-from pyopt.interpreter.evaluators import batches, emits, evaluates
-from pyopt.interpreter.kernels import kernel_of
-from pyopt.interpreter.loops import emit_for, emit_if, parallel_loop
-from pyopt.interpreter.memrefs import MemRef
-from pyopt.interpreter.numbers import Integer
+from pyopt.interpreter.engine.codegen import Code
+from pyopt.interpreter.engine.evaluators import batches, emits, evaluates
+from pyopt.interpreter.engine.loops import emit_for, emit_if, parallel_loop
+from pyopt.interpreter.memory.accesses import emit_load, emit_store
+from pyopt.interpreter.memory.memrefs import MemRef
+from pyopt.interpreter.memory.spaces import slower_side
 from pyopt.interpreter.rules import ATOMIC_NAMES, ATOMIC_RULES, RULES
-from pyopt.interpreter.spaces import slower_side
-from pyopt.interpreter.values import POISON, Undefined
+from pyopt.interpreter.values.combining import identity
+from pyopt.interpreter.values.kernels import kernel_of
+from pyopt.interpreter.values.poison import POISON, Undefined
+from pyopt.runtime.numbers import Integer
 
 _FORMS = {
     "+": "({} + {})",

@@ -6,18 +6,18 @@ from collections.abc import Callable
 
 from pyopt import ir
 from pyopt.dialects import arith
-from pyopt.interpreter.elementwise import follows, is_constant, selects
-from pyopt.interpreter.kernels import Rule
+from pyopt.interpreter.engine.elementwise import follows, is_constant, selects
 from pyopt.interpreter.rules import RULES
 from pyopt.interpreter.rules.floats import FLOAT_COMPARISONS, truncation
 from pyopt.interpreter.rules.integers import INTEGER_COMPARISONS
+from pyopt.interpreter.values.kernels import ScalarRule
 
 
-def _by_name(op: ir.Op) -> list[Rule]:
+def _by_name(op: ir.Op) -> list[ScalarRule]:
     return [RULES[op.name.removeprefix("arith.")].with_flags_of(op)]
 
 
-def _named(*names: str) -> Callable[[ir.Op], list[Rule]]:
+def _named(*names: str) -> Callable[[ir.Op], list[ScalarRule]]:
     return lambda _: [RULES[name] for name in names]
 
 

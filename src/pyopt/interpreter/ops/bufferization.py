@@ -6,12 +6,12 @@ from collections.abc import Sequence
 
 from pyopt import ir
 from pyopt.dialects import bufferization
-from pyopt.interpreter.evaluators import evaluates
-from pyopt.interpreter.machine import Machine
-from pyopt.interpreter.memrefs import MemRef
+from pyopt.interpreter.engine.evaluators import evaluates
+from pyopt.interpreter.engine.machine import Machine
+from pyopt.interpreter.memory.memrefs import MemRef
 from pyopt.interpreter.ops.tensor import empty
-from pyopt.interpreter.shapes import check_same_shape
-from pyopt.interpreter.values import Shaped
+from pyopt.interpreter.values.poison import Shaped
+from pyopt.interpreter.values.shapes import check_same_shape
 
 
 @evaluates(bufferization.AllocTensor)

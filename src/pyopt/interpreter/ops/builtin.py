@@ -10,14 +10,14 @@ import numpy as np
 
 from pyopt import ir
 from pyopt.dialects import builtin, llvm
-from pyopt.interpreter.codegen import Code
-from pyopt.interpreter.descriptors import Descriptor
-from pyopt.interpreter.evaluators import calling, emits
-from pyopt.interpreter.machine import Machine
-from pyopt.interpreter.memrefs import MemRef
-from pyopt.interpreter.numbers import Integer, wrapped
-from pyopt.interpreter.refusals import refusing
-from pyopt.interpreter.values import Partial, Shaped, as_shaped, as_value, defined, move
+from pyopt.interpreter.engine.codegen import Code
+from pyopt.interpreter.engine.evaluators import calling, emits
+from pyopt.interpreter.engine.machine import Machine
+from pyopt.interpreter.memory.descriptors import Descriptor
+from pyopt.interpreter.memory.memrefs import MemRef
+from pyopt.interpreter.values.poison import Partial, Shaped, as_shaped, as_value, defined, move
+from pyopt.runtime.numbers import Integer, wrapped
+from pyopt.runtime.refusals import refusing
 
 Cast = builtin.UnrealizedConversionCast
 

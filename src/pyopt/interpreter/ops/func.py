@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from pyopt.dialects import func
-from pyopt.interpreter.codegen import Code
-from pyopt.interpreter.evaluators import emits
+from pyopt.interpreter.engine.codegen import Code
+from pyopt.interpreter.engine.evaluators import emits
 
 
 @emits(func.Call, func.CallIndirect)

@@ -11,20 +11,20 @@ from typing import Any
 from pyopt import ir
 from pyopt.dialects import gpu
 from pyopt.dialects.gpu import limits
-from pyopt.interpreter.codegen import Closure, Code
-from pyopt.interpreter.descriptors import Descriptor
-from pyopt.interpreter.evaluators import emits, evaluates
+from pyopt.interpreter.engine.codegen import Closure, Code
+from pyopt.interpreter.engine.evaluators import emits, evaluates
+from pyopt.interpreter.engine.machine import Machine
+from pyopt.interpreter.engine.threads import Lanes, Launch, Thread, Triple, emit_meeting, run_kernel, thread_in
 from pyopt.interpreter.library.c import read_string
 from pyopt.interpreter.library.formatted import format_as_c
-from pyopt.interpreter.machine import Machine
-from pyopt.interpreter.memrefs import MemRef
+from pyopt.interpreter.memory.descriptors import Descriptor
+from pyopt.interpreter.memory.memrefs import MemRef
 from pyopt.interpreter.ops.kernel_arguments import kernel_arguments
-from pyopt.interpreter.positions import poison
-from pyopt.interpreter.refusals import CannotRunError
-from pyopt.interpreter.shapes import filled_shape
-from pyopt.interpreter.threads import Lanes, Launch, Thread, Triple, emit_meeting, run_kernel, thread_in
-from pyopt.interpreter.values import as_shaped, as_value
+from pyopt.interpreter.values.poison import as_shaped, as_value
+from pyopt.interpreter.values.positions import poison
+from pyopt.interpreter.values.shapes import filled_shape
 from pyopt.ir.registry import dialect_of
+from pyopt.runtime.refusals import CannotRunError
 
 NVIDIA_WARP, AMD_WAVE = 32, 64
 

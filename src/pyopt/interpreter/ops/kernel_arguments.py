@@ -7,11 +7,11 @@ from typing import Any
 
 from pyopt import ir
 from pyopt.dialects import gpu, llvm
-from pyopt.interpreter.descriptors import Descriptor
-from pyopt.interpreter.memory import Memory
-from pyopt.interpreter.memrefs import MemRef
+from pyopt.interpreter.memory.allocations import Memory
+from pyopt.interpreter.memory.descriptors import Descriptor
+from pyopt.interpreter.memory.memrefs import MemRef
+from pyopt.interpreter.memory.storage import storage_of
 from pyopt.interpreter.ops.llvm.values import load
-from pyopt.interpreter.storage import storage_of
 
 
 def kernel_arguments(

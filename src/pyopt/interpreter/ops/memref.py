@@ -10,20 +10,20 @@ import numpy as np
 
 from pyopt import ir
 from pyopt.dialects import memref
-from pyopt.interpreter import shapes
-from pyopt.interpreter.accesses import emit_load, emit_store
-from pyopt.interpreter.codegen import Closure, Code
-from pyopt.interpreter.constants import constant
-from pyopt.interpreter.evaluators import batches, emits, evaluates
-from pyopt.interpreter.kernels import kernel_of
-from pyopt.interpreter.layouts import dense_strides
-from pyopt.interpreter.machine import Machine
-from pyopt.interpreter.memory import Kind
-from pyopt.interpreter.memrefs import MemRef
+from pyopt.interpreter.engine.codegen import Closure, Code
+from pyopt.interpreter.engine.evaluators import batches, emits, evaluates
+from pyopt.interpreter.engine.machine import Machine
+from pyopt.interpreter.memory.accesses import emit_load, emit_store
+from pyopt.interpreter.memory.allocations import Kind
+from pyopt.interpreter.memory.memrefs import MemRef
+from pyopt.interpreter.memory.spaces import WORKGROUP, slower_side, space_of
+from pyopt.interpreter.memory.storage import storage_of
 from pyopt.interpreter.rules import ATOMIC_RULES
-from pyopt.interpreter.spaces import WORKGROUP, slower_side, space_of
-from pyopt.interpreter.storage import storage_of
-from pyopt.interpreter.values import Shaped, stacked
+from pyopt.interpreter.values import shapes
+from pyopt.interpreter.values.constants import constant
+from pyopt.interpreter.values.kernels import kernel_of
+from pyopt.interpreter.values.poison import Shaped, stacked
+from pyopt.runtime.layouts import dense_strides
 
 Indices = Sequence[int]
 

@@ -8,15 +8,15 @@ import numpy as np
 
 from pyopt import ir
 from pyopt.dialects import nvvm
-from pyopt.interpreter.codegen import Code
-from pyopt.interpreter.evaluators import emits
-from pyopt.interpreter.matrices import MatrixInstruction
-from pyopt.interpreter.memory import Memory
-from pyopt.interpreter.memrefs import MemRef
+from pyopt.interpreter.engine.codegen import Code
+from pyopt.interpreter.engine.evaluators import emits
+from pyopt.interpreter.engine.threads import Lanes, Thread, emit_meeting, thread_in
+from pyopt.interpreter.memory.allocations import Memory
+from pyopt.interpreter.memory.dma import Transfer
+from pyopt.interpreter.memory.memrefs import MemRef
 from pyopt.interpreter.ops import gpu
-from pyopt.interpreter.threads import Lanes, Thread, emit_meeting, thread_in
-from pyopt.interpreter.transfers import Transfer
-from pyopt.interpreter.values import POISON, Undefined
+from pyopt.interpreter.values.matrices import MatrixInstruction
+from pyopt.interpreter.values.poison import POISON, Undefined
 
 gpu.reads_registers(
     thread_ids=(nvvm.ThreadIdX, nvvm.ThreadIdY, nvvm.ThreadIdZ),

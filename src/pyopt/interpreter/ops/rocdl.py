@@ -6,14 +6,14 @@ from typing import Any
 
 from pyopt import ir
 from pyopt.dialects import rocdl
-from pyopt.interpreter.codegen import Code
-from pyopt.interpreter.evaluators import emits
-from pyopt.interpreter.matrices import MatrixInstruction
-from pyopt.interpreter.numbers import Array
+from pyopt.interpreter.engine.codegen import Code
+from pyopt.interpreter.engine.evaluators import emits
+from pyopt.interpreter.engine.threads import Lanes, emit_meeting, thread_in
 from pyopt.interpreter.ops import gpu
-from pyopt.interpreter.refusals import CannotRunError
-from pyopt.interpreter.threads import Lanes, emit_meeting, thread_in
-from pyopt.interpreter.values import POISON, Undefined, defined
+from pyopt.interpreter.values.matrices import MatrixInstruction
+from pyopt.interpreter.values.poison import POISON, Undefined, defined
+from pyopt.runtime.numbers import Array
+from pyopt.runtime.refusals import CannotRunError
 
 gpu.reads_registers(
     thread_ids=(rocdl.ThreadIdX, rocdl.ThreadIdY, rocdl.ThreadIdZ),

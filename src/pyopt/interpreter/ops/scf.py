@@ -7,14 +7,14 @@ from typing import Any
 
 from pyopt import ir
 from pyopt.dialects import scf, tensor
-from pyopt.interpreter.codegen import Closure, Code
-from pyopt.interpreter.evaluators import emits, evaluates
-from pyopt.interpreter.loops import emit_for, emit_if, emit_yielding, parallel_loop, trips
-from pyopt.interpreter.machine import Machine
-from pyopt.interpreter.memrefs import MemRef
-from pyopt.interpreter.numbers import Integer, integer_range
-from pyopt.interpreter.shapes import check_same_shape
-from pyopt.interpreter.values import Shaped
+from pyopt.interpreter.engine.codegen import Closure, Code
+from pyopt.interpreter.engine.evaluators import emits, evaluates
+from pyopt.interpreter.engine.loops import emit_for, emit_if, emit_yielding, parallel_loop, trips
+from pyopt.interpreter.engine.machine import Machine
+from pyopt.interpreter.memory.memrefs import MemRef
+from pyopt.interpreter.values.poison import Shaped
+from pyopt.interpreter.values.shapes import check_same_shape
+from pyopt.runtime.numbers import Integer, integer_range
 
 
 @emits(scf.For)

@@ -10,15 +10,15 @@ import numpy as np
 
 from pyopt import ir
 from pyopt.dialects import bufferization, tensor
-from pyopt.interpreter import shapes
-from pyopt.interpreter.codegen import Closure
-from pyopt.interpreter.elementwise import follows
-from pyopt.interpreter.evaluators import batches, evaluates
-from pyopt.interpreter.machine import Machine
-from pyopt.interpreter.payloads import tabulate
+from pyopt.interpreter.engine.codegen import Closure
+from pyopt.interpreter.engine.elementwise import follows
+from pyopt.interpreter.engine.evaluators import batches, evaluates
+from pyopt.interpreter.engine.machine import Machine
+from pyopt.interpreter.engine.payloads import tabulate
+from pyopt.interpreter.memory.storage import storage_of
 from pyopt.interpreter.rules import RULES
-from pyopt.interpreter.storage import storage_of
-from pyopt.interpreter.values import (
+from pyopt.interpreter.values import shapes
+from pyopt.interpreter.values.poison import (
     UNINITIALIZED,
     Shaped,
     Undefined,

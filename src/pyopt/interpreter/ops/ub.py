@@ -6,8 +6,8 @@ from typing import Any
 
 from pyopt import ir
 from pyopt.dialects import ub
-from pyopt.interpreter.evaluators import evaluates
-from pyopt.interpreter.values import POISON, Undefined, as_shaped, element_shape, spread
+from pyopt.interpreter.engine.evaluators import evaluates
+from pyopt.interpreter.values.poison import POISON, Undefined, as_shaped, element_shape, spread
 
 
 @evaluates(ub.Poison)

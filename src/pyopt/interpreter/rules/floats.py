@@ -16,15 +16,15 @@ from typing import Any
 import numpy as np
 
 from pyopt import ir
-from pyopt.interpreter.kernels import Kernel, Rule
-from pyopt.interpreter.numbers import Array, Integer, largest_float, rounded, to_odd
+from pyopt.interpreter.values.kernels import ElementKernel, ScalarRule
+from pyopt.runtime.numbers import Array, Integer, largest_float, rounded, to_odd
 
 _ERF_STEPS = 4096
 _ERF_END = 4.5
 
 
-def _function(compute: Callable[..., Any], name: str) -> Rule:
-    return Rule("d", compute, f"math.{name}({{0}})")
+def _function(compute: Callable[..., Any], name: str) -> ScalarRule:
+    return ScalarRule("d", compute, f"math.{name}({{0}})")
 
 
 def _each(function: Callable[..., float], *operands: Array) -> Array:
@@ -37,7 +37,7 @@ def _erf_table() -> tuple[Array, Array]:
     return _each(math.erf, points), 2 / math.sqrt(math.pi) * np.exp(-points * points)
 
 
-def _erf(kernel: Kernel, x: Array) -> Any:
+def _erf(kernel: ElementKernel, x: Array) -> Any:
     """numpy has none. Below f64, two terms of a Taylor series about the nearest tabulated point are enough."""
     if kernel.result is ir.F64:
         return _each(math.erf, x)
@@ -70,7 +70,7 @@ def _exact_fma(a: float, b: float, c: float) -> float:
         return math.inf if exact > 0 else -math.inf
 
 
-def _fma(kernel: Kernel, a: Array, b: Array, c: Array) -> Array:
+def _fma(kernel: ElementKernel, a: Array, b: Array, c: Array) -> Array:
     if kernel.result is ir.F64:
         return _each(_exact_fma, a, b, c)
     product = a * b  # exact in f64
@@ -84,11 +84,11 @@ def _round_half_away(x: Array) -> Any:
     return np.copysign(whole + np.copysign(np.abs(x - whole) >= 0.5, x), x)
 
 
-def _to_whole(compute: Callable[..., Any], name: str) -> Rule:
-    return Rule("f", compute, f"math.copysign({name}({{0}}), {{0}})", fits=True)
+def _to_whole(compute: Callable[..., Any], name: str) -> ScalarRule:
+    return ScalarRule("f", compute, f"math.copysign({name}({{0}}), {{0}})", fits=True)
 
 
-def _with_sign(kernel: Kernel, bits: Array, sign_bits: Any) -> Any:
+def _with_sign(kernel: ElementKernel, bits: Array, sign_bits: Any) -> Any:
     """Change only the sign bit, even of a signalling NaN."""
     assert isinstance(kernel.result, ir.FloatType)
     format = kernel.result.format
@@ -98,7 +98,7 @@ def _with_sign(kernel: Kernel, bits: Array, sign_bits: Any) -> Any:
     return np.where(magnitude, result, bits) if format.specials == "minus zero" else result
 
 
-def _extremum(greater: bool, keeps_nan: bool) -> Rule:
+def _extremum(greater: bool, keeps_nan: bool) -> ScalarRule:
     """-0 counts as less than +0, and a signalling NaN as any other. numpy leaves both open."""
 
     def compute(a: Array, b: Array) -> Any:
@@ -112,7 +112,7 @@ def _extremum(greater: bool, keeps_nan: bool) -> Rule:
     order, zero = (">", "{0} + {1}") if greater else ("<", "-(-{0} - {1})")
     of_nan = "{0} if {0} != {0} else {1}" if keeps_nan else "{0} if {1} != {1} else {1}"
     rest = f"{zero} if {{0}} == {{1}} else {of_nan}"
-    return Rule(
+    return ScalarRule(
         "ff",
         compute,
         f"{{0}} if {{0}} {order} {{1}} or {{0}} == {{1}} != 0 else {{1}} if {{1}} {order} {{0}} else {rest}",
@@ -120,22 +120,22 @@ def _extremum(greater: bool, keeps_nan: bool) -> Rule:
     )
 
 
-def _to_integer(is_signed: bool) -> Rule:
-    def outside(kernel: Kernel, x: Array) -> Any:
+def _to_integer(is_signed: bool) -> ScalarRule:
+    def outside(kernel: ElementKernel, x: Array) -> Any:
         assert isinstance(kernel.result, Integer)
         limit = np.ldexp(1.0, kernel.result.width - is_signed)
         return ~(np.isfinite(x) & (np.trunc(x) >= (-limit if is_signed else 0)) & (x < limit))
 
-    def compute(kernel: Kernel, x: Array) -> Any:
+    def compute(kernel: ElementKernel, x: Array) -> Any:
         if kernel.dtype == object:
             return np.frompyfunc(int, 1, 1)(x)
         return x.astype(np.int64 if is_signed else np.uint64)
 
     inline = "int({0})" if is_signed else "int({0}) if {0} >= 0 else miss()"
-    return Rule("d", compute, inline, typed=True, poison=outside)
+    return ScalarRule("d", compute, inline, typed=True, poison=outside)
 
 
-def _is_normal(kernel: Kernel, x: Array) -> Any:
+def _is_normal(kernel: ElementKernel, x: Array) -> Any:
     type = kernel.operands[0]
     assert isinstance(type, ir.FloatType)
     return np.isfinite(x) & (np.abs(x) >= 2.0 ** (1 - type.format.bias))
@@ -147,44 +147,44 @@ _NARROW_FMA = (
 )
 """Rounding twice does harm only if the first result is inexact, and short enough to lie halfway between two floats."""
 _EXACT_IN_DOUBLE = f"float({{0}}) if abs({{0}}) < {1 << 53} else miss()"
-_CONVERSION = Rule("f", lambda x: x * 1, "{0} * 1.0")
+_CONVERSION = ScalarRule("f", lambda x: x * 1, "{0} * 1.0")
 """The product makes a signalling NaN quiet, as processors do."""
 _NAMED_AS_IN_NUMPY = "cbrt cos cosh exp exp2 expm1 log log10 log1p log2 sin sinh tan tanh"
 
 FLOAT_RULES = {
-    "addf": Rule("ff", operator.add, "{0} + {1}"),
-    "subf": Rule("ff", operator.sub, "{0} - {1}"),
-    "mulf": Rule("ff", operator.mul, "{0} * {1}"),
-    "divf": Rule("ff", operator.truediv, "{0} / {1}"),
-    "remf": Rule("ff", np.fmod, "math.fmod({0}, {1})"),
-    "negf": Rule("b", lambda kernel, bits: _with_sign(kernel, bits, ~bits), "-{0}", typed=True),
-    "absf": Rule("b", lambda kernel, bits: _with_sign(kernel, bits, 0), "abs({0})", typed=True),
-    "copysign": Rule("bb", _with_sign, "math.copysign({0}, {1})", typed=True),
+    "addf": ScalarRule("ff", operator.add, "{0} + {1}"),
+    "subf": ScalarRule("ff", operator.sub, "{0} - {1}"),
+    "mulf": ScalarRule("ff", operator.mul, "{0} * {1}"),
+    "divf": ScalarRule("ff", operator.truediv, "{0} / {1}"),
+    "remf": ScalarRule("ff", np.fmod, "math.fmod({0}, {1})"),
+    "negf": ScalarRule("b", lambda kernel, bits: _with_sign(kernel, bits, ~bits), "-{0}", typed=True),
+    "absf": ScalarRule("b", lambda kernel, bits: _with_sign(kernel, bits, 0), "abs({0})", typed=True),
+    "copysign": ScalarRule("bb", _with_sign, "math.copysign({0}, {1})", typed=True),
     "maximumf": _extremum(greater=True, keeps_nan=True),
     "minimumf": _extremum(greater=False, keeps_nan=True),
     "maxnumf": _extremum(greater=True, keeps_nan=False),
     "minnumf": _extremum(greater=False, keeps_nan=False),
-    "fma": Rule("ddd", _fma, _NARROW_FMA, typed=True),
-    "sqrt": Rule("f", np.sqrt, "math.sqrt({0})"),
-    "rsqrt": Rule("d", lambda x: 1 / np.sqrt(x), "1 / math.sqrt({0})"),
-    "powf": Rule("dd", np.power, "math.pow({0}, {1})"),
-    "fpowi": Rule("ds", _integer_power),
-    "atan2": Rule("dd", np.arctan2, "math.atan2({0}, {1})"),
-    "erf": Rule("d", _erf, "math.erf({0})", typed=True),
+    "fma": ScalarRule("ddd", _fma, _NARROW_FMA, typed=True),
+    "sqrt": ScalarRule("f", np.sqrt, "math.sqrt({0})"),
+    "rsqrt": ScalarRule("d", lambda x: 1 / np.sqrt(x), "1 / math.sqrt({0})"),
+    "powf": ScalarRule("dd", np.power, "math.pow({0}, {1})"),
+    "fpowi": ScalarRule("ds", _integer_power),
+    "atan2": ScalarRule("dd", np.arctan2, "math.atan2({0}, {1})"),
+    "erf": ScalarRule("d", _erf, "math.erf({0})", typed=True),
     "erfc": _function(lambda x: _each(math.erfc, x), "erfc"),
     "ceil": _to_whole(np.ceil, "math.ceil"),
     "floor": _to_whole(np.floor, "math.floor"),
     "trunc": _to_whole(np.trunc, "math.trunc"),
     "roundeven": _to_whole(np.rint, "round"),
-    "round": Rule("f", _round_half_away),
-    "isnan": Rule("f", np.isnan, "math.isnan({0})", fits=True),
-    "isinf": Rule("f", np.isinf, "math.isinf({0})", fits=True),
-    "isfinite": Rule("f", np.isfinite, "math.isfinite({0})", fits=True),
-    "isnormal": Rule("d", _is_normal, typed=True),
+    "round": ScalarRule("f", _round_half_away),
+    "isnan": ScalarRule("f", np.isnan, "math.isnan({0})", fits=True),
+    "isinf": ScalarRule("f", np.isinf, "math.isinf({0})", fits=True),
+    "isfinite": ScalarRule("f", np.isfinite, "math.isfinite({0})", fits=True),
+    "isnormal": ScalarRule("d", _is_normal, typed=True),
     "extf": _CONVERSION,
     "truncf": _CONVERSION,
-    "sitofp": Rule("s", np.asarray, _EXACT_IN_DOUBLE),
-    "uitofp": Rule("u", np.asarray, _EXACT_IN_DOUBLE),
+    "sitofp": ScalarRule("s", np.asarray, _EXACT_IN_DOUBLE),
+    "uitofp": ScalarRule("u", np.asarray, _EXACT_IN_DOUBLE),
     "fptosi": _to_integer(is_signed=True),
     "fptoui": _to_integer(is_signed=False),
 }
@@ -194,19 +194,19 @@ for _name in ("acos", "acosh", "asin", "asinh", "atan", "atanh"):
     FLOAT_RULES[_name] = _function(getattr(np, f"arc{_name[1:]}"), _name)
 
 
-def _negated(rule: Rule) -> Rule:
+def _negated(rule: ScalarRule) -> ScalarRule:
     return rule._replace(compute=lambda a, b: ~rule.compute(a, b), inline=f"not ({rule.inline})")
 
 
 _ORDERED = {
-    "false": Rule("ff", lambda a, b: (a < b) & (a > b), "{0} < {1} < {0}", fits=True),
-    "oeq": Rule("ff", operator.eq, "{0} == {1}", fits=True),
-    "ogt": Rule("ff", operator.gt, "{0} > {1}", fits=True),
-    "oge": Rule("ff", operator.ge, "{0} >= {1}", fits=True),
-    "olt": Rule("ff", operator.lt, "{0} < {1}", fits=True),
-    "ole": Rule("ff", operator.le, "{0} <= {1}", fits=True),
-    "one": Rule("ff", lambda a, b: (a < b) | (a > b), "{0} < {1} or {0} > {1}", fits=True),
-    "ord": Rule("ff", lambda a, b: (a < b) | (a >= b), "{0} < {1} or {0} >= {1}", fits=True),
+    "false": ScalarRule("ff", lambda a, b: (a < b) & (a > b), "{0} < {1} < {0}", fits=True),
+    "oeq": ScalarRule("ff", operator.eq, "{0} == {1}", fits=True),
+    "ogt": ScalarRule("ff", operator.gt, "{0} > {1}", fits=True),
+    "oge": ScalarRule("ff", operator.ge, "{0} >= {1}", fits=True),
+    "olt": ScalarRule("ff", operator.lt, "{0} < {1}", fits=True),
+    "ole": ScalarRule("ff", operator.le, "{0} <= {1}", fits=True),
+    "one": ScalarRule("ff", lambda a, b: (a < b) | (a > b), "{0} < {1} or {0} > {1}", fits=True),
+    "ord": ScalarRule("ff", lambda a, b: (a < b) | (a >= b), "{0} < {1} or {0} >= {1}", fits=True),
 }
 _OPPOSITES = ("true", "une", "ule", "ult", "uge", "ugt", "ueq", "uno")
 
@@ -214,10 +214,10 @@ FLOAT_COMPARISONS = _ORDERED | dict(zip(_OPPOSITES, map(_negated, _ORDERED.value
 
 
 @cache
-def truncation(mode: str | None) -> Rule:
+def truncation(mode: str | None) -> ScalarRule:
     """`truncf` under a rounding mode."""
 
-    def compute(kernel: Kernel, x: Array) -> Array:
+    def compute(kernel: ElementKernel, x: Array) -> Array:
         type = kernel.result
         assert isinstance(type, ir.FloatType)
         nearest = rounded(x, type).astype(np.float64)
@@ -230,7 +230,7 @@ def truncation(mode: str | None) -> Rule:
             result = np.maximum(result, -largest_float(type))
         return np.where(np.isfinite(x), result, nearest)
 
-    return Rule("d", compute, typed=True) if mode in _ROUNDINGS else FLOAT_RULES["truncf"]
+    return ScalarRule("d", compute, typed=True) if mode in _ROUNDINGS else FLOAT_RULES["truncf"]
 
 
 _ROUNDINGS: dict[str, Callable[[Array], Any]] = {

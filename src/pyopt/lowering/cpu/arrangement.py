@@ -8,16 +8,16 @@ from typing import NamedTuple, TypeVar
 from pyopt import ir
 from pyopt.dialects import memref
 from pyopt.ir import MixedIndex, Value
-from pyopt.lowering.counting import product, tile_size
 from pyopt.lowering.cpu.dots import build_dots
-from pyopt.lowering.cpu.kernel import LARGEST_CACHED, LEFT, OUTPUT, RIGHT, Contraction, Groups, Kernel
+from pyopt.lowering.cpu.gemm import LARGEST_CACHED, LEFT, OUTPUT, RIGHT, Contraction, GemmKernel, Groups
 from pyopt.lowering.cpu.nest import Loop, advance, count_of, only
-from pyopt.lowering.cpu.payloads import Factor
-from pyopt.lowering.emitter import Emitter
-from pyopt.lowering.layout import Layout, element_bytes
-from pyopt.lowering.nests import Range, enter_loops
-from pyopt.lowering.regular import estimate
+from pyopt.rewrite.emit.counting import product, tile_size
+from pyopt.rewrite.emit.emitter import Emitter
+from pyopt.rewrite.emit.layout import Layout, element_bytes
+from pyopt.rewrite.emit.nests import Range, enter_loops
 from pyopt.target import Target
+from pyopt.transforms.linalg.payloads import Factor
+from pyopt.transforms.linalg.regular import estimate
 
 _FAR = 128
 """A stride, in elements, at which the hardware no longer fetches ahead."""
@@ -35,7 +35,7 @@ def build_contraction(
     emitter: Emitter, contraction: Contraction, target: Target, panel_depth: int, *, may_copy_left: bool
 ) -> None:
     def build(emitter: Emitter, contraction: Contraction) -> None:
-        Kernel(emitter, contraction, target, panel_depth).build(emitter)
+        GemmKernel(emitter, contraction, target, panel_depth).build(emitter)
 
     _, rows, columns, depth = contraction.groups
     lanes = target.vector_bytes // element_bytes(contraction.element)

@@ -10,13 +10,13 @@ from pyopt import ir
 from pyopt.dialects import linalg
 from pyopt.ir import Op
 from pyopt.lowering.cpu.arrangement import build_contraction
-from pyopt.lowering.cpu.kernel import LEFT, OUTPUT, RIGHT, Contraction, Groups
-from pyopt.lowering.cpu.nest import Nest, count_of, only
-from pyopt.lowering.cpu.payloads import factors_of
-from pyopt.lowering.emitter import Emitter
-from pyopt.lowering.overlap import rewrite_free_ops
-from pyopt.lowering.regular import estimate, kept_loops
+from pyopt.lowering.cpu.gemm import LEFT, OUTPUT, RIGHT, Contraction, Groups
+from pyopt.lowering.cpu.nest import StridedNest, count_of, only
+from pyopt.rewrite.emit.emitter import Emitter
 from pyopt.target import Target
+from pyopt.transforms.linalg.overlap import rewrite_free_ops
+from pyopt.transforms.linalg.payloads import factors_of
+from pyopt.transforms.linalg.regular import estimate, kept_loops
 
 _SMALLEST_SIDE = 4
 """With fewer rows, columns or terms, packing costs more than it saves."""
@@ -49,7 +49,7 @@ def _tile(target: Target, panel_depth: int, reassociate: bool, op: linalg.Struct
     factors, element = factors_of(op), op.yielded[0].type
     if factors is None or (isinstance(element, ir.FloatType) and not reassociate):
         return False
-    nest = Nest(emitter, op)
+    nest = StridedNest(emitter, op)
     for left, right in (factors, factors[::-1]):
         operands = left.operand, right.operand, len(op.inputs)
         groups = _group(nest, operands)
@@ -68,7 +68,7 @@ def _tile(target: Target, panel_depth: int, reassociate: bool, op: linalg.Struct
     return False
 
 
-def _group(nest: Nest, operands: Sequence[int]) -> Groups:
+def _group(nest: StridedNest, operands: Sequence[int]) -> Groups:
     groups = Groups([], [], [], only(nest.reductions, *operands))
     contiguous: int | None = 1
     for loop in reversed(only(nest.parallel, *operands)):

@@ -10,16 +10,16 @@ from collections.abc import Sequence
 from pyopt import ir
 from pyopt.dialects import memref, vector
 from pyopt.ir import MixedIndex, Value
-from pyopt.lowering.combining import combine, identity
-from pyopt.lowering.counting import divides, product, quotient, subtract
-from pyopt.lowering.cpu.kernel import LEFT, OUTPUT, RIGHT, Contraction, tile_positions
-from pyopt.lowering.cpu.lanes import Lanes
+from pyopt.lowering.cpu.gemm import LEFT, OUTPUT, RIGHT, Contraction, tile_positions
 from pyopt.lowering.cpu.nest import advance, count_of
-from pyopt.lowering.cpu.payloads import Factor
-from pyopt.lowering.emitter import Emitter
-from pyopt.lowering.layout import element_bytes
-from pyopt.lowering.nests import Range, enter_loops, enter_parallel, for_nest
+from pyopt.rewrite.emit.combining import combine, identity
+from pyopt.rewrite.emit.counting import divides, product, quotient, subtract
+from pyopt.rewrite.emit.emitter import Emitter
+from pyopt.rewrite.emit.lanes import Lanes
+from pyopt.rewrite.emit.layout import element_bytes
+from pyopt.rewrite.emit.nests import Range, enter_loops, enter_parallel, for_nest
 from pyopt.target import Target
+from pyopt.transforms.linalg.payloads import Factor
 
 _MOST_ROWS, _MOST_COLUMNS = 4, 4
 

@@ -12,17 +12,17 @@ from functools import partial
 from pyopt import ir
 from pyopt.dialects import linalg, memref
 from pyopt.ir import Block, MemRefType, MixedIndex, Op, Value
-from pyopt.lowering.boxes import Box, emit_tile, subscripts_of
-from pyopt.lowering.counting import tile_size
 from pyopt.lowering.cpu.contractions import is_matrix_product
-from pyopt.lowering.cpu.rows import Access, Rows, Stretch, rows_of
-from pyopt.lowering.cpu.sizes import Size, emit_size, loop_sizes
-from pyopt.lowering.emitter import Emitter
-from pyopt.lowering.layout import Layout, element_bytes
-from pyopt.lowering.nests import Range, enter_parallel, enter_scope
-from pyopt.lowering.overlap import are_distinct, is_free, origin
-from pyopt.lowering.regular import dynamic_window_loops
-from pyopt.rewrite.pool import ConstantPool
+from pyopt.lowering.cpu.rows import RowAccess, Rows, Stretch, rows_of
+from pyopt.rewrite.constant_pool import ConstantPool
+from pyopt.rewrite.emit.counting import tile_size
+from pyopt.rewrite.emit.emitter import Emitter
+from pyopt.rewrite.emit.layout import Layout, element_bytes
+from pyopt.rewrite.emit.nests import Range, enter_parallel, enter_scope
+from pyopt.transforms.linalg.boxes import Box, emit_tile, subscripts_of
+from pyopt.transforms.linalg.overlap import are_distinct, is_free, origin
+from pyopt.transforms.linalg.regular import dynamic_window_loops
+from pyopt.transforms.linalg.sizes import Size, emit_size, loop_sizes
 
 _LONGEST_GROUP = 64
 
@@ -62,7 +62,7 @@ class _Group:
         self.frees: list[Op] = []
         """Those from the first member on."""
         self._counts: set[Size] = set()
-        self._accesses: dict[Value, list[Access]] = {}
+        self._accesses: dict[Value, list[RowAccess]] = {}
         """By origin."""
 
     def admits(self, member: Rows) -> bool:
@@ -174,12 +174,12 @@ def _is_bookkeeping(op: Op) -> bool:
     return isinstance(op, ir.ViewLike | memref.Dealloc) and not isinstance(op, memref.ExtractStridedMetadata)
 
 
-def _can_move(access: Access) -> bool:
+def _can_move(access: RowAccess) -> bool:
     type = access.operand.type
     return access.dim is not None and None not in type.shape[access.dim + 1 :] and type.space is None
 
 
-def _first_rows(emitter: Emitter, access: Access, scratch: Value, rows: int) -> Value:
+def _first_rows(emitter: Emitter, access: RowAccess, scratch: Value, rows: int) -> Value:
     """The start of an operand that can move, as it would lie in another buffer."""
     type, dim = access.operand.type, access.dim or 0
     layout = memref.strided_layout(type)

@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 from pyopt.dialects import linalg
 from pyopt.ir import MemRefType, MixedIndex, Value
-from pyopt.lowering.emitter import Emitter
-from pyopt.lowering.layout import Layout
-from pyopt.lowering.regular import estimate, kept_loops, linear_form
+from pyopt.rewrite.emit.emitter import Emitter
+from pyopt.rewrite.emit.layout import Layout
+from pyopt.transforms.linalg.regular import estimate, kept_loops, linear_form
 
 
 class Loop(NamedTuple):
@@ -28,7 +28,7 @@ def count_of(loops: Iterable[Loop]) -> int:
 Positions = tuple[MixedIndex, ...]
 
 
-class Nest:
+class StridedNest:
     """The loops of a regular op. There is a position for each operand, and then one for each `linalg.index`."""
 
     def __init__(self, emitter: Emitter, op: linalg.Structured) -> None:

@@ -9,14 +9,14 @@ from pyopt import ir
 from pyopt.dialects import cf, func, linalg, scf
 from pyopt.ir import Effect, MixedIndex, Op, Value
 from pyopt.ir.traits import AllocationScope, ConstantLike, Isolated, Loop, StackAllocation, SymbolScope
-from pyopt.lowering.counting import ceil_quotient, delinearize, known, maximum, product, quotient, subtract
 from pyopt.lowering.cpu import DIVISIBLE
-from pyopt.lowering.cpu.work import LANES, emit_work, typical_work
-from pyopt.lowering.emitter import Emitter
-from pyopt.lowering.nests import Range, enter_branches, enter_parallel
-from pyopt.lowering.regular import is_regular
-from pyopt.rewrite.pool import ConstantPool
+from pyopt.lowering.cpu.cost_model import LANES, emit_work, typical_work
+from pyopt.rewrite.constant_pool import ConstantPool
+from pyopt.rewrite.emit.counting import ceil_quotient, delinearize, known, maximum, product, quotient, subtract
+from pyopt.rewrite.emit.emitter import Emitter
+from pyopt.rewrite.emit.nests import Range, enter_branches, enter_parallel
 from pyopt.syntax import parse_attribute
+from pyopt.transforms.linalg.regular import is_regular
 
 _INTERNAL = parse_attribute("#llvm.linkage<internal>")
 """Two object files would otherwise clash over the names."""

@@ -9,9 +9,9 @@ from typing import NamedTuple, cast
 from pyopt import ir
 from pyopt.dialects import linalg, memref
 from pyopt.ir import MemRefType, Value
-from pyopt.lowering.cpu.sizes import Size, loop_sizes
-from pyopt.lowering.layout import element_bytes
-from pyopt.lowering.regular import estimate, linear_form
+from pyopt.rewrite.emit.layout import element_bytes
+from pyopt.transforms.linalg.regular import estimate, linear_form
+from pyopt.transforms.linalg.sizes import Size, loop_sizes
 
 _SHORTEST_STRETCH = 2048
 """In bytes. Where rows interleave, a tile is so wide that the hardware still fetches ahead."""
@@ -26,7 +26,7 @@ class Stretch(NamedTuple):
     first: int
 
 
-class Access(NamedTuple):
+class RowAccess(NamedTuple):
     operand: Value[MemRefType]
     writes: bool
     row_bytes: int
@@ -43,7 +43,7 @@ class Rows(NamedTuple):
     loops: Sequence[int]
     counts: Sequence[Size]
     """Names for the size of the innermost."""
-    accesses: Sequence[Access]
+    accesses: Sequence[RowAccess]
 
 
 def rows_of(op: linalg.Structured, depth: int) -> Rows | None:
@@ -55,7 +55,7 @@ def rows_of(op: linalg.Structured, depth: int) -> Rows | None:
     return Rows(op, loops, loop_sizes(op, loops[-1]), accesses)
 
 
-def _access(op: linalg.Structured, at: int, loops: Sequence[int]) -> Access:
+def _access(op: linalg.Structured, at: int, loops: Sequence[int]) -> RowAccess:
     operand, map, writes = cast("Value[MemRefType]", op.operands[at]), op.indexing_maps[at], at >= len(op.inputs)
     shape, layout, size = operand.type.shape, memref.strided_layout(operand.type), element_bytes(operand.type)
     strides = [prod(_guess(shape[dim + 1 :])) if it is None else it for dim, it in enumerate(layout.strides)]
@@ -67,16 +67,16 @@ def _access(op: linalg.Structured, at: int, loops: Sequence[int]) -> Access:
     pitch, dim = steps[loops[-1]], _row_dimension(map, shape, loops)
 
     if pitch == 0:
-        return Access(operand, writes, 0)
+        return RowAccess(operand, writes, 0)
     if pitch < 0 or low // pitch != high // pitch:
         row_bytes = prod(_guess(list(within.values()))) * size
-        return Access(operand, writes, row_bytes, fewest_rows=_SHORTEST_STRETCH // size // abs(pitch))
+        return RowAccess(operand, writes, row_bytes, fewest_rows=_SHORTEST_STRETCH // size // abs(pitch))
     stretch = None
     if None not in (layout.offset, *layout.strides, *(count for loop, count in within.items() if steps[loop])):
         stretch = Stretch(_base(operand), pitch, low // pitch)
     elif dim is not None and _is_whole(operand):
         stretch = Stretch(_base(operand), ir.static_product(shape[dim + 1 :]), 0)
-    return Access(operand, writes, (high - low + 1) * size, stretch, dim)
+    return RowAccess(operand, writes, (high - low + 1) * size, stretch, dim)
 
 
 def _guess(shape: Sequence[int | None]) -> list[int]:

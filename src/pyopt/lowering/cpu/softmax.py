@@ -7,8 +7,8 @@ from collections.abc import Callable, Sequence
 from pyopt import ir
 from pyopt.dialects import arith, linalg, math, memref
 from pyopt.ir import AffineMap, Op, Value
-from pyopt.lowering.emitter import Emitter, lower
 from pyopt.rewrite import Patterns
+from pyopt.rewrite.emit.emitter import Emitter, lower
 
 _PATTERNS = Patterns()
 

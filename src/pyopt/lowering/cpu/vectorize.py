@@ -8,17 +8,17 @@ from functools import partial
 from pyopt import ir
 from pyopt.dialects import arith, linalg, math, memref, vector
 from pyopt.ir import MixedIndex, Op, Value
-from pyopt.lowering.combining import combine, identity, is_ordered
-from pyopt.lowering.counting import divides, quotient, subtract
-from pyopt.lowering.cpu.lanes import WIDEST_SHUFFLED_STRIDE, Lanes
-from pyopt.lowering.cpu.nest import Loop, Nest, Positions, advance, count_of
-from pyopt.lowering.cpu.payloads import Combiner, combiners_of
-from pyopt.lowering.emitter import Emitter
-from pyopt.lowering.layout import element_bytes
-from pyopt.lowering.nests import Range, enter_loops, for_nest, runs_once
-from pyopt.lowering.overlap import rewrite_free_ops
-from pyopt.lowering.regular import estimate, iterations
+from pyopt.lowering.cpu.nest import Loop, Positions, StridedNest, advance, count_of
+from pyopt.rewrite.emit.combining import combine, identity, is_ordered
+from pyopt.rewrite.emit.counting import divides, quotient, subtract
+from pyopt.rewrite.emit.emitter import Emitter
+from pyopt.rewrite.emit.lanes import WIDEST_SHUFFLED_STRIDE, Lanes
+from pyopt.rewrite.emit.layout import element_bytes
+from pyopt.rewrite.emit.nests import Range, enter_loops, for_nest, runs_once
 from pyopt.target import Target
+from pyopt.transforms.linalg.overlap import rewrite_free_ops
+from pyopt.transforms.linalg.payloads import Combiner, combiners_of
+from pyopt.transforms.linalg.regular import estimate, iterations
 
 _FEWEST_ITERATIONS = 8
 _ACCUMULATORS = 4
@@ -36,7 +36,7 @@ def vectorize(root: Op, target: Target, *, reassociate: bool, assume_disjoint: b
 def _vectorize(target: Target, reassociate: bool, op: linalg.Structured, emitter: Emitter) -> bool:
     if iterations(op) < _FEWEST_ITERATIONS:
         return False
-    nest = Nest(emitter, op)
+    nest = StridedNest(emitter, op)
     outputs = range(len(op.inputs), len(op.operands))
     candidates = [loop for loop in nest.parallel if all(loop.strides[at] == 1 for at in outputs)]
     if combiners := combiners_of(op, reassociate):
@@ -59,7 +59,7 @@ def _width(loop: Loop, widest: int) -> int:
     return min(widest, 1 << (estimate(loop.size) - 1).bit_length())
 
 
-def _cost(nest: Nest, widest: int, loop: Loop) -> float:
+def _cost(nest: StridedNest, widest: int, loop: Loop) -> float:
     """Roughly, the instructions for each element."""
     width, size = _width(loop, widest), estimate(loop.size)
     strides = [loop.strides[at] for at in nest.buffers]
@@ -79,7 +79,7 @@ _Step = Callable[[Lanes, Positions, Sequence[Value]], Sequence[Value]]
 class _Sweep:
     """Builds the loops of a nest, with `lane` innermost and `width` of its iterations at a time."""
 
-    def __init__(self, nest: Nest, lane: Loop, width: int) -> None:
+    def __init__(self, nest: StridedNest, lane: Loop, width: int) -> None:
         self._nest, self._lane, self._width = nest, lane, width
         op = nest.op
         self._sources: dict[Value, int] = {

@@ -8,10 +8,10 @@ from pyopt import ir
 from pyopt.dialects.builtin import Module, UnrealizedConversionCast
 from pyopt.ir.registry import dialect_of, load_part
 from pyopt.lowering.leftovers import lowering_pass, run_first
-from pyopt.lowering.llvm.names import make_way_for_library
-from pyopt.lowering.llvm.pinned import pinned_ops
+from pyopt.lowering.llvm.functions.names import make_way_for_library
+from pyopt.lowering.llvm.functions.pinned import pinned_ops
+from pyopt.lowering.llvm.functions.stack import release_stack_in_loops
 from pyopt.lowering.llvm.rewriter import LLVMRewriter
-from pyopt.lowering.llvm.stack import release_stack_in_loops
 from pyopt.lowering.llvm.types import LLVMTypeConverter
 from pyopt.rewrite import ConversionTarget, Pattern, Patterns, convert, reconcile_casts
 

@@ -9,7 +9,7 @@ from typing import Self
 from pyopt import ir
 from pyopt.dialects import func, llvm
 from pyopt.ir import Block, MixedIndex, Op, Value
-from pyopt.ir.operation import Unregistered
+from pyopt.ir.graph.operation import Unregistered
 from pyopt.ir.traits import Isolated
 from pyopt.lowering.llvm.types import LLVMTypeConverter
 from pyopt.rewrite import ConversionRewriter, Listener

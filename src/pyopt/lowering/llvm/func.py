@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from pyopt import ir
 from pyopt.dialects import func, llvm
-from pyopt.lowering.llvm import convention
-from pyopt.lowering.llvm.bare_pointers import BarePointers
-from pyopt.lowering.llvm.c_interface import EMIT_C_INTERFACE, add_c_interface
 from pyopt.lowering.llvm.driver import LLVM_PATTERNS
+from pyopt.lowering.llvm.functions import convention
+from pyopt.lowering.llvm.functions.bare_pointers import BarePointers
+from pyopt.lowering.llvm.functions.c_interface import EMIT_C_INTERFACE, add_c_interface
 from pyopt.lowering.llvm.rewriter import LLVMRewriter
 
 

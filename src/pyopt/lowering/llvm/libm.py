@@ -7,8 +7,8 @@ from pyopt.dialects import llvm, math
 from pyopt.ir import Op, Value
 from pyopt.lowering.llvm.driver import LLVMTarget
 from pyopt.lowering.llvm.elementwise import by_lanes, resize, rowwise
-from pyopt.lowering.llvm.names import library_name, library_type, make_way_for_library
-from pyopt.lowering.llvm.pinned import pinned_ops
+from pyopt.lowering.llvm.functions.names import library_name, library_type, make_way_for_library
+from pyopt.lowering.llvm.functions.pinned import pinned_ops
 from pyopt.lowering.llvm.rewriter import LLVMRewriter
 from pyopt.lowering.llvm.types import LLVMTypeConverter
 from pyopt.rewrite import Patterns, convert

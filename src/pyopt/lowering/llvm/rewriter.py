@@ -9,7 +9,7 @@ from pyopt import ir
 from pyopt.dialects import llvm
 from pyopt.dialects.builtin import UnrealizedConversionCast
 from pyopt.ir import MixedIndex, Value
-from pyopt.ir.symbols import symbol_scope
+from pyopt.ir.graph.symbols import symbol_scope
 from pyopt.lowering.llvm.descriptors import Descriptor, UnrankedDescriptor, field_positions, pack, static_fields
 from pyopt.lowering.llvm.emitter import LLVMEmitter
 from pyopt.lowering.llvm.types import LLVMTypeConverter

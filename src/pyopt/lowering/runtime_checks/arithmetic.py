@@ -10,8 +10,8 @@ from pyopt.analysis import ValueBounds
 from pyopt.dialects import arith
 from pyopt.ir import DimSize, LinearForm, Value
 from pyopt.ir.linear import Atom, Nonlinear
-from pyopt.lowering.emitter import Emitter
 from pyopt.lowering.runtime_checks.conditions import Comparison, Condition
+from pyopt.rewrite.emit.emitter import Emitter
 
 Materialize = Callable[[Value | DimSize], Value]
 

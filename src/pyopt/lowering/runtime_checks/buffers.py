@@ -7,9 +7,8 @@ from collections.abc import Sequence
 from pyopt import ir
 from pyopt.dialects import linalg, memref, vector
 from pyopt.ir import Effect, LinearForm, Op, Value
-from pyopt.lowering.layout import element_bytes
 from pyopt.lowering.runtime_checks import shapes
-from pyopt.lowering.runtime_checks.checker import Checker, checks
+from pyopt.lowering.runtime_checks.checker import CheckBuilder, checks
 from pyopt.lowering.runtime_checks.conditions import (
     Term,
     any_of,
@@ -18,6 +17,7 @@ from pyopt.lowering.runtime_checks.conditions import (
 )
 from pyopt.lowering.runtime_checks.elements import SCALAR_ACCESSES, address_of
 from pyopt.lowering.runtime_checks.shapes import shape_of
+from pyopt.rewrite.emit.layout import element_bytes
 
 
 def _views_to(buffer: Value) -> list[Value]:
@@ -34,7 +34,7 @@ def _accessed(op: Op, wanted: Effect) -> list[Value]:
 
 
 @checks(Op)
-def _constant_global(op: Op, checker: Checker) -> None:
+def _constant_global(op: Op, checker: CheckBuilder) -> None:
     for buffer in _accessed(op, Effect.WRITE):
         if isinstance(origin := _views_to(buffer)[-1].op, memref.GetGlobal):
             definition = checker.symbols.lookup(origin, origin.global_name)
@@ -43,7 +43,7 @@ def _constant_global(op: Op, checker: Checker) -> None:
 
 
 @checks(*SCALAR_ACCESSES, memref.Copy, linalg.Copy, linalg.Fill)
-def _reinterpreted(op: Op, checker: Checker) -> None:
+def _reinterpreted(op: Op, checker: CheckBuilder) -> None:
     """The result of `memref.reinterpret_cast` may reach past its buffer, so long as no access does."""
     for effect, buffer in ((each, buffer) for each in (Effect.READ, Effect.WRITE) for buffer in _accessed(op, each)):
         *views, whole = _views_to(buffer)

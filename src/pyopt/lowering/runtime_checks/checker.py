@@ -16,17 +16,17 @@ from pyopt.analysis import ValueBounds
 from pyopt.ir import DimSize, Effect, LinearForm, Op, Value
 from pyopt.ir.effects import all_effects
 from pyopt.ir.traits import ConstantLike
-from pyopt.lowering.emitter import Emitter
 from pyopt.lowering.runtime_checks.arithmetic import emit_condition, resized
 from pyopt.lowering.runtime_checks.conditions import ALWAYS, Comparison, Condition, comparisons, decided, simplified
 from pyopt.lowering.runtime_checks.faults import Fault
 from pyopt.rewrite import Pattern, Patterns
-from pyopt.rewrite.pool import ConstantPool
+from pyopt.rewrite.constant_pool import ConstantPool
+from pyopt.rewrite.emit.emitter import Emitter
 
 MakeAssertion: TypeAlias = Callable[[Value, Fault, Callable[[], list[Value]]], Op]
 """Takes the condition, the fault, and a function that gives the indices from which its message is computed."""
 
-_Rule = TypeVar("_Rule", bound=Callable[[Any, "Checker"], None])
+_Rule = TypeVar("_Rule", bound=Callable[[Any, "CheckBuilder"], None])
 
 RULES = Patterns()
 
@@ -55,7 +55,7 @@ class _Scope:
         return condition in self.checked or (self.outer is not None and self.outer.knows(condition))
 
 
-class Checker:
+class CheckBuilder:
     """Takes the ops of each block in order."""
 
     def __init__(self, root: Op, make_assertion: MakeAssertion) -> None:

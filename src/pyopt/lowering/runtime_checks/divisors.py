@@ -12,9 +12,9 @@ from pyopt.dialects import affine, linalg, ub, vector
 from pyopt.ir import LinearForm, Op, Value
 from pyopt.ir.traits import ParallelLoop
 from pyopt.lowering.elementwise import convert_to_generic
-from pyopt.lowering.runtime_checks.checker import Checker, checks
+from pyopt.lowering.runtime_checks.checker import CheckBuilder, checks
 from pyopt.lowering.runtime_checks.conditions import NEVER, Condition, Term, any_of, at_most, equal, unequal
-from pyopt.transforms.generalize import generalize
+from pyopt.transforms.linalg.generalize import generalize
 
 _SIGNED = "arith.divsi arith.ceildivsi arith.floordivsi index.divs index.ceildivs index.floordivs llvm.sdiv llvm.srem"
 _OTHERS = """arith.divui arith.ceildivui arith.remsi arith.remui index.divu index.ceildivu index.rems index.remu
@@ -42,7 +42,7 @@ def _is_safe(op: Op, bounds: ValueBounds) -> bool:
     return not rhs.holds(0) and not overflows
 
 
-def _never_both(checker: Checker, *tests: tuple[Value, str, int]) -> Condition:
+def _never_both(checker: CheckBuilder, *tests: tuple[Value, str, int]) -> Condition:
     """No lane passes all the tests, each of which compares a value with a number: `eq`, or `slt`."""
     type, emitter = tests[0][0].type, checker.emitter
     if not isinstance(type, ir.VectorType):
@@ -53,7 +53,7 @@ def _never_both(checker: Checker, *tests: tuple[Value, str, int]) -> Condition:
 
 
 @checks(*sorted(_DIVISIONS), _POWER)
-def _division(op: Op, checker: Checker) -> None:
+def _division(op: Op, checker: CheckBuilder) -> None:
     (lhs, rhs), type = op.operands, op.results[0].type
     if isinstance(type, ir.TENSOR_TYPES) or _is_safe(op, checker.bounds):
         return
@@ -68,7 +68,7 @@ def _division(op: Op, checker: Checker) -> None:
         checker.require(_never_both(checker, (lhs, "eq", least), (rhs, "eq", -1)), words, least, ir.element_of(type))
 
 
-def _require_divisor(checker: Checker, divisor: Term) -> None:
+def _require_divisor(checker: CheckBuilder, divisor: Term) -> None:
     checker.require(unequal(divisor, 0), "division by zero")
     checker.require(at_most(0, divisor), "an affine divisor must be positive, not {}", divisor)
 
@@ -86,7 +86,7 @@ def _applied_maps(op: Any) -> Iterator[affine.AppliedMap]:
 
 
 @checks(affine.MapOp, affine.For, affine.Parallel, affine.If, first=True)
-def _affine_divisors(op: Op, checker: Checker) -> None:
+def _affine_divisors(op: Op, checker: CheckBuilder) -> None:
     for map, operands in _applied_maps(op):
         parts = [part for result in map.results for part in reversed(list(result.walk()))]
         divisors = [part.rhs for part in parts if isinstance(part, ir.AffineBinary) and part.operator not in "+*"]
@@ -95,13 +95,13 @@ def _affine_divisors(op: Op, checker: Checker) -> None:
 
 
 @checks(affine.DelinearizeIndex)
-def _delinearize(op: affine.DelinearizeIndex, checker: Checker) -> None:
+def _delinearize(op: affine.DelinearizeIndex, checker: CheckBuilder) -> None:
     for size in reversed(op.basis[len(op.basis) - len(op.results) + 1 :]):
         _require_divisor(checker, size)
 
 
 @checks(ir.LoopLike)
-def _steps(op: ir.LoopLike, checker: Checker) -> None:
+def _steps(op: ir.LoopLike, checker: CheckBuilder) -> None:
     """The step of an empty loop does not matter, unless it is parallel: counting its trips divides by the step."""
     for _, lower, upper, step, unsigned in op.inductions():
         harmless = [unequal(step, 0) if unsigned else at_most(1, step)]
@@ -111,5 +111,5 @@ def _steps(op: ir.LoopLike, checker: Checker) -> None:
 
 
 @checks(ub.Unreachable)
-def _unreachable(_: Op, checker: Checker) -> None:
+def _unreachable(_: Op, checker: CheckBuilder) -> None:
     checker.require(NEVER, "reached an op that is marked unreachable")

@@ -8,7 +8,7 @@ from pyopt import ir
 from pyopt.dialects import affine, memref
 from pyopt.ir import LinearForm, Value
 from pyopt.lowering.runtime_checks import shapes
-from pyopt.lowering.runtime_checks.checker import Checker, checks
+from pyopt.lowering.runtime_checks.checker import CheckBuilder, checks
 from pyopt.lowering.runtime_checks.conditions import (
     Term,
     all_of,
@@ -22,7 +22,7 @@ from pyopt.lowering.runtime_checks.shapes import shape_of
 
 
 @checks(memref.DmaStart, affine.DmaStart)
-def _dma_start(op: memref.DmaStart | affine.DmaStart, checker: Checker) -> None:
+def _dma_start(op: memref.DmaStart | affine.DmaStart, checker: CheckBuilder) -> None:
     places: list[tuple[Value, Sequence[Term]]]
     if isinstance(op, memref.DmaStart):
         places, counts = [*op.transfer[:2]], (op.transfer.num_elements, *op.transfer.striding)

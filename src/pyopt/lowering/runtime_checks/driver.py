@@ -8,7 +8,7 @@ from pyopt.dialects import cf, scf, vector
 from pyopt.ir import Op, Unregistered, Value
 from pyopt.ir.effects import is_dead
 from pyopt.lowering.runtime_checks import buffers, divisors, dma, structured, vectors  # noqa: F401 (for their rules)
-from pyopt.lowering.runtime_checks.checker import Checker, MakeAssertion
+from pyopt.lowering.runtime_checks.checker import CheckBuilder, MakeAssertion
 from pyopt.lowering.runtime_checks.faults import Fault
 
 _CLOSED = (vector.Mask, scf.InParallel)
@@ -23,13 +23,13 @@ def plain_assertion(condition: Value, fault: Fault, _: Callable[[], list[Value]]
 def generate_runtime_verification(root: Op, make_assertion: MakeAssertion = plain_assertion) -> None:
     divisors.expose_divisions(root)
     original = set(root.walk())
-    _check_regions(root, Checker(root, make_assertion))
+    _check_regions(root, CheckBuilder(root, make_assertion))
     for op in reversed(list(root.walk())):
         if op not in original and is_dead(op):
             op.erase()
 
 
-def _check_regions(holder: Op, checker: Checker) -> None:
+def _check_regions(holder: Op, checker: CheckBuilder) -> None:
     for region in holder.regions:
         for block in region:
             with checker.block():

@@ -8,7 +8,7 @@ from typing import Any
 from pyopt import ir
 from pyopt.dialects import affine, memref, tensor
 from pyopt.ir import Op, Value
-from pyopt.lowering.runtime_checks.checker import Checker, checks
+from pyopt.lowering.runtime_checks.checker import CheckBuilder, checks
 from pyopt.lowering.runtime_checks.conditions import (
     Condition,
     Term,
@@ -18,12 +18,12 @@ from pyopt.lowering.runtime_checks.conditions import (
 from pyopt.lowering.runtime_checks.shapes import shape_of
 
 
-def require_index(checker: Checker, base: Value, dim: int, index: Term, unless: Iterable[Condition] = ()) -> None:
+def require_index(checker: CheckBuilder, base: Value, dim: int, index: Term, unless: Iterable[Condition] = ()) -> None:
     shape, words = shape_of(base), "out of bounds: index {} in dimension {} of the shape {}"
     checker.require(any_of([in_range(index, shape[dim]), *unless]), words, index, dim, shape)
 
 
-def _require_element(checker: Checker, base: Value, indices: Sequence[Term]) -> None:
+def _require_element(checker: CheckBuilder, base: Value, indices: Sequence[Term]) -> None:
     for dim, index in enumerate(indices):
         require_index(checker, base, dim, index)
 
@@ -40,5 +40,5 @@ SCALAR_ACCESSES = (memref.Load, memref.Store, memref.AtomicRMW, affine.Load, aff
 
 
 @checks(tensor.Extract, tensor.Insert, *SCALAR_ACCESSES)
-def _element(op: Op, checker: Checker) -> None:
+def _element(op: Op, checker: CheckBuilder) -> None:
     _require_element(checker, *address_of(op))

@@ -13,10 +13,10 @@ from pyopt.dialects._reshapes import Expand, RuntimeReshape
 from pyopt.dialects._shaped import DimLike
 from pyopt.ir import LinearForm, Op, Value
 from pyopt.ir.traits import Elementwise
-from pyopt.lowering.nests import Range, for_nest
 from pyopt.lowering.runtime_checks.arithmetic import resized
-from pyopt.lowering.runtime_checks.checker import Checker, checks
+from pyopt.lowering.runtime_checks.checker import CheckBuilder, checks
 from pyopt.lowering.runtime_checks.conditions import Term, all_equal, all_of, at_most, equal, in_range
+from pyopt.rewrite.emit.nests import Range, for_nest
 
 shape_of = LinearForm.shape
 
@@ -27,28 +27,28 @@ def product(sizes: Sequence[Term]) -> LinearForm:
     return math.prod(map(LinearForm.of, sizes), start=LinearForm(1))
 
 
-def require_sizes(checker: Checker, sizes: Sequence[Term]) -> None:
+def require_sizes(checker: CheckBuilder, sizes: Sequence[Term]) -> None:
     checker.require(all_of(at_most(0, size) for size in sizes), "the shape {} has a negative size", sizes)
 
 
-def require_new_shape(checker: Checker, sizes: Sequence[Term]) -> None:
+def require_new_shape(checker: CheckBuilder, sizes: Sequence[Term]) -> None:
     """The limit keeps the size in bytes from wrapping."""
     require_sizes(checker, sizes)
     words = "the shape {} is beyond the limit of 32 dimensions or 2^56 elements"
     checker.require(all_of(at_most(count, SIZES.high) for count in [*sizes, product(sizes)]), words, sizes)
 
 
-def require_same_shape(checker: Checker, given: Sequence[Term], wanted: Sequence[Term]) -> None:
+def require_same_shape(checker: CheckBuilder, given: Sequence[Term], wanted: Sequence[Term]) -> None:
     checker.require(all_equal(given, wanted), _DISAGREES, given, wanted)
 
 
-def require_fit(checker: Checker, sizes: Sequence[Term], type: ir.Type) -> None:
+def require_fit(checker: CheckBuilder, sizes: Sequence[Term], type: ir.Type) -> None:
     if isinstance(type, ir.ShapedType):
         stated = [equal(size, static) for size, static in zip(sizes, type.shape, strict=True) if static is not None]
         checker.require(all_of(stated), "the shape {} does not fit {}", sizes, type)
 
 
-def ranked(checker: Checker, value: Value, like: ir.ShapedType) -> Value:
+def ranked(checker: CheckBuilder, value: Value, like: ir.ShapedType) -> Value:
     """A value of unknown rank, cast to the rank of a type once that is checked. All else stays dynamic."""
     if isinstance(value.type, ir.ShapedType):
         return value
@@ -60,7 +60,7 @@ def ranked(checker: Checker, value: Value, like: ir.ShapedType) -> Value:
     return checker.emitter.emit(tensor.Cast(value, ir.TensorType(shape, ir.element_of(value.type))))
 
 
-def _rank(checker: Checker, value: Value) -> Value:
+def _rank(checker: CheckBuilder, value: Value) -> Value:
     return checker.emitter.emit((tensor.Rank if isinstance(value.type, ir.TENSOR_TYPES) else memref.Rank)(value))
 
 
@@ -73,12 +73,12 @@ def stated_shape(op: Op) -> list[LinearForm]:
 
 
 @checks(tensor.Empty, tensor.Splat, tensor.Generate, memref.AllocLike, memref.Realloc, bufferization.AllocTensor)
-def _creation(op: Op, checker: Checker) -> None:
+def _creation(op: Op, checker: CheckBuilder) -> None:
     require_new_shape(checker, stated_shape(op))
 
 
 @checks(tensor.Pad)
-def _pad(op: tensor.Pad, checker: Checker) -> None:
+def _pad(op: tensor.Pad, checker: CheckBuilder) -> None:
     words = "the shape cannot be padded by a negative amount: low {}, high {}"
     checker.require(all_of(at_most(0, amount) for amount in (*op.low, *op.high)), words, op.low, op.high)
     require_fit(checker, stated_shape(op), op.result.type)
@@ -86,7 +86,7 @@ def _pad(op: tensor.Pad, checker: Checker) -> None:
 
 
 @checks(tensor.Concat)
-def _concat(op: tensor.Concat, checker: Checker) -> None:
+def _concat(op: tensor.Concat, checker: CheckBuilder) -> None:
     first = shape_of(op.inputs[0])
     for other in map(shape_of, op.inputs[1:]):
         require_same_shape(checker, other, [*first[: op.dim], other[op.dim], *first[op.dim + 1 :]])
@@ -94,7 +94,7 @@ def _concat(op: tensor.Concat, checker: Checker) -> None:
 
 
 @checks(DimLike)
-def _dim(op: DimLike, checker: Checker) -> None:
+def _dim(op: DimLike, checker: CheckBuilder) -> None:
     if isinstance(op.source.type, ir.ShapedType):
         words = "out of bounds: the shape {} has no dimension {}"
         checker.require(in_range(op.index, op.source.type.rank), words, shape_of(op.source), op.index)
@@ -106,13 +106,13 @@ def _dim(op: DimLike, checker: Checker) -> None:
 
 
 @checks(tensor.Cast, tensor.Bitcast, bufferization.Clone)
-def _cast(op: Op, checker: Checker) -> None:
+def _cast(op: Op, checker: CheckBuilder) -> None:
     if isinstance(type := op.results[0].type, ir.ShapedType):
         require_fit(checker, shape_of(ranked(checker, op.operands[0], type)), type)
 
 
 @checks(Op)
-def _elementwise(op: Op, checker: Checker) -> None:
+def _elementwise(op: Op, checker: CheckBuilder) -> None:
     if Elementwise in op.traits or (isinstance(op, arith.Select) and op.condition.type is not ir.I1):
         tensors = [operand for operand in op.operands if isinstance(operand.type, ir.TensorType)]
         for other in tensors[1:]:
@@ -122,16 +122,16 @@ def _elementwise(op: Op, checker: Checker) -> None:
 
 
 @checks(linalg.Softmax, bufferization.MaterializeInDestination)
-def _same_shape(op: Op, checker: Checker) -> None:
+def _same_shape(op: Op, checker: CheckBuilder) -> None:
     _require_alike(checker, op.operands[0], op.operands[1], _DISAGREES)
 
 
 @checks(memref.Copy)
-def _copy(op: memref.Copy, checker: Checker) -> None:
+def _copy(op: memref.Copy, checker: CheckBuilder) -> None:
     _require_alike(checker, op.source, op.target, "cannot copy the shape {} to the shape {}")
 
 
-def _require_alike(checker: Checker, first: Value, second: Value, words: str) -> None:
+def _require_alike(checker: CheckBuilder, first: Value, second: Value, words: str) -> None:
     """Either may be of unknown rank."""
     for like in (first.type, second.type):
         if isinstance(like, ir.ShapedType):
@@ -151,12 +151,12 @@ def _require_alike(checker: Checker, first: Value, second: Value, words: str) ->
 
 
 @checks(tensor.CollapseShape, memref.CollapseShape)
-def _collapse(op: Op, checker: Checker) -> None:
+def _collapse(op: Op, checker: CheckBuilder) -> None:
     require_fit(checker, stated_shape(op), op.results[0].type)
 
 
 @checks(Expand)
-def _expand(op: Expand, checker: Checker) -> None:
+def _expand(op: Expand, checker: CheckBuilder) -> None:
     old, new = shape_of(op.source), stated_shape(op)
     products = [product([new[dim] for dim in group]) for group in op.reassociation]
     checker.require(all_equal(old, products), "the shape {} cannot be expanded to the shape {}", old, new)
@@ -165,7 +165,7 @@ def _expand(op: Expand, checker: Checker) -> None:
 
 
 @checks(RuntimeReshape)
-def _reshape(op: RuntimeReshape, checker: Checker) -> None:
+def _reshape(op: RuntimeReshape, checker: CheckBuilder) -> None:
     (rank,) = op.shape.type.shape
     if rank is None or not isinstance(op.source.type, ir.ShapedType):
         return

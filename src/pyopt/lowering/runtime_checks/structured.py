@@ -8,19 +8,19 @@ from pyopt import ir
 from pyopt.dialects import arith, linalg
 from pyopt.ir import LinearForm, Value
 from pyopt.ir.linear import Nonlinear
-from pyopt.lowering.emitter import Emitter
-from pyopt.lowering.indices import expand_map
-from pyopt.lowering.nests import Range, for_nest
-from pyopt.lowering.runtime_checks.checker import Checker, checks
+from pyopt.lowering.runtime_checks.checker import CheckBuilder, checks
 from pyopt.lowering.runtime_checks.conditions import all_of, any_zero, at_most, equal, in_range
 from pyopt.lowering.runtime_checks.elements import require_index
 from pyopt.lowering.runtime_checks.shapes import require_same_shape, shape_of
+from pyopt.rewrite.emit.emitter import Emitter
+from pyopt.rewrite.emit.indices import expand_map
+from pyopt.rewrite.emit.nests import Range, for_nest
 
 _DISAGREES = "dimension {} of operand {}, of the shape {}, disagrees with dimension {} of operand {}, of the shape {}"
 
 
 @checks(linalg.Structured)
-def _loop_nest(op: linalg.Structured, checker: Checker) -> None:
+def _loop_nest(op: linalg.Structured, checker: CheckBuilder) -> None:
     shapes = [shape_of(each) if isinstance(each.type, ir.TensorType | ir.MemRefType) else [] for each in op.operands]
     sources: dict[int, tuple[int, int]] = {}
     computed = []
@@ -40,7 +40,7 @@ def _loop_nest(op: linalg.Structured, checker: Checker) -> None:
 
 
 def _extremes(
-    checker: Checker, op: linalg.Structured, map: ir.AffineMap, sizes: Sequence[LinearForm], limit: LinearForm
+    checker: CheckBuilder, op: linalg.Structured, map: ir.AffineMap, sizes: Sequence[LinearForm], limit: LinearForm
 ) -> Sequence[LinearForm | Value]:
     """The least and the greatest value of a map with one result, over loops of these sizes."""
     loops = ir.Block([ir.INDEX] * len(sizes)).arguments
@@ -67,7 +67,7 @@ def _extremes(
 
 
 @checks(linalg.Relayout)
-def _relayout(op: linalg.Relayout, checker: Checker) -> None:
+def _relayout(op: linalg.Relayout, checker: CheckBuilder) -> None:
     plain, packed = (op.source, op.dest) if isinstance(op, linalg.Pack) else (op.dest, op.source)
     sizes, tiles = shape_of(plain), [LinearForm.of(tile) for tile in op.inner_tiles]
     tile_of = dict(zip(op.inner_dims_pos, tiles, strict=True))

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from pyopt import ir
 from pyopt.dialects import affine, arith, vector
 from pyopt.ir import LinearForm, Op, Value
-from pyopt.lowering.runtime_checks.checker import Checker, checks
+from pyopt.lowering.runtime_checks.checker import CheckBuilder, checks
 from pyopt.lowering.runtime_checks.conditions import (
     Term,
     all_of,
@@ -30,7 +30,7 @@ class _Lanes(NamedTuple):
 
 
 def _require_box(
-    checker: Checker,
+    checker: CheckBuilder,
     base: Value,
     start: Sequence[Term],
     sizes: Sequence[int],
@@ -50,7 +50,7 @@ def _require_box(
         require_span(checker, base, dim, starts[dim] + lanes[dim].first, starts[dim] + lanes[dim].last, unless=idle)
 
 
-def _active_lanes(checker: Checker, sizes: Sequence[int], masks: Sequence[Value]) -> list[_Lanes]:
+def _active_lanes(checker: CheckBuilder, sizes: Sequence[int], masks: Sequence[Value]) -> list[_Lanes]:
     """The least box around the lanes that are set in every mask."""
     emitter = checker.emitter
     if not masks:
@@ -68,7 +68,7 @@ def _active_lanes(checker: Checker, sizes: Sequence[int], masks: Sequence[Value]
 
 
 @checks(vector.Load, vector.Store, vector.MaskedLoad, vector.MaskedStore, affine.VectorLoad, affine.VectorStore)
-def _contiguous_vector(op: Op, checker: Checker) -> None:
+def _contiguous_vector(op: Op, checker: CheckBuilder) -> None:
     base, start = address_of(op)
     moved = next(type for type in (*op.result_types, *op.operand_types) if isinstance(type, ir.VectorType))
     whole_elements = isinstance(ir.element_of(base.type), ir.VectorType)
@@ -79,7 +79,7 @@ def _contiguous_vector(op: Op, checker: Checker) -> None:
 
 
 @checks(vector.Transfer)
-def _transfer(op: vector.Transfer, checker: Checker) -> None:
+def _transfer(op: vector.Transfer, checker: CheckBuilder) -> None:
     dims = op.permutation_map.positions
     spans = dict(zip(dims, op.vector_type.static_shape, strict=False))
     masks = [mask for mask in (op.mask, op.masking_op.mask if op.masking_op else None) if mask is not None]

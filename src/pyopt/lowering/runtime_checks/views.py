@@ -9,8 +9,7 @@ from pyopt import ir
 from pyopt.dialects import memref, tensor
 from pyopt.dialects._slices import Slice
 from pyopt.ir import LinearForm, Op, Value
-from pyopt.lowering.layout import Layout, element_bytes
-from pyopt.lowering.runtime_checks.checker import Checker, checks
+from pyopt.lowering.runtime_checks.checker import CheckBuilder, checks
 from pyopt.lowering.runtime_checks.conditions import Condition, Term, all_of, any_of, any_zero, equal, in_range
 from pyopt.lowering.runtime_checks.shapes import (
     product,
@@ -22,10 +21,11 @@ from pyopt.lowering.runtime_checks.shapes import (
     shape_of,
     stated_shape,
 )
+from pyopt.rewrite.emit.layout import Layout, element_bytes
 
 
 def require_span(
-    checker: Checker, whole: Value, dim: int, first: Term, last: Term, unless: Iterable[Condition] = ()
+    checker: CheckBuilder, whole: Value, dim: int, first: Term, last: Term, unless: Iterable[Condition] = ()
 ) -> None:
     """Both ends of a run of indices lie within a dimension."""
     shape = shape_of(whole)
@@ -35,7 +35,7 @@ def require_span(
 
 
 @checks(Slice)
-def _slice(op: Slice, checker: Checker) -> None:
+def _slice(op: Slice, checker: CheckBuilder) -> None:
     offsets, sizes, strides = ([LinearForm.of(n) for n in each] for each in (op.offsets, op.sizes, op.strides))
     require_sizes(checker, sizes)
     for dim, (offset, size, stride) in enumerate(zip(offsets, sizes, strides, strict=True)):
@@ -45,20 +45,20 @@ def _slice(op: Slice, checker: Checker) -> None:
 
 
 @checks(memref.View)
-def _view(op: memref.View, checker: Checker) -> None:
+def _view(op: memref.View, checker: CheckBuilder) -> None:
     require_new_shape(checker, stated_shape(op))
     size = product(stated_shape(op)) * element_bytes(op.result.type)
     require_span(checker, op.source, 0, op.byte_shift, size + LinearForm.of(op.byte_shift) - 1, unless=[equal(size, 0)])
 
 
 @checks(memref.ReinterpretCast)
-def _reinterpret_cast(op: memref.ReinterpretCast, checker: Checker) -> None:
+def _reinterpret_cast(op: memref.ReinterpretCast, checker: CheckBuilder) -> None:
     require_new_shape(checker, op.sizes)
     _require_layout(checker, op.offsets[0], op.sizes, op.strides, op.result.type)
 
 
 @checks(memref.Cast)
-def _cast(op: Op, checker: Checker) -> None:
+def _cast(op: Op, checker: CheckBuilder) -> None:
     if isinstance(type := op.results[0].type, ir.MemRefType):
         source = ranked(checker, op.operands[0], type)
         if type.strided is None or source.type is type or (_is_dense(source.type) and _is_dense(type)):
@@ -73,7 +73,7 @@ def _is_dense(type: ir.Type) -> bool:
 
 
 def _require_layout(
-    checker: Checker, offset: Term, sizes: Sequence[Term], strides: Sequence[Term], type: ir.MemRefType
+    checker: CheckBuilder, offset: Term, sizes: Sequence[Term], strides: Sequence[Term], type: ir.MemRefType
 ) -> None:
     """What the type states is true. The stride of a dimension of size 1 does not matter."""
     require_fit(checker, sizes, type)
@@ -91,7 +91,7 @@ def _require_layout(
 
 
 @checks(memref.CollapseShape)
-def _contiguous(op: memref.CollapseShape, checker: Checker) -> None:
+def _contiguous(op: memref.CollapseShape, checker: CheckBuilder) -> None:
     if _is_dense(op.source.type):
         return
     sizes, strides = shape_of(op.source), Layout.of(checker.emitter, op.source).strides

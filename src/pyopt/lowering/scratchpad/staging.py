@@ -8,14 +8,15 @@ from functools import partial
 from pyopt import ir
 from pyopt.dialects import linalg, memref
 from pyopt.ir import MixedIndex, Op
-from pyopt.lowering import counting
-from pyopt.lowering.boxes import Box, emit_on_views, reach, subscripts_of
-from pyopt.lowering.emitter import Emitter
-from pyopt.lowering.layout import element_bytes
-from pyopt.lowering.nests import Range, enter_if, enter_loops
-from pyopt.lowering.overlap import guard_overlaps, rewrite_free_ops
+from pyopt.lowering.loops.overlap_guards import guard_overlaps
+from pyopt.lowering.scratchpad.dma import Channel
 from pyopt.lowering.scratchpad.tiles import Scratchpad, Tiling
-from pyopt.lowering.scratchpad.transfers import Channel
+from pyopt.rewrite.emit import counting
+from pyopt.rewrite.emit.emitter import Emitter
+from pyopt.rewrite.emit.layout import element_bytes
+from pyopt.rewrite.emit.nests import Range, enter_if, enter_loops
+from pyopt.transforms.linalg.boxes import Box, emit_on_views, reach, subscripts_of
+from pyopt.transforms.linalg.overlap import rewrite_free_ops
 
 
 def stage_in_scratchpad(root: Op, scratchpad: Scratchpad, *, assume_disjoint: bool) -> None:

@@ -9,9 +9,9 @@ from typing import NamedTuple
 from pyopt import ir
 from pyopt.dialects import linalg
 from pyopt.ir.diagnostics import counted
-from pyopt.lowering.boxes import Subscript
-from pyopt.lowering.layout import element_bytes
-from pyopt.lowering.regular import kept_loops
+from pyopt.rewrite.emit.layout import element_bytes
+from pyopt.transforms.linalg.boxes import Subscript
+from pyopt.transforms.linalg.regular import kept_loops
 
 
 class Scratchpad(NamedTuple):

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from pyopt.dialects import arith, vector
 from pyopt.ir import I1, Builder, Op, Value, with_element
-from pyopt.lowering.combining import identity
-from pyopt.lowering.emitter import lower
-from pyopt.lowering.vector.parts import arranged
 from pyopt.lowering.vector.products import expand_contraction
 from pyopt.rewrite import Patterns, Rewriter
+from pyopt.rewrite.emit.combining import identity
+from pyopt.rewrite.emit.emitter import lower
+from pyopt.rewrite.emit.vectors import arranged
 
 MASK_PATTERNS = Patterns()
 

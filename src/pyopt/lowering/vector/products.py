@@ -8,9 +8,9 @@ from pyopt import ir
 from pyopt.dialects import arith, vector
 from pyopt.dialects.vector.attributes import shape_of
 from pyopt.ir import Builder, Value
-from pyopt.lowering.combining import combine, identity, is_float
-from pyopt.lowering.vector.parts import arranged, assembled, part, positions, spread, transposed
 from pyopt.rewrite import Patterns, Rewriter
+from pyopt.rewrite.emit.combining import combine, identity, is_float
+from pyopt.rewrite.emit.vectors import arranged, assembled, part, positions, spread, transposed
 
 PRODUCT_PATTERNS = Patterns()
 

@@ -7,11 +7,11 @@ from functools import partial, reduce
 
 from pyopt.dialects import vector
 from pyopt.ir import Builder, Op, Value
-from pyopt.lowering.combining import combine, is_ordered
-from pyopt.lowering.emitter import lower
 from pyopt.lowering.vector.masks import lower_masks
-from pyopt.lowering.vector.parts import assembled, part, positions, transposed
 from pyopt.rewrite import Pattern, Patterns, Rewriter
+from pyopt.rewrite.emit.combining import combine, is_ordered
+from pyopt.rewrite.emit.emitter import lower
+from pyopt.rewrite.emit.vectors import assembled, part, positions, transposed
 
 REDUCTION_PATTERNS = Patterns()
 

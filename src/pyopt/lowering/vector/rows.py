@@ -9,10 +9,10 @@ from typing import TypeAlias
 from pyopt import ir
 from pyopt.dialects import arith, memref, scf, vector
 from pyopt.ir import MixedIndex, Value
-from pyopt.lowering.counting import known
-from pyopt.lowering.emitter import Emitter
-from pyopt.lowering.nests import Range, for_nest
-from pyopt.lowering.vector.parts import part, spread
+from pyopt.rewrite.emit.counting import known
+from pyopt.rewrite.emit.emitter import Emitter
+from pyopt.rewrite.emit.nests import Range, for_nest
+from pyopt.rewrite.emit.vectors import part, spread
 
 _Condition: TypeAlias = bool | Value
 _Move: TypeAlias = Callable[[Emitter, list[Value], MixedIndex, Sequence[Value]], Sequence[Value]]

@@ -14,12 +14,12 @@ from pyopt import ir
 from pyopt.dialects import memref, vector
 from pyopt.dialects.vector.attributes import shape_of, vector_or_scalar
 from pyopt.ir import MixedIndex, Op, Value
-from pyopt.lowering.emitter import Emitter, lower
-from pyopt.lowering.nests import Range, for_nest
 from pyopt.lowering.vector.masks import lower_masks
-from pyopt.lowering.vector.parts import arranged, assembled, part, positions, transposed
 from pyopt.lowering.vector.rows import RowAccess
 from pyopt.rewrite import Pattern, Patterns
+from pyopt.rewrite.emit.emitter import Emitter, lower
+from pyopt.rewrite.emit.nests import Range, for_nest
+from pyopt.rewrite.emit.vectors import arranged, assembled, part, positions, transposed
 
 _MAX_UNROLLED = 64
 """Rows in a tile, or lanes in a row that is not contiguous."""

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pyopt.ir import Builder, Op, Value, all_op_classes, find_op_class
 from pyopt.rewrite import FOLDERS, Pattern, Patterns, fold
 from pyopt.rewrite.folding import realize
-from pyopt.rewrite.rules import CompiledRule
+from pyopt.rewrite.rules.rule_sets import CompiledRule
 
 
 class _CanonicalPatterns(Patterns):

@@ -10,7 +10,7 @@ from pyopt.dialects import memref, tensor
 from pyopt.dialects._shaped import refines
 from pyopt.dialects.arith import constant_integer
 from pyopt.ir import MixedIndex, Op, Type, Value
-from pyopt.ir.fields import DYNAMIC
+from pyopt.ir.schema.fields import DYNAMIC
 from pyopt.rewrite import Rewriter
 
 

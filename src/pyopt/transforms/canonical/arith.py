@@ -11,7 +11,7 @@ from pyopt.dialects import arith
 from pyopt.ir import I1, Value, element_of
 from pyopt.ir.constraints import Constraint, SignlessInteger
 from pyopt.rewrite import Rewriter, Rules, constant_of, constants, match, variables
-from pyopt.rewrite.building import has_constants
+from pyopt.rewrite.rules.building import has_constants
 from pyopt.transforms.canonical import CANONICAL_PATTERNS
 from pyopt.transforms.canonical._numbers import commutative_ops, constant_to_the_right, is_reflexive, smallest_signed
 

@@ -5,7 +5,7 @@ import pytest
 
 import pyopt
 from pyopt.interpreter import execute
-from pyopt.interpreter.calling import entry_function, random_arguments
+from pyopt.runtime.calling import entry_function, random_arguments
 from tests.interpreter.lowered import run_lowered
 from tests.support import parse
 

@@ -8,7 +8,7 @@ import pytest
 
 from pyopt import ir
 from pyopt.interpreter import EVALUATORS
-from pyopt.interpreter.calling import entry_function, random_arguments
+from pyopt.runtime.calling import entry_function, random_arguments
 from tests.interpreter.lowered import run_lowered
 from tests.interpreter.support import assert_faults, evaluate, main
 from tests.support import parse

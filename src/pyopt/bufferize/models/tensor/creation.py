@@ -7,11 +7,11 @@ from functools import reduce
 from itertools import product
 
 from pyopt import ir
-from pyopt.bufferize.buffer_types import BufferTypes
-from pyopt.bufferize.explanations import Reason
-from pyopt.bufferize.interface import MODELS, BufferType, Model
+from pyopt.bufferize.explain.explanations import Reason
 from pyopt.bufferize.models._elements import convert_elements, tabulate
-from pyopt.bufferize.rewriter import BufferRewriter
+from pyopt.bufferize.one_shot.buffer_types import BufferTypes
+from pyopt.bufferize.one_shot.interface import MODELS, BufferType, Model
+from pyopt.bufferize.one_shot.rewriter import BufferRewriter
 from pyopt.dialects import arith, builtin, linalg, memref, tensor
 from pyopt.ir import Builder, MixedIndex, Value
 

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from pyopt import ir
-from pyopt.bufferize.context import Context
-from pyopt.bufferize.destination import DestinationModel
-from pyopt.bufferize.explanations import Reason
-from pyopt.bufferize.interface import MODELS, READ, Access, Model
-from pyopt.bufferize.rewriter import BufferRewriter
-from pyopt.bufferize.slices import covers_whole, element_box, part_key, slice_box
+from pyopt.bufferize.explain.explanations import Reason
+from pyopt.bufferize.one_shot.context import Context
+from pyopt.bufferize.one_shot.destination import DestinationModel
+from pyopt.bufferize.one_shot.interface import MODELS, READ, Access, Model
+from pyopt.bufferize.one_shot.rewriter import BufferRewriter
+from pyopt.bufferize.one_shot.slices import covers_whole, element_box, part_key, slice_box
 from pyopt.dialects import memref, tensor
 from pyopt.dialects.arith import constant_integer
 

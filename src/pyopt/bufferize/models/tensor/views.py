@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from typing import Any
 
-from pyopt.bufferize.buffer_types import BufferTypes, cast_type
-from pyopt.bufferize.context import Context
-from pyopt.bufferize.explanations import Reason
-from pyopt.bufferize.interface import MODELS, READ, Access, BufferType, Model
-from pyopt.bufferize.rewriter import BufferRewriter
-from pyopt.bufferize.slices import element_box, part_key, slice_box
-from pyopt.bufferize.unranked import measure
+from pyopt.bufferize.explain.explanations import Reason
+from pyopt.bufferize.one_shot.buffer_types import BufferTypes, cast_type
+from pyopt.bufferize.one_shot.context import Context
+from pyopt.bufferize.one_shot.interface import MODELS, READ, Access, BufferType, Model
+from pyopt.bufferize.one_shot.rewriter import BufferRewriter
+from pyopt.bufferize.one_shot.slices import element_box, part_key, slice_box
+from pyopt.bufferize.one_shot.unranked import measure
 from pyopt.dialects import func, memref, tensor
 from pyopt.dialects.arith import constant_integer
 from pyopt.ir import INDEX, MemRefType, UnrankedMemRefType, Value

@@ -14,10 +14,10 @@ import numpy as np
 
 from pyopt import ir
 from pyopt.dialects import linalg
+from pyopt.interpreter.engine.payloads import Batch, positions
 from pyopt.interpreter.ops.linalg.reductions import Reduction
 from pyopt.interpreter.ops.linalg.windows import loops_of
-from pyopt.interpreter.payloads import Batch, positions
-from pyopt.interpreter.values import Partial, Shaped, as_shaped, joined, move, spread
+from pyopt.interpreter.values.poison import Partial, Shaped, as_shaped, joined, move, spread
 
 MAX_ELEMENTS = 1 << 17
 """The most that one value of a payload holds at a time, so that the values stay in the cache."""

@@ -10,8 +10,8 @@ import numpy as np
 
 from pyopt import ir
 from pyopt.dialects import linalg
-from pyopt.interpreter.numbers import Array, Integer, wrapped
-from pyopt.interpreter.payloads import Batch
+from pyopt.interpreter.engine.payloads import Batch
+from pyopt.runtime.numbers import Array, Integer, wrapped
 
 _IN_ORDER = {"arith.addf": np.add, "arith.mulf": np.multiply}
 """These round at each step, so the order matters."""

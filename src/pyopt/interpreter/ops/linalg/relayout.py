@@ -9,11 +9,11 @@ import numpy as np
 
 from pyopt import ir
 from pyopt.dialects import linalg
-from pyopt.interpreter.evaluators import evaluates
-from pyopt.interpreter.memrefs import MemRef
-from pyopt.interpreter.numbers import rounded
-from pyopt.interpreter.shapes import check_same_shape
-from pyopt.interpreter.values import Shaped, as_shaped, move, replaced, spread
+from pyopt.interpreter.engine.evaluators import evaluates
+from pyopt.interpreter.memory.memrefs import MemRef
+from pyopt.interpreter.values.poison import Shaped, as_shaped, move, replaced, spread
+from pyopt.interpreter.values.shapes import check_same_shape
+from pyopt.runtime.numbers import rounded
 
 
 class _Tiling:

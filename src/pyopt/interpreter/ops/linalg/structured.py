@@ -13,15 +13,15 @@ import numpy as np
 
 from pyopt import ir
 from pyopt.dialects import linalg
-from pyopt.interpreter.codegen import Closure, Code
-from pyopt.interpreter.evaluators import emits
-from pyopt.interpreter.loops import grid
-from pyopt.interpreter.memrefs import MemRef
+from pyopt.interpreter.engine.codegen import Closure, Code
+from pyopt.interpreter.engine.evaluators import emits
+from pyopt.interpreter.engine.loops import grid
+from pyopt.interpreter.engine.payloads import can_batch, is_number
+from pyopt.interpreter.memory.memrefs import MemRef
 from pyopt.interpreter.ops.linalg.nest import Nest
 from pyopt.interpreter.ops.linalg.windows import buffer_window, is_one_to_one, window, with_window
-from pyopt.interpreter.payloads import can_batch, is_number
-from pyopt.interpreter.shapes import element_at
-from pyopt.interpreter.values import Shaped, move
+from pyopt.interpreter.values.poison import Shaped, move
+from pyopt.interpreter.values.shapes import element_at
 
 _NO_DATA = np.dtype([])
 """Of an output that the payload does not read, only the shape matters."""

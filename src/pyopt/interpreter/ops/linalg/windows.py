@@ -14,11 +14,11 @@ from typing import Any, NamedTuple
 from numpy.lib.stride_tricks import as_strided
 
 from pyopt import ir
-from pyopt.interpreter.memrefs import MemRef
-from pyopt.interpreter.numbers import OBJECT, Array
-from pyopt.interpreter.payloads import positions
-from pyopt.interpreter.shapes import gather, out_of_bounds
-from pyopt.interpreter.values import Shaped, move
+from pyopt.interpreter.engine.payloads import positions
+from pyopt.interpreter.memory.memrefs import MemRef
+from pyopt.interpreter.values.poison import Shaped, move
+from pyopt.interpreter.values.shapes import gather, out_of_bounds
+from pyopt.runtime.numbers import OBJECT, Array
 
 
 class _Linear(NamedTuple):

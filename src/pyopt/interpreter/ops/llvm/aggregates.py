@@ -7,11 +7,11 @@ from typing import Any
 
 from pyopt import ir
 from pyopt.dialects import llvm
-from pyopt.interpreter.codegen import Code
-from pyopt.interpreter.evaluators import emits, evaluates
+from pyopt.interpreter.engine.codegen import Code
+from pyopt.interpreter.engine.evaluators import emits, evaluates
 from pyopt.interpreter.ops.llvm.values import held
-from pyopt.interpreter.positions import extracted, inserted, shuffled
-from pyopt.interpreter.values import Shaped
+from pyopt.interpreter.values.poison import Shaped
+from pyopt.interpreter.values.positions import extracted, inserted, shuffled
 
 
 @emits(llvm.ExtractValue)

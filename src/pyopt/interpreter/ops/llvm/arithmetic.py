@@ -10,16 +10,16 @@ import numpy as np
 
 from pyopt import ir
 from pyopt.dialects import llvm
-from pyopt.interpreter.bits import reinterpreted
-from pyopt.interpreter.codegen import Code
-from pyopt.interpreter.elementwise import Elementwise, follows
-from pyopt.interpreter.evaluators import EVALUATORS, emits, evaluates
-from pyopt.interpreter.kernels import Kernel, Rule, kernel_of
+from pyopt.interpreter.engine.codegen import Code
+from pyopt.interpreter.engine.elementwise import Elementwise, follows
+from pyopt.interpreter.engine.evaluators import EVALUATORS, emits, evaluates
 from pyopt.interpreter.ops.llvm.values import filled, lane_type
 from pyopt.interpreter.rules import RULES
 from pyopt.interpreter.rules.floats import FLOAT_COMPARISONS
 from pyopt.interpreter.rules.integers import INTEGER_COMPARISONS
-from pyopt.interpreter.values import POISON, Partial, Undefined, as_shaped, as_value, choose
+from pyopt.interpreter.values.bits import reinterpreted
+from pyopt.interpreter.values.kernels import ElementKernel, ScalarRule, kernel_of
+from pyopt.interpreter.values.poison import POISON, Partial, Undefined, as_shaped, as_value, choose
 
 _RULE_NAMES = {
     "add": "addi", "sub": "subi", "mul": "muli", "shl": "shli", "ashr": "shrsi", "lshr": "shrui", "sdiv": "divsi",
@@ -37,11 +37,11 @@ _PROMISES: dict[str, Callable[..., Any]] = {
 
 
 @cache
-def poisoned(rule: Rule, where: Callable[..., Any]) -> Rule:
+def poisoned(rule: ScalarRule, where: Callable[..., Any]) -> ScalarRule:
     return rule._replace(inline=None, poison=where)
 
 
-def _by_name(op: ir.Op) -> list[Rule]:
+def _by_name(op: ir.Op) -> list[ScalarRule]:
     rule = RULES[_RULE_NAMES[op.name.removeprefix("llvm.")]]
     for flag, broken in _PROMISES.items():
         if getattr(op, flag, False):
@@ -52,7 +52,7 @@ def _by_name(op: ir.Op) -> list[Rule]:
 class _OnPointers(Elementwise):
     """For an op that may take or give pointers, which it treats as integers."""
 
-    def kernels(self, op: ir.Op) -> list[Kernel]:
+    def kernels(self, op: ir.Op) -> list[ElementKernel]:
         return [kernel_of(self.rules(op)[0], tuple(map(lane_type, op.operands)), lane_type(op.results[0]))]
 
 

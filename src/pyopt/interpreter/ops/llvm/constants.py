@@ -9,16 +9,16 @@ import numpy as np
 from pyopt import ir
 from pyopt.dialects import llvm
 from pyopt.dialects.llvm.constants import flattened
-from pyopt.interpreter.codegen import Code
-from pyopt.interpreter.constants import constant
-from pyopt.interpreter.evaluators import emits
-from pyopt.interpreter.machine import Machine
-from pyopt.interpreter.memrefs import MemRef
-from pyopt.interpreter.numbers import Array, Integer, from_bits, signed, to_bits, wrapped
+from pyopt.interpreter.engine.codegen import Code
+from pyopt.interpreter.engine.evaluators import emits
+from pyopt.interpreter.engine.machine import Machine
+from pyopt.interpreter.memory.memrefs import MemRef
+from pyopt.interpreter.memory.spaces import WORKGROUP
+from pyopt.interpreter.memory.storage import storage_of
 from pyopt.interpreter.ops.llvm.values import filled, is_direct, member_types, nested, store
-from pyopt.interpreter.spaces import WORKGROUP
-from pyopt.interpreter.storage import storage_of
-from pyopt.interpreter.values import POISON, Undefined, as_shaped, defined
+from pyopt.interpreter.values.constants import constant
+from pyopt.interpreter.values.poison import POISON, Undefined, as_shaped, defined
+from pyopt.runtime.numbers import Array, Integer, from_bits, signed, to_bits, wrapped
 
 _AS_IS: dict[ir.Type, ir.Type] = {ir.INDEX: ir.I64}
 """A number of one type that is held just as one of another."""

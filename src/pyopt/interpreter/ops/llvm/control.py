@@ -7,9 +7,9 @@ from typing import Any
 
 from pyopt import ir
 from pyopt.dialects import llvm
-from pyopt.interpreter.codegen import Code
-from pyopt.interpreter.evaluators import emits, evaluates
-from pyopt.interpreter.machine import Machine
+from pyopt.interpreter.engine.codegen import Code
+from pyopt.interpreter.engine.evaluators import emits, evaluates
+from pyopt.interpreter.engine.machine import Machine
 from pyopt.interpreter.ops import cf
 from pyopt.interpreter.ops.llvm.aligned import size_and_alignment
 

@@ -14,13 +14,13 @@ import numpy as np
 
 from pyopt import ir
 from pyopt.dialects import llvm
-from pyopt.interpreter.descriptors import Descriptor
-from pyopt.interpreter.memrefs import MemRef
-from pyopt.interpreter.numbers import Array, Integer, dtype_of, from_bits, scalar_of, to_bits
+from pyopt.interpreter.engine.passing import CONVENTIONS, Convention
+from pyopt.interpreter.memory.descriptors import Descriptor
+from pyopt.interpreter.memory.memrefs import MemRef
 from pyopt.interpreter.ops.llvm.values import flat, member_types, nested
-from pyopt.interpreter.passing import CONVENTIONS, Convention
-from pyopt.interpreter.positions import reshaped
-from pyopt.interpreter.values import element_shape
+from pyopt.interpreter.values.poison import element_shape
+from pyopt.interpreter.values.positions import reshaped
+from pyopt.runtime.numbers import Array, Integer, dtype_of, from_bits, scalar_of, to_bits
 
 _BUFFERS = (*ir.TENSOR_TYPES, *ir.MEMREF_TYPES)
 

@@ -11,16 +11,16 @@ import numpy as np
 
 from pyopt import ir
 from pyopt.dialects import llvm
-from pyopt.interpreter.combining import apply, reduce_lanes
-from pyopt.interpreter.elementwise import follows
-from pyopt.interpreter.evaluators import evaluates
-from pyopt.interpreter.kernels import Kernel, Rule, kernel_of
-from pyopt.interpreter.numbers import OBJECT, Array, wrapped
+from pyopt.interpreter.engine.elementwise import follows
+from pyopt.interpreter.engine.evaluators import evaluates
 from pyopt.interpreter.ops.llvm.arithmetic import poisoned
 from pyopt.interpreter.ops.llvm.values import lane_type
 from pyopt.interpreter.rules import RULES
 from pyopt.interpreter.rules.floats import truncation
-from pyopt.interpreter.values import Shaped, as_value, defined, move
+from pyopt.interpreter.values.combining import apply, reduce_lanes
+from pyopt.interpreter.values.kernels import ElementKernel, ScalarRule, kernel_of
+from pyopt.interpreter.values.poison import Shaped, as_value, defined, move
+from pyopt.runtime.numbers import OBJECT, Array, wrapped
 
 _RULE_NAMES = {
     "fabs": "absf", "nearbyint": "roundeven", "rint": "roundeven", "pow": "powf", "powi": "fpowi", "fmuladd": "fma",
@@ -34,7 +34,7 @@ _RULE_NAMES = {
 _ROUNDINGS = {"towardzero": "toward_zero", "tonearestaway": "to_nearest_away"}
 
 
-def _reversal(piece: int) -> Rule:
+def _reversal(piece: int) -> ScalarRule:
     """Reverses the order of the groups of so many bits."""
 
     def reverse(width: int, number: int) -> int:
@@ -42,11 +42,11 @@ def _reversal(piece: int) -> Rule:
             raise ir.Error(f"i{width} is not made of whole bytes")
         return sum((number >> at) % (1 << piece) << (width - piece - at) for at in range(0, width, piece))
 
-    return Rule("u", lambda kernel, a: np.frompyfunc(reverse, 2, 1)(kernel.width, a), typed=True)
+    return ScalarRule("u", lambda kernel, a: np.frompyfunc(reverse, 2, 1)(kernel.width, a), typed=True)
 
 
 _OWN_RULES = {
-    "exp10": Rule("d", lambda x: np.power(10.0, x), "math.pow(10.0, {0})"),
+    "exp10": ScalarRule("d", lambda x: np.power(10.0, x), "math.pow(10.0, {0})"),
     "bitreverse": _reversal(1),
     "bswap": _reversal(8),
 }
@@ -55,22 +55,22 @@ _ELEMENTWISE = _OWN_RULES | {
 }
 
 
-def _is_least(kernel: Kernel, a: Array) -> Any:
+def _is_least(kernel: ElementKernel, a: Array) -> Any:
     return a == -1 << (kernel.width - 1)
 
 
-def _is_zero(_: Kernel, a: Array) -> Any:
+def _is_zero(_: ElementKernel, a: Array) -> Any:
     return a == 0
 
 
-def _by_name(op: llvm.Intrinsic) -> list[Rule]:
+def _by_name(op: llvm.Intrinsic) -> list[ScalarRule]:
     rule = _ELEMENTWISE[op.intrinsic]
     if getattr(op, "is_int_min_poison", False):
         return [poisoned(rule, _is_least)]
     return [poisoned(rule, _is_zero) if getattr(op, "is_zero_poison", False) else rule]
 
 
-def _called(op: llvm.CallIntrinsic) -> list[Rule]:
+def _called(op: llvm.CallIntrinsic) -> list[ScalarRule]:
     """Those can be called by name that take and give values of one type."""
     rule, types = _ELEMENTWISE.get(op.callee.split(".")[1]), {*op.operand_types, *op.result_types}
     if rule is not None and op.results and len(types) == 1 and len(op.operands) == len(rule.reads):
@@ -81,8 +81,8 @@ def _called(op: llvm.CallIntrinsic) -> list[Rule]:
 
 
 @cache
-def _class_test(classes: int) -> Rule:
-    def compute(kernel: Kernel, bits: Array) -> Any:
+def _class_test(classes: int) -> ScalarRule:
+    def compute(kernel: ElementKernel, bits: Array) -> Any:
         type = kernel.operands[0]
         assert isinstance(type, ir.FloatType)
         sign, least_normal = 1 << (type.width - 1), 1 << type.format.fraction_bits
@@ -91,7 +91,7 @@ def _class_test(classes: int) -> Rule:
         nan = magnitude >= infinity + least_normal // 2
         return classes >> np.where(magnitude > infinity, nan, np.where(bits >= sign, 5 - rank, 6 + rank))
 
-    return Rule("b", compute, typed=True)
+    return ScalarRule("b", compute, typed=True)
 
 
 for _name in _ELEMENTWISE:
@@ -102,12 +102,12 @@ follows(llvm.ConstrainedFPTrunc, lambda op: [truncation(_ROUNDINGS.get(op.roundi
 
 
 @cache
-def _overflow_test(way: str, compute: Callable[[Any, Any], Any]) -> Rule:
-    def overflows(kernel: Kernel, a: Array, b: Array) -> Any:
+def _overflow_test(way: str, compute: Callable[[Any, Any], Any]) -> ScalarRule:
+    def overflows(kernel: ElementKernel, a: Array, b: Array) -> Any:
         least = -1 << (kernel.width - 1) if way == "s" else 0
         return (compute(a.astype(OBJECT), b.astype(OBJECT)) - least) >> kernel.width != 0
 
-    return Rule(way * 2, overflows, typed=True)
+    return ScalarRule(way * 2, overflows, typed=True)
 
 
 @evaluates(llvm.WithOverflow)

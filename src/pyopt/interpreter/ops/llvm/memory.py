@@ -8,21 +8,21 @@ import numpy as np
 
 from pyopt import ir
 from pyopt.dialects import llvm
-from pyopt.interpreter.accesses import emit_pointer_load, emit_pointer_store
-from pyopt.interpreter.codegen import Code
-from pyopt.interpreter.combining import apply
-from pyopt.interpreter.evaluators import emits, evaluates
-from pyopt.interpreter.kernels import Rule, kernel_of
-from pyopt.interpreter.lanes import read_masked, write_masked
-from pyopt.interpreter.machine import Machine
-from pyopt.interpreter.memory import MAX_ALLOCATION, Memory
-from pyopt.interpreter.memrefs import MemRef
+from pyopt.interpreter.engine.codegen import Code
+from pyopt.interpreter.engine.evaluators import emits, evaluates
+from pyopt.interpreter.engine.machine import Machine
+from pyopt.interpreter.memory.accesses import emit_pointer_load, emit_pointer_store
+from pyopt.interpreter.memory.allocations import MAX_ALLOCATION, Memory
+from pyopt.interpreter.memory.lanes import read_masked, write_masked
+from pyopt.interpreter.memory.memrefs import MemRef
+from pyopt.interpreter.memory.storage import storage_of
 from pyopt.interpreter.ops.llvm.values import held, is_direct, lane_type, load, store
-from pyopt.interpreter.positions import poison
-from pyopt.interpreter.refusals import refusal
 from pyopt.interpreter.rules import RULES
-from pyopt.interpreter.storage import storage_of
-from pyopt.interpreter.values import POISON, Shaped, Undefined, as_shaped, as_value, defined
+from pyopt.interpreter.values.combining import apply
+from pyopt.interpreter.values.kernels import ScalarRule, kernel_of
+from pyopt.interpreter.values.poison import POISON, Shaped, Undefined, as_shaped, as_value, defined
+from pyopt.interpreter.values.positions import poison
+from pyopt.runtime.refusals import refusal
 
 
 @evaluates(llvm.Alloca)
@@ -168,11 +168,11 @@ _ATOMIC_RULES = {
     "max": RULES["maxsi"], "min": RULES["minsi"], "umax": RULES["maxui"], "umin": RULES["minui"],
     "fadd": RULES["addf"], "fsub": RULES["subf"], "fmax": RULES["maxnumf"], "fmin": RULES["minnumf"],
     "fmaximum": RULES["maximumf"], "fminimum": RULES["minimumf"],
-    "nand": Rule("ss", lambda old, new: ~(old & new)),
-    "uinc_wrap": Rule("uu", lambda old, new: np.where(old >= new, 0, old + 1)),
-    "udec_wrap": Rule("uu", lambda old, new: np.where((old == 0) | (old > new), new, old - 1)),
-    "usub_cond": Rule("uu", lambda old, new: np.where(old >= new, old - new, old)),
-    "usub_sat": Rule("uu", lambda old, new: np.where(old >= new, old - new, 0)),
+    "nand": ScalarRule("ss", lambda old, new: ~(old & new)),
+    "uinc_wrap": ScalarRule("uu", lambda old, new: np.where(old >= new, 0, old + 1)),
+    "udec_wrap": ScalarRule("uu", lambda old, new: np.where((old == 0) | (old > new), new, old - 1)),
+    "usub_cond": ScalarRule("uu", lambda old, new: np.where(old >= new, old - new, old)),
+    "usub_sat": ScalarRule("uu", lambda old, new: np.where(old >= new, old - new, 0)),
 }  # fmt: skip
 
 

@@ -11,13 +11,13 @@ import numpy as np
 
 from pyopt import ir
 from pyopt.dialects import llvm
-from pyopt.interpreter.bits import WORD_WIDTHS, packed, unpacked
-from pyopt.interpreter.memory import Memory
-from pyopt.interpreter.memrefs import MemRef
-from pyopt.interpreter.numbers import Array, number_of
-from pyopt.interpreter.rows import read_row, write_row
-from pyopt.interpreter.storage import storage_of
-from pyopt.interpreter.values import Shaped, Undefined, as_shaped, as_value, element_shape, joined, move, spread
+from pyopt.interpreter.memory.allocations import Memory
+from pyopt.interpreter.memory.memrefs import MemRef
+from pyopt.interpreter.memory.rows import read_row, write_row
+from pyopt.interpreter.memory.storage import storage_of
+from pyopt.interpreter.values.bits import WORD_WIDTHS, packed, unpacked
+from pyopt.interpreter.values.poison import Shaped, Undefined, as_shaped, as_value, element_shape, joined, move, spread
+from pyopt.runtime.numbers import Array, number_of
 
 Aggregate = llvm.StructType | llvm.ArrayType
 

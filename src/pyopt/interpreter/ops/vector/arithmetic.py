@@ -7,15 +7,15 @@ from typing import Any
 
 from pyopt import ir
 from pyopt.dialects import vector
-from pyopt.interpreter.combining import apply, fold, reduce_lanes, zeroed
-from pyopt.interpreter.elementwise import follows
-from pyopt.interpreter.kernels import kernel_of
-from pyopt.interpreter.numbers import Array, Integer
+from pyopt.interpreter.engine.elementwise import follows
 from pyopt.interpreter.ops.vector.masks import maskable
-from pyopt.interpreter.positions import reshaped
-from pyopt.interpreter.refusals import refusal
 from pyopt.interpreter.rules import RULES
-from pyopt.interpreter.values import Shaped, as_shaped, as_value, choose, move, spread
+from pyopt.interpreter.values.combining import apply, fold, reduce_lanes, zeroed
+from pyopt.interpreter.values.kernels import kernel_of
+from pyopt.interpreter.values.poison import Shaped, as_shaped, as_value, choose, move, spread
+from pyopt.interpreter.values.positions import reshaped
+from pyopt.runtime.numbers import Array, Integer
+from pyopt.runtime.refusals import refusal
 
 follows(vector.FMA, RULES["fma"])
 

@@ -9,12 +9,12 @@ import numpy as np
 
 from pyopt import ir
 from pyopt.dialects import vector
-from pyopt.interpreter.bits import reinterpreted
-from pyopt.interpreter.evaluators import evaluates
-from pyopt.interpreter.lanes import read_box, write_box
-from pyopt.interpreter.numbers import Array
-from pyopt.interpreter.positions import extracted, inserted, reshaped, shuffled
-from pyopt.interpreter.values import Shaped, as_shaped, element_shape, move, spread, stacked
+from pyopt.interpreter.engine.evaluators import evaluates
+from pyopt.interpreter.memory.lanes import read_box, write_box
+from pyopt.interpreter.values.bits import reinterpreted
+from pyopt.interpreter.values.poison import Shaped, as_shaped, element_shape, move, spread, stacked
+from pyopt.interpreter.values.positions import extracted, inserted, reshaped, shuffled
+from pyopt.runtime.numbers import Array
 
 Indices = Sequence[int]
 

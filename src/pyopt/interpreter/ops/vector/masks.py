@@ -9,11 +9,11 @@ import numpy as np
 
 from pyopt import ir
 from pyopt.dialects import vector
-from pyopt.interpreter.codegen import Code
-from pyopt.interpreter.evaluators import emits, evaluates
-from pyopt.interpreter.numbers import Array
-from pyopt.interpreter.refusals import refusal
-from pyopt.interpreter.values import choose
+from pyopt.interpreter.engine.codegen import Code
+from pyopt.interpreter.engine.evaluators import emits, evaluates
+from pyopt.interpreter.values.poison import choose
+from pyopt.runtime.numbers import Array
+from pyopt.runtime.refusals import refusal
 
 _F = TypeVar("_F", bound=Callable[..., Any])
 

@@ -11,15 +11,15 @@ import numpy as np
 
 from pyopt import ir
 from pyopt.dialects import vector
-from pyopt.interpreter.evaluators import evaluates
-from pyopt.interpreter.lanes import read_box, read_masked, write_box, write_masked
-from pyopt.interpreter.memrefs import MemRef
-from pyopt.interpreter.numbers import Array
+from pyopt.interpreter.engine.evaluators import evaluates
+from pyopt.interpreter.memory.lanes import read_box, read_masked, write_box, write_masked
+from pyopt.interpreter.memory.memrefs import MemRef
+from pyopt.interpreter.memory.storage import storage_of
 from pyopt.interpreter.ops.vector.masks import maskable
-from pyopt.interpreter.positions import reshaped
-from pyopt.interpreter.refusals import refusal
-from pyopt.interpreter.storage import storage_of
-from pyopt.interpreter.values import Shaped, as_shaped, choose, defined, element_shape, move, spread
+from pyopt.interpreter.values.poison import Shaped, as_shaped, choose, defined, element_shape, move, spread
+from pyopt.interpreter.values.positions import reshaped
+from pyopt.runtime.numbers import Array
+from pyopt.runtime.refusals import refusal
 
 Indices = Sequence[int]
 

@@ -8,11 +8,11 @@ import numpy as np
 
 from pyopt import ir
 from pyopt.dialects import vector
-from pyopt.interpreter.evaluators import evaluates
-from pyopt.interpreter.machine import Machine
-from pyopt.interpreter.numbers import Integer, unsigned
-from pyopt.interpreter.printing import PUNCTUATION, vector_text
-from pyopt.interpreter.values import as_shaped, defined
+from pyopt.interpreter.engine.evaluators import evaluates
+from pyopt.interpreter.engine.machine import Machine
+from pyopt.interpreter.values.poison import as_shaped, defined
+from pyopt.runtime.numbers import Integer, unsigned
+from pyopt.runtime.printing import PUNCTUATION, vector_text
 
 
 @evaluates(vector.Print)

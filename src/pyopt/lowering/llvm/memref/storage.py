@@ -7,8 +7,8 @@ from pyopt.dialects import llvm, memref
 from pyopt.ir import MixedIndex, Value
 from pyopt.lowering.llvm.descriptors import Descriptor, dense_strides
 from pyopt.lowering.llvm.driver import LLVM_PATTERNS
+from pyopt.lowering.llvm.functions.stack import restores_stack
 from pyopt.lowering.llvm.rewriter import LLVMRewriter
-from pyopt.lowering.llvm.stack import restores_stack
 from pyopt.lowering.llvm.types import nested_array
 
 _MALLOC_ALIGNMENT = 16

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from pyopt.dialects import llvm, vector
 from pyopt.ir import Value
-from pyopt.lowering.combining import combine, is_float, is_ordered
 from pyopt.lowering.llvm.elementwise import rowwise
 from pyopt.lowering.llvm.rewriter import LLVMRewriter
+from pyopt.rewrite.emit.combining import combine, is_float, is_ordered
 
 _INTRINSIC_NAMES = {
     "minui": "umin", "minsi": "smin", "maxui": "umax", "maxsi": "smax",

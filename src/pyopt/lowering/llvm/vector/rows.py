@@ -10,7 +10,7 @@ from pyopt.dialects.vector.attributes import shape_of
 from pyopt.ir import Value
 from pyopt.lowering.llvm.descriptors import pack
 from pyopt.lowering.llvm.rewriter import LLVMRewriter
-from pyopt.lowering.vector.parts import positions
+from pyopt.rewrite.emit.vectors import positions
 
 _MAX_LOOK_BACK = 64
 

@@ -15,7 +15,7 @@ from pyopt.lowering.llvm.driver import LLVM_PATTERNS
 from pyopt.lowering.llvm.elementwise import row_type
 from pyopt.lowering.llvm.rewriter import LLVMRewriter
 from pyopt.lowering.llvm.vector.rows import lane_count, replace_with_rows, row_positions, rows_of, splat
-from pyopt.lowering.vector.parts import positions
+from pyopt.rewrite.emit.vectors import positions
 
 _Index: TypeAlias = tuple[int, ...]
 _Lane: TypeAlias = tuple[Value, int] | None

@@ -1,0 +1,1 @@
+"""Says why each allocation and copy was made."""

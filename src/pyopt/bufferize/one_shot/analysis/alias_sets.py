@@ -1,0 +1,108 @@
+"""Sets of values that may share a buffer, each with the reads of that buffer and the writes to it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from pyopt.bufferize.one_shot.analysis.indexes import IntervalIndex, PointIndex
+from pyopt.bufferize.one_shot.analysis.timeline import Window
+from pyopt.ir import Use, Value
+
+_SCAN_LIMIT = 8  # below this, a scan is cheaper than an index
+
+
+class Read(NamedTuple):
+    """An operand that needs its buffer undisturbed within `windows`.
+
+    With no `definitions` it is an exclusive access, which any other write in the windows disturbs.
+    """
+
+    use: Use
+    definitions: tuple[Value, ...]
+    windows: list[Window]
+
+
+class Write(NamedTuple):
+    use: Use
+    position: int
+
+
+class AliasSet:
+    """No read within a set conflicts with a write within it. So joining two needs only the pairs that cross."""
+
+    __slots__ = (
+        "_indexed_reads",
+        "_indexed_writes",
+        "_read_index",
+        "_write_index",
+        "any_read",
+        "origin",
+        "parallel_write",
+        "read_only",
+        "reads",
+        "values",
+        "writes",
+    )
+
+    def __init__(self, origin: int) -> None:
+        self.origin = origin
+        """The earliest position from which the buffer may come."""
+        self.values: list[Value] = []
+        self.reads: list[Read] = []
+        self.writes: list[Write] = []
+        self.read_only: Value | None = None
+        """A member that may not be written."""
+        self.any_read: Use | None = None
+        """A read, be it of undefined contents."""
+        self.parallel_write: Write | None = None
+        """A write within a parallel loop, with the position of that loop. Of several, the latest loop's."""
+        self._read_index: IntervalIndex[Read] | None = None
+        self._write_index: PointIndex[Write] | None = None
+        self._indexed_reads = self._indexed_writes = 0
+
+    @property
+    def size(self) -> int:
+        return len(self.values) + len(self.reads) + len(self.writes)
+
+    def absorb(self, other: AliasSet) -> None:
+        self.values += other.values
+        self.reads += other.reads
+        self.writes += other.writes
+        self.read_only = self.read_only or other.read_only
+        self.any_read = self.any_read or other.any_read
+        self.origin = min(self.origin, other.origin)
+        if other.parallel_write and (
+            not self.parallel_write or self.parallel_write.position < other.parallel_write.position
+        ):
+            self.parallel_write = other.parallel_write
+
+    def crossing_pairs(self, other: AliasSet) -> Iterator[tuple[Read, Write]]:
+        """Each read of one set with each write of the other that lies in its windows. The smaller set asks."""
+        small, large = (self, other) if self.size <= other.size else (other, self)
+        for read in small.reads if large.writes else ():
+            for first, last in read.windows:
+                for write in large._writes_within(first, last):
+                    yield read, write
+        for write in small.writes if large.reads else ():
+            for read in large._reads_around(write.position):
+                yield read, write
+
+    def _writes_within(self, first: int, last: int) -> Iterable[Write]:
+        if len(self.writes) < _SCAN_LIMIT:
+            return [write for write in self.writes if first <= write.position <= last]
+        index = self._write_index = self._write_index or PointIndex()
+        for write in self.writes[self._indexed_writes :]:
+            index.add(write.position, write)
+        self._indexed_writes = len(self.writes)
+        return index.within(first, last)
+
+    def _reads_around(self, position: int) -> Iterable[Read]:
+        if len(self.reads) < _SCAN_LIMIT:
+            return [read for read in self.reads for first, last in read.windows if first <= position <= last]
+        index = self._read_index = self._read_index or IntervalIndex()
+        for read in self.reads[self._indexed_reads :]:
+            for first, last in read.windows:
+                index.add(first, last, read)
+        self._indexed_reads = len(self.reads)
+        return index.around(position)

@@ -1,0 +1,139 @@
+"""One-Shot Bufferize: analyse everything, insert the copies, then rewrite once."""
+
+from __future__ import annotations
+
+from collections import Counter
+from itertools import filterfalse
+
+from pyopt.bufferize.explain.explanations import is_explaining, name_of
+from pyopt.bufferize.explain.obstacles import describe
+from pyopt.bufferize.one_shot import annotations as marks
+from pyopt.bufferize.one_shot.analysis.calls import callees_first, summarize, unknown_summary
+from pyopt.bufferize.one_shot.analysis.decisions import Analysis
+from pyopt.bufferize.one_shot.buffer_types import BufferTypes
+from pyopt.bufferize.one_shot.context import Context
+from pyopt.bufferize.one_shot.copies import insert_copies, plan_copies
+from pyopt.bufferize.one_shot.crossings import resolve_crossings
+from pyopt.bufferize.one_shot.interface import value_at
+from pyopt.bufferize.one_shot.options import BufferizationOptions
+from pyopt.bufferize.one_shot.rewrite import rewrite
+from pyopt.bufferize.one_shot.rewriter import BufferRewriter
+from pyopt.bufferize.one_shot.shared_outputs import redirect_foreign_reads
+from pyopt.dialects import builtin, func
+from pyopt.ir import Error, Op
+
+
+def one_shot_bufferize(root: Op, options: BufferizationOptions) -> Counter[str]:
+    """Returns how many tensor operands are in place and out of place."""
+    redirect_foreign_reads(root)
+    analyses = analyse(root, options)
+    context = analyses[0].context
+    copied = sum(len(analysis.obstacles) for analysis in analyses)
+    operands = sum(len(analysis.facts.accesses) for analysis in analyses)
+    if options.test_analysis_only:
+        _annotate(analyses, context)
+        for analysis in analyses if is_explaining() else ():
+            plan_copies(analysis)
+    else:
+        rewriter = BufferRewriter(BufferTypes(context))
+        units = [analysis.root for analysis in analyses]
+        while analyses:  # let go of each analysis as soon as it has served
+            _prepare(analyses.pop(), rewriter)
+        for unit in units:
+            rewrite(unit, rewriter)
+        resolve_crossings(root, rewriter.crossings)
+    return Counter({"num-tensor-in-place": operands - copied, "num-tensor-out-of-place": copied})
+
+
+def _prepare(analysis: Analysis, rewriter: BufferRewriter) -> None:
+    """Make the copies, and tell the rewriter what it needs to know of the analysis."""
+    rewriter.unread.update(filterfalse(analysis.facts.needs_contents, analysis.facts.accesses))
+    rewriter.types.stand_ins |= insert_copies(analysis)
+
+
+def analyse(root: Op, options: BufferizationOptions) -> list[Analysis]:
+    """The decisions for each unit that is bufferized by itself. The IR is left as it is."""
+    _check_options(root, options)
+    context = Context(root, options)
+    return _analyse_module(root, context) if options.bufferize_function_boundaries else [_analyse(root, context)]
+
+
+def _check_options(root: Op, options: BufferizationOptions) -> None:
+    faults = {
+        "bufferize-function-boundaries needs the whole module, so it cannot be nested": (
+            options.bufferize_function_boundaries and not isinstance(root, builtin.Module)
+        ),
+        "copy-before-write skips the analysis, so it cannot go with test-analysis-only": (
+            options.copy_before_write and options.test_analysis_only
+        ),
+        "print-conflicts and dump-alias-sets need test-analysis-only": (
+            (options.print_conflicts or options.dump_alias_sets) and not options.test_analysis_only
+        ),
+        "must-infer-memory-space and use-encoding-for-memory-space exclude each other": (
+            options.must_infer_memory_space and options.use_encoding_for_memory_space
+        ),
+        "unknown-type-conversion cannot infer a layout": options.unknown_type_conversion == "infer-layout-map",
+        "buffer-alignment must be a power of two": options.buffer_alignment & (options.buffer_alignment - 1),
+    }
+    for message, applies in faults.items():
+        if applies:
+            raise Error(f"one-shot-bufferize: {message}")
+
+
+def _analyse_module(module: Op, context: Context) -> list[Analysis]:
+    """An analysis for each function, callees first; then one for whatever else the module holds."""
+    order = callees_first([op for op in module.regions[0].entry if isinstance(op, func.Func)], context)
+    analyses: dict[func.Func, Analysis] = {}
+    for function in (function for function, recursive in order.items() if not recursive):
+        analysis = analyses[function] = _analyse(function, context)
+        if function.is_external:
+            context.summaries[function] = unknown_summary(function, read_only=False)
+        elif not analysis.copy_before_write:
+            context.summaries[function] = summarize(function, analysis)
+    analyses |= _analyse_recursive([function for function, recursive in order.items() if recursive], context)
+    return [*analyses.values(), _analyse(module, context)]
+
+
+def _analyse_recursive(functions: list[func.Func], context: Context) -> dict[func.Func, Analysis]:
+    """The precise analysis supposes that they write no argument, and takes that back until it holds."""
+    summaries = context.summaries
+    for function in functions if context.options.precise_analysis else ():
+        summaries[function] = unknown_summary(function, context.makes_read_only_tensors)._replace(writes=frozenset())
+    while True:
+        analyses = {function: _analyse(function, context) for function in functions}
+        before = dict(summaries)
+        for function in (function for function in functions if function in before):
+            writes = before[function].writes | summarize(function, analyses[function]).writes
+            summaries[function] = before[function]._replace(writes=writes)
+        if summaries == before:
+            return analyses
+
+
+def _analyse(root: Op, context: Context) -> Analysis:
+    skip = isinstance(root, func.Func) and root.sym_name in context.options.no_analysis_func_filter
+    analysis = Analysis(root, context, skip or context.options.copy_before_write)
+    for use in analysis.obstacles:
+        if analysis.facts.accesses[use].in_place:
+            reason = describe(analysis, use)
+            error = use[0].error(f"must use the buffer of {name_of(value_at(use))} itself, but {reason.because}")
+            error.notes += reason.notes
+            raise error
+    for op in analysis.facts.timeline.post_order:
+        if (op.regions or op.results) and (model := context.model(op)):
+            model.check(op, analysis)
+    return analysis
+
+
+def _annotate(analyses: list[Analysis], context: Context) -> None:
+    counts: Counter[str] = Counter()
+    in_functions = context.options.bufferize_function_boundaries  # then MLIR marks nothing else
+    for analysis in analyses:
+        if in_functions and analysis.root is context.root:
+            continue
+        marks.annotate_decisions(analysis)
+        if isinstance(analysis.root, func.Func) and analysis.root in context.summaries:
+            marks.annotate_summary(analysis.root, context.summaries[analysis.root])
+        if context.options.print_conflicts:
+            marks.annotate_conflicts(analysis, counts)
+        if context.options.dump_alias_sets:
+            marks.annotate_alias_sets(analysis)

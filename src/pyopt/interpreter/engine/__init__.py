@@ -1,0 +1,1 @@
+"""Turns regions into Python functions, and runs them."""

@@ -1,0 +1,72 @@
+"""The code for loops and conditionals, which `scf` and `affine` share."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+from pyopt import ir
+from pyopt.interpreter.engine.codegen import Code
+from pyopt.interpreter.engine.machine import Machine
+
+if TYPE_CHECKING:
+    from pyopt.dialects import affine, scf
+
+
+def emit_yielding(code: Code, block: ir.Block, targets: Sequence[ir.Value]) -> None:
+    """A block, whose terminator's operands go to `targets`."""
+    code.copy(targets, code.body(block).operands)
+
+
+def emit_for(code: Code, op: ir.Op, inits: Sequence[ir.Value], trips: str) -> None:
+    """A loop whose block takes the position, then the values that it carries."""
+    block = op.regions[0].entry
+    position, *carried = block.arguments
+    code.copy(carried, inits)
+    with code.suite(f"for {code.name(position)} in {trips}"):
+        emit_yielding(code, block, carried)
+    code.copy(op.results, carried)
+
+
+def emit_if(code: Code, op: ir.Op, condition: str) -> None:
+    for header, region in zip((f"if {condition}", "else"), op.regions, strict=True):
+        if not region.empty:
+            with code.suite(header):
+                emit_yielding(code, region.entry, op.results)
+
+
+def trips(lower: int, upper: int, step: int) -> range:
+    if step <= 0 and lower < upper:
+        raise ir.Error(f"the step of a loop must be positive, not {step}")
+    return range(lower, upper, max(step, 1))
+
+
+@contextmanager
+def parallel_loop(
+    code: Code, op: scf.Parallel | scf.Forall | affine.Parallel, lower: str, upper: str, steps: str
+) -> Iterator[None]:
+    """The lines written within run at each point, checked for races. The bounds are expressions that give tuples."""
+    points = f"{code.bind(_points)}(machine, {code.bind(op)}, {lower}, {upper}, {steps})"
+    outer, code.parallel = code.parallel, True
+    try:
+        with code.suite(f"for {code.expression(op.induction_variables)} in {points}"):
+            yield
+    finally:
+        code.parallel = outer
+
+
+def _points(
+    machine: Machine, op: ir.Op, lower: Sequence[int], upper: Sequence[int], steps: Sequence[int]
+) -> Iterator[tuple[int, ...]]:
+    return machine.memory.races.concurrently(op, grid(list(map(trips, lower, upper, steps))))
+
+
+def grid(ranges: Sequence[range]) -> Iterator[tuple[int, ...]]:
+    """`itertools.product`, which would first list each range, however long."""
+    if not ranges:
+        yield ()
+    elif all(ranges):
+        for outer in grid(ranges[:-1]):
+            for last in ranges[-1]:
+                yield *outer, last

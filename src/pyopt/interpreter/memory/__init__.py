@@ -1,0 +1,1 @@
+"""Checked memory: every access is tested for bounds, lifetime, initialization and races."""

@@ -1,0 +1,74 @@
+"""Memrefs as lowered code holds them, which is upstream's convention."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from pyopt import ir
+from pyopt.interpreter.memory.allocations import Memory
+from pyopt.interpreter.memory.memrefs import MemRef
+from pyopt.interpreter.memory.storage import storage_of
+from pyopt.interpreter.values.poison import defined
+
+
+class Descriptor(NamedTuple):
+    allocated: int
+    aligned: int
+    offset: int
+    sizes: Sequence[int]
+    strides: Sequence[int]
+
+    @staticmethod
+    def of(memref: MemRef) -> Descriptor:
+        address = memref.allocation.address
+        return Descriptor(address, address + memref.base, memref.offset, memref.shape, memref.strides)
+
+    @staticmethod
+    def load(memory: Memory, rank: int, address: int, op: ir.Op) -> Descriptor:
+        if rank < 0:
+            raise ir.Error(f"a memref cannot have the rank {rank}")
+        return Descriptor.from_words(_words(memory, address, word_count(rank), op))
+
+    @staticmethod
+    def from_words(words: Sequence[int]) -> Descriptor:
+        allocated, aligned, offset, *rest = words
+        return Descriptor(allocated, aligned, offset, rest[: len(rest) // 2], rest[len(rest) // 2 :])
+
+    @staticmethod
+    def from_struct(members: Sequence[Any]) -> Descriptor:
+        """From a value of the LLVM dialect. That of rank 0 has no sizes and strides."""
+        allocated, aligned, offset, *rest = members
+        sizes, strides = rest or ((), ())
+        return Descriptor(allocated, int(aligned), int(offset), list(map(int, sizes)), list(map(int, strides)))
+
+    @property
+    def words(self) -> list[int]:
+        return [self.allocated, self.aligned, self.offset, *self.sizes, *self.strides]
+
+    def view(self, memory: Memory, element: ir.Type) -> MemRef:
+        allocation, base = memory.locate(self.aligned)
+        return MemRef(allocation, storage_of(element), self.sizes, self.strides, self.offset, base)
+
+    def unranked(self, memory: Memory, op: ir.Op) -> tuple[int, int]:
+        """Its rank, and the address of a copy in memory."""
+        words = np.array(self.words)
+        stored = MemRef.holding(memory, ir.MemRefType(words.shape, ir.I64), words, op, "argument")
+        return len(self.sizes), stored.address
+
+
+def word_count(rank: int) -> int:
+    return 3 + 2 * rank
+
+
+def unranked_at(memory: Memory, address: int, op: ir.Op) -> tuple[int, int]:
+    """An unranked memref that lies in memory: its rank, and the address of its descriptor."""
+    rank, pointer = _words(memory, address, 2, op)
+    return rank, pointer
+
+
+def _words(memory: Memory, address: int, count: int, op: ir.Op) -> list[int]:
+    words: list[int] = defined(MemRef.at(memory, address, ir.I64, [count]).read(op)).tolist()
+    return words

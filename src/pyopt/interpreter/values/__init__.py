@@ -1,0 +1,1 @@
+"""Run-time values other than memrefs: poison, vectors and tensors."""

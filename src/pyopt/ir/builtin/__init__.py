@@ -1,0 +1,1 @@
+"""The types, attributes and locations that every dialect shares."""

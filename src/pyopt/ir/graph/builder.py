@@ -1,0 +1,52 @@
+"""A cursor at which new ops are inserted."""
+
+from __future__ import annotations
+
+from typing import TypeVar
+
+from pyopt.ir.builtin.locations import UNKNOWN, Location
+from pyopt.ir.diagnostics import MisuseError
+from pyopt.ir.graph.blocks import Block
+from pyopt.ir.graph.operation import Op
+from pyopt.ir.graph.values import Value
+
+_O = TypeVar("_O", bound=Op)
+
+
+class Builder:
+    """Inserts into `block`, before `anchor` or at the end. Ops with no location get `location`.
+
+    total = builder.emit(arith.AddI(x, y))
+    builder.insert(func.Return([total]))
+    """
+
+    def __init__(self, block: Block, anchor: Op | None = None, location: Location = UNKNOWN) -> None:
+        self.block = block
+        self.anchor = anchor
+        self.location = location
+
+    @staticmethod
+    def before(op: Op) -> Builder:
+        return Builder(op.block, op, op.location)
+
+    @staticmethod
+    def after(op: Op) -> Builder:
+        return Builder(op.block, op.next, op.location)
+
+    def at(self, block: Block, anchor: Op | None = None) -> Builder:
+        """A builder like this one at another place."""
+        return Builder(block, anchor, self.location)
+
+    def insert(self, op: _O) -> _O:
+        if op.location is UNKNOWN:
+            for new in op.walk() if op.regions else (op,):
+                if new.location is UNKNOWN:
+                    new.location = self.location
+        self.block.insert(op, self.anchor)
+        return op
+
+    def emit(self, op: Op) -> Value:
+        """Insert an op that has one result, and return that result."""
+        if len(op.results) != 1:
+            raise MisuseError(f"'{op.name}' has {len(op.results)} results; use insert()", self.location)
+        return self.insert(op).results[0]

@@ -1,0 +1,103 @@
+"""The record of edits, which lets the verifier and cached analyses pass over IR that has not changed.
+
+Each op has a revision. An edit raises that of the op that it touches, and of every op around it:
+
+    builtin.module                  7 -> 8
+      func.func @f                  3 -> 4
+        %0 = arith.addi %a, %b      1 -> 2      op.set_operand(1, %a)
+        %1 = arith.muli %0, %0      1
+      func.func @g                  4
+
+While an op's revision stands, nothing in it has changed, so a fact about the op is kept together with its revision.
+An edit that can also matter to the ops within an op, such as moving it away from the values that they use, is *deep*.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+from pyopt.ir.builtin.base import Attribute
+
+if TYPE_CHECKING:
+    from pyopt.ir.graph.operation import Op
+
+NEVER = -1
+"""The revision at which an op was last verified, if it is new or has had a deep edit since."""
+
+
+def revision(op: Op) -> int:
+    """A number that grows whenever `op`, or anything within it, is edited."""
+    return op._revision
+
+
+def record_edit(op: Op | None) -> None:
+    while op is not None:
+        op._revision += 1
+        block = op.parent
+        if block is None or block.parent is None:
+            return
+        op = block.parent.parent
+
+
+def record_deep_edit(op: Op | None) -> None:
+    if op is not None:
+        op._verified = NEVER
+        record_edit(op)
+
+
+def follow(op: Op) -> Op | None:
+    """The op that stands for `op` now: itself, or the last of its replacements. None if it was erased with none."""
+    current: Op | None = op
+    while current is not None and current.erased:
+        current = current._replacement
+    return current
+
+
+def _recording(method: Callable[..., Any]) -> Any:
+    def edit(entries: Entries, /, *arguments: Any, **named: Any) -> Any:
+        record_deep_edit(entries.op)
+        return method(entries, *arguments, **named)
+
+    return edit
+
+
+class Entries(dict[str, Attribute]):
+    """The properties or the attributes of an op: a dictionary that records its edits."""
+
+    __slots__ = ("op",)
+
+    op: Op
+
+    __setitem__ = _recording(dict.__setitem__)
+    __delitem__ = _recording(dict.__delitem__)
+    __ior__ = _recording(dict.__ior__)
+    clear = _recording(dict.clear)
+    pop = _recording(dict.pop)
+    popitem = _recording(dict.popitem)
+    setdefault = _recording(dict.setdefault)
+    update = _recording(dict.update)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return dict, (dict(self),)
+
+
+@contextmanager
+def recording_assignments(root: Op) -> Iterator[None]:
+    """Record, afterwards, the edits that code makes by assigning to an op's tuples, as in `op.operands = (x, y)`.
+
+    A hook on those would slow every read. pyopt's own code never assigns to them, but a pass from outside might.
+    """
+    before = [(op, op.operands, _outline(op)) for op in root.walk()]
+    yield
+    for op, operands, outline in before:
+        if not op.erased and _outline(op) != outline:
+            record_edit(op)
+            record_deep_edit(root)
+        elif not op.erased and op.operands != operands:
+            record_deep_edit(op)
+
+
+def _outline(op: Op) -> tuple[object, ...]:
+    return op.results, op.regions, op.successors, [block.arguments for region in op.regions for block in region]

@@ -1,0 +1,1 @@
+"""How an op's class declares its operands, results, properties and regions."""

@@ -1,1 +1,0 @@
-"""The single steps from which a user makes a schedule. Each does what its options say, and chooses nothing itself."""

@@ -1,0 +1,1 @@
+"""Which buffers live on the device, and when they are copied."""

@@ -1,0 +1,1 @@
+"""From parallel loops to `gpu.launch`, and from there to kernels."""

@@ -1,0 +1,1 @@
+"""What concerns a whole function: its calling convention, its name and its stack frame."""

@@ -1,0 +1,148 @@
+"""Moves allocations: up to where their aliases meet, out of loops, and onto the stack."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import cache
+
+from pyopt.analysis.alias import AliasAnalysis
+from pyopt.analysis.flow import memrefs
+from pyopt.analysis.liveness import Liveness
+from pyopt.analysis.module_aliases import ModuleAliases
+from pyopt.dialects import memref
+from pyopt.ir import Builder, Dominance, Op, RegionBranch, Value, byte_size, static_product
+from pyopt.ir.graph.dominance import ancestor_in, blocks_on_cycles
+from pyopt.ir.traits import AllocationScope, ExclusiveRegions, Loop, ParallelLoop
+from pyopt.memory.buffers.size_classes import not_negative
+
+
+class _Function:
+    """What the passes need to know of one function. It stays true of the allocations that have not moved yet."""
+
+    def __init__(self, program: ModuleAliases, aliases: AliasAnalysis) -> None:
+        self.aliases = aliases
+        self.order = aliases.order
+        self.liveness = Liveness(aliases)
+        self._program = program
+        self._cycles = cache(blocks_on_cycles)
+
+    def allocations(self) -> Iterator[memref.AllocLike]:
+        """Those whose uses can all be seen, and that are freed, if at all, by `own_free`."""
+        program = self._program
+        for op in self.order.ops:
+            if isinstance(op, memref.AllocLike):
+                buffer = op.result
+                is_hidden = buffer in program.stored or buffer in program.resized or self.liveness.escapes(buffer)
+                if not is_hidden and (buffer not in program.freed or _own_free(op)):
+                    yield op
+
+    def is_on_cycle(self, op: Op) -> bool:
+        return op.block in self._cycles(op.block.region)
+
+    def outlives(self, buffer: Value, holder: Op) -> bool:
+        """Whether something derived from the buffer leaves an op that holds it, or reaches another trip of a loop."""
+        latest = self.liveness.latest_derived(buffer)
+        return (
+            self.liveness.earliest_derived(buffer) is not buffer
+            or self.order.position(latest) >= self.order.end[holder]
+        )
+
+
+def _functions(root: Op) -> list[_Function]:
+    program = ModuleAliases(root)
+    return [_Function(program, aliases) for aliases in program.functions.values()]
+
+
+def _own_free(alloc: memref.AllocLike) -> Op | None:
+    """The free in the block of the allocation. It always runs, so there can be no other."""
+    return next((op for op in alloc.result.users if isinstance(op, memref.Dealloc) and op.parent is alloc.parent), None)
+
+
+def _is_conditional(op: Op) -> bool:
+    return isinstance(op, RegionBranch) and ExclusiveRegions in op.traits
+
+
+def hoist_to_dominators(root: Op) -> None:
+    """Only static allocations move: a size may be absurd on the paths that did not allocate."""
+    dominance = Dominance()
+    for function in _functions(root):
+        for alloc in function.allocations():
+            if isinstance(alloc, memref.Alloc) and not alloc.operands and not _own_free(alloc):
+                anchor: Op = alloc
+                while higher := _step_up(function, dominance, alloc.result, anchor):
+                    anchor = higher
+                alloc.move_before(anchor)
+
+
+def _step_up(function: _Function, dominance: Dominance, buffer: Value, anchor: Op) -> Op | None:
+    """The next place towards one that dominates all that is derived from the buffer, and that runs no less often."""
+    block, holder = anchor.block, anchor.block.region.op
+    tree = dominance.tree(block.region)
+    if function.is_on_cycle(anchor) or not tree.is_reachable(block):
+        return None
+    if function.outlives(buffer, holder) and _is_conditional(holder):
+        return holder
+    latest = function.liveness.latest_derived(buffer).block
+    peer = ancestor_in(block.region, latest.last)
+    if peer and not tree.dominates(block, peer.block) and not function.is_on_cycle(tree.parents[block].terminator):
+        return tree.parents[block].terminator
+    return None
+
+
+def hoist_from_loops(root: Op) -> None:
+    for function in _functions(root):
+        for alloc in function.allocations():
+            if loop := _outermost_loop(function, alloc):
+                if free := _own_free(alloc):
+                    free.move_after(loop)
+                alloc.move_before(loop)
+                alloc.dynamic_sizes = [not_negative(Builder.before(alloc), size) for size in alloc.dynamic_sizes]
+
+
+def _outermost_loop(function: _Function, alloc: memref.AllocLike) -> Op | None:
+    """The outermost sequential loop all of whose trips can share the buffer."""
+    found = None
+    for holder in alloc.ancestors():
+        is_loop = isinstance(holder, RegionBranch) and Loop in holder.traits and ParallelLoop not in holder.traits
+        releases = isinstance(alloc, memref.Alloca) and AllocationScope in holder.traits
+        if not (is_loop or (_is_conditional(holder) and not releases)) or function.outlives(alloc.result, holder):
+            break
+        if any(function.order.is_within(operand, holder) for operand in alloc.operands):
+            break
+        found = holder if is_loop else found
+    return found
+
+
+def promote_to_stack(root: Op, *, max_bytes: int, max_rank: int) -> None:
+    for function in _functions(root):
+        aliases = function.aliases
+        returned = aliases.upstream(value for op in aliases.returns for value in memrefs(op.operands))
+        for alloc in function.allocations():
+            is_local = alloc.result not in returned and _runs_once_in_scope(function, alloc)
+            if isinstance(alloc, memref.Alloc) and is_local and _is_small(alloc, max_bytes, max_rank):
+                if free := _own_free(alloc):
+                    free.erase()
+                stack = memref.Alloca.create(alloc.operands, alloc.result_types, alloc.properties, alloc.attributes)
+                alloc.replace_with(Builder.before(alloc).insert(stack).results)
+
+
+def _is_small(alloc: memref.Alloc, max_bytes: int, max_rank: int) -> bool:
+    """A dynamic size is small if it is the rank of a memref. With a layout, the shape does not bound the size."""
+    type = alloc.result.type
+    static_bytes = static_product([byte_size(type.element), *(size for size in type.shape if size is not None)])
+    if type.space is not None or type.layout is not None or static_bytes is None or static_bytes > max_bytes:
+        return False
+    sizes = alloc.dynamic_sizes
+    return not sizes or (type.rank <= max_rank and all(isinstance(size.op, memref.Rank) for size in sizes))
+
+
+def _runs_once_in_scope(function: _Function, alloc: Op) -> bool:
+    """Whether the scope that would release the buffer outlasts it, and the stack cannot grow with each trip."""
+    op = alloc
+    while not function.is_on_cycle(op):
+        op = op.block.region.op
+        if AllocationScope in op.traits and Loop not in op.traits:
+            return not function.outlives(alloc.results[0], op)
+        if not _is_conditional(op):
+            break
+    return False

@@ -1,0 +1,180 @@
+"""Makes a free that depends on a flag unconditional, so that its place in the order of allocations is fixed.
+
+Deallocation passes a flag beside a memref that may or may not own its buffer. Here the pair gets an *owner*, which
+always has one: the memref itself where the flag is true, and an unused buffer of the same kind where it is false.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import NamedTuple
+
+from pyopt import ir
+from pyopt.analysis.flow import Passage, branches, closure, memrefs
+from pyopt.dialects import arith, memref, scf
+from pyopt.ir import Block, Builder, Op, Use, Value
+from pyopt.ir.graph.dominance import ancestor_in
+from pyopt.memory.buffers.size_classes import Kinds, SizeClass, cast
+from pyopt.rewrite.signatures import append_passed, append_target, entry_of
+
+
+def make_frees_certain(kinds: Kinds, is_repeated: Callable[[Op], bool]) -> bool:
+    """For the flags that some op which `is_repeated` sets to true. Returns whether there were any."""
+    columns: dict[Value, list[_Column]] = {}
+    for table in (_Table(passage) for passage in kinds.aliases.passages if passage.successor is None):
+        for column in (_Column(table, slot) for slot, value in enumerate(table.rows[0]) if value.type is ir.I1):
+            for flag in column.flags:
+                columns.setdefault(flag, []).append(column)
+    webs, seen = [], set[Value]()
+    for flag in columns:
+        if flag not in seen and (buffer := _guarded_by(flag)):
+            web = _Web(flag, columns, kinds)
+            seen.update(web.flags)
+            if web.pair(flag, buffer) and web.can_change(is_repeated):
+                webs.append(web)
+    _add_owners(webs)
+    return bool(webs)
+
+
+class _Table:
+    """The first row has the values of a passage, and each other row a list of its targets."""
+
+    def __init__(self, passage: Passage) -> None:
+        self.passage = passage
+        self.rows = [passage.values, *passage.targets]
+        self.slots = [{value: slot for slot, value in enumerate(row)} for row in self.rows]
+
+
+class _Column(NamedTuple):
+    table: _Table
+    slot: int
+
+    @property
+    def values(self) -> list[Value]:
+        return [row[self.slot] for row in self.table.rows]
+
+    @property
+    def flags(self) -> list[Value]:
+        return [value for value in self.values if arith.constant_integer(value) is None]
+
+    @property
+    def use(self) -> Use:
+        return self.table.passage.source, self.table.passage.operands[self.slot]
+
+
+class _Web:
+    """The flags that control flow hands to each other."""
+
+    def __init__(self, flag: Value, columns: Mapping[Value, Sequence[_Column]], kinds: Kinds) -> None:
+        self._columns, self._kinds = columns, kinds
+        self.flags = closure([flag], lambda each: (other for column in columns[each] for other in column.flags))
+        self.buffers: dict[Value, Value] = {}
+        """The memref beside each flag."""
+        self.passed: dict[_Column, Value] = {}
+        """The memref that is passed beside each flag or constant."""
+        self.stand_ins: dict[_Column, SizeClass | None] = {}
+        """Where that is `false`, what to allocate."""
+        self.last: list[Value] = []
+        """The results, outside all loops, whose uses are not understood. Their owners end at once."""
+
+    def pair(self, first: Value, buffer: Value) -> bool:
+        """Whether each flag has one memref, which goes wherever it does."""
+        self.buffers[first], pending = buffer, [first]
+        for flag in pending:
+            for column in self._columns[flag]:
+                slot = column.table.slots[column.values.index(flag)].get(self.buffers[flag])
+                if slot is None:
+                    return False
+                beside = _Column(column.table, slot).values
+                self.passed[column] = beside[0]
+                for other, its_buffer in zip(column.values, beside, strict=True):
+                    if other in self.flags and other not in self.buffers:
+                        self.buffers[other] = its_buffer
+                        pending.append(other)
+                    elif self.buffers.get(other, its_buffer) is not its_buffer:
+                        return False
+        return True
+
+    def can_change(self, is_repeated: Callable[[Op], bool]) -> bool:
+        targets = {target for column in self.passed for target in column.values[1:]}
+        uses = {column.use for column in self.passed}
+        self.last = [flag for flag in self.flags if not _is_spent_once(flag, uses)]
+        is_outside = all(flag.op and not is_repeated(flag.op) and uses.isdisjoint(flag.uses) for flag in self.last)
+        if not is_outside or not targets.issuperset(self.flags):
+            return False
+        constants = {column: arith.constant_integer(column.values[0]) for column in self.passed}
+        owned = [column for column, constant in constants.items() if constant]
+        if not any(is_repeated(column.use[0]) for column in owned):
+            return False
+        kinds = {self._kinds.of(self.passed[column]) for column in owned}
+        if (kind := next(iter(kinds))) is None:
+            return False
+        for column in (column for column, constant in constants.items() if constant == 0):
+            buffer = self.passed[column]
+            self.stand_ins[column] = self._kinds.like(buffer, kind.alignment) if _can_be_dense(buffer) else None
+        return kinds.union(self.stand_ins.values()) == {kind}
+
+
+def _add_owners(webs: Sequence[_Web]) -> None:
+    """Targets and operands are both added in the order of their flags, so that they line up."""
+    buffers = {flag: buffer for web in webs for flag, buffer in web.buffers.items()}
+    owners = {flag: append_target(flag, buffers[flag].type) for flag in sorted(buffers, key=lambda flag: flag.index)}
+    added: dict[_Table, dict[int, Value]] = {}
+    for web in webs:
+        for column, buffer in web.passed.items():
+            owner, builder = owners.get(column.values[0], buffer), Builder.before(column.use[0])
+            if kind := web.stand_ins.get(column):
+                owner = cast(builder, kind.allocate(builder), buffer.type)
+            added.setdefault(column.table, {})[column.slot] = owner
+    for table, by_slot in added.items():
+        append_passed(table.passage, [by_slot[slot] for slot in sorted(by_slot)])
+    for flag in (flag for web in webs for flag in web.last):
+        assert flag.op is not None
+        test = Builder.after(flag.op).insert(scf.If.build(flag))
+        Builder(test.then_block).insert(scf.Yield([]))
+        _spend(test, buffers[flag], owners.pop(flag))
+    for flag, owner in owners.items():
+        for test in (op for op in flag.users if isinstance(op, scf.If)):
+            _spend(test, buffers[flag], owner)
+
+
+def _spend(test: scf.If, buffer: Value, owner: Value) -> None:
+    """Where the flag is true the two are one memref, and where it is false the owner is no longer needed."""
+    buffer.replace_uses(owner, lambda op: op.block is test.then_block)
+    first, *rest = test.then_block
+    if isinstance(first, memref.Dealloc) and first.memref is owner and len(rest) == 1 and test.else_region.empty:
+        first.move_before(test)
+        test.erase()
+    else:
+        otherwise = entry_of(test.else_region)
+        Builder(otherwise, otherwise.first, test.location).insert(memref.Dealloc(owner))
+
+
+def _guarded_by(flag: Value) -> Value | None:
+    """The memref that is freed, or returned with no copy, if the flag is true."""
+    firsts = (op.then_block.first for op in flag.users if isinstance(op, scf.If))
+    found = (value for op in firsts if isinstance(op, memref.Dealloc | scf.Yield) for value in memrefs(op.operands))
+    return next(found, None)
+
+
+def _is_spent_once(flag: Value, passing: set[Use]) -> bool:
+    """Whether every path tests it or passes it on, once: that is where its owner will be freed or passed on."""
+    is_understood = all(use in passing or isinstance(use[0], scf.If) for use in flag.uses)
+    return is_understood and _runs_one_of([op for op, _ in flag.uses], flag.block)
+
+
+def _runs_one_of(ops: list[Op], block: Block) -> bool:
+    peers = {ancestor_in(block.region, op) for op in ops}
+    if len(peers) != 1 or (peer := peers.pop()) is None or peer.block is not block:
+        return False
+    if peer in ops:
+        return len(ops) == 1
+    within = [(region, [op for op in ops if ancestor_in(region, op)]) for region in branches(peer)]
+    return bool(within) and all(part and _runs_one_of(part, region.entry) for region, part in within)
+
+
+def _can_be_dense(buffer: Value) -> bool:
+    type = buffer.type
+    if not isinstance(type, ir.MemRefType):
+        return False
+    return type.layout is None or (not type.dynamic_dims and memref.can_cast(type.replace(layout=None), type))

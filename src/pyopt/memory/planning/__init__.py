@@ -1,0 +1,1 @@
+"""Static memory planning: gives each temporary an offset in an arena."""

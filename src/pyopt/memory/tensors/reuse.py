@@ -1,0 +1,127 @@
+"""Has an elementwise op write its result into an input that dies there."""
+
+from __future__ import annotations
+
+from pyopt import ir
+from pyopt.bufferize.models.func import WRITABLE
+from pyopt.bufferize.one_shot.interface import tensors
+from pyopt.dialects import linalg, tensor
+from pyopt.ir import Op, Value
+from pyopt.memory.tensors.uses import VIEWS, Contents, Role, Uses, analyse_functions, is_choice, sources_of
+
+
+def reuse_dead_inputs(root: Op) -> int:
+    """Returns how many destinations were replaced."""
+    return sum(_Reuse(uses).run() for uses in analyse_functions(root))
+
+
+def can_overwrite(op: Op, output: int, value: Value, uses: Uses, *, ignoring: Op | None = None) -> bool:
+    """Whether the op reads each element of `value` just before it writes that element of an output, and never later."""
+    if not isinstance(op, linalg.Structured) or "reduction" in op.iterator_types or op.payload_uses(output):
+        return False
+    if value.type is not op.operands[output].type or not op.indexing_maps[output].is_identity:
+        return False
+    for user, index in reversed(uses.along(value, op).uses):
+        if uses.start[user] < uses.start[op]:
+            break
+        if user is not ignoring and not (user is op and op.operands[index] is value and _is_in_step(op, index)):
+            return False
+    return value in op.inputs
+
+
+def overwrite(op: linalg.Structured, output: int, value: Value) -> None:
+    """Make `value` the destination in place of an empty tensor, given `can_overwrite`."""
+    maps = op.indexing_maps
+    in_step = tuple(maps[output] if operand is value else map for operand, map in zip(op.operands, maps, strict=True))
+    if in_step != maps:
+        assert isinstance(op, linalg.Generic)
+        op.indexing_maps = in_step
+    replace_destination(op, output, value)
+
+
+def replace_destination(op: Op, index: int, value: Value) -> None:
+    old = op.operands[index]
+    op.set_operand(index, value)
+    if isinstance(old.op, tensor.Empty) and not old.uses:
+        old.op.erase()
+
+
+def _is_in_step(op: linalg.Structured, index: int) -> bool:
+    """Importers often write 0 for the index of a loop that runs once."""
+    map = op.indexing_maps[index]
+    if map.is_identity or not isinstance(op, linalg.Generic):
+        return map.is_identity
+    return all(
+        result is ir.AffineDim(loop) or (result is ir.AffineConstant(0) and size == op.loop_ranges[loop] == 1)
+        for loop, (result, size) in enumerate(
+            zip(map.results, linalg.operand_shape(op.operands[index].type), strict=True)
+        )
+    )
+
+
+class _Reuse:
+    def __init__(self, uses: Uses) -> None:
+        self._uses = uses
+        self._ops = uses.ops_inside_out()
+        self._lent: dict[Contents, None] = {}
+        """The tensors that lie in the buffer of a writable argument."""
+        self._parts: dict[Value, None] = {}
+        """The tensors that lie in a slice: a result there would keep the whole alive, and have gaps."""
+        self._leaving: dict[Contents, None] = {}
+        """The tensors whose buffer may leave the function, which an argument's can do only as a copy."""
+        function = uses.function
+        for argument, attributes in zip(
+            function.regions[0].entry.arguments, function.argument_attributes(), strict=False
+        ):
+            if attributes.get(WRITABLE) is ir.TRUE:
+                self._lent[uses.contents(argument)] = None
+        for op in reversed(self._ops) if self._lent else ():
+            for result in tensors(op.results):
+                contents = uses.contents(result)
+                if contents.escapes or contents in self._leaving:
+                    self._leaving |= dict.fromkeys(map(uses.contents, [result, *sources_of(result)]))
+
+    def run(self) -> int:
+        count = 0
+        for op in self._ops:
+            if isinstance(op, linalg.Structured) and len(op.results) == len(op.outputs):
+                count += sum(map(self._reuse_for, op.results))
+            for result in tensors(op.results):
+                self._inherit(op, result)
+        return count
+
+    def _inherit(self, op: Op, result: Value) -> None:
+        uses, sources = self._uses, op.operands[:1] if isinstance(op, VIEWS) else sources_of(result)
+        if isinstance(op, tensor.ExtractSlice) or any(source in self._parts for source in sources):
+            self._parts[result] = None
+        if sources and not isinstance(op, VIEWS):
+            uses.contents(result).is_temporary = uses.lies_in_temporary(result)
+            if all(uses.contents(source) in self._lent for source in sources):
+                self._lent[uses.contents(result)] = None
+
+    def _reuse_for(self, result: Value) -> bool:
+        op, uses = result.op, self._uses
+        assert isinstance(op, linalg.Structured)
+        output = op.destination_indices[result.index]
+        empty = op.operands[output].op
+        if not isinstance(empty, tensor.Empty) or uses.role(op, output) is not Role.OVERWRITE:
+            return False
+        inputs = list(op.inputs)
+        if empty.block is not op.block and is_choice(op.block.region.op):
+            # A buffer that a branch makes and hands on could not be allocated outside a loop.
+            inputs = [value for value in inputs if uses.contents(value).block is not op.block]
+        # An input with other users may be wanted in another buffer, such as that of a pad.
+        for value in sorted(inputs, key=lambda value: len(value.uses) > 1):
+            if value.type is result.type and self._is_spare(value, result) and can_overwrite(op, output, value, uses):
+                overwrite(op, output, value)
+                uses.contents(value).writes.append(uses.start[op])
+                return True
+        return False
+
+    def _is_spare(self, value: Value, result: Value) -> bool:
+        contents = self._uses.contents(value)
+        may_borrow = contents in self._lent and self._uses.contents(result) not in self._leaving
+        assert result.op is not None
+        is_ours = contents.is_temporary or may_borrow
+        here = self._uses.along(value, result.op)
+        return is_ours and value not in self._parts and not here.writes and here.last_use <= self._uses.end[result.op]

@@ -1,0 +1,181 @@
+"""Splits the convolutions and poolings that make a function's peak, so that their input never exists as a whole.
+
+- One that reads a padded argument reads it where it lies. Only the strips along its edges are padded.
+- One that reads a temporary runs in two halves, each right after the ops that compute its half of that.
+
+Each element is computed from the same terms in the same order.
+"""
+
+from __future__ import annotations
+
+from itertools import accumulate
+from typing import NamedTuple
+
+from pyopt.bufferize.one_shot.interface import tensors
+from pyopt.dialects import linalg, tensor
+from pyopt.ir import Builder, Op, Value
+from pyopt.memory.tensors.assembly import has_fixed_places, uniform_border
+from pyopt.memory.tensors.subsets import (
+    Box,
+    Subsets,
+    beside,
+    can_divide,
+    interior,
+    overlap,
+    reach,
+    volume,
+    whole,
+    with_range,
+)
+from pyopt.memory.tensors.uses import VIEWS, Uses, analyse_functions, sources_of, weight
+
+_LEAST_SAVING = 64 * 1024
+_LEAST_FACTOR = 1.05
+"""A split must save so many bytes, and lower the peak by this factor, to be worth the longer code."""
+_LONGEST_CHAIN = 8
+
+
+class _Cut(NamedTuple):
+    core: Box
+    """The part of the result that is computed apart from the rest."""
+    kept: int
+    """How many elements of the input must still be in a buffer at once, at most."""
+
+
+class _Split(NamedTuple):
+    op: linalg.Windowed
+    core: Box
+    dissolved: list[Op]
+    """The ops that give its input and its destination, each before those whose results it uses."""
+    saving: int
+    """In bytes, from the position `since` up to the op."""
+    since: int
+
+
+def split_at_peak(root: Op) -> int:
+    """Returns how many ops were split."""
+    count = 0
+    for uses in analyse_functions(root):
+        # In a loop, the buffers of all parts would be allocated ahead of it, and alive together.
+        outermost = (op for op in reversed(uses.ops()) if op.parent_op is uses.function)
+        plans = (_plan(op, uses) for op in outermost if isinstance(op, linalg.Windowed))
+        splits = _at_peak([split for split in plans if split and split.saving >= _LEAST_SAVING], uses)
+        dissolved = dict.fromkeys(op for split in splits for op in split.dissolved)
+        cores: dict[Op, Box] = {split.op: split.core for split in splits}
+        for op, *_ in splits:
+            if op not in dissolved:
+                op.replace_with([Subsets(Builder.before(op), dissolved, cores).joined(op, whole(op.results[0]))])
+        for each in dissolved:
+            each.erase()
+        count += len(splits)
+    return count
+
+
+def _at_peak(plans: list[_Split], uses: Uses) -> list[_Split]:
+    """Those without which the peak would be much higher than with all."""
+    changes = _changes_in_live_bytes(uses)
+    before = list(accumulate(changes))
+    splits: list[_Split] = []
+    taken: dict[Op, None] = {}
+    for split in plans:
+        if split.op not in taken or isinstance(split.op.inputs[0].op, tensor.Pad):  # no half is halved again
+            splits.append(split)
+            taken |= dict.fromkeys(split.dissolved)
+            changes[split.since] -= split.saving
+            changes[uses.end[split.op] + 1] += split.saving
+    peak = max(accumulate(changes))
+    return [split for split in splits if before[uses.start[split.op]] > _LEAST_FACTOR * peak]
+
+
+def _changes_in_live_bytes(uses: Uses) -> list[int]:
+    """By position. A pad or concat is expected to take over the memory of its pieces."""
+    last = max(uses.end.values())
+    changes = [0] * (last + 2)
+    for op in uses.ops():
+        for result in () if isinstance(op, VIEWS) else tensors(op.results):
+            contents = uses.contents(result)
+            takes_over = sources_of(result) or isinstance(op, tensor.Pad | tensor.Concat)
+            if contents.is_temporary and contents.uses:
+                changes[uses.end[op] + 1 if takes_over else uses.start[op]] += weight(result)
+                changes[int(min(contents.last_use, last)) + 1] -= weight(result)
+    return changes
+
+
+def _plan(op: linalg.Windowed, uses: Uses) -> _Split | None:
+    source, destination = op.inputs[0], _chain(op.outputs[0], op)
+    if not destination or len(source.uses) > 1 or not can_divide(op):
+        return None
+    pad = source.op if isinstance(source.op, tensor.Pad) else None
+    feeders = [pad] if pad and _pads_an_argument(pad, op, uses) else _chain(source, op)
+    if not feeders or (cut := _cut_edges(op, pad) if pad else _cut_in_half(op)) is None:
+        return None
+    dissolved = [*feeders, *destination]
+    reads = [(value, each) for each in dissolved for value in tensors(each.operands) if value.op not in dissolved]
+    if not all(_may_slice(value, reader, op, uses) for value, reader in reads):
+        return None
+    sources = dict.fromkeys(uses.contents(value) for value, _ in reads)
+    held = sum(weight(each.value) for each in sources if each.is_temporary and each.last_use < uses.start[op])
+    saving = weight(source) - weight(source) * cut.kept // volume(whole(source)) - held
+    return _Split(op, cut.core, dissolved, saving, uses.start[feeders[-1]])
+
+
+def _may_slice(value: Value, reader: Op, later: Op, uses: Uses) -> bool:
+    """Whether `later` can read parts of it. A temporary with other users may be a piece, which a slice rules out."""
+    is_shared = uses.contents(value).is_temporary and not _is_only_for(value, reader)
+    read = [value, value.op.source] if isinstance(value.op, tensor.Pad) else [value]  # the pad may be split too
+    return not is_shared and all(uses.is_stable(each, uses.start[reader], uses.start[later]) for each in read)
+
+
+def _pads_an_argument(pad: tensor.Pad, reader: Op, uses: Uses) -> bool:
+    """Or anything else that could not be computed within its padding."""
+    is_plain = has_fixed_places(pad) and uniform_border(pad) is not None and not pad.nofold
+    return is_plain and pad.block is reader.block and not uses.contents(pad.source).is_temporary
+
+
+def _cut_edges(op: linalg.Windowed, pad: tensor.Pad) -> _Cut | None:
+    """The core is where no window meets the padding. The strips must be at most half of the input."""
+    result, inside = whole(op.results[0]), interior(pad)
+    core, kept = result, 0
+    for dim in range(len(result)):
+        first, second = (reach(op, 0, with_range(result, dim, range(at, at + 1))) for at in (0, 1))
+        fitting = core
+        for window, moved, room in zip(first, second, inside, strict=True):
+            if step := moved.start:
+                indices = range(-(-room.start // step), (room.stop - window.stop) // step + 1)
+                fitting = overlap(fitting, with_range(result, dim, indices))
+        kept += sum(volume(reach(op, 0, edge)) for edge in beside(core, dim, fitting) if volume(edge))
+        core = fitting
+    read = reach(op, 0, core)
+    is_worth = volume(core) and overlap(read, inside) == read and 2 * kept <= volume(whole(pad.result))
+    return _Cut(core, kept) if is_worth else None
+
+
+def _cut_in_half(op: linalg.Windowed) -> _Cut | None:
+    """Along the first dimension whose halves need no element in common, so that nothing is computed twice."""
+    result = whole(op.results[0])
+    for dim, indices in enumerate(result):
+        middle = len(indices) // 2
+        halves = [with_range(result, dim, half) for half in (indices[:middle], indices[middle:])]
+        reads = [reach(op, 0, half) for half in halves]
+        if middle and not volume(overlap(*reads)):
+            return _Cut(halves[0], max(map(volume, reads)))
+    return None
+
+
+def _chain(value: Value, user: linalg.Structured) -> list[Op]:
+    """The ops that compute it in an empty tensor, last first, if each result is for the next alone. Else none."""
+    ops: list[Op] = []
+    while (op := value.op) and op.block is user.block and len(ops) < _LONGEST_CHAIN:
+        if not _is_only_for(value, user) or len({user.indexing_maps[index] for _, index in value.uses}) > 1:
+            break
+        ops.append(op)
+        if isinstance(op, tensor.Empty):
+            return ops
+        if not isinstance(op, linalg.Structured) or not can_divide(op):
+            break
+        value, user = op.outputs[0], op
+    return []
+
+
+def _is_only_for(value: Value, op: Op) -> bool:
+    return all(user is op for user, _ in value.uses)

@@ -1,0 +1,1 @@
+"""Builders for the arithmetic, loops and views that transforms and lowerings emit."""

@@ -1,0 +1,105 @@
+"""Moves elements between a flat buffer and the lanes of a vector, and runs a payload on all lanes at once."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
+
+from pyopt import ir
+from pyopt.dialects import memref, vector
+from pyopt.ir import MixedIndex, Op, Value
+from pyopt.rewrite.emit.counting import minimum, subtract
+from pyopt.rewrite.emit.emitter import Emitter
+
+WIDEST_SHUFFLED_STRIDE = 4
+"""Up to here it pays to load the elements between those that are wanted."""
+
+
+class Vectors:
+    """Runs scalar ops on vectors of one shape."""
+
+    def __init__(self, emitter: Emitter, shape: tuple[int, ...]) -> None:
+        self.emitter, self.shape = emitter, shape
+        self._spread: dict[Value, Value] = {}
+
+    def type_for(self, type: ir.Type) -> ir.VectorType:
+        return ir.VectorType(self.shape, ir.element_of(type))
+
+    def spread(self, value: Value) -> Value:
+        """A scalar in every lane. A vector stays as it is."""
+        if not isinstance(value.type, ir.VectorType) and value not in self._spread:
+            self._spread[value] = self.emitter.emit(vector.Broadcast(value, self.type_for(value.type)))
+        return self._spread.get(value, value)
+
+    def run(self, ops: Iterable[Op], known: Mapping[Value, Value]) -> dict[Value, Value]:
+        """Gives `known` with the results of elementwise ops added. An op that meets no vector stays scalar."""
+        values = dict(known)
+        for op in ops:
+            operands = [values.get(operand, operand) for operand in op.operands]
+            types: Iterable[ir.Type] = op.result_types
+            if any(isinstance(operand.type, ir.VectorType) for operand in operands):
+                operands, types = list(map(self.spread, operands)), map(self.type_for, types)
+            twin = self.emitter.insert(op.create(operands, types, op.properties, op.attributes, location=op.location))
+            values.update(zip(op.results, twin.results, strict=True))
+        return values
+
+
+class Lanes(Vectors):
+    """`width` lanes, of which the first `count` are in use. The others touch no memory, and hold any number."""
+
+    def __init__(self, emitter: Emitter, width: int, count: MixedIndex) -> None:
+        super().__init__(emitter, (width,))
+        self.width, self.count = width, count
+
+    @cached_property
+    def mask(self) -> Value | None:
+        if self.count == self.width:
+            return None
+        return self.emitter.emit(vector.CreateMask([self.emitter.value(self.count)], self.type_for(ir.I1)))
+
+    def load(self, buffer: Value, position: MixedIndex, stride: MixedIndex = 1) -> Value:
+        emitter, type = self.emitter, self.type_for(buffer.type)
+        if stride == 1:
+            return read_vector(emitter, buffer, [position], self.shape, self.mask)
+        if isinstance(stride, int) and 1 < stride <= WIDEST_SHUFFLED_STRIDE:
+            reach = emitter.add(emitter.multiply(self.count, stride), 1 - stride)
+            wide = Lanes(emitter, self.width << (stride - 1).bit_length(), reach).load(buffer, position)
+            return emitter.emit(vector.Shuffle(wide, wide, range(0, self.width * stride, stride)))
+        elements = [emitter.emit(memref.Load(buffer, [at])) for at in emitter.values(self.positions(position, stride))]
+        return emitter.emit(vector.FromElements(elements, type))
+
+    def positions(self, first: MixedIndex, stride: MixedIndex) -> list[MixedIndex]:
+        """One for each lane. Those that are not in use repeat the last."""
+        emitter = self.emitter
+        last = subtract(emitter, self.count, 1)
+        return [
+            emitter.add(first, emitter.multiply(minimum(emitter, lane, last), stride)) for lane in range(self.width)
+        ]
+
+    def load_transposed(self, buffer: Value, position: MixedIndex, stride: MixedIndex) -> list[Value]:
+        """What `load` gives at `width` positions in a row, from one square of contiguous loads."""
+        whole = Lanes(self.emitter, self.width, self.width)
+        return _transposed(self.emitter, [whole.load(buffer, at) for at in self.positions(position, stride)])
+
+    def store(self, value: Value, buffer: Value, position: MixedIndex) -> None:
+        value, indices = self.spread(value), [self.emitter.value(position)]
+        self.emitter.insert(vector.TransferWrite(value, buffer, indices, in_bounds=[True], mask=self.mask))
+
+
+def read_vector(
+    emitter: Emitter, buffer: Value, start: Sequence[MixedIndex], shape: tuple[int, ...], mask: Value | None = None
+) -> Value:
+    """The lanes that `mask` leaves out are zero. The others lie within the buffer."""
+    type = ir.VectorType(shape, ir.element_of(buffer.type))
+    indices, zero = emitter.values(start), emitter.constant(0, type.element)
+    return emitter.emit(vector.TransferRead(buffer, indices, zero, type, in_bounds=[True] * len(shape), mask=mask))
+
+
+def _transposed(emitter: Emitter, rows: Sequence[Value]) -> list[Value]:
+    """Each round interleaves the first half of the rows with the second, which rotates the bits of every position."""
+    size = len(rows)
+    half = size // 2
+    masks = [[start + lane // 2 + size * (lane % 2) for lane in range(size)] for start in (0, half)]
+    for _ in range(size.bit_length() - 1):
+        rows = [emitter.emit(vector.Shuffle(rows[i], rows[i + half], mask)) for i in range(half) for mask in masks]
+    return list(rows)

@@ -1,0 +1,1 @@
+"""Declarative rewrite rules, which are to pyopt what DRR is to MLIR."""

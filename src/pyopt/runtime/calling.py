@@ -1,0 +1,151 @@
+"""Calling a program from Python, on any engine: its entry function, its signature and its arguments."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from pyopt import ir
+from pyopt.dialects.func import SIGNATURE
+from pyopt.ir.diagnostics import counted, did_you_mean
+from pyopt.runtime.numbers import OBJECT, Array, Integer, array_of, dtype_of, rounded, scalar_of, wrapped
+
+_RANDOM_SIZE = 3
+_RANDOM_INTEGERS = 8
+
+
+def entry_function(module: ir.Op, name: str | None = None) -> ir.FunctionLike:
+    """The function of that name. By default it is `main`, or else the only public one."""
+    if not isinstance(module, ir.Op):
+        raise ir.MisuseError(f"expected a module, as `pyopt.parse` gives, but got a {type(module).__name__}")
+    defined = {f.sym_name: f for f in _functions(module) if not f.is_external}
+    if name is not None:
+        if name not in defined:
+            raise ir.Error(f"no function @{name} is defined{did_you_mean(name, defined)}", module.location)
+        return defined[name]
+    if "main" in defined:
+        return defined["main"]
+    public = [f for name, f in defined.items() if f.visibility == "public" and not name.startswith("_mlir_ciface_")]
+    public = [f for f in public if SIGNATURE in f.attributes] or public
+    if len(public) != 1:
+        found = f"choose an entry among {', '.join(f'@{f.sym_name}' for f in public)}" if public else "none is public"
+        raise ir.Error(f"there is no function @main to run, and {found}", module.location)
+    return public[0]
+
+
+def _functions(module: ir.Op) -> list[ir.FunctionLike]:
+    """Those of the module itself, or if it has none, those of the modules within."""
+    functions = list(module.walk(ir.FunctionLike))
+    return [function for function in functions if function.parent_op is module] or functions
+
+
+def signature_of(function: ir.FunctionLike, explicit: ir.FunctionType | None = None) -> ir.FunctionType:
+    """The type that callers see: the one given, or the one that the function had before lowering, or its own."""
+    if not isinstance(explicit, ir.FunctionType | None):
+        raise ir.MisuseError(f"a signature must be an `ir.FunctionType`, not a {type(explicit).__name__}")
+    stated = explicit or function.attributes.get(SIGNATURE) or function.signature
+    if not isinstance(stated, ir.FunctionType):
+        raise function.error(f"needs a function type as its signature, not {stated}")
+    return stated
+
+
+def convert_arguments(function: ir.FunctionLike, signature: ir.FunctionType, arguments: Sequence[Any]) -> list[Array]:
+    """Each argument as an array of its type's dtype, 0-d for a scalar. An array that fits as it is, is not copied."""
+    if len(arguments) != len(signature.inputs):
+        wanted = counted(len(signature.inputs), "argument")
+        raise ir.Error(f"@{function.sym_name} takes {wanted}, but is given {len(arguments)}", function.location)
+    arrays = []
+    for position, (argument, type) in enumerate(zip(arguments, signature.inputs, strict=True)):
+        try:
+            arrays.append(convert(argument, type))
+        except ir.Error as error:
+            message = f"argument {position} of @{function.sym_name} has the type {type}, but {error.message}"
+            raise ir.Error(message, function.location) from None
+    return arrays
+
+
+def convert(value: Any, type: ir.Type) -> Array:
+    """Integers must fit the type, and floats are rounded to it. The error's message goes on from "..., but"."""
+    scalar, shape = _scalar_type(type), _shape(type)
+    try:
+        array = np.asarray(value)
+    except (TypeError, ValueError):
+        raise ir.Error("the value given is not an array of numbers") from None
+    if shape is not None and not ir.shapes_compatible(shape, array.shape):
+        raise ir.Error(f"the value given has the shape {list(array.shape)}")
+    dtype = dtype_of(scalar)
+    if isinstance(value, float) and math.isnan(value) and isinstance(scalar, ir.FloatType):
+        return array_of(value, scalar)
+    if array.dtype.type is np.void and array.itemsize == dtype.itemsize and dtype.isbuiltin == 2:
+        return array.view(dtype)  # how numpy's files hold the floats of ml_dtypes
+    is_integer = array.dtype.kind in "biu" or (array.dtype == OBJECT and all(isinstance(x, int) for x in array.flat))
+    is_float = array.dtype.kind == "f" or array.dtype.isbuiltin == 2
+    with np.errstate(all="ignore"):
+        if isinstance(scalar, Integer) and (is_integer or not array.size):
+            return _fitted(array if is_integer else array.astype(int), scalar)
+        if isinstance(scalar, ir.FloatType) and (is_integer or is_float):
+            return rounded(array, scalar)
+        if isinstance(scalar, ir.ComplexType) and array.dtype.kind in "iufc":
+            return array.astype(dtype, copy=False)
+    raise ir.Error(f"the value given has the dtype {array.dtype}")
+
+
+def _fitted(array: Array, type: Integer) -> Array:
+    """A signless type takes both signed and unsigned numbers."""
+    sign = type.sign if isinstance(type, ir.IntegerType) else ""
+    span = 1 << type.width
+    if array.dtype == dtype_of(type) != OBJECT and (type is ir.I1 or type.width == 8 * array.itemsize):
+        return array  # no need to read it
+    for number in (int(array.min()), int(array.max())) if array.size else ():
+        if not (0 if sign == "u" else -span // 2) <= number < (span // 2 if sign == "s" else span):
+            raise ir.Error(f"{number} does not fit in {type}")
+    return wrapped(array, type)
+
+
+def _scalar_type(type: ir.Type) -> ir.Type:
+    scalar = scalar_of(type)
+    if not isinstance(scalar, Integer | ir.FloatType | ir.ComplexType):
+        raise ir.Error("only numbers and arrays can be passed; a lowered function needs its signature from before")
+    return scalar
+
+
+def _shape(type: ir.Type) -> ir.Shape | None:
+    """The shape of the array that stands for a value, with the dimensions of vector elements last."""
+    if isinstance(type, ir.ShapedType):
+        return type.shape + (type.element.shape if isinstance(type.element, ir.VectorType) else ())
+    return None if isinstance(type, ir.ContainerType) else ()
+
+
+def random_arguments(function: ir.FunctionLike, signature: ir.FunctionType, seed: int = 0) -> list[Array]:
+    """Dynamic sizes of 3, integers small enough to index any argument, and floats between -1 and 1.
+
+    So that a network's results stay finite, a matrix with long rows is scaled as weights are, and in a function that
+    takes square roots a vector, which may be a variance, is positive.
+    """
+    takes_roots = any(op.name.endswith("sqrt") for op in function.walk())
+    shapes = [_shape(type) for type in signature.inputs]
+    sizes = [tuple(_RANDOM_SIZE if n is None else n for n in ((None,) if s is None else s)) for s in shapes]
+    bound = min([_RANDOM_INTEGERS, *(size for shape in sizes for size in shape if size > 1)])
+    arrays = []
+    for position, (type, shape) in enumerate(zip(signature.inputs, sizes, strict=True)):
+        try:
+            generator = np.random.default_rng([seed, position])
+            arrays.append(_random(_scalar_type(type), shape, generator, bound, takes_roots and len(shape) == 1))
+        except (ir.Error, MemoryError, ValueError) as error:
+            reason = error.message if isinstance(error, ir.Error) else "it is too large"
+            raise ir.Error(f"cannot make argument {position}, of type {type}: {reason}", function.location) from None
+    return arrays
+
+
+def _random(
+    scalar: ir.Type, shape: tuple[int, ...], generator: np.random.Generator, bound: int, positive: bool
+) -> Array:
+    if isinstance(scalar, Integer):
+        return wrapped(generator.integers(0, bound, shape), scalar)
+    if isinstance(scalar, ir.FloatType):
+        high = math.sqrt(6 / max(6, math.prod(shape[1:])))
+        return rounded(generator.uniform(high / 8 if positive else -high, high, shape), scalar)
+    return np.asarray(generator.uniform(-1, 1, shape) + 1j * generator.uniform(-1, 1, shape), dtype_of(scalar))

@@ -1,0 +1,1 @@
+"""The terminals and actions for types, attributes and locations."""

@@ -1,0 +1,1 @@
+"""From IR to text, as `mlir-opt` writes it."""

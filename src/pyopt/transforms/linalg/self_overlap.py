@@ -1,0 +1,78 @@
+"""Whether a memref is one-to-one: whether different indices always name different elements.
+
+Sliding windows are not, so loops that write through them must keep their order:
+
+    memref<4x4xf32, strided<[2, 1]>>    // [0, 2] and [1, 0] are one element
+
+The test is sufficient, not exact: each stride must be longer than the shorter strides reach together.
+"""
+
+from __future__ import annotations
+
+from pyopt import ir
+from pyopt.dialects import arith, memref
+from pyopt.ir import Value
+from pyopt.rewrite.emit.counting import maximum, product, subtract
+from pyopt.rewrite.emit.emitter import Emitter
+from pyopt.rewrite.emit.layout import Layout
+
+_RENUMBERINGS = (
+    memref.AssumeAlignment, memref.Cast, memref.CollapseShape, memref.ExpandShape, memref.MemorySpaceCast,
+    memref.Transpose,
+)  # fmt: skip
+
+
+def is_one_to_one(view: Value, *, trust_arguments: bool = False) -> bool | None:
+    """Decides by the type, or by how the view was made. Gives None if only `check_one_to_one` can tell."""
+    while (verdict := _by_type(view.type)) is None:
+        op = view.op
+        if op is None:
+            is_argument = isinstance(view.block.parent_op, ir.FunctionLike) and view.block.previous is None
+            return True if trust_arguments and is_argument else None
+        if not (isinstance(op, _RENUMBERINGS) or (isinstance(op, memref.SubView) and _has_steps(op))):
+            return None
+        view = op.operands[0]
+        if _by_type(view.type) is False:
+            return None  # a part of it may still be
+    return verdict
+
+
+def _has_steps(op: memref.SubView) -> bool:
+    return all(map(arith.constant_integer, op.strides))
+
+
+def _by_type(type: ir.Type) -> bool | None:
+    if not isinstance(type, ir.MemRefType):
+        return None
+    if type.layout is None or 0 in type.shape:
+        return True
+    if type.strided is None:
+        return False
+    dims = [(stride, size) for stride, size in zip(type.strided.strides, type.shape, strict=True) if size != 1]
+    known = sorted(((abs(stride), size) for stride, size in dims if stride is not None), key=lambda dim: dim[0])
+    reach: int | None = 0
+    for stride, size in known:
+        if reach is None:
+            return None
+        if stride <= reach:
+            return False
+        reach = None if size is None else reach + stride * (size - 1)
+    return True if len(known) == len(dims) else None
+
+
+def check_one_to_one(emitter: Emitter, view: Value) -> Value:
+    """Emits the test for a strided memref, and gives its `i1`."""
+    _, sizes, signed = Layout.of(emitter, view)
+    strides = [maximum(emitter, stride, subtract(emitter, 0, stride)) for stride in signed]
+    reaches = [emitter.multiply(subtract(emitter, n, 1), stride) for n, stride in zip(sizes, strides, strict=True)]
+    clear = []
+    for dim, stride in enumerate(strides):
+        reach = emitter.value(0)
+        for other in range(len(strides)):
+            if other != dim:
+                is_shorter = emitter.compare("ule", strides[other], stride)
+                further = emitter.value(emitter.add(reach, reaches[other]))
+                reach = emitter.emit(arith.Select(is_shorter, further, reach))
+        is_single = emitter.compare("eq", sizes[dim], 1)
+        clear.append(emitter.emit(arith.OrI(is_single, emitter.compare("ugt", stride, reach))))
+    return emitter.emit(arith.OrI(emitter.compare("eq", product(emitter, sizes), 0), emitter.all_of(clear)))

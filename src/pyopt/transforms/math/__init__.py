@@ -1,0 +1,1 @@
+"""Rewrites of float arithmetic that may change its rounding."""

@@ -1,0 +1,104 @@
+from random import Random
+
+import pytest
+
+import pyopt
+from pyopt.bufferize import explain_copies
+from pyopt.checking.programs import random_program
+from pyopt.cli import opt
+from pyopt.cli.command import invoke
+from tests.bufferize.one_shot.test_decisions import CASES, program
+from tests.bufferize.programs import bufferized
+from tests.support import EXAMPLES, count
+
+
+def explained(text, options=""):
+    with explain_copies() as explanations:
+        module = bufferized(text, options)
+    return module, explanations
+
+
+def test_a_conflict_names_its_definition_write_and_read():
+    _, [only] = explained((EXAMPLES / "insert_conflict.mlir").read_text())
+    reason = only.reason
+    assert (only.value, only.bytes, only.allocates, only.copies, reason.cause) == ("%t", 16, True, True, "conflict")
+    assert [place.line for place in (reason.definition, reason.write, reason.read)] == [3, 5, 6]
+
+
+@pytest.mark.parametrize(
+    ("name", "cause"),
+    [
+        ("constant", "read-only"),
+        ("loop swaps its tensors", "loop-yield"),
+        ("each parallel iteration needs its own temporary", "parallel"),
+    ],
+)
+def test_causes(name, cause):
+    assert cause in [each.reason.cause for each in explained(program(CASES[name][1]))[1]]
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_every_allocation_and_copy_is_explained_once(seed):
+    options = "function-boundary-type-conversion=identity-layout-map" * (seed % 2)
+    module, explanations = explained(random_program(Random(seed).randrange), options)
+    assert sum(each.allocates for each in explanations) == count(module, "memref.alloc")
+    assert sum(each.copies for each in explanations) == count(module, "memref.copy")
+
+
+def test_a_copy_away_from_the_write_says_which_values_would_share_a_buffer():
+    _, [only] = explained((EXAMPLES / "function_boundaries.mlir").read_text())
+    assert only.reason.because.startswith("%with_x would share the buffer of %t, and then another 'func.call'")
+    assert only.reason.advice == "let only one of the two ops write to %t"
+
+
+@pytest.mark.parametrize(
+    ("write", "advice"),
+    [
+        ("%new = call @g(%t) : (!T) -> !T", "pass 'func.call' a tensor"),
+        (
+            """%new = scf.for %j = %i to %n step %n iter_args(%u = %t) -> !T {
+              %v = tensor.insert %x into %u[%j] : !T
+              scf.yield %v : !T
+            }""",
+            "start 'scf.for' from a tensor",
+        ),
+        ("%new = linalg.fill ins(%x : f32) outs(%t : !T) -> !T", "give 'linalg.fill' a destination"),
+    ],
+)
+def test_the_advice_suits_the_op_that_writes(write, advice):
+    text = f"""!T = tensor<4xf32>
+    func.func private @g(!T) -> !T
+    func.func @f(%t: !T, %x: f32, %i: index, %n: index) -> (!T, !T) {{
+      {write}
+      return %new, %t : !T, !T
+    }}"""
+    [only] = explained(text)[1]
+    assert only.reason.advice.startswith(advice)
+
+
+def test_two_equal_slices_conflict_until_cse_merges_them_as_advised():
+    text = """func.func @f(%t: tensor<8xf32>) -> tensor<4xf32> {
+      %a = tensor.extract_slice %t[2] [4] [1] : tensor<8xf32> to tensor<4xf32>
+      %b = tensor.extract_slice %t[2] [4] [1] : tensor<8xf32> to tensor<4xf32>
+      %r = linalg.exp ins(%a : tensor<4xf32>) outs(%b : tensor<4xf32>) -> tensor<4xf32>
+      return %r : tensor<4xf32>
+    }"""
+    [only] = explained(text)[1]
+    assert "--cse" in only.reason.advice
+    pyopt.PassManager.parse("cse").run(merged := pyopt.parse(text))
+    assert explained(str(merged))[1] == []
+
+
+def test_the_flag_prints_remarks(capsys):
+    flags = ["--one-shot-bufferize=bufferize-function-boundaries", "--explain-copies"]
+    assert invoke(opt.command, [str(EXAMPLES / "insert_conflict.mlir"), *flags]) == 0
+    remarks = capsys.readouterr().err
+    assert "insert_conflict.mlir:5:10: remark: %t is copied to a new buffer (16 bytes)" in remarks
+    assert "%old = tensor.extract %t[%c1]" in remarks
+
+
+def test_the_analysis_alone_explains_its_decisions():
+    text = (EXAMPLES / "insert_conflict.mlir").read_text()
+    module, [only] = explained(text, "test-analysis-only")
+    assert only.diagnostic.message == explained(text)[1][0].diagnostic.message
+    assert count(module, "bufferization.alloc_tensor") == count(module, "memref.alloc") == 0
