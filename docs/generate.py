@@ -39,10 +39,17 @@ _NOTICE = "<!-- `make docs` writes all that follows, from the code. -->\n"
 def pages() -> dict[Path, str]:
     """What each page should hold. The text before its notice is written by hand."""
     parts = {"passes.md": _passes(), "ops.md": _ops(), "api.md": _public_names()}
-    return {
+    return {Path(passes.__file__).with_suffix(".pyi"): _stub()} | {
         _DOCS / name: (_DOCS / name).read_text("utf-8").partition(_NOTICE)[0] + "\n".join([_NOTICE, *paragraphs])
         for name, paragraphs in parts.items()
     }
+
+
+def _stub() -> str:
+    """What `pyopt.passes` holds, for type checkers, which cannot follow its table."""
+    classes = sorted((getattr(passes, name) for name in passes.__all__), key=lambda each: each.__module__)
+    imports = [f"from {each.__module__} import {each.__name__} as {each.__name__}\n" for each in classes]
+    return "".join(["# `make docs` writes this file, from table.py.\n", *imports])
 
 
 def _passes() -> Iterator[str]:

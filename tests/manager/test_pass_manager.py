@@ -10,7 +10,7 @@ from pyopt.manager import (
     PassManager,
     Pipeline,
     Statistics,
-    all_passes,
+    base,
     option,
 )
 
@@ -52,7 +52,7 @@ class Log(Instrumentation):
 
 @pytest.fixture(autouse=True)
 def _named(monkeypatch):
-    monkeypatch.setitem(all_passes(), "Visit", Visit)
+    monkeypatch.setitem(base._PLUGIN_PASSES, "Visit", Visit)
 
 
 def events(manager):

@@ -8,10 +8,10 @@ from itertools import groupby
 from typing import Any, NamedTuple
 
 from pyopt import ir
+from pyopt.bufferize.deallocation.insertion import OwnershipBasedBufferDeallocation
 from pyopt.checking.behaviour import Behaviour, Options, has_tensors
 from pyopt.checking.findings import MismatchError, UncheckedError, restated
 from pyopt.manager import Instrumentation, Pass, PassManager
-from pyopt.passes.buffers import OwnershipBasedBufferDeallocation
 
 
 def check(module: ir.Op, passes: PassManager | str | Iterable[Pass], **options: Any) -> None:

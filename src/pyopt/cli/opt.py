@@ -24,8 +24,8 @@ from pyopt.cli.printing import PRINT_FLAGS, print_options
 from pyopt.cli.streams import open_output, read_input
 from pyopt.ir import Diagnostic, Error, Source, emit, handling_diagnostics
 from pyopt.ir.diagnostics import did_you_mean
-from pyopt.manager import PassManager, all_passes, find_pass
-from pyopt.manager.base import is_pass, renaming
+from pyopt.manager import PassManager, find_pass
+from pyopt.manager.base import is_pass, pass_names, renaming
 from pyopt.manager.pipeline_text import make_pass
 from pyopt.syntax.parsing.files import parse_source
 from pyopt.syntax.printing.printer import generic_if_invalid, print_chunks
@@ -128,7 +128,7 @@ def _make_manager(steps: list[str], verify_each: bool) -> PassManager:
         elif is_pass(name):
             manager.passes.append(make_pass(name, text))
         else:
-            known = [*(flag for option in command.params for flag in option.opts), *(f"--{n}" for n in all_passes())]
+            known = [*(flag for option in command.params for flag in option.opts), *(f"--{n}" for n in pass_names())]
             advice = renaming(name, as_flag=True) or _as_pass_option(step, steps) or did_you_mean(f"--{name}", known)
             raise Error(f"there is no flag or pass '--{name}'{advice or '; --list-passes lists the passes'}")
     return manager

@@ -5,6 +5,7 @@ from __future__ import annotations
 from pyopt import ir
 from pyopt.dialects import arith
 from pyopt.ir import Op, Value
+from pyopt.manager import Pass
 from pyopt.rewrite import Patterns
 from pyopt.rewrite.emit.emitter import Emitter, lower
 
@@ -21,6 +22,13 @@ _TAKES_LHS: dict[type[Op], str] = {
     arith.MinimumF: "ult",
 }
 """The comparison under which an extremum is its left operand."""
+
+
+class ArithExpand(Pass, name="arith-expand"):
+    """Turn rounded divisions, minima and maxima into simpler arith ops."""
+
+    def run(self, op: Op) -> None:
+        expand_arith(op)
 
 
 def expand_arith(root: Op) -> None:

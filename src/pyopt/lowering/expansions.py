@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from pyopt import ir
+from pyopt.ir import Op
+from pyopt.manager import Pass
 from pyopt.rewrite import Patterns
 from pyopt.rewrite.emit.emitter import lower
 
@@ -10,6 +12,13 @@ EXPANSIONS = Patterns()
 """Patterns that take an op that has no tensors, and an `Emitter`. Every pipeline applies them after bufferization."""
 
 _MAX_ROUNDS = 64
+
+
+class ExpandPluginOps(Pass, name="expand-plugin-ops"):
+    """Turn a plugin's ops on memrefs and scalars into built-in ones, by the patterns that it put in `EXPANSIONS`."""
+
+    def run(self, op: Op) -> None:
+        expand_ops(op)
 
 
 def expandable_ops(root: ir.Op) -> list[ir.Op]:

@@ -8,11 +8,26 @@ from typing import NamedTuple
 
 from pyopt.dialects import arith, memref
 from pyopt.ir import INDEX, MemRefType, MixedIndex, Op, Value
+from pyopt.manager import Pass
 from pyopt.rewrite import Patterns
 from pyopt.rewrite.emit.counting import dense_strides
 from pyopt.rewrite.emit.emitter import Emitter, lower
 
 _PATTERNS, _RESHAPES = Patterns(), Patterns()
+
+
+class ExpandStridedMetadata(Pass, name="expand-strided-metadata"):
+    """Turn subviews and reshapes of memrefs into index arithmetic and `memref.reinterpret_cast`."""
+
+    def run(self, op: Op) -> None:
+        expand_strided_metadata(op)
+
+
+class MemRefExpand(Pass, name="memref-expand"):
+    """Turn each `memref.reshape` whose result has a rank into loads of its sizes and a `memref.reinterpret_cast`."""
+
+    def run(self, op: Op) -> None:
+        expand_reshapes(op)
 
 
 def expand_strided_metadata(root: Op) -> None:

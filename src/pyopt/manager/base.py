@@ -5,17 +5,16 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
-from importlib import import_module
-from typing import Any, ClassVar, Self, dataclass_transform, get_type_hints
+from typing import Any, ClassVar, Self, cast, dataclass_transform, get_type_hints
 
 from pyopt import plugins
 from pyopt.ir import Error, Op
 from pyopt.ir.diagnostics import did_you_mean
-from pyopt.ir.late import check_subclass, is_built_in
+from pyopt.ir.late import check_subclass, is_built_in, resolve
 from pyopt.manager.former_names import successor
 from pyopt.manager.options import Option, accepts, describe, from_text, is_supported, option, to_text
 
-_PASSES: dict[str, type[Pass]] = {}
+_PLUGIN_PASSES: dict[str, type[Pass]] = {}
 
 
 @dataclass_transform(kw_only_default=True, eq_default=False, field_specifiers=(option,))
@@ -35,8 +34,8 @@ class Pass:
         cls.name = name or cls.name or cls.__name__
         if not is_built_in(cls):
             check_pass(cls, is_named=bool(name))
-        if name:
-            _PASSES.update(dict.fromkeys([name, *aliases], cls))
+            if name:
+                _PLUGIN_PASSES.update(dict.fromkeys([name, *aliases], cls))
 
     def __init__(self, **given: Any) -> None:
         for field, value in given.items():
@@ -85,6 +84,10 @@ class Pipeline(Pass):
         """The passes to run on `op`."""
         raise NotImplementedError
 
+    def configured(self, step: type[Pass]) -> Pass:
+        """A pass with those of its options that this pipeline has too."""
+        return step(**{field: getattr(self, field) for field in step.options if field in self.options})
+
     def run(self, op: Op) -> None:
         for step in self.passes(op):
             step.run(op)
@@ -106,20 +109,26 @@ def check_pass(cls: type[Pass], is_named: bool) -> None:
 
 def all_passes() -> dict[str, type[Pass]]:
     """The built-in passes and those of plugins, by name and alias."""
-    import_module("pyopt.passes")
+    return {name: find_pass(name) for name in pass_names()}
+
+
+def pass_names() -> list[str]:
     plugins.load_installed()
-    return _PASSES
+    return list({**_built_in_passes(), **_PLUGIN_PASSES})
 
 
 def is_pass(name: str) -> bool:
-    import_module("pyopt.passes")
-    return name in _PASSES or name in all_passes()
+    return name in _PLUGIN_PASSES or name in _built_in_passes() or name in pass_names()
 
 
 def find_pass(name: str) -> type[Pass]:
     if not is_pass(name):
-        raise Error(f"there is no pass '{name}'{renaming(name) or did_you_mean(name, _PASSES)}")
-    return _PASSES[name]
+        raise Error(f"there is no pass '{name}'{renaming(name) or did_you_mean(name, pass_names())}")
+    return _PLUGIN_PASSES.get(name) or cast("type[Pass]", resolve("pyopt.passes.table:load")(name))
+
+
+def _built_in_passes() -> Mapping[str, str]:
+    return cast("Mapping[str, str]", resolve("pyopt.passes.table:PASSES"))
 
 
 def renaming(name: str, *, as_flag: bool = False) -> str:

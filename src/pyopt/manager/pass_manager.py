@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from contextlib import ExitStack, nullcontext
-from threading import RLock
 from typing import TypeAlias
 
 from pyopt.ir import Error, MisuseError, Op, SymbolTables, verify_changes
@@ -19,9 +18,6 @@ from pyopt.manager.instrumentation import Instrumentation
 from pyopt.manager.pipeline_text import Stage, read_pipeline
 
 ANY = "any"
-
-_FIRST_RUN = RLock()
-_HAVE_RUN: set[type[Pass]] = set()
 
 
 class InvalidOutputError(MisuseError):
@@ -78,7 +74,7 @@ class PassManager:
                 watchers.enter_context(instrument.around(step, op))
             try:
                 with nullcontext() if is_built_in(type(step)) else recording_assignments(op):
-                    _run_guarding_imports(step, op)
+                    step.run(op)
             except Exception as failure:
                 if isinstance(failure, MisuseError) or not isinstance(failure, Error):
                     failure.add_note(f"in the pass '{step.name}'")
@@ -99,20 +95,6 @@ class PassManager:
 
 
 _Step: TypeAlias = Pass | PassManager
-
-
-def _run_guarding_imports(step: Pass, op: Op) -> None:
-    """Run a pass. A built-in pass imports its code on its first run, so threads take turns at those.
-
-    Python locks a module before its package. Two threads that enter a new package by different modules can therefore
-    each hold what the other needs, and one of the imports fails.
-    """
-    if type(step) in _HAVE_RUN or not is_built_in(type(step)):
-        step.run(op)
-        return
-    with _FIRST_RUN:
-        step.run(op)
-        _HAVE_RUN.add(type(step))
 
 
 def _verify(op: Op, outer: SymbolTables | None) -> None:

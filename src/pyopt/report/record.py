@@ -9,12 +9,11 @@ from typing import NamedTuple
 
 from pyopt import ir
 from pyopt.bufferize import Explanation, explain_copies
-from pyopt.bufferize.one_shot.driver import analyse
+from pyopt.bufferize.one_shot.driver import OneShotBufferize, analyse
 from pyopt.bufferize.one_shot.interface import defined_tensors, tensors
 from pyopt.bufferize.one_shot.options import BufferizationOptions
 from pyopt.dialects import memref
 from pyopt.manager import Instrumentation, Pass, PassManager
-from pyopt.passes.bufferization import OneShotBufferize
 from pyopt.report.profile import MemoryProfile, profile
 from pyopt.syntax import PrintOptions, print_op
 
@@ -45,7 +44,7 @@ class Record(Instrumentation):
 
     def before_pass(self, step: Pass, op: ir.Op) -> None:
         if isinstance(step, OneShotBufferize):
-            self._find_alias_sets(op, BufferizationOptions.of(step))
+            self._find_alias_sets(op, step)
 
     def after_pass(self, step: Pass, op: ir.Op) -> None:
         root = [op, *op.ancestors()][-1]

@@ -6,6 +6,7 @@ from collections.abc import Hashable
 
 from pyopt.ir import Block, DominatorTree, Effect, Op, Region, Unregistered, Value, all_effects, is_dead
 from pyopt.ir.traits import Commutative, GraphRegions, Isolated, Terminator
+from pyopt.manager import Pass
 
 _Known = dict[Hashable, Op]
 
@@ -13,6 +14,13 @@ _BOUND_TO_PARENT = ("linalg.index",)
 """These have no operand, but mean something else in each op that holds them."""
 _OPAQUE = ("vector.mask",)
 """The op within one of these means something other than it would outside."""
+
+
+class CSE(Pass, name="cse"):
+    """Replace each op by an earlier one that computes the same."""
+
+    def run(self, op: Op) -> None:
+        self.statistics["removed"] += eliminate_common_subexpressions(op)
 
 
 def eliminate_common_subexpressions(root: Op) -> int:

@@ -4,14 +4,32 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, Literal
 
 from pyopt.dialects import cf, func, scf
 from pyopt.ir import Op, Region, SymbolTables, clone_region
 from pyopt.ir.registry import dialect_of
 from pyopt.ir.traits import AffineScope, Loop, StackAllocation
+from pyopt.manager import Pass, option
 from pyopt.rewrite import Rewriter
-from pyopt.transforms.symbol_dce import referenced_symbols
+from pyopt.transforms.canonicalize import Canonicalize
+from pyopt.transforms.symbol_dce import erase_dead_symbols, referenced_symbols
+
+
+class Inline(Pass, name="inline"):
+    """Replace calls by the bodies of their callees, and erase the private functions that this leaves unused."""
+
+    default_pipeline: Literal["canonicalize", ""] = option(default="canonicalize", help="What to run around inlining")
+
+    def run(self, op: Op) -> None:
+        if self.default_pipeline:
+            Canonicalize().run(op)  # which makes indirect calls direct
+        inlined = inline_calls(op)
+        self.statistics["inlined"] += len(inlined)
+        if inlined:
+            erase_dead_symbols(op, set(inlined))
+            if self.default_pipeline:
+                Canonicalize().run(op)
 
 
 def inline_calls(root: Op) -> list[func.Func]:

@@ -7,11 +7,19 @@ from pyopt.dialects import affine, arith, linalg, math, memref, scf, tensor
 from pyopt.dialects._control import ParallelNest
 from pyopt.ir import Effect, Op, RegionBranch, Value
 from pyopt.ir.traits import ExclusiveRegions, Loop, Pure, Terminator
+from pyopt.manager import Pass
 from pyopt.rewrite import constant_of, scalar_of
 from pyopt.transforms.canonical.scf import trip_count
 
 _DIVISIONS = (arith.DivSI, arith.DivUI, arith.CeilDivSI, arith.CeilDivUI, arith.FloorDivSI, arith.RemSI, arith.RemUI)
 _ARRAYS = (*ir.TENSOR_TYPES, *ir.MEMREF_TYPES)
+
+
+class LoopInvariantCodeMotion(Pass, name="loop-invariant-code-motion"):
+    """Move ops that are the same in every iteration, and cannot fault, out of their loops."""
+
+    def run(self, op: Op) -> None:
+        self.statistics["moves"] += hoist_loop_invariants(op)
 
 
 def hoist_loop_invariants(root: Op) -> int:

@@ -24,11 +24,19 @@ from pyopt.ir import (
     is_dead,
 )
 from pyopt.ir.traits import ConstantLike
+from pyopt.manager import Pass
 from pyopt.rewrite import constant_of, fold
 from pyopt.rewrite.constant_pool import ConstantPool
 from pyopt.rewrite.folding import materialize
 from pyopt.transforms.canonical.cf import taken_successor
 from pyopt.transforms.symbol_dce import referenced_symbols
+
+
+class SCCP(Pass, name="sccp"):
+    """Find the values that are constant along every path that can be taken, even through loops and calls."""
+
+    def run(self, op: Op) -> None:
+        self.statistics["replaced"] += propagate_constants(op)
 
 
 def propagate_constants(root: Op) -> int:

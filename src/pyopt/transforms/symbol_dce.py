@@ -8,6 +8,14 @@ from collections.abc import Container, Iterator
 from pyopt.ir import Op, OpaqueAttr, Symbol, SymbolRefAttr, SymbolTables
 from pyopt.ir.graph.symbols import symbol_references
 from pyopt.ir.traits import SymbolScope
+from pyopt.manager import Pass
+
+
+class SymbolDCE(Pass, name="symbol-dce"):
+    """Erase the private functions and globals that nothing public refers to."""
+
+    def run(self, op: Op) -> None:
+        self.statistics["erased"] += erase_dead_symbols(op)
 
 
 def erase_dead_symbols(root: Op, candidates: Container[Op] | None = None) -> int:

@@ -1,9 +1,7 @@
 import pytest
 
 import pyopt
-from pyopt.bufferize.one_shot.options import BufferizationOptions
 from pyopt.dialects import func, memref
-from pyopt.passes import OneShotBufferize
 from tests.bufferize.programs import assert_same_results, bufferized, expand
 from tests.support import count
 
@@ -140,10 +138,6 @@ def test_a_dialect_filter_adds_nothing_to_a_region_that_may_hold_no_more(body):
       return %r : T
     }}""")
     assert_same_results(text, bufferized(text, "dialect-filter=linalg,bufferization", base=""))
-
-
-def test_the_pass_and_the_analysis_have_the_same_defaults():
-    assert BufferizationOptions.of(OneShotBufferize()) == BufferizationOptions()
 
 
 def test_the_older_spelling_accepts_a_function_with_a_destination():

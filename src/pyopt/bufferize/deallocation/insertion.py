@@ -18,8 +18,23 @@ from pyopt.bufferize.deallocation.selections import expand_selections
 from pyopt.bufferize.explain.explanations import Explanation, Reason, name_of, record
 from pyopt.dialects import bufferization, cf, memref, scf
 from pyopt.ir import I1, MEMREF_TYPES, Block, Branch, Builder, CallLike, FunctionLike, Op, Value, byte_size
+from pyopt.manager import Pass, option
 from pyopt.rewrite.regions import erase_unreachable_blocks
 from pyopt.rewrite.signatures import append_passed, append_result_types, append_target
+
+
+class OwnershipOptions(Pass):
+    private_function_dynamic_ownership: bool = option(
+        default=False,
+        help="Let a private function return a flag with each memref, rather than clone one that it does not own",
+    )
+
+
+class OwnershipBasedBufferDeallocation(OwnershipOptions, name="ownership-based-buffer-deallocation"):
+    """Free each buffer that is neither freed nor returned, and clone what a function returns but does not own."""
+
+    def run(self, op: Op) -> None:
+        insert_deallocations(op, private_function_dynamic_ownership=self.private_function_dynamic_ownership)
 
 
 def insert_deallocations(root: Op, *, private_function_dynamic_ownership: bool = False) -> None:

@@ -7,7 +7,27 @@ from collections.abc import Sequence
 from pyopt import ir
 from pyopt.bufferize.deallocation.conditions import Condition, Conditions, condition_of
 from pyopt.dialects import arith, bufferization, memref, scf
-from pyopt.ir import INDEX, Builder, MemRefType, MixedIndex, UnrankedMemRefType, Value
+from pyopt.ir import INDEX, Builder, MemRefType, MixedIndex, Op, UnrankedMemRefType, Value
+from pyopt.manager import Pass
+
+
+class LowerDeallocations(Pass, name="bufferization-lower-deallocations"):
+    """Turn each bufferization.dealloc into comparisons of addresses and memref.dealloc."""
+
+    def run(self, op: Op) -> None:
+        for dealloc in op.walk(bufferization.Dealloc):
+            lower_dealloc(dealloc)
+
+
+class ConvertBufferizationToMemRef(Pass, name="convert-bufferization-to-memref"):
+    """Turn bufferization.clone into an allocation and a copy, and lower bufferization.dealloc."""
+
+    def run(self, op: Op) -> None:
+        for nested in op.walk():
+            if isinstance(nested, bufferization.Clone):
+                lower_clone(nested)
+            elif isinstance(nested, bufferization.Dealloc):
+                lower_dealloc(nested)
 
 
 def lower_dealloc(op: bufferization.Dealloc) -> None:

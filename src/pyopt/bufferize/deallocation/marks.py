@@ -16,7 +16,23 @@ from pyopt.analysis.flow import memrefs
 from pyopt.analysis.module_aliases import KEEP_ALIASING, MANUAL, ModuleAliases, kept_slots, memref_slots
 from pyopt.bufferize.deallocation.shared_results import shared_results
 from pyopt.dialects import arith, bufferization, builtin, func, memref
+from pyopt.ir import Op
 from pyopt.ir.traits import SymbolScope
+from pyopt.manager import Pass
+
+
+class MarkProgramBuffers(Pass, name="mark-program-buffers"):
+    """Before bufferization, mark the program's own memrefs, so that deallocation keeps their aliasing and frees."""
+
+    def run(self, op: Op) -> None:
+        mark_program_buffers(op)
+
+
+class MarkSharedResults(Pass, name="mark-shared-results"):
+    """Keep deallocation from cloning a returned memref whose aliasing a caller relies on."""
+
+    def run(self, op: Op) -> None:
+        mark_shared_results(op)
 
 
 def mark_program_buffers(root: ir.Op) -> None:

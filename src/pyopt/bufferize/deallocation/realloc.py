@@ -3,7 +3,18 @@
 from __future__ import annotations
 
 from pyopt.dialects import arith, memref, scf
-from pyopt.ir import Builder, MemRefType, MixedIndex, Value
+from pyopt.ir import Builder, MemRefType, MixedIndex, Op, Value
+from pyopt.manager import Pass, option
+
+
+class ExpandRealloc(Pass, name="expand-realloc"):
+    """Turn memref.realloc into a test, an allocation and a copy."""
+
+    emit_deallocs: bool = option(default=True, help="Free the old buffer when a new one is made")
+
+    def run(self, op: Op) -> None:
+        for realloc in op.walk(memref.Realloc):
+            expand_realloc(realloc, free_source=self.emit_deallocs)
 
 
 def expand_realloc(op: memref.Realloc, *, free_source: bool) -> None:

@@ -9,6 +9,14 @@ from pyopt.analysis.module_aliases import ModuleAliases
 from pyopt.bufferize.deallocation.conditions import Condition, Conditions, condition_of
 from pyopt.dialects import bufferization
 from pyopt.ir import Builder, Op, Value
+from pyopt.manager import Pass
+
+
+class BufferDeallocationSimplification(Pass, name="buffer-deallocation-simplification"):
+    """Split each bufferization.dealloc into parts that cannot alias, so that fewer addresses are compared."""
+
+    def run(self, op: Op) -> None:
+        simplify_deallocations(op)
 
 
 def simplify_deallocations(root: Op) -> None:

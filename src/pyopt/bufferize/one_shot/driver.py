@@ -21,6 +21,15 @@ from pyopt.bufferize.one_shot.rewriter import BufferRewriter
 from pyopt.bufferize.one_shot.shared_outputs import redirect_foreign_reads
 from pyopt.dialects import builtin, func
 from pyopt.ir import Error, Op
+from pyopt.transforms.scf.parallel import serialize_tensor_reductions
+
+
+class OneShotBufferize(BufferizationOptions, name="one-shot-bufferize"):
+    """Replace tensors with buffers, copying only where a write would destroy something that is still needed."""
+
+    def run(self, op: Op) -> None:
+        serialize_tensor_reductions(op)
+        self.statistics.update(one_shot_bufferize(op, self))
 
 
 def one_shot_bufferize(root: Op, options: BufferizationOptions) -> Counter[str]:

@@ -12,8 +12,10 @@ from pyopt.ir import Op
 from pyopt.lowering.cpu.arrangement import build_contraction
 from pyopt.lowering.cpu.gemm import LEFT, OUTPUT, RIGHT, Contraction, Groups
 from pyopt.lowering.cpu.nest import StridedNest, count_of, only
+from pyopt.lowering.cpu.options import Targeted
+from pyopt.manager import option
 from pyopt.rewrite.emit.emitter import Emitter
-from pyopt.target import Target
+from pyopt.target import Target, find_target
 from pyopt.transforms.linalg.overlap import rewrite_free_ops
 from pyopt.transforms.linalg.payloads import factors_of
 from pyopt.transforms.linalg.regular import estimate, kept_loops
@@ -22,6 +24,21 @@ _SMALLEST_SIDE = 4
 """With fewer rows, columns or terms, packing costs more than it saves."""
 _LONG_SIDE = 128
 """With so many columns and terms, two rows are enough, unless it is a convolution."""
+
+
+class LinalgTileContractions(Targeted, name="linalg-tile-contractions"):
+    """Turn matrix products and convolutions on memrefs into packing and a kernel of `vector.contract`."""
+
+    panel_depth: int = option(default=1024, help="The most terms of each sum in a packed panel, which is on the stack.")
+
+    def run(self, op: Op) -> None:
+        tile_contractions(
+            op,
+            find_target(self.target),
+            panel_depth=self.panel_depth,
+            reassociate=self.reassociate,
+            assume_disjoint=self.assume_disjoint,
+        )
 
 
 def is_matrix_product(op: linalg.Structured) -> bool:

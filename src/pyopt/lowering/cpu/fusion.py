@@ -14,6 +14,7 @@ from pyopt.dialects import linalg, memref
 from pyopt.ir import Block, MemRefType, MixedIndex, Op, Value
 from pyopt.lowering.cpu.contractions import is_matrix_product
 from pyopt.lowering.cpu.rows import RowAccess, Rows, Stretch, rows_of
+from pyopt.manager import option
 from pyopt.rewrite.constant_pool import ConstantPool
 from pyopt.rewrite.emit.counting import tile_size
 from pyopt.rewrite.emit.emitter import Emitter
@@ -22,9 +23,20 @@ from pyopt.rewrite.emit.nests import Range, enter_parallel, enter_scope
 from pyopt.transforms.linalg.boxes import Box, emit_tile, subscripts_of
 from pyopt.transforms.linalg.overlap import are_distinct, is_free, origin
 from pyopt.transforms.linalg.regular import dynamic_window_loops
+from pyopt.transforms.linalg.selection import Reordering
 from pyopt.transforms.linalg.sizes import Size, emit_size, loop_sizes
 
 _LONGEST_GROUP = 64
+
+
+class LinalgTileAndFuse(Reordering, name="linalg-tile-and-fuse"):
+    """Run consecutive structured ops on memrefs in one parallel loop over their rows, with temporaries on the stack."""
+
+    tile_bytes: int = option(default=128 << 10, help="About how much memory one iteration touches.")
+    products: bool = option(default=False, help="Fuse matrix products and convolutions too. Each tile packs anew.")
+
+    def run(self, op: Op) -> None:
+        tile_and_fuse(op, self.tile_bytes, products=self.products, assume_disjoint=self.assume_disjoint)
 
 
 def tile_and_fuse(root: Op, tile_bytes: int, *, products: bool, assume_disjoint: bool) -> None:

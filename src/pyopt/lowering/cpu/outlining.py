@@ -11,6 +11,7 @@ from pyopt.ir import Effect, MixedIndex, Op, Value
 from pyopt.ir.traits import AllocationScope, ConstantLike, Isolated, Loop, StackAllocation, SymbolScope
 from pyopt.lowering.cpu import DIVISIBLE
 from pyopt.lowering.cpu.cost_model import LANES, emit_work, typical_work
+from pyopt.manager import Pass, option
 from pyopt.rewrite.constant_pool import ConstantPool
 from pyopt.rewrite.emit.counting import ceil_quotient, delinearize, known, maximum, product, quotient, subtract
 from pyopt.rewrite.emit.emitter import Emitter
@@ -22,6 +23,29 @@ _INTERNAL = parse_attribute("#llvm.linkage<internal>")
 """Two object files would otherwise clash over the names."""
 _SMALLEST_KERNEL = 1024
 _DEEPEST_NEST = 10
+
+
+class OutlineKernels(Pass, name="outline-kernels"):
+    """Move large structured ops and parallel loops into functions, one for all that are alike."""
+
+    def run(self, op: Op) -> None:
+        outline_kernels(op)
+
+
+class OutlineDeepLoops(Pass, name="outline-deep-loops"):
+    """Cut nests of more than ten loops into functions, which LLVM optimizes much sooner."""
+
+    def run(self, op: Op) -> None:
+        outline_deep_loops(op)
+
+
+class OutlineParallelLoops(Pass, name="outline-parallel-loops"):
+    """Move large `scf.parallel` loops into functions whose work the native engine divides among threads."""
+
+    least_work: int = option(default=100_000, help="A loop that runs about fewer instructions stays where it is.")
+
+    def run(self, op: Op) -> None:
+        outline_parallel_loops(op, self.least_work)
 
 
 def outline_kernels(root: Op) -> None:

@@ -7,10 +7,18 @@ from collections.abc import Callable, Sequence
 from pyopt import ir
 from pyopt.dialects import arith, linalg, math, memref
 from pyopt.ir import AffineMap, Op, Value
+from pyopt.manager import Pass
 from pyopt.rewrite import Patterns
 from pyopt.rewrite.emit.emitter import Emitter, lower
 
 _PATTERNS = Patterns()
+
+
+class LinalgDecomposeSoftmax(Pass, name="linalg-decompose-softmax"):
+    """Turn `linalg.softmax` on memrefs of f32 or f64 into structured ops."""
+
+    def run(self, op: Op) -> None:
+        decompose_softmax(op)
 
 
 def decompose_softmax(root: Op) -> None:

@@ -9,13 +9,14 @@ from pyopt import ir
 from pyopt.dialects import arith, linalg, math, memref, vector
 from pyopt.ir import MixedIndex, Op, Value
 from pyopt.lowering.cpu.nest import Loop, Positions, StridedNest, advance, count_of
+from pyopt.lowering.cpu.options import Targeted
 from pyopt.rewrite.emit.combining import combine, identity, is_ordered
 from pyopt.rewrite.emit.counting import divides, quotient, subtract
 from pyopt.rewrite.emit.emitter import Emitter
 from pyopt.rewrite.emit.lanes import WIDEST_SHUFFLED_STRIDE, Lanes
 from pyopt.rewrite.emit.layout import element_bytes
 from pyopt.rewrite.emit.nests import Range, enter_loops, for_nest, runs_once
-from pyopt.target import Target
+from pyopt.target import Target, find_target
 from pyopt.transforms.linalg.overlap import rewrite_free_ops
 from pyopt.transforms.linalg.payloads import Combiner, combiners_of
 from pyopt.transforms.linalg.regular import estimate, iterations
@@ -27,6 +28,13 @@ _LONGEST_UNROLLED_PAYLOAD = 4
 _LONG_FORMULAS = math.Exp, math.Log, math.Tanh, math.Erf
 _LARGEST_WINDOW = 64
 """A reduction of no more terms goes inside the vector loop. A longer one stays outside, to read memory in order."""
+
+
+class LinalgVectorize(Targeted, name="linalg-vectorize"):
+    """Turn structured ops on memrefs into loops over vectors, merging and reordering their loops to suit."""
+
+    def run(self, op: Op) -> None:
+        vectorize(op, find_target(self.target), reassociate=self.reassociate, assume_disjoint=self.assume_disjoint)
 
 
 def vectorize(root: Op, target: Target, *, reassociate: bool, assume_disjoint: bool) -> None:

@@ -11,6 +11,7 @@ from pyopt.lowering.llvm.functions.names import library_name, library_type, make
 from pyopt.lowering.llvm.functions.pinned import pinned_ops
 from pyopt.lowering.llvm.rewriter import LLVMRewriter
 from pyopt.lowering.llvm.types import LLVMTypeConverter
+from pyopt.manager import Pass
 from pyopt.rewrite import Patterns, convert
 
 _OPS = (
@@ -20,6 +21,13 @@ _OPS = (
     math.Tanh, math.Trunc,
 )  # fmt: skip
 _PATTERNS = Patterns()
+
+
+class ConvertMathToLibm(Pass, name="convert-math-to-libm"):
+    """Lower math ops to calls of the C library, even those that LLVM has an intrinsic for."""
+
+    def run(self, op: ir.Op) -> None:
+        lower_to_libm(op)
 
 
 def lower_to_libm(root: Op) -> None:

@@ -11,12 +11,34 @@ from pyopt import ir
 from pyopt.dialects import affine, arith, linalg, math, memref, scf
 from pyopt.dialects.affine.validity import is_valid_symbol
 from pyopt.ir import AffineMap, MixedIndex, Op, Value
+from pyopt.manager import Pass
 from pyopt.rewrite import Pattern, Patterns
 from pyopt.rewrite.emit.emitter import Emitter, lower
 from pyopt.rewrite.emit.indices import expand_map
 from pyopt.rewrite.emit.nests import Range, for_nest, parallel_loop
 
 LoopKind: TypeAlias = Literal["scf", "affine", "parallel"]
+
+
+class ConvertLinalgToLoops(Pass, name="convert-linalg-to-loops"):
+    """Turn linalg ops on memrefs into nests of `scf.for`."""
+
+    def run(self, op: Op) -> None:
+        convert_linalg_to_loops(op, "scf")
+
+
+class ConvertLinalgToAffineLoops(Pass, name="convert-linalg-to-affine-loops"):
+    """Turn linalg ops on memrefs into nests of `affine.for`, or of `scf.for` where a size is no affine symbol."""
+
+    def run(self, op: Op) -> None:
+        convert_linalg_to_loops(op, "affine")
+
+
+class ConvertLinalgToParallelLoops(Pass, name="convert-linalg-to-parallel-loops"):
+    """Turn linalg ops on memrefs into `scf.parallel`, with `scf.for` for reductions."""
+
+    def run(self, op: Op) -> None:
+        convert_linalg_to_loops(op, "parallel")
 
 
 def convert_linalg_to_loops(root: Op, kind: LoopKind, ops: Sequence[Op] | None = None) -> None:

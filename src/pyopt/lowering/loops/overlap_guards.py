@@ -9,6 +9,7 @@ from pyopt import ir
 from pyopt.dialects import arith, linalg, memref
 from pyopt.ir import MixedIndex, Op, Value
 from pyopt.lowering.loops.linalg_to_loops import convert_linalg_to_loops
+from pyopt.manager import Pass
 from pyopt.rewrite import Pattern, Patterns
 from pyopt.rewrite.emit.counting import minimum, product
 from pyopt.rewrite.emit.emitter import Emitter, lower
@@ -20,6 +21,13 @@ from pyopt.transforms.linalg.self_overlap import check_one_to_one, is_one_to_one
 
 _WORTH_A_TEST = 256
 """In iterations."""
+
+
+class LinalgGuardOverlaps(Pass, name="linalg-guard-overlaps"):
+    """Where the operands of a structured op may overlap, test that at run time, and use plain loops if they do."""
+
+    def run(self, op: Op) -> None:
+        guard_overlaps(op)
 
 
 def guard_overlaps(root: Op, ops: Iterable[Op] | None = None, *, disjoint_arguments: bool = False) -> None:

@@ -10,12 +10,20 @@ from pyopt.dialects import arith, cf, memref, scf
 from pyopt.dialects.arith import constant_integer
 from pyopt.ir import Block, Op, Region, Value
 from pyopt.lowering.leftovers import run_first
-from pyopt.lowering.loops.parallel import serialize_loops
+from pyopt.manager import Pass
 from pyopt.rewrite import Patterns
 from pyopt.rewrite.emit.emitter import Emitter, lower
+from pyopt.transforms.scf.parallel import serialize_loops
 
 _PATTERNS = Patterns()
 _BRANCHING = scf.For, scf.While, scf.If, scf.IndexSwitch, scf.ExecuteRegion
+
+
+class ConvertSCFToCF(Pass, name="convert-scf-to-cf"):
+    """Turn structured control flow into blocks and branches."""
+
+    def run(self, op: Op) -> None:
+        convert_scf_to_cf(op)
 
 
 def convert_scf_to_cf(root: Op) -> None:

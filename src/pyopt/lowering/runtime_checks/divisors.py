@@ -11,9 +11,9 @@ from pyopt.analysis.intervals import Interval
 from pyopt.dialects import affine, linalg, ub, vector
 from pyopt.ir import LinearForm, Op, Value
 from pyopt.ir.traits import ParallelLoop
-from pyopt.lowering.elementwise import convert_to_generic
 from pyopt.lowering.runtime_checks.checker import CheckBuilder, checks
 from pyopt.lowering.runtime_checks.conditions import NEVER, Condition, Term, any_of, at_most, equal, unequal
+from pyopt.transforms.linalg.from_elementwise import convert_to_generic
 from pyopt.transforms.linalg.generalize import generalize
 
 _SIGNED = "arith.divsi arith.ceildivsi arith.floordivsi index.divs index.ceildivs index.floordivs llvm.sdiv llvm.srem"

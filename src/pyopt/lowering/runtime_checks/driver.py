@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 
 from pyopt.dialects import cf, scf, vector
 from pyopt.ir import Op, Unregistered, Value
@@ -10,9 +11,19 @@ from pyopt.ir.effects import is_dead
 from pyopt.lowering.runtime_checks import buffers, divisors, dma, structured, vectors  # noqa: F401 (for their rules)
 from pyopt.lowering.runtime_checks.checker import CheckBuilder, MakeAssertion
 from pyopt.lowering.runtime_checks.faults import Fault
+from pyopt.manager import Pass, option
 
 _CLOSED = (vector.Mask, scf.InParallel)
 """The regions of these admit no other ops, so what they hold is checked before them."""
+
+
+class GenerateRuntimeVerification(Pass, name="generate-runtime-verification"):
+    """Assert that shapes agree, indices are in bounds and divisors are not zero, wherever that cannot be proved."""
+
+    verbose_level: int = option(default=1, help="With 0, a message has only the place of the op.")
+
+    def run(self, op: Op) -> None:
+        generate_runtime_verification(op, partial(plain_assertion, verbose=self.verbose_level > 0))
 
 
 def plain_assertion(condition: Value, fault: Fault, _: Callable[[], list[Value]], *, verbose: bool = True) -> Op:

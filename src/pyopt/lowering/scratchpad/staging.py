@@ -7,16 +7,32 @@ from functools import partial
 
 from pyopt import ir
 from pyopt.dialects import linalg, memref
-from pyopt.ir import MixedIndex, Op
+from pyopt.ir import Error, MixedIndex, Op
 from pyopt.lowering.loops.overlap_guards import guard_overlaps
 from pyopt.lowering.scratchpad.dma import Channel
 from pyopt.lowering.scratchpad.tiles import Scratchpad, Tiling
+from pyopt.manager import Pass, option
 from pyopt.rewrite.emit import counting
 from pyopt.rewrite.emit.emitter import Emitter
 from pyopt.rewrite.emit.layout import element_bytes
 from pyopt.rewrite.emit.nests import Range, enter_if, enter_loops
 from pyopt.transforms.linalg.boxes import Box, emit_on_views, reach, subscripts_of
 from pyopt.transforms.linalg.overlap import rewrite_free_ops
+
+
+class StageInScratchpad(Pass, name="stage-in-scratchpad"):
+    """Run linalg ops on memrefs tile by tile in a fast memory space, which DMA fills and drains."""
+
+    capacity: int = option(default=65536, help="The size of the scratchpad in bytes")
+    space: int = option(default=2, help="The scratchpad's memory space. Those with lower numbers are far")
+    double_buffer: bool = option(default=True, help="Load the next tile of each input while this one is computed")
+    assume_disjoint: bool = option(default=False, help="Do not test at run time that outputs overlap no other operand")
+
+    def run(self, op: Op) -> None:
+        if min(self.capacity, self.space) < 1:
+            raise Error(f"'{self.name}' needs a positive capacity and space, not {self.capacity} and {self.space}")
+        scratchpad = Scratchpad(self.space, self.capacity, self.double_buffer)
+        stage_in_scratchpad(op, scratchpad, assume_disjoint=self.assume_disjoint)
 
 
 def stage_in_scratchpad(root: Op, scratchpad: Scratchpad, *, assume_disjoint: bool) -> None:

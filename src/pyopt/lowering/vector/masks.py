@@ -5,12 +5,20 @@ from __future__ import annotations
 from pyopt.dialects import arith, vector
 from pyopt.ir import I1, Builder, Op, Value, with_element
 from pyopt.lowering.vector.products import expand_contraction
+from pyopt.manager import Pass
 from pyopt.rewrite import Patterns, Rewriter
 from pyopt.rewrite.emit.combining import identity
 from pyopt.rewrite.emit.emitter import lower
 from pyopt.rewrite.emit.vectors import arranged
 
 MASK_PATTERNS = Patterns()
+
+
+class LowerVectorMask(Pass, name="lower-vector-mask"):
+    """Replace `vector.mask` with masked transfers and with selects."""
+
+    def run(self, op: Op) -> None:
+        lower_masks(op)
 
 
 def lower_masks(root: Op, around: type[Op] | None = None) -> None:

@@ -4,16 +4,29 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import partial, reduce
+from typing import Literal
 
 from pyopt.dialects import vector
 from pyopt.ir import Builder, Op, Value
 from pyopt.lowering.vector.masks import lower_masks
+from pyopt.manager import Pass, option
 from pyopt.rewrite import Pattern, Patterns, Rewriter
 from pyopt.rewrite.emit.combining import combine, is_ordered
 from pyopt.rewrite.emit.emitter import lower
 from pyopt.rewrite.emit.vectors import assembled, part, positions, transposed
 
 REDUCTION_PATTERNS = Patterns()
+
+
+class LowerVectorMultiReduction(Pass, name="lower-vector-multi-reduction"):
+    """Turn `vector.multi_reduction` into arithmetic on rows, or into reductions of rows."""
+
+    lowering_strategy: Literal["inner-parallel", "inner-reduction"] = option(
+        default="inner-parallel", help="Whether the rows run along a dimension that is kept, or one that is reduced."
+    )
+
+    def run(self, op: Op) -> None:
+        lower_multi_reductions(op, inner_parallel=self.lowering_strategy == "inner-parallel")
 
 
 def lower_multi_reductions(root: Op, *, inner_parallel: bool) -> None:

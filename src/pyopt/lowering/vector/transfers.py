@@ -16,6 +16,7 @@ from pyopt.dialects.vector.attributes import shape_of, vector_or_scalar
 from pyopt.ir import MixedIndex, Op, Value
 from pyopt.lowering.vector.masks import lower_masks
 from pyopt.lowering.vector.rows import RowAccess
+from pyopt.manager import Pass, option
 from pyopt.rewrite import Pattern, Patterns
 from pyopt.rewrite.emit.emitter import Emitter, lower
 from pyopt.rewrite.emit.nests import Range, for_nest
@@ -23,6 +24,15 @@ from pyopt.rewrite.emit.vectors import arranged, assembled, part, positions, tra
 
 _MAX_UNROLLED = 64
 """Rows in a tile, or lanes in a row that is not contiguous."""
+
+
+class ConvertVectorToSCF(Pass, name="convert-vector-to-scf"):
+    """Turn transfers on memrefs into loads and stores of rows or elements, with `scf` where bounds or size need it."""
+
+    full_unroll: bool = option(default=False, help="Unroll over the rows of even a large vector.")
+
+    def run(self, op: Op) -> None:
+        lower_transfers(op, full_unroll=self.full_unroll)
 
 
 def lower_transfers(root: Op, *, full_unroll: bool = False) -> None:

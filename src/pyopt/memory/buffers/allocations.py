@@ -13,7 +13,34 @@ from pyopt.dialects import memref
 from pyopt.ir import Builder, Dominance, Op, RegionBranch, Value, byte_size, static_product
 from pyopt.ir.graph.dominance import ancestor_in, blocks_on_cycles
 from pyopt.ir.traits import AllocationScope, ExclusiveRegions, Loop, ParallelLoop
+from pyopt.manager import Pass, option
 from pyopt.memory.buffers.size_classes import not_negative
+
+
+class BufferHoisting(Pass, name="buffer-hoisting"):
+    """Move an allocation that leaves its branch up to where the branches part."""
+
+    def run(self, op: Op) -> None:
+        hoist_to_dominators(op)
+
+
+class BufferLoopHoisting(Pass, name="buffer-loop-hoisting"):
+    """Allocate once, before a loop, a buffer that each trip uses only for itself."""
+
+    def run(self, op: Op) -> None:
+        hoist_from_loops(op)
+
+
+class PromoteBuffersToStack(Pass, name="promote-buffers-to-stack"):
+    """Put on the stack the small buffers that are made outside loops and do not outlive their scope."""
+
+    max_alloc_size_in_bytes: int = option(default=1024, help="The size of the largest buffer to promote")
+    max_rank_of_allocated_memref: int = option(
+        default=1, help="The highest rank of a buffer to promote whose dynamic sizes come from memref.rank"
+    )
+
+    def run(self, op: Op) -> None:
+        promote_to_stack(op, max_bytes=self.max_alloc_size_in_bytes, max_rank=self.max_rank_of_allocated_memref)
 
 
 class _Function:

@@ -7,6 +7,14 @@ from pyopt.analysis.module_aliases import ModuleAliases
 from pyopt.dialects import memref
 from pyopt.ir import Op
 from pyopt.ir.graph.dominance import ancestor_in
+from pyopt.manager import Pass
+
+
+class OptimizeAllocationLiveness(Pass, name="optimize-allocation-liveness"):
+    """Move each memref.dealloc up to the last use of its buffer."""
+
+    def run(self, op: Op) -> None:
+        free_early(op)
 
 
 def free_early(root: Op) -> None:

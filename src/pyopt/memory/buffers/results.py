@@ -12,8 +12,34 @@ from pyopt.bufferize.deallocation.shared_results import shared_results
 from pyopt.bufferize.explain.explanations import Explanation, Reason, name_of, record
 from pyopt.dialects import func, memref
 from pyopt.ir import Builder, CallLike, MemRefType, Op, Value
+from pyopt.manager import Pass, option
 from pyopt.memory.buffers.size_classes import cast, uncast
 from pyopt.rewrite.signatures import append_arguments, drop_results, replace_call
+
+
+class DropEquivalentBufferResults(Pass, name="drop-equivalent-buffer-results"):
+    """Remove each result of a private function that is one of its arguments."""
+
+    def run(self, op: Op) -> None:
+        drop_equivalent_results(op)
+
+
+class BufferResultsToOutParams(Pass, name="buffer-results-to-out-params"):
+    """Have functions write their memref results to buffers that the caller passes."""
+
+    add_result_attr: bool = option(default=False, help="Mark each new argument with bufferize.result")
+    hoist_static_allocs: bool = option(default=False, help="Use the new argument in place of a static allocation")
+    hoist_dynamic_allocs: bool = option(default=False, help="Likewise, for an allocation whose sizes are arguments")
+    modify_public_functions: bool = option(default=False, help="Change public functions too")
+
+    def run(self, op: Op) -> None:
+        results_to_out_parameters(
+            op,
+            mark=self.add_result_attr,
+            hoist_static=self.hoist_static_allocs,
+            hoist_dynamic=self.hoist_dynamic_allocs,
+            also_public=self.modify_public_functions,
+        )
 
 
 def _changeable(calls: Calls, also_public: bool) -> list[func.Func]:

@@ -20,6 +20,7 @@ from pyopt.analysis.alias import AliasAnalysis
 from pyopt.analysis.call_graph import Calls
 from pyopt.dialects import affine, arith, func, memref, scf
 from pyopt.ir import Block, Builder, FunctionLike, Op, Value
+from pyopt.manager import Pass
 from pyopt.memory.buffers.flags import make_frees_certain
 from pyopt.memory.buffers.forwarding import forward_copies
 from pyopt.memory.buffers.free_lists import Pools, hand_on
@@ -27,6 +28,13 @@ from pyopt.memory.buffers.hoist_to_callers import Lending
 from pyopt.memory.buffers.size_classes import Kinds, SizeClass, uncast
 
 _Loop: TypeAlias = scf.For | affine.For | scf.While
+
+
+class RotateLoopBuffers(Pass, name="rotate-loop-buffers"):
+    """Hand each buffer that a loop frees to its next allocation of that size. Run it after deallocation."""
+
+    def run(self, op: Op) -> None:
+        self.statistics["rotated"] += rotate_buffers(op)
 
 
 def rotate_buffers(root: Op) -> int:

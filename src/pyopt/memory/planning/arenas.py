@@ -9,16 +9,34 @@ from pyopt import ir
 from pyopt.analysis.call_graph import Calls
 from pyopt.analysis.flow import Order
 from pyopt.dialects import arith, func, memref
-from pyopt.ir import Attribute, Builder, FunctionLike, MemRefType, Op, Value
+from pyopt.ir import Attribute, Builder, Error, FunctionLike, MemRefType, Op, Value
 from pyopt.ir.diagnostics import Diagnostic, counted
 from pyopt.ir.graph.dominance import ancestor_in
 from pyopt.ir.traits import ParallelLoop
+from pyopt.manager import Pass, option
 from pyopt.memory.planning.offsets import Request, extent, pack, peak
 from pyopt.rewrite.signatures import append_arguments, replace_call
 
 ARENA = "pyopt.arena"
 """Marks an argument that is an arena. Its value is the alignment that the caller must give."""
 _MOST_NOTES = 5
+
+
+class PlanMemory(Pass, name="plan-memory"):
+    """Pack the static temporaries of each function into one arena for each memory space. Run it after deallocation."""
+
+    alignment: int = option(default=0, help="Align every buffer to this many bytes; 0 for what its allocation asks.")
+    arena_argument: bool = option(default=False, help="Take each arena as an argument, rather than allocate it.")
+    capacity: int = option(default=0, help="If not 0, fail if an arena needs more than this many bytes.")
+
+    def run(self, op: Op) -> None:
+        if self.alignment < 0 or self.alignment.bit_count() > 1:
+            raise Error(f"the option 'alignment' takes 0 or a power of two, not {self.alignment}")
+        if self.capacity < 0:
+            raise Error(f"the option 'capacity' takes a number of bytes, not {self.capacity}")
+        capacity = self.capacity or None
+        for plan in plan_memory(op, alignment=self.alignment, capacity=capacity, as_argument=self.arena_argument):
+            self.statistics.update({"buffers": len(plan.temporaries), "bytes": plan.size, "bound": plan.lower_bound})
 
 
 class Temporary(NamedTuple):

@@ -10,6 +10,7 @@ from pyopt import ir
 from pyopt.bufferize.one_shot.interface import tensors, value_at
 from pyopt.dialects import arith, linalg, tensor
 from pyopt.ir import Builder, MixedIndex, Op, Use, Value
+from pyopt.manager import Pass
 from pyopt.memory.tensors.concats import join_before_collapsing
 from pyopt.memory.tensors.reuse import can_overwrite, overwrite, replace_destination
 from pyopt.memory.tensors.uses import (
@@ -22,6 +23,13 @@ from pyopt.memory.tensors.uses import (
 )
 
 _UPDATES = (linalg.Structured, tensor.Insert)
+
+
+class AssembleInPlace(Pass, name="assemble-in-place"):
+    """Compute the pieces of a concat, a pad or an inserted slice where they are to end up."""
+
+    def run(self, op: Op) -> None:
+        self.statistics["placed"] += assemble_in_place(op)
 
 
 def assemble_in_place(root: Op) -> int:

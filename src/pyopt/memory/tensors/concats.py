@@ -6,7 +6,15 @@ from typing import NamedTuple
 
 from pyopt.dialects import linalg, tensor
 from pyopt.ir import Block, Builder, Op, Value
+from pyopt.manager import Pass
 from pyopt.memory.tensors.uses import Uses, analyse_functions, is_static
+
+
+class NestConcats(Pass, name="nest-concats"):
+    """Have a concat take an earlier concat in place of the pieces that they share."""
+
+    def run(self, op: Op) -> None:
+        self.statistics["nested"] += nest_concats(op)
 
 
 class _Joined(NamedTuple):

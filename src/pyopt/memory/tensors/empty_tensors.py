@@ -11,6 +11,21 @@ from pyopt.bufferize.one_shot.options import BufferizationOptions
 from pyopt.dialects import bufferization, cf, scf, tensor
 from pyopt.ir import Builder, Op, ShapedType, Use, Value, ViewLike
 from pyopt.ir.graph.dominance import Dominance
+from pyopt.manager import Pass
+
+
+class EliminateEmptyTensors(Pass, name="eliminate-empty-tensors"):
+    """Compute a tensor that starts as `tensor.empty` in the place to which it is later copied."""
+
+    def run(self, op: Op) -> None:
+        self.statistics["eliminated"] += eliminate_empty_tensors(op)
+
+
+class EmptyTensorToAllocTensor(Pass, name="empty-tensor-to-alloc-tensor"):
+    """Turn each `tensor.empty` into `bufferization.alloc_tensor`."""
+
+    def run(self, op: Op) -> None:
+        empty_tensors_to_allocations(op)
 
 
 def empty_tensors_to_allocations(root: Op) -> None:

@@ -6,6 +6,7 @@ from pyopt import ir
 from pyopt.bufferize.one_shot.interface import tensors
 from pyopt.dialects import arith, linalg, tensor
 from pyopt.ir import Builder, Op, Region, Value
+from pyopt.manager import Pass
 from pyopt.memory.tensors.uses import VIEWS, Uses, analyse_functions, weight
 from pyopt.rewrite import Rewriter, constant_of, scalar_of
 from pyopt.transforms.linalg.elementwise_fusion import fuse_input, is_fusible, simplify_inputs
@@ -17,6 +18,13 @@ _MOST_BETWEEN = 16
 """How far to look for an allocation between a producer and its consumer."""
 _SLACK = 1.125
 """A fused op may keep a little more alive than its input did, as when a matrix comes with a vector of scales."""
+
+
+class FuseForMemory(Pass, name="fuse-for-memory"):
+    """Fuse elementwise ops where that computes nothing twice and keeps no more memory alive."""
+
+    def run(self, op: Op) -> None:
+        self.statistics["fused"] += fuse_for_memory(op)
 
 
 def fuse_for_memory(root: Op) -> int:

@@ -11,6 +11,7 @@ from pyopt.bufferize.models.scf import body_and_test, handed_on
 from pyopt.bufferize.one_shot.interface import is_tensor, value_at
 from pyopt.dialects import arith, bufferization, linalg, scf, tensor
 from pyopt.ir import Block, Builder, Op, Use, Value
+from pyopt.manager import Pass
 from pyopt.memory.tensors.inits import read_from_carried
 from pyopt.memory.tensors.paths import Path, chain, paths
 from pyopt.memory.tensors.reuse import can_overwrite, overwrite, replace_destination
@@ -18,6 +19,13 @@ from pyopt.memory.tensors.uses import CountedLoop, Uses, analyse_functions, is_s
 
 _MOST_TRIED = 16
 """How many carried tensors are tried for one that is new, so that a wide loop does not take quadratic time."""
+
+
+class RecycleLoopBuffers(Pass, name="recycle-loop-buffers"):
+    """Compute what a loop carries in the buffer of a carried tensor that is dead by then."""
+
+    def run(self, op: Op) -> None:
+        self.statistics["recycled"] += recycle_loop_buffers(op)
 
 
 def recycle_loop_buffers(root: Op) -> int:

@@ -8,6 +8,7 @@ from pyopt import ir
 from pyopt.dialects import linalg, tensor
 from pyopt.dialects.linalg.loop_nest import operand_shape, verify_loop_nest
 from pyopt.ir import AffineMap, Builder, Op, Value
+from pyopt.manager import Pass
 from pyopt.memory.tensors.uses import (
     VIEWS,
     Uses,
@@ -22,6 +23,13 @@ from pyopt.transforms.linalg.generalize import generalize
 _ZERO = ir.AffineConstant(0)
 _REMAPPABLE = (linalg.Matmul, linalg.BatchMatmul, linalg.BatchReduceMatmul, linalg.Contract)
 _RESHAPES = (tensor.CollapseShape, tensor.ExpandShape)
+
+
+class FoldRearrangements(Pass, name="fold-rearrangements"):
+    """Fold transposes and broadcasts into the indexing maps of the linalg ops that read them."""
+
+    def run(self, op: Op) -> None:
+        self.statistics["folded"] += fold_rearrangements(op)
 
 
 def fold_rearrangements(root: Op) -> int:

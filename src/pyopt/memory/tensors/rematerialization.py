@@ -7,9 +7,17 @@ from collections.abc import Sequence
 from pyopt import ir
 from pyopt.dialects import arith, linalg, tensor
 from pyopt.ir import Block, Builder, Op, Value
+from pyopt.manager import Pass
 from pyopt.memory.tensors.paths import chain
 from pyopt.memory.tensors.uses import Role, Uses, analyse_functions
 from pyopt.rewrite import constant_of, scalar_of
+
+
+class RematerializeDestinations(Pass, name="rematerialize-destinations"):
+    """Give each op that writes to an empty or uniform tensor one of its own, made just before it."""
+
+    def run(self, op: Op) -> None:
+        self.statistics["remade"] += rematerialize_destinations(op)
 
 
 def rematerialize_destinations(root: Op) -> int:

@@ -7,7 +7,15 @@ from pyopt.bufferize.models.func import WRITABLE
 from pyopt.bufferize.one_shot.interface import tensors
 from pyopt.dialects import linalg, tensor
 from pyopt.ir import Op, Value
+from pyopt.manager import Pass
 from pyopt.memory.tensors.uses import VIEWS, Contents, Role, Uses, analyse_functions, is_choice, sources_of
+
+
+class ReuseDeadInputs(Pass, name="reuse-dead-inputs"):
+    """Have an elementwise op write its result into an input that dies there."""
+
+    def run(self, op: Op) -> None:
+        self.statistics["reused"] += reuse_dead_inputs(op)
 
 
 def reuse_dead_inputs(root: Op) -> int:

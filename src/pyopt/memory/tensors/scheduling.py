@@ -18,10 +18,18 @@ from pyopt.bufferize.one_shot.interface import is_tensor, tensors
 from pyopt.dialects import arith, tensor
 from pyopt.ir import Block, Op, Value
 from pyopt.ir.traits import Terminator
+from pyopt.manager import Pass
 from pyopt.memory.tensors.uses import VIEWS, Contents, Role, Uses, analyse_functions, ancestor_in_block, weight
 
 _MOST_MOVED = 32
 """How many ops may move ahead of one write. It bounds the time, and what the move can do to the peak."""
+
+
+class ScheduleForMemory(Pass, name="schedule-for-memory"):
+    """Move reads ahead of the writes that would force a copy, and order independent ops for a lower peak."""
+
+    def run(self, op: Op) -> None:
+        schedule_for_memory(op)
 
 
 def schedule_for_memory(root: Op) -> None:

@@ -14,6 +14,7 @@ from typing import NamedTuple
 from pyopt.bufferize.one_shot.interface import tensors
 from pyopt.dialects import linalg, tensor
 from pyopt.ir import Builder, Op, Value
+from pyopt.manager import Pass
 from pyopt.memory.tensors.assembly import has_fixed_places, uniform_border
 from pyopt.memory.tensors.subsets import (
     Box,
@@ -33,6 +34,13 @@ _LEAST_SAVING = 64 * 1024
 _LEAST_FACTOR = 1.05
 """A split must save so many bytes, and lower the peak by this factor, to be worth the longer code."""
 _LONGEST_CHAIN = 8
+
+
+class SplitAtPeak(Pass, name="split-at-peak"):
+    """Split the convolutions and poolings that make the peak, so that their input never exists as a whole."""
+
+    def run(self, op: Op) -> None:
+        self.statistics["split"] += split_at_peak(op)
 
 
 class _Cut(NamedTuple):

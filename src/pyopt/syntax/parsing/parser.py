@@ -4,6 +4,10 @@ from __future__ import annotations
 
 from typing import Any
 
+import pyopt.syntax.parsing.builtin.affine
+import pyopt.syntax.parsing.builtin.attributes
+import pyopt.syntax.parsing.builtin.dialects
+import pyopt.syntax.parsing.builtin.elements  # noqa: F401 (it registers its actions)
 from pyopt import ir, plugins
 from pyopt.ir.diagnostics import counted
 from pyopt.ir.graph.operation import unregistered_class
@@ -12,10 +16,6 @@ from pyopt.ir.schema.fields import SEGMENT_SIZES
 from pyopt.syntax import tokens
 from pyopt.syntax.formats.compiler import format_of
 from pyopt.syntax.formats.draft import WHOLE_PROPERTIES, Argument, Draft, without_undeclared
-from pyopt.syntax.parsing.builtin import affine as read_affine  # noqa: F401 (they register)
-from pyopt.syntax.parsing.builtin import attributes as read_attributes  # noqa: F401 (they register)
-from pyopt.syntax.parsing.builtin import dialects as read_dialects  # noqa: F401 (they register)
-from pyopt.syntax.parsing.builtin import elements as read_elements  # noqa: F401 (they register)
 from pyopt.syntax.parsing.builtin.locations import read_trailing_location
 from pyopt.syntax.parsing.expansion import Expansions
 from pyopt.syntax.parsing.lalr.automaton import action, automaton_for, terminal

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from pyopt import ir
 from pyopt.dialects import affine, arith, linalg, tensor
 from pyopt.ir import AffineMap, Op, Value
+from pyopt.manager import Pass
 from pyopt.rewrite import Patterns, Rewriter, apply_greedily, constant_of, scalar_of
 from pyopt.transforms.canonical import CANONICAL_PATTERNS, emit_folded
 
@@ -14,6 +15,13 @@ _MOST_OPERANDS = 64
 """Each fusion costs as much as the consumer has operands, so a long chain is cut into pieces."""
 
 FUSION_PATTERNS = Patterns()
+
+
+class LinalgFuseElementwiseOps(Pass, name="linalg-fuse-elementwise-ops"):
+    """Fuse each parallel `linalg.generic` on tensors into the generic op that is its only user."""
+
+    def run(self, op: Op) -> None:
+        self.statistics["fused"] += fuse_elementwise_ops(op)
 
 
 def fuse_elementwise_ops(root: Op) -> int:

@@ -4,6 +4,14 @@ from __future__ import annotations
 
 from pyopt.dialects import linalg
 from pyopt.ir import Builder, Op, Region
+from pyopt.manager import Pass
+
+
+class LinalgGeneralizeNamedOps(Pass, name="linalg-generalize-named-ops"):
+    """Turn every structured op into `linalg.generic`."""
+
+    def run(self, op: Op) -> None:
+        generalize_named_ops(op)
 
 
 def generalize(op: linalg.Structured) -> linalg.Generic:

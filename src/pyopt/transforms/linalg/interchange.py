@@ -7,8 +7,19 @@ from functools import partial
 
 from pyopt import ir
 from pyopt.dialects import linalg
+from pyopt.ir import Op
+from pyopt.manager import option
 from pyopt.rewrite.emit.emitter import Emitter
-from pyopt.transforms.linalg.selection import Selection, check_permutation
+from pyopt.transforms.linalg.selection import Selection, Step, check_permutation
+
+
+class LinalgInterchange(Step, name="linalg-interchange"):
+    """Reorder the loops of structured ops on memrefs, which become `linalg.generic`."""
+
+    order: tuple[int, ...] = option(default=(), help="The new order of the first loops, outermost first.")
+
+    def run(self, op: Op) -> None:
+        interchange_loops(self._select(op), self.order)
 
 
 def interchange_loops(selection: Selection, order: Sequence[int]) -> None:

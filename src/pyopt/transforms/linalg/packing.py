@@ -8,10 +8,21 @@ from functools import partial
 from pyopt import ir
 from pyopt.dialects import linalg
 from pyopt.ir import Op, Value
+from pyopt.manager import option
 from pyopt.rewrite.emit.emitter import Emitter
 from pyopt.transforms.linalg.scratch import Scratch
-from pyopt.transforms.linalg.selection import Selection, check_not_negative, check_permutation
+from pyopt.transforms.linalg.selection import Selection, Step, check_not_negative, check_permutation
 from pyopt.transforms.linalg.sizes import sizes_of
+
+
+class LinalgPackOperands(Step, name="linalg-pack-operands"):
+    """Give structured ops on memrefs dense copies of some of their operands. An output is copied back."""
+
+    operands: tuple[int, ...] = option(default=(), help="Their positions, from 0; the outputs follow the inputs.")
+    permutation: tuple[int, ...] = option(default=(), help="The order of an operand's first dimensions in its copy.")
+
+    def run(self, op: Op) -> None:
+        pack_operands(self._select(op), self.operands, self.permutation)
 
 
 def pack_operands(selection: Selection, operands: Sequence[int], permutation: Sequence[int]) -> None:

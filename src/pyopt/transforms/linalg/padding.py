@@ -7,7 +7,8 @@ from functools import partial
 
 from pyopt import ir
 from pyopt.dialects import arith, linalg
-from pyopt.ir import MixedIndex, Value
+from pyopt.ir import MixedIndex, Op, Value
+from pyopt.manager import option
 from pyopt.rewrite.emit.counting import ceil_quotient, divides, maximum
 from pyopt.rewrite.emit.emitter import Emitter
 from pyopt.transforms.linalg.boxes import Box, reach, subscripts_of
@@ -15,8 +16,17 @@ from pyopt.transforms.linalg.generalize import generalize
 from pyopt.transforms.linalg.payloads import factors_of
 from pyopt.transforms.linalg.regular import kept_loops
 from pyopt.transforms.linalg.scratch import Scratch
-from pyopt.transforms.linalg.selection import Selection, check_not_negative
+from pyopt.transforms.linalg.selection import Selection, Step, check_not_negative
 from pyopt.transforms.linalg.sizes import emit_loop_sizes, sizes_of, upper_bound
+
+
+class LinalgPad(Step, name="linalg-pad"):
+    """Round up the loops of structured ops on memrefs, which then run on padded copies of their operands."""
+
+    multiples: tuple[int, ...] = option(default=(), help="One for each loop; 0, or none, leaves a loop as it is.")
+
+    def run(self, op: Op) -> None:
+        pad_ops(self._select(op), self.multiples)
 
 
 def pad_ops(selection: Selection, multiples: Sequence[int]) -> None:

@@ -9,10 +9,24 @@ from pyopt import ir
 from pyopt.dialects import linalg
 from pyopt.ir import Op
 from pyopt.ir.registry import find_op_class
+from pyopt.manager import Pass, option
 from pyopt.rewrite.emit.emitter import Emitter
 from pyopt.transforms.linalg.overlap import is_free, rewrite_free_ops
 from pyopt.transforms.linalg.payloads import combiners_of
 from pyopt.transforms.linalg.regular import is_regular, kept_loops
+
+
+class Reordering(Pass):
+    assume_disjoint: bool = option(
+        default=False, help="Take it that an output overlaps no other operand, except element for element."
+    )
+
+
+class Step(Reordering):
+    ops: tuple[str, ...] = option(default=(), help="Only the ops of these names, such as `linalg.matmul`.")
+
+    def _select(self, root: Op) -> Selection:
+        return Selection(self.name, root, self.ops, self.assume_disjoint)
 
 
 class Selection(NamedTuple):

@@ -6,13 +6,24 @@ from collections.abc import Sequence
 from functools import partial
 
 from pyopt.dialects import linalg
-from pyopt.ir import MixedIndex
+from pyopt.ir import MixedIndex, Op
+from pyopt.manager import option
 from pyopt.rewrite.emit.counting import tile_size
 from pyopt.rewrite.emit.emitter import Emitter
 from pyopt.rewrite.emit.nests import Range, enter_if, enter_loops
 from pyopt.transforms.linalg.boxes import Box, emit_tile, subscripts_of
 from pyopt.transforms.linalg.regular import dynamic_window_loops
-from pyopt.transforms.linalg.selection import Selection, check_not_negative, check_permutation
+from pyopt.transforms.linalg.selection import Selection, Step, check_not_negative, check_permutation
+
+
+class LinalgTile(Step, name="linalg-tile"):
+    """Cut structured ops on memrefs into loops around smaller ones."""
+
+    tile_sizes: tuple[int, ...] = option(default=(), help="One for each loop; 0, or none, leaves a loop whole.")
+    interchange: tuple[int, ...] = option(default=(), help="The order of the new loops, outermost first.")
+
+    def run(self, op: Op) -> None:
+        tile_ops(self._select(op), self.tile_sizes, self.interchange)
 
 
 def tile_ops(selection: Selection, sizes: Sequence[int], interchange: Sequence[int]) -> None:

@@ -9,17 +9,28 @@ from math import prod
 from pyopt import ir
 from pyopt.dialects import linalg, memref, vector
 from pyopt.ir import MixedIndex, Op, Value
+from pyopt.manager import option
 from pyopt.rewrite.emit.emitter import Emitter
 from pyopt.rewrite.emit.lanes import Vectors
 from pyopt.rewrite.emit.nests import Range, for_nest
 from pyopt.rewrite.emit.vectors import arranged
 from pyopt.transforms.linalg.boxes import Subscript, subscripts_of
 from pyopt.transforms.linalg.payloads import Combiner, Factor, combiners_of, factors_of
-from pyopt.transforms.linalg.selection import Selection
+from pyopt.transforms.linalg.selection import Selection, Step
 from pyopt.transforms.linalg.sizes import emit_loop_sizes, upper_bound
 
 _UNIT = -1
 """A loop of one iteration, over which a contraction of one term reduces."""
+
+
+class LinalgVectorizeTiles(Step, name="linalg-vectorize-tiles"):
+    """Turn small structured ops on memrefs into transfers, arithmetic, `vector.contract` and reductions."""
+
+    most_elements: int = option(default=256, help="The size of the largest vector. Larger reductions remain loops.")
+    reassociate: bool = option(default=True, help="Let sums and products of floats be regrouped, and use FMA in them.")
+
+    def run(self, op: Op) -> None:
+        vectorize_tiles(self._select(op), self.most_elements, reassociate=self.reassociate)
 
 
 def vectorize_tiles(selection: Selection, most_elements: int, *, reassociate: bool) -> None:

@@ -11,6 +11,7 @@ from math import inf, nan
 from pyopt import ir
 from pyopt.dialects import arith, math
 from pyopt.ir import Op, Value
+from pyopt.manager import Pass, option
 from pyopt.rewrite.constant_pool import ConstantPool
 
 _EXP = (0.49999994, 0.1666652, 0.041668396, 0.008368802, 0.0013814453)
@@ -33,6 +34,15 @@ _ROUNDER, _ROUNDER_BITS = 1.5 * 2**_FRACTION_BITS, 0x4B400000
 _SQRT_HALF_BITS = 0x3F3504F3
 
 _Operand = Value | float
+
+
+class MathPolynomialApproximation(Pass, name="math-polynomial-approximation"):
+    """Replace `exp`, `log`, `tanh` and `erf` on floats of up to 32 bits by inline polynomials."""
+
+    fma: bool = option(default=True, help="Use `math.fma`, which is slow on a processor that lacks it.")
+
+    def run(self, op: Op) -> None:
+        approximate_functions(op, fma=self.fma)
 
 
 class _Formulas:

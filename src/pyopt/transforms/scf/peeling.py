@@ -7,10 +7,21 @@ from collections.abc import Sequence
 from pyopt import ir
 from pyopt.dialects import affine, arith, scf
 from pyopt.ir import Builder, Op, Value
+from pyopt.manager import Pass, option
 from pyopt.rewrite.emit.counting import known
 from pyopt.transforms import emit_folded
 from pyopt.transforms.linalg.regular import linear_form
 from pyopt.transforms.scf.unrolling import distance_of, end_of_whole_steps
+
+
+class SCFForLoopPeeling(Pass, name="scf-for-loop-peeling"):
+    """Move the last, partial step of each `scf.for` to a loop of its own, so that all other tiles are whole."""
+
+    peel_front: bool = option(default=False, help="Move the first trip instead.")
+    skip_partial: bool = option(default=True, help="Do not peel the loops within a trip that was moved.")
+
+    def run(self, op: Op) -> None:
+        peel_loops(op, front=self.peel_front, skip_partial=self.skip_partial)
 
 
 def peel_loops(root: Op, *, front: bool, skip_partial: bool) -> None:

@@ -6,7 +6,17 @@ from pyopt import ir
 from pyopt.dialects import arith, scf
 from pyopt.ir import Builder, Op, Value
 from pyopt.ir.traits import Loop
+from pyopt.manager import Pass, option
 from pyopt.transforms import emit_folded
+
+
+class SCFLoopUnroll(Pass, name="scf-loop-unroll"):
+    """Unroll each innermost `scf.for` that has a constant step. A second loop does the trips that are left over."""
+
+    unroll_factor: int = option(default=4, help="How many trips become one.")
+
+    def run(self, op: Op) -> None:
+        unroll_loops(op, self.unroll_factor)
 
 
 def unroll_loops(root: Op, factor: int) -> None:

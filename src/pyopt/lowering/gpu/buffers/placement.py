@@ -15,11 +15,19 @@ from pyopt.lowering.gpu.buffers.flows import Flows, is_buffer
 from pyopt.lowering.gpu.devices import is_shared
 from pyopt.lowering.gpu.host import host_ops, is_on_device
 from pyopt.lowering.gpu.kernels.scalars import offload_scalar_work
+from pyopt.lowering.gpu.options import Trusting
 from pyopt.rewrite.constant_pool import ConstantPool
 from pyopt.rewrite.emit.emitter import Emitter
 from pyopt.transforms.linalg.overlap import precedes_function
 
 _MANAGES_MEMORY = (gpu.Alloc, gpu.Memcpy, gpu.Memset, gpu.HostRegister, gpu.LaunchFunc)
+
+
+class GPUPlaceBuffers(Trusting, name="gpu-place-buffers"):
+    """Keep the buffers that launches use on the device, and move the host's float arithmetic there too."""
+
+    def run(self, op: ir.Op) -> None:
+        place_buffers(op, assume_disjoint=self.assume_disjoint)
 
 
 def manages_memory(root: Op) -> bool:

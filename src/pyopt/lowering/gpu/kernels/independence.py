@@ -11,6 +11,7 @@ from pyopt import ir
 from pyopt.dialects import affine, arith, gpu, memref, scf
 from pyopt.ir import AffineBinary, AffineConstant, AffineDim, AffineExpr, AffineSymbol, Effect, Op, Value
 from pyopt.lowering.gpu.host import is_on_device
+from pyopt.lowering.gpu.options import Trusting
 from pyopt.rewrite import Rewriter
 from pyopt.transforms.linalg.overlap import are_distinct, origin
 from pyopt.transforms.linalg.self_overlap import is_one_to_one
@@ -20,6 +21,13 @@ _Sum: TypeAlias = dict[Value | None, int]
 
 _MAX_DEPTH = 8
 """How far the computation of an index is followed."""
+
+
+class AffineParallelize(Trusting, name="affine-parallelize"):
+    """Turn each affine.for and scf.for whose iterations are provably independent into a parallel loop."""
+
+    def run(self, op: ir.Op) -> None:
+        parallelize_loops(op, assume_disjoint=self.assume_disjoint)
 
 
 class _Access(NamedTuple):

@@ -16,6 +16,7 @@ from pyopt.lowering.gpu.host import host_ops, is_on_device
 from pyopt.lowering.gpu.kernels.barriers import insert_barriers, is_control_flow
 from pyopt.lowering.gpu.kernels.loops import counter_at, inner_loops, ranges_of, trip_count
 from pyopt.lowering.gpu.kernels.mappings import MAPPING, Share, coalescing_order, stated_shares
+from pyopt.lowering.gpu.options import Launching, require_positive
 from pyopt.rewrite import Pattern, Patterns
 from pyopt.rewrite.emit.counting import ceil_quotient, delinearize, maximum, minimum, product
 from pyopt.rewrite.emit.emitter import Emitter, lower
@@ -23,6 +24,14 @@ from pyopt.rewrite.emit.nests import Range, enter_if_below, enter_loops
 
 _MAX_PRIVATE_BYTES = 64 * 1024
 """For the temporaries of one thread. AMD's stack ends at twice this."""
+
+
+class ConvertParallelLoopsToGPU(Launching, name="convert-parallel-loops-to-gpu"):
+    """Turn each outermost scf.parallel into a gpu.launch, by its mapping or with one thread for each iteration."""
+
+    def run(self, op: ir.Op) -> None:
+        require_positive(self, "block_size", "max_blocks")
+        convert_parallel_loops(op, block_size=self.block_size, max_blocks=self.max_blocks if self.grid_stride else None)
 
 
 def convert_parallel_loops(root: Op, *, block_size: int, max_blocks: int | None) -> None:

@@ -4,12 +4,26 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from pyopt import ir
 from pyopt.dialects import scf
 from pyopt.ir import MixedIndex, Op, Value
+from pyopt.lowering.gpu.options import require_positive
+from pyopt.manager import Pass, option
 from pyopt.rewrite import Pattern, Patterns
 from pyopt.rewrite.emit.counting import ceil_quotient, known, maximum, subtract, tile_size
 from pyopt.rewrite.emit.emitter import Emitter, lower
 from pyopt.rewrite.emit.nests import Range, enter_body, enter_if_below, parallel_loop
+
+
+class SCFParallelLoopTiling(Pass, name="scf-parallel-loop-tiling"):
+    """Split each innermost scf.parallel into a loop over tiles and a loop within one."""
+
+    parallel_loop_tile_sizes: tuple[int, ...] = option(default=(), help="In iterations; those not given are 1.")
+    no_min_max_bounds: bool = option(default=False, help="Keep the last tile whole, and guard its body.")
+
+    def run(self, op: ir.Op) -> None:
+        require_positive(self, "parallel_loop_tile_sizes")
+        tile_parallel_loops(op, self.parallel_loop_tile_sizes, guard=self.no_min_max_bounds)
 
 
 def ranges_of(loop: scf.Parallel) -> list[Range]:

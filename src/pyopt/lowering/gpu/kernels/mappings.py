@@ -7,12 +7,24 @@ from typing import Literal, NamedTuple, TypeAlias
 
 from pyopt import ir
 from pyopt.dialects import gpu, memref, scf
+from pyopt.manager import Pass, option
 
 MAPPING = "mapping"
 
 Level: TypeAlias = Literal["block", "thread"]
 
 _FORALL_MAPPINGS: dict[Level, ir.kinds.Enum] = {"block": gpu.BLOCK_MAPPING, "thread": gpu.THREAD_MAPPING}
+
+
+class GPUMapParallelLoops(Pass, name="gpu-map-parallel-loops"):
+    """Give each outermost scf.parallel to blocks, and the next within it to threads, by a mapping attribute."""
+
+    mapping_policy: Literal["outermost-first", "innermost-first"] = option(
+        default="outermost-first", help="Which dimension goes to x."
+    )
+
+    def run(self, op: ir.Op) -> None:
+        map_parallel_loops(op, innermost_first=self.mapping_policy == "innermost-first")
 
 
 class Share(NamedTuple):

@@ -11,11 +11,26 @@ from pyopt.ir import Op, Value
 from pyopt.ir.graph.symbols import symbol_name, symbol_scope
 from pyopt.ir.traits import ConstantLike
 from pyopt.lowering.gpu.buffers.flows import captured, is_aligned, is_buffer
+from pyopt.manager import Pass
 from pyopt.transforms.linalg.overlap import origin
 from pyopt.transforms.symbol_dce import referenced_symbols
 
 _ALIGNMENT = 16
 """Every allocator of device memory gives at least this, which is what the widest load needs."""
+
+
+class GPULaunchSinkIndexComputations(Pass, name="gpu-launch-sink-index-computations"):
+    """Copy constants and sizes into each gpu.launch, so that they do not become arguments of its kernel."""
+
+    def run(self, op: ir.Op) -> None:
+        sink_index_computations(op)
+
+
+class GPUKernelOutlining(Pass, name="gpu-kernel-outlining"):
+    """Turn each gpu.launch into a gpu.func in a gpu.module, and a gpu.launch_func."""
+
+    def run(self, op: ir.Op) -> None:
+        outline_kernels(op)
 
 
 def sink_index_computations(root: Op) -> None:

@@ -8,7 +8,10 @@ from pyopt import ir
 from pyopt.dialects import linalg, memref
 from pyopt.ir import Op, Value
 from pyopt.lowering.gpu.kernels.loops import is_in_parallel_loop
+from pyopt.lowering.gpu.options import Trusting
 from pyopt.lowering.loops.linalg_to_loops import convert_linalg_to_loops
+from pyopt.lowering.loops.overlap_guards import guard_overlaps
+from pyopt.manager import Pass
 from pyopt.rewrite import Patterns
 from pyopt.rewrite.emit.emitter import Emitter, lower
 from pyopt.rewrite.emit.indices import expand_map
@@ -24,6 +27,20 @@ from pyopt.rewrite.emit.nests import (
 from pyopt.transforms.linalg.self_overlap import check_one_to_one, is_one_to_one
 
 _TO_LOOPS = Patterns()
+
+
+class GPUGuardOverlaps(Trusting, name="gpu-guard-overlaps"):
+    """Where the operands of a linalg op may overlap, test that at run time, and use sequential loops if they do."""
+
+    def run(self, op: ir.Op) -> None:
+        guard_overlaps(op, op.walk(), disjoint_arguments=self.assume_disjoint)
+
+
+class GPULinalgToParallelLoops(Pass, name="gpu-linalg-to-parallel-loops"):
+    """Turn each linalg op on memrefs, and each strided copy, into one scf.parallel with its reductions inside."""
+
+    def run(self, op: ir.Op) -> None:
+        expose_parallelism(op)
 
 
 def expose_parallelism(root: Op) -> None:

@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 from math import prod
+from typing import ClassVar, Literal
 
 from pyopt import ir
 from pyopt.dialects import arith, cf, func, gpu, llvm, memref, vector
 from pyopt.ir import Op, Value
 from pyopt.ir.traits import Terminator
 from pyopt.lowering.gpu.buffers.flows import Flows, is_buffer
-from pyopt.lowering.gpu.devices import Device, check_limits, is_shared
+from pyopt.lowering.gpu.devices import Device, check_limits, find_device, is_shared
 from pyopt.lowering.gpu.llvm.math import expand_functions
 from pyopt.lowering.gpu.llvm.vendors import VENDORS, Dialect
+from pyopt.lowering.gpu.options import ForChip
 from pyopt.lowering.llvm import LLVMRewriter, LLVMTypeConverter, lower_to_llvm
 from pyopt.lowering.llvm.descriptors import Descriptor, dense_strides
 from pyopt.lowering.loops.affine import lower_affine
@@ -26,6 +28,25 @@ _ALIGNMENT = 16
 _DYNAMIC_SHARED = "__dynamic_shared"
 
 _PATTERNS = Patterns()
+
+
+class _ConvertKernels(ForChip):
+    vendor: ClassVar[Literal["nvptx", "amdgpu"]]
+
+    def run(self, op: ir.Op) -> None:
+        lower_kernels(op, find_device(self.vendor, self.chip))
+
+
+class ConvertGPUToNVVM(_ConvertKernels, name="convert-gpu-to-nvvm"):
+    """Lower each gpu.module to the LLVM and NVVM dialects, and check its launches against the chip's limits."""
+
+    vendor = "nvptx"
+
+
+class ConvertGPUToROCDL(_ConvertKernels, name="convert-gpu-to-rocdl"):
+    """Lower each gpu.module to the LLVM and ROCDL dialects, and check its launches against the chip's limits."""
+
+    vendor = "amdgpu"
 
 
 class _DeviceTypes(LLVMTypeConverter):

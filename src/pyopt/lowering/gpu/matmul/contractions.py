@@ -11,12 +11,13 @@ from pyopt import ir
 from pyopt.dialects import arith, linalg, vector
 from pyopt.ir import MixedIndex, Op, Value
 from pyopt.ir.diagnostics import Diagnostic, emit
-from pyopt.lowering.gpu.devices import Device
+from pyopt.lowering.gpu.devices import Device, find_device
 from pyopt.lowering.gpu.host import host_ops
 from pyopt.lowering.gpu.kernels.loops import is_in_parallel_loop
 from pyopt.lowering.gpu.matmul.matrix_units import MATRIX_UNITS
 from pyopt.lowering.gpu.matmul.products import Matrix, Product, fits, sums_floats
 from pyopt.lowering.gpu.matmul.tiled_product import TiledProduct
+from pyopt.lowering.gpu.options import Contracting
 from pyopt.rewrite import Pattern, Patterns
 from pyopt.rewrite.emit.counting import minimum, subtract
 from pyopt.rewrite.emit.emitter import Emitter, lower
@@ -26,6 +27,14 @@ _REGISTER_TILE = 4
 
 _Route = Callable[[linalg.Contraction, Product, Emitter], str | None]
 """Builds what stands for the op and says how, or gives None."""
+
+
+class GPULowerContractions(Contracting, name="gpu-lower-contractions"):
+    """Turn matrix products on memrefs into launches that use the matrix instruction, or else into loops of FMAs."""
+
+    def run(self, op: ir.Op) -> None:
+        device = find_device(self.target, self.chip)
+        lower_contractions(op, device, pad=self.pad, double_buffer=self.double_buffer, remarks=self.remarks)
 
 
 def lower_contractions(root: Op, device: Device, *, pad: bool, double_buffer: bool, remarks: bool) -> None:

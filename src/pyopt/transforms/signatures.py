@@ -6,8 +6,6 @@ from pyopt import ir
 from pyopt.dialects import func
 from pyopt.manager import Pass
 
-__all__ = ["RecordSignatures"]
-
 
 class RecordSignatures(Pass, name="record-signatures"):
     """Give each public function its type as the attribute pyopt.signature, unless it has one or cannot change."""

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from pyopt.dialects import arith, cf, scf, tensor
 from pyopt.ir import I1, TENSOR_TYPES, Op, Value
+from pyopt.manager import Pass
 from pyopt.rewrite import Patterns
 from pyopt.rewrite.emit.emitter import Emitter, lower
 from pyopt.rewrite.emit.nests import Range, for_nest, parallel_loop
@@ -13,6 +14,20 @@ from pyopt.rewrite.emit.nests import Range, for_nest, parallel_loop
 _FORALL_TO_PARALLEL = Patterns()
 _FORALL_TO_FOR = Patterns()
 _PARALLEL_TO_FOR = Patterns()
+
+
+class SCFForallToFor(Pass, name="scf-forall-to-for"):
+    """Turn each `scf.forall` into a nest of `scf.for`."""
+
+    def run(self, op: Op) -> None:
+        forall_to_for(op)
+
+
+class SCFForallToParallel(Pass, name="scf-forall-to-parallel"):
+    """Turn each bufferized `scf.forall` into `scf.parallel`."""
+
+    def run(self, op: Op) -> None:
+        forall_to_parallel(op)
 
 
 def forall_to_parallel(root: Op) -> None:

@@ -5,16 +5,18 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from pyopt import ir
+from pyopt.dialects import bufferization, memref
 from pyopt.ir.registry import dialect_of
+from pyopt.lowering.expansions import ExpandPluginOps, expandable_ops
+from pyopt.lowering.llvm.passes import ConvertToLLVM
+from pyopt.lowering.loops.affine import LowerAffine
+from pyopt.lowering.loops.linalg_to_loops import ConvertLinalgToLoops
+from pyopt.lowering.loops.scf_to_cf import ConvertSCFToCF
 from pyopt.manager import Pass, Pipeline
 from pyopt.manager.base import find_pass
-from pyopt.passes.bufferize_pipeline import BufferizePipeline, uses_types
-from pyopt.passes.cleanup import Canonicalize
-from pyopt.passes.lowering import ConvertLinalgToLoops, ConvertSCFToCF, ExpandPluginOps, LowerAffine
-from pyopt.passes.signatures import RecordSignatures
-from pyopt.passes.to_llvm import ConvertToLLVM
-
-__all__ = ["LowerToLLVMPipeline"]
+from pyopt.passes.pipelines.bufferize import BufferizePipeline, uses_types
+from pyopt.transforms.canonicalize import Canonicalize
+from pyopt.transforms.signatures import RecordSignatures
 
 
 class LowerToLLVMPipeline(Pipeline, name="lower-to-llvm-pipeline"):
@@ -33,7 +35,6 @@ def passes_to_buffers(op: ir.Op) -> list[Pass]:
 
 def _awaits_deallocation(root: ir.Op) -> bool:
     """Whether the code is as One-Shot Bufferize leaves it: with aligned allocations, and not one free."""
-    from pyopt.dialects import bufferization, memref
 
     ops = list(root.walk())
     allocates = any(isinstance(op, memref.Alloc) and op.alignment for op in ops)
@@ -63,6 +64,4 @@ class _IfPresent(Pipeline):
 
 class _IfExpandable(Pipeline):
     def passes(self, op: ir.Op) -> Sequence[Pass]:
-        from pyopt.lowering.expansions import expandable_ops
-
         return [ExpandPluginOps()] if expandable_ops(op) else []

@@ -8,8 +8,20 @@ from pyopt import ir
 from pyopt.dialects import arith, linalg, tensor
 from pyopt.ir import AffineMap, Op, TensorType, Value
 from pyopt.ir.traits import Elementwise
+from pyopt.manager import Pass, option
 from pyopt.rewrite import Patterns
 from pyopt.rewrite.emit.emitter import Emitter, lower
+
+
+class ConvertElementwiseToLinalg(Pass, name="convert-elementwise-to-linalg"):
+    """Turn elementwise ops on ranked tensors into `linalg.generic`."""
+
+    reuse_operands: bool = option(
+        default=True, help="Take the first operand of the result's type as destination, and not an empty tensor."
+    )
+
+    def run(self, op: Op) -> None:
+        convert_elementwise_to_linalg(op, reuse_operands=self.reuse_operands)
 
 
 def convert_elementwise_to_linalg(root: Op, *, reuse_operands: bool) -> None:

@@ -5,22 +5,14 @@ from __future__ import annotations
 from typing import ClassVar
 
 from pyopt import ir
+from pyopt.dialects import func
+from pyopt.ir import Op
 from pyopt.ir.traits import SymbolScope
+from pyopt.lowering.llvm.driver import lower_to_llvm
+from pyopt.lowering.llvm.functions.c_interface import EMIT_C_INTERFACE
+from pyopt.lowering.vector.transfers import lower_transfers
 from pyopt.manager import Pass, option
-
-__all__ = [
-    "ConvertArithToLLVM",
-    "ConvertCFToLLVM",
-    "ConvertFuncToLLVM",
-    "ConvertIndexToLLVM",
-    "ConvertMathToLLVM",
-    "ConvertMathToLibm",
-    "ConvertToLLVM",
-    "ConvertUBToLLVM",
-    "FinalizeMemRefToLLVM",
-    "LLVMRequestCWrappers",
-    "ReconcileUnrealizedCasts",
-]
+from pyopt.rewrite import reconcile_casts
 
 
 class _ConvertDialect(Pass):
@@ -36,8 +28,6 @@ class _ConvertDialect(Pass):
 
 
 def _lower(step: Pass, op: ir.Op, dialects: list[str] | None, full: bool = False) -> None:
-    from pyopt.lowering.llvm import lower_to_llvm
-
     if SymbolScope not in op.traits and (dialects is None or {"func", "memref"} & set(dialects)):
         raise op.error(f"is not a module, so '{step.name}' cannot run on it: that pass lowers symbols with their uses")
     lower_to_llvm(op, dialects, full=full)
@@ -95,22 +85,10 @@ class ConvertToLLVM(Pass, name="convert-to-llvm"):
         _lower(self, op, list(self.filter_dialects) or None, self.full)
 
 
-class ConvertMathToLibm(Pass, name="convert-math-to-libm"):
-    """Lower math ops to calls of the C library, even those that LLVM has an intrinsic for."""
-
-    def run(self, op: ir.Op) -> None:
-        from pyopt.lowering.llvm.libm import lower_to_libm
-
-        lower_to_libm(op)
-
-
 class LLVMRequestCWrappers(Pass, name="llvm-request-c-wrappers"):
     """Mark each function with llvm.emit_c_interface, so that lowering gives it an _mlir_ciface_ counterpart."""
 
     def run(self, op: ir.Op) -> None:
-        from pyopt.dialects import func
-        from pyopt.lowering.llvm.functions.c_interface import EMIT_C_INTERFACE
-
         for function in op.walk(func.Func):
             function.attributes[EMIT_C_INTERFACE] = ir.UNIT
 
@@ -119,6 +97,12 @@ class ReconcileUnrealizedCasts(Pass, name="reconcile-unrealized-casts"):
     """Remove the conversion casts that undo one another, and those that are unused."""
 
     def run(self, op: ir.Op) -> None:
-        from pyopt.rewrite import reconcile_casts
-
         reconcile_casts(op)
+
+
+class ConvertVectorToLLVM(Pass, name="convert-vector-to-llvm"):
+    """Lower vector ops to the LLVM dialect and `arith`. Transfers that remain go as in convert-vector-to-scf."""
+
+    def run(self, op: Op) -> None:
+        lower_transfers(op, full_unroll=True)
+        lower_to_llvm(op, ["vector"])

@@ -1,0 +1,92 @@
+"""The pipelines from tensors to buffers that are all freed."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from pyopt.bufferize.deallocation.insertion import OwnershipBasedBufferDeallocation, OwnershipOptions
+from pyopt.bufferize.deallocation.lowering import ConvertBufferizationToMemRef, LowerDeallocations
+from pyopt.bufferize.deallocation.marks import MarkProgramBuffers, MarkSharedResults
+from pyopt.bufferize.one_shot.driver import OneShotBufferize
+from pyopt.ir import MEMREF_TYPES, CallLike, FunctionLike, Op, RegionBranch, Type
+from pyopt.ir.traits import Loop
+from pyopt.manager import Pass, Pipeline, option
+from pyopt.memory.buffers.allocations import BufferLoopHoisting
+from pyopt.memory.buffers.early_frees import OptimizeAllocationLiveness
+from pyopt.memory.buffers.results import DropEquivalentBufferResults
+from pyopt.memory.buffers.rotation import RotateLoopBuffers
+from pyopt.memory.tensors.assembly import AssembleInPlace
+from pyopt.memory.tensors.concats import NestConcats
+from pyopt.memory.tensors.empty_tensors import EliminateEmptyTensors
+from pyopt.memory.tensors.fusion import FuseForMemory
+from pyopt.memory.tensors.loops import RecycleLoopBuffers
+from pyopt.memory.tensors.rearrangements import FoldRearrangements
+from pyopt.memory.tensors.rematerialization import RematerializeDestinations
+from pyopt.memory.tensors.reuse import ReuseDeadInputs
+from pyopt.memory.tensors.scheduling import ScheduleForMemory
+from pyopt.memory.tensors.splitting import SplitAtPeak
+from pyopt.transforms.canonicalize import Canonicalize
+from pyopt.transforms.linalg.from_elementwise import ConvertElementwiseToLinalg
+from pyopt.transforms.signatures import RecordSignatures
+
+_ASSEMBLING = {"tensor.concat", "tensor.pad", "tensor.insert_slice"}
+_WINDOWED = ("linalg.conv_", "linalg.depthwise_conv_", "linalg.pooling_")
+_COPYING_OUT = {"bufferization.materialize_in_destination", "tensor.parallel_insert_slice"}
+
+
+class BufferizePipeline(Pipeline, name="bufferize-pipeline"):
+    """Turn tensors into as few buffers and copies as can be, all freed, with identity layouts in function types."""
+
+    split_at_peak: bool = option(default=True, help="Split convolutions for a lower peak, though they may run slower.")
+
+    def passes(self, op: Op) -> Sequence[Pass]:
+        # The IR is verified after every pass, so one that has nothing to work on is left out.
+        kinds = {type(nested) for nested in op.walk()}
+        names = {kind.name for kind in kinds}
+        has_loops = any(issubclass(kind, RegionBranch) and Loop in kind.traits for kind in kinds)
+        has_calls = any(issubclass(kind, CallLike) for kind in kinds)
+        splits = self.split_at_peak and any(name.startswith(_WINDOWED) for name in names)
+        return [
+            RecordSignatures(),
+            *([MarkProgramBuffers()] if uses_types(op, MEMREF_TYPES) else []),
+            ConvertElementwiseToLinalg(reuse_operands=False),  # an operand may be an argument
+            Canonicalize(),
+            FoldRearrangements(),
+            FuseForMemory(),
+            RematerializeDestinations(),
+            *[NestConcats()] * ("tensor.concat" in names),
+            ScheduleForMemory(),
+            *[RecycleLoopBuffers()] * has_loops,
+            ReuseDeadInputs(),
+            *[SplitAtPeak()] * splits,
+            *[AssembleInPlace()] * (splits or bool(names & _ASSEMBLING)),
+            *[EliminateEmptyTensors()] * bool(names & _COPYING_OUT),
+            OneShotBufferize(
+                bufferize_function_boundaries=True,
+                allow_return_allocs_from_loops=True,
+                function_boundary_type_conversion="identity-layout-map",
+                precise_analysis=True,
+            ),
+            Canonicalize(),  # shows that a loop's result is the buffer that it started with
+            *[DropEquivalentBufferResults(), Canonicalize()] * has_calls,
+            OwnershipBasedBufferDeallocation(),
+            ConvertBufferizationToMemRef(),
+            OptimizeAllocationLiveness(),
+            *[RotateLoopBuffers(), BufferLoopHoisting(), Canonicalize()] * has_loops,
+        ]
+
+
+def uses_types(root: Op, kinds: tuple[type[Type], ...]) -> bool:
+    types: set[Type] = set()
+    for op in root.walk():
+        types.update(op.operand_types, op.result_types)
+        if isinstance(op, FunctionLike):
+            types.update(op.signature.inputs, op.signature.results)
+    return any(isinstance(type, kinds) for type in types)
+
+
+class BufferDeallocationPipeline(OwnershipOptions, Pipeline, name="buffer-deallocation-pipeline"):
+    """Free every buffer exactly once, with memref.dealloc."""
+
+    def passes(self, op: Op) -> Sequence[Pass]:
+        return [MarkSharedResults(), self.configured(OwnershipBasedBufferDeallocation), LowerDeallocations()]

@@ -1,0 +1,44 @@
+"""The pipeline that makes fast code for a CPU."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from pyopt import ir
+from pyopt.ir import Op
+from pyopt.lowering.cpu.contractions import LinalgTileContractions
+from pyopt.lowering.cpu.fusion import LinalgTileAndFuse
+from pyopt.lowering.cpu.options import Targeted
+from pyopt.lowering.cpu.outlining import OutlineDeepLoops, OutlineKernels, OutlineParallelLoops
+from pyopt.lowering.cpu.softmax import LinalgDecomposeSoftmax
+from pyopt.lowering.cpu.vectorize import LinalgVectorize
+from pyopt.lowering.loops.overlap_guards import LinalgGuardOverlaps
+from pyopt.manager import Pass, Pipeline, option
+from pyopt.passes.pipelines.bufferize import uses_types
+from pyopt.passes.pipelines.llvm import passes_from_buffers, passes_to_buffers
+from pyopt.target import find_target
+from pyopt.transforms.math.polynomials import MathPolynomialApproximation
+
+
+class CPUPipeline(Targeted, Pipeline, name="cpu-pipeline"):
+    """Lower any level to the LLVM dialect alone, with fusion, tiling and vectorization."""
+
+    approximate: bool = option(default=True, help="Use inline polynomials for exp, log, tanh and erf.")
+    parallel: bool = option(default=True, help="Prepare large parallel loops for the native engine's threads.")
+
+    def passes(self, op: Op) -> Sequence[Pass]:
+        # Bufferization makes no overlaps but those element for element, so only the program's own memrefs need guards.
+        guards = [LinalgGuardOverlaps()] if not self.assume_disjoint and uses_types(op, ir.MEMREF_TYPES) else []
+        return [
+            *passes_to_buffers(op),
+            LinalgDecomposeSoftmax(),
+            *guards,
+            LinalgTileAndFuse(assume_disjoint=True),
+            OutlineKernels(),
+            LinalgTileContractions(target=self.target, reassociate=self.reassociate, assume_disjoint=True),
+            *[OutlineParallelLoops()] * self.parallel,
+            OutlineDeepLoops(),
+            LinalgVectorize(target=self.target, reassociate=self.reassociate, assume_disjoint=True),
+            *[MathPolynomialApproximation(fma=find_target(self.target).has_fma)] * self.approximate,
+            *passes_from_buffers(),
+        ]
