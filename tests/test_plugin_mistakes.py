@@ -14,7 +14,7 @@ from pyopt.ir.late import is_built_in
 from pyopt.ir.registry import OP_CLASSES
 from pyopt.ir.schema.plugin_checks import check_op_class
 from pyopt.lowering import EXPANSIONS
-from pyopt.manager.base import all_passes, check_pass
+from pyopt.manager.base import _PLUGIN_PASSES, all_passes, check_pass
 from pyopt.syntax.formats.plugin_checks import check_attribute_class, check_format
 from tests.support import EXAMPLES
 
@@ -124,7 +124,7 @@ def load(tmp_path, monkeypatch):
     yield load
     OP_CLASSES.pop("mistaken.running_sum", None)
     ATTRIBUTE_SYNTAX.pop("!mistaken.handle", None)
-    all_passes().pop("mistaken-tile", None)
+    _PLUGIN_PASSES.pop("mistaken-tile", None)
 
 
 def test_the_plugin_loads_as_it_is(load):

@@ -10,7 +10,7 @@ import pyopt
 from pyopt.cli import opt
 from pyopt.cli.command import invoke
 from pyopt.ir.registry import OP_CLASSES
-from pyopt.manager import all_passes
+from pyopt.manager.base import _PLUGIN_PASSES
 from pyopt.plugins import loaded_files
 
 PLUGIN = '''
@@ -76,7 +76,7 @@ def run(tmp_path, monkeypatch, capsys):
         return Outcome(invoke(opt.command, ["--load", "plugin.py", "in.mlir", *flags]), *capsys.readouterr())
 
     yield run
-    for table in (all_passes(), OP_CLASSES):
+    for table in (_PLUGIN_PASSES, OP_CLASSES):
         for name in [name for name in table if name.startswith("demo")]:
             del table[name]
 

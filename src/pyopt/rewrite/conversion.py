@@ -173,9 +173,10 @@ class _Driver(Listener):
         self._reason = reason
 
     def run(self, rewriter: ConversionRewriter) -> None:
-        for op in list(self._waiting):
-            del self._waiting[op]
-            self._legalize(op, rewriter, 0)
+        with rewriter:
+            for op in list(self._waiting):
+                del self._waiting[op]
+                self._legalize(op, rewriter, 0)
         rewriter.finish()
 
     def _legalize(self, op: Op, rewriter: ConversionRewriter, depth: int) -> None:

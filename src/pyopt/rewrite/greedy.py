@@ -133,7 +133,8 @@ class _Driver:
             self._fold_constant_expressions(ops)
         self._worklist.ops = {op: None for op in (reversed(ops) if top_down else ops) if op.parent is not None}
         del ops
-        self._drain()
+        with self._rewriter:
+            self._drain()
         if simplify_regions:
             changed += sum(simplify_region(region) for region in regions if _is_live(region))
         self._constants.gather()

@@ -45,7 +45,8 @@ class _Recorder(Listener):
         self.reason = reason
 
     def run(self, pattern: Pattern, op: Op) -> bool:
-        return pattern.rewrite(op, Rewriter(op.block, op, op.location, self))
+        with Rewriter(op.block, op, op.location, self) as rewriter:
+            return pattern.rewrite(op, rewriter)
 
     def _record(self, event: str, *ops: Op) -> None:
         self.events.append(event)

@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
-from typing import TypeVar
+from typing import Any, Self, TypeVar
 
+from pyopt.ir.builtin.base import Type
 from pyopt.ir.builtin.locations import UNKNOWN, Location
+from pyopt.ir.builtin.types import INDEX
 from pyopt.ir.diagnostics import MisuseError
 from pyopt.ir.graph.blocks import Block
 from pyopt.ir.graph.operation import Op
+from pyopt.ir.graph.operators import ENTERED, Entered
 from pyopt.ir.graph.values import Value
+from pyopt.ir.late import resolve
 
 _O = TypeVar("_O", bound=Op)
 
@@ -18,6 +22,8 @@ class Builder:
 
     total = builder.emit(arith.AddI(x, y))
     builder.insert(func.Return([total]))
+
+    Within `with builder:` it is the insertion point, at which operators on values emit: `total = x + y`.
     """
 
     def __init__(self, block: Block, anchor: Op | None = None, location: Location = UNKNOWN) -> None:
@@ -36,6 +42,23 @@ class Builder:
     def at(self, block: Block, anchor: Op | None = None) -> Builder:
         """A builder like this one at another place."""
         return Builder(block, anchor, self.location)
+
+    def __enter__(self) -> Self:
+        ENTERED.set(Entered(self, ENTERED.get()))
+        return self
+
+    def __exit__(self, *failure: object) -> None:
+        entered = ENTERED.get()
+        assert entered is not None
+        ENTERED.set(entered.outer)
+
+    def constant(self, number: float, type: Type = INDEX) -> Value:
+        """A number of a scalar type, or its splat in a shaped type."""
+        return resolve("pyopt.rewrite.emit.arithmetic:new_constant")(self, number, type)  # type: ignore[no-any-return]
+
+    def compute(self, operation: str, *operands: Value | float) -> Any:
+        """An operator such as "+", or "minimum", on values and numbers. What is known is folded."""
+        return resolve("pyopt.rewrite.emit.arithmetic:compute")(self, operation, *operands)
 
     def insert(self, op: _O) -> _O:
         if op.location is UNKNOWN:

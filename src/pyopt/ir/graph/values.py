@@ -9,6 +9,7 @@ from pyopt.ir.builtin.base import T_co
 from pyopt.ir.builtin.locations import UNKNOWN, Location
 from pyopt.ir.graph.edits import record_deep_edit
 from pyopt.ir.graph.node import Node
+from pyopt.ir.graph.operators import Operators
 
 if TYPE_CHECKING:
     from pyopt.ir.graph.blocks import Block
@@ -18,7 +19,7 @@ Use: TypeAlias = "tuple[Op, int]"
 """An operand slot: the op, and the index among its operands."""
 
 
-class Value(Node, Generic[T_co]):
+class Value(Node, Operators, Generic[T_co]):
     """An op's result or a block's argument. `name` is what the source text called it; the printer ignores it."""
 
     __slots__ = ("_type", "_uses", "index", "name", "op")

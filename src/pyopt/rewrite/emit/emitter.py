@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from functools import reduce
 
 from pyopt import ir
-from pyopt.dialects import arith, memref, tensor
+from pyopt.dialects import arith
 from pyopt.ir import INDEX, MixedIndex, Op, Type, Value
 from pyopt.rewrite import Patterns, Rewriter
 from pyopt.rewrite.constant_pool import ConstantPool
+from pyopt.rewrite.emit import arithmetic
 
 
 def lower(root: Op, patterns: Patterns, ops: Iterable[Op] | None = None) -> None:
@@ -18,8 +18,9 @@ def lower(root: Op, patterns: Patterns, ops: Iterable[Op] | None = None) -> None
     for op in root.walk() if ops is None else ops:
         if op is not root and not op.erased:
             for pattern in patterns.matching(type(op)):
-                if pattern.rewrite(op, Emitter(op, pool)):
-                    break
+                with Emitter(op, pool) as emitter:
+                    if pattern.rewrite(op, emitter):
+                        break
 
 
 class Emitter(Rewriter):
@@ -42,34 +43,25 @@ class Emitter(Rewriter):
 
     def size(self, shaped: Value, dim: int) -> MixedIndex:
         """The size of a tensor or memref in one dimension."""
-        assert isinstance(shaped.type, ir.ShapedType)
-        if (size := shaped.type.shape[dim]) is not None:
-            return size
-        query = tensor.Dim if isinstance(shaped.type, ir.TensorType) else memref.Dim
-        return self.emit(query(shaped, self.constant(dim)))
+        with self:
+            return arithmetic.size_of(shaped, dim)
 
     def add(self, a: MixedIndex, b: MixedIndex) -> MixedIndex:
-        if isinstance(a, int):
-            if isinstance(b, int):
-                return _wrapped(a + b)
-            a, b = b, a
-        return a if b == 0 else self.emit(arith.AddI(a, self.value(b)))
+        with self:
+            return _wrapped(a + b)
 
     def multiply(self, a: MixedIndex, b: MixedIndex) -> MixedIndex:
-        if isinstance(a, int):
-            if isinstance(b, int):
-                return _wrapped(a * b)
-            a, b = b, a
-        return 0 if b == 0 else a if b == 1 else self.emit(arith.MulI(a, self.value(b)))
+        with self:
+            return _wrapped(a * b)
 
     def compare(self, predicate: str, a: MixedIndex, b: MixedIndex) -> Value:
-        """A number on the right stands for a constant of the type on the left."""
-        a = self.value(a)
-        return self.emit(arith.CmpI(predicate, a, self.constant(b, a.type) if isinstance(b, int) else b))
+        with self:
+            return arithmetic.compare(predicate, a, b)
 
     def all_of(self, conditions: Sequence[Value]) -> Value:
-        return reduce(lambda a, b: self.emit(arith.AndI(a, b)), conditions or [self.constant(1, ir.I1)])
+        with self:
+            return arithmetic.all_of(conditions)
 
 
-def _wrapped(number: int) -> int:
-    return ir.IntegerAttr(number, INDEX).value
+def _wrapped(index: MixedIndex) -> MixedIndex:
+    return ir.IntegerAttr(index, INDEX).value if isinstance(index, int) else index

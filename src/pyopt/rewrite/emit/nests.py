@@ -26,7 +26,8 @@ def for_nest(emitter: Emitter, ranges: Sequence[Range], inits: Sequence[Value], 
         lower, upper, step = emitter.values(bounds)
         loops.append(loop := emitter.insert(scf.For.build(lower, upper, step, inits)))
         emitter, inits = emitter.at(loop.body_block), loop.iter_args
-    carried = body(emitter, [loop.induction_variable for loop in loops], inits)
+    with emitter:
+        carried = body(emitter, [loop.induction_variable for loop in loops], inits)
     for loop in reversed(loops):
         emitter.at(loop.body_block).insert(scf.Yield(carried))
         carried = loop.results

@@ -1,0 +1,75 @@
+"""Loops and branches of `scf`, as `with` statements that move the insertion point into them.
+
+with loops([Range(0, rows), Range(0, columns, 4)]) as (i, j), if_then(compare("ult", i, j)):
+    insert(memref.Store(x, buffer, as_values([i, j + 1])))
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+
+from pyopt.dialects import memref, scf
+from pyopt.ir import Block, Builder, MixedIndex, Op, Value
+from pyopt.ir.graph.operators import current_builder
+from pyopt.rewrite.emit.arithmetic import as_values, insert
+from pyopt.rewrite.emit.nests import Range, runs_once
+
+
+def within(block: Block, terminator: Op | None = None) -> Builder:
+    """A builder like the current one, in a new block. `terminator` is put at its end."""
+    builder = current_builder().at(block)
+    return builder if terminator is None else builder.at(block, builder.insert(terminator))
+
+
+@contextmanager
+def loops(ranges: Sequence[Range]) -> Iterator[list[MixedIndex]]:
+    """A nest of `scf.for`, which gives its induction variables. A range of one iteration gets no loop."""
+    with ExitStack() as nest:
+        indices: list[MixedIndex] = []
+        for bounds in ranges:
+            if runs_once(bounds):
+                indices.append(bounds.lower)
+                continue
+            lower, upper, step = as_values(bounds)
+            loop = insert(scf.For.build(lower, upper, step))
+            indices.append(loop.induction_variable)
+            nest.enter_context(within(loop.body_block, scf.Yield()))
+        yield indices
+
+
+@contextmanager
+def parallel_loops(ranges: Sequence[Range]) -> Iterator[list[MixedIndex]]:
+    """As `loops`, with one `scf.parallel`."""
+    if all(map(runs_once, ranges)):
+        yield [bounds.lower for bounds in ranges]
+        return
+    loop = new_parallel_loop([bounds for bounds in ranges if not runs_once(bounds)])
+    made = iter(loop.induction_variables)
+    with within(loop.body_block, scf.Reduce.build()):
+        yield [bounds.lower if runs_once(bounds) else next(made) for bounds in ranges]
+
+
+def new_parallel_loop(ranges: Sequence[Range], inits: Sequence[Value] = ()) -> scf.Parallel:
+    """An `scf.parallel` over at least one range, with an empty body."""
+    lower, upper, step = map(as_values, zip(*ranges, strict=True))
+    return insert(scf.Parallel.build(lower, upper, step, inits))
+
+
+def if_then(condition: Value) -> Builder:
+    """A builder within a new `scf.if` that has no `else`."""
+    return within(insert(scf.If.build(condition)).then_block, scf.Yield())
+
+
+def if_else(condition: Value) -> tuple[Builder, Builder]:
+    """Builders within both branches of a new `scf.if`."""
+    first, second = Block(), Block()
+    insert(scf.If(condition, (), first, second))
+    return within(first, scf.Yield()), within(second, scf.Yield())
+
+
+def alloca_scope() -> Builder:
+    """A builder within a new `memref.alloca_scope`."""
+    block = Block()
+    insert(memref.AllocaScope((), block))
+    return within(block, memref.AllocaScopeReturn())
