@@ -10,10 +10,22 @@ from pyopt.dialects import affine, arith, builtin, memref, scf, vector
 from pyopt.ir import MixedIndex, Op, Region, Type, Value
 from pyopt.manager import Pass
 from pyopt.rewrite import Patterns
+from pyopt.rewrite.emit import (
+    Emitter,
+    Range,
+    all_of,
+    as_value,
+    as_values,
+    compare,
+    constant,
+    emit,
+    insert,
+    lower,
+    new_parallel_loop,
+    within,
+)
 from pyopt.rewrite.emit.combining import combine, identity
-from pyopt.rewrite.emit.emitter import Emitter, lower
 from pyopt.rewrite.emit.indices import divide, expand_map
-from pyopt.rewrite.emit.nests import Range, parallel_loop
 
 _PATTERNS = Patterns()
 
@@ -35,19 +47,17 @@ def lower_affine(root: Op) -> None:
     lower(root, _PATTERNS)
 
 
-def _indices(emitter: Emitter, applied: affine.AppliedMap) -> list[Value]:
-    return emitter.values(expand_map(emitter, *applied))
+def _indices(applied: affine.AppliedMap) -> list[Value]:
+    return as_values(expand_map(*applied))
 
 
-def _extremum(emitter: Emitter, choose: type[Op], applied: affine.AppliedMap) -> Value:
-    return reduce(lambda a, b: emitter.emit(choose(a, b)), _indices(emitter, applied))
+def _extremum(choose: type[Op], applied: affine.AppliedMap) -> Value:
+    return reduce(lambda a, b: emit(choose(a, b)), _indices(applied))
 
 
 @_PATTERNS.on(affine.Apply, affine.Min, affine.Max)
 def _apply(op: affine.MapOp, emitter: Emitter) -> bool:
-    return emitter.replace(
-        op, _extremum(emitter, arith.MaxSI if isinstance(op, affine.Max) else arith.MinSI, op.applied)
-    )
+    return emitter.replace(op, _extremum(arith.MaxSI if isinstance(op, affine.Max) else arith.MinSI, op.applied))
 
 
 def _inner_sizes(basis: Sequence[MixedIndex], indices: Sequence[Value]) -> Sequence[MixedIndex]:
@@ -60,48 +70,48 @@ def _delinearize(op: affine.DelinearizeIndex, emitter: Emitter) -> bool:
     rest: MixedIndex = op.linear_index
     indices = []
     for size in reversed(_inner_sizes(op.basis, op.indices)):
-        indices.append(divide(emitter, "mod", rest, size))
-        rest = divide(emitter, "floordiv", rest, size)
-    return emitter.replace(op, emitter.values([rest, *reversed(indices)] if op.indices else []))
+        indices.append(divide("mod", rest, size))
+        rest = divide("floordiv", rest, size)
+    return emitter.replace(op, as_values([rest, *reversed(indices)] if op.indices else []))
 
 
 @_PATTERNS.on(affine.LinearizeIndex)
 def _linearize(op: affine.LinearizeIndex, emitter: Emitter) -> bool:
     total: MixedIndex = op.indices[0] if op.indices else 0
     for index, size in zip(op.indices[1:], _inner_sizes(op.basis, op.indices), strict=True):
-        total = emitter.add(emitter.multiply(total, size), index)
-    return emitter.replace(op, emitter.value(total))
+        total = total * size + index
+    return emitter.replace(op, as_value(total))
 
 
 @_PATTERNS.on(affine.Load)
 def _load(op: affine.Load, emitter: Emitter) -> bool:
-    return emitter.replace(op, memref.Load(op.memref, _indices(emitter, op.applied)))
+    return emitter.replace(op, memref.Load(op.memref, _indices(op.applied)))
 
 
 @_PATTERNS.on(affine.Store)
 def _store(op: affine.Store, emitter: Emitter) -> bool:
-    return emitter.replace(op, memref.Store(op.value, op.memref, _indices(emitter, op.applied)))
+    return emitter.replace(op, memref.Store(op.value, op.memref, _indices(op.applied)))
 
 
 @_PATTERNS.on(affine.VectorLoad)
 def _vector_load(op: affine.VectorLoad, emitter: Emitter) -> bool:
-    return emitter.replace(op, vector.Load(op.memref, _indices(emitter, op.applied), op.result.type))
+    return emitter.replace(op, vector.Load(op.memref, _indices(op.applied), op.result.type))
 
 
 @_PATTERNS.on(affine.VectorStore)
 def _vector_store(op: affine.VectorStore, emitter: Emitter) -> bool:
-    return emitter.replace(op, vector.Store(op.value, op.memref, _indices(emitter, op.applied)))
+    return emitter.replace(op, vector.Store(op.value, op.memref, _indices(op.applied)))
 
 
 @_PATTERNS.on(affine.Prefetch)
 def _prefetch(op: affine.Prefetch, emitter: Emitter) -> bool:
     access, cache = "write" if op.is_write else "read", "data" if op.is_data else "instr"
-    return emitter.replace(op, memref.Prefetch(op.memref, _indices(emitter, op.applied), access, op.locality, cache))
+    return emitter.replace(op, memref.Prefetch(op.memref, _indices(op.applied), access, op.locality, cache))
 
 
 @_PATTERNS.on(affine.DmaStart)
 def _dma_start(op: affine.DmaStart, emitter: Emitter) -> bool:
-    source, target, tag = ([buffer, *_indices(emitter, applied)] for buffer, applied in op.places)
+    source, target, tag = ([buffer, *_indices(applied)] for buffer, applied in op.places)
     count, *striding = op.counts
     return emitter.replace(op, memref.DmaStart([*source, *target, count, *tag, *striding]))
 
@@ -109,7 +119,7 @@ def _dma_start(op: affine.DmaStart, emitter: Emitter) -> bool:
 @_PATTERNS.on(affine.DmaWait)
 def _dma_wait(op: affine.DmaWait, emitter: Emitter) -> bool:
     ((tag, applied),) = op.places
-    return emitter.replace(op, memref.DmaWait(tag, _indices(emitter, applied), *op.counts))
+    return emitter.replace(op, memref.DmaWait(tag, _indices(applied), *op.counts))
 
 
 def _as_scf(emitter: Emitter, region: Region) -> Region:
@@ -124,19 +134,19 @@ def _as_scf(emitter: Emitter, region: Region) -> Region:
 def _for(op: affine.For, emitter: Emitter) -> bool:
     if op.step == 0:
         raise op.error("cannot be lowered with a step of 0")
-    start, end = _extremum(emitter, arith.MaxSI, op.lower), _extremum(emitter, arith.MinSI, op.upper)
-    return emitter.replace(op, scf.For(start, end, emitter.constant(op.step), op.inits, _as_scf(emitter, op.body)))
+    start, end = _extremum(arith.MaxSI, op.lower), _extremum(arith.MinSI, op.upper)
+    return emitter.replace(op, scf.For(start, end, constant(op.step), op.inits, _as_scf(emitter, op.body)))
 
 
 @_PATTERNS.on(affine.If)
 def _if(op: affine.If, emitter: Emitter) -> bool:
     points = op.condition
-    sides = expand_map(emitter, ir.AffineMap(points.num_dims, points.num_symbols, points.constraints), op.inputs)
+    sides = expand_map(ir.AffineMap(points.num_dims, points.num_symbols, points.constraints), op.inputs)
     tests = [
-        emitter.compare("eq" if is_equality else "sge", side, 0)
+        compare("eq" if is_equality else "sge", side, 0)
         for side, is_equality in zip(sides, points.equalities, strict=True)
     ]
-    holds = emitter.all_of(tests)
+    holds = all_of(tests)
     return emitter.replace(op, scf.If(holds, op.result_types, *(_as_scf(emitter, region) for region in op.regions)))
 
 
@@ -145,22 +155,22 @@ def _parallel(op: affine.Parallel, emitter: Emitter) -> bool:
     if any(step <= 0 for step in op.steps):
         raise op.error(f"can be lowered only with positive steps, not {list(op.steps)}")
     ranges = [
-        Range(_extremum(emitter, arith.MaxSI, start), _extremum(emitter, arith.MinSI, end), step)
+        Range(_extremum(arith.MaxSI, start), _extremum(arith.MinSI, end), step)
         for start, end, step in zip(op.lower, op.upper, op.steps, strict=True)
     ]
     types = [_signless(op, kind, type) for kind, type in zip(op.reductions, op.result_types, strict=True)]
     kinds = [_KINDS.get(kind, kind) for kind in op.reductions]
-    starts = [emitter.emit(identity(kind, type)) for kind, type in zip(kinds, types, strict=True)]
-    loop = parallel_loop(emitter, ranges or [Range(0, 1)], starts)
+    starts = [emit(identity(kind, type)) for kind, type in zip(kinds, types, strict=True)]
+    loop = new_parallel_loop(ranges or [Range(0, 1)], starts)
     if "mapping" in op.attributes:
         loop.attributes["mapping"] = op.attributes["mapping"]
-    inside = emitter.at(loop.body_block)
-    values = inside.inline_body(op.body_block, loop.body_block.arguments[: op.rank])
-    end = inside.insert(scf.Reduce.build([_cast(inside, *pair) for pair in zip(values, types, strict=True)]))
+    with emitter.at(loop.body_block) as inside:
+        values = inside.inline_body(op.body_block, loop.body_block.arguments[: op.rank])
+        end = insert(scf.Reduce.build(list(map(_cast, values, types))))
     for kind, region in zip(kinds, end.reductions, strict=True):
-        reducer = emitter.at(region.entry)
-        reducer.insert(scf.ReduceReturn(combine(reducer, kind, *region.entry.arguments)))
-    return emitter.replace(op, [_cast(emitter, *pair) for pair in zip(loop.results, op.result_types, strict=True)])
+        with within(region.entry) as reducer:
+            insert(scf.ReduceReturn(combine(reducer, kind, *region.entry.arguments)))
+    return emitter.replace(op, list(map(_cast, loop.results, op.result_types)))
 
 
 def _signless(op: Op, kind: str, type: Type) -> Type:
@@ -170,5 +180,5 @@ def _signless(op: Op, kind: str, type: Type) -> Type:
     return ir.IntegerType(type.width) if isinstance(type, ir.IntegerType) else type
 
 
-def _cast(emitter: Emitter, value: Value, type: Type) -> Value:
-    return value if value.type is type else emitter.emit(builtin.UnrealizedConversionCast([value], [type]))
+def _cast(value: Value, type: Type) -> Value:
+    return value if value.type is type else emit(builtin.UnrealizedConversionCast([value], [type]))

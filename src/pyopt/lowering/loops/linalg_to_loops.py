@@ -108,7 +108,8 @@ class _Elements:
 
     def _at(self, map: AffineMap) -> list[Value]:
         if map not in self._indices:
-            self._indices[map] = self._emitter.values(expand_map(self._emitter, map, self._counters))
+            with self._emitter:
+                self._indices[map] = self._emitter.values(expand_map(map, self._counters))
         return self._indices[map]
 
 

@@ -57,7 +57,7 @@ def _extremes(
     def widen(inner: Emitter, counters: Sequence[Value], extremes: Sequence[Value]) -> list[Value]:
         point = [dict(zip(used, counters, strict=True)).get(loop, zero) for loop in range(len(sizes))]
         proved.append(checker.proves(in_range(LinearForm.apply(map, point)[0], limit)))
-        (index,) = inner.values(expand_map(inner, map, point))
+        (index,) = inner.values(expand_map(map, point))
         return [inner.emit(arith.MinSI(extremes[0], index)), inner.emit(arith.MaxSI(extremes[1], index))]
 
     zero = emitter.constant(0)

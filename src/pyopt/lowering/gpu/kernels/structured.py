@@ -71,7 +71,8 @@ def _structured(op: linalg.Structured, emitter: Emitter) -> bool:
     counters = dict.fromkeys(inner, emitter.constant(0)) | dict(zip(outer, loop.induction_variables, strict=False))
 
     def indices(at: Emitter, map: ir.AffineMap) -> list[Value]:
-        return at.values(expand_map(at, map, [counters[dim] for dim in range(op.num_loops)]))
+        with at:
+            return at.values(expand_map(map, [counters[dim] for dim in range(op.num_loops)]))
 
     def load(at: Emitter, operand: Value, map: ir.AffineMap) -> Value:
         return at.emit(memref.Load(operand, indices(at, map))) if isinstance(operand.type, ir.MemRefType) else operand

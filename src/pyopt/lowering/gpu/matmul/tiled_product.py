@@ -137,7 +137,8 @@ class TiledProduct:
 
     def _places(self, at: Emitter, layout: Layout, top: MixedIndex, left: MixedIndex) -> list[_Place]:
         """Those of this lane's elements of the operand whose corner is given."""
-        offsets = expand_map(at, ir.AffineMap(1, 0, tuple(each for pair in layout for each in pair)), [self._lane])
+        with at:
+            offsets = expand_map(ir.AffineMap(1, 0, tuple(each for pair in layout for each in pair)), [self._lane])
         return [
             (at.add(top, row), at.add(left, column)) for row, column in zip(offsets[::2], offsets[1::2], strict=True)
         ]
