@@ -10,7 +10,8 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
-from pyopt.analysis.flow import Order, Passage, closure, first_to_reach, memrefs, passages
+from pyopt.analysis.flow import Order, Passage, memrefs, passages
+from pyopt.analysis.graphs import closure, first_to_reach
 from pyopt.dialects import affine, arith, bufferization, builtin, memref
 from pyopt.ir import CallLike, Effect, FunctionLike, Op, RegionBranch, Value, ViewLike, element_of
 

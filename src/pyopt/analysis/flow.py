@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import NamedTuple, TypeVar
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
 
 from pyopt.ir import MEMREF_TYPES, Block, Branch, FunctionLike, Op, Region, RegionBranch, Value, reverse_post_order
 from pyopt.ir.traits import ExclusiveRegions
-
-_T = TypeVar("_T")
 
 
 class Passage(NamedTuple):
@@ -84,25 +82,3 @@ def branches(op: Op) -> Sequence[Region]:
 
 def memrefs(values: Iterable[Value]) -> list[Value]:
     return [value for value in values if isinstance(value.type, MEMREF_TYPES)]
-
-
-def closure(seeds: Iterable[_T], neighbours: Callable[[_T], Iterable[_T]]) -> dict[_T, None]:
-    """The seeds, and all that can be reached from them."""
-    found = dict.fromkeys(seeds)
-    pending = list(found)
-    while pending:
-        for other in neighbours(pending.pop()):
-            if other not in found:
-                found[other] = None
-                pending.append(other)
-    return found
-
-
-def first_to_reach(seeds: Iterable[_T], neighbours: Callable[[_T], Iterable[_T]]) -> dict[_T, _T]:
-    """For all that the seeds reach, the first seed that does. Sorted seeds give an extreme, in one walk."""
-    found: dict[_T, _T] = {}
-    for seed in seeds:
-        if seed not in found:
-            reached = closure([seed], lambda item: (other for other in neighbours(item) if other not in found))
-            found.update(dict.fromkeys(reached, seed))
-    return found

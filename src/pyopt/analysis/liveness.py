@@ -7,7 +7,7 @@ from functools import cached_property
 
 from pyopt import ir
 from pyopt.analysis.alias import AliasAnalysis, stored_memref
-from pyopt.analysis.flow import closure, first_to_reach
+from pyopt.analysis.graphs import closure, first_to_reach
 from pyopt.dialects import arith, memref
 from pyopt.ir import Block, Op, Value
 from pyopt.ir.graph.dominance import ancestor_in

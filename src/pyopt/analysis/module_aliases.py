@@ -8,8 +8,9 @@ from functools import cached_property
 
 from pyopt import ir
 from pyopt.analysis.alias import AliasAnalysis, CallSummary, stored_memref
-from pyopt.analysis.call_graph import Calls
-from pyopt.analysis.flow import closure, memrefs
+from pyopt.analysis.call_graph import CallGraph
+from pyopt.analysis.flow import memrefs
+from pyopt.analysis.graphs import closure
 from pyopt.dialects import memref
 from pyopt.ir import CallLike, Effect, FunctionLike, Op, Value
 from pyopt.ir.graph.dominance import ancestor_in
@@ -29,13 +30,13 @@ class ModuleAliases:
     """
 
     def __init__(self, root: Op, *, calls_return_fresh: bool = False) -> None:
-        self.calls = Calls(root)
+        self.calls = CallGraph(root)
         self.functions: dict[FunctionLike, AliasAnalysis] = {}
         """Those that have a body, callees first."""
         self._root = root
         self._calls_return_fresh = calls_return_fresh
         self._summaries: dict[FunctionLike, CallSummary] = {}
-        for function in self.calls.callees_first():
+        for function in self.calls.bottom_up():
             self.functions[function] = AliasAnalysis(function, self.summary)
         self._inputs = {value: inputs for each in self.functions.values() for value, inputs in each.inputs.items()}
 
@@ -75,7 +76,7 @@ class ModuleAliases:
 
     def effects(self, user: Op, index: int) -> set[Effect]:
         """Whether an op may read, write or free its memref operand, itself or in the functions that it calls."""
-        if isinstance(user, CallLike) and (callee := self.calls.callees.get(user)) in self.functions:
+        if isinstance(user, CallLike) and (callee := self.calls.callee(user)) in self.functions:
             argument = self.functions[callee].function.regions[0].entry.arguments[index]
             found = {Effect.WRITE: self.written, Effect.FREE: self.freed}
             return {Effect.READ, *(effect for effect, values in found.items() if argument in values)}
@@ -90,7 +91,7 @@ class ModuleAliases:
         return closure(values, lambda value: [*self._inputs.get(value, ()), *self._returned_as(value)])
 
     def summary(self, call: CallLike) -> CallSummary | None:
-        if callee := self.calls.callees.get(call):
+        if callee := self.calls.callee(call):
             return self.summary_of(callee)
         if self._calls_return_fresh and not self._has_kept_results:
             return CallSummary(frozenset(range(len(call.results))), ())
@@ -130,16 +131,16 @@ class ModuleAliases:
         if isinstance(value.op, memref.Realloc):
             yield value.op.source
         elif is_argument(value) and isinstance(function := value.block.region.op, FunctionLike):
-            yield from (call.call_arguments[value.index] for call in self.calls.possibly_to(function))
+            yield from (call.call_arguments[value.index] for call in self.calls.possible_calls_to(function))
 
     def _returned_as(self, result: Value) -> list[Value]:
-        callee = self.calls.callees.get(result.op) if isinstance(result.op, CallLike) else None
+        callee = self.calls.callee(result.op) if isinstance(result.op, CallLike) else None
         if callee is None or callee not in self.functions or result.index in self._cloned_slots(callee):
             return []
         return [op.operands[result.index] for op in self.functions[callee].returns]
 
     def _own_effects(self, user: Op, index: int) -> set[Effect]:
-        if isinstance(user, CallLike) and (callee := self.calls.callees.get(user)):
+        if isinstance(user, CallLike) and (callee := self.calls.callee(user)):
             stated = callee.argument_attributes()[index].get(ACCESS) if callee.is_external else None
             only_reads = callee in self.functions or stated in (ir.StringAttr("none"), ir.StringAttr("read"))
             return {Effect.READ} if only_reads else {Effect.READ, Effect.WRITE}

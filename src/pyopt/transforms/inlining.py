@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Iterator
 from typing import Any, Literal
 
+from pyopt.analysis import CallGraph, get_analysis
 from pyopt.dialects import cf, func, scf
-from pyopt.ir import Op, Region, SymbolTables, clone_region
+from pyopt.ir import Op, Region, clone_region
 from pyopt.ir.registry import dialect_of
 from pyopt.ir.traits import AffineScope, Loop, StackAllocation
 from pyopt.manager import Pass, option
 from pyopt.rewrite import Rewriter
 from pyopt.transforms.canonicalize import Canonicalize
-from pyopt.transforms.symbol_dce import erase_dead_symbols, referenced_symbols
+from pyopt.transforms.symbol_dce import erase_dead_symbols
 
 
 class Inline(Pass, name="inline"):
@@ -32,64 +31,44 @@ class Inline(Pass, name="inline"):
                 Canonicalize().run(op)
 
 
-def inline_calls(root: Op) -> list[func.Func]:
+def inline_calls(root: Op) -> list[Op]:
     """Inline all that can be, callees first, but no function that calls itself. Returns the callee of each call.
 
     The calls in a private function with one use are deferred until its body is in its caller. Otherwise each function
     of a chain would get a copy of all those below it.
     """
-    symbols = SymbolTables()
-    calls = {function: _calls_in(function, symbols) for function in root.walk(func.Func)}
-    order, recursive = _callees_first(calls)
-    uses = Counter(symbol for op in root.walk() for symbol in referenced_symbols(op, symbols))
-    inlinable = {callee for sites in calls.values() for _, callee in sites if callee in calls} - recursive
-    deferred = {callee for callee in inlinable if callee.visibility == "private" and uses[callee] == 1}
-    inlined: list[func.Func] = []
-    for function in (function for function in order if function not in deferred):
-        pending = list(calls[function])
+    graph = get_analysis(CallGraph, root)
+    functions = [function for function in graph.bottom_up() if isinstance(function, func.Func)]
+    inlinable = set(functions) - graph.cycle_heads()
+    deferred = {function for function in inlinable if _has_one_use(function, graph)}
+    inlined: list[Op] = []
+    for function in (function for function in functions if function not in deferred):
+        pending = list(graph.calls_in(function).items())
         while pending:
             call, callee = pending.pop()  # the last first, so that splitting a block moves each op only once
             copies: dict[Op, Any] = {}
-            if callee in inlinable and _can_inline(call, callee):
+            if callee in inlinable and isinstance(callee, func.Func) and _can_inline(call, callee):
                 body = clone_region(callee.body)
                 copies.update(zip(callee.body.walk(), body.walk(), strict=True))
                 _inline(call, callee, body)
                 inlined.append(callee)
             if callee in deferred:
-                pending += ((copies.get(inner, inner), target) for inner, target in calls[callee])
+                pending += ((copies.get(inner, inner), target) for inner, target in graph.calls_in(callee).items())
     return inlined
 
 
-def _calls_in(function: func.Func, symbols: SymbolTables) -> list[tuple[func.Call, func.Func]]:
-    calls = (call for call in function.walk(func.Call) if call.enclosing(func.Func) is function)
-    return [(call, callee) for call in calls if isinstance(callee := symbols.lookup(call, call.callee), func.Func)]
+def _has_one_use(function: func.Func, graph: CallGraph) -> bool:
+    is_called_once = len(graph.calls_to(function)) == 1 and bool(graph.callers(function))
+    return function.visibility == "private" and is_called_once and not graph.is_address_taken(function)
 
 
-def _callees_first(calls: dict[func.Func, list[tuple[func.Call, func.Func]]]) -> tuple[list[func.Func], set[func.Func]]:
-    """A depth-first order, and at least one function of each cycle."""
-    finished: dict[func.Func, None] = {}
-    recursive: set[func.Func] = set()
-    for start in calls:
-        path: dict[func.Func, Iterator[tuple[func.Call, func.Func]]] = {start: iter(calls[start])}
-        while path:
-            function = next(reversed(path))
-            _, callee = next(path[function], (None, None))
-            if callee is None:
-                finished[path.popitem()[0]] = None
-            elif callee in path:
-                recursive.add(callee)
-            elif callee in calls and callee not in finished:
-                path[callee] = iter(calls[callee])
-    return list(finished), recursive
-
-
-def _can_inline(call: func.Call, callee: func.Func) -> bool:
-    if callee.is_external or callee.no_inline or call.no_inline:
+def _can_inline(call: Op, callee: func.Func) -> bool:
+    if not isinstance(call, func.Call) or call.no_inline or callee.no_inline:
         return False
     holder = call.block.region.op
     if not _is_straight(callee) and not isinstance(holder, func.Func | scf.ExecuteRegion):
         return False
-    # The callee's return frees its stack. Inlined, each trip of a loop would take more.
+    # The callee's return frees its stack. Inlined, each iteration of a loop would take more.
     if _may_repeat(call) and any(StackAllocation in op.traits for op in callee.body.walk()):
         return False
     # What is a symbol at the top of the callee need not be one within a loop of the caller.
@@ -108,7 +87,7 @@ def _is_straight(callee: func.Func) -> bool:
     return callee.body.has_one_block and isinstance(callee.body.entry.last, func.Return)
 
 
-def _inline(call: func.Call, callee: func.Func, body: Region) -> None:
+def _inline(call: Op, callee: func.Func, body: Region) -> None:
     rewriter = Rewriter(call.block, call, call.location)
     if _is_straight(callee):
         rewriter.replace(call, rewriter.inline_body(body.entry, call.operands))

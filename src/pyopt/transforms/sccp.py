@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 
+from pyopt.analysis.symbol_uses import referenced_symbols
 from pyopt.dialects import func, scf
 from pyopt.ir import (
     Attribute,
@@ -29,7 +30,6 @@ from pyopt.rewrite import constant_of, fold
 from pyopt.rewrite.constant_pool import ConstantPool
 from pyopt.rewrite.folding import materialize
 from pyopt.transforms.canonical.cf import taken_successor
-from pyopt.transforms.symbol_dce import referenced_symbols
 
 
 class SCCP(Pass, name="sccp"):

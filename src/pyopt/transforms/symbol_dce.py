@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import re
-from collections.abc import Container, Iterator
+from collections.abc import Container
 
-from pyopt.ir import Op, OpaqueAttr, Symbol, SymbolRefAttr, SymbolTables
-from pyopt.ir.graph.symbols import symbol_references
+from pyopt.analysis.symbol_uses import referenced_symbols
+from pyopt.ir import Op, Symbol, SymbolTables
 from pyopt.ir.traits import SymbolScope
 from pyopt.manager import Pass
 
@@ -39,20 +38,6 @@ def erase_dead_symbols(root: Op, candidates: Container[Op] | None = None) -> int
     for op in dead:
         op.erase()
     return len(dead)
-
-
-def referenced_symbols(op: Op, symbols: SymbolTables) -> Iterator[Op]:
-    """What the op's own attributes name: for `@a::@b`, both."""
-    references = list(symbol_references(op))
-    for attribute in (*op.properties.values(), *op.attributes.values()):
-        if isinstance(attribute, OpaqueAttr):  # of a dialect that is not known, so only its text can tell
-            references += [SymbolRefAttr(a or b) for a, b in re.findall(r'@(?:"([^"]*)"|([\w$.]+))', attribute.text)]
-    # The attributes of a nested module may speak of its neighbours as well as of its contents.
-    users = [op, op.parent_op] if SymbolScope in op.traits and op.parent_op else [op]
-    for reference in references:
-        for length in range(len(reference.nested) + 1):
-            prefix = SymbolRefAttr(reference.root, reference.nested[:length])
-            yield from (found for user in users if user and (found := symbols.lookup(user, prefix)))
 
 
 def _is_hidden(op: Op, root: Op) -> bool:

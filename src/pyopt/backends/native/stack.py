@@ -10,9 +10,8 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 
 from pyopt import ir
-from pyopt.analysis.graphs import depth_first
+from pyopt.analysis import CallGraph
 from pyopt.backends.native.call_memory import STACK_RESERVE, STACK_SIZE
-from pyopt.backends.native.calls import call_graph
 from pyopt.backends.native.loader import CLAIM_STACK
 from pyopt.dialects import llvm
 from pyopt.ir.graph.dominance import blocks_on_cycles
@@ -30,8 +29,9 @@ def guard_stack(module: ir.Op, symbols: ir.SymbolTable, failure: Callable[[str, 
     _check_copies(module)
     release_stack_in_loops(module)
     symbols.insert(llvm.Func(CLAIM_STACK, llvm.FunctionType(ir.I64, (ir.I64,) * 3), passthrough=_NO_UNWIND))
-    graph = call_graph(module)
-    for function in _may_recurse(module, graph):
+    graph = CallGraph(module)
+    functions, heads = [op for op in module.walk(llvm.Func) if not op.is_external], graph.cycle_heads()
+    for function in [op for op in functions if op in heads or graph.is_address_taken(op)]:  # these may recurse
         name, entry = function.sym_name, function.body.entry
         builder = ir.Builder(entry, entry.first, function.location)
         reason = failure(f"stack overflow: calls of @{name} nest too deeply for {_ROOM}", function)
@@ -40,7 +40,7 @@ def guard_stack(module: ir.Op, symbols: ir.SymbolTable, failure: Callable[[str, 
         others = function.passthrough.elements if function.passthrough else ()
         function.passthrough = ir.ArrayAttr((*others, _NO_TAIL_CALLS))
         function.no_inline, function.always_inline = True, False
-    for alloca in _unbounded_allocas(list(graph)):
+    for alloca in _unbounded_allocas(functions):
         if (alloca.alignment or 0) > _LARGEST_ALIGNMENT:
             raise alloca.error(f"cannot be aligned to more than {_LARGEST_ALIGNMENT} bytes on the stack")
         builder = ir.Builder.before(alloca)
@@ -65,12 +65,6 @@ def _check_copies(module: ir.Op) -> None:
 def _claim(builder: ir.Builder, count: ir.Value, each: int, reason: int) -> ir.Value:
     numbers = [builder.emit(llvm.Constant.of(number)) for number in (min(each, STACK_SIZE), reason)]
     return builder.emit(llvm.Call(CLAIM_STACK, [count, *numbers], ir.I64))
-
-
-def _may_recurse(module: ir.Op, graph: dict[llvm.Func, list[llvm.Func]]) -> list[llvm.Func]:
-    """A function of each cycle of direct calls, and every function that may be called indirectly."""
-    heads, taken = depth_first(graph).cycle_heads, {op.global_name for op in module.walk(llvm.AddressOf)}
-    return [function for function in graph if function in heads or function.sym_name in taken]
 
 
 def _unbounded_allocas(functions: list[llvm.Func]) -> Iterator[llvm.Alloca]:

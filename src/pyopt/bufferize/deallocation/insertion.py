@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Collection
 
 from pyopt.analysis.alias import AliasAnalysis
-from pyopt.analysis.flow import closure, memrefs
+from pyopt.analysis.flow import memrefs
+from pyopt.analysis.graphs import closure
 from pyopt.analysis.module_aliases import MANUAL, ModuleAliases, kept_slots
 from pyopt.bufferize.deallocation.conditions import Condition, Conditions
 from pyopt.bufferize.deallocation.exits import Exit
@@ -45,7 +46,7 @@ def insert_deallocations(root: Op, *, private_function_dynamic_ownership: bool =
     program = ModuleAliases(root, calls_return_fresh=True)
     wanting = program.functions if private_function_dynamic_ownership else _unsure_of_ownership(program)
     flagging = {function for function in wanting if _can_return_flags(function, program)}
-    flagged = {call for function in flagging for call in program.calls.to(function)}
+    flagged = {call for function in flagging for call in program.calls.calls_to(function)}
     for function, aliases in program.functions.items():
         reallocs = [v.op for v in aliases.fresh if isinstance(v.op, memref.Realloc) and v not in program.freed]
         had_selections = expand_selections(aliases)
@@ -72,12 +73,12 @@ def _unsure_of_ownership(program: ModuleAliases) -> Collection[FunctionLike]:
             if source in aliases.fresh and source not in program.freed and source not in program.stored:
                 unsure.append(function)
             elif isinstance(source.op, CallLike):
-                relaying.setdefault(program.calls.callees.get(source.op), []).append(function)
+                relaying.setdefault(program.calls.callee(source.op), []).append(function)
     return closure(unsure, lambda callee: relaying.get(callee, ()))
 
 
 def _can_return_flags(function: FunctionLike, program: ModuleAliases) -> bool:
-    calls = program.calls.to(function)
+    calls = program.calls.calls_to(function)
     results = (result for call in calls for result in call.results)
     is_by_hand = any(result in program.freed or result in program.stored for result in results)
     is_managed = not is_by_hand and all(call.enclosing(FunctionLike) for call in calls)

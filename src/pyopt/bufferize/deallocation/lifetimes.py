@@ -13,7 +13,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 
 from pyopt.analysis.alias import AliasAnalysis
-from pyopt.analysis.flow import closure
+from pyopt.analysis.graphs import closure
 from pyopt.analysis.liveness import Liveness
 from pyopt.bufferize.deallocation.exits import Exit
 from pyopt.bufferize.explain.explanations import name_of

@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 
 from pyopt import ir
-from pyopt.analysis.flow import closure
+from pyopt.analysis.graphs import closure
 from pyopt.bufferize.explain.explanations import name_of
 from pyopt.dialects.builtin import UnrealizedConversionCast
 from pyopt.ir.traits import Terminator

@@ -84,7 +84,7 @@ def unmark_results(root: ir.Op) -> None:
 def _leave_to_unseen_code(root: ir.Op, program: ModuleAliases) -> None:
     """Code that cannot be analysed may free or keep an allocation, so its frees stay as the program has them."""
     externals = (function for function in root.walk(ir.FunctionLike) if function.is_external)
-    users: list[ir.Op] = [call for function in externals for call in program.calls.possibly_to(function)]
+    users: list[ir.Op] = [call for function in externals for call in program.calls.possible_calls_to(function)]
     users += filter(_hides_address, root.walk())
     given = program.in_callers(value for user in users for value in memrefs(user.operands))
     for value in program.in_callees(given):

@@ -13,7 +13,8 @@ from collections.abc import Callable, Iterable, Iterator
 from heapq import heappop, heappush
 
 from pyopt.analysis.alias import AliasAnalysis
-from pyopt.analysis.flow import closure, memrefs
+from pyopt.analysis.flow import memrefs
+from pyopt.analysis.graphs import closure
 from pyopt.bufferize.deallocation.exits import Exit, find_exits
 from pyopt.bufferize.deallocation.lifetimes import Lifetimes
 from pyopt.bufferize.deallocation.origins import Origins

@@ -27,7 +27,7 @@ def shared_results(program: ModuleAliases) -> dict[FunctionLike, set[int]]:
     """Returns the positions of such results, for each function that has any."""
     callees: dict[Op | None, list[FunctionLike]] = defaultdict(list)
     for function in program.functions:
-        for call in program.calls.possibly_to(function):
+        for call in program.calls.possible_calls_to(function):
             callees[call].append(function)
     found: dict[FunctionLike, set[int]] = defaultdict(set)
     observed = [value for aliases in program.functions.values() for value in _observed(aliases, program)]

@@ -30,7 +30,8 @@ from functools import cache, cached_property
 from typing import NamedTuple, TypeAlias
 
 from pyopt.analysis.alias import AliasAnalysis
-from pyopt.analysis.flow import closure, memrefs
+from pyopt.analysis.flow import memrefs
+from pyopt.analysis.graphs import closure
 from pyopt.analysis.module_aliases import ModuleAliases, is_argument, kept_slots
 from pyopt.bufferize.deallocation.lowering import lower_clone
 from pyopt.bufferize.explain.explanations import Explanation, Reason, record
@@ -114,7 +115,7 @@ class _Memory:
         return next((functions[outer] for outer in op.ancestors() if outer in functions), None)
 
     def is_called(self, function: FunctionLike) -> bool:
-        return not self._sees_all_calls or bool(self.program.calls.possibly_to(function))
+        return not self._sees_all_calls or bool(self.program.calls.possible_calls_to(function))
 
     def origins(self, value: Value) -> dict[Value, None]:
         """All that the value may be derived from, in any function."""
@@ -135,7 +136,7 @@ class _Memory:
     def is_opaque(self, value: Value) -> bool:
         """Whether the buffer can be reached in ways that no memref shows."""
         op = value.op
-        if isinstance(op, CallLike) and self.program.calls.callees.get(op) not in self.program.functions:
+        if isinstance(op, CallLike) and self.program.calls.callee(op) not in self.program.functions:
             return True
         return value in self.program.stored or isinstance(op, memref.Load | affine.Load)
 
@@ -155,12 +156,12 @@ class _Memory:
             for leaf in self.leaves_by_site(aliases).get(symbol, ())
             if not is_argument(leaf) and (effect is Effect.READ or leaf in program.written)
         ]
-        calls = [call for function in functions for call in program.calls.possibly_to(function)]
+        calls = [call for function in functions for call in program.calls.possible_calls_to(function)]
         return list(closure(calls, self._calls_around))
 
     def _calls_around(self, call: CallLike) -> Sequence[CallLike]:
         aliases = self.aliases_around(call)
-        return self.program.calls.possibly_to(aliases.function) if aliases else ()
+        return self.program.calls.possible_calls_to(aliases.function) if aliases else ()
 
 
 class _Sides:

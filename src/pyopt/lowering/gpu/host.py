@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from pyopt import ir
+from pyopt.analysis.symbol_uses import referenced_symbols
 from pyopt.dialects import gpu, linalg, scf
 from pyopt.ir import Op
-from pyopt.transforms.symbol_dce import referenced_symbols
 
 _MAY_BE_KERNELS = gpu.Launch | scf.Parallel | scf.Forall | linalg.Structured
 

@@ -10,7 +10,8 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 from pyopt import ir
-from pyopt.analysis.flow import Passage, branches, closure, memrefs
+from pyopt.analysis.flow import Passage, branches, memrefs
+from pyopt.analysis.graphs import closure
 from pyopt.dialects import arith, memref, scf
 from pyopt.ir import Block, Builder, Op, Use, Value
 from pyopt.ir.graph.dominance import ancestor_in

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from pyopt.analysis.call_graph import Calls
+from pyopt.analysis.call_graph import CallGraph
 from pyopt.dialects import func, memref
 from pyopt.ir import Builder, CallLike, FunctionLike, Value
 from pyopt.memory.buffers.free_lists import Pools, hand_on
@@ -21,7 +21,7 @@ _MOST_LENT = 32
 
 
 class Lending:
-    def __init__(self, calls: Calls) -> None:
+    def __init__(self, calls: CallGraph) -> None:
         self.returned: dict[Value, SizeClass] = {}
         """The kinds of the results of calls, as the callees know them."""
         self._calls = calls
@@ -30,7 +30,7 @@ class Lending:
         for slot, values in enumerate(zip(*(op.operands for op in function.returns()), strict=True)):
             kind, *others = dict.fromkeys(map(kinds.of, values))
             if kind and not others and _is_known_outside(kind, function):
-                self.returned |= {call.results[slot]: kind for call in self._calls.to(function)}
+                self.returned |= {call.results[slot]: kind for call in self._calls.calls_to(function)}
 
     def lend_to(self, function: func.Func, pools: Pools) -> None:
         """Only if it then allocates nothing, and has no more buffers at once than before."""
@@ -46,7 +46,7 @@ class Lending:
 
     def _can_change(self, function: func.Func) -> bool:
         has_one_exit = function.body.has_one_block and isinstance(function.body.entry.terminator, func.Return)
-        is_recursive = any(call.enclosing(FunctionLike) is function for call in self._calls.to(function))
+        is_recursive = any(call.enclosing(FunctionLike) is function for call in self._calls.calls_to(function))
         is_private = function.visibility == "private" and self._calls.can_change_signature(function)
         return is_private and has_one_exit and not is_recursive
 
@@ -64,7 +64,7 @@ class Lending:
         known = {slot: lent[value] for slot, value in enumerate(block.terminator.operands) if value in lent}
         drop_results(function, known)
         function.attributes.pop(func.SIGNATURE, None)  # it no longer says how the function is called
-        for call in self._calls.to(function):
+        for call in self._calls.calls_to(function):
             self._change_call(call, taken, left, known)
 
     def _change_call(

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from functools import partial
 
 from pyopt import ir
-from pyopt.analysis.call_graph import Calls
+from pyopt.analysis.call_graph import CallGraph
 from pyopt.analysis.module_aliases import ModuleAliases, memref_slots
 from pyopt.bufferize.deallocation.shared_results import shared_results
 from pyopt.bufferize.explain.explanations import Explanation, Reason, name_of, record
@@ -42,8 +42,8 @@ class BufferResultsToOutParams(Pass, name="buffer-results-to-out-params"):
         )
 
 
-def _changeable(calls: Calls, also_public: bool) -> list[func.Func]:
-    functions = (function for function in calls.callees_first() if isinstance(function, func.Func))
+def _changeable(calls: CallGraph, also_public: bool) -> list[func.Func]:
+    functions = (function for function in calls.bottom_up() if isinstance(function, func.Func))
     return [f for f in functions if (also_public or f.visibility != "public") and calls.can_change_signature(f)]
 
 
@@ -57,7 +57,7 @@ def _argument_index(function: func.Func, values: Sequence[Value]) -> int | None:
 
 def drop_equivalent_results(root: Op) -> None:
     """Callees go first, since a result that one loses may turn a result of its caller into an argument."""
-    calls = Calls(root)
+    calls = CallGraph(root)
     for function in _changeable(calls, also_public=False):
         signature, returns, dropped = function.signature, function.returns(), {}
         for slot in sorted(memref_slots(function)):
@@ -68,7 +68,7 @@ def drop_equivalent_results(root: Op) -> None:
                     dropped[slot] = index
         if dropped:
             drop_results(function, dropped)
-            for call in calls.to(function):
+            for call in calls.calls_to(function):
                 builder, arguments = Builder.before(call), call.call_arguments
                 replace_call(call, {s: cast(builder, arguments[i], signature.results[s]) for s, i in dropped.items()})
 
@@ -154,7 +154,7 @@ def results_to_out_parameters(
         taken: set[memref.Alloc] = set()
         for parameter in parameters:
             parameter.hoist(taken, hoist_static, hoist_dynamic)
-        for call in calls.to(function):
+        for call in calls.calls_to(function):
             buffers = {parameter.slot: parameter.allocate(call) for parameter in parameters}
             replace_call(call, buffers, list(buffers.values()))
         attributes, marks = function.result_attributes(), {"bufferize.result": ir.UNIT} if mark else {}

@@ -17,7 +17,7 @@ from collections.abc import Callable
 from typing import NamedTuple, TypeAlias
 
 from pyopt.analysis.alias import AliasAnalysis
-from pyopt.analysis.call_graph import Calls
+from pyopt.analysis.call_graph import CallGraph
 from pyopt.dialects import affine, arith, func, memref, scf
 from pyopt.ir import Block, Builder, FunctionLike, Op, Value
 from pyopt.manager import Pass
@@ -39,17 +39,17 @@ class RotateLoopBuffers(Pass, name="rotate-loop-buffers"):
 
 def rotate_buffers(root: Op) -> int:
     """Returns how many allocations have been replaced, be it by another one further out."""
-    calls, count = Calls(root), 0
-    functions, lending = calls.callees_first(), Lending(calls)
+    calls, count = CallGraph(root), 0
+    functions, lending = calls.bottom_up(), Lending(calls)
     called_in_loops: set[Op] = set()
 
     def is_repeated(op: Op) -> bool:
         return any(isinstance(holder, _Loop) or holder in called_in_loops for holder in op.ancestors())
 
     for function in reversed(functions):
-        if any(map(is_repeated, calls.to(function))):
+        if any(map(is_repeated, calls.calls_to(function))):
             called_in_loops.add(function)
-    _align_alike(root, [function for function in functions if calls.to(function)])
+    _align_alike(root, [function for function in functions if calls.calls_to(function)])
     for function in functions:
         kinds = _prepare(function, lending, is_repeated)
         pools, order = Pools(kinds), kinds.aliases.order

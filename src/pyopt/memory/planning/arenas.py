@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from pyopt import ir
-from pyopt.analysis.call_graph import Calls
+from pyopt.analysis.call_graph import CallGraph
 from pyopt.analysis.flow import Order
 from pyopt.dialects import arith, func, memref
 from pyopt.ir import Attribute, Builder, Error, FunctionLike, MemRefType, Op, Value
@@ -92,8 +92,8 @@ class Plan:
 
 def plan_memory(root: Op, *, alignment: int, capacity: int | None, as_argument: bool) -> list[Plan]:
     """Callees go first: where a callee takes its arena as an argument, that is a temporary of its caller."""
-    calls, plans = Calls(root), []
-    for function in calls.callees_first():
+    calls, plans = CallGraph(root), []
+    for function in calls.bottom_up():
         by_space: dict[Attribute | None, list[Temporary]] = {}
         for temporary in _temporaries(function, alignment):
             by_space.setdefault(temporary.alloc.result.type.space, []).append(temporary)
@@ -146,7 +146,7 @@ def _span(plan: Plan) -> tuple[Op, list[Op]]:
     return first, [last.next]
 
 
-def _pass_as_arguments(function: FunctionLike, plans: list[Plan], calls: Calls) -> None:
+def _pass_as_arguments(function: FunctionLike, plans: list[Plan], calls: CallGraph) -> None:
     if not calls.can_change_signature(function):
         raise function.error(
             "cannot take its arena as an argument, since not all of its uses are calls that are in view"
@@ -155,6 +155,6 @@ def _pass_as_arguments(function: FunctionLike, plans: list[Plan], calls: Calls) 
     for plan, argument in zip(plans, append_arguments(function, [plan.type for plan in plans], marks), strict=True):
         plan.move_into(argument)
     function.attributes.pop(func.SIGNATURE, None)  # it no longer says how the function is called
-    for call in calls.to(function):
+    for call in calls.calls_to(function):
         assert call.next is not None
         replace_call(call, {}, [plan.allocate(call, [call.next]) for plan in plans])

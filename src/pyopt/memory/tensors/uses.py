@@ -10,7 +10,7 @@ from copy import copy
 from typing import TypeAlias
 
 from pyopt import ir
-from pyopt.analysis.call_graph import Calls
+from pyopt.analysis.call_graph import CallGraph
 from pyopt.bufferize.one_shot.context import Context
 from pyopt.bufferize.one_shot.interface import is_tensor, tensors, value_at
 from pyopt.bufferize.one_shot.options import BufferizationOptions
@@ -200,11 +200,11 @@ def analyse_functions(root: Op) -> Iterator[Uses]:
     if len(functions) == 1:
         yield Uses(functions[0])
         return
-    calls, made = Calls(root), set[Value]()
-    for function in dict.fromkeys([*calls.callees_first(), *functions]):
+    calls, made = CallGraph(root), set[Value]()
+    for function in dict.fromkeys([*calls.bottom_up(), *functions]):
         uses = Uses(function, made)
         new = [slot for slot in range(len(function.signature.results)) if uses.returns_new(slot)]
-        made.update(call.results[slot] for call in calls.to(function) for slot in new)
+        made.update(call.results[slot] for call in calls.calls_to(function) for slot in new)
         yield uses
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from pyopt.analysis.flow import closure
+from pyopt.analysis.graphs import closure
 from pyopt.ir import Block, Region, reverse_post_order
 from pyopt.ir.graph.dominance import DominatorTree
 

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from itertools import pairwise
 
+from pyopt.analysis import CallGraph, get_analysis
+from pyopt.analysis.graphs import depth_first
 from pyopt.bufferize.one_shot.analysis.alias_sets import AliasSet
 from pyopt.bufferize.one_shot.analysis.decisions import Analysis
 from pyopt.bufferize.one_shot.context import Context, Summary
@@ -18,25 +19,19 @@ ACCESS_WORDS = {(False, False): "none", (True, False): "read", (False, True): "w
 
 def callees_first(functions: list[func.Func], context: Context) -> dict[func.Func, bool]:
     """Each function, and whether calls that pass tensors can lead from it into a recursion."""
-    callees = {function: list(_tensor_callees(function, context)) for function in functions}
+    graph = get_analysis(CallGraph, context.root)
+    callees = {
+        function: [
+            callee
+            for call, callee in graph.calls_in(function).items()
+            if isinstance(callee, func.Func) and tensors(call.operands + call.results)
+        ]
+        for function in functions
+    }
     order: dict[func.Func, bool] = {}
-    entered: set[func.Func] = set()
-    pending = [(function, False) for function in reversed(functions)]
-    while pending:
-        function, leaving = pending.pop()
-        if leaving:
-            order[function] = any(order.get(callee, True) for callee in callees[function])
-        elif function not in entered:
-            entered.add(function)
-            pending += [(function, True), *((callee, False) for callee in reversed(callees[function]))]
+    for function in depth_first(callees).post_order:
+        order[function] = any(order.get(callee, True) for callee in callees[function])
     return order
-
-
-def _tensor_callees(function: func.Func, context: Context) -> Iterator[func.Func]:
-    for call in function.walk(func.Call):
-        callee = context.symbols.lookup(call, call.callee)
-        if isinstance(callee, func.Func) and tensors(call.operands + call.results):
-            yield callee
 
 
 def unknown_summary(function: func.Func, read_only: bool) -> Summary:

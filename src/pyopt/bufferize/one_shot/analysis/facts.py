@@ -5,7 +5,7 @@ from __future__ import annotations
 from functools import cached_property
 from typing import NamedTuple
 
-from pyopt.analysis.flow import closure
+from pyopt.analysis.graphs import closure
 from pyopt.bufferize.one_shot.analysis.footprints import Footprints
 from pyopt.bufferize.one_shot.analysis.positions import Positions
 from pyopt.bufferize.one_shot.analysis.timeline import Timeline

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from functools import cached_property
 
-from pyopt.analysis.flow import closure
+from pyopt.analysis.graphs import closure
 from pyopt.bufferize.one_shot.analysis.timeline import Timeline
 from pyopt.bufferize.one_shot.context import Context
 from pyopt.bufferize.one_shot.interface import WHOLE, Access, value_at

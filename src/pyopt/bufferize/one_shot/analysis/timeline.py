@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from typing import TypeAlias
 
-from pyopt.analysis.flow import closure, memrefs
+from pyopt.analysis.flow import memrefs
+from pyopt.analysis.graphs import closure
 from pyopt.bufferize.one_shot.analysis.branches import Branches
 from pyopt.bufferize.one_shot.context import Context
 from pyopt.bufferize.one_shot.interface import tensors

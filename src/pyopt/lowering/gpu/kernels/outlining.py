@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from pyopt import ir
+from pyopt.analysis.symbol_uses import referenced_symbols
 from pyopt.dialects import builtin, func, gpu, memref
 from pyopt.dialects.arith import constant_integer
 from pyopt.ir import Op, Value
@@ -13,7 +14,6 @@ from pyopt.ir.traits import ConstantLike
 from pyopt.lowering.gpu.buffers.flows import captured, is_aligned, is_buffer
 from pyopt.manager import Pass
 from pyopt.transforms.linalg.overlap import origin
-from pyopt.transforms.symbol_dce import referenced_symbols
 
 _ALIGNMENT = 16
 """Every allocator of device memory gives at least this, which is what the widest load needs."""
