@@ -95,3 +95,38 @@ def test_no_run_contradicts_a_proof(seed):
         numbers = [int(number) for number in pyopt.run(module, *arguments)]
         assert all(bounds.interval(value).holds(number) for value, number in zip(values, numbers, strict=True))
         assert all(numbers[i] <= numbers[j] for i, j in ordered)
+
+
+SIZES = """
+func.func @f(%n: index, %k: index) {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %c8 = arith.constant 8 : index
+  %m = memref.alloc(%n) : memref<?xf32>
+  %again = memref.dim %m, %c0 : memref<?xf32>
+  %next = arith.addi %k, %c1 : index
+  %same = arith.addi %k, %c1 : index
+  %other = arith.addi %k, %c8 : index
+  scf.for %i = %c0 to %n step %c8 {
+    %rest = arith.subi %n, %i : index
+    %size = arith.minsi %rest, %c8 : index
+    %twice = arith.addi %size, %size : index
+  }
+  return
+}"""
+
+
+def test_a_size_is_traced_to_the_value_that_it_comes_from():
+    named, bounds = values_of(parse(SIZES)), ValueBounds()
+    assert [bounds.origin(named[name]) for name in ("again", "c8", "next")] == [named["n"], 8, named["next"]]
+
+
+def test_copies_of_a_sum_that_may_wrap_are_equal():
+    named, bounds = values_of(parse(SIZES)), ValueBounds()
+    assert bounds.are_equal(named["next"], named["same"])
+    assert not bounds.are_equal(named["next"], named["other"])
+
+
+def test_a_partial_tile_is_bounded_by_a_whole_one():
+    named, bounds = values_of(parse(SIZES)), ValueBounds()
+    assert [bounds.upper_bound(named[name]) for name in ("size", "twice", "rest")] == [8, 16, None]

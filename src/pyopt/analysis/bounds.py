@@ -16,21 +16,29 @@ It leaves out the conditions of branches, and values that a loop carries.
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from typing import NamedTuple, TypeAlias
 
 from pyopt import ir
-from pyopt.analysis.definitions import Extremes, define
+from pyopt.analysis.definitions import Extremes, copied_from, define, stated_size
 from pyopt.analysis.intervals import SIZES, Interval
 from pyopt.ir import DimSize, LinearForm, Value
 from pyopt.ir.linear import Atom, Nonlinear
+from pyopt.ir.traits import Pure
 
 _MOST_LEAVES = 16
 """A longer form becomes an atom, so that a long chain of sums takes linear time."""
 _MOST_STEPS = 200
 """A proof gives up after so many eliminations."""
+_NUMBERING_DEPTH = 4
+"""How many ops deep two computations are compared."""
+_LARGEST_BOUND = 1 << 30
+"""A larger bound is taken to come from the width of a type, and not from the program."""
 
 _Leaf: TypeAlias = Value | DimSize
+Term: TypeAlias = LinearForm | Value | DimSize | int
+Size: TypeAlias = Value | DimSize | int
+"""A number under one name. `DimSize` is for a size that no integer value holds."""
 
 
 class _Facts(NamedTuple):
@@ -54,17 +62,49 @@ class ValueBounds:
         self._forms: dict[_Leaf, LinearForm] = {}
         self._facts: dict[Atom, _Facts] = {}
         self._pending: dict[_Leaf, None] = {}
+        self._origins: dict[Size, Size] = {}
+        self._value_numbers: dict[Hashable, Value] = {}
 
-    def form(self, term: LinearForm | Value | DimSize | int) -> LinearForm:
+    def form(self, term: Term) -> LinearForm:
         """The same number, in terms of atoms alone. Each of them is defined wherever the term is."""
-        return LinearForm.of(term).substitute(self._trace)
+        if isinstance(term, LinearForm):
+            return term.substitute(self._trace)
+        return LinearForm(term) if isinstance(term, int) else self._trace(term)
 
-    def interval(self, term: LinearForm | Value | DimSize | int) -> Interval:
+    def constant(self, term: Term) -> int | None:
+        """The number itself, if it is the same in every run."""
+        return term if isinstance(term, int) else self.form(term).number
+
+    def upper_bound(self, term: Term) -> int | None:
+        """A constant that the number does not exceed, such as the size of a whole tile for a partial one."""
+        form = self.form(term)
+        high = self._interval(form).high
+        return high if high <= _LARGEST_BOUND else form.number
+
+    def key(self, term: Term) -> Hashable:
+        """A key that only equal numbers share. Two copies of a computation share it, even one that may wrap."""
+        return self._numbered(self.form(term), _NUMBERING_DEPTH)
+
+    def are_equal(self, a: Term, b: Term) -> bool:
+        """Whether two numbers are known to be equal wherever both are defined."""
+        return a == b or self.key(a) == self.key(b)
+
+    def origin(self, size: Size) -> Size:
+        """The earliest name of a number: a constant, an integer value, or a dimension. It is in scope at `size`."""
+        copies = []
+        while size not in self._origins:
+            self._origins[size] = size  # code that cannot be reached may use its own results
+            copies.append(size)
+            size = size if isinstance(size, int) else copied_from(size)
+        self._origins.update(dict.fromkeys(copies, self._origins[size]))
+        return self._origins[size]
+
+    def interval(self, term: Term) -> Interval:
         """Constant bounds on a number, or on the elements of a tensor or vector of integers."""
         return self._interval(self.form(term))
 
-    def is_non_negative(self, term: LinearForm | Value | int) -> bool:
-        """Whether it can be proved to be at least 0."""
+    def is_non_negative(self, term: Term) -> bool:
+        """Whether a number can be proved to be at least 0."""
         return self._is_proved(self.form(term))
 
     # Tracing.
@@ -89,19 +129,24 @@ class ValueBounds:
 
     def _define(self, leaf: _Leaf) -> LinearForm:
         if isinstance(leaf, DimSize):
-            op = leaf.shaped.op
-            stated = op.size_of_result(*leaf) if op and isinstance(leaf.shaped.type, ir.ShapedType) else None
+            stated = stated_size(leaf)
             definition = Extremes() if stated is None else self.form(stated)
         else:
             definition = define(leaf, self)
         if isinstance(definition, Extremes):
             return self._new_atom(leaf, definition)
         interval = self._interval(definition)
-        if isinstance(leaf, Value) and not interval.is_within(Interval.of_type(leaf.type)):
+        if isinstance(leaf, Value) and not self._fits(definition, interval, Interval.of_type(leaf.type)):
             return self._new_atom(leaf, Extremes())
         if len(definition.leaves()) > _MOST_LEAVES:
             return self._new_atom(leaf, Extremes([LinearForm(interval.low)], [LinearForm(interval.high)]))
         return definition
+
+    def _fits(self, form: LinearForm, interval: Interval, limits: Interval) -> bool:
+        """Whether a number stays within limits, so that computing it does not wrap."""
+        return (interval.low >= limits.low or self._is_proved(form - limits.low)) and (
+            interval.high <= limits.high or self._is_proved(limits.high - form)
+        )
 
     def _new_atom(self, leaf: _Leaf, range: Extremes) -> LinearForm:
         self._record(leaf, SIZES if isinstance(leaf, DimSize) else Interval.of_type(leaf.type), range)
@@ -134,6 +179,24 @@ class ValueBounds:
         for atom, coefficient in form.coefficients.items():
             total = total.plus(self._facts_of(atom).interval.times(Interval(coefficient, coefficient)))
         return total
+
+    # Value numbering.
+
+    def _numbered(self, form: LinearForm, depth: int) -> LinearForm:
+        return form.substitute(lambda leaf: LinearForm.of(self._first_copy(leaf, depth)))
+
+    def _first_copy(self, leaf: _Leaf, depth: int) -> _Leaf:
+        """The first value that was seen to be computed by the same op from equal operands."""
+        if isinstance(leaf, DimSize) or depth == 0:
+            return leaf
+        op = leaf.op
+        if op is None or op.regions or not op.operands or Pure not in op.traits:
+            return leaf
+        operands = [
+            self._numbered(self.form(each), depth - 1) if each.type is ir.INDEX else self._first_copy(each, depth - 1)
+            for each in op.operands
+        ]
+        return self._value_numbers.setdefault((op.name, leaf.index, leaf.type, *op.properties.items(), *operands), leaf)
 
     # Proving.
 

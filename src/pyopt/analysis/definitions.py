@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, Protocol, TypeAlias
 from pyopt import ir
 from pyopt.analysis.intervals import SIZES, Interval
 from pyopt.dialects.arith import constant_integer, constant_value
-from pyopt.ir import LinearForm, Op, Value
+from pyopt.ir import DimSize, LinearForm, Op, Value
 
 _LARGEST_READ_CONSTANT = 1 << 16
 """In bytes. A larger one holds weights, not indices."""
@@ -51,6 +51,39 @@ def define(value: Value, known: OperandForms) -> Definition:
     return rule(owner, value, known) if rule else Extremes()
 
 
+def stated_size(size: DimSize) -> LinearForm | None:
+    """The size of a dimension, as the type or the defining op states it."""
+    shaped, dim = size
+    if not isinstance(shaped.type, ir.ShapedType):
+        return None
+    if (static := shaped.type.shape[dim]) is not None:
+        return LinearForm(static)
+    return shaped.op.size_of_result(shaped, dim) if shaped.op else None
+
+
+def copied_from(number: Value | DimSize) -> Value | DimSize | int:
+    """The constant, value or dimension that a number merely repeats; otherwise the number itself."""
+    if isinstance(number, Value):
+        constant = constant_integer(number)
+        return (_queried_dim(number.op) or number) if constant is None else constant
+    stated = stated_size(number)
+    if stated is None:
+        return number
+    if stated.number is not None:
+        return stated.number
+    leaf = stated.leaves()[0]
+    return leaf if stated == LinearForm.of(leaf) else number
+
+
+def _queried_dim(op: Any) -> DimSize | None:
+    if op is None or op.name not in ("memref.dim", "tensor.dim"):
+        return None
+    dim, type = constant_integer(op.index), op.source.type
+    if isinstance(type, ir.ShapedType) and dim is not None and 0 <= dim < type.rank:
+        return DimSize(op.source, dim)
+    return None
+
+
 def _between(interval: Interval) -> Extremes:
     return Extremes([LinearForm(interval.low)], [LinearForm(interval.high)])
 
@@ -74,7 +107,7 @@ def _induction(induction: ir.Induction, known: OperandForms) -> Extremes:
     step = known.form(induction.step).number
     if step is None or step < 2 or len(lower) > 1:
         return Extremes(lower, [bound - 1 for bound in upper])
-    # The last trip of a tiled loop starts a whole number of steps in.
+    # The last iteration of a tiled loop starts a whole number of steps in.
     return Extremes(lower, [lower[0] + (bound - lower[0] - 1) // step * step for bound in upper])
 
 
@@ -156,11 +189,9 @@ def _unsigned_cast(op: Op, _: Value, known: OperandForms) -> Definition:
     return known.form(source) % (2 * (Interval.of_type(source.type).high + 1))
 
 
-def _dim(op: Any, _: Value, known: OperandForms) -> Definition:
-    dim, type = constant_integer(op.index), op.source.type
-    if isinstance(type, ir.ShapedType) and dim is not None and 0 <= dim < type.rank:
-        return known.form(LinearForm.size(op.source, dim))
-    return _between(SIZES)
+def _dim(op: Op, _: Value, known: OperandForms) -> Definition:
+    size = _queried_dim(op)
+    return _between(SIZES) if size is None else known.form(LinearForm.size(*size))
 
 
 def _strided_metadata(op: Any, result: Value, known: OperandForms) -> Definition:

@@ -6,12 +6,12 @@ from collections.abc import Iterable
 from functools import reduce
 
 from pyopt import ir
+from pyopt.analysis.bounds import Size
 from pyopt.dialects import arith, linalg, scf
 from pyopt.ir import MixedIndex, Op, Value
 from pyopt.rewrite.emit.counting import ceil_quotient, maximum, minimum, product, quotient, subtract
 from pyopt.rewrite.emit.emitter import Emitter
-from pyopt.transforms.linalg.regular import estimate
-from pyopt.transforms.linalg.sizes import Dimension, Size, loop_sizes
+from pyopt.transforms.linalg.regular import estimate, loop_sizes
 
 LANES = 8
 """So many operations on elements are taken to cost as much as one op."""
@@ -60,8 +60,8 @@ class _Estimator:
 
     def _bound(self, size: Size) -> MixedIndex:
         """The size itself, that of a whole tile if it is a tile's, or else a guess."""
-        if isinstance(size, Dimension):
-            return self._emitter.size(*size) if self._is_known(size.view) else estimate(None)
+        if isinstance(size, ir.DimSize):
+            return self._emitter.size(*size) if self._is_known(size.shaped) else estimate(None)
         if isinstance(size, int):
             return size
         if (number := arith.constant_integer(size)) is not None:

@@ -10,21 +10,22 @@ from collections.abc import Callable, Iterator
 from functools import partial
 
 from pyopt import ir
+from pyopt.analysis.bounds import Size
 from pyopt.dialects import linalg, memref
 from pyopt.ir import Block, MemRefType, MixedIndex, Op, Value
 from pyopt.lowering.cpu.contractions import is_matrix_product
 from pyopt.lowering.cpu.rows import RowAccess, Rows, Stretch, rows_of
 from pyopt.manager import option
 from pyopt.rewrite.constant_pool import ConstantPool
+from pyopt.rewrite.emit.arithmetic import emit_size
 from pyopt.rewrite.emit.counting import tile_size
 from pyopt.rewrite.emit.emitter import Emitter
 from pyopt.rewrite.emit.layout import Layout, element_bytes
 from pyopt.rewrite.emit.nests import Range, enter_parallel, enter_scope
 from pyopt.transforms.linalg.boxes import Box, emit_tile, subscripts_of
 from pyopt.transforms.linalg.overlap import are_distinct, is_free, origin
-from pyopt.transforms.linalg.regular import dynamic_window_loops
+from pyopt.transforms.linalg.regular import dynamic_window_loops, loop_sizes
 from pyopt.transforms.linalg.selection import Reordering
-from pyopt.transforms.linalg.sizes import Size, emit_size, loop_sizes
 
 _LONGEST_GROUP = 64
 
@@ -132,7 +133,8 @@ class _Group:
             if not free.erased and free.is_before(last):
                 free.move_after(last)
         sources = [[loop_sizes(op, loop)[0] for loop in range(op.num_loops)] for op, *_ in self.members]
-        sizes = {size: emit_size(emitter, size) for size in dict.fromkeys(it for each in sources for it in each)}
+        with emitter:
+            sizes = {size: emit_size(size) for size in dict.fromkeys(it for each in sources for it in each)}
         *outer, rows = (sizes[sources[0][loop]] for loop in self.members[0].loops)
         temporaries = self._temporaries(step, tile_bytes)
 

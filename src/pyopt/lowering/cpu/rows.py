@@ -7,11 +7,11 @@ from math import prod
 from typing import NamedTuple, cast
 
 from pyopt import ir
+from pyopt.analysis.bounds import Size
 from pyopt.dialects import linalg, memref
 from pyopt.ir import MemRefType, Value
 from pyopt.rewrite.emit.layout import element_bytes
-from pyopt.transforms.linalg.regular import estimate, linear_form
-from pyopt.transforms.linalg.sizes import Size, loop_sizes
+from pyopt.transforms.linalg.regular import estimate, linear_form, loop_sizes
 
 _SHORTEST_STRETCH = 2048
 """In bytes. Where rows interleave, a tile is so wide that the hardware still fetches ahead."""

@@ -14,6 +14,7 @@ from functools import reduce
 from typing import Any, NamedTuple, TypeVar, cast, overload
 
 from pyopt import ir
+from pyopt.analysis.bounds import Size, ValueBounds
 from pyopt.dialects import arith, memref, tensor
 from pyopt.ir import INDEX, Builder, MixedIndex, Op, Type, Value
 from pyopt.ir.graph.operators import current_builder
@@ -134,6 +135,17 @@ def size_of(shaped: Value, dim: int) -> MixedIndex:
         return size
     query = tensor.Dim if isinstance(shaped.type, ir.TensorType) else memref.Dim
     return emit(query(shaped, constant(dim)))
+
+
+def emit_size(size: Size) -> MixedIndex:
+    return size_of(*size) if isinstance(size, ir.DimSize) else size
+
+
+def sizes_of(shaped: Value) -> list[MixedIndex]:
+    """The sizes of a tensor or memref, each taken from where it was first stated."""
+    assert isinstance(shaped.type, ir.ShapedType)
+    bounds = ValueBounds()
+    return [emit_size(bounds.origin(ir.DimSize(shaped, dim))) for dim in range(shaped.type.rank)]
 
 
 @overload

@@ -9,10 +9,10 @@ from pyopt import ir
 from pyopt.dialects import linalg
 from pyopt.ir import Op, Value
 from pyopt.manager import option
+from pyopt.rewrite.emit.arithmetic import sizes_of
 from pyopt.rewrite.emit.emitter import Emitter
 from pyopt.transforms.linalg.scratch import Scratch
 from pyopt.transforms.linalg.selection import Selection, Step, check_not_negative, check_permutation
-from pyopt.transforms.linalg.sizes import sizes_of
 
 
 class LinalgPackOperands(Step, name="linalg-pack-operands"):
@@ -43,7 +43,8 @@ def _pack(wanted: Sequence[int], permutation: Sequence[int], op: linalg.Structur
     emitter = scratch.emitter
     for at, type in types.items():
         order = [*permutation, *range(len(permutation), type.rank)]
-        sizes = sizes_of(emitter, op.operands[at])
+        with emitter:
+            sizes = sizes_of(op.operands[at])
         operands[at] = scratch.buffer([sizes[dim] for dim in order], type.element)
         maps[at] = maps[at].replace(results=tuple([maps[at].results[dim] for dim in order]))
         emitter.insert(_copy(op.operands[at], operands[at], order))

@@ -6,18 +6,19 @@ from collections.abc import Collection, Mapping, Sequence
 from functools import partial
 
 from pyopt import ir
+from pyopt.analysis import ValueBounds
 from pyopt.dialects import arith, linalg
 from pyopt.ir import MixedIndex, Op, Value
 from pyopt.manager import option
+from pyopt.rewrite.emit.arithmetic import sizes_of
 from pyopt.rewrite.emit.counting import ceil_quotient, divides, maximum
 from pyopt.rewrite.emit.emitter import Emitter
 from pyopt.transforms.linalg.boxes import Box, reach, subscripts_of
 from pyopt.transforms.linalg.generalize import generalize
 from pyopt.transforms.linalg.payloads import factors_of
-from pyopt.transforms.linalg.regular import kept_loops
+from pyopt.transforms.linalg.regular import emit_loop_sizes, kept_loops
 from pyopt.transforms.linalg.scratch import Scratch
 from pyopt.transforms.linalg.selection import Selection, Step, check_not_negative
-from pyopt.transforms.linalg.sizes import emit_loop_sizes, sizes_of, upper_bound
 
 
 class LinalgPad(Step, name="linalg-pad"):
@@ -35,7 +36,8 @@ def pad_ops(selection: Selection, multiples: Sequence[int]) -> None:
 
 
 def _pad(multiples: Sequence[int], op: linalg.Structured, emitter: Emitter) -> bool:
-    sizes, subscripts = emit_loop_sizes(emitter, op), subscripts_of(op)
+    with emitter:
+        sizes, subscripts = emit_loop_sizes(op), subscripts_of(op)
     pairs = enumerate(zip(multiples, sizes, strict=False))
     padded = {loop: _rounded(emitter, size, step) for loop, (step, size) in pairs if step and not divides(step, size)}
     if not padded or subscripts is None:
@@ -48,7 +50,8 @@ def _pad(multiples: Sequence[int], op: linalg.Structured, emitter: Emitter) -> b
     emitter = scratch.emitter
     for at, (operand, map) in enumerate(zip(op.operands, op.indexing_maps, strict=True)):
         if grown := [dim for dim, result in enumerate(map.results) if not result.dims.isdisjoint(padded)]:
-            own, needed = sizes_of(emitter, operand), reach(emitter, subscripts[at], box).sizes
+            with emitter:
+                own, needed = sizes_of(operand), reach(emitter, subscripts[at], box).sizes
             larger = list(own)
             for dim in grown:
                 is_window = map.positions[dim] is None
@@ -70,7 +73,7 @@ def _pad(multiples: Sequence[int], op: linalg.Structured, emitter: Emitter) -> b
 
 def _rounded(emitter: Emitter, size: MixedIndex, step: int) -> MixedIndex:
     """The size of a ragged tile becomes that of a whole one, which is static."""
-    bound = upper_bound(size)
+    bound = ValueBounds().upper_bound(size)
     return step if bound is not None and bound <= step else emitter.multiply(ceil_quotient(emitter, size, step), step)
 
 

@@ -6,9 +6,11 @@ from functools import cache
 from math import prod
 
 from pyopt import ir
+from pyopt.analysis.bounds import Size, ValueBounds
 from pyopt.dialects import arith, linalg
 from pyopt.ir import AffineBinary, AffineExpr, MemRefType, MixedIndex, Op
 from pyopt.ir.traits import Elementwise
+from pyopt.rewrite.emit.arithmetic import emit_size
 from pyopt.transforms.licm import is_speculatable
 from pyopt.transforms.linalg.self_overlap import is_one_to_one
 
@@ -64,6 +66,20 @@ def dynamic_window_loops(op: linalg.Structured) -> list[int]:
     """Should one of these turn out empty, the window over it would have no valid subview."""
     windows = [result for map in op.indexing_maps for result in map.results if not isinstance(result, ir.AffineDim)]
     return sorted({loop for window in windows for loop in window.dims if op.loop_ranges[loop] is None})
+
+
+def loop_sizes(op: linalg.Structured, loop: int) -> list[Size]:
+    """The size of a loop as each operand gives it, which must be the same number. A static size stands alone."""
+    if (size := op.loop_ranges[loop]) is not None:
+        return [size]
+    bounds, uses = ValueBounds(), zip(op.operands, op.indexing_maps, strict=True)
+    return [bounds.origin(ir.DimSize(view, map.positions.index(loop))) for view, map in uses if loop in map.positions]
+
+
+def emit_loop_sizes(op: linalg.Structured) -> list[MixedIndex]:
+    """The size of each loop, from an operand that bounds it if there is one."""
+    bounds, choices = ValueBounds(), [loop_sizes(op, loop) for loop in range(op.num_loops)]
+    return [emit_size(min(each, key=lambda size: bounds.upper_bound(size) is None)) for each in choices]
 
 
 def estimate(size: MixedIndex | None) -> int:

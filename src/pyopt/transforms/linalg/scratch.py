@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from pyopt import ir
+from pyopt.analysis import ValueBounds
 from pyopt.dialects import memref
 from pyopt.ir import MixedIndex, Op, Value
 from pyopt.rewrite.emit.emitter import Emitter
 from pyopt.rewrite.emit.nests import enter_scope
 from pyopt.transforms.linalg.boxes import Box
-from pyopt.transforms.linalg.sizes import upper_bound
 
 _STACK_BYTES = 256 << 10
 
@@ -25,7 +25,8 @@ class Scratch:
 
     def buffer(self, sizes: Sequence[MixedIndex], element: ir.Type) -> Value:
         """On the stack if its sizes are known to be small enough, and else on the heap."""
-        emitter, largest = self.emitter, ir.MemRefType(tuple(map(upper_bound, sizes)), element)
+        bounds = map(ValueBounds().upper_bound, sizes)
+        emitter, largest = self.emitter, ir.MemRefType(tuple(bound and max(bound, 0) for bound in bounds), element)
         if (size := ir.byte_size(largest)) is not None and size <= self._room:
             self._room -= size
             whole = emitter.emit(memref.Alloca([], largest, alignment=64))

@@ -7,6 +7,7 @@ from functools import partial, reduce
 from math import prod
 
 from pyopt import ir
+from pyopt.analysis import ValueBounds
 from pyopt.dialects import linalg, memref, vector
 from pyopt.ir import MixedIndex, Op, Value
 from pyopt.manager import option
@@ -16,8 +17,8 @@ from pyopt.rewrite.emit.nests import Range, for_nest
 from pyopt.rewrite.emit.vectors import arranged
 from pyopt.transforms.linalg.boxes import Subscript, subscripts_of
 from pyopt.transforms.linalg.payloads import Combiner, Factor, combiners_of, factors_of
+from pyopt.transforms.linalg.regular import emit_loop_sizes
 from pyopt.transforms.linalg.selection import Selection, Step
-from pyopt.transforms.linalg.sizes import emit_loop_sizes, upper_bound
 
 _UNIT = -1
 """A loop of one iteration, over which a contraction of one term reduces."""
@@ -40,10 +41,13 @@ def vectorize_tiles(selection: Selection, most_elements: int, *, reassociate: bo
 def _vectorize(most_elements: int, reassociate: bool, op: linalg.Structured, emitter: Emitter) -> bool:
     if (subscripts := subscripts_of(op)) is None:
         return False
-    sizes = emit_loop_sizes(emitter, op)
+    with emitter:
+        sizes = emit_loop_sizes(op)
     kept = [loop for loop in dict.fromkeys(op.indexing_maps[-1].positions) if loop is not None and sizes[loop] != 1]
     reduced = [loop for loop, size in enumerate(sizes) if loop not in kept and size != 1]
-    lengths = {loop: upper_bound(size) or most_elements + 1 for loop, size in enumerate(sizes)}
+    lengths = {
+        loop: max(ValueBounds().upper_bound(size) or 0, 0) or most_elements + 1 for loop, size in enumerate(sizes)
+    }
 
     def fit(loops: Sequence[int]) -> bool:
         are_plain = all(_are_plain(loops, each) for each in subscripts)
