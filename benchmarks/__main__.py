@@ -1,17 +1,30 @@
 """`python -m benchmarks [TABLE ...]` prints the tables of docs/benchmarks.md, row by row."""
 
-import compileall
 import sys
+import tempfile
+from pathlib import Path
 
 import click
 
-import pyopt
-from benchmarks import bufferize, canonicalize, compiling, interpreter, kernels, memory, reading, schedules, shapes
+from benchmarks import (
+    bufferize,
+    canonicalize,
+    compiling,
+    interpreter,
+    kernels,
+    memory,
+    pipelines,
+    reading,
+    revisions,
+    schedules,
+    shapes,
+)
 
 # Each yields its rows, as dictionaries. A peer that is not installed has None.
 TABLES = {
     "reading": reading.races,
     "weights": reading.weights,
+    "pipelines": pipelines.races,
     "bufferize": bufferize.races,
     "growth": bufferize.growth,
     "huge": bufferize.huge,
@@ -35,10 +48,27 @@ def print_row(cells):
     print("|", " | ".join("-" if cell is None else str(cell) for cell in cells), "|", flush=True)
 
 
+def add_revisions(context, _, names):
+    for name in names:
+        folder = context.with_resource(tempfile.TemporaryDirectory())
+        try:
+            revisions.add_peer(name, Path(folder))
+        except ValueError as error:
+            raise click.BadParameter(str(error)) from None
+
+
 @click.command(help=__doc__)
 @click.argument("names", metavar="[TABLE]...", nargs=-1, type=click.Choice(list(TABLES)))
+@click.option(
+    "--revision",
+    metavar="REV",
+    multiple=True,
+    callback=add_revisions,
+    expose_value=False,
+    help="Add this git revision as a peer to the tables reading, pipelines and bufferize.",
+)
 def main(names):
-    compileall.compile_dir(pyopt.__path__[0], quiet=1)  # as pip does, unless the install is editable
+    revisions.prepare()
     names = names or list(TABLES)
     for number, name in enumerate(names, 1):
         print(f"\n{name}\n", flush=True)

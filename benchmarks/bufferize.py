@@ -1,13 +1,9 @@
 """A whole process that bufferizes. The shapes are those on which an all-pairs analysis takes cubic time or worse."""
 
-import math
-
-from benchmarks.measuring import figure, measure, ratio
+from benchmarks.measuring import figure, measure
 from benchmarks.peers import MLIR_OPT, ONE_SHOT
-from benchmarks.programs import NETWORKS, read_model
-
-PATIENCE = 30
-"""mlir-opt is stopped once it has taken so many times as long as pyopt."""
+from benchmarks.racing import race
+from benchmarks.revisions import pyopt_command
 
 
 def chain(type, arguments, steps, step, start=""):
@@ -61,16 +57,15 @@ SHAPES = (inserts, concat, tiles, shared_empty, loops)
 
 
 def races():
-    programs = {f"`{shape.__name__}`, 2,000 ops": shape(2_000) for shape in SHAPES}
-    for name, text in (programs | {f"`{name}`": read_model(name) for name in NETWORKS}).items():
-        ours = measure(["pyopt", ONE_SHOT], text, repeats=2)
-        theirs = measure([*MLIR_OPT, ONE_SHOT], text, limit=math.ceil(PATIENCE * ours.seconds))
-        yield {"Program": name, "pyopt": figure(ours.seconds, " s"), "`mlir-opt`": ratio(theirs, ours)}
+    for shape in SHAPES:
+        cells = race(shape(2_000), [ONE_SHOT], {"mlir-opt": [*MLIR_OPT, ONE_SHOT]})
+        yield {"Program": f"`{shape.__name__}`, 2,000 ops", **cells}
 
 
 def growth():
     def tenfold(flag, shape, ops):
-        small, large = measure(["pyopt", flag], shape(ops), repeats=2), measure(["pyopt", flag], shape(10 * ops))
+        command = [*pyopt_command(), flag]
+        small, large = measure(command, shape(ops), repeats=2), measure(command, shape(10 * ops))
         return f"{large.seconds / small.seconds:.1f}, {large.bytes / small.bytes:.1f}"
 
     sizes = {ONE_SHOT: 5_000, "--bufferize-pipeline": 2_000, "--lower-to-llvm-pipeline": 2_000}
@@ -80,6 +75,6 @@ def growth():
 
 
 def huge(ops=400_000):
-    cost = measure(["pyopt", ONE_SHOT], shared_empty(ops))
+    cost = measure([*pyopt_command(), ONE_SHOT], shared_empty(ops))
     time, peak = figure(cost.seconds, " s"), figure(cost.bytes / 2**30, " GiB")
     yield {"Program": f"`shared_empty`, {ops:,} ops", "Time": time, "Peak": peak}

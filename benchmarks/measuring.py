@@ -38,12 +38,12 @@ def measure_file(command, path, limit=None):
     return Cost(seconds, int(kibibytes) * 1024, status == 0)
 
 
-def measure(command, text, limit=None, repeats=1):
+def measure(command, text, repeats=1):
     """The least cost of running `command` on a file that holds `text`."""
     with tempfile.NamedTemporaryFile("w", suffix=".mlir") as file:
         print(text, file=file, flush=True)
-        costs = [measure_file(command, file.name, limit) for _ in range(repeats)]
-    return costs[0] and min(costs)
+        costs = [measure_file(command, file.name) for _ in range(repeats)]
+    return min(costs)
 
 
 def cpu_seconds():
@@ -74,4 +74,7 @@ def times(number):
 
 def ratio(theirs, ours):
     """How many times as long a peer's process took as pyopt's."""
-    return theirs and "over " * (not theirs.finished) + times(theirs.seconds / ours.seconds)
+    if theirs is None:
+        return None
+    text = times(theirs.seconds / ours.seconds)
+    return text if theirs.finished else f"over {text}"

@@ -9,11 +9,9 @@ from benchmarks.programs import NETWORKS, read_model
 from pyopt import ir
 from pyopt.dialects import linalg, memref
 from pyopt.interpreter import execute
-from pyopt.passes import BufferizePipeline, PlanMemory, memory
+from pyopt.passes import BufferizePipeline, PlanMemory
 from pyopt.report.profile import profile
 from pyopt.runtime.calling import entry_function, random_arguments
-
-SAVING = [getattr(memory, name) for name in memory.__all__]
 
 
 def footprint(module):
@@ -63,7 +61,8 @@ def models():
 def savings():
     """What a run allocates and copies, and what it would without each saving pass."""
     text = read_model("bert_layer")
-    used = [type(step) for step in BufferizePipeline().passes(pyopt.parse(text)) if type(step) in SAVING]
+    steps = dict.fromkeys(map(type, BufferizePipeline().passes(pyopt.parse(text))))
+    used = [step for step in steps if step.__module__.startswith("pyopt.memory.tensors.")]
     cases = {"All": [], **{f"Without `{step.name}`": [step] for step in used}, "Without any of them": used}
     for label, without in cases.items():
         module = pyopt.parse(text)

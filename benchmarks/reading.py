@@ -3,7 +3,8 @@
 import os
 import tempfile
 
-from benchmarks.measuring import figure, measure, measure_file, ratio
+from benchmarks.measuring import figure, measure_file
+from benchmarks.racing import race
 
 TYPE = "tensor<64x64xf32>"
 LAYER = """
@@ -30,13 +31,8 @@ func.func @main(%x0: {TYPE}, %w: {TYPE}) -> {TYPE} {{
 
 def races():
     for text in map(network, (1, 1000)):
-        ours, xdsl, mlir = (measure([tool], text, repeats=4) for tool in ("pyopt", "xdsl-opt", "mlir-opt-22"))
-        yield {
-            "Lines": f"{len(text.splitlines()):,}",
-            "pyopt": figure(ours.seconds, " s"),
-            "`xdsl-opt`": ratio(xdsl, ours),
-            "`mlir-opt`": ratio(mlir, ours),
-        }
+        cells = race(text, [], {"xdsl-opt": ["xdsl-opt"], "mlir-opt": ["mlir-opt-22"]})
+        yield {"Lines": f"{len(text.splitlines()):,}", **cells}
 
 
 def weights(megabytes=200):
