@@ -46,6 +46,6 @@ def is_removable(op: Op) -> bool:
 
 def is_dead(op: Op) -> bool:
     for result in op.results:
-        if result.uses:
+        if result._uses:
             return False
     return is_removable(op)

@@ -46,7 +46,7 @@ def _verify_last(op: Op) -> None:
 
 
 def _verify_same_shapes(op: Op) -> None:
-    containers = [value.type for value in op.operands + op.results if isinstance(value.type, ContainerType)]
+    containers = [value._type for value in op.operands + op.results if isinstance(value._type, ContainerType)]
     if not containers:
         return
     if not all(isinstance(type, ContainerType) for type in op.result_types):

@@ -1,9 +1,9 @@
 """Checks that IR is valid: each op by itself, then its regions and symbols, then dominance.
 
 `verify_changes` passes over an op whose revision is the one at which it was last found valid. That is sound if the op's
-checks read only the op, what it holds, and the ops around it: an edit of the first two raises its revision, and one of
-the last is deep (see `edits`). Three kinds of op read more, and are checked every time: those that refer to symbols,
-those with the trait `NonLocalVerifier`, and those of plugins, which may read anything.
+checks read only the op, what it holds, and the fields of the ops around it: an edit of the first two raises its
+revision, and one of the last is deep (see `edits`). Three kinds of op read more, and are checked every time: those that
+refer to symbols, those with the trait `NonLocalVerifier`, and those of plugins, which may read anything.
 """
 
 from __future__ import annotations
@@ -11,7 +11,8 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import Any
+from operator import attrgetter
+from typing import Any, NamedTuple
 
 from pyopt.ir.builtin.types import TENSOR_TYPES
 from pyopt.ir.diagnostics import Error, counted, listed
@@ -29,6 +30,7 @@ from pyopt.ir.traits import NonLocalVerifier, NoTerminator, SymbolScope, Termina
 from pyopt.ir.visibility import check_visibility
 
 _CHECK_AGAIN = 0  # no revision, since they start at 1
+_type_of = attrgetter("_type")
 _memo: ContextVar[dict[Any, Any]] = ContextVar("verifier_memo")
 
 
@@ -75,17 +77,21 @@ class _Verifier:
 
     def _visit(self, op: Op, afresh: bool) -> bool:
         """Returns whether `op` stays valid for as long as it is not edited."""
-        checks, is_local = _own_checks(type(op))
+        checks, uses_symbols, is_local = _plan(type(op))
         try:
             if op.regions:
                 _check_entry_blocks(op)
-            if not isinstance(op, Unregistered):
-                self._check_fields(op)
-                for check in checks:
-                    check(op)
+            # Most ops repeat the types and properties of an earlier one, whose fields need no second look.
+            signature = (type(op), len(op.results), len(op.regions), len(op.successors), *op._inherent.items())
+            signature += tuple(map(_type_of, op.operands + op.results))
+            if signature not in self._sound_signatures:
+                _check_signature(op)
+                self._sound_signatures.add(signature)
+            for check in checks:
+                check(op)
             if op._discardable:
                 check_attributes(op, op._discardable, ATTRIBUTE_CHECKS)
-            if type(op).verify_symbols is not Op.verify_symbols:
+            if uses_symbols:
                 self._symbol_users.append(op)
             if op.regions:
                 is_local &= self._visit_regions(op, afresh or op._verified == NEVER)
@@ -93,16 +99,6 @@ class _Verifier:
             raise error.locate(op.location) from None
         self._visited[op] = is_local
         return is_local
-
-    def _check_fields(self, op: Op) -> None:
-        """Most ops repeat the types and properties of an earlier one, and need no second look."""
-        types = [value._type for value in op.operands + op.results]
-        key = (type(op), len(op.results), len(op.regions), len(op.successors), *types, *op._inherent.items())
-        if key not in self._sound_signatures:
-            check_fields(op)
-            if isinstance(op, DestinationStyle):
-                _check_destinations(op)
-            self._sound_signatures.add(key)
 
     def _visit_regions(self, op: Op, afresh: bool) -> bool:
         users_before, is_local = len(self._symbol_users), True
@@ -129,18 +125,35 @@ class _Verifier:
         del self._symbol_users[start:]
 
 
+class _Plan(NamedTuple):
+    """How to verify the ops of one class."""
+
+    checks: list[Callable[..., None]]
+    uses_symbols: bool
+    is_local: bool
+
+
 @per_class
-def _own_checks(op_class: type[Op]) -> tuple[list[Callable[..., None]], bool]:
-    """The checks for an op of a class, and whether all of them are local."""
+def _plan(op_class: type[Op]) -> _Plan:
     checks: list[Callable[..., None]] = [trait.verify for trait in op_class.traits if trait.verify]
-    others: list[tuple[Callable[..., None], object]] = [
-        (check_region_shapes, op_class.schema.regions),
-        (_check_branch, issubclass(op_class, Branch)),
-        (_check_symbol, issubclass(op_class, Symbol)),
-        (op_class.verify, op_class.verify is not Op.verify),
-    ]
-    reads_more = NonLocalVerifier in op_class.traits or op_class.verify_symbols is not Op.verify_symbols
-    return checks + [check for check, applies in others if applies], is_built_in(op_class) and not reads_more
+    if op_class.schema.regions:
+        checks.append(check_region_shapes)
+    if issubclass(op_class, Branch):
+        checks.append(_check_branch)
+    if issubclass(op_class, Symbol):
+        checks.append(_check_symbol)
+    if op_class.verify is not Op.verify:
+        checks.append(op_class.verify)
+    uses_symbols = op_class.verify_symbols is not Op.verify_symbols
+    is_local = is_built_in(op_class) and not uses_symbols and NonLocalVerifier not in op_class.traits
+    return _Plan(checks, uses_symbols, is_local)
+
+
+def _check_signature(op: Op) -> None:
+    if not isinstance(op, Unregistered):
+        check_fields(op)
+    if isinstance(op, DestinationStyle):
+        _check_destinations(op)
 
 
 def _check_entry_blocks(op: Op) -> None:

@@ -29,7 +29,7 @@ class Block(Link, Chain["Op"]):
         self.parent = self.previous = self.next = self.first = self.last = None
         self._uses: dict[tuple[Op, int], None] = {}
         self.arguments: tuple[BlockArgument, ...] = tuple(
-            BlockArgument(type, self, index, UNKNOWN) for index, type in enumerate(argument_types)
+            [BlockArgument(type, self, index, UNKNOWN) for index, type in enumerate(argument_types)]
         )
         for op in ops:
             self.insert(op)
@@ -54,7 +54,7 @@ class Block(Link, Chain["Op"]):
 
     @property
     def argument_types(self) -> tuple[Type, ...]:
-        return tuple(argument.type for argument in self.arguments)
+        return tuple([argument._type for argument in self.arguments])
 
     @property
     def uses(self) -> KeysView[tuple[Op, int]]:

@@ -10,7 +10,7 @@ from pyopt.ir.builtin.types import INDEX
 from pyopt.ir.diagnostics import MisuseError
 from pyopt.ir.graph.blocks import Block
 from pyopt.ir.graph.operation import Op
-from pyopt.ir.graph.operators import ENTERED, Entered
+from pyopt.ir.graph.operators import ENTERED
 from pyopt.ir.graph.values import Value
 from pyopt.ir.late import resolve
 
@@ -44,13 +44,13 @@ class Builder:
         return Builder(block, anchor, self.location)
 
     def __enter__(self) -> Self:
-        ENTERED.set(Entered(self, ENTERED.get()))
+        ENTERED.set((self, ENTERED.get()))
         return self
 
     def __exit__(self, *failure: object) -> None:
         entered = ENTERED.get()
         assert entered is not None
-        ENTERED.set(entered.outer)
+        ENTERED.set(entered[1])
 
     def constant(self, number: float, type: Type = INDEX) -> Value:
         """A number of a scalar type, or its splat in a shaped type."""

@@ -54,25 +54,29 @@ class Chain(Node, Generic[L]):
             raise MisuseError("only something detached can be inserted, and only before a member of the same list")
         after = self.last if before is None else before.previous
         link.parent, link.previous, link.next = self, after, before
-        self._join(after, link)
-        self._join(link, before)
+        if after is None:
+            self.first = link  # type: ignore[misc]
+        else:
+            after.next = link
+        if before is None:
+            self.last = link  # type: ignore[misc]
+        else:
+            before.previous = link
         self._record(link)
 
     def remove(self, link: L) -> None:
-        self._join(link.previous, link.next)
+        after, before = link.previous, link.next
+        if after is None:
+            self.first = before  # type: ignore[misc]
+        else:
+            after.next = before
+        if before is None:
+            self.last = after  # type: ignore[misc]
+        else:
+            before.previous = after
         link.parent = link.previous = link.next = None
         self._record(link)
 
     def _record(self, link: L) -> None:
         """Record that `link` has come or gone."""
         raise NotImplementedError
-
-    def _join(self, left: L | None, right: L | None) -> None:
-        if left is None:
-            self.first = right  # type: ignore[misc]
-        else:
-            left.next = right
-        if right is None:
-            self.last = left  # type: ignore[misc]
-        else:
-            right.previous = left

@@ -27,11 +27,14 @@ def clone_region(region: Region, mapping: dict[Any, Any] | None = None) -> Regio
 
 
 def _copy_op(op: _O, mapping: dict[Any, Any], made: list[tuple[Op, Op]]) -> _O:
-    regions = [_copy_region(region, mapping, made) for region in op.regions]
-    successors = [mapping.get(block, block) for block in op.successors]
-    twin = op.create((), op.result_types, op.properties, op.attributes, regions, successors, op.location)
-    for old, new in zip(op.results, twin.results, strict=True):
-        mapping[old], new.name = new, old.name
+    twin = object.__new__(type(op))
+    regions = [_copy_region(region, mapping, made) for region in op.regions] if op.regions else ()
+    operands, successors = _mapped(op.operands, mapping), op.successors and _mapped(op.successors, mapping)
+    twin._fill(operands, op._inherent, op._discardable, regions, successors, op.location)
+    twin._make_results(op.result_types)
+    for old in op.results:
+        new = mapping[old] = twin.results[old.index]
+        new.name = old.name
     made.append((op, twin))
     return twin
 
@@ -39,18 +42,22 @@ def _copy_op(op: _O, mapping: dict[Any, Any], made: list[tuple[Op, Op]]) -> _O:
 def _copy_region(region: Region, mapping: dict[Any, Any], made: list[tuple[Op, Op]]) -> Region:
     twin = Region()
     for block in region:
-        mapping[block] = Block()
-        twin.insert(mapping[block])
-        for old in block.arguments:
-            mapping[old] = mapping[block].add_argument(old.type, old.location)
-            mapping[old].name = old.name
+        copy = mapping[block] = Block(block.argument_types)
+        twin.insert(copy)
+        for old, new in zip(block.arguments, copy.arguments, strict=True):
+            mapping[old], new.name, new._location = new, old.name, old._location
     for block in region:
         for op in block:
             mapping[block].insert(_copy_op(op, mapping, made))
     return twin
 
 
+def _mapped(nodes: tuple[Any, ...], mapping: dict[Any, Any]) -> tuple[Any, ...]:
+    return tuple(map(mapping.get, nodes, nodes))
+
+
 def _connect(made: list[tuple[Op, Op]], mapping: dict[Any, Any]) -> None:
-    """Operands come last, since a use may stand before its definition in the text."""
+    """Redirect the uses that stand before their definitions in the text, and so were copied before those."""
     for op, twin in made:
-        twin.set_operands([mapping.get(operand, operand) for operand in op.operands])
+        if (operands := _mapped(op.operands, mapping)) != twin.operands:
+            twin.set_operands(operands)

@@ -56,15 +56,15 @@ def follow(op: Op) -> Op | None:
 
 
 def _recording(method: Callable[..., Any]) -> Any:
-    def edit(entries: Entries, /, *arguments: Any, **named: Any) -> Any:
-        record_deep_edit(entries.op)
+    def edit(entries: Attributes, /, *arguments: Any, **named: Any) -> Any:
+        entries.record()
         return method(entries, *arguments, **named)
 
     return edit
 
 
-class Entries(dict[str, Attribute]):
-    """The properties or the attributes of an op: a dictionary that records its edits."""
+class Attributes(dict[str, Attribute]):
+    """The discardable attributes of an op: a dictionary that records its edits."""
 
     __slots__ = ("op",)
 
@@ -79,8 +79,20 @@ class Entries(dict[str, Attribute]):
     setdefault = _recording(dict.setdefault)
     update = _recording(dict.update)
 
+    def record(self) -> None:
+        record_edit(self.op)
+
     def __reduce__(self) -> tuple[Any, ...]:
         return dict, (dict(self),)
+
+
+class Properties(Attributes):
+    """The inherent attributes of an op. The ops within it may rely on them, as `return` does on a function's type."""
+
+    __slots__ = ()
+
+    def record(self) -> None:
+        record_deep_edit(self.op)
 
 
 @contextmanager

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cache
-from itertools import chain
+from itertools import filterfalse
+from operator import attrgetter
 from typing import TYPE_CHECKING, Any, ClassVar, NoReturn, Self, TypeVar, overload
 
 from pyopt.ir.builtin.base import Attribute, Type
@@ -14,7 +15,7 @@ from pyopt.ir.diagnostics import Error, MisuseError
 from pyopt.ir.effects import Effect
 from pyopt.ir.graph.blocks import Block, Region
 from pyopt.ir.graph.chain import Link
-from pyopt.ir.graph.edits import NEVER, Entries, record_deep_edit, record_edit
+from pyopt.ir.graph.edits import NEVER, Attributes, Properties, record_deep_edit, record_edit
 from pyopt.ir.graph.values import Use, Value
 from pyopt.ir.late import is_built_in, resolve
 from pyopt.ir.linear import LinearForm
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
     from pyopt.ir.graph.symbols import SymbolTables
 
 _O = TypeVar("_O", bound="Op")
+_is_erased = attrgetter("erased")
 
 
 class Op(Link):
@@ -65,8 +67,8 @@ class Op(Link):
     regions: tuple[Region, ...]
     successors: tuple[Block, ...]
     location: Location
-    _inherent: Entries
-    _discardable: Entries
+    _inherent: Properties
+    _discardable: Attributes
     _order: int | None
     _revision: int
     _verified: int
@@ -101,11 +103,15 @@ class Op(Link):
         **named: Any,
     ) -> None:
         schema = self.schema
+        if len(values) == schema.plain_operands and not named:  # as in `AddI(x, y)`, which is most calls
+            self._fill(values, schema.defaults, attributes, (), (), location)
+            self._make_results(schema.gather_result_types(named, self))
+            return
         given = dict(zip(schema.fields, values, strict=False), **named)
         if len(given) != len(values) + len(named) or not named.keys() <= schema.fields.keys():
             raise TypeError(f"{type(self).__name__} takes ({', '.join(schema.fields)})")
         properties = schema.gather_properties(given)
-        operands = chain.from_iterable(schema.gather_operands(given, properties))
+        operands = [value for run in schema.gather_operands(given, properties) for value in run]
         regions = schema.gather(schema.regions, given) if schema.regions else ()
         successors = schema.gather(schema.successors, given) if schema.successors else ()
         self._fill(operands, properties, attributes, regions, successors, location)
@@ -124,7 +130,7 @@ class Op(Link):
     ) -> Self:
         """Build from flat lists, as generic form does. A function for `result_types` is given the rest of the op."""
         op = object.__new__(cls)
-        all_properties = {**cls.schema.defaults, **(properties or {})}
+        all_properties = {**cls.schema.defaults, **properties} if properties else cls.schema.defaults
         op._fill(operands, all_properties, attributes, regions, successors, location)
         op._make_results(result_types(op) if callable(result_types) else result_types)
         return op
@@ -140,25 +146,28 @@ class Op(Link):
     ) -> None:
         self.parent = self.previous = self.next = self._order = None
         self._revision, self._verified, self.location = 1, NEVER, location
-        self._inherent, self._discardable = Entries(properties), Entries(attributes) if attributes else Entries()
+        self._inherent, self._discardable = Properties(properties), Attributes(attributes or ())
         self._inherent.op = self._discardable.op = self
-        self.operands = tuple(operands)
+        self.operands = operands = tuple(operands)
         self.regions = tuple(regions)
         self.successors = tuple(successors)
         try:
-            for index, operand in enumerate(self.operands):
+            for index, operand in enumerate(operands):
                 operand._uses[self, index] = None
         except AttributeError:
             raise TypeError(f"an operand of '{self.name}' must be a Value, not {type(operand).__name__}") from None
-        for index, successor in enumerate(self.successors):
-            successor._uses[self, index] = None
+        if successors:
+            self._relink((), self.successors)
         for region in self.regions:
             if region.parent is not None:
                 raise MisuseError("a region belongs to one op; use Region().take_blocks(region)", location)
             region.parent = self
 
     def _make_results(self, types: Iterable[Type]) -> None:
-        self.results = tuple([Value(type, self, index) for index, type in enumerate(types)])
+        results: list[Value] = []
+        for type in types:
+            results.append(Value(type, self, len(results)))
+        self.results = tuple(results)
 
     # What a definition may override.
 
@@ -204,7 +213,7 @@ class Op(Link):
 
     @properties.setter
     def properties(self, properties: Mapping[str, Attribute]) -> None:
-        self._inherent = Entries(properties)
+        self._inherent = Properties(properties)
         self._inherent.op = self
         record_deep_edit(self)
 
@@ -215,9 +224,9 @@ class Op(Link):
 
     @attributes.setter
     def attributes(self, attributes: Mapping[str, Attribute]) -> None:
-        self._discardable = Entries(attributes)
+        self._discardable = Attributes(attributes)
         self._discardable.op = self
-        record_deep_edit(self)
+        record_edit(self)
 
     @property
     def operand_types(self) -> tuple[Type, ...]:
@@ -276,13 +285,14 @@ class Op(Link):
         """This op and those within it at the time of the call, less any that are erased before their turn."""
         ops: list[Op] = []
         self._collect(ops, post_order)
-        return (op for op in ops if not op.erased and (kind is None or isinstance(op, kind)))
+        return filterfalse(_is_erased, ops if kind is None else [op for op in ops if isinstance(op, kind)])
 
     def _collect(self, ops: list[Op], post_order: bool) -> None:
         if not post_order:
             ops.append(self)
         for region in self.regions:
-            for block in region:
+            block = region.first
+            while block is not None:
                 op = block.first
                 while op is not None:
                     if op.regions:
@@ -290,6 +300,7 @@ class Op(Link):
                     else:
                         ops.append(op)
                     op = op.next
+                block = block.next
         if post_order:
             ops.append(self)
 
@@ -318,8 +329,12 @@ class Op(Link):
 
     def set_operands(self, values: Iterable[Value]) -> None:
         """Replace the flat list. To change the length of one field among several, assign to the field."""
+        types = self.operand_types
         self.operands = self._relink(self.operands, tuple(values))
-        record_deep_edit(self)
+        if self.operand_types == types:
+            record_edit(self)
+        else:
+            record_deep_edit(self)
 
     def set_successor(self, index: int, block: Block) -> None:
         self.successors = self._relink(
@@ -354,7 +369,8 @@ class Op(Link):
 
     def drop_references(self) -> None:
         """Stop using all operands and successors, so that ops which refer to each other can be erased."""
-        self.set_operands(())
+        self.operands = self._relink(self.operands, ())
+        record_deep_edit(self)
         if self.successors:
             self.successors = self._relink(self.successors, ())
             record_deep_edit(self.parent_op)
@@ -387,8 +403,7 @@ class Op(Link):
                 if not self.contains(user):
                     raise MisuseError(f"cannot erase '{self.name}': '{user.name}' uses its result", self.location)
         self.detach()
-        doomed: list[Op] = []
-        self._collect(doomed, post_order=False)
+        doomed = list(self.walk()) if self.regions else [self]
         for op in doomed:
             for index, operand in enumerate(op.operands):
                 del operand._uses[op, index]
@@ -397,7 +412,8 @@ class Op(Link):
         for op in doomed:
             for result in op.results:
                 result._uses = _NO_MORE_USES
-            op.operands = op.successors = ()
+            op.operands = op.successors = op.results = ()
+            del op._inherent, op._discardable  # with no cycle left, most ops are freed at once
             op.parent = op._replacement = None
             op._revision += 1
             op.__class__ = _erased_class(op.name)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from contextvars import ContextVar
-from typing import TYPE_CHECKING, Any, NamedTuple, overload
+from typing import TYPE_CHECKING, Any, overload
 
 from pyopt.ir.diagnostics import MisuseError
 
@@ -13,14 +13,8 @@ if TYPE_CHECKING:
     from pyopt.ir.graph.values import Value
 
 
-class Entered(NamedTuple):
-    """A stack of the builders whose `with` statements are running."""
-
-    builder: Builder
-    outer: Entered | None
-
-
-ENTERED: ContextVar[Entered | None] = ContextVar("builders", default=None)
+ENTERED: ContextVar[tuple[Builder, Any] | None] = ContextVar("builders", default=None)
+"""The builders whose `with` statements are running, as a linked list from the innermost."""
 
 
 def current_builder() -> Builder:
@@ -28,7 +22,7 @@ def current_builder() -> Builder:
     entered = ENTERED.get()
     if entered is None:
         raise MisuseError("there is no insertion point; build within `with builder:`")
-    return entered.builder
+    return entered[0]
 
 
 def _operator(symbol: str) -> tuple[Callable[[Any, Value | float], Value], Callable[[Any, float], Value]]:

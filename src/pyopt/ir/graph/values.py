@@ -54,7 +54,7 @@ class Value(Node, Operators, Generic[T_co]):
     @property
     def users(self) -> list[Op]:
         """The ops that use this value, each once."""
-        return list(dict.fromkeys(op for op, _ in self._uses))
+        return list({op: None for op, _ in self._uses})
 
     @property
     def block(self) -> Block:

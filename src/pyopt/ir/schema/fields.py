@@ -51,22 +51,23 @@ class Run(Field):
     """Where the members lie in every op; None if `operandSegmentSizes` decides."""
 
     def _slice(self, op: Op) -> slice:
-        if self.span is not None:
-            return self.span
-        sizes: tuple[int, ...] = op._inherent[SEGMENT_SIZES].values  # type: ignore[attr-defined]
-        start = sum(sizes[: self.position])
-        return slice(start, start + sizes[self.position])
+        return self.span or _segments(op._inherent[SEGMENT_SIZES])[self.position]
 
     def members(self, op: Op) -> tuple[Any, ...]:
         return getattr(op, self.source)[self.span or self._slice(op)]  # type: ignore[no-any-return]
 
     def indices(self, op: Op) -> range:
         """Where the members lie in the op's list."""
-        return range(len(getattr(op, self.source)))[self._slice(op)]
+        return range(len(getattr(op, self.source)))[self.span or self._slice(op)]
 
     def flatten(self, given: Any, properties: dict[str, Attribute]) -> Sequence[Any]:
         """The members for a constructor's argument."""
         return () if given is None else tuple(given) if self.variadic and not self.optional else (given,)
+
+
+@cache
+def _segments(sizes: DenseArrayAttr) -> list[slice]:
+    return [slice(start, end) for start, end in pairwise(accumulate(sizes.values, initial=0))]
 
 
 class TypedRun(Run, Generic[T_co]):
@@ -99,7 +100,7 @@ class TypedRun(Run, Generic[T_co]):
             other = getattr(op, self.like)
             if isinstance(other, tuple):
                 return [value.type for value in other]
-            return None if other is None else other.type
+            return None if other is None else other._type
         if self.like is not None:
             return self.like(op)
         return self.constraint if isinstance(self.constraint, Type) else None
@@ -138,7 +139,9 @@ class Operands(OperandRun[T_co]):
     variadic = True
 
     def __get__(self, op: Op, owner: object = None) -> tuple[Value[T_co], ...]:
-        return self if op is None else op.operands[self.span or self._slice(op)]  # type: ignore[return-value]
+        if op is None:
+            return self
+        return op.operands[self.span or _segments(op._inherent[SEGMENT_SIZES])[self.position]]  # type: ignore[return-value]
 
 
 class OperandGroups(OperandRun[T_co]):

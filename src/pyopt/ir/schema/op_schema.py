@@ -10,7 +10,17 @@ from pyopt.ir.builtin.attributes import DenseArrayAttr
 from pyopt.ir.builtin.base import Attribute, Type
 from pyopt.ir.builtin.types import I32
 from pyopt.ir.kinds import IntegerArray
-from pyopt.ir.schema.fields import SEGMENT_SIZES, Field, OperandRun, Property, PropertyField, RegionRun, Run, TypedRun
+from pyopt.ir.schema.fields import (
+    SEGMENT_SIZES,
+    Field,
+    Operand,
+    OperandRun,
+    Property,
+    PropertyField,
+    RegionRun,
+    Run,
+    TypedRun,
+)
 
 if TYPE_CHECKING:
     from pyopt.ir.graph.operation import Op
@@ -40,10 +50,15 @@ class Schema:
 
         self.declared_properties = [field for field in self.fields.values() if isinstance(field, PropertyField)]
         hidden = [companion for field in self.operands for companion in field.companions()]
-        hidden += [Property(IntegerArray(I32), key=SEGMENT_SIZES)] * self.segmented
+        if self.segmented:
+            hidden.append(Property(IntegerArray(I32), key=SEGMENT_SIZES))
         self.properties: dict[str, PropertyField[Any]] = {p.key: p for p in (*self.declared_properties, *hidden)}
         self.defaults = {p.key: p.default for p in self.declared_properties if p.stored and p.default is not None}
         self.with_effects = [field for field in (*self.operands, *self.results) if field.effects]
+        only_operands_first = list(self.fields.values())[: len(self.operands)] == self.operands
+        is_plain = only_operands_first and all(isinstance(field, Operand) for field in self.operands)
+        self.plain_operands = len(self.operands) if is_plain and not (self.regions or self.successors) else None
+        """The number of operands, if the constructor's first arguments are just those, one for each."""
         self.result_hints = [field for field in self.results if field.hint]
 
     def _lay_out(self, kind: type[_R], source: str) -> list[_R]:
