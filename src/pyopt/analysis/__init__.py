@@ -2,6 +2,8 @@
 
 from pyopt.analysis.bounds import ValueBounds
 from pyopt.analysis.call_graph import CallGraph
+from pyopt.analysis.cfg import CFG
+from pyopt.analysis.numbering import Numbering
 from pyopt.ir.graph.analysis_cache import get_analysis, preserve_analysis
 
-__all__ = ["CallGraph", "ValueBounds", "get_analysis", "preserve_analysis"]
+__all__ = ["CFG", "CallGraph", "Numbering", "ValueBounds", "get_analysis", "preserve_analysis"]

@@ -10,8 +10,9 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
-from pyopt.analysis.flow import Order, Passage, memrefs, passages
+from pyopt.analysis.flow import Passage, memrefs, passages
 from pyopt.analysis.graphs import closure, first_to_reach
+from pyopt.analysis.numbering import Numbering
 from pyopt.dialects import affine, arith, bufferization, builtin, memref
 from pyopt.ir import CallLike, Effect, FunctionLike, Op, RegionBranch, Value, ViewLike, element_of
 
@@ -33,7 +34,7 @@ class AliasAnalysis:
 
     def __init__(self, function: FunctionLike, summarize: Callable[[CallLike], CallSummary | None]) -> None:
         self.function = function
-        self.order = Order(function)
+        self.order = Numbering(function)
         self.passages: list[Passage] = []
         self.inputs: dict[Value, Sequence[Value]] = {}
         """Every memref, in the order of definition, with those whose allocation it may share by its definition."""

@@ -11,10 +11,10 @@ from collections.abc import Callable, Iterator
 
 from pyopt import ir
 from pyopt.analysis import CallGraph
+from pyopt.analysis.cfg import blocks_on_cycles
 from pyopt.backends.native.call_memory import STACK_RESERVE, STACK_SIZE
 from pyopt.backends.native.loader import CLAIM_STACK
 from pyopt.dialects import llvm
-from pyopt.ir.graph.dominance import blocks_on_cycles
 from pyopt.lowering.llvm.functions.stack import fixed_size, release_stack_in_loops
 
 _LARGEST_ALIGNMENT = 1 << 20

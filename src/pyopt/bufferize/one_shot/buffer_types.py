@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from pyopt import ir
+from pyopt.analysis.cfg import flow_order
 from pyopt.bufferize.explain.explanations import name_of
-from pyopt.bufferize.one_shot.analysis.branches import blocks_in_flow_order
 from pyopt.bufferize.one_shot.context import Context
 from pyopt.bufferize.one_shot.interface import BufferType, tensors
 from pyopt.ir import Block, Branch, MemRefType, Op, Value
@@ -85,7 +85,7 @@ class BufferTypes:
         return with_dynamic_layout(first) if others else first
 
     def infer(self, op: Op) -> None:
-        blocks = [block for region in op.regions for block in blocks_in_flow_order(region)]
+        blocks = [block for region in op.regions for block in flow_order(region)]
         while blocks:
             for block in blocks:
                 self._settle_arguments(op, block)

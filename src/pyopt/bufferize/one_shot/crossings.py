@@ -30,6 +30,7 @@ from functools import cache, cached_property
 from typing import NamedTuple, TypeAlias
 
 from pyopt.analysis.alias import AliasAnalysis
+from pyopt.analysis.cfg import blocks_on_cycles
 from pyopt.analysis.flow import memrefs
 from pyopt.analysis.graphs import closure
 from pyopt.analysis.module_aliases import ModuleAliases, is_argument, kept_slots
@@ -37,7 +38,6 @@ from pyopt.bufferize.deallocation.lowering import lower_clone
 from pyopt.bufferize.explain.explanations import Explanation, Reason, record
 from pyopt.dialects import affine, bufferization, memref
 from pyopt.ir import Builder, CallLike, Effect, FunctionLike, Op, SymbolTables, Unregistered, Value, ViewLike, byte_size
-from pyopt.ir.graph.dominance import blocks_on_cycles
 from pyopt.ir.traits import AllocationScope, Loop, SymbolScope
 
 _Site: TypeAlias = Value | memref.Global | None

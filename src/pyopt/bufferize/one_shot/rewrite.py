@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from pyopt import ir
+from pyopt.analysis.cfg import flow_order
 from pyopt.bufferize.explain.explanations import name_of
-from pyopt.bufferize.one_shot.analysis.branches import blocks_in_flow_order
 from pyopt.bufferize.one_shot.interface import defined_tensors, is_tensor, tensors
 from pyopt.bufferize.one_shot.rewriter import BufferRewriter, builder_before
 from pyopt.dialects import bufferization
@@ -32,7 +32,7 @@ class _Rewriting:
 
     def visit(self, op: Op) -> None:
         for region in op.regions:
-            blocks = list(blocks_in_flow_order(region))
+            blocks = list(flow_order(region))
             for argument in (argument for block in blocks for argument in tensors(block.arguments)):
                 if self._context.is_known(argument):
                     argument.type = self._rewriter.types[argument]

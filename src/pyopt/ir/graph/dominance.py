@@ -25,18 +25,6 @@ def reverse_post_order(region: Region) -> list[Block]:
     return order[::-1]
 
 
-def blocks_on_cycles(region: Region) -> set[Block]:
-    """All blocks that can run twice in one run of the region, and perhaps a few that lie between those."""
-    order = reverse_post_order(region)
-    rank = {block: index for index, block in enumerate(order)}
-    found, until = set(), -1
-    for index, block in enumerate(order):
-        until = max([until, *(rank.get(source, -1) for source in block.predecessors)])
-        if index <= until:
-            found.add(block)
-    return found
-
-
 class DominatorTree:
     """Built by the iteration of Cooper, Harvey and Kennedy. Unreachable blocks are not in it."""
 

@@ -6,12 +6,13 @@ from collections.abc import Iterator
 from functools import cache
 
 from pyopt.analysis.alias import AliasAnalysis
+from pyopt.analysis.cfg import blocks_on_cycles
 from pyopt.analysis.flow import memrefs
 from pyopt.analysis.liveness import Liveness
 from pyopt.analysis.module_aliases import ModuleAliases
 from pyopt.dialects import memref
 from pyopt.ir import Builder, Dominance, Op, RegionBranch, Value, byte_size, static_product
-from pyopt.ir.graph.dominance import ancestor_in, blocks_on_cycles
+from pyopt.ir.graph.dominance import ancestor_in
 from pyopt.ir.traits import AllocationScope, ExclusiveRegions, Loop, ParallelLoop
 from pyopt.manager import Pass, option
 from pyopt.memory.buffers.size_classes import not_negative

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from pyopt import ir
 from pyopt.analysis.call_graph import CallGraph
-from pyopt.analysis.flow import Order
+from pyopt.analysis.numbering import Numbering
 from pyopt.dialects import arith, func, memref
 from pyopt.ir import Attribute, Builder, Error, FunctionLike, MemRefType, Op, Value
 from pyopt.ir.diagnostics import Diagnostic, counted
@@ -113,7 +113,7 @@ def plan_memory(root: Op, *, alignment: int, capacity: int | None, as_argument: 
 
 def _temporaries(function: FunctionLike, alignment: int) -> Iterator[Temporary]:
     """The static buffers that are freed in their own block, and of which only one exists at a time."""
-    order = Order(function)
+    order = Numbering(function)
     for alloc in order.ops:
         if not isinstance(alloc, memref.Alloc) or alloc.operands or not _runs_in_sequence(alloc, function):
             continue

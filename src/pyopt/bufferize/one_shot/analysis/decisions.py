@@ -121,7 +121,7 @@ class Analysis:
 
     def _singleton(self, value: Value) -> AliasSet:
         facts = self.facts
-        group = self._sets[value] = AliasSet(facts.timeline.position(value))
+        group = self._sets[value] = AliasSet(facts.timeline.begins(value))
         group.values.append(value)
         group.read_only = None if self.context.is_writable(value) else value
         definitions = facts.definitions(value)

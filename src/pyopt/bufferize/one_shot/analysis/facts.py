@@ -86,7 +86,7 @@ class Facts:
 
     def _lineage(self, value: Value) -> _Lineage:
         if value not in self._lineages:  # a block argument
-            here = self.timeline.position(value)
+            here = self.timeline.begins(value)
             self._lineages[value] = _Lineage((value,), here, here, here)
         return self._lineages[value]
 

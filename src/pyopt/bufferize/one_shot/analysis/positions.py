@@ -29,13 +29,13 @@ class Positions:
 
     def is_in_step(self, value: Value, ancestor: Value) -> bool:
         """Whether `value` may be the buffer of `ancestor`, and is not on any other path a shifted view of it."""
-        limit = self._timeline.position(ancestor)
+        limit = self._timeline.begins(ancestor)
         pending, seen = [value], {value}
         while pending:
             current = pending.pop()
             if current is ancestor:
                 continue
-            sources = self._sources.get(current, ()) if self._timeline.position(current) >= limit else ()
+            sources = self._sources.get(current, ()) if self._timeline.begins(current) >= limit else ()
             in_step = [value_at(source) for source in sources if self._keeps_positions(source, current)]
             if len(in_step) < max(len(sources), 1) and current in self._partial:
                 return False
@@ -71,7 +71,7 @@ class Positions:
         sources = self._sources.get(value, ()) if self._context.model(value.op) else ()
         if (value is whole and part == WHOLE) or (len(sources) == 1 and self._views(sources[0], whole, part)):
             return []
-        position = self._timeline.position
+        position = self._timeline.begins
         if not sources or position(value) < position(whole) or any(map(self._may_reorder, sources)):
             return None
         parents = [value_at(source) for source in sources]
@@ -80,7 +80,7 @@ class Positions:
 
     def _finish(self, value: Value) -> tuple[int, int]:
         """Orders values as their definitions are completed: what an op holds comes before its results."""
-        start = self._timeline.position(value)
+        start = self._timeline.begins(value)
         return (self._timeline.end[value.op] if value.op else start), -start
 
     def _views(self, use: Use, whole: Value, part: Hashable) -> bool:

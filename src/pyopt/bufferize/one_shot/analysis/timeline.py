@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from typing import TypeAlias
 
+from pyopt.analysis.cfg import CFG
 from pyopt.analysis.flow import memrefs
 from pyopt.analysis.graphs import closure
-from pyopt.bufferize.one_shot.analysis.branches import Branches
+from pyopt.analysis.numbering import Numbering
 from pyopt.bufferize.one_shot.context import Context
 from pyopt.bufferize.one_shot.interface import tensors
 from pyopt.ir import Block, Op, Region, Unregistered, Value
@@ -17,48 +18,31 @@ Window: TypeAlias = tuple[int, int]
 """The positions from the first to the second, both included."""
 
 
-class Timeline:
+class Timeline(Numbering):
     """An op or block has the position `start`, and what it holds has those up to `end`. Dominators come first."""
 
     def __init__(self, root: Op, context: Context) -> None:
-        self.start: dict[Op | Block, int] = {}
-        self.end: dict[Op | Block, int] = {}
-        self.post_order: list[Op] = []
+        super().__init__(root, context.members)
         self._context = context
+        self._follows_paths = context.options.precise_analysis
         self._nests: dict[Block, tuple[Block, ...]] = {}
         self._loops: set[Op] = set()
-        self._branches: dict[Region, Branches] = {}
-        """For the regions that have several blocks."""
-        self._follows_paths = context.options.precise_analysis
-        self._number(root, ())
+        self._branches: dict[Region, CFG] = {}
+        for op in self.ops:
+            if op.regions and self._may_repeat(op):
+                self._loops.add(op)
+            for region in op.regions:
+                if region.first is not region.last:
+                    self._branches[region] = CFG(region)
+                for block in region:
+                    self._nests[block] = (block,) if op is root else (*self._nests[op.block], block)
 
-    def _number(self, op: Op, nest: tuple[Block, ...]) -> None:
-        start, end = self.start, self.end
-        start[op] = len(start)
-        if op.regions and self._may_repeat(op):
-            self._loops.add(op)
-        for region in op.regions:
-            if region.first is not region.last:
-                self._branches[region] = Branches(region)
-            for block in self._branches[region].blocks if region in self._branches else region:
-                start[block] = len(start)
-                inner = self._nests[block] = (*nest, block)
-                for nested in self._context.members(block):
-                    self._number(nested, inner)
-                end[block] = len(start) - 1
-        end[op] = len(start) - 1
-        self.post_order.append(op)
+    def begins(self, value: Value) -> int:
+        return self.start[value.op or value.block]
 
     def _may_repeat(self, op: Op) -> bool:
         model = self._context.model(op)
         return model.repeats(op) if model else Loop in op.traits or isinstance(op, Unregistered)
-
-    def position(self, value: Value) -> int:
-        return self.start[value.op or value.block]
-
-    def holds(self, holder: Op | Block, position: int) -> bool:
-        """Whether the position is that of `holder`, or within it."""
-        return self.start[holder] <= position <= self.end[holder]
 
     def precedes(self, a: Op, b: Op) -> bool:
         """Whether `a`, or an op around it, dominates `b`. An op is not before those within it."""
@@ -82,7 +66,7 @@ class Timeline:
 
     def recur(self, read: Op, write: Op, definition: Value) -> bool:
         """Whether a loop, or a cycle of blocks, runs both again without running the definition again."""
-        defined, written = self.position(definition), self.start[write]
+        defined, written = self.begins(definition), self.start[write]
         for block in self._nests[read.block]:
             owner = block.region.op
             if not self.holds(owner, written):
@@ -147,7 +131,7 @@ class Timeline:
         """Where a write must lie to have any chance of coming between a definition and a read."""
         start, end = self.start, self.end
         windows: list[Window] = []
-        first = defined = self.position(definition)
+        first = defined = self.begins(definition)
         for block in self._nests[read.block]:
             region = block.region
             owner, branches = region.op, self._branches.get(region)
@@ -168,9 +152,9 @@ class Timeline:
                 return [*windows, (first, end[again])]
         return [*windows, (first, end[read])]
 
-    def _side_windows(self, definition: Value, reader: Block, branches: Branches) -> list[Window]:
+    def _side_windows(self, definition: Value, reader: Block, branches: CFG) -> list[Window]:
         """MLIR follows no paths, so a write in a block to the side of the definition or of the read counts too."""
-        defined, entry = self.position(definition), self.start[branches.blocks[0]]
+        defined, entry = self.begins(definition), self.start[branches.blocks[0]]
         if definition.op is None and defined >= entry:  # `may_intervene` does follow them
             return []
         later = self.end[branches.last_dominated[reader]] + 1, self.end[branches.blocks[-1]]
@@ -190,7 +174,7 @@ class Timeline:
         return self.start[op] + 1, last
 
     def _echo(self, position: int) -> int:
-        return len(self.start) + position
+        return self.end[self.ops[0]] + 1 + position
 
     def _block_in(self, region: Region, value: Value) -> Block | None:
         return next((block for block in self._nests[value.block] if block.parent is region), None)

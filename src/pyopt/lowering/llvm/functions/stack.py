@@ -23,11 +23,12 @@ from functools import cache, partial
 from math import prod
 
 from pyopt import ir
+from pyopt.analysis.cfg import blocks_on_cycles
 from pyopt.dialects import cf, llvm, memref, ub
 from pyopt.dialects.arith import constant_integer
 from pyopt.dialects.builtin import UnrealizedConversionCast
 from pyopt.ir import Block, Op, Region, Value
-from pyopt.ir.graph.dominance import DominatorTree, blocks_on_cycles
+from pyopt.ir.graph.dominance import DominatorTree
 from pyopt.ir.registry import dialect_of
 from pyopt.ir.traits import StackAllocation
 from pyopt.lowering.llvm.descriptors import UnrankedDescriptor

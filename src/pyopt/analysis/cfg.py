@@ -1,8 +1,23 @@
-"""The paths among the blocks of one region."""
+"""The control-flow graph (CFG) of a region: an order for its blocks, its cycles, and which block can reach which.
+
+The questions of reachability take a *barrier*, a block that the path may not enter. It is usually the block that
+defines a value, since a path that enters it gives the value a new meaning:
+
+    ^outer:                                   reaches(^latch, ^inner, barrier=None) holds, by way of ^outer.
+      %t = tensor.empty()                     reaches(^latch, ^inner, barrier=^outer) does not.
+      cf.br ^inner                            share_cycle(^inner, ^inner, barrier=^outer) holds.
+    ^inner:
+      cf.cond_br %c, ^inner, ^latch
+    ^latch:
+      cf.br ^outer
+
+A search for each question would take quadratic time. So blocks are ranked in `flow_order`, in which a cycle lies within
+the span of its backward branches, and a search stays within the ranks from which its target can be reached.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from pyopt.analysis.graphs import closure
@@ -10,32 +25,46 @@ from pyopt.ir import Block, Region, reverse_post_order
 from pyopt.ir.graph.dominance import DominatorTree
 
 
-class _Return(NamedTuple):
-    """How far from behind control comes back to the block of this `rank`, without entering its immediate dominator."""
+def flow_order(region: Region) -> list[Block]:
+    """Returns the blocks such that only a branch that closes a cycle goes backward, with the unreachable ones last.
+
+    Dominators therefore come first. The order of the text is kept if it qualifies, since it keeps a loop together.
+    """
+    if region.first is region.last:
+        return [region.first] if region.first else []
+    tree = DominatorTree(region)
+    rank = {block: index for index, block in enumerate(filter(tree.is_reachable, region))}
+    backward = ((block, target) for block in rank for target in block.successors if rank[target] < rank[block])
+    text_qualifies = all(tree.dominates(target, block) for block, target in backward)
+    return list(dict.fromkeys([*(rank if text_qualifies else reverse_post_order(region)), *region]))
+
+
+def blocks_on_cycles(region: Region) -> set[Block]:
+    """Returns all blocks that can run twice in one run of the region, and perhaps a few that lie between those."""
+    return set(_cycle_ends(reverse_post_order(region)))
+
+
+class _BackEdge(NamedTuple):
+    """The highest rank, `source`, that leads to the block of this `rank` without entering its immediate dominator."""
 
     rank: int
     source: int
-    outer: _Return | None
+    outer: _BackEdge | None
     """The same for the nearest dominator to which control comes back from at least as far."""
 
 
-class Branches:
-    """`blocks` has dominators first. It is the order of the text if that will do, which keeps a loop together."""
+class CFG:
+    """Reachability among the blocks of one region. It holds while no branch or block changes."""
 
     def __init__(self, region: Region) -> None:
-        tree = DominatorTree(region)
-        self.dominates = tree.dominates
-        self.blocks = sorted(region, key=lambda block: not tree.is_reachable(block))
+        self._tree = DominatorTree(region)
+        self.dominates = self._tree.dominates
+        self.blocks = flow_order(region)
         self._rank = {block: rank for rank, block in enumerate(self.blocks)}
-        if any(self._rank[parent] > self._rank[block] for block, parent in tree.parents.items()):
-            self.blocks = list(blocks_in_flow_order(region))
-            self._rank = {block: rank for rank, block in enumerate(self.blocks)}
         self.last_dominated = self._find_last_dominated()
         """For each block, the end of the unbroken run of blocks that it dominates."""
-        self._tree = tree
-        self._cycle_end = self._find_cycle_ends()
-        """For each block that a backward branch spans, the last block that might lead to it."""
-        self._returns = self._find_returns()
+        self._cycle_end = _cycle_ends(self.blocks)
+        self._back_edges = self._find_back_edges()
         self._reachable: dict[tuple[Block, Block | None, int, int], set[Block]] = {}
         self._cycles: dict[tuple[Block, Block | None], dict[Block, None]] = {}
 
@@ -45,7 +74,7 @@ class Branches:
             return None
         if barrier is None or not self._guards(barrier, target):
             return self._cycle_end[target]
-        source = self._widest_return(target, barrier).source
+        source = self._widest_back_edge(target, barrier).source
         return self.blocks[source] if source >= self._rank[target] else None
 
     def reaches(self, source: Block, target: Block, barrier: Block | None) -> bool:
@@ -78,7 +107,7 @@ class Branches:
             return False
         end = self._cycle_end[a]
         if barrier is not None and self._guards(barrier, a):  # the nearest that cuts the same cycles, to share answers
-            barrier = self._tree.parents[self.blocks[self._widest_return(a, barrier).rank]]
+            barrier = self._tree.parents[self.blocks[self._widest_back_edge(a, barrier).rank]]
         if (a, barrier) not in self._cycles:
             before = closure(
                 [a], lambda block: [p for p in block.predecessors if p is not barrier and self._cycle_end.get(p) is end]
@@ -94,22 +123,22 @@ class Branches:
     def _guards(self, a: Block, b: Block) -> bool:
         return self._tree.is_reachable(b) and self.dominates(a, b)
 
-    def _widest_return(self, block: Block, dominator: Block) -> _Return:
-        """Among those of the block, and of its dominators below `dominator`."""
-        way = self._returns[block]
+    def _widest_back_edge(self, block: Block, dominator: Block) -> _BackEdge:
+        """Returns the back edge that starts latest, of those to the block and to its dominators below `dominator`."""
+        way = self._back_edges[block]
         while way.outer is not None and way.outer.rank > self._rank[dominator]:
             way = way.outer
         return way
 
-    def _find_returns(self) -> dict[Block, _Return]:
+    def _find_back_edges(self) -> dict[Block, _BackEdge]:
         """A path to a block that avoids a far dominator enters some dominator in between, avoiding its parent."""
-        found: dict[Block, _Return] = {}
+        found: dict[Block, _BackEdge] = {}
         for rank, block in enumerate(self.blocks):
             if block in self._cycle_end and (parent := self._tree.parents.get(block)):
                 source, outer = max(map(self._rank.__getitem__, _sources(block, parent)), default=-1), found.get(parent)
                 while outer is not None and outer.source < max(source, rank):
                     outer = outer.outer
-                found[block] = _Return(rank, source, outer)
+                found[block] = _BackEdge(rank, source, outer)
         return found
 
     def _find_last_dominated(self) -> dict[Block, Block]:
@@ -121,15 +150,19 @@ class Branches:
             dominators.append(block)
         return found | dict.fromkeys(dominators, self.blocks[-1])
 
-    def _find_cycle_ends(self) -> dict[Block, Block]:
-        found: dict[Block, Block] = {}
-        first = last = -1
-        for rank, block in enumerate(self.blocks):
-            first = rank if rank > last else first
-            last = max([last, *(self._rank[source] for source in block.predecessors)])
-            if rank == last:
-                found |= dict.fromkeys(self.blocks[first : last + 1], block)
-        return found
+
+def _cycle_ends(blocks: Sequence[Block]) -> dict[Block, Block]:
+    """Maps each block that a backward branch spans to the last block that might lead to it."""
+    ranks = {block: rank for rank, block in enumerate(blocks)}
+    ends: dict[Block, Block] = {}
+    first = last = -1
+    for rank, block in enumerate(blocks):
+        if rank > last:
+            first = rank
+        last = max([last, *(ranks.get(source, -1) for source in block.predecessors)])
+        if rank == last:
+            ends |= dict.fromkeys(blocks[first : last + 1], block)
+    return ends
 
 
 def _sources(target: Block, barrier: Block) -> dict[Block, None]:
@@ -139,10 +172,3 @@ def _sources(target: Block, barrier: Block) -> dict[Block, None]:
         return [other for other in block.predecessors if other is not barrier]
 
     return closure(predecessors(target), predecessors)
-
-
-def blocks_in_flow_order(region: Region) -> Iterator[Block]:
-    """Each block after its dominators and one of its predecessors, and the unreachable ones last."""
-    if region.first is region.last:
-        return iter(region)
-    return iter(dict.fromkeys([*reverse_post_order(region), *region]))

@@ -6,9 +6,9 @@ from random import Random
 import pytest
 
 import pyopt
+from pyopt.analysis.cfg import CFG
 from pyopt.bufferize.one_shot import driver
 from pyopt.bufferize.one_shot.analysis import decisions
-from pyopt.bufferize.one_shot.analysis.branches import Branches
 from pyopt.dialects import func
 from pyopt.ir import DominatorTree
 from tests.bufferize.one_shot.reference import AllPairsAnalysis
@@ -50,7 +50,7 @@ def search(source, barrier):
 
 @pytest.mark.parametrize("seed", range(60))
 def test_paths_are_those_that_a_search_finds(seed):
-    branches = Branches(region_of(random_jumps(Random(seed), 9)))
+    branches = CFG(region_of(random_jumps(Random(seed), 9)))
     blocks = branches.blocks
     for barrier in (None, *blocks):
         reached = {block: search(block, barrier) for block in blocks}
