@@ -30,7 +30,7 @@ def check_levels(module: ir.Op, **options: Any) -> None:
         try:
             _follow(original, route)
         except ir.Error:
-            # Only now is it worth running and verifying after every pass, to find the one to blame.
+            # Only now is it worth running the program after every pass, to find the one to blame.
             check_copy(module, ",".join(route), settings)
             raise
 
@@ -45,10 +45,7 @@ def check_copy(module: ir.Op, pipeline: str, options: Options) -> None:
 def _follow(original: Behaviour, route: tuple[str, ...]) -> None:
     module = original.module.clone()
     for pipeline in route:
-        manager = PassManager.parse(pipeline)
-        manager.verify_each = False
-        manager.run(module)
-        ir.verify(module)
+        PassManager.parse(pipeline).run(module)
         leak = original.compare(module).leak()
         if leak and pipeline != _ONE_SHOT:
             raise leak

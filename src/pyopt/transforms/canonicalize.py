@@ -6,6 +6,7 @@ from typing import Literal
 
 from pyopt.ir import Error, Op
 from pyopt.ir.diagnostics import did_you_mean
+from pyopt.ir.graph.analysis_cache import get_analysis
 from pyopt.manager import Pass, option
 from pyopt.rewrite import Patterns, apply_greedily
 from pyopt.transforms.canonical import CANONICAL_PATTERNS
@@ -26,6 +27,8 @@ class Canonicalize(Pass, name="canonicalize"):
     check_patterns: bool = option(default=False, help="Check each try of a pattern against what it reports (slow)")
 
     def run(self, op: Op) -> None:
+        if repr(self) in get_analysis(_Settled, op):
+            return
         patterns = CANONICAL_PATTERNS
         if self.enable_patterns or self.disable_patterns:
             known = {pattern.name for pattern in patterns}
@@ -44,5 +47,14 @@ class Canonicalize(Pass, name="canonicalize"):
             debug=self.check_patterns,
         )
         self.statistics.update(outcome.applied)
-        if self.test_convergence and not outcome.converged:
+        if outcome.converged:
+            get_analysis(_Settled, op).add(repr(self))
+        elif self.test_convergence:
             raise op.error("was still changing when 'canonicalize' reached its limit")
+
+
+class _Settled(set[str]):
+    """The settings of the pass with which an op has reached a fixed point. Like any analysis, an edit drops it."""
+
+    def __init__(self, op: Op) -> None:
+        super().__init__()

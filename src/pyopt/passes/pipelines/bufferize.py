@@ -8,8 +8,7 @@ from pyopt.bufferize.deallocation.insertion import OwnershipBasedBufferDeallocat
 from pyopt.bufferize.deallocation.lowering import ConvertBufferizationToMemRef, LowerDeallocations
 from pyopt.bufferize.deallocation.marks import MarkProgramBuffers, MarkSharedResults
 from pyopt.bufferize.one_shot.driver import OneShotBufferize
-from pyopt.ir import MEMREF_TYPES, CallLike, FunctionLike, Op, RegionBranch, Type
-from pyopt.ir.traits import Loop
+from pyopt.ir import FunctionLike, Op, Type
 from pyopt.manager import Pass, Pipeline, option
 from pyopt.memory.buffers.allocations import BufferLoopHoisting
 from pyopt.memory.buffers.early_frees import OptimizeAllocationLiveness
@@ -29,8 +28,6 @@ from pyopt.transforms.canonicalize import Canonicalize
 from pyopt.transforms.linalg.from_elementwise import ConvertElementwiseToLinalg
 from pyopt.transforms.signatures import RecordSignatures
 
-_ASSEMBLING = {"tensor.concat", "tensor.pad", "tensor.insert_slice"}
-_WINDOWED = ("linalg.conv_", "linalg.depthwise_conv_", "linalg.pooling_")
 _COPYING_OUT = {"bufferization.materialize_in_destination", "tensor.parallel_insert_slice"}
 
 
@@ -40,27 +37,23 @@ class BufferizePipeline(Pipeline, name="bufferize-pipeline"):
     split_at_peak: bool = option(default=True, help="Split convolutions for a lower peak, though they may run slower.")
 
     def passes(self, op: Op) -> Sequence[Pass]:
-        # The IR is verified after every pass, so one that has nothing to work on is left out.
-        kinds = {type(nested) for nested in op.walk()}
-        names = {kind.name for kind in kinds}
-        has_loops = any(issubclass(kind, RegionBranch) and Loop in kind.traits for kind in kinds)
-        has_calls = any(issubclass(kind, CallLike) for kind in kinds)
-        splits = self.split_at_peak and any(name.startswith(_WINDOWED) for name in names)
+        # For `insert_slice`, `AssembleInPlace` has weighed the cost. Eliminating more there adds copies to stencils.
+        copies_out = any(nested.name in _COPYING_OUT for nested in op.walk())
         return [
             RecordSignatures(),
-            *([MarkProgramBuffers()] if uses_types(op, MEMREF_TYPES) else []),
+            MarkProgramBuffers(),
             ConvertElementwiseToLinalg(reuse_operands=False),  # an operand may be an argument
             Canonicalize(),
             FoldRearrangements(),
             FuseForMemory(),
             RematerializeDestinations(),
-            *[NestConcats()] * ("tensor.concat" in names),
+            NestConcats(),
             ScheduleForMemory(),
-            *[RecycleLoopBuffers()] * has_loops,
+            RecycleLoopBuffers(),
             ReuseDeadInputs(),
-            *[SplitAtPeak()] * splits,
-            *[AssembleInPlace()] * (splits or bool(names & _ASSEMBLING)),
-            *[EliminateEmptyTensors()] * bool(names & _COPYING_OUT),
+            *([SplitAtPeak()] if self.split_at_peak else []),
+            AssembleInPlace(),
+            *([EliminateEmptyTensors()] if copies_out else []),
             OneShotBufferize(
                 bufferize_function_boundaries=True,
                 allow_return_allocs_from_loops=True,
@@ -68,11 +61,14 @@ class BufferizePipeline(Pipeline, name="bufferize-pipeline"):
                 precise_analysis=True,
             ),
             Canonicalize(),  # shows that a loop's result is the buffer that it started with
-            *[DropEquivalentBufferResults(), Canonicalize()] * has_calls,
+            DropEquivalentBufferResults(),
+            Canonicalize(),
             OwnershipBasedBufferDeallocation(),
             ConvertBufferizationToMemRef(),
             OptimizeAllocationLiveness(),
-            *[RotateLoopBuffers(), BufferLoopHoisting(), Canonicalize()] * has_loops,
+            RotateLoopBuffers(),
+            BufferLoopHoisting(),
+            Canonicalize(),
         ]
 
 

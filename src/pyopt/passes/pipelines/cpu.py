@@ -36,9 +36,9 @@ class CPUPipeline(Targeted, Pipeline, name="cpu-pipeline"):
             LinalgTileAndFuse(assume_disjoint=True),
             OutlineKernels(),
             LinalgTileContractions(target=self.target, reassociate=self.reassociate, assume_disjoint=True),
-            *[OutlineParallelLoops()] * self.parallel,
+            *([OutlineParallelLoops()] if self.parallel else []),
             OutlineDeepLoops(),
             LinalgVectorize(target=self.target, reassociate=self.reassociate, assume_disjoint=True),
-            *[MathPolynomialApproximation(fma=find_target(self.target).has_fma)] * self.approximate,
+            *([MathPolynomialApproximation(fma=find_target(self.target).has_fma)] if self.approximate else []),
             *passes_from_buffers(),
         ]

@@ -5,15 +5,15 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from pyopt import ir
+from pyopt.bufferize.deallocation.lowering import ConvertBufferizationToMemRef
 from pyopt.dialects import bufferization, memref
-from pyopt.ir.registry import dialect_of
-from pyopt.lowering.expansions import ExpandPluginOps, expandable_ops
+from pyopt.lowering.expansions import ExpandPluginOps
 from pyopt.lowering.llvm.passes import ConvertToLLVM
 from pyopt.lowering.loops.affine import LowerAffine
 from pyopt.lowering.loops.linalg_to_loops import ConvertLinalgToLoops
 from pyopt.lowering.loops.scf_to_cf import ConvertSCFToCF
+from pyopt.lowering.vector.transfers import ConvertVectorToSCF
 from pyopt.manager import Pass, Pipeline
-from pyopt.manager.base import find_pass
 from pyopt.passes.pipelines.bufferize import BufferizePipeline, uses_types
 from pyopt.transforms.canonicalize import Canonicalize
 from pyopt.transforms.signatures import RecordSignatures
@@ -30,7 +30,7 @@ def passes_to_buffers(op: ir.Op) -> list[Pass]:
     bufferize = BufferizePipeline(split_at_peak=False)  # the thin parts of a convolution are slow
     is_unfinished = uses_types(op, ir.TENSOR_TYPES) or _awaits_deallocation(op)
     start = [bufferize] if is_unfinished else [RecordSignatures(), Canonicalize()]
-    return [*start, _IfPresent("bufferization", "convert-bufferization-to-memref"), _IfExpandable()]
+    return [*start, ConvertBufferizationToMemRef(), ExpandPluginOps()]
 
 
 def _awaits_deallocation(root: ir.Op) -> bool:
@@ -42,26 +42,4 @@ def _awaits_deallocation(root: ir.Op) -> bool:
 
 
 def passes_from_buffers() -> list[Pass]:
-    return [
-        _IfPresent("linalg", ConvertLinalgToLoops.name),
-        _IfPresent("affine", LowerAffine.name),
-        _IfPresent("vector", "convert-vector-to-scf"),
-        _IfPresent("scf", ConvertSCFToCF.name),
-        ConvertToLLVM(full=True),
-    ]
-
-
-class _IfPresent(Pipeline):
-    """Runs a pass only if an op of its dialect is there when its turn comes, which saves verifying after it."""
-
-    def __init__(self, dialect: str, step: str) -> None:
-        self._dialect, self._step = dialect, step
-
-    def passes(self, op: ir.Op) -> Sequence[Pass]:
-        names = {nested.name for nested in op.walk()}
-        return [find_pass(self._step)()] if self._dialect in map(dialect_of, names) else []
-
-
-class _IfExpandable(Pipeline):
-    def passes(self, op: ir.Op) -> Sequence[Pass]:
-        return [ExpandPluginOps()] if expandable_ops(op) else []
+    return [ConvertLinalgToLoops(), LowerAffine(), ConvertVectorToSCF(), ConvertSCFToCF(), ConvertToLLVM(full=True)]
