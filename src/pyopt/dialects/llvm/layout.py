@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from functools import cache
 
 from pyopt import ir
@@ -56,6 +57,19 @@ def member_offsets(type: StructType) -> tuple[int, ...]:
         offsets.append(end if type.packed else _round_up(end, alignment_of(member)))
         end = offsets[-1] + size_of(member)
     return tuple(offsets)
+
+
+def element_bytes(type: ir.Type) -> int:
+    """The distance between neighbouring elements in memory, where LLVM packs narrow lanes and pads odd widths."""
+    element = ir.element_of(type)
+    scalar = ir.element_of(element)
+    if not isinstance(scalar, ir.IntegerType | ir.IndexType | ir.FloatType):
+        return ir.byte_size(element) or 1
+    bits = ir.IntegerType(scalar.width)
+    if not isinstance(element, ir.VectorType):
+        return size_of(bits) or 1
+    *rows, lanes = element.static_shape or (1,)
+    return math.prod(rows) * size_of(ir.VectorType((lanes,), bits))
 
 
 def _round_up(size: int, multiple: int) -> int:

@@ -12,6 +12,7 @@ from functools import partial
 from pyopt import ir
 from pyopt.analysis.bounds import Size
 from pyopt.dialects import linalg, memref
+from pyopt.dialects.llvm.layout import element_bytes
 from pyopt.ir import Block, MemRefType, MixedIndex, Op, Value
 from pyopt.lowering.cpu.contractions import is_matrix_product
 from pyopt.lowering.cpu.rows import RowAccess, Rows, Stretch, rows_of
@@ -20,7 +21,7 @@ from pyopt.rewrite.constant_pool import ConstantPool
 from pyopt.rewrite.emit.arithmetic import emit_size
 from pyopt.rewrite.emit.counting import tile_size
 from pyopt.rewrite.emit.emitter import Emitter
-from pyopt.rewrite.emit.layout import Layout, element_bytes
+from pyopt.rewrite.emit.layout import Layout
 from pyopt.rewrite.emit.nests import Range, enter_parallel, enter_scope
 from pyopt.transforms.linalg.boxes import Box, emit_tile, subscripts_of
 from pyopt.transforms.linalg.overlap import are_distinct, is_free, origin
@@ -199,4 +200,5 @@ def _first_rows(emitter: Emitter, access: RowAccess, scratch: Value, rows: int) 
     layout = memref.strided_layout(type)
     sizes, strides = ([number or 0 for number in each] for each in (type.shape[dim + 1 :], layout.strides[dim:]))
     moved = Layout(layout.offset or 0, [*[1] * dim, rows, *sizes], [*[rows * strides[0]] * dim, *strides])
-    return moved.view(emitter, scratch)
+    with emitter:
+        return moved.view(scratch)

@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from math import prod
+from math import inf, prod
 from typing import NamedTuple
 
 from pyopt.dialects import linalg
 from pyopt.ir import MemRefType, MixedIndex, Value
-from pyopt.rewrite.emit.emitter import Emitter
+from pyopt.rewrite.emit import Range, delinearize, product, size_of
 from pyopt.rewrite.emit.layout import Layout
 from pyopt.transforms.linalg.regular import estimate, kept_loops, linear_form
+
+Positions = tuple[MixedIndex, ...]
+"""An index into the flat buffer of each operand."""
 
 
 class Loop(NamedTuple):
@@ -20,68 +23,70 @@ class Loop(NamedTuple):
     reduces: bool = False
 
 
-def count_of(loops: Iterable[Loop]) -> int:
-    """An estimate of the iterations of a nest."""
-    return prod(estimate(loop.size) for loop in loops)
-
-
-Positions = tuple[MixedIndex, ...]
-
-
 class StridedNest:
     """The loops of a regular op. There is a position for each operand, and then one for each `linalg.index`."""
 
-    def __init__(self, emitter: Emitter, op: linalg.Structured) -> None:
+    def __init__(self, op: linalg.Structured) -> None:
         self.op = op
         self.buffers: dict[int, Value] = {}
         """The whole buffer, as one row, of each operand that is a memref and is read or written."""
-        self.counters = {index: at for at, index in enumerate(op.walk(linalg.Index), len(op.operands))}
-        tracks = [self._track(emitter, operand) for operand in range(len(op.operands))]
-        tracks += [(0, [int(loop == index.dim) for loop in range(op.num_loops)]) for index in self.counters]
+        self.indices = {index: at for at, index in enumerate(op.walk(linalg.Index), len(op.operands))}
+        tracks = [self._track(operand) for operand in range(len(op.operands))]
+        tracks += [(0, [int(loop == index.dim) for loop in range(op.num_loops)]) for index in self.indices]
         self.start: Positions = tuple([start for start, _ in tracks])
         kept = kept_loops(op)
         loops = [
-            Loop(emitter.size(op.operands[operand], dim), tuple([steps[loop] for _, steps in tracks]), loop not in kept)
+            Loop(size_of(op.operands[operand], dim), tuple([steps[loop] for _, steps in tracks]), loop not in kept)
             for loop, (operand, dim) in enumerate(op.loop_sources)
         ]
-        self.reductions = merged(emitter, [loop for loop in loops if loop.reduces])
+        self.reductions = merged(loop for loop in loops if loop.reduces)
         """In the op's order."""
-        output = len(op.inputs)
-        parallel = sorted(
-            (loops[loop] for loop in kept), key=lambda loop: _distance(loop.strides[output]), reverse=True
-        )
-        self.parallel = merged(emitter, parallel)
+
+        def distance(loop: Loop) -> float:
+            stride = loop.strides[len(op.inputs)]
+            return abs(stride) if isinstance(stride, int) else inf
+
+        self.parallel = merged(sorted((loops[loop] for loop in kept), key=distance, reverse=True))
         """In the order in which the first output lies in memory."""
 
-    def _track(self, emitter: Emitter, operand: int) -> tuple[MixedIndex, list[MixedIndex]]:
-        """The first position, and the stride for each loop."""
+    def _track(self, operand: int) -> tuple[MixedIndex, list[MixedIndex]]:
+        """Computes an operand's first position, and its stride in each loop."""
         op, view = self.op, self.op.operands[operand]
         steps: list[MixedIndex] = [0] * op.num_loops
         if not isinstance(view.type, MemRefType) or (operand < len(op.inputs) and not op.payload_uses(operand)):
             return 0, steps
-        layout = Layout.of(emitter, view)
-        self.buffers[operand] = Layout(0, [layout.span(emitter)[1]], [1]).view(emitter, view)
+        layout = Layout.of(view)
+        self.buffers[operand] = Layout(0, [layout.span()[1]], [1]).view(view)
         start = layout.offset
         for result, stride in zip(op.indexing_maps[operand].results, layout.strides, strict=True):
             form = linear_form(result, op.num_loops)
             assert form is not None
-            start = emitter.add(start, emitter.multiply(stride, form[0]))
-            steps = [emitter.add(step, emitter.multiply(stride, n)) for step, n in zip(steps, form[1], strict=True)]
+            start += stride * form[0]
+            steps = [step + stride * factor for step, factor in zip(steps, form[1], strict=True)]
         return start, steps
 
 
-def _distance(stride: MixedIndex) -> float:
-    return abs(stride) if isinstance(stride, int) else float("inf")
+def count_of(loops: Iterable[Loop]) -> int:
+    """Estimates the trip count of a nest."""
+    return prod(estimate(loop.size) for loop in loops)
 
 
-def merged(emitter: Emitter, loops: Iterable[Loop]) -> list[Loop]:
-    """The same iterations in the same order, with no loop of size 1 and none that only continues the next."""
+def trip_count(loops: Iterable[Loop]) -> MixedIndex:
+    return product(loop.size for loop in loops)
+
+
+def ranges_of(loops: Iterable[Loop]) -> list[Range]:
+    return [Range(0, loop.size) for loop in loops]
+
+
+def merged(loops: Iterable[Loop]) -> list[Loop]:
+    """Coalesces each loop with the one around it, if that only continues it, and drops the loops of size 1."""
     result: list[Loop] = []
     for loop in loops:
         if loop.size == 1:
             continue
         if result and all(_continues(*pair, loop.size) for pair in zip(result[-1].strides, loop.strides, strict=True)):
-            loop = loop._replace(size=emitter.multiply(result.pop().size, loop.size))
+            loop = loop._replace(size=result.pop().size * loop.size)
         result.append(loop)
     return result
 
@@ -91,14 +96,20 @@ def _continues(outer: MixedIndex, inner: MixedIndex, size: MixedIndex) -> bool:
 
 
 def only(loops: Iterable[Loop], *positions: int) -> list[Loop]:
-    """The loops as they move some of the positions."""
+    """Keeps the strides of some positions."""
     return [loop._replace(strides=tuple([loop.strides[at] for at in positions])) for loop in loops]
 
 
-def advance(emitter: Emitter, positions: Positions, loops: Sequence[Loop], counters: Sequence[MixedIndex]) -> Positions:
-    for loop, counter in zip(loops, counters, strict=True):
-        steps = {stride: emitter.multiply(counter, stride) for stride in dict.fromkeys(loop.strides)}
+def advance(positions: Positions, loops: Sequence[Loop], indices: Sequence[MixedIndex]) -> Positions:
+    """Moves the positions to an iteration of the loops. Those that move alike share their arithmetic."""
+    for loop, index in zip(loops, indices, strict=True):
+        steps = {stride: index * stride for stride in dict.fromkeys(loop.strides)}
         pairs = list(zip(positions, loop.strides, strict=True))
-        moved = {(start, stride): emitter.add(start, steps[stride]) for start, stride in dict.fromkeys(pairs)}
+        moved = {(start, stride): start + steps[stride] for start, stride in dict.fromkeys(pairs)}
         positions = tuple([moved[pair] for pair in pairs])
     return positions
+
+
+def advance_to(positions: Positions, loops: Sequence[Loop], number: MixedIndex) -> Positions:
+    """Moves the positions to the iteration with that number."""
+    return advance(positions, loops, delinearize(number, [loop.size for loop in loops]))

@@ -9,8 +9,8 @@ from typing import NamedTuple, cast
 from pyopt import ir
 from pyopt.analysis.bounds import Size
 from pyopt.dialects import linalg, memref
+from pyopt.dialects.llvm.layout import element_bytes
 from pyopt.ir import MemRefType, Value
-from pyopt.rewrite.emit.layout import element_bytes
 from pyopt.transforms.linalg.regular import estimate, linear_form, loop_sizes
 
 _SHORTEST_STRETCH = 2048

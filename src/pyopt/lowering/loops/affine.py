@@ -168,8 +168,8 @@ def _parallel(op: affine.Parallel, emitter: Emitter) -> bool:
         values = inside.inline_body(op.body_block, loop.body_block.arguments[: op.rank])
         end = insert(scf.Reduce.build(list(map(_cast, values, types))))
     for kind, region in zip(kinds, end.reductions, strict=True):
-        with within(region.entry) as reducer:
-            insert(scf.ReduceReturn(combine(reducer, kind, *region.entry.arguments)))
+        with within(region.entry):
+            insert(scf.ReduceReturn(combine(kind, *region.entry.arguments)))
     return emitter.replace(op, list(map(_cast, loop.results, op.result_types)))
 
 

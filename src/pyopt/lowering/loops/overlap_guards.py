@@ -7,13 +7,14 @@ from functools import cache, partial
 
 from pyopt import ir
 from pyopt.dialects import arith, linalg, memref
+from pyopt.dialects.llvm.layout import element_bytes
 from pyopt.ir import MixedIndex, Op, Value
 from pyopt.lowering.loops.linalg_to_loops import convert_linalg_to_loops
 from pyopt.manager import Pass
 from pyopt.rewrite import Pattern, Patterns
 from pyopt.rewrite.emit.counting import minimum, product
 from pyopt.rewrite.emit.emitter import Emitter, lower
-from pyopt.rewrite.emit.layout import Layout, element_bytes
+from pyopt.rewrite.emit.layout import Layout
 from pyopt.rewrite.emit.nests import enter_branches
 from pyopt.transforms.linalg.overlap import doubtful_pairs
 from pyopt.transforms.linalg.regular import is_regular, iterations
@@ -72,6 +73,8 @@ def address_range(emitter: Emitter, view: Value) -> list[MixedIndex]:
     base, size = emitter.emit(memref.ExtractAlignedPointerAsIndex(view)), element_bytes(view.type)
     if not isinstance(view.type, ir.MemRefType) or view.type.strided is None:
         return [base, emitter.add(base, 1)]
-    layout = Layout.of(emitter, view)
+    with emitter:
+        layout = Layout.of(view)
+        span = layout.span()
     occupied = minimum(emitter, product(emitter, layout.sizes), 1)
-    return [emitter.multiply(emitter.add(base, emitter.multiply(at, size)), occupied) for at in layout.span(emitter)]
+    return [emitter.multiply(emitter.add(base, emitter.multiply(at, size)), occupied) for at in span]

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from pyopt import ir
 from pyopt.dialects import linalg, memref, vector
+from pyopt.dialects.llvm.layout import element_bytes
 from pyopt.ir import Effect, LinearForm, Op, Value
 from pyopt.lowering.runtime_checks import shapes
 from pyopt.lowering.runtime_checks.checker import CheckBuilder, checks
@@ -17,7 +18,6 @@ from pyopt.lowering.runtime_checks.conditions import (
 )
 from pyopt.lowering.runtime_checks.elements import SCALAR_ACCESSES, address_of
 from pyopt.lowering.runtime_checks.shapes import shape_of
-from pyopt.rewrite.emit.layout import element_bytes
 
 
 def _views_to(buffer: Value) -> list[Value]:

@@ -8,6 +8,7 @@ from itertools import combinations
 from pyopt import ir
 from pyopt.dialects import memref, tensor
 from pyopt.dialects._slices import Slice
+from pyopt.dialects.llvm.layout import element_bytes
 from pyopt.ir import LinearForm, Op, Value
 from pyopt.lowering.runtime_checks.checker import CheckBuilder, checks
 from pyopt.lowering.runtime_checks.conditions import Condition, Term, all_of, any_of, any_zero, equal, in_range
@@ -21,7 +22,7 @@ from pyopt.lowering.runtime_checks.shapes import (
     shape_of,
     stated_shape,
 )
-from pyopt.rewrite.emit.layout import Layout, element_bytes
+from pyopt.rewrite.emit.layout import Layout
 
 
 def require_span(
@@ -64,7 +65,8 @@ def _cast(op: Op, checker: CheckBuilder) -> None:
         if type.strided is None or source.type is type or (_is_dense(source.type) and _is_dense(type)):
             require_fit(checker, shape_of(source), type)
         else:
-            offset, _, strides = Layout.of(checker.emitter, source)
+            with checker.emitter:
+                offset, _, strides = Layout.of(source)
             _require_layout(checker, offset, shape_of(source), strides, type)
 
 
@@ -94,7 +96,8 @@ def _require_layout(
 def _contiguous(op: memref.CollapseShape, checker: CheckBuilder) -> None:
     if _is_dense(op.source.type):
         return
-    sizes, strides = shape_of(op.source), Layout.of(checker.emitter, op.source).strides
+    with checker.emitter:
+        sizes, strides = shape_of(op.source), Layout.of(op.source).strides
     for group in op.reassociation:
         adjoining = [
             any_of(

@@ -18,14 +18,16 @@ class Channel:
     def __init__(self, emitter: Emitter, far: Value, space: int, slots: int, elements: int) -> None:
         self.slots = slots
         self._far, self._elements = far, elements
-        self._strides = Layout.of(emitter, far).strides
+        with emitter:
+            self._strides = Layout.of(far).strides
         near = ir.MemRefType((slots * elements,), ir.element_of(far.type), None, ir.IntegerAttr(space))
         self._near = emitter.emit(memref.Alloc((), near))
         self._tags = emitter.emit(memref.Alloc((), ir.MemRefType((slots,), ir.I32)))
 
     def view(self, emitter: Emitter, box: Box, slot: MixedIndex) -> Value:
         layout = Layout(emitter.multiply(slot, self._elements), box.sizes, dense_strides(emitter, box.sizes))
-        return layout.view(emitter, self._near)
+        with emitter:
+            return layout.view(self._near)
 
     def start(self, emitter: Emitter, box: Box, slot: MixedIndex, *, store: bool = False) -> None:
         """One transfer takes rows of neighbouring elements at one stride, so any further dimensions become loops."""

@@ -7,6 +7,7 @@ from functools import partial
 
 from pyopt import ir
 from pyopt.dialects import linalg, memref
+from pyopt.dialects.llvm.layout import element_bytes
 from pyopt.ir import Error, MixedIndex, Op
 from pyopt.lowering.loops.overlap_guards import guard_overlaps
 from pyopt.lowering.scratchpad.dma import Channel
@@ -14,7 +15,6 @@ from pyopt.lowering.scratchpad.tiles import Scratchpad, Tiling
 from pyopt.manager import Pass, option
 from pyopt.rewrite.emit import counting
 from pyopt.rewrite.emit.emitter import Emitter
-from pyopt.rewrite.emit.layout import element_bytes
 from pyopt.rewrite.emit.nests import Range, enter_if, enter_loops
 from pyopt.transforms.linalg.boxes import Box, emit_on_views, reach, subscripts_of
 from pyopt.transforms.linalg.overlap import rewrite_free_ops

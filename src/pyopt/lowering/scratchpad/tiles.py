@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from pyopt import ir
 from pyopt.dialects import linalg
+from pyopt.dialects.llvm.layout import element_bytes
 from pyopt.ir.diagnostics import counted
-from pyopt.rewrite.emit.layout import element_bytes
 from pyopt.transforms.linalg.boxes import Subscript
 from pyopt.transforms.linalg.regular import kept_loops
 

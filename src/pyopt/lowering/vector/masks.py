@@ -73,4 +73,4 @@ def _read(builder: Builder, op: vector.TransferRead, mask: Value, passthru: Valu
     if passthru is None:
         return value
     dims = sorted(dim for dim in map.positions if dim is not None)
-    return builder.emit(arith.Select(arranged(builder, mask, dims, map.positions, type.static_shape), value, passthru))
+    return builder.emit(arith.Select(arranged(mask, dims, map.positions, type.static_shape), value, passthru))

@@ -21,17 +21,17 @@ def _outer_product(op: vector.OuterProduct, rewriter: Rewriter) -> bool:
     column, row = (op.lhs, op.rhs) if type.rank == 2 else (op.rhs, op.lhs)
     rows = []
     for position in positions(type.static_shape[:-1]):
-        factor = spread(rewriter, part(rewriter, column, position), row.type)
-        acc = op.acc and part(rewriter, op.acc, position)
+        factor = spread(part(column, position), row.type)
+        acc = op.acc and part(op.acc, position)
         rows.append((position, _accumulate(rewriter, op.kind, factor, row, acc)))
-    return rewriter.replace(op, assembled(rewriter, type, rows))
+    return rewriter.replace(op, assembled(type, rows))
 
 
 def _accumulate(builder: Builder, kind: str, lhs: Value, rhs: Value, acc: Value | None) -> Value:
     if acc is not None and kind == "add" and is_float(acc.type):
         return builder.emit(vector.FMA(lhs, rhs, acc))
-    product = combine(builder, "mul", lhs, rhs)
-    return product if acc is None else combine(builder, kind, acc, product)
+    product = combine("mul", lhs, rhs)
+    return product if acc is None else combine(kind, acc, product)
 
 
 @PRODUCT_PATTERNS.on(vector.Contract)
@@ -45,19 +45,19 @@ def expand_contraction(builder: Builder, op: vector.Contract, mask: Value | None
     *used, kept = ([loop for loop in map.positions if loop is not None] for map in op.indexing_maps)
     factors = [(_promoted(builder, op, x), own) for x, own in zip((op.lhs, op.rhs), used, strict=True)]
     if not kept:
-        return _inner_product(builder, op, [arranged(builder, x, own, loops, sizes) for x, own in factors], mask)
+        return _inner_product(builder, op, [arranged(x, own, loops, sizes) for x, own in factors], mask)
 
     *outer, lanes = kept
     reduced = [loop for loop in loops if loop not in kept]
     lhs, rhs = (_Rows(builder, x, own, lanes) for x, own in factors)
     masks = mask and _Rows(builder, mask, loops, lanes)
-    rows = {position: part(builder, op.acc, position) for position in positions(shape_of(op.acc.type)[:-1])}
+    rows = {position: part(op.acc, position) for position in positions(shape_of(op.acc.type)[:-1])}
     for step in positions(sizes[loop] for loop in reduced):
         for position, acc in rows.items():
             at = dict(zip(reduced + outer, step + position, strict=True))
             row = _add_product(builder, op.kind, lhs.at(at), rhs.at(at), acc)
             rows[position] = builder.emit(arith.Select(masks.at(at), row, acc)) if masks else row
-    return assembled(builder, op.result.type, rows.items())
+    return assembled(op.result.type, rows.items())
 
 
 def _add_product(builder: Builder, kind: str, lhs: Value, rhs: Value, acc: Value) -> Value:
@@ -69,12 +69,12 @@ def _add_product(builder: Builder, kind: str, lhs: Value, rhs: Value, acc: Value
 
 
 def _inner_product(builder: Builder, op: vector.Contract, factors: Sequence[Value], mask: Value | None) -> Value:
-    terms = combine(builder, "mul", *factors)
+    terms = combine("mul", *factors)
     if mask is not None:
         terms = builder.emit(arith.Select(mask, terms, builder.emit(identity(op.kind, terms.type))))
     acc = builder.emit(vector.ToElements(op.acc)) if isinstance(op.acc.type, ir.VectorType) else op.acc
     total = builder.emit(vector.MultiReduction(op.kind, terms, acc, range(len(op.iterator_types))))
-    return spread(builder, total, op.result.type)
+    return spread(total, op.result.type)
 
 
 def _promoted(builder: Builder, op: vector.Contract, factor: Value) -> Value:
@@ -101,11 +101,11 @@ class _Rows:
     def __init__(self, builder: Builder, value: Value, loops: Sequence[int], lanes: int) -> None:
         self._builder = builder
         self._outer = [loop for loop in loops if loop != lanes]
-        self._value = transposed(builder, value, loops, [*self._outer, lanes])
+        self._value = transposed(value, loops, [*self._outer, lanes])
         self._taken: dict[tuple[int, ...], Value] = {}
 
     def at(self, counters: Mapping[int, int]) -> Value:
         position = tuple([counters[loop] for loop in self._outer])
         if position not in self._taken:
-            self._taken[position] = part(self._builder, self._value, position)
+            self._taken[position] = part(self._value, position)
         return self._taken[position]

@@ -46,19 +46,19 @@ def _multi_reduction(op: vector.MultiReduction, rewriter: Rewriter, inner_parall
         inner_parallel = dims[-1] in kept
     lanes = (kept or reduced if inner_parallel else reduced or kept)[-1]
     outer = [dim for dim in dims if dim != lanes]
-    source = transposed(rewriter, op.source, dims, [*outer, lanes])
+    source = transposed(op.source, dims, [*outer, lanes])
 
     groups: dict[tuple[int, ...], list[Value]] = {}
     for position in positions(shape[dim] for dim in outer):
         target = tuple([index for dim, index in zip(outer, position, strict=True) if dim in kept])
-        groups.setdefault(target, []).append(part(rewriter, source, position))
+        groups.setdefault(target, []).append(part(source, position))
     fold = _fold_rows if lanes in kept else _fold_lanes
-    parts = [(at, fold(rewriter, op.kind, rows, part(rewriter, op.acc, at))) for at, rows in groups.items()]
-    return rewriter.replace(op, assembled(rewriter, op.dest.type, parts))
+    parts = [(at, fold(rewriter, op.kind, rows, part(op.acc, at))) for at, rows in groups.items()]
+    return rewriter.replace(op, assembled(op.dest.type, parts))
 
 
 def _fold_rows(builder: Builder, kind: str, rows: Sequence[Value], acc: Value) -> Value:
-    return reduce(partial(combine, builder, kind), rows, acc)
+    return reduce(partial(combine, kind), rows, acc)
 
 
 def _fold_lanes(builder: Builder, kind: str, rows: Sequence[Value], acc: Value) -> Value:

@@ -12,7 +12,7 @@ from pyopt.ir import MixedIndex, Value
 from pyopt.rewrite.emit.counting import known
 from pyopt.rewrite.emit.emitter import Emitter
 from pyopt.rewrite.emit.nests import Range, for_nest
-from pyopt.rewrite.emit.vectors import part, spread
+from pyopt.rewrite.emit.vectors import spread
 
 _Condition: TypeAlias = bool | Value
 _Move: TypeAlias = Callable[[Emitter, list[Value], MixedIndex, Sequence[Value]], Sequence[Value]]
@@ -47,7 +47,7 @@ class RowAccess:
         self._inside = self._lanes_inside(emitter) if self._contiguous else None
         whole = self._contiguous and not self._ends and op.mask is None
         is_read = isinstance(op, vector.TransferRead)
-        self._padding = [spread(emitter, op.padding, self.type)] if is_read and not whole else []  # type: ignore[union-attr]
+        self._padding = [spread(op.padding, self.type)] if is_read and not whole else []  # type: ignore[union-attr]
 
     def read(self, emitter: Emitter, position: Sequence[MixedIndex], mask: Value | None) -> Value:
         def load(inside: Emitter, indices: list[Value], lane: MixedIndex, row: Sequence[Value]) -> list[Value]:
@@ -63,7 +63,7 @@ class RowAccess:
     def write(self, emitter: Emitter, position: Sequence[MixedIndex], mask: Value | None, row: Value) -> None:
         def store(inside: Emitter, indices: list[Value], lane: MixedIndex, _: Sequence[Value]) -> list[Value]:
             if not self._contiguous:
-                element = row if self._lanes is None else part(inside, row, [lane])
+                element = row if self._lanes is None else inside.emit(vector.Extract(row, [lane]))
                 inside.insert(memref.Store(element, self._base, indices))
             elif lanes := _both(inside, mask, self._inside):
                 inside.insert(vector.MaskedStore(self._base, indices, lanes, row))
@@ -83,7 +83,7 @@ class RowAccess:
 
         def visit_lane(inside: Emitter, lane: MixedIndex, carried: Sequence[Value]) -> Sequence[Value]:
             indices = list(start)
-            conditions: list[_Condition] = [] if mask is None else [part(inside, mask, [lane])]
+            conditions: list[_Condition] = [] if mask is None else [inside.emit(vector.Extract(mask, [lane]))]
             if (dim := self._lanes) is not None:
                 indices[dim] = inside.add(indices[dim], lane)
                 conditions.append(self._is_inside(inside, indices, dim))

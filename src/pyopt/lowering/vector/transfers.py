@@ -57,8 +57,8 @@ def _transfer(op: vector.TransferRead | vector.TransferWrite, emitter: Emitter, 
 
     if isinstance(op, vector.TransferRead):
         tile = (_read_unrolled if unroll else _read_in_loops)(emitter, rows, op.mask)
-        return emitter.replace(op, arranged(emitter, tile, dims, wanted, type.static_shape))
-    tile = transposed(emitter, op.value_to_store, [dim for dim in wanted if dim is not None], dims)
+        return emitter.replace(op, arranged(tile, dims, wanted, type.static_shape))
+    tile = transposed(op.value_to_store, [dim for dim in wanted if dim is not None], dims)
     if not type.rank:
         tile = emitter.emit(vector.Extract(op.value_to_store, []))
     (_write_unrolled if unroll else _write_in_loops)(emitter, rows, tile, op.mask)
@@ -70,13 +70,13 @@ def _tile_type(rows: RowAccess) -> ir.Type:
 
 
 def _read_unrolled(emitter: Emitter, rows: RowAccess, mask: Value | None) -> Value:
-    parts = [(at, rows.read(emitter, at, mask and part(emitter, mask, at))) for at in positions(rows.shape)]
-    return assembled(emitter, _tile_type(rows), parts)
+    parts = [(at, rows.read(emitter, at, mask and part(mask, at))) for at in positions(rows.shape)]
+    return assembled(_tile_type(rows), parts)
 
 
 def _write_unrolled(emitter: Emitter, rows: RowAccess, tile: Value, mask: Value | None) -> None:
     for at in positions(rows.shape):
-        rows.write(emitter, at, mask and part(emitter, mask, at), part(emitter, tile, at))
+        rows.write(emitter, at, mask and part(mask, at), part(tile, at))
 
 
 # A loop cannot index registers, so the tile and its mask pass through the stack.

@@ -7,7 +7,8 @@ from math import inf, nan
 
 from pyopt import ir
 from pyopt.dialects import arith
-from pyopt.ir import Builder, Op, Value
+from pyopt.ir import Op, Value
+from pyopt.rewrite.emit.arithmetic import emit
 
 _FLOAT_KINDS: dict[str, tuple[type[Op], float]] = {
     "add": (arith.AddF, -0.0),
@@ -29,6 +30,7 @@ _INTEGER_KINDS: dict[str, tuple[type[Op], Callable[[int], int]]] = {
     "maxsi": (arith.MaxSI, lambda sign: -sign),
 }
 """The identity is a function of the weight of the sign bit."""
+_KINDS = {op_class: kind for kind, (op_class, _) in (*_FLOAT_KINDS.items(), *_INTEGER_KINDS.items())}
 
 
 def is_float(type: ir.Type) -> bool:
@@ -37,8 +39,7 @@ def is_float(type: ir.Type) -> bool:
 
 def kind_of(op: Op) -> str | None:
     """The kind by which an op of `arith` combines its two operands, if there is one."""
-    entries = (*_FLOAT_KINDS.items(), *_INTEGER_KINDS.items())
-    return next((kind for kind, (op_class, _) in entries if isinstance(op, op_class)), None)
+    return _KINDS.get(type(op))
 
 
 def is_ordered(kind: str, type: ir.Type) -> bool:
@@ -46,9 +47,9 @@ def is_ordered(kind: str, type: ir.Type) -> bool:
     return is_float(type) and kind in ("add", "mul")
 
 
-def combine(builder: Builder, kind: str, lhs: Value, rhs: Value) -> Value:
+def combine(kind: str, lhs: Value, rhs: Value) -> Value:
     op_class = _FLOAT_KINDS[kind][0] if is_float(lhs.type) else _INTEGER_KINDS[kind][0]
-    return builder.emit(op_class(lhs, rhs))
+    return emit(op_class(lhs, rhs))
 
 
 def identity(kind: str, type: ir.Type) -> arith.Constant:

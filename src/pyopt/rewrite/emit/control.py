@@ -6,7 +6,7 @@ with loops([Range(0, rows), Range(0, columns, 4)]) as (i, j), if_then(compare("u
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 
 from pyopt.dialects import memref, scf
@@ -36,6 +36,23 @@ def loops(ranges: Sequence[Range]) -> Iterator[list[MixedIndex]]:
             indices.append(loop.induction_variable)
             nest.enter_context(within(loop.body_block, scf.Yield()))
         yield indices
+
+
+def loops_carrying(
+    ranges: Sequence[Range], inits: Sequence[Value], body: Callable[[Sequence[Value], Sequence[Value]], Sequence[Value]]
+) -> Sequence[Value]:
+    """A nest of `scf.for` with loop-carried values. `body(induction_variables, carried)` gives their next values."""
+
+    def nest(indices: list[Value], carried: Sequence[Value]) -> Sequence[Value]:
+        if len(indices) == len(ranges):
+            return body(indices, carried)
+        lower, upper, step = as_values(ranges[len(indices)])
+        loop = insert(scf.For.build(lower, upper, step, carried))
+        with within(loop.body_block):
+            insert(scf.Yield(nest([*indices, loop.induction_variable], loop.iter_args)))
+        return loop.results
+
+    return nest([], inits)
 
 
 @contextmanager

@@ -8,48 +8,47 @@ from itertools import product
 from pyopt import ir
 from pyopt.dialects import ub, vector
 from pyopt.dialects.vector.attributes import shape_of
-from pyopt.ir import Builder, MixedIndex, Value
+from pyopt.ir import MixedIndex, Value
+from pyopt.rewrite.emit.arithmetic import emit
 
 
 def positions(shape: Iterable[int]) -> list[tuple[int, ...]]:
-    """In row-major order. An empty shape has one position."""
+    """Lists the positions within a shape in row-major order. An empty shape has one."""
     return list(product(*map(range, shape)))
 
 
-def part(builder: Builder, whole: Value, position: Sequence[MixedIndex]) -> Value:
+def part(whole: Value, position: Sequence[MixedIndex]) -> Value:
     if not position:
         return whole
-    return builder.emit(vector.Extract(whole, position))  # type: ignore[arg-type]
+    return emit(vector.Extract(whole, position))  # type: ignore[arg-type]
 
 
-def assembled(builder: Builder, type: ir.Type, parts: Iterable[tuple[Sequence[int], Value]]) -> Value:
-    """A value from parts that cover it, each with its position."""
+def assembled(type: ir.Type, parts: Iterable[tuple[Sequence[int], Value]]) -> Value:
+    """Builds a value from parts that cover it, each with its position."""
     whole = None
     for position, value in parts:
         if not position:
             return value
-        whole = builder.emit(vector.Insert(value, whole or builder.emit(ub.Poison(result=type)), position))
+        whole = emit(vector.Insert(value, whole or emit(ub.Poison(result=type)), position))
     assert whole is not None
     return whole
 
 
-def spread(builder: Builder, value: Value, type: ir.Type) -> Value:
-    return value if value.type is type else builder.emit(vector.Broadcast(value, type))
+def spread(value: Value, type: ir.Type) -> Value:
+    return value if value.type is type else emit(vector.Broadcast(value, type))
 
 
-def transposed(builder: Builder, value: Value, dims: Sequence[int], wanted: Iterable[int | None]) -> Value:
+def transposed(value: Value, dims: Sequence[int], wanted: Iterable[int | None]) -> Value:
     """`dims` names the dimensions of `value`, which come out in the order that they have among `wanted`."""
     permutation = [dims.index(dim) for dim in wanted if dim in dims]
-    return value if permutation == sorted(permutation) else builder.emit(vector.Transpose(value, permutation))
+    return value if permutation == sorted(permutation) else emit(vector.Transpose(value, permutation))
 
 
-def arranged(
-    builder: Builder, value: Value, dims: Sequence[int], wanted: Sequence[int | None], shape: Sequence[int]
-) -> Value:
-    """As `transposed`, and then repeated along the other dimensions that are `wanted`, to fill `shape`."""
-    value, element = transposed(builder, value, dims, wanted), ir.element_of(value.type)
+def arranged(value: Value, dims: Sequence[int], wanted: Sequence[int | None], shape: Sequence[int]) -> Value:
+    """Transposes as `transposed` does, and broadcasts along the other dimensions that are `wanted`, to fill `shape`."""
+    value, element = transposed(value, dims, wanted), ir.element_of(value.type)
     sizes = tuple([size if dim in dims else 1 for dim, size in zip(wanted, shape, strict=True)])
     own = shape_of(value.type)
     if (1,) * (len(sizes) - len(own)) + own != sizes:
-        value = builder.emit(vector.ShapeCast(value, ir.VectorType(sizes, element)))
-    return spread(builder, value, ir.VectorType(tuple(shape), element))
+        value = emit(vector.ShapeCast(value, ir.VectorType(sizes, element)))
+    return spread(value, ir.VectorType(tuple(shape), element))

@@ -14,8 +14,8 @@ from pyopt.rewrite.emit.arithmetic import sizes_of
 from pyopt.rewrite.emit.counting import ceil_quotient, divides, maximum
 from pyopt.rewrite.emit.emitter import Emitter
 from pyopt.transforms.linalg.boxes import Box, reach, subscripts_of
+from pyopt.transforms.linalg.contractions import factors_of
 from pyopt.transforms.linalg.generalize import generalize
-from pyopt.transforms.linalg.payloads import factors_of
 from pyopt.transforms.linalg.regular import emit_loop_sizes, kept_loops
 from pyopt.transforms.linalg.scratch import Scratch
 from pyopt.transforms.linalg.selection import Selection, Step, check_not_negative

@@ -62,7 +62,8 @@ def _by_type(type: ir.Type) -> bool | None:
 
 def check_one_to_one(emitter: Emitter, view: Value) -> Value:
     """Emits the test for a strided memref, and gives its `i1`."""
-    _, sizes, signed = Layout.of(emitter, view)
+    with emitter:
+        _, sizes, signed = Layout.of(view)
     strides = [maximum(emitter, stride, subtract(emitter, 0, stride)) for stride in signed]
     reaches = [emitter.multiply(subtract(emitter, n, 1), stride) for n, stride in zip(sizes, strides, strict=True)]
     clear = []

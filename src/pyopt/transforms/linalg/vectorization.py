@@ -16,7 +16,8 @@ from pyopt.rewrite.emit.lanes import Vectors
 from pyopt.rewrite.emit.nests import Range, for_nest
 from pyopt.rewrite.emit.vectors import arranged
 from pyopt.transforms.linalg.boxes import Subscript, subscripts_of
-from pyopt.transforms.linalg.payloads import Combiner, Factor, combiners_of, factors_of
+from pyopt.transforms.linalg.contractions import Factor, factors_of
+from pyopt.transforms.linalg.payloads import Combiner, combiners_of
 from pyopt.transforms.linalg.regular import emit_loop_sizes
 from pyopt.transforms.linalg.selection import Selection, Step
 
@@ -154,14 +155,14 @@ class _Tile:
         wanted: Iterable[Value],
     ) -> list[Value]:
         """Some values of the payload, for all iterations of `loops`."""
-        op, vectors = self._op, Vectors(emitter, self._shape(loops))
+        op, vectors = self._op, Vectors(self._shape(loops))
         for argument in op.payload.arguments[: len(op.inputs)]:
             known[argument] = self.read(emitter, argument.index, at, loops)
         for index in op.walk(linalg.Index):
             known[index.result] = at.get(index.dim) or emitter.value(0)
             if index.dim in loops:
                 steps = emitter.emit(vector.Step(ir.VectorType(self._shape([index.dim]), ir.INDEX)))
-                known[index.result] = arranged(emitter, steps, [index.dim], loops, vectors.shape)
+                known[index.result] = arranged(steps, [index.dim], loops, vectors.shape)
         ops = [it for it in list(op.payload)[:-1] if it not in skipped and not isinstance(it, linalg.Index)]
         values = vectors.run(ops, known)
         return [vectors.spread(values.get(value, value)) for value in wanted]
@@ -176,7 +177,7 @@ class _Tile:
     ) -> Value:
         used = [[*loops, *(loop for loop in self._kept if loop in self._dims(it.operand))] for it in factors]
         lhs, rhs = (
-            factor.convert_lanes(Vectors(emitter, self._shape(own)), self.read(emitter, factor.operand, at, own))
+            factor.convert(self.read(emitter, factor.operand, at, own))
             for factor, own in zip(factors, used, strict=True)
         )
         order = [*self._kept, *loops]

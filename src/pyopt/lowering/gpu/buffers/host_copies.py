@@ -61,10 +61,10 @@ def fetch_result(emitter: Emitter, result: Value) -> Value:
     can_be_dense = memref.is_contiguous(view.type) and memref.can_cast(view.type.replace(layout=None), result.type)
     if can_be_dense or view.type.strided is None:
         return as_type(emitter, fetch(emitter, result), result.type)
-    layout = Layout.of(emitter, view)
+    layout = Layout.of(view)
     is_filled = minimum(emitter, product(emitter, layout.sizes), 1)
-    row = Layout(0, [emitter.multiply(is_filled, layout.span(emitter)[1])], [1]).view(emitter, view)
-    return as_type(emitter, layout.view(emitter, fetch(emitter, row)), result.type)
+    row = Layout(0, [emitter.multiply(is_filled, layout.span()[1])], [1]).view(view)
+    return as_type(emitter, layout.view(fetch(emitter, row)), result.type)
 
 
 def transfer(emitter: Emitter, source: Value, target: Value, *, to_device: bool) -> None:
@@ -109,10 +109,10 @@ def view_on_host(emitter: Emitter, view: Value, mirror: Value, host: Value) -> V
         raise ir.Error(
             f"a view of type {view.type} of a {host.type} that kernels use cannot be returned", emitter.location
         )
-    layout = Layout.of(emitter, source)
+    layout = Layout.of(source)
     if ranked(emitter, host).type.layout:
-        layout = _spread(emitter, layout, Layout.of(emitter, host))
-    return as_type(emitter, layout.view(emitter, host), view.type)
+        layout = _spread(emitter, layout, Layout.of(host))
+    return as_type(emitter, layout.view(host), view.type)
 
 
 def _spread(emitter: Emitter, view: Layout, whole: Layout) -> Layout:

@@ -205,9 +205,11 @@ class _Placement:
         """A copy of a result, unless it turns out to be a view of one of the mirrors in `hosts`."""
         mirror = next((root for root in roots if root in hosts), None)
         if mirror is None:
-            return host_copies.fetch_result(emitter, result)
+            with emitter:
+                return host_copies.fetch_result(emitter, result)
         if len(roots) == 1:
-            return host_copies.view_on_host(emitter, result, mirror, hosts[mirror])
+            with emitter:
+                return host_copies.view_on_host(emitter, result, mirror, hosts[mirror])
         pointers = (emitter.emit(memref.ExtractAlignedPointerAsIndex(value)) for value in (result, mirror))
         choice = emitter.insert(scf.If.build(emitter.compare("eq", *pointers), [result.type]))
         for region, possible in zip(choice.regions, ([mirror], [it for it in roots if it is not mirror]), strict=True):

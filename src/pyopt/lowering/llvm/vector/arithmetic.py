@@ -28,4 +28,4 @@ def _reduction(op: vector.Reduction, rewriter: LLVMRewriter, row: Value, acc: Va
         start = acc or rewriter.constant(op.kind == "mul", type)
         return rewriter.emit(intrinsic(start, row, fastmath=op.fastmath))
     reduced = rewriter.emit(intrinsic(row, fastmath=op.fastmath) if is_float(type) else intrinsic(row))
-    return reduced if acc is None else combine(rewriter, op.kind, acc, reduced)
+    return reduced if acc is None else combine(op.kind, acc, reduced)
