@@ -4,8 +4,9 @@ import pytest
 import pyopt
 from pyopt import ir
 from pyopt.bufferize import Model
-from pyopt.checking import MismatchError, UncheckedError
+from pyopt.checking import MismatchError, UncheckedError, behaviour
 from pyopt.dialects import memref
+from pyopt.interpreter import execute
 from pyopt.lowering import strided_metadata
 from pyopt.passes import CSE
 
@@ -229,3 +230,10 @@ def test_tries_both_values_of_a_condition(order):
       return %r : i32
     }}"""
     assert mismatch(text, "planted-subtract", trials=2).arguments[0] == (order == "%y, %x")
+
+
+def test_the_program_runs_again_only_after_a_pass_that_edits_it(monkeypatch):
+    runs = []
+    monkeypatch.setattr(behaviour, "execute", lambda *given, **named: runs.append(1) or execute(*given, **named))
+    check(CONFLICT, f"cse,{ONE_SHOT},symbol-dce,sccp", inputs=[[1, 2, 3, 4], 10])
+    assert len(runs) == 2

@@ -56,7 +56,7 @@ class Checker(Instrumentation):
     def watching(self, manager: PassManager, module: ir.Op) -> Iterator[None]:
         """Check what `manager` does to `module` within the block. The errors are those of `check`, not yet saved."""
         self._root = module
-        self._fingerprint = _fingerprint(module)
+        self._revision = ir.revision(module)
         self._span: list[_Step] = []
         """The passes since the last IR that could be run."""
         self._obstacle: UncheckedError | None = None
@@ -76,14 +76,15 @@ class Checker(Instrumentation):
             raise failure
 
     def after_pass(self, step: Pass, op: ir.Op) -> None:
-        earlier, self._fingerprint = self._fingerprint, _fingerprint(self._root)
+        changed = self._revision != ir.revision(self._root)
+        self._revision = ir.revision(self._root)
         just_deallocated = self._completes_deallocation(step, op)
-        if earlier == self._fingerprint and not just_deallocated and self._last is not None:
+        if not changed and not just_deallocated and self._last is not None:
             return
         self._span.append(_Step.of(step, op, self._root))
         if self._last is not None:
             self._compare(self._last)
-        elif earlier != self._fingerprint and self._may_become_runnable and (first := self._observe()):
+        elif changed and self._may_become_runnable and (first := self._observe()):
             self._gap = self._unchecked(self._subject())
             self._advance(first)
 
@@ -149,17 +150,3 @@ class Checker(Instrumentation):
 
 def _defined_functions(root: ir.Op) -> set[str]:
     return {function.sym_name for function in root.walk(ir.FunctionLike) if not function.is_external}
-
-
-def _fingerprint(root: ir.Op) -> list[object]:
-    """Equal before and after a pass only if it changed nothing. Unlike text, it costs nothing for large constants."""
-    return [
-        (
-            (op, op.parent, op.operands, op.result_types, op.successors, dict(op.properties), dict(op.attributes)),
-            [
-                [(block, [(value, value.type) for value in block.arguments]) for block in region]
-                for region in op.regions
-            ],
-        )
-        for op in root.walk()
-    ]

@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 
-from pyopt.ir import Op
+from pyopt.ir import Op, revision
 from pyopt.manager.base import Pass
 from pyopt.syntax import PrintOptions, print_op
 from pyopt.syntax.printing.printer import generic_if_invalid
@@ -53,16 +53,18 @@ class PrintIR(Instrumentation):
         self._only_changes, self._only_failures = only_changes, only_failures
         self._options = options or PrintOptions()
         self._earlier: str | None = None
+        self._printed: tuple[Op, int] | None = None
+        self._text = ""
 
     def before_pass(self, step: Pass, op: Op) -> None:
         if isinstance(step, self._before):
             self._dump("Before", step, op)
         if self._only_changes and isinstance(step, self._after):
-            self._earlier = _fingerprint(op)
+            self._earlier = self._fingerprint(op)
 
     def after_pass(self, step: Pass, op: Op) -> None:
         wanted = isinstance(step, self._after) and not self._only_failures
-        if wanted and not (self._only_changes and self._earlier == _fingerprint(op)):
+        if wanted and not (self._only_changes and self._earlier == self._fingerprint(op)):
             self._dump("After", step, op)
 
     def after_failure(self, step: Pass, op: Op) -> None:
@@ -73,9 +75,12 @@ class PrintIR(Instrumentation):
         heading = f"// -----// IR Dump {when} {type(step).__name__}{outcome} ({step.name}) //----- //"
         print(heading, print_op(op, generic_if_invalid(op, self._options)), "", sep="\n", file=sys.stderr)
 
-
-def _fingerprint(op: Op) -> str:
-    return print_op(op, PrintOptions(generic=True, local_scope=True))
+    def _fingerprint(self, op: Op) -> str:
+        """Returns the op's generic text, since edits may cancel out. It is printed again only after an edit."""
+        if self._printed != (op, revision(op)):
+            self._printed = op, revision(op)
+            self._text = print_op(op, PrintOptions(generic=True, local_scope=True))
+        return self._text
 
 
 class Timing(Instrumentation):

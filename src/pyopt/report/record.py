@@ -41,6 +41,7 @@ class Record(Instrumentation):
         self.baseline: MemoryProfile | None = None
         """Of the input, if every write copied first."""
         self._last: bytes | None = None
+        self._revision: int | None = None
 
     def before_pass(self, step: Pass, op: ir.Op) -> None:
         if isinstance(step, OneShotBufferize):
@@ -48,7 +49,10 @@ class Record(Instrumentation):
 
     def after_pass(self, step: Pass, op: ir.Op) -> None:
         root = [op, *op.ancestors()][-1]
-        text = zlib.compress(print_op(root, PrintOptions(elide_elements_above=16)).encode(errors="replace"), 1)
+        text = self._last
+        if self._revision != ir.revision(root):
+            self._revision = ir.revision(root)
+            text = zlib.compress(print_op(root, PrintOptions(elide_elements_above=16)).encode(errors="replace"), 1)
         self.stages.append(Snapshot(repr(step), None if text == self._last else text))
         if text != self._last and any(root.walk(memref.Alloc)):
             self.memory = profile(root)
