@@ -2,6 +2,7 @@ import os
 import signal
 import subprocess
 import sys
+from pathlib import Path
 from typing import NamedTuple
 
 import pytest
@@ -304,3 +305,26 @@ def test_ctrl_c_ends_quietly_and_leaves_no_output(run, tmp_path, monkeypatch):
     monkeypatch.setattr(pyopt.PassManager, "run", interrupt)
     assert run("-o", "out.mlir") == (130, "", "")
     assert not list(tmp_path.glob("out*"))
+
+
+@pytest.mark.parametrize(
+    ("flag", "module"), [("--mlir-print-ir-after-change", "manager.instrumentation"), ("--report=/dev/null", "report.record")]
+)  # fmt: skip
+def test_a_watcher_does_not_print_again_what_no_pass_has_edited(run, monkeypatch, flag, module):
+    printed = []
+    monkeypatch.setattr(f"pyopt.{module}.print_op", lambda op, options: printed.append(op) or str(op))
+    assert run("--demo-idle", "--demo-idle", "--demo-idle", flag).status == 0
+    assert len(printed) == 1
+
+
+@pytest.mark.parametrize("flag", ["--one-shot-bufferize", "--bufferize-pipeline", "--cpu-pipeline"])
+def test_a_pipeline_loads_nothing_that_only_runs_or_checks_programs(flag):
+    command = [sys.executable, "-X", "importtime", *PYOPT[1:], "examples/mlp.mlir", flag]
+    done = subprocess.run(command, cwd=Path(__file__).parents[2], capture_output=True, text=True, check=True)
+    loaded = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert "pyopt.dialects.linalg" in loaded
+    assert not loaded & {
+        "numpy",
+        "llvmlite",
+        *(f"pyopt.{name}" for name in ("checking", "interpreter", "report", "runtime")),
+    }

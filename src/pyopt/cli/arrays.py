@@ -27,7 +27,7 @@ _SPELLINGS = {"nan": "NaN", "inf": "Infinity", "True": "true", "False": "false"}
 def gather_arguments(
     function: ir.FunctionLike, signature: ir.FunctionType, archive: str | None, values: Sequence[str], seed: int | None
 ) -> list[Array]:
-    """Each argument comes from `values`, or else from the archive, or else is made up if there is a seed."""
+    """Takes each argument from `values`, or else from the archive, or else makes it up if there is a seed."""
     count = len(signature.inputs)
     found = (_read_archive(archive, count) if archive else {}) | dict(enumerate(map(_read_value, values)))
     if missing := [position for position in range(count) if position not in found]:
@@ -40,7 +40,7 @@ def gather_arguments(
 
 
 def _read_archive(path: str, count: int) -> dict[int, Array]:
-    """The arrays `arg0`, `arg1` and so on, or if there are none, the results of an earlier run."""
+    """Reads the arrays `arg0`, `arg1` and so on, or if there are none, the results of an earlier run."""
     with _reading(path, ".npz") as file, ZipFile(file) as archive:
         names = [member.removesuffix(".npy") for member in archive.namelist()]
         for prefix in ("arg", "result"):
@@ -58,9 +58,8 @@ def _read_value(text: str) -> Any:
     try:
         return json.loads(re.sub(r"\b(nan|inf|True|False)\b", lambda word: _SPELLINGS[word[0]], text))
     except (ValueError, RecursionError):
-        raise click.UsageError(
-            f"--input takes a number, a list such as [[1,2],[3,4]] or a .npy file, not '{text}'"
-        ) from None
+        forms = "a number, a list such as [[1,2],[3,4]] or a .npy file"
+        raise click.UsageError(f"--input takes {forms}, not '{text}'") from None
 
 
 @contextmanager

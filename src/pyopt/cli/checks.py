@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext
 from functools import partial
 from typing import Any
 
 import click
 
 from pyopt.cli.failures import UNCHECKED
-from pyopt.cli.feature import Feature
 from pyopt.cli.flags import CommandFlag
 from pyopt.ir import Error, Op, emit
 from pyopt.manager import PassManager
@@ -19,37 +18,33 @@ from pyopt.syntax import parse_file
 
 _flag = partial(CommandFlag, section="Checking behaviour")
 _SETTINGS = ("entry", "inputs", "seed", "rtol", "max_steps")
+CHECK_FLAGS = (
+    _flag("--check-each", is_flag=True, help="Run the program after each pass; name the first that changes it."),
+    _flag("--check-against", metavar="OTHER.mlir", help="Run the input and OTHER, of any level, and compare."),
+    _flag("--entry", metavar="NAME", help="The function to run. By default main, or the only public one."),
+    _flag("--inputs", metavar="FILE.npz", help="Read the arguments arg0, arg1, ... from here."),
+    _flag("--seed", metavar="N", type=click.IntRange(min=0), help="The seed for the arguments that are made up."),
+    _flag("--rtol", metavar="X", type=float, help="How far floats may differ. By default 1e-3 for f32."),
+    _flag("--max-steps", metavar="N", type=click.IntRange(min=1), help="Give up on a run after this many ops."),
+)
 
 
-class Checks(Feature):
-    flags = (
-        _flag("--check-each", is_flag=True, help="Run the program after each pass; name the first that changes it."),
-        _flag("--check-against", metavar="OTHER.mlir", help="Run the input and OTHER, of any level, and compare."),
-        _flag("--entry", metavar="NAME", help="The function to run. By default main, or the only public one."),
-        _flag("--inputs", metavar="FILE.npz", help="Read the arguments arg0, arg1, ... from here."),
-        _flag("--seed", metavar="N", type=click.IntRange(min=0), help="The seed for the arguments that are made up."),
-        _flag("--rtol", metavar="X", type=float, help="How far floats may differ. By default 1e-3 for f32."),
-        _flag("--max-steps", metavar="N", type=click.IntRange(min=1), help="Give up on a run after this many ops."),
-    )
+class Checks:
+    """The checks that the flags ask for. The checker and numpy are imported only if there are any."""
 
     def __init__(self, given: Mapping[str, Any], manager: PassManager) -> None:
         self._given, self._manager = given, manager
-        self._wanted = given["check_each"] or given["check_against"] is not None
         self._settings = {name: given[name] for name in _SETTINGS if given[name] is not None}
-        self._status = 0
-        if self._settings and not self._wanted:
+        self.wanted = given["check_each"] or given["check_against"] is not None
+        self.status = 0
+        if self._settings and not self.wanted:
             raise Error(f"--{next(iter(self._settings)).replace('_', '-')} needs --check-each or --check-against")
         if not 0 <= self._settings.get("rtol", 0) < math.inf:
             raise Error(f"--rtol takes a finite number that is not negative, not {given['rtol']}")
 
-    def transforming(self, module: Op) -> AbstractContextManager[object]:
-        return self._checking(module) if self._wanted else nullcontext()
-
-    def finish(self) -> int:
-        return self._status
-
     @contextmanager
-    def _checking(self, module: Op) -> Iterator[None]:
+    def checking(self, module: Op) -> Iterator[None]:
+        """Surrounds all the passes."""
         from pyopt.checking import Checker, MismatchError, Options, check_against
 
         path, unregistered = self._given["check_against"], self._given["allow_unregistered_dialect"]
@@ -67,14 +62,14 @@ class Checks(Feature):
 
     @contextmanager
     def _noting_unchecked(self) -> Iterator[None]:
-        """The IR is still printed, since nothing is known to be wrong with it."""
+        """Turns a check that cannot be made into a warning. Nothing is known to be wrong, so the IR is printed."""
         from pyopt.checking import UncheckedError
 
         try:
             yield
         except UncheckedError as error:
             emit(error.diagnostic._replace(severity="warning"))
-            self._status = UNCHECKED
+            self.status = UNCHECKED
 
     def _read_inputs(self, module: Op, other: Op) -> list[Any] | None:
         from pyopt.checking.against import shared_signature

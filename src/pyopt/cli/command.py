@@ -29,11 +29,11 @@ class Command(click.Command):
         return []
 
     def advise(self, word: str) -> str:
-        """The end of a message about a word that was taken for a file: what it may be instead, or nothing."""
+        """Returns advice to end a message, if a word that was taken for a file may be something else."""
         return f"; for a plugin, write --load {word}" if word.endswith(".py") else ""
 
     def respell(self, ctx: click.Context, arguments: Iterator[str]) -> Iterator[str]:
-        """The arguments as click spells them."""
+        """Yields the arguments as click spells them."""
         options = (parameter for parameter in self.get_params(ctx) if isinstance(parameter, click.Option))
         known = {flag.lstrip("-"): (flag, option) for option in options for flag in option.opts + option.secondary_opts}
         for argument in arguments:
@@ -54,7 +54,7 @@ class Command(click.Command):
                     yield from option.secondary_opts
 
     def respell_unknown(self, argument: str, known: list[str]) -> list[str]:
-        """What click should see for a flag that is not an option."""
+        """Returns what click should see for a flag that is not an option."""
         name = argument.lstrip("-").partition("=")[0]
         raise click.UsageError(f"there is no flag '--{name}'{did_you_mean(f'--{name}', [f'--{k}' for k in known])}")
 

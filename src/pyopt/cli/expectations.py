@@ -26,7 +26,7 @@ class _Expectation(NamedTuple):
 
 
 def mismatches(source: Source, diagnostics: list[Diagnostic]) -> Iterator[Diagnostic]:
-    """An error for each diagnostic that `source` does not expect, and for each that it expects in vain."""
+    """Yields an error for each diagnostic that `source` does not expect, and for each that it expects in vain."""
     try:
         expectations = _read_expectations(source)
     except Error as error:
@@ -36,7 +36,7 @@ def mismatches(source: Source, diagnostics: list[Diagnostic]) -> Iterator[Diagno
     for expectation in expectations:
         by_line.setdefault(expectation.line, []).append(expectation)
     met: set[_Expectation] = set()
-    for diagnostic in _with_notes(diagnostics):
+    for diagnostic in (each for reported in diagnostics for each in (reported, *reported.notes)):
         line = getattr(diagnostic.location, "line", None)
         fitting = [expectation for expectation in by_line.get(line, ()) if expectation.describes(diagnostic)]
         met.update([expectation for expectation in fitting if expectation not in met][:1])
@@ -46,10 +46,6 @@ def mismatches(source: Source, diagnostics: list[Diagnostic]) -> Iterator[Diagno
         if expectation not in met:
             message = f'expected {expectation.severity} "{expectation.words}" was not produced'
             yield Diagnostic("error", message, expectation.written_at)
-
-
-def _with_notes(diagnostics: list[Diagnostic]) -> list[Diagnostic]:
-    return [each for diagnostic in diagnostics for each in (diagnostic, *diagnostic.notes)]
 
 
 def _read_expectations(source: Source) -> list[_Expectation]:

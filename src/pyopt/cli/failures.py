@@ -28,9 +28,8 @@ def report_failure(failure: Exception) -> int:
     if isinstance(failure, MemoryError):
         failure = Error("out of memory")
     elif isinstance(failure, OSError) and failure.errno in _WRITE_ERRORS:  # any `print` may meet a full disk
-        failure = Error(
-            f"cannot write {repr(failure.filename) if failure.filename else 'standard output'}: {failure.strerror}"
-        )
+        name = repr(failure.filename) if failure.filename else "standard output"
+        failure = Error(f"cannot write {name}: {failure.strerror}")
     if isinstance(failure, Error) and not isinstance(failure, MisuseError):
         emit(failure.diagnostic)
         return FAULT
@@ -39,15 +38,14 @@ def report_failure(failure: Exception) -> int:
 
 
 def _report_bug(failure: Exception, traced: bool) -> None:
-    """Past any handler of diagnostics, so that a test cannot come to expect a bug."""
+    """Prints past any handler of diagnostics, so that a test cannot come to expect a bug."""
     from traceback import extract_tb
 
-    if isinstance(failure, Error):
-        diagnostic = failure.diagnostic
-    else:
-        diagnostic = Diagnostic("error", f"{type(failure).__name__}: {failure}")
     frames = extract_tb(failure.__traceback__)
-    shown = [] if isinstance(failure, Error) else [("raised in", frames[-1])]
+    if isinstance(failure, Error):
+        diagnostic, shown = failure.diagnostic, []
+    else:
+        diagnostic, shown = Diagnostic("error", f"{type(failure).__name__}: {failure}"), [("raised in", frames[-1])]
     in_plugins = [frame for frame in frames if frame.filename in plugins.loaded_files()]
     shown += [("reached from", frame) for frame in in_plugins[-1:] if frame is not frames[-1]]
     advice = "" if traced else "; --traceback shows more"

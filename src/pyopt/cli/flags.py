@@ -10,7 +10,6 @@ import click
 from pyopt import __version__, plugins
 
 FILES = "Input and output"
-WATCHING = "Watching passes, on standard error"
 
 
 class CommandFlag(click.Option):

@@ -14,7 +14,7 @@ from pyopt.manager.options import describe, to_text
 
 
 def list_passes(formatter: click.HelpFormatter) -> None:
-    """A line for each pass, and one for each of its options."""
+    """Writes a line for each pass, and one for each of its options."""
     classes = sorted(set(all_passes().values()), key=lambda pass_class: pass_class.name)
     for title, pipelines in (("Passes", False), ("Pipelines", True)):
         rows = []

@@ -3,34 +3,29 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, ExitStack, suppress
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, ExitStack, nullcontext, suppress
 from functools import partial
 from itertools import pairwise
 from typing import Any, BinaryIO
 
 import click
 
-from pyopt.cli import listings
-from pyopt.cli.checks import Checks
+from pyopt.cli import listings, watching
+from pyopt.cli.checks import CHECK_FLAGS, Checks
 from pyopt.cli.command import Command, run_as_process
-from pyopt.cli.debugging import DebugLog, Dumps, Profile
-from pyopt.cli.explaining import ExplainCopies, Report
 from pyopt.cli.failures import BUG, FAULT, report_failure
-from pyopt.cli.feature import Feature
 from pyopt.cli.flags import COMMON_PARAMETERS, FILES, OUTPUT_FLAG, CommandFlag
 from pyopt.cli.overwriting import MLIR, File, check_outputs
-from pyopt.cli.printing import PRINT_FLAGS, print_options
 from pyopt.cli.streams import open_output, read_input
-from pyopt.ir import Diagnostic, Error, Source, emit, handling_diagnostics
+from pyopt.ir import Diagnostic, Error, Op, Source, emit, handling_diagnostics
 from pyopt.ir.diagnostics import did_you_mean
-from pyopt.manager import PassManager, find_pass
+from pyopt.manager import PassManager, Statistics, Timing, find_pass
 from pyopt.manager.base import is_pass, pass_names, renaming
 from pyopt.manager.pipeline_text import make_pass
 from pyopt.syntax.parsing.files import parse_source
 from pyopt.syntax.printing.printer import generic_if_invalid, print_chunks
-
-_FEATURES: tuple[type[Feature], ...] = (Checks, Dumps, ExplainCopies, Report, Profile, DebugLog)
 
 _SEPARATOR = "// -----"
 _PIPELINE = "pass-pipeline"
@@ -41,14 +36,16 @@ _PARAMETERS = (
     OUTPUT_FLAG,
     _files("--split-input-file", is_flag=True, help=f"Treat each part between '{_SEPARATOR}' lines as a file."),
     _files("--verify-diagnostics", is_flag=True, help="Check diagnostics against 'expected-error' comments."),
+    _files("--report", metavar="FILE.html", help="Also write a page on the run."),
     _passes("--step", "steps", multiple=True, hidden=True),
     _passes(f"--{_PIPELINE}", metavar="TEXT", help="Run passes given as 'builtin.module(func.func(cse))'."),
     _passes("--verify-each/--no-verify-each", default=True, help="Verify after each pass, which is the default."),
     _passes("--list-passes", is_flag=True, help="List the passes and their options."),
     _passes("--show-dialects", is_flag=True, help="List the dialects."),
     _passes("--mlir-disable-threading", is_flag=True, hidden=True),  # there are no threads
-    *PRINT_FLAGS,
-    *(flag for feature in _FEATURES for flag in feature.flags),
+    *watching.PRINT_FLAGS,
+    *CHECK_FLAGS,
+    *watching.WATCH_FLAGS,
     *COMMON_PARAMETERS,
     CommandFlag("-h", "--help", is_flag=True, help="Show this, or with a pass, help for that pass."),
 )
@@ -135,7 +132,7 @@ def _make_manager(steps: list[str], verify_each: bool) -> PassManager:
 
 
 def _as_pass_option(word: str, steps: Sequence[str]) -> str:
-    """The end of a message about a word that is an option of a pass in `steps`, or nothing."""
+    """Returns advice to end a message, if the word is an option of a pass in `steps`."""
     for name in filter(is_pass, (step.partition("=")[0] for step in steps)):
         if any(option.name == word.partition("=")[0] for option in find_pass(name).options.values()):
             return f"; for the option of a pass, write --{name}={word}"
@@ -148,9 +145,20 @@ class _FailedError(Exception):
 
 class _Run:
     def __init__(self, given: Mapping[str, Any]) -> None:
+        """An `Error` raised here counts as wrong usage."""
         self._given = given
-        self._manager = _make_manager(given["steps"], given["verify_each"])
-        self._features = [feature(given, self._manager) for feature in _FEATURES]
+        self._manager = manager = _make_manager(given["steps"], given["verify_each"])
+        self._checks = Checks(given, manager)
+        if given["explain_copies"] and not manager.passes:
+            raise Error("--explain-copies needs a pass to explain, such as --one-shot-bufferize")
+        if given["report"] and given["split_input_file"]:
+            raise Error("--report is for one program, so it cannot go with --split-input-file")
+        if given["dump_pass_pipeline"]:
+            print(manager, file=sys.stderr)
+        self._timing = Timing() if given["mlir_timing"] else None
+        statistics = Statistics() if given["mlir_pass_statistics"] else None
+        self._profilers = [profiler for profiler in (statistics, self._timing) if profiler]
+        manager.instrumentation += [*watching.ir_printers(given), *self._profilers]
 
     def process(self, source: Source) -> int:
         status = 0
@@ -159,8 +167,9 @@ class _Run:
             for number, part in enumerate(_split(source) if self._given["split_input_file"] else [source]):
                 output.write(f"{_SEPARATOR}\n".encode() if number else b"")
                 status = max(status, process_part(part, output))
-            closing = max([feature.finish() for feature in self._features])
-            if status := status or closing:
+            for profiler in self._profilers:
+                print(profiler.report(), file=sys.stderr)
+            if status := status or self._checks.status:
                 raise _FailedError
         return status
 
@@ -177,30 +186,38 @@ class _Run:
 
     def _process_part(self, part: Source, output: BinaryIO) -> int:
         try:
-            with self._surrounded(lambda feature: feature.parsing(part)):
+            with self._timed("Parser"):
                 module = parse_source(part, allow_unregistered=self._given["allow_unregistered_dialect"])
-            with self._surrounded(lambda feature: feature.transforming(module)):
-                self._manager.run(module)
-            with self._surrounded(lambda feature: feature.printing(module)):
-                options = print_options(self._given)
-                chunks = print_chunks(
-                    module, options if self._manager.verify_each else generic_if_invalid(module, options)
-                )
+            self._run_passes(part, module)
+            with self._timed("Output"):
+                options = watching.print_options(self._given)
+                if not self._manager.verify_each:
+                    options = generic_if_invalid(module, options)
+                chunks = print_chunks(module, options)
         except Exception as failure:
             return report_failure(failure)
         output.writelines(chunk.encode(errors="surrogateescape") for chunk in chunks)
         output.write(b"\n")
         return 0
 
-    def _surrounded(self, hook: Callable[[Feature], AbstractContextManager[object]]) -> ExitStack:
-        with ExitStack() as stack:
-            for feature in self._features:
-                stack.enter_context(hook(feature))
-            return stack.pop_all()
+    def _run_passes(self, part: Source, module: Op) -> None:
+        with ExitStack() as watchers:
+            if self._checks.wanted:
+                watchers.enter_context(self._checks.checking(module))
+            if self._given["explain_copies"]:
+                watchers.enter_context(watching.explaining_copies())
+            if path := self._given["report"]:
+                watchers.enter_context(watching.reporting(part, module, self._manager, path))
+            if log := self._given["debug_only"]:
+                watchers.enter_context(watching.logging_to_stderr(f"pyopt.{log}"))
+            self._manager.run(module)
+
+    def _timed(self, name: str) -> AbstractContextManager[object]:
+        return self._timing.measure(name) if self._timing else nullcontext()
 
 
 def _split(source: Source) -> Iterator[Source]:
-    """A separator stays, as a comment, at the top of the part that it opens."""
+    """Yields the parts of a file. A separator stays, as a comment, at the top of the part that it opens."""
     line = source.first_line
     starts = [separator.start() for separator in re.finditer(rf"{_SEPARATOR}(?!-)", source.text)]
     for start, end in pairwise([0, *starts, None]):

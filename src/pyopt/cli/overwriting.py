@@ -41,18 +41,14 @@ def check_outputs(input_path: str, inputs: Iterable[File], outputs: Iterable[Fil
                 problem = f"{output.role} and {other.role} are one file, {name}"
                 raise click.UsageError(f"{problem}: {output.kind} would replace {other.kind}")
         # As in `pyopt --report model.mlir`, where the flag has taken the name that was meant as the input.
-        if (
-            input_path == "-"
-            and output.path.endswith(".mlir")
-            and MLIR not in output.kind
-            and os.path.isfile(output.path)
-        ):
+        holds_mlir = output.path.endswith(".mlir") and os.path.isfile(output.path)
+        if input_path == "-" and holds_mlir and MLIR not in output.kind:
             raise click.UsageError(f"{output.role} would replace the MLIR in {name} with {output.kind}")
         taken.append((output, identity))
 
 
 def _identity(path: str | None, standard: TextIO) -> object:
-    """A key that is equal for all names of a regular file. None for a device or a pipe, which has nothing to lose."""
+    """Returns a key that all names of a regular file share. A device or a pipe has nothing to lose, and no key."""
     if path is None:
         return None
     try:

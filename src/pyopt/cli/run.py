@@ -24,14 +24,7 @@ from pyopt.syntax.parsing.files import parse_source
 T = TypeVar("T")
 
 _UNITS = {"": 0, "k": 10, "m": 20, "g": 30}
-_NEEDED_ENGINES = {
-    "check_leaks": "interp",
-    "stats": "interp",
-    "max_steps": "interp",
-    "max_memory": "interp",
-    "threads": "native",
-    "unchecked": "native",
-}
+_ENGINE_FLAGS = {"interp": ("check_leaks", "stats", "max_steps", "max_memory"), "native": ("threads", "unchecked")}
 
 
 def _read_size(_: click.Context, __: click.Parameter, text: str | None) -> int | None:
@@ -83,9 +76,10 @@ def command(input_path: str, **given: Any) -> None:
     from pyopt.cli.arrays import gather_arguments, print_results, save_results
     from pyopt.runtime.calling import entry_function, signature_of
 
-    for name, needed in _NEEDED_ENGINES.items():
-        if given["engine"] != needed and given[name] is not None and given[name] is not False:
-            raise click.UsageError(f"--{name.replace('_', '-')} needs --engine {needed}")
+    for needed, names in _ENGINE_FLAGS.items():
+        for name in names:
+            if given["engine"] != needed and given[name] is not None and given[name] is not False:
+                raise click.UsageError(f"--{name.replace('_', '-')} needs --engine {needed}")
     if given["seed"] is not None and not given["random_inputs"]:
         raise click.UsageError("--seed needs --random-inputs")
     inputs = [File("--input", value, "an argument") for value in given["values"] if value.endswith(".npy")]
@@ -107,9 +101,8 @@ def command(input_path: str, **given: Any) -> None:
 def _interpret(module: ir.Op, arguments: Sequence[Any], given: Mapping[str, Any]) -> Sequence[Any]:
     from pyopt.interpreter import execute
 
-    options = {
-        name: given[name] for name in ("entry", "signature", "max_steps", "max_memory") if given[name] is not None
-    }
+    names = ("entry", "signature", "max_steps", "max_memory")
+    options = {name: given[name] for name in names if given[name] is not None}
     try:
         outcome = _timed(lambda: execute(module, arguments, stream=sys.stdout, **options), given["benchmark"])
     finally:
@@ -127,7 +120,9 @@ def _run_native(module: ir.Op, arguments: Sequence[Any], given: Mapping[str, Any
     options = {name: given[name] for name in ("entry", "signature", "threads")}
     compiled = backends.compile(module, **options, checked=not given["unchecked"])
     results = _timed(lambda: compiled(*arguments), given["benchmark"])
-    return results if isinstance(results, tuple) else [] if results is None else [results]
+    if results is None:
+        return []
+    return results if isinstance(results, tuple) else [results]
 
 
 def _run_cuda(module: ir.Op, arguments: Sequence[Any], given: Mapping[str, Any]) -> Sequence[Any]:

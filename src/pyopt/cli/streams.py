@@ -28,7 +28,7 @@ def read_input(path: str) -> Source:
 
 @contextmanager
 def open_output(path: str) -> Iterator[BinaryIO]:
-    """A file is replaced at once, and only if the block succeeds."""
+    """Opens the output. A file is replaced atomically, and only if the block succeeds."""
     try:
         if stream := _STANDARD_STREAMS.get(path):
             with _bytes_of(getattr(sys, stream)) as file:

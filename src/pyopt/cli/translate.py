@@ -22,7 +22,6 @@ _WRITERS: dict[str, tuple[_Writer, _Writer]] = {
     "mlir_to_asm": (backends.to_assembly, device.kernels_to_assembly),
     "mlir_to_object": (backends.to_object, device.kernels_to_object),
 }
-
 """By flag, the writers for the host's code and for kernels."""
 
 _target = partial(CommandFlag, section="What to write", is_flag=True)

@@ -1,48 +1,69 @@
-"""The flags of `pyopt` that show what the passes do."""
+"""The flags of `pyopt` that say how IR is printed, and those that show what the passes do."""
 
 from __future__ import annotations
 
 import sys
 from collections.abc import Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
 import click
 
-from pyopt.cli.feature import Feature
-from pyopt.cli.flags import WATCHING, CommandFlag
-from pyopt.cli.printing import print_options
-from pyopt.ir import Error, Op, Source
-from pyopt.manager import Pass, PassManager, Pipeline, PrintIR, Statistics, Timing, find_pass
+from pyopt.cli.flags import CommandFlag
+from pyopt.cli.streams import open_output
+from pyopt.ir import Error, Op, Position, Source, emit
+from pyopt.manager import Instrumentation, Pass, PassManager, Pipeline, PrintIR, find_pass
+from pyopt.syntax import PrintOptions
 
-_flag = partial(CommandFlag, section=WATCHING)
-_switch = partial(_flag, is_flag=True)
+_print = partial(CommandFlag, section="Printing")
+_watch = partial(CommandFlag, section="Watching passes, on standard error")
+_switch = partial(_watch, is_flag=True)
+
+PRINT_FLAGS = (
+    _print("--mlir-print-op-generic", is_flag=True, help="Print every op in generic form."),
+    _print("--mlir-print-debuginfo", is_flag=True, help="Print locations."),
+    _print("--mlir-print-local-scope", is_flag=True, help="Print no aliases and no resources."),
+    _print(
+        "--mlir-elide-elementsattrs-if-larger",
+        type=click.IntRange(0),
+        metavar="N",
+        help="Leave out constants of more than N elements.",
+    ),
+)
+WATCH_FLAGS = (
+    _watch("--mlir-print-ir-before", metavar="PASS,...", multiple=True, help="Print the IR before these passes."),
+    _watch("--mlir-print-ir-after", metavar="PASS,...", multiple=True, help="Print the IR after these passes."),
+    _switch("--mlir-print-ir-before-all", help="Print the IR before each pass."),
+    _switch("--mlir-print-ir-after-all", help="Print the IR after each pass."),
+    _switch("--mlir-print-ir-after-change", help="Print after a pass only if it changed the IR."),
+    _switch("--mlir-print-ir-after-failure", help="Print after a pass only if it failed."),
+    _switch("--dump-pass-pipeline", help="Print the pipeline as text."),
+    _switch("--explain-copies", help="Say why each buffer and copy is made."),
+    _switch("--mlir-timing", help="Report the time that each pass took."),
+    _switch("--mlir-pass-statistics", help="Report what each pass counted."),
+    _watch("--debug-only", type=click.Choice(["greedy-rewriter"]), help="Log each rewrite."),
+)
 
 
-class Dumps(Feature):
-    flags = (
-        _flag("--mlir-print-ir-before", metavar="PASS,...", multiple=True, help="Print the IR before these passes."),
-        _flag("--mlir-print-ir-after", metavar="PASS,...", multiple=True, help="Print the IR after these passes."),
-        _switch("--mlir-print-ir-before-all", help="Print the IR before each pass."),
-        _switch("--mlir-print-ir-after-all", help="Print the IR after each pass."),
-        _switch("--mlir-print-ir-after-change", help="Print after a pass only if it changed the IR."),
-        _switch("--mlir-print-ir-after-failure", help="Print after a pass only if it failed."),
-        _switch("--dump-pass-pipeline", help="Print the pipeline as text."),
+def print_options(given: Mapping[str, Any]) -> PrintOptions:
+    return PrintOptions(
+        generic=given["mlir_print_op_generic"],
+        debug_info=given["mlir_print_debuginfo"],
+        local_scope=given["mlir_print_local_scope"],
+        elide_elements_above=given["mlir_elide_elementsattrs_if_larger"],
     )
 
-    def __init__(self, given: Mapping[str, Any], manager: PassManager) -> None:
-        if given["dump_pass_pipeline"]:
-            print(manager, file=sys.stderr)
-        before, after = _chosen(given, "mlir_print_ir_before"), _chosen(given, "mlir_print_ir_after")
-        changed, failed = given["mlir_print_ir_after_change"], given["mlir_print_ir_after_failure"]
-        if changed or failed:
-            after = after or [Pass]
-        if before or after:
-            options = print_options(given)
-            manager.instrumentation.append(
-                PrintIR(before=before, after=after, only_changes=changed, only_failures=failed, options=options)
-            )
+
+def ir_printers(given: Mapping[str, Any]) -> Iterator[Instrumentation]:
+    """Yields the instrumentation that the `--mlir-print-ir-...` flags ask for, if any."""
+    before, after = _chosen(given, "mlir_print_ir_before"), _chosen(given, "mlir_print_ir_after")
+    changed, failed = given["mlir_print_ir_after_change"], given["mlir_print_ir_after_failure"]
+    if changed or failed:
+        after = after or [Pass]
+    if before or after:
+        options = print_options(given)
+        yield PrintIR(before=before, after=after, only_changes=changed, only_failures=failed, options=options)
 
 
 def _chosen(given: Mapping[str, Any], flag: str) -> list[type[Pass]]:
@@ -53,42 +74,31 @@ def _chosen(given: Mapping[str, Any], flag: str) -> list[type[Pass]]:
     return [Pass] if given[f"{flag}_all"] else chosen
 
 
-class Profile(Feature):
-    flags = (
-        _switch("--mlir-timing", help="Report the time that each pass took."),
-        _switch("--mlir-pass-statistics", help="Report what each pass counted."),
-    )
-
-    def __init__(self, given: Mapping[str, Any], manager: PassManager) -> None:
-        self._timing = Timing() if given["mlir_timing"] else None
-        statistics = Statistics() if given["mlir_pass_statistics"] else None
-        self._instruments = [instrument for instrument in (statistics, self._timing) if instrument]
-        manager.instrumentation += self._instruments
-
-    def parsing(self, part: Source) -> AbstractContextManager[object]:
-        return self._timing.measure("Parser") if self._timing else nullcontext()
-
-    def printing(self, module: Op) -> AbstractContextManager[object]:
-        return self._timing.measure("Output") if self._timing else nullcontext()
-
-    def finish(self) -> int:
-        for instrument in self._instruments:
-            print(instrument.report(), file=sys.stderr)
-        return 0
-
-
-class DebugLog(Feature):
-    flags = (_flag("--debug-only", type=click.Choice(["greedy-rewriter"]), help="Log each rewrite."),)
-
-    def __init__(self, given: Mapping[str, Any], manager: PassManager) -> None:
-        self._log: str | None = given["debug_only"]
-
-    def transforming(self, module: Op) -> AbstractContextManager[object]:
-        return _logging_to_stderr(f"pyopt.{self._log}") if self._log else nullcontext()
+# Each of these surrounds all the passes, and imports what it needs only then, so that start-up stays quick.
 
 
 @contextmanager
-def _logging_to_stderr(name: str) -> Iterator[None]:
+def explaining_copies() -> Iterator[None]:
+    from pyopt.bufferize import explain_copies
+
+    with explain_copies() as explanations:
+        yield
+    for each in sorted(explanations, key=lambda e: e.location.offset if isinstance(e.location, Position) else -1):
+        emit(each.diagnostic)
+
+
+@contextmanager
+def reporting(source: Source, module: Op, manager: PassManager, path: str) -> Iterator[None]:
+    from pyopt.report import recording, render
+
+    with recording(module, manager) as record:
+        yield
+    with open_output(path) as file:
+        file.write(render(source, record).encode(errors="replace"))
+
+
+@contextmanager
+def logging_to_stderr(name: str) -> Iterator[None]:
     import logging
 
     logger, handler = logging.getLogger(name), logging.StreamHandler(sys.stderr)
