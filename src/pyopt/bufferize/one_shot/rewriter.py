@@ -9,7 +9,7 @@ from pyopt.bufferize.explain.explanations import Explanation, Reason, name_of, r
 from pyopt.bufferize.one_shot.buffer_types import BufferTypes, dense_buffer
 from pyopt.bufferize.one_shot.crossings import Crossing
 from pyopt.bufferize.one_shot.interface import BufferType, tensors
-from pyopt.dialects import arith, memref, scf, vector
+from pyopt.dialects import arith, memref
 from pyopt.ir import Builder, MemRefType, MixedIndex, Op, Use, Value
 
 NEW_TENSOR = Reason("new-tensor", "its op has no destination", "have an op with a destination compute it")
@@ -137,7 +137,8 @@ class BufferRewriter(Builder):
 
 def builder_before(op: Op) -> Builder:
     """Before the op, or before its parent if that may hold no helper ops."""
-    return Builder.before(op.block.region.op if isinstance(op.parent_op, vector.Mask | scf.InParallel) else op)
+    parent = op.block.region.op  # known by name, so that a program with no vectors need not load their dialect
+    return Builder.before(parent if parent.name in ("vector.mask", "scf.forall.in_parallel") else op)
 
 
 def _surely_casts(source: ir.Type, target: ir.Type) -> bool:

@@ -86,7 +86,7 @@ class Op(Link):
         inherited = (trait for base in cls.__bases__ for trait in getattr(base, "traits", ()))
         cls.traits = dict.fromkeys([*inherited, *traits])
         cls.schema = Schema(cls)
-        if clash := cls.schema.fields.keys() & set(dir(Op)):
+        if clash := [field for field in cls.schema.fields if hasattr(Op, field)]:
             raise TypeError(f"{cls.__name__}: every op has '{min(clash)}', so no field can take that name")
         if name:
             cls.name = name

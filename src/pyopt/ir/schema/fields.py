@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache, cached_property
 from itertools import accumulate, pairwise
-from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self, TypeAlias, TypeVar
 
 from pyopt.ir.builtin.attributes import DenseArrayAttr
 from pyopt.ir.builtin.base import Attribute, T_co, Type
@@ -36,6 +36,12 @@ class Field:
 
     def __set_name__(self, owner: type, name: str) -> None:
         self.name = name
+
+    def copy(self) -> Self:
+        """Returns a shallow copy. `copy.copy` is several times slower, which start-up would feel."""
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self))
+        return twin
 
 
 class Run(Field):

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from copy import copy
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from pyopt.ir.builtin.attributes import DenseArrayAttr
@@ -36,7 +35,7 @@ class Schema:
         for base in reversed(op_class.__mro__):
             declared.update({name: field for name, field in vars(base).items() if isinstance(field, Field)})
         # Each class gets its own copies, because a subclass may lay the same fields out differently.
-        self.fields = {name: copy(field) for name, field in declared.items()}
+        self.fields = {name: field.copy() for name, field in declared.items()}
         for name, field in self.fields.items():
             setattr(op_class, name, field)
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from fractions import Fraction
 
 from pyopt.dialects import math as dialect
 from pyopt.ir import FloatAttr, IntegerAttr, Op
@@ -31,6 +30,8 @@ def _with_sign(magnitude: FloatAttr, sign_bits: int) -> FloatAttr:
 
 
 def _fma(a: FloatAttr, b: FloatAttr, c: FloatAttr) -> Number:
+    from fractions import Fraction  # slow to load, and seldom needed
+
     if not all(math.isfinite(x.value) for x in (a, b, c)):
         return None
     exact = Fraction(a.value) * Fraction(b.value) + Fraction(c.value)

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from random import Random
-
 from pyopt.bufferize.one_shot.analysis.facts import Facts
 from pyopt.bufferize.one_shot.interface import tensors, value_at
 from pyopt.ir import Op
@@ -14,6 +12,8 @@ from pyopt.ir.traits import Terminator
 def decision_order(facts: Facts) -> list[Op]:
     options, ops = facts.context.options, facts.tensor_ops
     if options.analysis_heuristic == "fuzzer" or options.analysis_fuzzer_seed:
+        from random import Random  # few runs need it
+
         return Random(options.analysis_fuzzer_seed).sample(ops, len(ops))
     if options.analysis_heuristic == "top-down":
         return ops
