@@ -7,7 +7,8 @@ from itertools import groupby
 from pathlib import Path
 
 from pyopt import ir, passes
-from pyopt.ir.registry import BUILTIN_DIALECTS, dialect_of
+from pyopt.dialects import NAMES as BUILTIN_DIALECTS
+from pyopt.ir.registry import dialect_of
 from pyopt.manager import Pass, Pipeline, all_passes
 from pyopt.manager.options import describe, to_text
 

@@ -4,8 +4,9 @@ from importlib import import_module
 
 from pyopt import ir
 from pyopt.bufferize import MODELS
+from pyopt.dialects import NAMES as BUILTIN_DIALECTS
 from pyopt.interpreter import EVALUATORS
-from pyopt.ir.registry import BUILTIN_DIALECTS, dialect_of
+from pyopt.ir.registry import dialect_of
 from pyopt.ir.traits import Terminator
 from pyopt.lowering.llvm import LLVM_PATTERNS
 

@@ -30,6 +30,15 @@ def load_installed() -> None:
             raise Error(f"the plugin '{entry.name}' failed to load: {_summary(failure)}", place) from failure
 
 
+def load_module(name: str) -> None:
+    """Import the module of a dialect that a plugin has registered."""
+    try:
+        __import__(name)
+    except Exception as failure:
+        place = _failing_place(failure, name.partition(".")[0])
+        raise Error(f"the plugin '{name}' failed to load: {_summary(failure)}", place) from failure
+
+
 def load_file(path: str | os.PathLike[str]) -> None:
     """Import a Python file, once however often it is named."""
     from importlib.machinery import SourceFileLoader

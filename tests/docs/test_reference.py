@@ -8,7 +8,7 @@ import pytest
 import pyopt
 from docs.generate import PUBLIC_MODULES, pages
 from pyopt.cli import opt, run, translate
-from pyopt.ir.registry import BUILTIN_DIALECTS
+from pyopt.dialects import NAMES as BUILTIN_DIALECTS
 from tests.docs.pages import read_tokens
 from tests.support import EXAMPLES, ROOT
 

@@ -9,8 +9,9 @@ from typing import Any, NamedTuple, Protocol, TypeAlias
 
 from pyopt import ir
 from pyopt.analysis.intervals import SIZES, Interval
-from pyopt.dialects.arith import constant_integer, constant_value
+from pyopt.dialects._shaped import DimLike
 from pyopt.ir import DimSize, LinearForm, Op, Value
+from pyopt.ir.constants import constant_integer, constant_value
 
 _LARGEST_READ_CONSTANT = 1 << 16
 """In bytes. A larger one holds weights, not indices."""
@@ -64,24 +65,14 @@ def stated_size(size: DimSize) -> LinearForm | None:
 def copied_from(number: Value | DimSize) -> Value | DimSize | int:
     """The constant, value or dimension that a number merely repeats; otherwise the number itself."""
     if isinstance(number, Value):
+        if isinstance(number.op, DimLike):
+            return number.op.queried or number
         constant = constant_integer(number)
-        return (_queried_dim(number.op) or number) if constant is None else constant
+        return number if constant is None else constant
     stated = stated_size(number)
     if stated is None:
         return number
-    if stated.number is not None:
-        return stated.number
-    leaf = stated.leaves()[0]
-    return leaf if stated == LinearForm.of(leaf) else number
-
-
-def _queried_dim(op: Any) -> DimSize | None:
-    if op is None or op.name not in ("memref.dim", "tensor.dim"):
-        return None
-    dim, type = constant_integer(op.index), op.source.type
-    if isinstance(type, ir.ShapedType) and dim is not None and 0 <= dim < type.rank:
-        return DimSize(op.source, dim)
-    return None
+    return (stated.leaf or number) if stated.number is None else stated.number
 
 
 def _between(interval: Interval) -> Extremes:
@@ -189,8 +180,8 @@ def _unsigned_cast(op: Op, _: Value, known: OperandForms) -> Definition:
     return known.form(source) % (2 * (Interval.of_type(source.type).high + 1))
 
 
-def _dim(op: Op, _: Value, known: OperandForms) -> Definition:
-    size = _queried_dim(op)
+def _dim(op: DimLike, _: Value, known: OperandForms) -> Definition:
+    size = op.queried
     return _between(SIZES) if size is None else known.form(LinearForm.size(*size))
 
 

@@ -1,1 +1,11 @@
 """What each op is: its fields, syntax, verifier and effects. A dialect is imported on first need."""
+
+from pyopt.ir import register_dialect
+
+NAMES = (
+    "affine", "arith", "bufferization", "builtin", "cf", "func", "gpu", "index", "linalg", "llvm", "math", "memref",
+    "nvvm", "rocdl", "scf", "tensor", "ub", "vector",
+)  # fmt: skip
+
+for _name in NAMES:
+    register_dialect(_name, f"{__name__}.{_name}")

@@ -55,33 +55,6 @@ class IfElse(Choice):
             raise self.error(f"gives {listed(self.result_types)}, so it needs an 'else' region")
 
 
-class CountedLoop(ir.RegionBranch, ir.LoopLike, traits=[AllocationScope, RecursiveEffects]):
-    """A sequential loop with one counter. The field `inits` starts the values that it carries."""
-
-    @property
-    def body_block(self) -> Block:
-        return self.regions[0].entry
-
-    @property
-    def induction_variable(self) -> ir.BlockArgument:
-        return self.body_block.arguments[0]
-
-    @property
-    def iter_args(self) -> tuple[ir.BlockArgument, ...]:
-        """The carried values, as the body sees them."""
-        return self.body_block.arguments[1:]
-
-    @property
-    def yielded(self) -> tuple[Value, ...]:
-        """The carried values, as the body hands them on."""
-        return self.body_block.terminator.operands
-
-    def edges(self) -> Sequence[Edge]:
-        sources = [(self, self.operand_indices("inits")), (self.body_block.terminator, range(len(self.yielded)))]
-        targets = [(self.regions[0], self.iter_args), (None, self.results)]
-        return [Edge(*source, *target) for source in sources for target in targets]
-
-
 class ParallelNest(ir.LoopLike, traits=[AllocationScope, ParallelLoop, RecursiveEffects]):
     """A nest of loops whose iterations may run in any order, or at once."""
 
@@ -99,17 +72,9 @@ class ParallelNest(ir.LoopLike, traits=[AllocationScope, ParallelLoop, Recursive
         return self.body_block.arguments[: self.rank]
 
 
-def induction(
-    variable: Value, lower: ir.MixedIndex, upper: ir.MixedIndex, step: ir.MixedIndex, unsigned: bool = False
-) -> ir.Induction:
-    """Describes a loop that has one bound on either side."""
-    form = ir.LinearForm.of
-    return ir.Induction(variable, [form(lower)], [form(upper)], form(step), unsigned)
-
-
-def loop_block(counters: Sequence[Type], carried: Iterable[Value] = ()) -> Block:
+def loop_block(inductions: Sequence[Type], carried: Iterable[Value] = ()) -> Block:
     """An empty body for a loop."""
-    return Block([*counters, *(value.type for value in carried)])
+    return Block([*inductions, *(value.type for value in carried)])
 
 
 def verify_arguments(op: Op, block: Block, wanted: Sequence[Type]) -> None:

@@ -6,6 +6,7 @@ from collections.abc import Sequence, Sized
 
 from pyopt import ir
 from pyopt.ir import Op, Operand, Result, kinds
+from pyopt.ir.constants import constant_integer
 from pyopt.ir.constraints import Constraint, Index
 from pyopt.ir.diagnostics import counted
 from pyopt.ir.traits import NoEffects
@@ -89,3 +90,14 @@ class DimLike(Op, traits=[NoEffects]):
     index = Operand(Index)
     result = Result(ir.INDEX, hint="dim")
     format = "attr-dict $source `,` $index `:` type($source)"
+
+    @property
+    def queried(self) -> ir.DimSize | None:
+        """The dimension, if the index is a constant within the rank."""
+        dim, type = constant_integer(self.index), self.source.type
+        if isinstance(type, ir.ShapedType) and dim is not None and 0 <= dim < type.rank:
+            return ir.DimSize(self.source, dim)
+        return None
+
+    def speculatability(self) -> ir.Speculatability:
+        return ir.Speculatability.ALWAYS if self.queried else ir.Speculatability.NEVER

@@ -37,7 +37,7 @@ from pyopt.ir import (
 )
 from pyopt.ir.constraints import AnyFloat, AnyInteger, AnyTensor, Index, IntegerOrIndex, RankedTensor
 from pyopt.ir.diagnostics import counted
-from pyopt.ir.traits import Loop, NoEffects, Pure, RecursiveEffects, ReturnLike, Terminator, has_parent
+from pyopt.ir.traits import Loop, MayFault, NoEffects, Pure, RecursiveEffects, ReturnLike, Terminator, has_parent
 
 __all__ = [
     "Bitcast", "Cast", "CollapseShape", "Concat", "Dim", "Empty", "ExpandShape", "Extract", "ExtractSlice",
@@ -345,7 +345,7 @@ class ExpandShape(Expand, name="tensor.expand_shape"):
         )
 
 
-class Reshape(RuntimeReshape, name="tensor.reshape", traits=[Pure]):
+class Reshape(RuntimeReshape, name="tensor.reshape", traits=[MayFault, Pure]):
     source = Operand(AnyTensor)
     shape: Operand[TensorType] = Operand(
         RankedTensor.where("of rank 1", lambda type: type.rank == 1).of(IntegerOrIndex)

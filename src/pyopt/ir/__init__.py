@@ -103,14 +103,14 @@ from pyopt.ir.interfaces import (
     DestinationStyle,
     Edge,
     FunctionLike,
-    Induction,
-    LoopLike,
     RegionBranch,
     Symbol,
     ViewLike,
 )
 from pyopt.ir.linear import DimSize, LinearForm
-from pyopt.ir.registry import Registry, all_op_classes, find_op_class
+from pyopt.ir.loops import CountedLoop, Induction, LoopLike
+from pyopt.ir.registry import Registry, all_op_classes, find_op_class, register_dialect
+from pyopt.ir.repair import Repairable, repairing
 from pyopt.ir.schema.fields import (
     Bodies,
     Body,
@@ -130,6 +130,7 @@ from pyopt.ir.schema.fields import (
     Successors,
     static_part,
 )
+from pyopt.ir.speculation import Speculatability
 from pyopt.ir.verifier import verify, verify_changes
 
 __all__ = [
@@ -168,6 +169,7 @@ __all__ = [
     "CallSiteLoc",
     "ComplexType",
     "ContainerType",
+    "CountedLoop",
     "DenseArrayAttr",
     "DenseElementsAttr",
     "DenseResourceAttr",
@@ -221,6 +223,7 @@ __all__ = [
     "Region",
     "RegionBranch",
     "Registry",
+    "Repairable",
     "Resource",
     "Result",
     "Results",
@@ -228,6 +231,7 @@ __all__ = [
     "ShapedType",
     "Source",
     "SparseElementsAttr",
+    "Speculatability",
     "Spell",
     "StridedLayout",
     "StringAttr",
@@ -262,6 +266,8 @@ __all__ = [
     "has_no_effects",
     "is_dead",
     "is_removable",
+    "register_dialect",
+    "repairing",
     "reverse_post_order",
     "revision",
     "shapes_compatible",

@@ -14,7 +14,8 @@ from pyopt.ir.graph.operation import Op
 from pyopt.ir.graph.values import Value
 from pyopt.ir.linear import LinearForm
 from pyopt.ir.schema.fields import OperandGroups
-from pyopt.ir.traits import AllocationScope, Isolated, Loop, Terminator
+from pyopt.ir.speculation import Speculatability, branching_on
+from pyopt.ir.traits import AllocationScope, ExclusiveRegions, Isolated, Pure, Terminator
 
 
 class Branch(Op, traits=[Terminator]):
@@ -67,24 +68,11 @@ class RegionBranch(Op):
     def edges(self) -> Sequence[Edge]:
         raise NotImplementedError
 
-
-class Induction(NamedTuple):
-    """An induction variable. It starts at the largest of `lower`, and stays below the least of `upper`."""
-
-    variable: Value
-    lower: Sequence[LinearForm]
-    upper: Sequence[LinearForm]
-    step: LinearForm
-    unsigned: bool = False
-    """Whether the bounds are to be read as unsigned."""
-
-
-class LoopLike(Op, traits=[Loop]):
-    """A loop, or a nest of loops, whose bounds are known when it starts."""
-
-    def inductions(self) -> Sequence[Induction]:
-        """One for each loop, outermost first."""
-        raise NotImplementedError
+    def speculatability(self) -> Speculatability:
+        is_choice = ExclusiveRegions in self.traits and all(region.first is region.last for region in self.regions)
+        if Pure in self.traits or (is_choice and not self.effects()):
+            return branching_on(self.operands)
+        return Speculatability.NEVER
 
 
 class ViewLike(Op):

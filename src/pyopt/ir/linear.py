@@ -70,6 +70,14 @@ class LinearForm:
         """The constant, if there is no atom."""
         return None if self.coefficients else self.constant
 
+    @property
+    def leaf(self) -> Value | DimSize | None:
+        """The value or size, if the form is that alone."""
+        if self.constant or list(self.coefficients.values()) != [1]:
+            return None
+        (atom,) = self.coefficients
+        return None if isinstance(atom, Nonlinear) else atom
+
     def substitute(self, replacement: Callable[[Value | DimSize], LinearForm]) -> LinearForm:
         """Replace every value and size, within nonlinear atoms too."""
         total = LinearForm(self.constant)

@@ -7,6 +7,8 @@ from functools import cache
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any, Generic, TypeAlias, TypeVar
 
+from pyopt.ir.late import resolve
+
 if TYPE_CHECKING:
     from pyopt.ir.builtin.base import Attribute
     from pyopt.ir.graph.operation import Op
@@ -14,10 +16,8 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 _F = TypeVar("_F")
 
-BUILTIN_DIALECTS = (
-    "affine", "arith", "bufferization", "builtin", "cf", "func", "gpu", "index", "linalg", "llvm", "math", "memref",
-    "nvvm", "rocdl", "scf", "tensor", "ub", "vector",
-)  # fmt: skip
+_BUILT_IN = "pyopt.dialects"
+_DIALECT_MODULES: dict[str, str] = {}
 
 OP_CLASSES: dict[str, type[Op]] = {}
 """The ops of the dialects loaded so far."""
@@ -29,35 +29,49 @@ ATTRIBUTE_CHECKS: AttributeChecks = {}
 ARGUMENT_CHECKS: AttributeChecks = {}
 """For the attributes of a function's arguments."""
 
-REPAIRS: list[Callable[[Op], None]] = []
-"""For the loaded dialects whose ops may become invalid when a value gives way to an equal one."""
-
 
 def dialect_of(name: str) -> str:
     """`arith` for `arith.addi`, `#arith.fastmath` or `!arith.x`."""
     return name.lstrip("#!").partition(".")[0]
 
 
+def register_dialect(dialect: str, module: str) -> None:
+    """Have a module imported when an op, a type or an attribute of the dialect is first met."""
+    if _dialect_modules().setdefault(dialect, module) != module:
+        raise ValueError(f"the dialect '{dialect}' is already defined by {_DIALECT_MODULES[dialect]}")
+
+
+def _dialect_modules() -> dict[str, str]:
+    __import__(_BUILT_IN)  # which registers its dialects, as a plugin does
+    return _DIALECT_MODULES
+
+
+def is_built_in_dialect(dialect: str) -> bool:
+    return _dialect_modules().get(dialect, "").startswith(_BUILT_IN)
+
+
+def _import_dialect(dialect: str) -> bool:
+    """Whether the dialect is registered. See `load_part` for why this is not cached."""
+    module = _DIALECT_MODULES.get(dialect) or _dialect_modules().get(dialect)
+    if module is None:
+        return False
+    if module.startswith(_BUILT_IN):
+        __import__(module)
+    else:
+        resolve("pyopt.plugins:load_module")(module)
+    return True
+
+
 def load_dialect(dialect: str) -> bool:
-    """Whether the dialect is known, being built in or defined by a plugin."""
-    if dialect in BUILTIN_DIALECTS:
-        load_part("pyopt.dialects", dialect)
-        return True
-    return any(dialect_of(name) == dialect for name in list(OP_CLASSES))
+    """Whether the dialect is known: it is registered, or a plugin has defined an op of it."""
+    return _import_dialect(dialect) or any(dialect_of(name) == dialect for name in list(OP_CLASSES))
 
 
 def check_attributes(op: Op, attributes: Mapping[str, Attribute], checks: AttributeChecks) -> None:
     for key, attribute in attributes.items():
-        if "." in key and (dialect := dialect_of(key)) in BUILTIN_DIALECTS:
-            load_dialect(dialect)
-            if check := checks.get(key) or checks.get(dialect):
-                check(op, key, attribute)
-
-
-def repair(root: Op) -> None:
-    """Run after rewriting, and before `root` is verified."""
-    for mend in REPAIRS:
-        mend(root)
+        dialect = dialect_of(key)
+        if "." in key and _import_dialect(dialect) and (check := checks.get(key) or checks.get(dialect)):
+            check(op, key, attribute)
 
 
 def refuse_attribute(op: Op, key: str, attribute: Attribute) -> None:
@@ -66,13 +80,13 @@ def refuse_attribute(op: Op, key: str, attribute: Attribute) -> None:
 
 
 def find_op_class(name: str) -> type[Op] | None:
-    load_part("pyopt.dialects", dialect_of(name))
+    _import_dialect(dialect_of(name))
     return OP_CLASSES.get(name)
 
 
 def all_op_classes() -> list[type[Op]]:
-    for dialect in BUILTIN_DIALECTS:
-        load_dialect(dialect)
+    for dialect in list(_dialect_modules()):
+        _import_dialect(dialect)
     return [OP_CLASSES[name] for name in sorted(OP_CLASSES)]
 
 
@@ -101,7 +115,7 @@ def load_part(package: str, dialect: str) -> None:
 @cache
 def _module_name(package: str, dialect: str) -> str | None:
     name = f"{package}.{dialect}"
-    return name if dialect in BUILTIN_DIALECTS and find_spec(name) else None
+    return name if is_built_in_dialect(dialect) and find_spec(name) else None
 
 
 class Registry(Generic[T]):

@@ -12,8 +12,8 @@ if TYPE_CHECKING:
 
 __all__ = [
     "AffineScope", "AllocationScope", "Commutative", "ConstantLike", "Elementwise", "ExclusiveRegions", "GraphRegions",
-    "ImpliedRegions", "Isolated", "Loop", "NoEffects", "NoTerminator", "NonLocalVerifier", "ParallelLoop", "Pure",
-    "RecursiveEffects", "ReturnLike", "StackAllocation", "SymbolScope", "Terminator", "Trait", "has_parent",
+    "ImpliedRegions", "Isolated", "Loop", "MayFault", "NoEffects", "NoTerminator", "NonLocalVerifier", "ParallelLoop",
+    "Pure", "RecursiveEffects", "ReturnLike", "StackAllocation", "SymbolScope", "Terminator", "Trait", "has_parent",
 ]  # fmt: skip
 
 
@@ -61,6 +61,7 @@ def _verify_same_shapes(op: Op) -> None:
 
 
 Pure = Trait("has no effects, and may run speculatively on any operands that fit its shapes")
+MayFault = Trait("is `Pure`, but faults on some operands, so it runs early only where it would surely have run")
 NoEffects = Trait("has no effects, but may be undefined for some operands")
 RecursiveEffects = Trait("has the effects of the ops within it")
 Commutative = Trait("gives the same results if its operands are swapped")

@@ -11,7 +11,7 @@ from pyopt.ir.graph.analysis_cache import caching_analyses
 from pyopt.ir.graph.edits import recording_assignments
 from pyopt.ir.late import is_built_in
 from pyopt.ir.limits import reserve_stack
-from pyopt.ir.registry import repair
+from pyopt.ir.repair import repairing
 from pyopt.ir.traits import Isolated, SymbolScope
 from pyopt.manager.base import Pass, Pipeline
 from pyopt.manager.instrumentation import Instrumentation
@@ -73,13 +73,12 @@ class PassManager:
             for instrument in self.instrumentation:
                 watchers.enter_context(instrument.around(step, op))
             try:
-                with nullcontext() if is_built_in(type(step)) else recording_assignments(op):
+                with repairing(op), nullcontext() if is_built_in(type(step)) else recording_assignments(op):
                     step.run(op)
             except Exception as failure:
                 if isinstance(failure, MisuseError) or not isinstance(failure, Error):
                     failure.add_note(f"in the pass '{step.name}'")
                 raise
-            repair(op)
             if self.verify_each:
                 try:
                     _verify(op, outer)

@@ -9,7 +9,7 @@ from operator import attrgetter
 from typing import NamedTuple
 
 from pyopt.ir import Attribute, Block, Error, Op, Region, Value, is_dead
-from pyopt.ir.registry import repair
+from pyopt.ir.repair import repairing
 from pyopt.ir.traits import ConstantLike
 from pyopt.rewrite.constant_pool import ConstantPool
 from pyopt.rewrite.folding import FOLDERS, evaluate_constant_expressions, fold, realize
@@ -60,7 +60,9 @@ def apply_greedily(
     sweeps, changed = 0, False
     while sweeps != max_iterations and not driver.exhausted:
         sweeps += 1
-        if not driver.sweep(top_down, simplify_regions):
+        with repairing(root):
+            swept = driver.sweep(top_down, simplify_regions)
+        if not swept:
             return Outcome(changed, not driver.exhausted, driver.applied)
         changed = True
     return Outcome(changed, False, driver.applied)
@@ -138,10 +140,7 @@ class _Driver:
         if simplify_regions:
             changed += sum(simplify_region(region) for region in regions if _is_live(region))
         self._constants.gather()
-        if changed or self.applied.total() > before:
-            repair(self._root)
-            return True
-        return False
+        return bool(changed) or self.applied.total() > before
 
     def _fold_constant_expressions(self, ops: Sequence[Op]) -> None:
         """Last first, so that no constant op is made for a value that only other folds use."""

@@ -1,102 +1,43 @@
-"""Loop-invariant code motion."""
+"""Loop-invariant code motion, for any loop that is a `LoopLike`, or a `RegionBranch` with the trait `Loop`.
+
+    scf.for %i = %c0 to %n step %c1 {              %k = arith.muli %a, %b
+      %k = arith.muli %a, %b                 =>    scf.for %i = %c0 to %n step %c1 {
+      %j = arith.addi %i, %k                         %j = arith.addi %i, %k
+
+The loop may have no iteration, so an op leaves it only if it may be speculated, or would surely have run.
+"""
 
 from __future__ import annotations
 
 from pyopt import ir
-from pyopt.dialects import affine, arith, linalg, math, memref, scf, tensor
-from pyopt.dialects._control import ParallelNest
-from pyopt.ir import Effect, Op, RegionBranch, Value
-from pyopt.ir.traits import ExclusiveRegions, Loop, Pure, Terminator
+from pyopt.ir import Effect, Op, Speculatability
+from pyopt.ir.traits import Loop, Terminator
 from pyopt.manager import Pass
-from pyopt.rewrite import constant_of, scalar_of
-from pyopt.transforms.canonical.scf import trip_count
-
-_DIVISIONS = (arith.DivSI, arith.DivUI, arith.CeilDivSI, arith.CeilDivUI, arith.FloorDivSI, arith.RemSI, arith.RemUI)
-_ARRAYS = (*ir.TENSOR_TYPES, *ir.MEMREF_TYPES)
 
 
 class LoopInvariantCodeMotion(Pass, name="loop-invariant-code-motion"):
     """Move ops that are the same in every iteration, and cannot fault, out of their loops."""
 
     def run(self, op: Op) -> None:
-        self.statistics["moves"] += hoist_loop_invariants(op)
+        for loop in op.walk(post_order=True):
+            if loop is not op and Loop in loop.traits and isinstance(loop, ir.RegionBranch | ir.LoopLike):
+                self.statistics["moves"] += _hoist_from(loop)
 
 
-def hoist_loop_invariants(root: Op) -> int:
-    """Move each op that is the same in every iteration to before its loop, inner loops first. Returns the moves."""
-    moves = 0
-    for loop in root.walk(post_order=True):
-        if loop is not root and Loop in loop.traits and isinstance(loop, RegionBranch | ParallelNest):
-            reached = _surely_runs(loop)
-            for op in [op for region in loop.regions for block in region for op in block]:
-                if Terminator not in op.traits and all(_may_leave(nested, loop, reached) for nested in op.walk()):
-                    op.move_before(loop)
-                    moves += 1
-                elif reached:  # unless this is an assertion or a call, which may guard what follows
-                    reached = (Effect.UNKNOWN, None) not in ir.all_effects(op)
+def _hoist_from(loop: Op) -> int:
+    """Returns how many ops have left the loop."""
+    moves, reached = 0, isinstance(loop, ir.LoopLike) and loop.surely_runs
+    for block in (block for region in loop.regions for block in region):
+        for op in list(block):
+            needed = Speculatability.IF_REACHED if reached else Speculatability.ALWAYS
+            if Terminator not in op.traits and all(_may_leave(each, loop, needed) for each in op.walk()):
+                op.move_before(loop)
+                moves += 1
+            elif reached:  # unless this is an assertion or a call, which may guard what follows
+                reached = (Effect.UNKNOWN, None) not in ir.all_effects(op)
+        reached = False  # only the first block surely runs
     return moves
 
 
-def is_speculatable(op: Op) -> bool:
-    """Whether the op, apart from those within it, is harmless where it would not have run."""
-    return _is_movable(op) and not _may_fault(op)
-
-
-def _may_leave(op: Op, loop: Op, reached: bool) -> bool:
-    """`reached` says that the loop would have run the op anyway."""
-    safe = _is_movable(op) if reached else is_speculatable(op)
-    return safe and not any(operand.block.parent_op is loop for operand in op.operands)
-
-
-def _surely_runs(loop: Op) -> bool:
-    if isinstance(loop, scf.For):
-        return bool(trip_count(loop.lower, loop.upper, loop.step, loop.unsigned))
-    if isinstance(loop, scf.Parallel | scf.Forall):
-        return all(map(trip_count, loop.lower, loop.upper, loop.step))
-    if isinstance(loop, affine.For):
-        lower, upper = loop.lower.constant, loop.upper.constant
-        return lower is not None and upper is not None and lower < upper
-    return False
-
-
-def _is_movable(op: Op) -> bool:
-    if isinstance(op, _DIVISIONS):
-        divisor = scalar_of(constant_of(op.rhs))
-        return isinstance(divisor, ir.IntegerAttr) and divisor.signed not in (0, -1)
-    if isinstance(op, tensor.Dim | memref.Dim):
-        dim = arith.constant_integer(op.index)
-        return dim is not None and isinstance(op.source.type, ir.ShapedType) and 0 <= dim < op.source.type.rank
-    if isinstance(op, linalg.Structured):
-        return bool(op.results)
-    if isinstance(op, scf.For):
-        return (arith.constant_integer(op.step) or 0) > 0
-    if ExclusiveRegions in op.traits:
-        return not op.effects() and all(region.first is region.last for region in op.regions)
-    return Pure in op.traits
-
-
-def _may_fault(op: Op) -> bool:
-    """MLIR hoists these from any loop, though the loop's bounds may be all that keeps a slice within its tensor."""
-    if isinstance(op, RegionBranch):
-        return any(map(_may_be_poison, (op.lower, op.upper) if isinstance(op, scf.For) else op.operands))
-    if isinstance(op, affine.MapOp):
-        return any(_may_divide_by_zero(part) for result in op.map.results for part in result.walk())
-    if isinstance(op, affine.DelinearizeIndex):
-        return None in ir.static_part(op.basis)
-    if isinstance(op, math.IPowI | memref.AssumeAlignment | memref.Cast | tensor.Reshape):
-        return True
-    if not any(isinstance(type, _ARRAYS) for type in op.result_types):
-        return False
-    arrays = [type for type in op.operand_types + op.result_types if isinstance(type, _ARRAYS)]
-    return ir.INDEX in op.operand_types or any(not isinstance(t, ir.ShapedType) or t.dynamic_dims for t in arrays)
-
-
-def _may_be_poison(value: Value) -> bool:
-    is_parameter = value.op is None and isinstance(value.block.parent_op, ir.FunctionLike)
-    return not is_parameter and arith.constant_integer(value) is None
-
-
-def _may_divide_by_zero(expr: ir.AffineExpr) -> bool:
-    if not isinstance(expr, ir.AffineBinary) or expr.operator in ("+", "*"):
-        return False
-    return not isinstance(expr.rhs, ir.AffineConstant) or expr.rhs.value <= 0
+def _may_leave(op: Op, loop: Op, needed: Speculatability) -> bool:
+    return all(operand.block.parent_op is not loop for operand in op.operands) and op.speculatability() >= needed

@@ -13,8 +13,7 @@ from pyopt.bufferize.one_shot.buffer_types import BufferTypes
 from pyopt.bufferize.one_shot.context import Context
 from pyopt.bufferize.one_shot.interface import Access, BufferType, Model, is_tensor, tensors, value_at
 from pyopt.bufferize.one_shot.rewriter import BufferRewriter
-from pyopt.dialects._control import CountedLoop
-from pyopt.ir import CallLike, Op, RegionBranch, Use, Value
+from pyopt.ir import CallLike, CountedLoop, Op, RegionBranch, Use, Value
 from pyopt.ir.traits import ExclusiveRegions
 
 PATHS_MEET = Reason("layout", "paths with different layouts meet here", "give the tensors on all paths one layout")
@@ -51,16 +50,12 @@ class CountedLoopModel(ChoiceModel):
         position = index - op.operand_indices("inits").start
         argument = op.iter_args[position]
         return Access(
-            reads=argument if self.surely_runs(op) else True,
+            reads=argument if op.surely_runs else True,
             writes=True,
             same=(op.results[position],),
             same_if=((argument, op.yielded[position]),),
             exclusive=True,
         )
-
-    def surely_runs(self, op: Any) -> bool:
-        """Otherwise the init may be the result."""
-        raise NotImplementedError
 
     def buffer_type(self, op: CountedLoop, value: Value, types: BufferTypes) -> BufferType:
         return types[op.iter_args[value.index]] if value.op else types.merge(value, _incoming(op, value))

@@ -8,10 +8,4 @@ from pyopt.dialects import affine
 
 MODELS.register(affine.If)(ChoiceModel)
 MODELS.register(affine.Yield)(YieldModel)
-
-
-@MODELS.register(affine.For)
-class _For(CountedLoopModel):
-    def surely_runs(self, op: affine.For) -> bool:
-        lower, upper = op.lower.constant, op.upper.constant
-        return lower is not None and upper is not None and lower < upper
+MODELS.register(affine.For)(CountedLoopModel)

@@ -21,18 +21,11 @@ from pyopt.bufferize.one_shot.interface import MODELS, Access, BufferType, Model
 from pyopt.bufferize.one_shot.rewriter import BufferRewriter
 from pyopt.bufferize.one_shot.shared_outputs import may_repeat
 from pyopt.dialects import scf
-from pyopt.dialects.arith import constant_integer
 from pyopt.ir import Block, Region, Use, Value, element_of
 
 MODELS.register(scf.If, scf.IndexSwitch, scf.ExecuteRegion)(ChoiceModel)
 MODELS.register(scf.Yield, scf.Condition)(YieldModel)
-
-
-@MODELS.register(scf.For)
-class _For(CountedLoopModel):
-    def surely_runs(self, op: scf.For) -> bool:
-        lower, upper = constant_integer(op.lower), constant_integer(op.upper)
-        return lower is not None and upper is not None and lower < upper and not (op.unsigned and lower < 0)
+MODELS.register(scf.For)(CountedLoopModel)
 
 
 @MODELS.register(scf.While)

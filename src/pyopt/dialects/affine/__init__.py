@@ -3,7 +3,6 @@
 Each `build` makes the op's blocks, with their arguments and nothing in them: the caller adds the terminators.
 """
 
-from pyopt.dialects.affine import demotion as demotion  # registers a repair
 from pyopt.dialects.affine.indices import Apply, DelinearizeIndex, LinearizeIndex, MapOp, Max, Min
 from pyopt.dialects.affine.loops import For, If, Parallel, Yield
 from pyopt.dialects.affine.maps import AppliedMap

@@ -10,11 +10,12 @@ from pyopt.dialects.affine.maps import (
     APPLICATION_RULE,
     AppliedMap,
     application_operands,
+    demote_symbols,
     print_application,
     verify_arity,
 )
 from pyopt.dialects.affine.validity import follows_loop
-from pyopt.ir import INDEX, MixedIndices, Op, Operand, Operands, Property, Result, Results, kinds
+from pyopt.ir import INDEX, MixedIndices, Op, Operand, Operands, Property, Result, Results, Speculatability, kinds
 from pyopt.ir.constraints import Index
 from pyopt.ir.diagnostics import counted
 from pyopt.ir.traits import NonLocalVerifier, Pure
@@ -33,6 +34,17 @@ class MapOp(Op, traits=[NonLocalVerifier]):
 
     def verify(self) -> None:
         verify_arity(self, self.map, self.map_operands)
+
+    def speculatability(self) -> Speculatability:
+        parts = (part for result in self.map.results for part in result.walk())
+        limit = Speculatability.IF_REACHED if any(map(_may_divide_by_zero, parts)) else Speculatability.ALWAYS
+        return min(super().speculatability(), limit)
+
+
+def _may_divide_by_zero(expr: ir.AffineExpr) -> bool:
+    if not isinstance(expr, ir.AffineBinary) or expr.operator in ("+", "*"):
+        return False
+    return not isinstance(expr.rhs, ir.AffineConstant) or expr.rhs.value <= 0
 
 
 class _Application(Directive):
@@ -53,7 +65,7 @@ class _Application(Directive):
         return print_application(printer, *op.applied)
 
 
-class Apply(MapOp, name="affine.apply", traits=[Pure]):
+class Apply(MapOp, ir.Repairable, name="affine.apply", traits=[Pure]):
     result = Result(INDEX)
     _application = _Application(strict=True)
     format = "$_application attr-dict"
@@ -66,6 +78,16 @@ class Apply(MapOp, name="affine.apply", traits=[Pure]):
         for symbol in self.map_operands[self.map.num_dims :]:
             if follows_loop(symbol, self):
                 raise self.error(f"uses {symbol.name or 'a value'} as a symbol, but it varies with an affine loop")
+
+    def repair(self) -> None:
+        """`%i + 0` may be a symbol, but not the induction variable `%i` that it folds to."""
+        if not any(follows_loop(symbol, self) for symbol in self.map_operands[self.map.num_dims :]):
+            return
+        if applied := demote_symbols(self.applied, self):
+            self.map, self.map_operands = applied
+        else:  # the least of one result is that result, and `affine.min` takes any index
+            least = Min(*self.applied, location=self.location, attributes=self.attributes)
+            self.replace_with(ir.Builder.before(self).insert(least).results)
 
 
 class _Extremum(MapOp, traits=[Pure]):
@@ -107,6 +129,9 @@ class DelinearizeIndex(Op, name="affine.delinearize_index", traits=[Pure]):
         for size in self.basis:
             if isinstance(size, int) and size <= 0:
                 raise self.error(f"needs positive sizes in its basis, not {size}")
+
+    def speculatability(self) -> Speculatability:
+        return Speculatability.IF_REACHED if None in ir.static_part(self.basis) else Speculatability.ALWAYS
 
 
 class _Switch(kinds.Unit):

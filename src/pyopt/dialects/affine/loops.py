@@ -8,7 +8,6 @@ from typing import Any
 
 from pyopt import ir
 from pyopt.dialects._control import (
-    CountedLoop,
     IfElse,
     ParallelNest,
     bind_inits,
@@ -29,7 +28,7 @@ from pyopt.dialects.affine.validity import verify_inputs
 from pyopt.dialects.memref import ATOMIC_KIND
 from pyopt.ir import INDEX, AffineMap, Block, Body, Op, Operands, Property, Results, Type, Value, kinds
 from pyopt.ir.diagnostics import counted, listed
-from pyopt.ir.traits import NonLocalVerifier, has_parent
+from pyopt.ir.traits import AllocationScope, NonLocalVerifier, has_parent
 from pyopt.syntax import Argument, Directive, Draft, Name, Printer
 
 _IN_AFFINE_OP = has_parent("affine.for", "affine.if", "affine.parallel")
@@ -89,7 +88,7 @@ class _ForHeader(Directive):
         return f"{keyword} " * (len(bound.map.results) > 1) + print_application(printer, *bound)
 
 
-class For(CountedLoop, name="affine.for", traits=[NonLocalVerifier]):
+class For(ir.CountedLoop, name="affine.for", traits=[AllocationScope, NonLocalVerifier]):
     """Counts from the greatest result of `lower` while below the least result of `upper`."""
 
     lower_map = Property(kinds.AFFINE_MAP, key="lowerBoundMap")

@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from pyopt import ir
-from pyopt.ir import AffineMap, AffineSet, Op, Value
+from pyopt.dialects.affine.validity import follows_loop
+from pyopt.ir import AffineDim, AffineExpr, AffineMap, AffineSet, AffineSymbol, Op, Value
 from pyopt.ir.diagnostics import counted
 from pyopt.syntax import Draft, Name, Printer
 
@@ -46,6 +47,23 @@ class AppliedMap(NamedTuple):
 
 
 SYMBOL_IDENTITY = AffineMap(0, 1, (ir.AffineSymbol(0),))
+
+
+def demote_symbols(applied: AppliedMap, user: Op) -> AppliedMap | None:
+    """Make a dimension of each symbol that follows a loop. None if that is not affine, as a product of two is not."""
+    map, operands = applied
+    dims, symbols = list(operands[: map.num_dims]), list[Value]()
+    leaves: list[AffineExpr] = []
+    for value in operands[map.num_dims :]:
+        values, kind = (dims, AffineDim) if follows_loop(value, user) else (symbols, AffineSymbol)
+        leaves.append(kind(len(values)))
+        values.append(value)
+    if len(dims) == map.num_dims:
+        return applied
+    results = tuple(result.substitute((), leaves) for result in map.results)
+    if not all(result.is_affine for result in results):
+        return None
+    return AppliedMap(AffineMap(len(dims), len(symbols), results), (*dims, *symbols))
 
 
 def application_operands(draft: Draft, application: Application) -> list[Name]:

@@ -8,9 +8,8 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 
 from pyopt import ir
-from pyopt.dialects._control import CountedLoop, ParallelNest
-from pyopt.dialects.arith import constant_integer
 from pyopt.ir import Op, Value
+from pyopt.ir.constants import constant_integer
 from pyopt.ir.registry import dialect_of
 from pyopt.ir.traits import AffineScope, NoEffects, Pure
 from pyopt.ir.verifier import verifier_memo
@@ -95,7 +94,7 @@ def _needs(value: Value, as_dim: bool) -> list[_Need] | None:
     """What makes a value valid that is defined below the top level; None if nothing does."""
     op = value.op
     if op is None:
-        return [] if as_dim and _is_affine_counter(value) else None
+        return [] if as_dim and _is_affine_induction_variable(value) else None
     if op.name in ("memref.dim", "tensor.dim"):
         return _size_needs(op.operands[0], constant_integer(op.operands[1]))
     if Pure in op.traits or NoEffects in op.traits:
@@ -103,11 +102,11 @@ def _needs(value: Value, as_dim: bool) -> list[_Need] | None:
     return None
 
 
-def _is_affine_counter(argument: Value) -> bool:
+def _is_affine_induction_variable(argument: Value) -> bool:
     loop = argument.block.parent_op
-    if loop is None or dialect_of(loop.name) != "affine":
+    if not isinstance(loop, ir.LoopLike) or dialect_of(loop.name) != "affine":
         return False
-    return isinstance(loop, ParallelNest) or (isinstance(loop, CountedLoop) and argument.index == 0)
+    return not isinstance(loop, ir.CountedLoop) or argument is loop.induction_variable
 
 
 def _size_needs(shaped: Value, dim: int | None) -> list[_Need] | None:

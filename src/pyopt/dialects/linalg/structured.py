@@ -10,6 +10,7 @@ from pyopt.dialects.linalg.loop_nest import IteratorType, loop_nest, scalar_type
 from pyopt.ir import AffineMap, Body, Effect, Op, Operands, Property, Result, Results, Type, Value, kinds
 from pyopt.ir.constraints import Constraint, RankedMemRef, RankedTensor
 from pyopt.ir.diagnostics import counted
+from pyopt.ir.speculation import by_shapes
 from pyopt.ir.traits import Loop, Pure, RecursiveEffects, ReturnLike, Terminator
 
 TensorOrMemRef: Constraint[ir.ShapedType] = Constraint(
@@ -89,6 +90,9 @@ class Structured(ir.DestinationStyle, traits=[Loop, RecursiveEffects]):
                 effects += [(Effect.READ, operand)] * self.payload_uses(index)
                 effects += [(Effect.WRITE, operand)] * (index in self.destination_indices)
         return effects
+
+    def speculatability(self) -> ir.Speculatability:
+        return by_shapes(self) if self.results else ir.Speculatability.NEVER
 
     def argument_names(self, region: ir.Region) -> Sequence[str]:
         return ["in"] * len(self.inputs) + [self.output_name] * len(self.outputs)

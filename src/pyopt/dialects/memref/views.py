@@ -37,7 +37,7 @@ from pyopt.ir import (
     static_part,
 )
 from pyopt.ir.constraints import AnyMemRef, Index, IntegerOrIndex, RankedMemRef, StridedMemRef, exactly
-from pyopt.ir.traits import Pure
+from pyopt.ir.traits import MayFault, Pure
 
 
 class Dim(DimLike, name="memref.dim"):
@@ -80,7 +80,7 @@ class ExtractStridedMetadata(ViewLike, name="memref.extract_strided_metadata", t
         return {0: "base_buffer", 1: "offset"} | ({2: "sizes", 2 + rank: "strides"} if rank else {})
 
 
-class AssumeAlignment(KeepsShape, ViewLike, name="memref.assume_alignment", traits=[Pure]):
+class AssumeAlignment(KeepsShape, ViewLike, name="memref.assume_alignment", traits=[MayFault, Pure]):
     """The same view, with a promise that the address of its buffer is a multiple of `alignment`."""
 
     memref = Operand(RankedMemRef)
@@ -89,7 +89,7 @@ class AssumeAlignment(KeepsShape, ViewLike, name="memref.assume_alignment", trai
     format = "$memref `,` $alignment attr-dict `:` type($memref)"
 
 
-class Cast(KeepsShape, ViewLike, name="memref.cast", traits=[Pure]):
+class Cast(KeepsShape, ViewLike, name="memref.cast", traits=[MayFault, Pure]):
     """The same view, with more or less of its shape and layout known."""
 
     source = Operand(AnyMemRef)

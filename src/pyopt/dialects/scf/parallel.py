@@ -10,7 +10,6 @@ from pyopt.dialects._control import (
     ParallelNest,
     StrictBody,
     bind_inits,
-    induction,
     loop_block,
     print_inits,
     verify_arguments,
@@ -139,7 +138,7 @@ class Parallel(ParallelNest, name="scf.parallel", traits=[NonLocalVerifier]):
             raise self.reduce_op.error(f"reduces {listed(reduced)}, but its loop gives {listed(self.result_types)}")
 
     def inductions(self) -> Sequence[ir.Induction]:
-        return list(map(induction, self.induction_variables, self.lower, self.upper, self.step))
+        return list(map(ir.Induction.of, self.induction_variables, self.lower, self.upper, self.step))
 
 
 class InParallel(
@@ -244,4 +243,4 @@ class Forall(ParallelNest, ir.DestinationStyle, name="scf.forall"):
                 raise self.error(f"has {counted(self.rank, 'loop')}, but a mapping for {mapped}")
 
     def inductions(self) -> Sequence[ir.Induction]:
-        return list(map(induction, self.induction_variables, self.lower, self.upper, self.step))
+        return list(map(ir.Induction.of, self.induction_variables, self.lower, self.upper, self.step))

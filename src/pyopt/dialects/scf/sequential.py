@@ -9,21 +9,21 @@ from typing import Any
 from pyopt import ir
 from pyopt.dialects._control import (
     Choice,
-    CountedLoop,
     IfElse,
     StrictBodies,
     StrictBody,
     bind_inits,
-    induction,
     loop_block,
     print_inits,
     verify_arguments,
 )
 from pyopt.dialects._returns import Returning
 from pyopt.ir import Block, Body, Edge, Flag, Op, Operand, Operands, Property, Results, Type, Value, kinds
+from pyopt.ir.constants import constant_integer
 from pyopt.ir.constraints import IntegerOrIndex
 from pyopt.ir.diagnostics import counted
-from pyopt.ir.traits import Loop, Pure, RecursiveEffects, Terminator, has_parent
+from pyopt.ir.speculation import branching_on
+from pyopt.ir.traits import AllocationScope, Loop, Pure, RecursiveEffects, Terminator, has_parent
 from pyopt.syntax import Argument, Directive, Draft, Printer
 
 _IN_YIELDING_OP = has_parent("scf.execute_region", "scf.for", "scf.if", "scf.index_switch", "scf.while")
@@ -54,7 +54,7 @@ class _ForHeader(Directive):
         return f"{counter} = {lower} to {upper} step {step}{carried}{type}"
 
 
-class For(CountedLoop, name="scf.for"):
+class For(ir.CountedLoop, name="scf.for", traits=[AllocationScope]):
     """Counts from `lower` while below `upper`, by a positive `step`. The comparison is signed unless `unsigned`."""
 
     lower = Operand(IntegerOrIndex)
@@ -75,7 +75,11 @@ class For(CountedLoop, name="scf.for"):
         verify_arguments(self, self.body_block, [self.lower.type, *self.result_types])
 
     def inductions(self) -> Sequence[ir.Induction]:
-        return [induction(self.induction_variable, self.lower, self.upper, self.step, self.unsigned)]
+        return [ir.Induction.of(self.induction_variable, self.lower, self.upper, self.step, self.unsigned)]
+
+    def speculatability(self) -> ir.Speculatability:
+        ends = (constant_integer(self.step) or 0) > 0
+        return branching_on([self.lower, self.upper]) if ends else ir.Speculatability.NEVER
 
 
 class Condition(Op, name="scf.condition", traits=[Pure, Terminator, has_parent("scf.while")]):

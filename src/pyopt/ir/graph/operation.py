@@ -21,7 +21,8 @@ from pyopt.ir.late import is_built_in, resolve
 from pyopt.ir.linear import LinearForm
 from pyopt.ir.registry import OP_CLASSES
 from pyopt.ir.schema.op_schema import Schema
-from pyopt.ir.traits import Elementwise, NoEffects, Pure, RecursiveEffects, Trait
+from pyopt.ir.speculation import Speculatability, by_shapes
+from pyopt.ir.traits import Elementwise, MayFault, NoEffects, Pure, RecursiveEffects, Trait
 
 if TYPE_CHECKING:
     from pyopt.ir.graph.symbols import SymbolTables
@@ -186,6 +187,12 @@ class Op(Link):
             return [(effect, value) for field in fields for value in field.members(self) for effect in field.effects]
         traits = self.traits
         return () if Pure in traits or NoEffects in traits or RecursiveEffects in traits else [(Effect.UNKNOWN, None)]
+
+    def speculatability(self) -> Speculatability:
+        """Whether the op, apart from those within it, may run early. By default only a `Pure` op may."""
+        if Pure not in self.traits:
+            return Speculatability.NEVER
+        return Speculatability.IF_REACHED if MayFault in self.traits else by_shapes(self)
 
     def size_of_result(self, result: Value, dim: int) -> LinearForm | None:
         """A dimension of a ranked result, in terms of the operands; None if they do not tell."""

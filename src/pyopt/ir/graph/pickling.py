@@ -15,7 +15,7 @@ from pyopt.ir.graph.blocks import Block, Region
 from pyopt.ir.graph.node import Node
 from pyopt.ir.graph.operation import Op, Unregistered, unregistered_class
 from pyopt.ir.graph.values import BlockArgument, Value
-from pyopt.ir.registry import BUILTIN_DIALECTS, dialect_of, find_op_class
+from pyopt.ir.registry import dialect_of, find_op_class, is_built_in_dialect
 
 
 def reduce_node(node: Node) -> tuple[Any, ...]:
@@ -58,7 +58,7 @@ def _blank(node: Node) -> tuple[Any, tuple[Any, ...]]:
     """Some op classes are made at run time, so those that pyopt can find by name are stored by name."""
     if isinstance(node, Unregistered):
         return _blank_unregistered, (node.name,)
-    if isinstance(node, Op) and dialect_of(node.name) in BUILTIN_DIALECTS and find_op_class(node.name) is type(node):
+    if isinstance(node, Op) and is_built_in_dialect(dialect_of(node.name)) and find_op_class(node.name) is type(node):
         return _blank_op, (node.name,)
     return object.__new__, (type(node),)
 

@@ -18,8 +18,8 @@ from typing import NamedTuple, TypeAlias
 
 from pyopt.analysis.alias import AliasAnalysis
 from pyopt.analysis.call_graph import CallGraph
-from pyopt.dialects import affine, arith, func, memref, scf
-from pyopt.ir import Block, Builder, FunctionLike, Op, Value
+from pyopt.dialects import arith, func, memref, scf
+from pyopt.ir import Block, Builder, CountedLoop, FunctionLike, Op, Value
 from pyopt.manager import Pass
 from pyopt.memory.buffers.flags import make_frees_certain
 from pyopt.memory.buffers.forwarding import forward_copies
@@ -27,7 +27,7 @@ from pyopt.memory.buffers.free_lists import Pools, hand_on
 from pyopt.memory.buffers.hoist_to_callers import Lending
 from pyopt.memory.buffers.size_classes import Kinds, SizeClass, uncast
 
-_Loop: TypeAlias = scf.For | affine.For | scf.While
+_Loop: TypeAlias = CountedLoop | scf.While
 
 
 class RotateLoopBuffers(Pass, name="rotate-loop-buffers"):

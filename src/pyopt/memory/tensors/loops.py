@@ -10,12 +10,12 @@ from pyopt.bufferize.models.bufferization import LOOP_INIT
 from pyopt.bufferize.models.scf import body_and_test, handed_on
 from pyopt.bufferize.one_shot.interface import is_tensor, value_at
 from pyopt.dialects import arith, bufferization, linalg, scf, tensor
-from pyopt.ir import Block, Builder, Op, Use, Value
+from pyopt.ir import Block, Builder, CountedLoop, Op, Use, Value
 from pyopt.manager import Pass
 from pyopt.memory.tensors.inits import read_from_carried
 from pyopt.memory.tensors.paths import Path, chain, paths
 from pyopt.memory.tensors.reuse import can_overwrite, overwrite, replace_destination
-from pyopt.memory.tensors.uses import CountedLoop, Uses, analyse_functions, is_static, yields_of
+from pyopt.memory.tensors.uses import Uses, analyse_functions, is_static, yields_of
 
 _MOST_TRIED = 16
 """How many carried tensors are tried for one that is new, so that a wide loop does not take quadratic time."""

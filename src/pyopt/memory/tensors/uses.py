@@ -7,18 +7,16 @@ import math
 from bisect import bisect_right, insort
 from collections.abc import Container, Iterator
 from copy import copy
-from typing import TypeAlias
 
 from pyopt import ir
 from pyopt.analysis.call_graph import CallGraph
 from pyopt.bufferize.one_shot.context import Context
 from pyopt.bufferize.one_shot.interface import is_tensor, tensors, value_at
 from pyopt.bufferize.one_shot.options import BufferizationOptions
-from pyopt.dialects import affine, bufferization, cf, func, scf, tensor
-from pyopt.ir import Block, Effect, Op, Use, Value
+from pyopt.dialects import bufferization, cf, func, scf, tensor
+from pyopt.ir import Block, CountedLoop, Effect, Op, Use, Value
 from pyopt.ir.traits import ExclusiveRegions, Terminator
 
-CountedLoop: TypeAlias = scf.For | affine.For
 VIEWS = (tensor.ExtractSlice, tensor.Cast, tensor.CollapseShape, tensor.ExpandShape)
 _NEW = (tensor.Empty, tensor.Pad, tensor.Concat, tensor.Splat, tensor.Generate, tensor.FromElements)
 _NAMES_A_BUFFER = (bufferization.MaterializeInDestination, bufferization.ToBuffer, bufferization.DeallocTensor)

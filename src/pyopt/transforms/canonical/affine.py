@@ -6,7 +6,7 @@ import math
 
 from pyopt import ir
 from pyopt.dialects import affine
-from pyopt.dialects.affine.demotion import with_counters_as_dims
+from pyopt.dialects.affine.maps import demote_symbols
 from pyopt.ir import INDEX, AffineConstant, AffineMap, IntegerAttr
 from pyopt.rewrite import FOLDERS, Constants, Folded, Rewriter
 from pyopt.transforms.canonical import CANONICAL_PATTERNS, _carried
@@ -45,7 +45,7 @@ def _simplify_map(op: affine.MapOp, rewriter: Rewriter) -> bool:
     if isinstance(op, affine.Min | affine.Max):
         map = _without_repeats(map, greatest=isinstance(op, affine.Max))
     elif isinstance(op, affine.Apply):
-        map, operands = with_counters_as_dims(affine.AppliedMap(map, operands), op) or op.applied
+        map, operands = demote_symbols(affine.AppliedMap(map, operands), op) or op.applied
     return refine(op, rewriter, map=map, map_operands=operands)
 
 

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from pyopt import ir
 from pyopt.dialects import arith, scf, tensor
 from pyopt.dialects.arith import constant_integer
-from pyopt.ir import Block, IntegerAttr, MixedIndex, Op, Value
-from pyopt.rewrite import Rewriter, constant_of
+from pyopt.ir import Block, Op, Value
+from pyopt.rewrite import Rewriter
 from pyopt.transforms.canonical import CANONICAL_PATTERNS, _carried
 from pyopt.transforms.canonical._refining import refine, static_indices
 
@@ -41,7 +41,7 @@ def _inline_region(op: scf.ExecuteRegion, rewriter: Rewriter) -> bool:
 
 @on(scf.For)
 def _short_for(op: scf.For, rewriter: Rewriter) -> bool:
-    trips = trip_count(op.lower, op.upper, op.step, op.unsigned)
+    trips = op.inductions()[0].trip_count
     if trips == 0:
         return rewriter.replace(op, op.inits)
     if trips == 1:
@@ -52,24 +52,9 @@ def _short_for(op: scf.For, rewriter: Rewriter) -> bool:
     return rewriter.fail("it may run more than once")
 
 
-def trip_count(lower: MixedIndex, upper: MixedIndex, step: MixedIndex, unsigned: bool = False) -> int | None:
-    """None unless it is known."""
-
-    def number(bound: MixedIndex) -> int | None:
-        constant = IntegerAttr(bound) if isinstance(bound, int) else constant_of(bound)
-        return (constant.unsigned if unsigned else constant.signed) if isinstance(constant, IntegerAttr) else None
-
-    start, end, stride = map(number, (lower, upper, step))
-    if lower == upper or (start is not None and end is not None and start >= end):
-        return 0
-    if start is None or end is None or stride is None or stride <= 0:
-        return None
-    return -((start - end) // stride)
-
-
 @on(scf.Parallel, scf.Forall)
 def _short_parallel_loop(op: scf.Parallel | scf.Forall, rewriter: Rewriter) -> bool:
-    trips = list(map(trip_count, op.lower, op.upper, op.step))
+    trips = [induction.trip_count for induction in op.inductions()]
     if 0 in trips:
         return rewriter.replace(op, op.inits)
     if any(count != 1 for count in trips) or op.properties.get("mapping") or op.attributes:

@@ -11,7 +11,6 @@ from pyopt.dialects import arith, linalg
 from pyopt.ir import AffineBinary, AffineExpr, MemRefType, MixedIndex, Op
 from pyopt.ir.traits import Elementwise
 from pyopt.rewrite.emit.arithmetic import emit_size
-from pyopt.transforms.licm import is_speculatable
 from pyopt.transforms.linalg.self_overlap import is_one_to_one
 
 _ELEMENTS = frozenset([ir.I1, ir.I8, ir.I16, ir.I32, ir.I64, ir.INDEX, ir.F16, ir.BF16, ir.F32, ir.F64])
@@ -44,7 +43,11 @@ def _writes_each_element_alike(op: linalg.Structured) -> bool:
 
 def _is_plain(op: Op) -> bool:
     known = Elementwise in op.traits or isinstance(op, arith.Select | arith.Constant | linalg.Index)
-    return known and is_speculatable(op) and _ELEMENTS.issuperset(op.operand_types + op.result_types)
+    return (
+        known
+        and op.speculatability() is ir.Speculatability.ALWAYS
+        and _ELEMENTS.issuperset(op.operand_types + op.result_types)
+    )
 
 
 @cache

@@ -35,6 +35,7 @@ def _read_dialect_attribute(reader: Reader) -> Attribute:
     mnemonic = f"{name}.{wrapped[1]}" if wrapped else name
     if mnemonic not in ATTRIBUTE_SYNTAX:
         plugins.load_installed()
+        load_dialect(dialect_of(name))
     if mnemonic not in ATTRIBUTE_SYNTAX:
         return _read_opaque(reader, mnemonic, end)
     reader.seek(wrapped.end() if wrapped else end)
