@@ -29,11 +29,16 @@ def repairing(root: Op) -> Iterator[None]:
     revision, functions = root._revision, {op: op._revision for op in members if Isolated in op.traits}
     yield
     if root._revision != revision:
-        found: list[Repairable] = []
-        _collect(root, {op for op, before in functions.items() if op._revision == before}, found)
-        with sharing_memo():
-            for op in found:
-                op.repair()
+        repair(root, {op for op, before in functions.items() if op._revision == before})
+
+
+def repair(root: Op, unedited: Container[Op] = ()) -> None:
+    """Repair the `Repairable` ops within `root`, but for those within `unedited`."""
+    found: list[Repairable] = []
+    _collect(root, unedited, found)
+    with sharing_memo():
+        for op in found:
+            op.repair()
 
 
 def _collect(holder: Op, unedited: Container[Op], found: list[Repairable]) -> None:

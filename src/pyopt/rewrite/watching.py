@@ -6,7 +6,7 @@ from collections.abc import Hashable, Sequence
 from logging import Logger
 
 from pyopt.ir import Attribute, Error, MisuseError, Op, Value, verify
-from pyopt.ir.repair import repairing
+from pyopt.ir.repair import repair
 from pyopt.ir.traits import ConstantLike
 from pyopt.rewrite.folding import constant_of, scalar_of
 from pyopt.rewrite.patterns import Pattern
@@ -72,11 +72,11 @@ def checked(pattern: Pattern, root: Op) -> Pattern:
 
     def rewrite(op: Op, rewriter: Rewriter) -> bool:
         recorder, location, before = _Recorder(rewriter.listener), op.location, _snapshot(root)
-        with repairing(root):
-            applied = recorder.run(pattern, op)
-            if fault := _fault(applied, before, _snapshot(root), recorder.touched):
-                raise MisuseError(f"the pattern '{pattern.name}' {fault}", location)
+        applied = recorder.run(pattern, op)
+        if fault := _fault(applied, before, _snapshot(root), recorder.touched):
+            raise MisuseError(f"the pattern '{pattern.name}' {fault}", location)
         if applied:
+            repair(root)
             try:
                 verify(root)
             except Error as error:
