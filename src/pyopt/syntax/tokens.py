@@ -9,10 +9,11 @@ from pyopt.ir.diagnostics import Error
 SPACE = r"[ \t\r\n]*+(?://[^\n]*+[ \t\r\n]*+)*+"
 QUOTED = r'"[^"\\\n]*+(?:\\.[^"\\\n]*+)*+"'
 _SUFFIX = r"(?:\d+|[\w$.\-]+)"
+VALUE_NAME = rf"%{_SUFFIX}"
 _WORD = r"[A-Za-z_][\w$.]*"
 
 _KINDS = {
-    "VALUE": rf"%{_SUFFIX}(?:\#\d+)?",
+    "VALUE": rf"{VALUE_NAME}(?:\#\d+)?",
     "INTEGER_TYPE": r"[su]?i\d+(?![\w$.])",
     "WORD": _WORD,
     "PUNCTUATION": r"->|::|\{-\#|\#-\}|\.\.\.|[(){}\[\]<>,:=+\-*?|]",

@@ -21,6 +21,7 @@ from pyopt.syntax.parsing.expansion import Expansions
 from pyopt.syntax.parsing.lalr.automaton import action, automaton_for, terminal
 from pyopt.syntax.parsing.lexemes import Name, read_name, read_string
 from pyopt.syntax.parsing.reader import Reader
+from pyopt.syntax.parsing.repeats import Repeats
 from pyopt.syntax.parsing.scopes import Scopes
 
 _ResultGroups = list[tuple[Name, int]]
@@ -34,6 +35,7 @@ class FileReader(Reader):
     def __init__(self, source: ir.Source, allow_unregistered: bool) -> None:
         super().__init__(source, allow_unregistered)
         self.scopes = Scopes(source)
+        self.repeats = Repeats(self, self.scopes)
         self.default_dialect = "builtin"
         self.expansions = Expansions(len(source.text))
         self._aliased_locations: list[tuple[ir.Position, Name]] = []
@@ -89,8 +91,18 @@ def parse_attribute(text: str, name: str = "<string>") -> ir.Attribute:
 
 @terminal("OPERATION", "an op", tokens.WORD, tokens.STRING)
 def _read_operation(reader: FileReader) -> ir.Op:
-    position = ir.Position(reader.source, reader.offset)
     named = reader.source.text.endswith("=", 0, reader.consumed)
+    text = reader.repeats.peek((named, reader.default_dialect, len(reader.scopes.stack)))
+    if text is not None and (op := reader.repeats.copy(text)) is not None:
+        return op
+    op = _parse_operation(reader, named)
+    if text is not None:
+        reader.repeats.remember(text, op)
+    return op
+
+
+def _parse_operation(reader: FileReader, named: bool) -> ir.Op:
+    position = ir.Position(reader.source, reader.offset)
     generic = reader.kind == tokens.STRING
     op_class = _op_class(reader, read_string(reader) if generic else reader.take(), generic, position)
     outer, draft = getattr(reader, "draft", None), Draft(op_class, position, reader.scopes, named)

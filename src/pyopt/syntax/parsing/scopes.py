@@ -52,6 +52,14 @@ class Scopes:
             )
         return self.leave_region()
 
+    @property
+    def has_forward_uses(self) -> bool:
+        return bool(self._awaited)
+
+    def lookup(self, names: Iterable[str]) -> list[Value | None]:
+        """What each name stands for here, if anything."""
+        return list(map(self._values.get, names))
+
     def use(self, name: Name, type: Type | None = None) -> Value:
         value = self._values.get(name.text) or self._use_unusual(name, type)
         if value.type is not type and type is not None:
