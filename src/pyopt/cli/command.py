@@ -96,7 +96,7 @@ def invoke(command: click.Command, arguments: Sequence[str]) -> int:
 
 
 def run_as_process(command: click.Command) -> NoReturn:
-    gc.set_threshold(200_000, 100, 100)  # IR is long-lived, so frequent collections would find nothing
+    gc.set_threshold(1_000_000, 100, 100)  # IR is long-lived, so frequent collections would find nothing
     for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
         if getattr(sys, name) is None:  # closed before the start, as by `>&-`
             setattr(sys, name, open(os.devnull, mode))  # noqa: SIM115 (it lasts as long as the process)

@@ -28,11 +28,11 @@ class Constraint(Generic[T_co]):
         return Constraint(f"{self.description} or {other.description}", lambda t: self.accepts(t) or other.accepts(t))
 
     def where(self, words: str, test: Callable[[T_co], object]) -> Constraint[T_co]:
-        """Those of the types that also pass `test`, as in `RankedTensor.where("of rank 1", ...)`."""
+        """Narrow the constraint to types that also pass `test`, as in `RankedTensor.where("of rank 1", ...)`."""
         return Constraint(f"{self.description} {words}", lambda t: self.accepts(t) and bool(test(t)))  # type: ignore[arg-type]
 
     def of(self, element: Constraint) -> Constraint[T_co]:
-        """Those of the containers whose elements satisfy `element`."""
+        """Narrow the constraint to containers whose elements satisfy `element`."""
         return self.where(f"whose element is {element.description}", lambda t: element.accepts(types.element_of(t)))
 
 

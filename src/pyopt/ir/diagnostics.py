@@ -132,8 +132,8 @@ def _excerpt(position: Position) -> list[str]:
     """The source line and a caret. A line of weights may be megabytes long, so only a window is shown."""
     line, column = position.source.line_at(position.offset), position.column - 1
     start = max(0, column - _EXCERPT_WIDTH // 2) if len(line) > _EXCERPT_WIDTH else 0
-    before = "..." * (start > 0) + line[start:column]
-    after = line[column : start + _EXCERPT_WIDTH] + "..." * (len(line) > start + _EXCERPT_WIDTH)
+    before = ("..." if start > 0 else "") + line[start:column]
+    after = line[column : start + _EXCERPT_WIDTH] + ("..." if len(line) > start + _EXCERPT_WIDTH else "")
     return [_printable(before + after), "".join(c if c == "\t" else " " for c in before) + "^"]
 
 

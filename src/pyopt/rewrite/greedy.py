@@ -196,7 +196,7 @@ class _Driver:
         key = (type(op), *[type(operand.op) for operand in operands]) if indexed else (type(op),)
         found = self._candidates.get(key)
         if found is None:
-            found = self._candidates[key] = [self._fold] * bool(self._folds and FOLDERS.get(type(op))) + [
+            found = self._candidates[key] = ([self._fold] if self._folds and FOLDERS.get(type(op)) else []) + [
                 self._traced(checked(pattern, self._root) if self._debug else pattern)
                 for pattern in self._patterns.matching(type(op))
                 if not isinstance(pattern.rewrite, CompiledRule) or pattern.rewrite.admits(key[1:])

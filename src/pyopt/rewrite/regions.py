@@ -58,8 +58,8 @@ def _erase_dead_arguments(region: Region) -> bool:
     dead = {block: [argument for argument in block.arguments if argument not in live] for block in incoming}
     if not any(dead.values()):
         return False
-    for block in incoming:
-        for branch, index in list(block.uses) if dead[block] else ():
+    for block in filter(dead.get, incoming):
+        for branch, index in list(block.uses):
             assert isinstance(branch, Branch)
             passed = zip(branch.successor_operands(index), block.arguments, strict=True)
             branch.set_successor_operands(index, [value for value, argument in passed if argument in live])

@@ -102,7 +102,7 @@ def resource_section(module: ir.Op, used: Mapping[str, ir.Resource]) -> Iterator
 
 def _entries(entries: Iterable[tuple[str, object]], indent: str) -> Iterator[str]:
     for number, (key, value) in enumerate(entries):
-        yield ",\n" * bool(number) + f"{indent}{tokens.word_or_string(key)}: "
+        yield (",\n" if number else "") + f"{indent}{tokens.word_or_string(key)}: "
         if isinstance(value, dict):
             yield "{\n"
             yield from _entries(value.items(), indent + "  ")

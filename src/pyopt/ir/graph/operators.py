@@ -38,7 +38,7 @@ def _operator(symbol: str) -> tuple[Callable[[Any, Value | float], Value], Calla
 
 
 class Operators:
-    """They mean what they do on Python's numbers, in the width of the type. A number stands for a constant.
+    """Each operator means what it does on Python's numbers, in the width of the type. A number stands for a constant.
 
     Comparisons are left out: `==` must tell values apart, and `max(size, 1)` must fail rather than take one at random.
     """

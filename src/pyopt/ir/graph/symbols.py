@@ -47,7 +47,9 @@ class SymbolTable:
         self.scope = scope
         self._ops: dict[str, Op] = {}
         self._suffix = 0
-        for block in scope.regions[0] if scope.regions else ():
+        if not scope.regions:
+            return
+        for block in scope.regions[0]:
             for op in block:
                 name = symbol_name(op)
                 if name is not None and (first := self._ops.setdefault(name, op)) is not op:

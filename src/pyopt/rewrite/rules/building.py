@@ -17,7 +17,7 @@ _Make: TypeAlias = Callable[[Slots, Builder], Any]
 
 
 def compile_leaf(matcher: Matcher, term: object) -> Callable[[Slots], Any]:
-    """For what needs no new op: a variable, a function of variables, or a plain value."""
+    """Compile a term that needs no new op: a variable, a function of variables, or a plain value."""
     if isinstance(term, Narrowed | Application):
         raise RuleError("conditions belong on the left side" if isinstance(term, Narrowed) else "an op is out of place")
     if isinstance(term, Variable):

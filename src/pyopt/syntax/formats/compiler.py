@@ -95,7 +95,8 @@ class _FormatReader:
             else:
                 elements.append(directive := self._directive(token))
                 self.directives.append(directive)
-                self._anchors += [directive] * self._accept("^")
+                if self._accept("^"):
+                    self._anchors.append(directive)
         return elements
 
     def _group(self) -> _Group:
@@ -211,8 +212,9 @@ class _RuleWriter:
             self.rules.append(f"{name}: " + "".join(f" | {name} {self.sequence(c.present)}" for c in element.clauses))
         else:
             rule, *more = re.split(r"\n(?! *\|)", element.rule.strip())
-            absent = "\n | -> nothing" * (element.optional and not required)
-            self.rules += [f"{'!' * rule.startswith('!')}{name}: {rule.removeprefix('!')}{absent}", *more]
+            absent = "\n | -> nothing" if element.optional and not required else ""
+            keeps_literals = "!" if rule.startswith("!") else ""
+            self.rules += [f"{keeps_literals}{name}: {rule.removeprefix('!')}{absent}", *more]
             self.actions[name] = lambda reader, *children: element.parse(reader.draft, *children)
         return name
 
@@ -244,7 +246,7 @@ class _Layout:
             self._after_punctuation = False
             yield element.print
         elif element.rule:  # a flag has no text of its own
-            yield " " * (self._space_due or not self._after_punctuation)
+            yield " " if self._space_due or not self._after_punctuation else ""
             self._space_due, self._after_punctuation = True, False
             yield element.print
 
@@ -253,7 +255,7 @@ class _Layout:
             self._space_due, self._after_punctuation = False, not text
             return text
         hugs = len(text) == 1 and text in (">)}]," if self._after_punctuation else "<>(){}[],")
-        space = " " * (self._space_due and not hugs)
+        space = " " if self._space_due and not hugs else ""
         self._space_due = text not in ("<", "(", "{", "[")
         self._after_punctuation = not (text[0].isalpha() or text[0] == "_")
         return space + text

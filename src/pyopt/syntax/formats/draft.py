@@ -109,8 +109,10 @@ class Draft:
 
 
 def add_attributes(draft: Draft, dictionary: DictionaryAttr | None) -> None:
-    """For an op whose syntax has several dictionaries."""
-    for key, attribute in dictionary.items if dictionary else ():
+    """Add one dictionary of an op whose syntax has several."""
+    if dictionary is None:
+        return
+    for key, attribute in dictionary.items:
         if key in draft.attributes:
             raise draft.error(f"is given the attribute '{key}' twice")
         draft.attributes[key] = attribute

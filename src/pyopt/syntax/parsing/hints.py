@@ -14,7 +14,7 @@ OTHER_MLIR_DIALECTS = (
     "mpi", "nvgpu", "omp", "pdl", "pdl_interp", "ptr", "quant", "shape", "shard", "smt", "sparse_tensor", "spirv",
     "test", "tosa", "transform", "wasmssa", "x86vector", "xegpu", "xevm",
 )  # fmt: skip
-"""Those that MLIR has and pyopt has not, whose names are therefore no mistakes."""
+"""These dialects are in MLIR but not in pyopt, so their names are no mistakes."""
 
 _RENAMED = {
     "arith.maxf": "arith.maximumf",
@@ -94,9 +94,9 @@ def explained(error: Error, source: Source) -> Error:
 
 
 def stray_message(character: str) -> str:
-    """For a character that starts no token."""
+    """Describe a character that starts no token."""
     if character.isascii() and character.isprintable():
-        return f"unexpected {character!r}" + "; a string takes double quotes" * (character == "'")
+        return f"unexpected {character!r}" + ("; a string takes double quotes" if character == "'" else "")
     if character == "\x1b":
         return "unexpected escape character; the file seems to hold a terminal's colour codes"
     if "\udc80" <= character <= "\udcff":

@@ -15,7 +15,7 @@ def spell_float(bits: int, format: FloatFormat) -> str:
     parts = format.split(bits)
     if parts is not None:
         negative, significand, exponent = parts
-        sign = "-" * negative
+        sign = "-" if negative else ""
         if not significand:
             return f"{sign}0.000000e+00"
         digits, power = _decimal(significand, exponent, _SHORT)

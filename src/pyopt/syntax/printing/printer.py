@@ -185,7 +185,7 @@ class Printer:
             properties = f" <{self.spell.passive(stated)}>" if inherent else ""
         else:
             self.spell.each(value for _, value in sorted({**inherent, **discardable}.items()))
-            properties = self.dictionary(inherent, " <") + ">" * bool(inherent)
+            properties = self.dictionary(inherent, " <") + ">" if inherent else ""
         attributes = self.dictionary(discardable)
         successors = f"[{', '.join(map(self.label, op.successors))}]" if op.successors else ""
         head = f"{quote(op.name)}({self.values(op.operands)}){successors}{properties}"

@@ -52,7 +52,7 @@ class Speller:
         return f"loc({text})" if text.startswith("#") else text
 
     def passive(self, attribute: ir.Attribute) -> str:
-        """For the places in which MLIR uses aliases, but makes none."""
+        """Spell an attribute in a place where MLIR uses aliases, but makes none."""
         if self._aliases is not None and not self._aliases.settled:
             Speller(probe := AliasTable())(attribute)
             if probe.names:

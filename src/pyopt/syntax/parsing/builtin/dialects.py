@@ -54,7 +54,7 @@ def attribute_automaton(mnemonic: str) -> Automaton:
 
 
 def syntax_automaton(syntax: AttributeSyntax) -> Automaton:
-    keep, rule = "!" * syntax.rule.startswith("!"), syntax.rule.removeprefix("!")
+    keep, rule = "!" if syntax.rule.startswith("!") else "", syntax.rule.removeprefix("!")
     return Automaton(f"{keep}start: {rule}", {"start": lambda reader, *children: syntax.parse(*children)})
 
 
