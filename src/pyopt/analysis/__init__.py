@@ -1,9 +1,20 @@
 """Facts about IR that passes share. An analysis edits nothing."""
 
+from pyopt.analysis.alias import AliasAnalysis, AliasResult, may_alias
 from pyopt.analysis.bounds import ValueBounds
 from pyopt.analysis.call_graph import CallGraph
 from pyopt.analysis.cfg import CFG
 from pyopt.analysis.numbering import Numbering
 from pyopt.ir.graph.analysis_cache import get_analysis, preserve_analysis
 
-__all__ = ["CFG", "CallGraph", "Numbering", "ValueBounds", "get_analysis", "preserve_analysis"]
+__all__ = [
+    "CFG",
+    "AliasAnalysis",
+    "AliasResult",
+    "CallGraph",
+    "Numbering",
+    "ValueBounds",
+    "get_analysis",
+    "may_alias",
+    "preserve_analysis",
+]

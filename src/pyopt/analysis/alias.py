@@ -1,23 +1,63 @@
-"""Which memrefs of a function share an allocation, surely or possibly.
+"""Alias analysis of memrefs: which may share an allocation, and which surely do.
 
-The answer is a graph, as large as the function, that leads from each memref to those it may have been derived from.
-Ask it about many values at once, with `upstream` and `downstream`: each call is one walk.
+A view, a selection, and a value that control flow passes on are *merges*: each has the allocation of one of its
+sources. Following sources leads to a memref's *origins*, which are allocations, arguments, globals, and the results of
+ops that are not understood. Two memrefs can share an allocation only if two of their origins can:
+
+                                                 origins     base
+    %a = memref.alloc()                          %a          %a
+    %b = memref.alloc()                          %b          %b
+    %s = arith.select %c, %a, %b                 %a, %b      %s
+    %v = memref.subview %s[...]                  %a, %b      %s        may alias %a and %b, but no argument
+
+A memref's *base* is the earliest value that surely has its allocation. The analysis is flow-insensitive, and says
+nothing of offsets: two disjoint views of one buffer alias. MLIR's counterparts are LocalAliasAnalysis and
+BufferViewFlowAnalysis.
+
+`may_alias` looks only at the definitions near two values, so a pass can ask it between edits. `AliasAnalysis` holds the
+graph of a whole function, to be asked about many values at once.
 """
 
 from __future__ import annotations
 
+import enum
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
+from pyopt.analysis.copies import redundant_phis
 from pyopt.analysis.flow import Passage, memrefs, passages
 from pyopt.analysis.graphs import closure, first_to_reach
 from pyopt.analysis.numbering import Numbering
 from pyopt.dialects import affine, arith, bufferization, builtin, memref
-from pyopt.ir import CallLike, Effect, FunctionLike, Op, RegionBranch, Value, ViewLike, element_of
+from pyopt.ir import (
+    MEMREF_TYPES,
+    Branch,
+    CallLike,
+    Dominance,
+    Effect,
+    FunctionLike,
+    Op,
+    RegionBranch,
+    Value,
+    ViewLike,
+    element_of,
+)
+from pyopt.ir.graph.analysis_cache import get_analysis
 
-HEAP_ALLOCATIONS = (memref.Alloc, memref.Realloc, bufferization.Clone)
+_HEAP_ALLOCATIONS = (memref.Alloc, memref.Realloc, bufferization.Clone)
 """The ops whose result `memref.dealloc` can free."""
+_STORES = (memref.Store, affine.Store)
+_MOST_MERGES = 32
+"""`may_alias` follows only so many, so that a query takes constant time."""
+
+
+class AliasResult(enum.Enum):
+    """Whether two memrefs share an allocation."""
+
+    NO_ALIAS = enum.auto()
+    MAY_ALIAS = enum.auto()
+    MUST_ALIAS = enum.auto()
 
 
 class CallSummary(NamedTuple):
@@ -30,57 +70,79 @@ class CallSummary(NamedTuple):
 
 
 class AliasAnalysis:
-    """A call for which `summarize` gives None may return any buffer."""
+    """The graph that leads from each memref of a function to those that it may be derived from.
 
-    def __init__(self, function: FunctionLike, summarize: Callable[[CallLike], CallSummary | None]) -> None:
+    A call for which `summarize` gives None may return any buffer.
+    """
+
+    def __init__(
+        self, function: FunctionLike, summarize: Callable[[CallLike], CallSummary | None] = lambda _: None
+    ) -> None:
         self.function = function
-        self.order = Numbering(function)
+        self.order = get_analysis(Numbering, function)
         self.passages: list[Passage] = []
         self.inputs: dict[Value, Sequence[Value]] = {}
         """Every memref, in the order of definition, with those whose allocation it may share by its definition."""
         self.fresh: dict[Value, None] = {}
         """The memrefs that are a new heap allocation each time that they are defined."""
         self.merges: dict[Value, list[Value]] = {}
-        """The views, selections and targets of control flow: they surely share the allocation of one input."""
+        """The merges, each with its sources."""
         self._summarize = summarize
-        self._bases: dict[Value, Value] = {}
         for op in self.order.ops:
             if op.regions or op.successors:
                 self._add_control(op)
-            for result in memrefs(op.results):
-                self._add_result(op, result)
+            for result in op.results:
+                if isinstance(result.type, MEMREF_TYPES):
+                    self._add_result(op, result)
         self.inputs = {value: self.inputs[value] for value in sorted(self.inputs, key=self.order.position)}
-        self._find_bases()
+        self._bases = self._find_bases()
+
+    def alias(self, a: Value, b: Value) -> AliasResult:
+        """Compare two memrefs at a place where both are in scope."""
+        earlier, later = sorted((self.base(a), self.base(b)), key=self.order.position)
+        if earlier is later:
+            return AliasResult.MUST_ALIAS
+        if later in self.fresh or not may_alias(earlier, later, at_once=True):
+            return AliasResult.NO_ALIAS
+        return AliasResult.MAY_ALIAS
 
     def base(self, value: Value) -> Value:
         """The earliest value in scope that surely has the same allocation."""
         return self._bases.get(value, value)
 
-    @cached_property
-    def leaves(self) -> list[Value]:
-        """The memrefs that may bring an allocation of their own into the function."""
-        return [value for value in self.inputs if value not in self.merges]
+    def origins(self, value: Value) -> list[Value]:
+        """The allocations, arguments, globals and results of other ops that a memref may stand for."""
+        return [it for it in closure([value], lambda it: self.merges.get(it, ())) if it not in self.merges]
 
-    @property
-    def returns(self) -> list[Op]:
-        return [block.terminator for block in self.function.regions[0] if not block.successors]
-
-    def family(self, value: Value) -> Value:
-        """A value that stands for a class. Values of different classes never share an allocation."""
-        return self._families[value]
-
-    def may_alias(self, a: Value, b: Value) -> bool:
-        """For two values that are in scope at one place. A new allocation is not that of any earlier value."""
-        earlier, later = sorted((self.base(a), self.base(b)), key=self.order.position)
-        return earlier is later or (later not in self.fresh and self.family(a) is self.family(b))
+    def merged_into(self, value: Value) -> list[Value]:
+        """The merges of which the value is a source."""
+        return [output for output in self.outputs[value] if output in self.merges]
 
     def upstream(self, values: Iterable[Value]) -> dict[Value, None]:
-        """The values, and all that they may be derived from."""
+        """The values, and all that they may be derived from, be it by a call or an unknown op."""
         return closure(values, self.inputs.__getitem__)
 
     def downstream(self, values: Iterable[Value]) -> dict[Value, None]:
         """The values, and all that may be derived from them."""
         return closure(values, self.outputs.__getitem__)
+
+    def alias_class(self, value: Value) -> Value:
+        """A representative. Memrefs of different classes share no allocation, unless one was stored in memory."""
+        return self._classes[value]
+
+    def scope_start(self, value: Value) -> int:
+        """What is defined before this position, and flows into the value, is in scope wherever the value is."""
+        block = value.block
+        return self.order.start[value.op or (block if block.previous else block.region.op)]
+
+    @cached_property
+    def leaves(self) -> list[Value]:
+        """The memrefs that are no merges, and so may bring an allocation of their own into the function."""
+        return [value for value in self.inputs if value not in self.merges]
+
+    @property
+    def returns(self) -> list[Op]:
+        return [block.terminator for block in self.function.regions[0] if not block.successors]
 
     @cached_property
     def outputs(self) -> dict[Value, list[Value]]:
@@ -92,40 +154,34 @@ class AliasAnalysis:
         return outputs
 
     @cached_property
-    def _families(self) -> dict[Value, Value]:
-        """The connected parts of the graph. All that the function did not allocate may be one buffer."""
+    def _classes(self) -> dict[Value, Value]:
+        """The connected components of the graph. All that the function did not allocate may be one buffer."""
         outside = [value for value in self.leaves if value not in self.fresh]
 
-        def relatives(value: Value) -> list[Value]:
-            return [*self.inputs[value], *self.outputs[value], *(outside if outside[:1] == [value] else ())]
+        def neighbours(value: Value) -> list[Value]:
+            adjacent = [*self.inputs[value], *self.outputs[value]]
+            return adjacent + outside if outside and value is outside[0] else adjacent
 
-        return first_to_reach([*outside, *self.inputs], relatives)
+        return first_to_reach([*outside, *self.inputs], neighbours)
 
     def _add_control(self, op: Op) -> None:
-        found = passages(op)
-        self.passages += found
-        for passage in found:
-            for targets in passage.targets:
-                for value, target in zip(passage.values, targets, strict=True):
-                    if memrefs([target]):
-                        self.inputs[target] = self.merges.setdefault(target, [])
-                        self.merges[target].append(value)
-        given = memrefs(op.operands)
+        if isinstance(op, Branch | RegionBranch):
+            found = passages(op)
+            self.passages += found
+            for source, target in _passed_memrefs(found):
+                self.inputs[target] = self.merges.setdefault(target, [])
+                self.merges[target].append(source)
         for block in (block for region in op.regions for block in region):
             for argument in memrefs(block.arguments):
-                self.inputs.setdefault(argument, given)
+                self.inputs.setdefault(argument, memrefs(op.operands))
 
     def _add_result(self, op: Op, result: Value) -> None:
-        if isinstance(op, ViewLike):
-            self.inputs[result] = self.merges[result] = [op.operands[0]]
-        elif isinstance(op, arith.Select):
-            self.inputs[result] = self.merges[result] = [op.true_value, op.false_value]
-        elif isinstance(op, HEAP_ALLOCATIONS):
+        if sources := _chosen_operands(op):
+            self.inputs[result] = self.merges[result] = sources
+        elif isinstance(op, _HEAP_ALLOCATIONS):
             self.inputs[result], self.fresh[result] = (), None
-        elif isinstance(op, RegionBranch):
+        elif isinstance(op, RegionBranch) or result in self.inputs:
             self.inputs.setdefault(result, ())
-        elif result in self.inputs:
-            return
         elif not isinstance(op, CallLike) or (summary := self._summarize(op)) is None:
             self._add_ring(memrefs(op.results), _possible_sources(op))
         elif result.index in summary.fresh:
@@ -135,35 +191,125 @@ class AliasAnalysis:
             self._add_ring(others, memrefs(op.call_arguments[index] for index in summary.arguments))
 
     def _add_ring(self, results: list[Value], sources: list[Value]) -> None:
-        """One result stands for what all may be, and the ring of results for their sharing with each other."""
+        """Let each result be any source or any other result. A ring says so with a linear number of edges."""
         self.inputs.update(zip(results, ([other] for other in results[1:]), strict=False))
-        self.inputs[results[-1]] = [*sources, *(results[:1] if len(results) > 1 else ())]
+        self.inputs[results[-1]] = [*sources, results[0]] if len(results) > 1 else sources
 
-    def _find_bases(self) -> None:
-        """Assumes that no loop changes what it carries, and withdraws that for each value that proves it wrong."""
-        position, bases = self.order.position, self._bases
-        candidates = [value for value in self.inputs if value in self.merges]
-        while True:
-            bases.clear()
-            for value in candidates:
-                here = position(value)
-                earlier = {self.base(source) for source in self.merges[value] if position(source) < here}
-                if len(earlier) == 1 and position(base := earlier.pop()) < self.horizon(value):
-                    bases[value] = base
-            wrong = {v for v, base in bases.items() if any(self.base(source) is not base for source in self.merges[v])}
-            if not wrong:
-                return
-            candidates = [value for value in candidates if value not in wrong]
+    def _find_bases(self) -> dict[Value, Value]:
+        viewed: dict[Value, Value] = {}
+        for value in self.inputs:
+            if isinstance(value.op, ViewLike):
+                viewed[value] = viewed.get(source := value.op.operands[0], source)
+        phis = {phi: [viewed.get(it, it) for it in self.merges[phi]] for phi in self.merges if phi not in viewed}
+        equal = redundant_phis(phis, lambda base, phi: self.order.position(base) < self.scope_start(phi))
+        return equal | {view: equal.get(whole, whole) for view, whole in viewed.items()}
 
-    def horizon(self, value: Value) -> int:
-        """What is defined before this position, and flows into the value, is in scope wherever the value is."""
-        block = value.block
-        return self.order.start[value.op or (block if block.previous else block.region.op)]
+
+def may_alias(a: Value, b: Value, *, at_once: bool = False, disjoint_arguments: bool = False) -> bool:
+    """Whether two memrefs of a function may share an allocation, even in different iterations of a loop.
+
+    `at_once` compares them only at a place where both are in scope. `disjoint_arguments` takes it that the function's
+    arguments overlap neither each other nor a global.
+    """
+    a, b = view_base(a), view_base(b)
+    if not any(_may_be_one(x, y, disjoint_arguments) for x in _near_origins(a) for y in _near_origins(b)):
+        return False
+    return not (at_once and (_is_allocated_after(a, b) or _is_allocated_after(b, a)))
+
+
+def view_chain(view: Value) -> list[Value]:
+    """A memref, what it is a view of, and so on. The last is no view."""
+    chain = [view]
+    while isinstance(chain[-1].op, ViewLike):
+        chain.append(chain[-1].op.operands[0])
+    return chain
+
+
+def view_base(view: Value) -> Value:
+    """The memref that is left when all views are stripped."""
+    return view_chain(view)[-1]
+
+
+def offset_base(view: Value) -> Value:
+    """The memref from which a view's offset counts. A `memref.view` has a base pointer of its own."""
+    chain = view_chain(view)
+    return next((each for each in chain if isinstance(each.op, memref.View)), chain[-1])
+
+
+def is_argument(value: Value) -> bool:
+    """Whether the value is an argument of a function."""
+    return value.op is None and value.block.previous is None and isinstance(value.block.parent_op, FunctionLike)
+
+
+def precedes_function(value: Value) -> bool:
+    """Whether the memref exists before its function is called: an argument or a global."""
+    return is_argument(value) or isinstance(value.op, memref.GetGlobal)
+
+
+def stored_memref(op: Op) -> Value | None:
+    """The memref that `op` puts into a memref of memrefs, if it does."""
+    return op.value if isinstance(op, _STORES) and isinstance(op.value.type, MEMREF_TYPES) else None
+
+
+def _chosen_operands(op: Op | None) -> list[Value]:
+    """The sources of the result of a view or a selection."""
+    if isinstance(op, ViewLike):
+        return [op.operands[0]]
+    return [op.true_value, op.false_value] if isinstance(op, arith.Select) else []
+
+
+def _passed_memrefs(found: Iterable[Passage]) -> list[tuple[Value, Value]]:
+    pairs = (pair for each in found for targets in each.targets for pair in zip(each.values, targets, strict=True))
+    return [(source, target) for source, target in pairs if isinstance(target.type, MEMREF_TYPES)]
+
+
+def _sources(value: Value) -> list[Value]:
+    """The sources of a merge, read from the IR. Any other value has none."""
+    if chosen := _chosen_operands(value.op):
+        return chosen
+    if value.op is None and value.block.previous is not None:
+        passers = [block.terminator for block in value.block.predecessors]
+    else:
+        passers = [value.op or value.block.region.op]
+    if not all(isinstance(op, Branch | RegionBranch) for op in passers):
+        return []
+    return [source for op in passers for source, target in _passed_memrefs(passages(op)) if target is value]
+
+
+def _near_origins(value: Value) -> list[Value]:
+    """The origins of a memref. If they are too many or too far, a merge stands for its own."""
+    reached, origins = [value], []
+    for each in reached:
+        if len(reached) < _MOST_MERGES and (sources := _sources(each)):
+            reached += [source for source in dict.fromkeys(map(view_base, sources)) if source not in reached]
+        else:
+            origins.append(each)
+    return origins
+
+
+def _may_be_one(a: Value, b: Value, disjoint_arguments: bool) -> bool:
+    """Whether two origins may be the same buffer."""
+    if isinstance(a.op, memref.GetGlobal) and isinstance(b.op, memref.GetGlobal):
+        return a.op.global_name == b.op.global_name
+    if a is b:
+        return True
+    if precedes_function(a) and precedes_function(b):
+        return not disjoint_arguments
+    return not all(precedes_function(origin) or _is_allocation(origin) for origin in (a, b))
+
+
+def _is_allocation(value: Value) -> bool:
+    op = value.op
+    return op is not None and (Effect.ALLOCATE, value) in op.effects() and not isinstance(op, bufferization.ToBuffer)
+
+
+def _is_allocated_after(new: Value, old: Value) -> bool:
+    return new.op is not None and _is_allocation(new) and Dominance().is_available(old, new.op)
 
 
 def _possible_sources(op: Op) -> list[Value]:
     """The memrefs that an op of unknown meaning might hand back."""
-    if (Effect.ALLOCATE, op.results[0]) in op.effects() and not isinstance(op, bufferization.ToBuffer):
+    if _is_allocation(op.results[0]):
         return []
     given = list(op.operands)
     given += [value for region in op.regions for block in region if block.last for value in block.last.operands]
@@ -172,8 +318,3 @@ def _possible_sources(op: Op) -> list[Value]:
             given += value.op.operands
     # What is loaded from a memref of memrefs is no view of it.
     return [value for value in memrefs(given) if (element_of(value.type),) != tuple(op.result_types)]
-
-
-def stored_memref(op: Op) -> Value | None:
-    """The memref that `op` puts into a memref of memrefs, if it does."""
-    return next(iter(memrefs([op.value])), None) if isinstance(op, memref.Store | affine.Store) else None

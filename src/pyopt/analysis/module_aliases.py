@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from functools import cached_property
 
 from pyopt import ir
-from pyopt.analysis.alias import AliasAnalysis, CallSummary, stored_memref
+from pyopt.analysis.alias import AliasAnalysis, CallSummary, is_argument, stored_memref
 from pyopt.analysis.call_graph import CallGraph
 from pyopt.analysis.flow import memrefs
 from pyopt.analysis.graphs import closure
@@ -148,11 +148,6 @@ class ModuleAliases:
         if Effect.UNKNOWN in found or isinstance(user, memref.ExtractAlignedPointerAsIndex):
             return {Effect.READ, Effect.WRITE}
         return found
-
-
-def is_argument(value: Value) -> bool:
-    """Whether the value is an argument of a function."""
-    return value.op is None and value.block.previous is None and isinstance(value.block.region.op, FunctionLike)
 
 
 def memref_slots(function: FunctionLike) -> frozenset[int]:

@@ -6,6 +6,7 @@ from itertools import accumulate
 from typing import NamedTuple
 
 from pyopt import ir
+from pyopt.analysis.alias import view_base
 from pyopt.bufferize.explain.explanations import name_of
 from pyopt.dialects import linalg, memref
 
@@ -53,20 +54,14 @@ def profile(module: ir.Op) -> MemoryProfile:
                 size = ir.byte_size(op.result.type)
                 unsized += size is None
                 live[op.result] = Lifetime(name_of(op.result), op.location, size or 0, step, step)
-            elif isinstance(op, memref.Dealloc) and (freed := live.pop(_allocation(op.memref), None)):
+            elif isinstance(op, memref.Dealloc) and (freed := live.pop(view_base(op.memref), None)):
                 lifetimes.append(freed._replace(stop=step))
             elif isinstance(op, linalg.Structured) and not isinstance(op, linalg.Fill):
                 # An allocation has the name and place of its empty tensor, which importers share among many ops.
-                for buffer in map(_allocation, op.outputs):
+                for buffer in map(view_base, op.outputs):
                     if buffer in live and buffer not in computed:
                         computed.add(buffer)
                         live[buffer] = live[buffer]._replace(name=op.name, location=op.location)
             step += isinstance(op, memref.Alloc | memref.Dealloc | memref.Copy | linalg.Structured)
         lifetimes += [lifetime._replace(stop=step) for lifetime in live.values()]
     return MemoryProfile(step, sorted((each for each in lifetimes if each.bytes), key=lambda each: each.start), unsized)
-
-
-def _allocation(view: ir.Value) -> ir.Value:
-    while isinstance(view.op, ir.ViewLike):
-        view = view.op.operands[0]
-    return view

@@ -35,7 +35,7 @@ def expand_selections(aliases: AliasAnalysis) -> bool:
     groups: dict[tuple[Block, Value, Value], dict[_Choice, None]] = {}
     for value in sorted(choices, key=order.position):
         if isinstance(op := value.op, _Choice):
-            groups.setdefault((op.block, op.condition, aliases.family(value)), {})[op] = None
+            groups.setdefault((op.block, op.condition, aliases.alias_class(value)), {})[op] = None
     final = [group for group in groups.values() if any(map(is_final, group))]
     for group in final:
         _gather(group)

@@ -15,9 +15,9 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterator
 
-from pyopt.analysis.alias import AliasAnalysis
+from pyopt.analysis.alias import AliasAnalysis, is_argument
 from pyopt.analysis.flow import memrefs
-from pyopt.analysis.module_aliases import ModuleAliases, is_argument
+from pyopt.analysis.module_aliases import ModuleAliases
 from pyopt.dialects import memref
 from pyopt.ir import CallLike, Effect, FunctionLike, Op, SymbolTables, Value
 from pyopt.ir.traits import Loop
@@ -47,10 +47,10 @@ def _observed(aliases: AliasAnalysis, program: ModuleAliases) -> Iterator[Value]
     last_write: dict[Value, int] = defaultdict(int)
     for value in aliases.inputs:
         writes = (end[user] for user, index in value.uses if Effect.WRITE in program.effects(user, index))
-        last_write[aliases.family(value)] = max([last_write[aliases.family(value)], *writes])
+        last_write[aliases.alias_class(value)] = max([last_write[aliases.alias_class(value)], *writes])
     last_use: dict[Value, int] = defaultdict(int)  # of the memrefs that are defined so far
     for value in aliases.inputs:
-        family = aliases.family(value)
+        family = aliases.alias_class(value)
         if value.op and value in returned:
             after = _first_position_after(value.op, aliases)
             is_global = any(_is_variable(origin, symbols) for origin in program.in_callees([value]))

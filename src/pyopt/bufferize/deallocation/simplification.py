@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from pyopt.analysis.alias import AliasAnalysis
+from pyopt.analysis.alias import AliasAnalysis, AliasResult
 from pyopt.analysis.module_aliases import ModuleAliases
 from pyopt.bufferize.deallocation.conditions import Condition, Conditions, condition_of
 from pyopt.dialects import bufferization
@@ -34,16 +34,19 @@ def _simplify(op: bufferization.Dealloc, aliases: AliasAnalysis) -> None:
             conditions.setdefault(aliases.base(buffer), []).append(condition)
     owners: dict[Value, list[Value]] = {}
     for base in conditions:
-        owners.setdefault(aliases.family(base), []).append(base)
+        owners.setdefault(aliases.alias_class(base), []).append(base)
     shares: dict[Value, list[Condition]] = {aliases.base(value): [] for value in op.retained}
     retained: dict[Value, list[Value]] = {}
     for base in shares:
-        retained.setdefault(aliases.family(base), []).append(base)
+        retained.setdefault(aliases.alias_class(base), []).append(base)
 
-    for family, members in owners.items():
-        entangled = {a: None for a in members if any(a is not b and aliases.may_alias(a, b) for b in members)}
+    def may_alias(a: Value, b: Value) -> bool:
+        return aliases.alias(a, b) is not AliasResult.NO_ALIAS
+
+    for alias_class, members in owners.items():
+        entangled = {a: None for a in members if any(a is not b and may_alias(a, b) for b in members)}
         for group in filter(None, [[*entangled], *([base] for base in members if base not in entangled)]):
-            kept = [value for value in retained.get(family, ()) if any(aliases.may_alias(value, b) for b in group)]
+            kept = [value for value in retained.get(alias_class, ()) if any(may_alias(value, b) for b in group)]
             owned = [emit.either(conditions[base]) for base in group]
             results: Sequence[Condition] = owned
             if len(group) > 1 or kept != group:  # a buffer that is itself retained is never freed

@@ -29,11 +29,11 @@ from collections.abc import Collection, Iterable, Sequence
 from functools import cache, cached_property
 from typing import NamedTuple, TypeAlias
 
-from pyopt.analysis.alias import AliasAnalysis
+from pyopt.analysis.alias import AliasAnalysis, is_argument
 from pyopt.analysis.cfg import blocks_on_cycles
 from pyopt.analysis.flow import memrefs
 from pyopt.analysis.graphs import closure
-from pyopt.analysis.module_aliases import ModuleAliases, is_argument, kept_slots
+from pyopt.analysis.module_aliases import ModuleAliases, kept_slots
 from pyopt.bufferize.deallocation.lowering import lower_clone
 from pyopt.bufferize.explain.explanations import Explanation, Reason, record
 from pyopt.dialects import affine, bufferization, memref
@@ -181,7 +181,7 @@ class _Sides:
         self._sources = closure(self._leaves, lambda value: (v for v in aliases.outputs[value] if v is not result))
         self._results = aliases.downstream([result])
         self._is_local = all(leaf in aliases.fresh or isinstance(leaf.op, memref.Alloca) for leaf in self._leaves)
-        self._birth = min(map(aliases.horizon, self._sources), default=0) if self._is_local else 0
+        self._birth = min(map(aliases.scope_start, self._sources), default=0) if self._is_local else 0
         """A loop that starts before this position has a new source on each trip."""
 
     def obstacle(self) -> Reason | None:
@@ -205,8 +205,8 @@ class _Sides:
         return None
 
     def _source_changes(self) -> Reason | None:
-        order, horizon = self._order, self._aliases.horizon
-        carriers = [horizon(value) for value in self._results if value.op is None]
+        order, scope_start = self._order, self._aliases.scope_start
+        carriers = [scope_start(value) for value in self._results if value.op is None]
         defined = order.start[self._cast]
         first = min([defined, *(position for position in carriers if position >= self._birth)])
         since = min([defined, *carriers])

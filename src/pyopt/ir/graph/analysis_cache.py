@@ -11,6 +11,7 @@ from pyopt.ir.graph.edits import revision
 from pyopt.ir.graph.operation import Op
 
 _A = TypeVar("_A")
+_O = TypeVar("_O", bound=Op)
 
 _cache: ContextVar[dict[tuple[object, Op], tuple[int, object]]] = ContextVar("analyses")
 
@@ -25,7 +26,7 @@ def caching_analyses() -> Iterator[None]:
         _cache.reset(token)
 
 
-def get_analysis(kind: Callable[[Op], _A], op: Op) -> _A:
+def get_analysis(kind: Callable[[_O], _A], op: _O) -> _A:
     """`kind(op)`, or an earlier result of that if nothing in `op` has been edited since.
 
     An analysis may thus depend only on `op` and what it holds.

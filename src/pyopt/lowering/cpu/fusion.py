@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 
 from pyopt import ir
+from pyopt.analysis.alias import may_alias, view_base
 from pyopt.analysis.bounds import Size
 from pyopt.dialects import linalg, memref
 from pyopt.dialects.llvm.layout import element_bytes
@@ -24,7 +25,7 @@ from pyopt.rewrite.emit.emitter import Emitter
 from pyopt.rewrite.emit.layout import Layout
 from pyopt.rewrite.emit.nests import Range, enter_parallel, enter_scope
 from pyopt.transforms.linalg.boxes import Box, emit_tile, subscripts_of
-from pyopt.transforms.linalg.overlap import are_distinct, is_free, origin
+from pyopt.transforms.linalg.overlap import is_free
 from pyopt.transforms.linalg.regular import dynamic_window_loops, loop_sizes
 from pyopt.transforms.linalg.selection import Reordering
 
@@ -83,10 +84,10 @@ class _Group:
         if self._counts.isdisjoint(member.counts) or len(self.members) == _LONGEST_GROUP:
             return False
         for new in member.accesses:
-            buffer = origin(new.operand)
+            buffer = view_base(new.operand)
             for other, accesses in self._accesses.items():
                 clashes = (old.stretch for old in accesses if new.writes or old.writes)
-                if not are_distinct(buffer, other) and any(old is None or old != new.stretch for old in clashes):
+                if may_alias(buffer, other) and any(old is None or old != new.stretch for old in clashes):
                     return False
         return True
 
@@ -94,7 +95,7 @@ class _Group:
         self.members.append(member)
         self._counts.update(member.counts)
         for access in member.accesses:
-            self._accesses.setdefault(origin(access.operand), []).append(access)
+            self._accesses.setdefault(view_base(access.operand), []).append(access)
 
     def tile(self, tile_bytes: int, pool: ConstantPool) -> None:
         row_bytes = sum(max(access.row_bytes for access in each) for each in self._accesses.values())

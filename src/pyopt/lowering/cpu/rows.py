@@ -7,6 +7,7 @@ from math import prod
 from typing import NamedTuple, cast
 
 from pyopt import ir
+from pyopt.analysis.alias import offset_base
 from pyopt.analysis.bounds import Size
 from pyopt.dialects import linalg, memref
 from pyopt.dialects.llvm.layout import element_bytes
@@ -73,9 +74,9 @@ def _access(op: linalg.Structured, at: int, loops: Sequence[int]) -> RowAccess:
         return RowAccess(operand, writes, row_bytes, fewest_rows=_SHORTEST_STRETCH // size // abs(pitch))
     stretch = None
     if None not in (layout.offset, *layout.strides, *(count for loop, count in within.items() if steps[loop])):
-        stretch = Stretch(_base(operand), pitch, low // pitch)
+        stretch = Stretch(offset_base(operand), pitch, low // pitch)
     elif dim is not None and _is_whole(operand):
-        stretch = Stretch(_base(operand), ir.static_product(shape[dim + 1 :]), 0)
+        stretch = Stretch(offset_base(operand), ir.static_product(shape[dim + 1 :]), 0)
     return RowAccess(operand, writes, (high - low + 1) * size, stretch, dim)
 
 
@@ -89,16 +90,9 @@ def _row_dimension(map: ir.AffineMap, shape: ir.Shape, loops: Sequence[int]) -> 
     return leading[-1] if using == leading and [map.positions[dim] for dim in leading] == list(loops) else None
 
 
-def _base(view: Value) -> Value:
-    """The memref from which its offset counts."""
-    while isinstance(view.op, ir.ViewLike) and not isinstance(view.op, memref.View):
-        view = view.op.operands[0]
-    return view
-
-
 def _is_whole(view: Value) -> bool:
     """Whether it has all elements of its base, with no gap and in their order."""
-    is_dense, base = isinstance(view.type, MemRefType) and view.type.layout is None, _base(view)
+    is_dense, base = isinstance(view.type, MemRefType) and view.type.layout is None, offset_base(view)
     while isinstance(view.op, memref.ExpandShape | memref.CollapseShape | memref.Cast):
         view = view.op.source
     return is_dense and view is base

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from pyopt import ir
+from pyopt.analysis.alias import view_base, view_chain
 from pyopt.dialects import linalg, memref, vector
 from pyopt.dialects.llvm.layout import element_bytes
 from pyopt.ir import Effect, LinearForm, Op, Value
@@ -20,14 +21,6 @@ from pyopt.lowering.runtime_checks.elements import SCALAR_ACCESSES, address_of
 from pyopt.lowering.runtime_checks.shapes import shape_of
 
 
-def _views_to(buffer: Value) -> list[Value]:
-    """A memref, what it is a view of, and so on. The last is no view."""
-    chain = [buffer]
-    while isinstance(chain[-1].op, ir.ViewLike):
-        chain.append(chain[-1].op.operands[0])
-    return chain
-
-
 def _accessed(op: Op, wanted: Effect) -> list[Value]:
     effects = op.effects()
     return [value for effect, value in effects if effect is wanted and value and isinstance(value.type, ir.MemRefType)]
@@ -36,7 +29,7 @@ def _accessed(op: Op, wanted: Effect) -> list[Value]:
 @checks(Op)
 def _constant_global(op: Op, checker: CheckBuilder) -> None:
     for buffer in _accessed(op, Effect.WRITE):
-        if isinstance(origin := _views_to(buffer)[-1].op, memref.GetGlobal):
+        if isinstance(origin := view_base(buffer).op, memref.GetGlobal):
             definition = checker.symbols.lookup(origin, origin.global_name)
             if isinstance(definition, memref.Global) and definition.constant:
                 checker.require(any_zero(shape_of(buffer)), "write to a constant")
@@ -46,7 +39,7 @@ def _constant_global(op: Op, checker: CheckBuilder) -> None:
 def _reinterpreted(op: Op, checker: CheckBuilder) -> None:
     """The result of `memref.reinterpret_cast` may reach past its buffer, so long as no access does."""
     for effect, buffer in ((each, buffer) for each in (Effect.READ, Effect.WRITE) for buffer in _accessed(op, each)):
-        *views, whole = _views_to(buffer)
+        *views, whole = view_chain(buffer)
         if not isinstance(cast := buffer.op, memref.ReinterpretCast) or not _is_whole_buffer(whole):
             continue
         if any(isinstance(view.op, memref.View | vector.TypeCast) for view in views):

@@ -6,9 +6,10 @@ from collections.abc import Iterable, Sequence
 from functools import reduce
 from typing import NamedTuple
 
+from pyopt.analysis.alias import view_base
 from pyopt.analysis.flow import branches
 from pyopt.dialects import memref
-from pyopt.ir import Block, Builder, Op, Value, ViewLike
+from pyopt.ir import Block, Builder, Op, Value
 from pyopt.memory.buffers.size_classes import Kinds, SizeClass, cast
 from pyopt.rewrite.signatures import entry_of
 
@@ -76,7 +77,7 @@ class Pools:
                 op.replace_with([cast(builder, own.view(builder, pool.pop()), op.result.type)])
                 self.served += 1
             elif isinstance(op, memref.Dealloc):
-                pool.append(_without_views(op.memref))
+                pool.append(view_base(op.memref))
                 op.erase()
             else:
                 rest = len(pool) - self._balances[op][kind].need
@@ -117,9 +118,3 @@ def hand_on(block: Block, kind: SizeClass, buffers: Sequence[Value]) -> None:
     op = block.terminator
     if buffers:
         op.set_operands([*op.operands, *(kind.view(Builder.before(op), buffer) for buffer in buffers)])
-
-
-def _without_views(buffer: Value) -> Value:
-    while isinstance(buffer.op, ViewLike):
-        buffer = buffer.op.operands[0]
-    return buffer

@@ -16,7 +16,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import NamedTuple, TypeAlias
 
-from pyopt.analysis.alias import AliasAnalysis
+from pyopt.analysis import AliasAnalysis, get_analysis
 from pyopt.analysis.call_graph import CallGraph
 from pyopt.dialects import arith, func, memref, scf
 from pyopt.ir import Block, Builder, CountedLoop, FunctionLike, Op, Value
@@ -74,7 +74,7 @@ def _align_alike(root: Op, callees: list[FunctionLike]) -> None:
 
 def _prepare(function: FunctionLike, lending: Lending, is_repeated: Callable[[Op], bool]) -> Kinds:
     def analyse() -> Kinds:
-        return Kinds(AliasAnalysis(function, lambda _: None), lending.returned)
+        return Kinds(get_analysis(AliasAnalysis, function), lending.returned)
 
     for query in filter(is_repeated, function.walk(memref.Dim)):
         _state_size(query)

@@ -131,7 +131,9 @@ class Kinds:
         """The sizes of its first source, if they are in scope."""
         aliases = self.aliases
         sizes = self._sizes.get(min(aliases.merges[value], key=aliases.order.position))
-        is_visible = all(aliases.order.position(each) < aliases.horizon(value) for each in _dependencies(sizes or ()))
+        is_visible = all(
+            aliases.order.position(each) < aliases.scope_start(value) for each in _dependencies(sizes or ())
+        )
         return sizes if is_visible else None
 
     def _stated(self, value: Value, type: MemRefType) -> Sizes:

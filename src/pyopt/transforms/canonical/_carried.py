@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Collection
 
+from pyopt.analysis.copies import redundant_phis
 from pyopt.ir import BlockArgument, Op, Region, RegionBranch, Use, Value
 from pyopt.rewrite import Rewriter
 
@@ -22,36 +23,17 @@ def _slots(op: RegionBranch) -> dict[Value, list[Use]]:
 def forward_invariant_values(op: RegionBranch, rewriter: Rewriter) -> bool:
     """A target that can only ever hold one value from outside, or always holds what another does, gives way to it."""
     incoming = {target: [user.operands[index] for user, index in slots] for target, slots in _slots(op).items()}
-    origins = _origins(incoming)
+    origins = redundant_phis(incoming, lambda value, _: value not in incoming and not _is_within(value, op))
     twins: dict[tuple[object, ...], Value] = {}
     changed = False
     for target, values in incoming.items():
-        origin = origins.get(target, target)
-        if origin in incoming or _is_within(origin, op):
-            origin = twins.setdefault((target.op or target.block, *values), target)
+        origin = origins.get(target) or twins.setdefault((target.op or target.block, *values), target)
         if origin is not target and target.uses:
             rewriter.replace_uses(target, origin)
             changed = True
     if changed:
         rewriter.listener.modified(op)
     return changed or rewriter.fail("every value that it hands on varies")
-
-
-def _origins(incoming: dict[Value, list[Value]]) -> dict[Value, Value]:
-    """For each target, the only other value that reaches it through targets; or the target itself if several do."""
-    followers: dict[Value, list[Value]] = {}
-    for target, values in incoming.items():
-        for value in values:
-            followers.setdefault(value, []).append(target)
-    origins: dict[Value, Value] = {}
-    pending = [(target, value) for value, targets in followers.items() if value not in incoming for target in targets]
-    while pending:
-        target, origin = pending.pop()
-        known = origins.get(target)
-        if known is not origin and known is not target:
-            origins[target] = origin if known is None else target
-            pending += ((follower, origins[target]) for follower in followers.get(target, ()))
-    return origins
 
 
 def _is_within(value: Value, op: Op) -> bool:

@@ -3,22 +3,24 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from pyopt import ir
+from pyopt.analysis import AliasAnalysis, get_analysis
+from pyopt.analysis.alias import precedes_function
+from pyopt.analysis.graphs import closure
 from pyopt.dialects import arith, builtin, func, gpu, llvm, memref, scf
 from pyopt.ir import Effect, Op, Value
 from pyopt.ir.traits import ConstantLike
 from pyopt.lowering.gpu.buffers import host_copies
 from pyopt.lowering.gpu.buffers.disjointness import assert_disjoint, assert_one_to_one
-from pyopt.lowering.gpu.buffers.flows import Flows, is_buffer
+from pyopt.lowering.gpu.buffers.kernel_buffers import device_buffers, is_buffer
 from pyopt.lowering.gpu.devices import is_shared
 from pyopt.lowering.gpu.host import host_ops, is_on_device
 from pyopt.lowering.gpu.kernels.scalars import offload_scalar_work
 from pyopt.lowering.gpu.options import Trusting
 from pyopt.rewrite.constant_pool import ConstantPool
 from pyopt.rewrite.emit.emitter import Emitter
-from pyopt.transforms.linalg.overlap import precedes_function
 
 _MANAGES_MEMORY = (gpu.Alloc, gpu.Memcpy, gpu.Memset, gpu.HostRegister, gpu.LaunchFunc)
 
@@ -73,13 +75,14 @@ def _makes_pointer(op: Op) -> bool:
 class _Placement:
     def __init__(self, function: func.Func, symbols: ir.SymbolTables, assume_disjoint: bool) -> None:
         self._function, self._symbols, self._assume_disjoint = function, symbols, assume_disjoint
-        self._flows, self._pool = Flows(function), ConstantPool(function)
+        self._aliases = get_analysis(AliasAnalysis, function)
+        self._on_device, self._pool = device_buffers(self._aliases), ConstantPool(function)
         self._mirrors: dict[Value, Value] = {}
         """For each argument and global that kernels use, its copy on the device."""
         self._written: set[Value] = set()
 
     def run(self) -> None:
-        on_device = self._flows.on_device
+        on_device = self._on_device
         for value in on_device:
             element = ir.element_of(value.type)
             if isinstance(element, ir.VectorType) and (element.static_shape or (1,))[-1].bit_count() != 1:
@@ -95,6 +98,17 @@ class _Placement:
             if not op.erased:
                 self._define(op)
 
+    def _roots(self, value: Value) -> list[Value]:
+        """The origins of a memref, with mirrors in place of the arguments and globals that they have replaced."""
+        return [self._mirrors.get(origin, origin) for origin in self._aliases.origins(value)]
+
+    def _users(self, value: Value, *effects: Effect) -> Iterator[Op]:
+        """Yield the ops that may have one of these effects on the buffer."""
+        for alias in closure([value], self._aliases.merged_into):
+            for user in alias.users:
+                if any(effect in effects and target in (None, alias) for effect, target in user.effects()):
+                    yield user
+
     # Arguments and globals.
 
     def _take_in(self, variables: list[memref.GetGlobal]) -> None:
@@ -103,11 +117,11 @@ class _Placement:
         owner = f"@{self._function.sym_name}"
         names: dict[Value, str] = {value: f"argument {value.index} of {owner}" for value in arguments}
         names.update((op.result, f"@{op.global_name}") for op in variables if not self._is_constant(op))
-        self._written = {host for host in names if any(self._flows.users(host, Effect.WRITE, Effect.UNKNOWN))}
+        self._written = {host for host in names if any(self._users(host, Effect.WRITE, Effect.UNKNOWN))}
         start = next(op for op in entry if ConstantLike not in op.traits and op not in variables)
         self._require_fixed_layouts()
         for host in (*arguments, *(op.result for op in variables)):
-            if host in self._flows.on_device:
+            if host in self._on_device:
                 self._mirror(host)
         if arguments and not self._assume_disjoint:
             emitter = Emitter(start, self._pool)
@@ -132,11 +146,12 @@ class _Placement:
         host_copies.transfer(emitter, host, mirror, to_device=True)
         host.replace_uses(mirror, users.__contains__)
         self._mirrors[host] = mirror
-        self._flows.rename(host, mirror)
+        del self._on_device[host]
+        self._on_device[mirror] = None
 
     def _require_movable(self, host: Value) -> None:
-        for op in self._flows.users(host, Effect.FREE):
-            if self._flows.roots(op.operands[0]) == [host]:
+        for op in self._users(host, Effect.FREE):
+            if self._roots(op.operands[0]) == [host]:
                 raise op.error("frees a buffer that kernels use, but that this function did not allocate")
         if isinstance(host.op, memref.GetGlobal) and not self._is_constant(host.op):
             for call in (op for op in self._function.walk() if isinstance(op, func.Call | func.CallIndirect)):
@@ -146,24 +161,24 @@ class _Placement:
 
     def _require_fixed_layouts(self) -> None:
         for op in self._function.walk(memref.ReinterpretCast):
-            if op.source in self._flows.on_device and not isinstance(op.source.op, memref.ExtractStridedMetadata):
-                for host in filter(precedes_function, self._flows.roots(op.source)):
+            if op.source in self._on_device and not isinstance(op.source.op, memref.ExtractStridedMetadata):
+                for host in filter(precedes_function, self._roots(op.source)):
                     if isinstance(host.type, ir.MemRefType) and host.type.layout is not None:
                         raise op.error(f"depends on the layout of a {host.type}, whose copy on the device is dense")
 
     def _return(self, op: func.Return, emitter: Emitter) -> None:
         hosts = {mirror: host for host, mirror in self._mirrors.items()}
-        fetched = [value for value in dict.fromkeys(op.values) if value in self._flows.on_device and value not in hosts]
+        fetched = [value for value in dict.fromkeys(op.values) if value in self._on_device and value not in hosts]
         sharers = self._sharers(fetched)
         if not self._assume_disjoint:
             hosts |= self._fetch_shared(op, emitter, {root: it for root, it in sharers.items() if root not in hosts})
-        hosts |= {value: self._on_host(emitter, value, self._flows.roots(value), hosts) for value in fetched}
+        hosts |= {value: self._on_host(emitter, value, self._roots(value), hosts) for value in fetched}
         for host, mirror in self._mirrors.items():
             if host in self._written:
                 host_copies.transfer(emitter, mirror, host, to_device=False)
         mirrors = dict.fromkeys(self._mirrors.values())
         for value in fetched:
-            roots = self._flows.roots(value)
+            roots = self._roots(value)
             if not all(root in mirrors for root in roots):
                 earlier = (other for root in roots for other in sharers[root][: sharers[root].index(value)])
                 host_copies.free(
@@ -177,7 +192,7 @@ class _Placement:
         """Groups the values by each allocation that they may be views of."""
         groups = defaultdict(list)
         for value in values:
-            for root in self._flows.roots(value):
+            for root in self._roots(value):
                 groups[root].append(value)
         return groups
 
@@ -194,7 +209,7 @@ class _Placement:
             if len(views) < 2:
                 continue
             is_in_scope = root.block in (op.block, self._function.body.entry)
-            if is_in_scope and all(self._flows.roots(it) == [root] and host_copies.can_view(it, root) for it in views):
+            if is_in_scope and all(self._roots(it) == [root] and host_copies.can_view(it, root) for it in views):
                 copies[root] = host_copies.fetch(emitter, root)
             else:
                 names |= {view: f"result {op.operands.index(view)}" for view in views}
@@ -222,7 +237,7 @@ class _Placement:
     def _define(self, op: Op) -> None:
         if isinstance(op, memref.AllocLike) and is_shared(op.result.type):
             raise op.error("is in workgroup memory, so it must be within a loop over blocks")
-        if not any(value in self._flows.on_device and self._flows.roots(value) == [value] for value in op.results):
+        if not any(value in self._on_device and self._roots(value) == [value] for value in op.results):
             return
         if not isinstance(op, memref.AllocLike):
             raise op.error("gives a buffer that kernels use, but that cannot be moved to the device")
@@ -235,7 +250,7 @@ class _Placement:
         op.replace_with([buffer])
 
     def _use(self, op: Op, emitter: Emitter) -> None:
-        if isinstance(op, memref.Store) and op.value in self._flows.on_device:
+        if isinstance(op, memref.Store) and op.value in self._on_device:
             raise op.error("stores a buffer that kernels use, which the host could then no longer read")
         if _makes_pointer(op):
             raise op.error("gives the host a pointer to a buffer that kernels use, which is on the device")
@@ -272,9 +287,7 @@ class _Placement:
         if any(isinstance(type, ir.MEMREF_TYPES) for type in op.result_types):
             raise op.error("takes a buffer that kernels use and may return it; run --inline first")
         buffers = {
-            at: host_copies.ranked(emitter, value)
-            for at, value in enumerate(op.operands)
-            if value in self._flows.on_device
+            at: host_copies.ranked(emitter, value) for at, value in enumerate(op.operands) if value in self._on_device
         }
         names: dict[Value, str] = {buffer: f"operand {at} of this call" for at, buffer in buffers.items()}
         groups = self._sharers([op.operands[at] for at in buffers]).values()

@@ -6,11 +6,11 @@ from collections.abc import Container
 from typing import TypeAlias
 
 from pyopt import ir
+from pyopt.analysis.alias import may_alias, view_base
 from pyopt.dialects import gpu
 from pyopt.ir import Effect, Op, Value
 from pyopt.ir.effects import all_effects
 from pyopt.ir.traits import ExclusiveRegions, RecursiveEffects
-from pyopt.transforms.linalg.overlap import are_distinct, origin
 
 _Accesses: TypeAlias = set[tuple[Value | None, bool]]
 """Buffers, with None for any, and whether each is written."""
@@ -54,10 +54,10 @@ def _protect_regions(op: Op, pending: _Accesses, teams: Container[Op]) -> _Acces
 
 def _accesses(op: Op) -> _Accesses:
     touched = [(value, effect) for effect, value in all_effects(op) if effect not in (Effect.ALLOCATE, Effect.FREE)]
-    return {(value and origin(value), effect is not Effect.READ) for value, effect in touched}
+    return {(value and view_base(value), effect is not Effect.READ) for value, effect in touched}
 
 
 def _conflict(first: Value | None, first_writes: bool, second: Value | None, second_writes: bool) -> bool:
     if not (first_writes or second_writes):
         return False
-    return first is None or second is None or not are_distinct(first, second)
+    return first is None or second is None or may_alias(first, second)

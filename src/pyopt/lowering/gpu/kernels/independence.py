@@ -8,12 +8,12 @@ from itertools import combinations_with_replacement
 from typing import NamedTuple, TypeAlias
 
 from pyopt import ir
+from pyopt.analysis.alias import may_alias, view_base
 from pyopt.dialects import affine, arith, gpu, memref, scf
 from pyopt.ir import AffineBinary, AffineConstant, AffineDim, AffineExpr, AffineSymbol, Effect, Op, Value
 from pyopt.lowering.gpu.host import is_on_device
 from pyopt.lowering.gpu.options import Trusting
 from pyopt.rewrite import Rewriter
-from pyopt.transforms.linalg.overlap import are_distinct, origin
 from pyopt.transforms.linalg.self_overlap import is_one_to_one
 
 _Sum: TypeAlias = dict[Value | None, int]
@@ -64,7 +64,7 @@ def _is_parallel(loop: affine.For | scf.For, assume_disjoint: bool) -> bool:
         for effect, buffer in op.effects():
             if effect is Effect.UNKNOWN or buffer is None:
                 return False
-            if not (isinstance(origin(buffer).op, memref.AllocLike) and _varies(origin(buffer), loop)):
+            if not (isinstance(view_base(buffer).op, memref.AllocLike) and _varies(view_base(buffer), loop)):
                 accesses.append(_Access(buffer, _indices(op), effect is not Effect.READ))
     pairs = combinations_with_replacement(accesses, 2)
     return all(_are_apart(a, b, loop, assume_disjoint) for a, b in pairs if a.writes or b.writes)
@@ -78,7 +78,7 @@ def _varies(value: Value, loop: Op) -> bool:
 def _are_apart(a: _Access, b: _Access, loop: affine.For | scf.For, assume_disjoint: bool) -> bool:
     """Whether the two touch no common element from different iterations."""
     if a.buffer is not b.buffer:
-        return are_distinct(origin(a.buffer), origin(b.buffer), disjoint_arguments=assume_disjoint)
+        return not may_alias(a.buffer, b.buffer, disjoint_arguments=assume_disjoint)
     if _varies(a.buffer, loop) or not is_one_to_one(a.buffer, trust_arguments=assume_disjoint):
         return False
     # In some dimension, both must have the same index, which changes with the counter and with nothing else.

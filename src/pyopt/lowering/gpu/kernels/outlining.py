@@ -5,15 +5,15 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from pyopt import ir
+from pyopt.analysis.alias import view_base
 from pyopt.analysis.symbol_uses import referenced_symbols
 from pyopt.dialects import builtin, func, gpu, memref
 from pyopt.dialects.arith import constant_integer
 from pyopt.ir import Op, Value
 from pyopt.ir.graph.symbols import symbol_name, symbol_scope
 from pyopt.ir.traits import ConstantLike
-from pyopt.lowering.gpu.buffers.flows import captured, is_aligned, is_buffer
+from pyopt.lowering.gpu.buffers.kernel_buffers import captured, is_aligned, is_buffer
 from pyopt.manager import Pass
-from pyopt.transforms.linalg.overlap import origin
 
 _ALIGNMENT = 16
 """Every allocator of device memory gives at least this, which is what the widest load needs."""
@@ -131,7 +131,7 @@ def _promises(kernel: gpu.Func, operands: list[Value]) -> list[dict[str, ir.Attr
 
     LLVM would move the accesses to a `noalias` buffer across a barrier, since it does not think of other threads.
     """
-    origins = {value: origin(value) for value in operands if is_buffer(value)}
+    origins = {value: view_base(value) for value in operands if is_buffer(value)}
     fresh = {value for value, source in origins.items() if isinstance(source.op, gpu.Alloc) and is_aligned(value)}
     promised: dict[str, ir.Attribute] = {"llvm.align": ir.IntegerAttr(_ALIGNMENT)}
     may_wait = any(

@@ -2,23 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from itertools import groupby, product
 from typing import cast
 
 from pyopt import ir
+from pyopt.analysis import AliasAnalysis, get_analysis
 from pyopt.dialects import arith, cf, gpu, memref, vector
 from pyopt.ir import Effect, Op, Value
 from pyopt.ir.effects import all_effects
 from pyopt.ir.registry import dialect_of
 from pyopt.ir.traits import ConstantLike, Terminator
-from pyopt.lowering.gpu.buffers.flows import Flows, is_buffer
+from pyopt.lowering.gpu.buffers.kernel_buffers import device_buffers, is_buffer
 from pyopt.lowering.gpu.kernels.launches import open_launch
 from pyopt.rewrite.constant_pool import ConstantPool
 from pyopt.rewrite.emit.emitter import Emitter
 
 
-def offload_scalar_work(function: Op) -> None:
+def offload_scalar_work(function: ir.FunctionLike) -> None:
     """That is float arithmetic, and any access to the device's buffers but a single load, store or copy."""
     pool = ConstantPool(function)
     while runs := list(_runs_to_move(function)):  # each new kernel may draw more buffers to the device
@@ -26,8 +27,8 @@ def offload_scalar_work(function: Op) -> None:
             _offload(run, pool)
 
 
-def _runs_to_move(function: Op) -> Iterator[list[Op]]:
-    flows, pending = Flows(function), list(function.regions[0])
+def _runs_to_move(function: ir.FunctionLike) -> Iterator[list[Op]]:
+    on_device, pending = device_buffers(get_analysis(AliasAnalysis, function)), list(function.regions[0])
     while pending:
         ops = [op for op in pending.pop() if ConstantLike not in op.traits]
         for movable, group in groupby(ops, key=_can_move):
@@ -35,7 +36,7 @@ def _runs_to_move(function: Op) -> Iterator[list[Op]]:
             if not movable:
                 holders = filter(_is_host_control_flow, run)
                 pending += (block for op in holders for region in op.regions for block in region)
-            elif wanted := [index for index, op in enumerate(run) if _should_move(op, flows)]:
+            elif wanted := [index for index, op in enumerate(run) if _should_move(op, on_device)]:
                 wanted += (index for index, op in enumerate(run) if isinstance(op, memref.Load | memref.Store))
                 yield run[min(wanted) : max(wanted) + 1]
 
@@ -58,10 +59,10 @@ def _can_move(op: Op) -> bool:
     )
 
 
-def _should_move(op: Op, flows: Flows) -> bool:
+def _should_move(op: Op, on_device: Container[Value | None]) -> bool:
     if isinstance(op, memref.Load | memref.Store):
         return False
-    return any(map(_computes_floats, op.walk())) or any(value in flows.on_device for _, value in all_effects(op))
+    return any(map(_computes_floats, op.walk())) or any(value in on_device for _, value in all_effects(op))
 
 
 def _computes_floats(op: Op) -> bool:

@@ -6,10 +6,11 @@ from math import prod
 from typing import ClassVar, Literal
 
 from pyopt import ir
+from pyopt.analysis import AliasAnalysis, get_analysis
 from pyopt.dialects import arith, cf, func, gpu, llvm, memref, vector
 from pyopt.ir import Op, Value
 from pyopt.ir.traits import Terminator
-from pyopt.lowering.gpu.buffers.flows import Flows, is_buffer
+from pyopt.lowering.gpu.buffers.kernel_buffers import is_buffer
 from pyopt.lowering.gpu.devices import Device, check_limits, find_device, is_shared
 from pyopt.lowering.gpu.llvm.math import expand_functions
 from pyopt.lowering.gpu.llvm.vendors import VENDORS, Dialect
@@ -124,9 +125,9 @@ def _make_plain(op: gpu.Func, vendor: Dialect) -> None:
 
 def _hoist_allocations(function: func.Func) -> None:
     """A device has no heap: each allocation gets one fixed place, which serves every time that it runs."""
-    flows = Flows(function)
+    aliases = get_analysis(AliasAnalysis, function)
     for end in (op for op in function.walk() if Terminator in op.traits):
-        for made in (root.op for value in filter(is_buffer, end.operands) for root in flows.roots(value)):
+        for made in (root.op for value in filter(is_buffer, end.operands) for root in aliases.origins(value)):
             if not isinstance(made, memref.AllocLike) or made.block.region is not end.block.region:
                 continue
             if isinstance(end, func.Return) or made.block is not function.body.entry:

@@ -12,7 +12,7 @@ from math import prod
 from pyopt import ir
 from pyopt.dialects import arith, gpu, llvm, memref, nvvm, vector
 from pyopt.ir import MixedIndex, Value
-from pyopt.lowering.gpu.buffers.flows import is_aligned
+from pyopt.lowering.gpu.buffers.kernel_buffers import is_aligned
 from pyopt.lowering.gpu.devices import Device
 from pyopt.lowering.gpu.kernels.launches import grid_length, open_launch, spread
 from pyopt.lowering.gpu.matmul.matrix_units import MATRIX_UNITS, Layout
