@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from pyopt import ir
 from pyopt.dialects import arith
-from pyopt.ir import Op, Value
+from pyopt.ir import Op
 from pyopt.manager import Pass
 from pyopt.rewrite import Patterns
-from pyopt.rewrite.emit.emitter import Emitter, lower
+from pyopt.rewrite.emit import Emitter, compare, emit, lower, select
+from pyopt.rewrite.emit.division import ROUNDED_DIVISIONS
 
 _PATTERNS = Patterns()
 
@@ -28,63 +29,28 @@ class ArithExpand(Pass, name="arith-expand"):
     """Turn rounded divisions, minima and maxima into simpler arith ops."""
 
     def run(self, op: Op) -> None:
-        expand_arith(op)
+        # Ops on tensors are left alone: their constants might need a dynamic shape.
+        ops = [nested for nested in op.walk() if not any(isinstance(t, ir.TENSOR_TYPES) for t in nested.result_types)]
+        lower(op, _PATTERNS, ops)
 
 
-def expand_arith(root: Op) -> None:
-    """Ops on tensors are left alone: their constants might need a dynamic shape."""
-    lower(
-        root, _PATTERNS, (op for op in root.walk() if not any(isinstance(t, ir.TENSOR_TYPES) for t in op.result_types))
-    )
+@_PATTERNS.on(*ROUNDED_DIVISIONS)
+def _rounded_division(op: arith.IntegerBinary, emitter: Emitter) -> bool:
+    return emitter.replace(op, ROUNDED_DIVISIONS[type(op)](op.lhs, op.rhs))
 
 
-def _step_if(emitter: Emitter, condition: Value, value: Value, step: int) -> Op:
-    return arith.Select(condition, emitter.emit(arith.AddI(value, emitter.constant(step, value.type))), value)
-
-
-@_PATTERNS.on(arith.CeilDivUI)
-def _unsigned_division(op: arith.CeilDivUI, emitter: Emitter) -> bool:
-    is_inexact = emitter.compare("ne", emitter.emit(arith.RemUI(op.lhs, op.rhs)), 0)
-    return emitter.replace(op, _step_if(emitter, is_inexact, emitter.emit(arith.DivUI(op.lhs, op.rhs)), 1))
-
-
-@_PATTERNS.on(arith.CeilDivSI, arith.FloorDivSI)
-def _signed_division(op: arith.IntegerBinary, emitter: Emitter) -> bool:
-    """`divsi` rounds toward zero, which is down if the signs agree and up if they differ."""
-    upward = isinstance(op, arith.CeilDivSI)
-    quotient = emitter.emit(arith.DivSI(op.lhs, op.rhs))
-    is_inexact = emitter.compare("ne", emitter.emit(arith.RemSI(op.lhs, op.rhs)), 0)
-    went_other_way = emitter.compare("sge" if upward else "slt", emitter.emit(arith.XOrI(op.lhs, op.rhs)), 0)
-    is_off = emitter.emit(arith.AndI(is_inexact, went_other_way))
-    return emitter.replace(op, _step_if(emitter, is_off, quotient, 1 if upward else -1))
-
-
-@_PATTERNS.on(arith.MaxSI, arith.MaxUI, arith.MinSI, arith.MinUI)
-def _integer_extremum(op: arith.IntegerBinary, emitter: Emitter) -> bool:
-    takes_lhs = emitter.emit(arith.CmpI(_TAKES_LHS[type(op)], op.lhs, op.rhs))
-    return emitter.replace(op, arith.Select(takes_lhs, op.lhs, op.rhs))
-
-
-def _choose(emitter: Emitter, predicate: str, a: Value, b: Value, then: Value, otherwise: Value) -> Value:
-    return emitter.emit(arith.Select(emitter.emit(arith.CmpF(predicate, a, b)), then, otherwise))
-
-
-@_PATTERNS.on(arith.MaxNumF, arith.MinNumF)
-def _extremum_ignoring_nan(op: arith.FloatBinary, emitter: Emitter) -> bool:
-    chosen = _choose(emitter, _TAKES_LHS[type(op)], op.lhs, op.rhs, op.lhs, op.rhs)
-    return emitter.replace(op, _choose(emitter, "uno", op.rhs, op.rhs, op.lhs, chosen))
-
-
-@_PATTERNS.on(arith.MaximumF, arith.MinimumF)
-def _extremum_keeping_nan(op: arith.FloatBinary, emitter: Emitter) -> bool:
-    """Equal operands can differ only in the sign of zero, which their bits then decide."""
-    float_type = op.result.type
-    element = ir.element_of(float_type)
-    assert isinstance(element, ir.FloatType)
-    bits = [
-        emitter.emit(arith.Bitcast(x, ir.with_element(float_type, ir.IntegerType(element.width)))) for x in op.operands
-    ]
-    merged = emitter.emit((arith.AndI if isinstance(op, arith.MaximumF) else arith.OrI)(*bits))
-    chosen = _choose(emitter, _TAKES_LHS[type(op)], op.lhs, op.rhs, op.lhs, op.rhs)
-    chosen = _choose(emitter, "oeq", op.lhs, op.rhs, emitter.emit(arith.Bitcast(merged, float_type)), chosen)
-    return emitter.replace(op, _choose(emitter, "uno", op.rhs, op.rhs, op.rhs, chosen))
+@_PATTERNS.on(*_TAKES_LHS)
+def _extremum(op: Op, emitter: Emitter) -> bool:
+    a, b = op.operands
+    chosen = select(compare(_TAKES_LHS[type(op)], a, b), a, b)
+    if isinstance(op, arith.MaxNumF | arith.MinNumF):  # a NaN loses
+        chosen = select(compare("uno", b, b), a, chosen)
+    elif isinstance(op, arith.MaximumF | arith.MinimumF):  # a NaN wins
+        # Equal operands can differ only in the sign of zero, which their bits then decide.
+        element = ir.element_of(a.type)
+        assert isinstance(element, ir.FloatType)
+        x, y = (emit(arith.Bitcast(each, ir.with_element(a.type, ir.IntegerType(element.width)))) for each in (a, b))
+        merged = emit(arith.Bitcast(x & y if isinstance(op, arith.MaximumF) else x | y, a.type))
+        chosen = select(compare("oeq", a, b), merged, chosen)
+        chosen = select(compare("uno", b, b), b, chosen)
+    return emitter.replace(op, chosen)

@@ -177,7 +177,7 @@ class _Driver(Listener):
             for op in list(self._waiting):
                 del self._waiting[op]
                 self._legalize(op, rewriter, 0)
-        rewriter.finish()
+            rewriter.finish()
 
     def _legalize(self, op: Op, rewriter: ConversionRewriter, depth: int) -> None:
         if op in self._gone or (legal := self._target.is_legal(op)):

@@ -60,6 +60,10 @@ class Builder:
         """An operator such as "+", or "minimum", on values and numbers. What is known is folded."""
         return resolve("pyopt.rewrite.emit.arithmetic:compute")(self, operation, *operands)
 
+    def counterpart(self, kind: type[Op]) -> type[Op]:
+        """The op that formulas emit for an op of `arith`. A builder for another dialect overrides this."""
+        return kind
+
     def insert(self, op: _O) -> _O:
         if op.location is UNKNOWN:
             for new in op.walk() if op.regions else (op,):

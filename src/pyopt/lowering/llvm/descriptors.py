@@ -1,16 +1,18 @@
-"""The fields that stand for a memref."""
+"""Memref descriptors: the fields that stand for a memref in the LLVM dialect."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import cache
 from typing import NamedTuple, Self
 
 from pyopt import ir
 from pyopt.dialects import llvm
 from pyopt.dialects.memref import strided_layout
 from pyopt.ir import MixedIndex, Value
-from pyopt.lowering.llvm.emitter import LLVMEmitter
+from pyopt.lowering.llvm.emitter import LLVMEmitter, current_emitter, tentative
 from pyopt.lowering.llvm.types import UNRANKED
+from pyopt.rewrite.emit import arithmetic, as_value, emit, insert
 
 _WORD = 8
 _HEADER_WORDS = 3
@@ -34,18 +36,19 @@ class Descriptor(NamedTuple):
 
     @property
     def fields(self) -> list[MixedIndex]:
-        """In the order in which a function takes them."""
+        """The fields in the order in which a function takes them."""
         return [self.allocated, self.aligned, self.offset, *self.sizes, *self.strides]
 
     def knowing(self, type: ir.MemRefType) -> Self:
-        """With an int for each field that `type` fixes."""
+        """The descriptor with an int for each field that `type` fixes."""
         pairs = zip(self.fields, static_fields(type), strict=True)
         return self.of([field if known is None else known for field, known in pairs])
 
 
-def static_fields(type: ir.MemRefType) -> list[int | None]:
+@cache
+def static_fields(type: ir.MemRefType) -> tuple[int | None, ...]:
     layout = strided_layout(type)
-    return [None, None, layout.offset, *type.shape, *layout.strides]
+    return None, None, layout.offset, *type.shape, *layout.strides
 
 
 def field_positions(rank: int) -> list[tuple[int, ...]]:
@@ -54,10 +57,9 @@ def field_positions(rank: int) -> list[tuple[int, ...]]:
 
 
 def dense_strides(emitter: LLVMEmitter, sizes: Sequence[MixedIndex]) -> list[MixedIndex]:
-    strides: list[MixedIndex] = [1] * len(sizes)
-    for dim in reversed(range(len(sizes) - 1)):
-        strides[dim] = emitter.multiply(strides[dim + 1], sizes[dim + 1])
-    return strides
+    """The row-major strides for these sizes."""
+    with emitter:
+        return arithmetic.dense_strides(sizes)
 
 
 class UnrankedDescriptor(NamedTuple):
@@ -67,62 +69,61 @@ class UnrankedDescriptor(NamedTuple):
     address: Value
 
     @classmethod
-    def unpack(cls, emitter: LLVMEmitter, struct: Value) -> Self:
-        return cls(*(emitter.tentative(llvm.ExtractValue(struct, [position])) for position in (0, 1)))
+    def unpack(cls, struct: Value) -> Self:
+        return cls(*(tentative(llvm.ExtractValue(struct, [position])) for position in (0, 1)))
 
     @classmethod
-    def on_stack(cls, emitter: LLVMEmitter, rank: MixedIndex) -> Self:
-        """Room for a descriptor, with nothing in it yet."""
-        words = emitter.add(_HEADER_WORDS, emitter.multiply(rank, 2))
-        return cls(emitter.value(rank), emitter.emit(llvm.Alloca(emitter.value(words), ir.I64)))
+    def on_stack(cls, rank: MixedIndex) -> Self:
+        """Allocates a descriptor, with nothing in it yet."""
+        return cls(as_value(rank), emit(llvm.Alloca(as_value(_HEADER_WORDS + 2 * rank), ir.I64)))
 
-    def pack(self, emitter: LLVMEmitter) -> Value:
-        return pack(emitter, UNRANKED, [(0,), (1,)], self)
+    def pack(self) -> Value:
+        return pack(UNRANKED, [(0,), (1,)], self)
 
-    def byte_size(self, emitter: LLVMEmitter) -> Value:
-        return emitter.value(emitter.add(_HEADER_WORDS * _WORD, emitter.multiply(self.rank, 2 * _WORD)))
+    def byte_size(self) -> Value:
+        return as_value((_HEADER_WORDS + 2 * self.rank) * _WORD)
 
-    def copy_to(self, emitter: LLVMEmitter, address: Value) -> Self:
-        emitter.insert(llvm.Memcpy(address, self.address, self.byte_size(emitter)))
+    def copy_to(self, address: Value) -> Self:
+        insert(llvm.Memcpy(address, self.address, self.byte_size()))
         return self._replace(address=address)
 
-    def move_to_heap(self, emitter: LLVMEmitter) -> Self:
-        """A copy of the descriptor that outlives the stack it lies on."""
-        (heap,) = emitter.call("malloc", [self.byte_size(emitter)], llvm.PTR)
-        return self.copy_to(emitter, heap)
+    def copy_on_stack(self) -> Self:
+        return self.copy_to(self.on_stack(self.rank).address)
 
-    def move_to_stack(self, emitter: LLVMEmitter) -> Self:
+    def move_to_heap(self) -> Self:
+        """A copy of the descriptor that outlives the stack it lies on."""
+        return self.copy_to(*current_emitter().call("malloc", [self.byte_size()], llvm.PTR))
+
+    def move_to_stack(self) -> Self:
         """The inverse of `move_to_heap`, which frees that copy."""
-        local = self.copy_to(emitter, self.on_stack(emitter, self.rank).address)
-        emitter.call("free", [self.address])
+        local = self.copy_on_stack()
+        current_emitter().call("free", [self.address])
         return local
 
-    def field_address(self, emitter: LLVMEmitter, position: MixedIndex) -> Value:
+    def field_address(self, position: MixedIndex) -> Value:
         """`position` counts as in `Descriptor.fields`."""
-        return emitter.advance(self.address, position, ir.I64)
+        return current_emitter().advance(self.address, position, ir.I64)
 
-    def size_address(self, emitter: LLVMEmitter, dim: MixedIndex) -> Value:
-        return self.field_address(emitter, emitter.add(dim, _HEADER_WORDS))
+    def size_address(self, dim: MixedIndex) -> Value:
+        return self.field_address(_HEADER_WORDS + dim)
 
-    def stride_address(self, emitter: LLVMEmitter, dim: MixedIndex) -> Value:
-        return self.field_address(emitter, emitter.add(dim, self.rank, _HEADER_WORDS))
+    def stride_address(self, dim: MixedIndex) -> Value:
+        return self.field_address(_HEADER_WORDS + self.rank + dim)
 
-    def header(self, emitter: LLVMEmitter, pointer: ir.Type) -> Descriptor:
-        """The two pointers, which have the type `pointer`, and the offset."""
+    def header(self, pointer: ir.Type) -> Descriptor:
+        """Loads the two pointers, which have the type `pointer`, and the offset."""
         types = enumerate([pointer, pointer, ir.I64])
-        return Descriptor.of([emitter.tentative(llvm.Load(self.field_address(emitter, at), t)) for at, t in types])
+        return Descriptor.of([tentative(llvm.Load(self.field_address(position), type)) for position, type in types])
 
-    def store_fields(self, emitter: LLVMEmitter, fields: Sequence[MixedIndex]) -> None:
-        """Write the leading fields."""
+    def store_fields(self, fields: Sequence[MixedIndex]) -> None:
+        """Writes the leading fields."""
         for position, field in enumerate(fields):
-            emitter.insert(llvm.Store(emitter.value(field), self.field_address(emitter, position)))
+            insert(llvm.Store(as_value(field), self.field_address(position)))
 
 
-def pack(
-    emitter: LLVMEmitter, type: ir.Type, positions: Sequence[Sequence[int]], members: Sequence[MixedIndex]
-) -> Value:
+def pack(type: ir.Type, positions: Sequence[Sequence[int]], members: Sequence[MixedIndex]) -> Value:
     """A struct or an array that has `members` at `positions`."""
-    aggregate = emitter.tentative(llvm.Poison(type))
+    aggregate = tentative(llvm.Poison(type))
     for position, member in zip(positions, members, strict=True):
-        aggregate = emitter.tentative(llvm.InsertValue(aggregate, emitter.value(member), position))
+        aggregate = tentative(llvm.InsertValue(aggregate, as_value(member), position))
     return aggregate

@@ -14,6 +14,10 @@ from pyopt.lowering.llvm.descriptors import pack
 from pyopt.lowering.llvm.driver import LLVM_PATTERNS
 from pyopt.lowering.llvm.rewriter import LLVMRewriter
 from pyopt.rewrite import Pattern, Patterns
+from pyopt.rewrite.emit import (
+    as_value,
+    emit,
+)
 
 RowLowering: TypeAlias = Callable[..., Value | Sequence[Value]]
 """`(op, rewriter, *operands)`: the results for converted operands that are scalars or 1-D vectors."""
@@ -55,10 +59,10 @@ def replace_by_rows(op: Op, rewriter: LLVMRewriter, lower: RowLowering) -> bool:
     positions = list(product(*map(range, type.static_shape[:-1])))
     rows = []
     for position in positions:
-        results = lower(op, rewriter, *(rewriter.emit(llvm.ExtractValue(array, position)) for array in operands))
+        results = lower(op, rewriter, *(emit(llvm.ExtractValue(array, position)) for array in operands))
         rows.append([results] if isinstance(results, Value) else results)
     columns = zip(op.result_types, zip(*rows, strict=True), strict=True)
-    return rewriter.replace(op, [pack(rewriter, rewriter.types(type), positions, column) for type, column in columns])
+    return rewriter.replace(op, [pack(rewriter.types(type), positions, column) for type, column in columns])
 
 
 def row_type(rewriter: LLVMRewriter, value: Value) -> ir.Type:
@@ -69,23 +73,27 @@ def row_type(rewriter: LLVMRewriter, value: Value) -> ir.Type:
     return type
 
 
-def by_lanes(rewriter: LLVMRewriter, operands: Sequence[Value], lower: Callable[..., Value]) -> Value:
+def by_lanes(operands: Sequence[Value], lower: Callable[..., Value]) -> Value:
     """`lower(*scalars)` for each lane, or once if the operands are scalars. The result is like the first operand."""
     type = operands[0].type
     if not isinstance(type, ir.VectorType):
         return lower(*operands)
-    vector = rewriter.emit(llvm.Poison(type))
-    for lane in map(rewriter.value, range(type.static_shape[0])):
-        scalar = lower(*(rewriter.emit(llvm.ExtractElement(operand, lane)) for operand in operands))
-        vector = rewriter.emit(llvm.InsertElement(vector, scalar, lane))
+    vector = emit(llvm.Poison(type))
+    for lane in map(as_value, range(type.static_shape[0])):
+        scalar = lower(*(emit(llvm.ExtractElement(operand, lane)) for operand in operands))
+        vector = emit(llvm.InsertElement(vector, scalar, lane))
     return vector
 
 
-def resize(rewriter: LLVMRewriter, value: Value, type: ir.Type, widen: type[Op], narrow: type[Op]) -> Value:
-    """`value` as a type that may be wider, narrower or the same."""
+def resize(value: Value, type: ir.Type, *, signed: bool = False) -> Value:
+    """Extends or truncates an integer or a float to `type`, unless it has that type."""
     if value.type is type:
         return value
-    return rewriter.emit((widen if llvm.bit_width(value.type) < llvm.bit_width(type) else narrow)(value, type))
+    is_wider = llvm.bit_width(type) > llvm.bit_width(value.type)
+    if isinstance(ir.element_of(type), ir.FloatType):
+        return emit((llvm.FPExt if is_wider else llvm.FPTrunc)(value, type))
+    extend = llvm.SExt if signed else llvm.ZExt
+    return emit((extend if is_wider else llvm.Trunc)(value, type))
 
 
 def add_counterparts(counterparts: Mapping[type[Op], type[Op]]) -> None:
@@ -98,4 +106,4 @@ def add_counterparts(counterparts: Mapping[type[Op], type[Op]]) -> None:
         if (key := (type(op), *op.properties.items())) not in translated:
             shared = {name: getattr(op, name) for name in _SHARED_FIELDS if name in op.schema.fields}
             translated[key] = kind.schema.gather_properties(shared)
-        return rewriter.emit(kind.create(operands, [row_type(rewriter, op.results[0])], translated[key]))
+        return emit(kind.create(operands, [row_type(rewriter, op.results[0])], translated[key]))

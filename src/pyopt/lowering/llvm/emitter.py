@@ -1,21 +1,27 @@
-"""Writing the LLVM dialect: constants, index arithmetic, loops, and calls of functions that may not exist yet."""
+"""The folding builder for the LLVM dialect: constants, formulas, loops, and calls of functions that may not exist yet.
+
+Within a pattern, `(n + 1) & mask`, `compare`, `select` and `minimum` emit `llvm.add`, `llvm.and` and so on.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from functools import reduce
-from typing import Self
+from functools import cache
+from typing import Any, Self
 
 from pyopt import ir
-from pyopt.dialects import func, llvm
+from pyopt.dialects import arith, func, llvm
 from pyopt.ir import Block, MixedIndex, Op, Value
 from pyopt.ir.graph.operation import Unregistered
+from pyopt.ir.graph.operators import current_builder
 from pyopt.ir.traits import Isolated
+from pyopt.lowering.llvm.counterparts import COUNTERPARTS
 from pyopt.lowering.llvm.types import LLVMTypeConverter
 from pyopt.rewrite import ConversionRewriter, Listener
 from pyopt.rewrite.conversion import after_definition
 
 _NO_SIGNED_WRAP = llvm.Add.schema.gather_properties({"overflow": {"nsw"}})
+_ON_INDICES = {"+": llvm.Add, "*": llvm.Mul}
 
 
 class LLVMEmitter(ConversionRewriter):
@@ -27,7 +33,7 @@ class LLVMEmitter(ConversionRewriter):
         super().__init__(block, types, listener)
         self.symbols = ir.SymbolTables()
         self._constants: dict[tuple[ir.Region, ir.Attribute, ir.Type], Op] = {}
-        self._arithmetic: dict[tuple[type[Op], MixedIndex, MixedIndex], Op] = {}
+        self._arithmetic: dict[tuple[type[Op], Value, MixedIndex, bool], Op] = {}
         self._generated: dict[tuple[ir.SymbolTable, Hashable], str] = {}
 
     def require_types(self, types: Iterable[ir.Type]) -> bool:
@@ -48,15 +54,10 @@ class LLVMEmitter(ConversionRewriter):
 
     def constant(self, number: float, type: ir.Type = ir.I64) -> Value:
         """A scalar, or its splat in a 1-D vector."""
-        element = ir.element_of(type)
-        if isinstance(element, ir.FloatType):
-            scalar: ir.FloatAttr | ir.IntegerAttr = ir.FloatAttr.of(number, element)
-        else:
-            assert isinstance(element, ir.IntegerType)
-            scalar = ir.IntegerAttr(int(number), element)
-        return self.literal(
-            ir.DenseElementsAttr.of(type, [scalar]) if isinstance(type, ir.VectorType) else scalar, type
-        )
+        type = ir.I64 if type is ir.INDEX else type
+        if type is ir.I64:
+            return self.literal(ir.IntegerAttr(int(number)), type)
+        return self.literal(arith.Constant.of(number, type).value, type)
 
     def literal(self, attribute: ir.Attribute, type: ir.Type) -> Value:
         """An `llvm.mlir.constant` at the start of the function."""
@@ -83,12 +84,21 @@ class LLVMEmitter(ConversionRewriter):
         self._gather_constants()
 
     def _gather_constants(self) -> None:
-        """Put them in the order of first need, and ahead of anything that has been put at the start since."""
+        """Puts the constants in the order of first need, and ahead of anything that has been put at the start since."""
         for op in reversed(self._constants.values()):
             if not op.erased:
                 op.move_to(op.block.region.entry, op.block.region.entry.first)
 
-    # Index arithmetic.
+    # Arithmetic.
+
+    def counterpart(self, kind: type[Op]) -> type[Op]:
+        return COUNTERPARTS.get(kind, kind)
+
+    def compute(self, operation: str, *operands: Any) -> Any:
+        """Operators wrap around on overflow. For an index that must not, `add` and `multiply` tell LLVM so."""
+        if operation in _ON_INDICES and any(isinstance(x, Value) and x.type is ir.I64 for x in operands):
+            return self._combine(_ON_INDICES[operation], operands, may_wrap=True)
+        return super().compute(operation, *operands)
 
     def index(self, index: MixedIndex) -> MixedIndex:
         """An index of the op being lowered, converted, and as an int if it is constant."""
@@ -109,28 +119,36 @@ class LLVMEmitter(ConversionRewriter):
 
     def add(self, *terms: MixedIndex) -> MixedIndex:
         """The sum, which must not overflow."""
-        known = sum(term for term in terms if isinstance(term, int))
-        values: list[MixedIndex] = [term for term in terms if not isinstance(term, int)]
-        return self._combine(llvm.Add, values, known, 0)
+        return self._combine(llvm.Add, terms, may_wrap=False)
 
     def multiply(self, *factors: MixedIndex) -> MixedIndex:
         """The product, which must not overflow."""
-        known = ir.static_product(factor for factor in factors if isinstance(factor, int))
-        values: list[MixedIndex] = [factor for factor in factors if not isinstance(factor, int)]
-        return self._combine(llvm.Mul, values, known, 1) if known else 0
+        return self._combine(llvm.Mul, factors, may_wrap=False)
 
-    def _combine(self, kind: type[Op], values: list[MixedIndex], known: int, neutral: int) -> MixedIndex:
-        if not values:
+    def _combine(self, kind: type[Op], operands: Iterable[MixedIndex], may_wrap: bool) -> MixedIndex:
+        is_product = kind is llvm.Mul
+        known = identity = 1 if is_product else 0
+        values = []
+        for operand in operands:
+            if isinstance(operand, Value):
+                values.append(operand)
+            else:
+                known = known * operand if is_product else known + operand
+        if not values or (is_product and known == 0):
             return known
-        if known != neutral:
-            values.insert(1, known)  # the first value is the one that changes least often
-        return reduce(lambda lhs, rhs: self._binary(kind, self.value(lhs), rhs), values)
+        result = values[0]
+        if known != identity:  # the first value is the one that changes least often
+            result = self._binary(kind, result, known, may_wrap)
+        for value in values[1:]:
+            result = self._binary(kind, result, value, may_wrap)
+        return result
 
-    def _binary(self, kind: type[Op], lhs: Value, rhs: MixedIndex) -> Value:
-        """With a constant, it goes where `lhs` is defined: outside inner loops, and in reach of every later user."""
-        op = self._arithmetic.get((kind, lhs, rhs))
+    def _binary(self, kind: type[Op], lhs: Value, rhs: MixedIndex, may_wrap: bool) -> Value:
+        """An op with a constant goes where `lhs` is defined: outside inner loops, and in reach of every later user."""
+        op = self._arithmetic.get(key := (kind, lhs, rhs, may_wrap))
         if op is None or not (isinstance(rhs, int) or self._follows(op)):
-            op = self._arithmetic[kind, lhs, rhs] = kind.create((lhs, self.value(rhs)), (ir.I64,), _NO_SIGNED_WRAP)
+            flags = None if may_wrap else _NO_SIGNED_WRAP
+            op = self._arithmetic[key] = kind.create((lhs, self.value(rhs)), (ir.I64,), flags)
             self.tentative(op, after_definition(self._latest(lhs)) if isinstance(rhs, int) else None)
         return op.results[0]
 
@@ -141,8 +159,8 @@ class LLVMEmitter(ConversionRewriter):
         """The address `count` elements on."""
         if count == 0:
             return pointer
-        no_wrap = frozenset({"inbounds"}) if inbounds else None
-        return self.tentative(llvm.GetElementPtr(pointer, [self.value(count)], element, no_wrap=no_wrap))
+        operands = pointer, self.value(count)
+        return self.tentative(llvm.GetElementPtr.create(operands, (pointer.type,), _stepping(element, inbounds)))
 
     def in_space(self, pointer: Value, type: ir.Type) -> Value:
         return pointer if pointer.type is type else self.tentative(llvm.AddrSpaceCast(pointer, type))
@@ -193,9 +211,8 @@ class LLVMEmitter(ConversionRewriter):
             body = Block(type.inputs)
             helper = llvm.Func(f"__pyopt_{stem}", type, body, "internal", "private", location=self.location)
             self._generated[entry] = table.insert(helper)
-            inner = self.at(body)
-            returned = write(inner, *body.arguments)
-            inner.insert(llvm.Return(returned))
+            with self.at(body) as inner:
+                inner.insert(llvm.Return(write(inner, *body.arguments)))
         return self.insert(llvm.Call(self._generated[entry], arguments, result)).results
 
     def loop(
@@ -207,8 +224,8 @@ class LLVMEmitter(ConversionRewriter):
         self.insert(llvm.Br(header, starts))
         i, *current = self.continue_in(header).block.arguments
         self.insert(llvm.CondBr(self.emit(llvm.ICmp("slt", i, self.value(count))), inside, (), after, ()))
-        self.continue_in(inside)
-        following = body(i, *current) or ()
+        with self.continue_in(inside):
+            following = body(i, *current) or ()
         self.insert(llvm.Br(header, [self.emit(llvm.Add(i, self.value(1))), *following]))
         self.continue_in(after)
         return current
@@ -224,3 +241,22 @@ class LLVMEmitter(ConversionRewriter):
         self.block.region.insert(block)
         self.block, self.anchor = block, None
         return self
+
+
+@cache
+def _stepping(element: ir.Type, inbounds: bool) -> dict[str, ir.Attribute]:
+    """The properties of a `getelementptr` with one index, which is a value."""
+    pointer, count = Block([llvm.PTR, ir.I64]).arguments
+    return llvm.GetElementPtr(pointer, [count], element, no_wrap={"inbounds"} if inbounds else None).properties
+
+
+def current_emitter() -> LLVMEmitter:
+    """The builder at the insertion point, which must be one for the LLVM dialect."""
+    emitter = current_builder()
+    assert isinstance(emitter, LLVMEmitter)
+    return emitter
+
+
+def tentative(op: Op) -> Value:
+    """Emit an op at the insertion point, which stays only if its result is used."""
+    return current_emitter().tentative(op)

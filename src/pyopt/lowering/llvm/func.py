@@ -27,8 +27,8 @@ def _function(op: func.Func, rewriter: LLVMRewriter) -> bool:
     if not function.is_external:
         entry, *others = function.body
         old = entry.replace_arguments(type.inputs)
-        start = rewriter.at(entry, entry.first)
-        new = convention.receive_arguments(start, signature.inputs, entry.arguments)
+        with rewriter.at(entry, entry.first) as start:
+            new = convention.receive_arguments(start, signature.inputs, entry.arguments)
         for before, after in zip(old, BarePointers(start, function).restore(inputs, new), strict=True):
             after.name = before.name
             rewriter.replace_uses(before, after)

@@ -3,11 +3,15 @@
 from __future__ import annotations
 
 from pyopt import ir
-from pyopt.dialects import index, llvm
-from pyopt.lowering.llvm.arith import ceil_divide, ceil_divide_unsigned, floor_divide, signed_remainder
+from pyopt.dialects import arith, index, llvm
+from pyopt.lowering.llvm.arith import signed_remainder
 from pyopt.lowering.llvm.driver import LLVM_PATTERNS
 from pyopt.lowering.llvm.elementwise import add_counterparts, resize, rowwise
 from pyopt.lowering.llvm.rewriter import LLVMRewriter
+from pyopt.rewrite.emit import (
+    constant,
+)
+from pyopt.rewrite.emit.division import ROUNDED_DIVISIONS
 
 add_counterparts({
     index.Add: llvm.Add, index.Sub: llvm.Sub, index.Mul: llvm.Mul,
@@ -18,18 +22,25 @@ add_counterparts({
     index.Cmp: llvm.ICmp,
 })  # fmt: skip
 rowwise(index.RemS)(signed_remainder)
-rowwise(index.CeilDivS)(ceil_divide)
-rowwise(index.CeilDivU)(ceil_divide_unsigned)
-rowwise(index.FloorDivS)(floor_divide)
+
+_AS_IN_ARITH: dict[type[ir.Op], type[ir.Op]] = {
+    index.CeilDivS: arith.CeilDivSI,
+    index.CeilDivU: arith.CeilDivUI,
+    index.FloorDivS: arith.FloorDivSI,
+}
+
+
+@rowwise(*_AS_IN_ARITH)
+def _rounded_division(op: ir.Op, rewriter: LLVMRewriter, lhs: ir.Value, rhs: ir.Value) -> ir.Value:
+    return ROUNDED_DIVISIONS[_AS_IN_ARITH[type(op)]](lhs, rhs)
 
 
 @LLVM_PATTERNS.on(index.Constant, index.BoolConstant, index.SizeOf)
 def _constant(op: index.Constant | index.BoolConstant | index.SizeOf, rewriter: LLVMRewriter) -> bool:
     number = ir.INDEX.width if isinstance(op, index.SizeOf) else op.value
-    return rewriter.replace(op, rewriter.constant(number, rewriter.types(op.result.type)))
+    return rewriter.replace(op, constant(number, rewriter.types(op.result.type)))
 
 
 @rowwise(index.Cast)
 def _cast(op: index.Cast, rewriter: LLVMRewriter, source: ir.Value) -> ir.Value:
-    widen = llvm.SExt if isinstance(op, index.CastS) else llvm.ZExt
-    return resize(rewriter, source, rewriter.types(op.result.type), widen, llvm.Trunc)
+    return resize(source, rewriter.types(op.result.type), signed=isinstance(op, index.CastS))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from pyopt import ir
-from pyopt.dialects import llvm, math
+from pyopt.dialects import math
 from pyopt.ir import Op, Value
 from pyopt.lowering.llvm.driver import LLVMTarget
 from pyopt.lowering.llvm.elementwise import by_lanes, resize, rowwise
@@ -27,14 +27,9 @@ class ConvertMathToLibm(Pass, name="convert-math-to-libm"):
     """Lower math ops to calls of the C library, even those that LLVM has an intrinsic for."""
 
     def run(self, op: ir.Op) -> None:
-        lower_to_libm(op)
-
-
-def lower_to_libm(root: Op) -> None:
-    """Call the library for every op that it has, even where LLVM has an intrinsic."""
-    make_way_for_library(root)
-    target = LLVMTarget(["math"], (), pinned_ops(root))
-    convert(root, target, _PATTERNS, LLVMTypeConverter(), rewriter_class=LLVMRewriter)
+        make_way_for_library(op)
+        target = LLVMTarget(["math"], (), pinned_ops(op))
+        convert(op, target, _PATTERNS, LLVMTypeConverter(), rewriter_class=LLVMRewriter)
 
 
 @rowwise(*_OPS, table=_PATTERNS)
@@ -45,8 +40,7 @@ def call_libm(op: Op, rewriter: LLVMRewriter, *operands: Value) -> Value:
         raise op.error(f"needs the C library's '{name}', which would make @{name} call itself; rename the function")
 
     def call(*scalars: Value) -> Value:
-        arguments = [resize(rewriter, scalar, wide, llvm.FPExt, llvm.FPTrunc) for scalar in scalars]
-        (result,) = rewriter.call(name, arguments, wide)
-        return resize(rewriter, result, type, llvm.FPExt, llvm.FPTrunc)
+        (result,) = rewriter.call(name, [resize(scalar, wide) for scalar in scalars], wide)
+        return resize(result, type)
 
-    return by_lanes(rewriter, operands, call)
+    return by_lanes(operands, call)

@@ -9,6 +9,12 @@ from pyopt.lowering.llvm.elementwise import add_counterparts, by_lanes, resize, 
 from pyopt.lowering.llvm.libm import call_libm
 from pyopt.lowering.llvm.rewriter import LLVMRewriter
 from pyopt.rewrite import constant_of, scalar_of
+from pyopt.rewrite.emit import (
+    compare,
+    constant,
+    emit,
+    select,
+)
 
 add_counterparts({
     math.AbsF: llvm.FAbs, math.CopySign: llvm.CopySign, math.Fma: llvm.FMA, math.PowF: llvm.Pow, math.Sqrt: llvm.Sqrt,
@@ -33,29 +39,27 @@ _CLASSES: dict[type[Op], int] = {
 
 @rowwise(*_CLASSES)
 def _classify(op: Op, rewriter: LLVMRewriter, operand: Value) -> Value:
-    return rewriter.emit(llvm.IsFPClass(operand, _CLASSES[type(op)]))
+    return emit(llvm.IsFPClass(operand, _CLASSES[type(op)]))
 
 
 @rowwise(math.Rsqrt)
 def _rsqrt(op: math.Rsqrt, rewriter: LLVMRewriter, operand: Value) -> Value:
-    root = rewriter.emit(llvm.Sqrt(operand, fastmath=op.fastmath))
-    return rewriter.emit(llvm.FDiv(rewriter.constant(1, operand.type), root, fastmath=op.fastmath))
+    root = emit(llvm.Sqrt(operand, fastmath=op.fastmath))
+    return emit(llvm.FDiv(constant(1, operand.type), root, fastmath=op.fastmath))
 
 
 @rowwise(math.FPowI)
 def _fpowi(op: math.FPowI, rewriter: LLVMRewriter, base: Value, power: Value) -> Value:
     """`llvm.powi` takes one `i32` for all lanes. Any other power goes through `pow`."""
-    emit = rewriter.emit
     if (known := _uniform_integer(power)) is not None and known.bit_length() < ir.I32.width:
-        return emit(llvm.PowI(base, rewriter.constant(known, ir.I32), fastmath=op.fastmath))
+        return emit(llvm.PowI(base, constant(known, ir.I32), fastmath=op.fastmath))
     if isinstance(power.type, ir.IntegerType) and power.type.width <= ir.I32.width:
-        return emit(llvm.PowI(base, resize(rewriter, power, ir.I32, llvm.SExt, llvm.Trunc), fastmath=op.fastmath))
+        return emit(llvm.PowI(base, resize(power, ir.I32, signed=True), fastmath=op.fastmath))
     wide = max(base.type, ir.with_element(base.type, ir.F64), key=llvm.bit_width)
-    absolute = resize(rewriter, emit(llvm.FAbs(base)), wide, llvm.FPExt, llvm.FPTrunc)
-    magnitude = emit(llvm.Pow(absolute, emit(llvm.SIToFP(power, wide)), fastmath=op.fastmath))
-    magnitude = resize(rewriter, magnitude, base.type, llvm.FPExt, llvm.FPTrunc)
+    absolute = resize(emit(llvm.FAbs(base)), wide)
+    magnitude = resize(emit(llvm.Pow(absolute, emit(llvm.SIToFP(power, wide)), fastmath=op.fastmath)), base.type)
     # As a float, a large odd power would round to an even one.
-    return emit(llvm.Select(_is_odd(rewriter, power), emit(llvm.CopySign(magnitude, base)), magnitude))
+    return select(_is_odd(power), emit(llvm.CopySign(magnitude, base)), magnitude)
 
 
 def _uniform_integer(value: Value) -> int | None:
@@ -63,8 +67,8 @@ def _uniform_integer(value: Value) -> int | None:
     return constant.signed if isinstance(constant, ir.IntegerAttr) else None
 
 
-def _is_odd(rewriter: LLVMRewriter, number: Value) -> Value:
-    return resize(rewriter, number, ir.with_element(number.type, ir.I1), llvm.ZExt, llvm.Trunc)
+def _is_odd(number: Value) -> Value:
+    return resize(number, ir.with_element(number.type, ir.I1))
 
 
 @rowwise(math.IPowI)
@@ -72,22 +76,19 @@ def _ipowi(op: Op, rewriter: LLVMRewriter, *operands: Value) -> Value:
     def call(base: Value, power: Value) -> Value:
         return rewriter.call_helper(f"ipowi_{base.type}", None, [base, power], base.type, _write_ipowi)[0]
 
-    return by_lanes(rewriter, operands, call)
+    return by_lanes(operands, call)
 
 
 def _write_ipowi(rewriter: LLVMRewriter, base: Value, power: Value) -> Value:
     """Squares and multiplies, reading the power as unsigned. That is right for 1 and -1 even if it is negative."""
-    emit, type = rewriter.emit, base.type
-    zero, one = rewriter.constant(0, type), rewriter.constant(1, type)
+    type = base.type
     if type is not ir.I1:
-        large = emit(llvm.ICmp("ugt", emit(llvm.Abs(base)), one))
-        vanishes = emit(llvm.And(large, emit(llvm.ICmp("slt", power, zero))))
-        base = emit(llvm.Select(vanishes, zero, base))
+        vanishes = compare("ugt", emit(llvm.Abs(base)), 1) & compare("slt", power, 0)
+        base = select(vanishes, 0, base)
 
     def step(_: Value, product: Value, square: Value, rest: Value) -> list[Value]:
-        product = emit(llvm.Select(_is_odd(rewriter, rest), emit(llvm.Mul(product, square)), product))
-        return [product, emit(llvm.Mul(square, square)), zero if type is ir.I1 else emit(llvm.LShr(rest, one))]
+        halved = constant(0, type) if type is ir.I1 else emit(llvm.LShr(rest, constant(1, type)))
+        return [select(_is_odd(rest), product * square, product), square * square, halved]
 
-    leading_zeros = resize(rewriter, emit(llvm.Ctlz(power)), ir.I64, llvm.ZExt, llvm.Trunc)
-    bits = emit(llvm.Sub(rewriter.value(llvm.bit_width(type)), leading_zeros))
-    return rewriter.loop(bits, step, one, base, power)[0]
+    bits = llvm.bit_width(type) - resize(emit(llvm.Ctlz(power)), ir.I64)
+    return rewriter.loop(bits, step, constant(1, type), base, power)[0]

@@ -52,12 +52,14 @@ class LLVMRewriter(LLVMEmitter):
         )
 
     def unranked(self, memref: Value) -> UnrankedDescriptor:
-        return UnrankedDescriptor.unpack(self, self.converted(memref))
+        with self:
+            return UnrankedDescriptor.unpack(self.converted(memref))
 
     def buffer(self, memref: Value) -> Descriptor:
         """The pointers and the offset of a memref, ranked or not."""
         if isinstance(memref.type, ir.UnrankedMemRefType):
-            return self.unranked(memref).header(self, self.types.pointer_type(memref.type))
+            with self:
+                return self.unranked(memref).header(self.types.pointer_type(memref.type))
         return self.descriptor(memref)
 
     def address(self, memref: Value, indices: Sequence[MixedIndex], *, inbounds: bool = False) -> Value:
@@ -89,5 +91,5 @@ class LLVMRewriter(LLVMEmitter):
                 self.block, self.anchor, self.location = op.block, op, op.location
                 values = iter(op.operands)  # they have followed the replacements, unlike those in `descriptor`
                 fields = [next(values) if isinstance(field, Value) else field for field in descriptor.fields]
-                op.replace_with([pack(self, op.results[0].type, field_positions(len(descriptor.sizes)), fields)])
+                op.replace_with([pack(op.results[0].type, field_positions(len(descriptor.sizes)), fields)])
         self._gather_constants()

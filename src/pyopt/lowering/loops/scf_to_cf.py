@@ -140,12 +140,8 @@ def _alloca_scope(op: memref.AllocaScope, emitter: Emitter) -> bool:
     """A scope is one block, so one with control flow has to go. LLVM's ops then free what it put on the stack."""
     if not any(isinstance(nested, _BRANCHING) for nested in op.walk()):
         return False
-    from pyopt.dialects import llvm  # large, and seldom needed here
-    from pyopt.lowering.llvm.functions.stack import restores_stack
-
-    if not (any(op.walk(memref.Alloca)) and restores_stack(op)):
+    if not any(op.walk(memref.Alloca)):
         return emitter.replace(op, emitter.inline_body(op.body.entry))
-    mark = emitter.emit(llvm.StackSave())
-    values = emitter.inline_body(op.body.entry)
-    emitter.insert(llvm.StackRestore(mark))
-    return emitter.replace(op, values)
+    from pyopt.lowering.llvm.functions.stack import inline_alloca_scope  # large, and seldom needed here
+
+    return inline_alloca_scope(op, emitter)

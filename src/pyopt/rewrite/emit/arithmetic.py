@@ -73,7 +73,7 @@ def compute(builder: Builder, name: str, *operands: Any) -> Any:
             return operands[0]
         if operands[-1] == 0 and name == "*" and type is INDEX:
             return 0
-    return _emit_or_fold(builder, kind(*_as_values(builder, operands, type)))
+    return _emit_or_fold(builder, builder.counterpart(kind)(*_as_values(builder, operands, type)))
 
 
 def _type_among(operands: Iterable[object]) -> Type | None:
@@ -108,6 +108,11 @@ def insert(op: _O) -> _O:
 def emit(op: Op) -> Value:
     """Insert an op that has one result, and return that result."""
     return current_builder().emit(op)
+
+
+def apply(kind: type[Op], *operands: Value) -> Value:
+    """Emit an op of `arith` that has no operator, or its counterpart in the dialect being built."""
+    return emit(current_builder().counterpart(kind)(*operands))
 
 
 def constant(number: float, type: Type = INDEX) -> Value:
@@ -169,12 +174,12 @@ def compare(predicate: str, a: Value | float, b: Value | float) -> Value:
     """By a predicate of `arith.cmpi`, or for floats of `arith.cmpf`."""
     builder, type = current_builder(), _type_among((a, b)) or INDEX
     kind = arith.CmpF if isinstance(ir.element_of(type), ir.FloatType) else arith.CmpI
-    return builder.emit(kind(predicate, *_as_values(builder, (a, b), type)))
+    return builder.emit(builder.counterpart(kind)(predicate, *_as_values(builder, (a, b), type)))
 
 
 def select(condition: Value, chosen: Value | float, otherwise: Value | float) -> Value:
     builder, type = current_builder(), _type_among((chosen, otherwise)) or INDEX
-    return builder.emit(arith.Select(condition, *_as_values(builder, (chosen, otherwise), type)))
+    return builder.emit(builder.counterpart(arith.Select)(condition, *_as_values(builder, (chosen, otherwise), type)))
 
 
 def all_of(conditions: Sequence[Value]) -> Value:
@@ -200,8 +205,12 @@ def product(factors: Iterable[MixedIndex]) -> MixedIndex:
     return cast(MixedIndex, reduce(operator.mul, factors, 1))
 
 
-def dense_strides(sizes: Sequence[MixedIndex]) -> list[MixedIndex]:
-    return [product(sizes[dim + 1 :]) for dim in range(len(sizes))]
+def dense_strides(sizes: Sequence[MixedIndex], innermost: MixedIndex = 1) -> list[MixedIndex]:
+    """The row-major strides for these sizes."""
+    strides = [innermost] * len(sizes)
+    for dim in reversed(range(len(sizes) - 1)):
+        strides[dim] = strides[dim + 1] * sizes[dim + 1]
+    return strides
 
 
 def divides(step: int, size: MixedIndex) -> bool:

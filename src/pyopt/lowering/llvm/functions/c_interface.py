@@ -7,6 +7,11 @@ from pyopt.dialects import llvm
 from pyopt.lowering.llvm.descriptors import field_positions
 from pyopt.lowering.llvm.functions.convention import receive_arguments
 from pyopt.lowering.llvm.rewriter import LLVMRewriter
+from pyopt.rewrite.emit import (
+    constant,
+    emit,
+    insert,
+)
 
 EMIT_C_INTERFACE = "llvm.emit_c_interface"
 
@@ -24,12 +29,14 @@ def add_c_interface(rewriter: LLVMRewriter, function: llvm.Func, signature: ir.F
         inputs, result = [llvm.PTR, *inputs], llvm.VOID
     interface = llvm.Func(name, llvm.FunctionType(result, tuple(inputs)), attributes={EMIT_C_INTERFACE: ir.UNIT})
     interface.sym_visibility = function.sym_visibility
-    rewriter.insert(interface)
+    insert(interface)
     if function.is_external:
         function.linkage = "private"
-        _call_out(_enter(rewriter, function), interface, signature, function.function_type.result)
+        with _enter(rewriter, function) as inner:
+            _call_out(inner, interface, signature, function.function_type.result)
     else:
-        _call_in(_enter(rewriter, interface), function, signature)
+        with _enter(rewriter, interface) as inner:
+            _call_in(inner, function, signature)
         if len(function.function_type.inputs) > _LONGEST_OPTIMIZED_CALL:
             interface.no_inline = interface.optimize_none = True
 
@@ -44,20 +51,20 @@ def _call_in(rewriter: LLVMRewriter, function: llvm.Func, signature: ir.Function
     parameters, passed = rewriter.block.arguments, []
     for type, parameter in zip(signature.inputs, parameters[by_address:], strict=True):
         if isinstance(type, ir.MEMREF_TYPES):
-            struct = rewriter.emit(llvm.Load(parameter, rewriter.types(type)))
+            struct = emit(llvm.Load(parameter, rewriter.types(type)))
             positions = field_positions(type.rank) if isinstance(type, ir.MemRefType) else [(0,), (1,)]
-            passed += [rewriter.emit(llvm.ExtractValue(struct, position)) for position in positions]
+            passed += [emit(llvm.ExtractValue(struct, position)) for position in positions]
         else:
             passed.append(parameter)
-    returned = rewriter.insert(llvm.Call(function.sym_name, passed, *function.function_type.results)).result
+    returned = insert(llvm.Call(function.sym_name, passed, *function.function_type.results)).result
     if by_address:
-        rewriter.insert(llvm.Store(returned, parameters[0]))
-    rewriter.insert(llvm.Return(None if by_address else returned))
+        insert(llvm.Store(returned, parameters[0]))
+    insert(llvm.Return(None if by_address else returned))
 
 
 def _call_out(rewriter: LLVMRewriter, interface: llvm.Func, signature: ir.FunctionType, result: ir.Type) -> None:
     def slot(type: ir.Type) -> ir.Value:
-        return rewriter.emit(llvm.Alloca(rewriter.value(1), type))
+        return emit(llvm.Alloca(constant(1), type))
 
     by_address = isinstance(result, llvm.StructType)
     passed = [slot(result)] if by_address else []
@@ -65,8 +72,8 @@ def _call_out(rewriter: LLVMRewriter, interface: llvm.Func, signature: ir.Functi
     for type, argument in zip(signature.inputs, arguments, strict=True):
         if isinstance(type, ir.MEMREF_TYPES):
             passed.append(slot(argument.type))
-            rewriter.insert(llvm.Store(argument, passed[-1]))
+            insert(llvm.Store(argument, passed[-1]))
         else:
             passed.append(argument)
-    returned = rewriter.insert(llvm.Call(interface.sym_name, passed, *interface.function_type.results)).result
-    rewriter.insert(llvm.Return(rewriter.emit(llvm.Load(passed[0], result)) if by_address else returned))
+    returned = insert(llvm.Call(interface.sym_name, passed, *interface.function_type.results)).result
+    insert(llvm.Return(emit(llvm.Load(passed[0], result)) if by_address else returned))

@@ -8,8 +8,12 @@ from pyopt import ir
 from pyopt.dialects import llvm
 from pyopt.ir import Value
 from pyopt.lowering.llvm.descriptors import Descriptor, UnrankedDescriptor, pack
+from pyopt.lowering.llvm.emitter import tentative
 from pyopt.lowering.llvm.rewriter import LLVMRewriter
 from pyopt.lowering.llvm.types import UNRANKED, LLVMTypeConverter
+from pyopt.rewrite.emit import (
+    as_value,
+)
 
 
 def parameter_types(types: LLVMTypeConverter, type: ir.Type) -> Sequence[ir.Type]:
@@ -34,7 +38,7 @@ def pass_arguments(rewriter: LLVMRewriter, arguments: Iterable[Value]) -> list[V
     passed: list[Value] = []
     for argument in arguments:
         if isinstance(argument.type, ir.MemRefType):
-            passed += map(rewriter.value, rewriter.descriptor(argument).fields)
+            passed += map(as_value, rewriter.descriptor(argument).fields)
         elif isinstance(argument.type, ir.UnrankedMemRefType):
             passed += rewriter.unranked(argument)
         else:
@@ -50,7 +54,7 @@ def receive_arguments(rewriter: LLVMRewriter, types: Iterable[ir.Type], paramete
         if isinstance(type, ir.MemRefType):
             received.append(rewriter.memref(type, Descriptor.of(fields)))
         elif isinstance(type, ir.UnrankedMemRefType):
-            received.append(UnrankedDescriptor(*fields).pack(rewriter))
+            received.append(UnrankedDescriptor(*fields).pack())
         else:
             received += fields
     return received
@@ -61,22 +65,22 @@ def pass_results(rewriter: LLVMRewriter, results: Sequence[Value]) -> Value | No
     values = []
     for result in results:
         if isinstance(result.type, ir.UnrankedMemRefType):
-            values.append(rewriter.unranked(result).move_to_heap(rewriter).pack(rewriter))
+            values.append(rewriter.unranked(result).move_to_heap().pack())
         else:
             values.append(rewriter.converted(result))
     if len(values) < 2:
         return next(iter(values), None)
     struct = llvm.StructType(tuple([value.type for value in values]))
-    return pack(rewriter, struct, [[position] for position in range(len(values))], values)
+    return pack(struct, [[position] for position in range(len(values))], values)
 
 
 def receive_results(rewriter: LLVMRewriter, types: Sequence[ir.Type], returned: Sequence[Value]) -> list[Value]:
     """The converted results of a call. The descriptor behind an unranked memref moves to the stack."""
     values = list(returned)
     if len(types) > 1:
-        values = [rewriter.tentative(llvm.ExtractValue(returned[0], [position])) for position in range(len(types))]
+        values = [tentative(llvm.ExtractValue(returned[0], [position])) for position in range(len(types))]
     for position, type in enumerate(types):
         if isinstance(type, ir.UnrankedMemRefType):
-            heap = UnrankedDescriptor.unpack(rewriter, values[position])
-            values[position] = heap.move_to_stack(rewriter).pack(rewriter)
+            heap = UnrankedDescriptor.unpack(values[position])
+            values[position] = heap.move_to_stack().pack()
     return values

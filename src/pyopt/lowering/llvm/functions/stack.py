@@ -1,8 +1,8 @@
 """Keeps loops from using up the stack.
 
-An alloca lasts until its function returns, so one in a loop of branches takes more on every trip. So does an op that
-gives an unranked memref, whose descriptor becomes an alloca. If no trip can see the memory of an earlier one, a small
-alloca of a fixed size moves to the entry block, and the others are released on the back edges:
+An alloca lasts until its function returns, so one in a loop of branches takes more in every iteration. So does an op
+that gives an unranked memref, whose descriptor becomes an alloca. If no iteration can see the memory of an earlier one,
+a small alloca of a fixed size moves to the entry block, and the others are released on the back edges:
 
     ^header(%i: index):                     ^header(%i: index):
                                               %top = llvm.intr.stacksave
@@ -35,7 +35,8 @@ from pyopt.lowering.llvm.descriptors import UnrankedDescriptor
 from pyopt.lowering.llvm.emitter import LLVMEmitter
 from pyopt.lowering.llvm.functions.escapes import holders
 from pyopt.lowering.llvm.types import UNRANKED, LLVMTypeConverter
-from pyopt.rewrite import Listener
+from pyopt.rewrite import Listener, Rewriter
+from pyopt.rewrite.emit import emit, insert
 
 _LARGEST_HOISTED = 1 << 20
 """In bytes. A larger alloca stays where it is, since the function may never come to it."""
@@ -44,7 +45,7 @@ _TYPES = LLVMTypeConverter()
 
 
 def release_stack_in_loops(root: Op) -> None:
-    """Hoist the allocas that can be, and release the rest at the end of each trip."""
+    """Hoist the allocas that can be, and release the rest at the end of each iteration."""
     _hoist_allocas(root)
     holders_of = cache(partial(holders, symbols=ir.SymbolTables()))
     for region in _branching_regions(root):
@@ -55,15 +56,28 @@ def release_stack_in_loops(root: Op) -> None:
         for header, body in _natural_loops(region):
             inner = [source for block in body for source in sources[block]]
             made = any(source.op is not None for source in inner)
-            if made and not _is_released(header) and all(_ends_with_trip(holders_of(each), header) for each in inner):
+            if (
+                made
+                and not _is_released(header)
+                and all(_ends_with_iteration(holders_of(each), header) for each in inner)
+            ):
                 loops.append((header, body))
         for header, body in loops:
-            _release_each_trip(header, body)
+            _release_each_iteration(header, body)
 
 
-def restores_stack(scope: memref.AllocaScope) -> bool:
+def _restores_stack(scope: memref.AllocaScope) -> bool:
     """Whether a scope can release its stack, which the descriptor of an unranked result may lie on."""
     return not any(map(_is_unranked, scope.results))
+
+
+def inline_alloca_scope(scope: memref.AllocaScope, rewriter: Rewriter) -> bool:
+    """Replaces a scope by its body, between a save and a restore of the stack pointer."""
+    top = emit(llvm.StackSave()) if _restores_stack(scope) else None
+    results = rewriter.inline_body(scope.body.entry)
+    if top is not None:
+        insert(llvm.StackRestore(top))
+    return rewriter.replace(scope, results)
 
 
 def fixed_size(op: Op) -> int | None:
@@ -80,7 +94,7 @@ def fixed_size(op: Op) -> int | None:
 
 
 def _hoist_allocas(root: Op) -> None:
-    """Give each small alloca in a loop one slot for all trips, where no trip can tell."""
+    """Give each small alloca in a loop one slot for all iterations, where no iteration can tell."""
     symbols = ir.SymbolTables()
     for region in _branching_regions(root):
         allocas = [op for block in region for op in block if block is not region.entry and _is_small(op)]
@@ -108,7 +122,7 @@ def _branching_regions(root: Op) -> list[Region]:
 
 
 def _may_be_live_at_itself(alloca: Op, tree: DominatorTree, symbols: ir.SymbolTables) -> bool:
-    """Whether the memory of one trip may be in use when the next takes its own. In SSA, it needs a block argument."""
+    """Whether one iteration's memory may be live when the next allocates. In SSA, that takes a block argument."""
     if (values := holders(alloca.results[0], symbols)) is None:
         return True
     blocks = {value.block for value in values if value.op is None}
@@ -120,7 +134,7 @@ def _stack_values(block: Block) -> Iterator[Value]:
     yield from filter(_is_unranked, block.arguments)
     for op in block:
         yield from op.results if StackAllocation in op.traits else filter(_is_unranked, op.results)
-        if op.regions and not (isinstance(op, memref.AllocaScope) and restores_stack(op)):
+        if op.regions and not (isinstance(op, memref.AllocaScope) and _restores_stack(op)):
             yield from (value for region in op.regions for nested in region for value in _stack_values(nested))
 
 
@@ -145,8 +159,8 @@ def _is_released(header: Block) -> bool:
     )
 
 
-def _ends_with_trip(values: set[Value] | None, header: Block) -> bool:
-    """Whether, of the memory that these values hold, at most a descriptor is carried to the next trip."""
+def _ends_with_iteration(values: set[Value] | None, header: Block) -> bool:
+    """Whether, of the memory that these values hold, at most a descriptor is carried to the next iteration."""
     if values is None:
         return False
     carried = values.intersection(header.arguments)
@@ -154,12 +168,11 @@ def _ends_with_trip(values: set[Value] | None, header: Block) -> bool:
     return not carried or (is_descriptor and all(map(_is_unranked, carried)))
 
 
-def _release_each_trip(header: Block, body: set[Block]) -> None:
+def _release_each_iteration(header: Block, body: set[Block]) -> None:
     carried = list(filter(_is_unranked, header.arguments))
     if carried and any(_is_unranked(op.results[0]) for op in header.region.op.walk(ub.Poison)):
         return  # there may be no descriptor to copy
-    emitter = LLVMEmitter(header, _TYPES, Listener())
-    start = emitter.at(header, header.first)
+    start = LLVMEmitter(header, _TYPES, Listener()).at(header, header.first)
     start.location = header.terminator.location
     top = start.emit(llvm.StackSave())
     for branch, index in list(header.uses):
@@ -167,22 +180,24 @@ def _release_each_trip(header: Block, body: set[Block]) -> None:
         if not (carried or is_back_edge):
             continue
         jump = _own_branch(branch, index)
-        edge, passed = start.at(jump.block, jump), list(jump.successor_operands(0))
-        for argument in carried:
-            local = UnrankedDescriptor.unpack(edge, _cast(edge, passed[argument.index], UNRANKED))
-            passed[argument.index] = local.move_to_heap(edge).pack(edge)
+        passed = list(jump.successor_operands(0))
+        with start.at(jump.block, jump):
+            for argument in carried:
+                local = UnrankedDescriptor.unpack(_cast(passed[argument.index], UNRANKED))
+                passed[argument.index] = local.move_to_heap().pack()
+            if is_back_edge:
+                insert(llvm.StackRestore(top))
         jump.set_successor_operands(0, passed)
-        if is_back_edge:
-            edge.insert(llvm.StackRestore(top))
-    for old in carried:
-        heap = UnrankedDescriptor.unpack(start, header.add_argument(UNRANKED, old.location, old.index))
-        old.replace_uses(_cast(start, heap.move_to_stack(start).pack(start), old.type))
-        header.erase_argument(old.index)
-    emitter.finish()
+    with start:
+        for old in carried:
+            heap = UnrankedDescriptor.unpack(header.add_argument(UNRANKED, old.location, old.index))
+            old.replace_uses(_cast(heap.move_to_stack().pack(), old.type))
+            header.erase_argument(old.index)
+    start.finish()
 
 
-def _cast(builder: ir.Builder, value: Value, type: ir.Type) -> Value:
-    return builder.emit(UnrealizedConversionCast.create([value], [type]))
+def _cast(value: Value, type: ir.Type) -> Value:
+    return emit(UnrealizedConversionCast.create([value], [type]))
 
 
 def _own_branch(branch: Op, index: int) -> ir.Branch:

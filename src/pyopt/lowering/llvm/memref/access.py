@@ -7,6 +7,10 @@ from pyopt.dialects import llvm, memref
 from pyopt.ir import Value
 from pyopt.lowering.llvm.driver import LLVM_PATTERNS
 from pyopt.lowering.llvm.rewriter import LLVMRewriter
+from pyopt.rewrite.emit import (
+    emit,
+    insert,
+)
 
 _ATOMIC_OPERATIONS = {
     "addf": "fadd", "addi": "add", "andi": "and", "assign": "xchg", "maximumf": "fmaximum", "maxnumf": "fmax",
@@ -51,7 +55,7 @@ def _atomic_rmw(op: memref.AtomicRMW, rewriter: LLVMRewriter) -> bool:
 
 def _write_multiply(rewriter: LLVMRewriter, address: Value, factor: Value) -> Value:
     """LLVM has no atomic product, so it is retried until no other thread has written in between."""
-    emit, type = rewriter.emit, factor.type
+    type = factor.type
     bits = ir.IntegerType(llvm.bit_width(type))
 
     def viewed(value: Value, type: ir.Type) -> Value:
@@ -59,12 +63,11 @@ def _write_multiply(rewriter: LLVMRewriter, address: Value, factor: Value) -> Va
 
     attempt, done = ir.Block([bits]), ir.Block()
     first = llvm.Load(address, bits, llvm.size_of(bits), ordering="monotonic")
-    rewriter.insert(llvm.Br(attempt, [emit(first)]))
+    insert(llvm.Br(attempt, [emit(first)]))
     (expected,) = rewriter.continue_in(attempt).block.arguments
     old = viewed(expected, type)
-    product = emit((llvm.FMul if isinstance(type, ir.FloatType) else llvm.Mul)(old, factor))
-    outcome = emit(llvm.CmpXchg(address, expected, viewed(product, bits), "acq_rel", "monotonic"))
+    outcome = emit(llvm.CmpXchg(address, expected, viewed(old * factor, bits), "acq_rel", "monotonic"))
     found, stored = (emit(llvm.ExtractValue(outcome, [position])) for position in (0, 1))
-    rewriter.insert(llvm.CondBr(stored, done, (), attempt, [found]))
+    insert(llvm.CondBr(stored, done, (), attempt, [found]))
     rewriter.continue_in(done)
     return old

@@ -12,12 +12,21 @@ from pyopt.ir import MixedIndex, Value
 from pyopt.lowering.llvm.descriptors import UnrankedDescriptor
 from pyopt.lowering.llvm.driver import LLVM_PATTERNS
 from pyopt.lowering.llvm.rewriter import LLVMRewriter
+from pyopt.rewrite.emit import (
+    as_value,
+    as_values,
+    emit,
+    insert,
+    product,
+    quotient,
+    remainder,
+)
 
 
 class _Loop(NamedTuple):
     """The steps are in elements."""
 
-    trips: MixedIndex
+    trip_count: MixedIndex
     source_step: MixedIndex
     target_step: MixedIndex
 
@@ -27,7 +36,7 @@ def _copy(op: memref.Copy, rewriter: LLVMRewriter) -> bool:
     source, target = op.operands
     element = rewriter.types(op.source.type.element)
     if ranked := [type for type in op.operand_types if isinstance(type, ir.MemRefType)]:
-        source, target = (_ranked_like(rewriter, ranked[0], operand) for operand in (source, target))
+        source, target = (_ranked_like(ranked[0], operand) for operand in (source, target))
         _copy_ranked(rewriter, source, target, element)
     else:
         pointers = tuple([rewriter.types.pointer_type(operand.type) for operand in (source, target)])
@@ -37,11 +46,11 @@ def _copy(op: memref.Copy, rewriter: LLVMRewriter) -> bool:
     return rewriter.erase(op)
 
 
-def _ranked_like(rewriter: LLVMRewriter, model: ir.MemRefType, operand: Value) -> Value:
+def _ranked_like(model: ir.MemRefType, operand: Value) -> Value:
     if not isinstance(operand.type, ir.UnrankedMemRefType):
         return operand
     type = model.replace(layout=ir.StridedLayout((None,) * model.rank, None), space=operand.type.space)
-    return rewriter.emit(memref.Cast(operand, type))
+    return emit(memref.Cast(operand, type))
 
 
 def _copy_ranked(rewriter: LLVMRewriter, source: Value, target: Value, element: ir.Type) -> None:
@@ -53,7 +62,7 @@ def _copy_ranked(rewriter: LLVMRewriter, source: Value, target: Value, element: 
         _first_dense_dim(source.type, sizes, read.strides), _first_dense_dim(target.type, sizes, written.strides)
     )
     loops = [_Loop(sizes[dim], read.strides[dim], written.strides[dim]) for dim in range(outer) if sizes[dim] != 1]
-    run = rewriter.multiply(*sizes[outer:])
+    run = product(sizes[outer:])
     _copy_runs(rewriter, rewriter.address(source, ()), rewriter.address(target, ()), element, run, loops)
 
 
@@ -74,7 +83,7 @@ def _copy_runs(
 ) -> None:
     """Copy `run` adjacent elements at each point of a loop nest. Nests that differ only at run time share a helper."""
     if not loops:
-        _copy_run(rewriter, source, target, element, run)
+        _copy_run(source, target, element, run)
         return
     numbers = [run, *(number for loop in loops for number in loop)]
     known = ir.static_part(numbers)
@@ -91,46 +100,45 @@ def _write_nest(
     rewriter: LLVMRewriter, source: Value, target: Value, element: ir.Type, run: MixedIndex, loops: Sequence[_Loop]
 ) -> None:
     def body(i: Value) -> None:
-        read = rewriter.advance(source, rewriter.multiply(i, loops[0].source_step), element)
-        written = rewriter.advance(target, rewriter.multiply(i, loops[0].target_step), element)
+        read = rewriter.advance(source, i * loops[0].source_step, element)
+        written = rewriter.advance(target, i * loops[0].target_step, element)
         _write_nest(rewriter, read, written, element, run, loops[1:])
 
     if loops:
-        rewriter.loop(loops[0].trips, body)
+        rewriter.loop(loops[0].trip_count, body)
     else:
-        _copy_run(rewriter, source, target, element, run)
+        _copy_run(source, target, element, run)
 
 
-def _copy_run(rewriter: LLVMRewriter, source: Value, target: Value, element: ir.Type, run: MixedIndex) -> None:
+def _copy_run(source: Value, target: Value, element: ir.Type, run: MixedIndex) -> None:
     if run == 1:
-        rewriter.insert(llvm.Store(rewriter.emit(llvm.Load(source, element)), target))
+        insert(llvm.Store(emit(llvm.Load(source, element)), target))
     else:
-        rewriter.insert(llvm.Memcpy(target, source, rewriter.value(rewriter.multiply(run, llvm.size_of(element)))))
+        insert(llvm.Memcpy(target, source, as_value(run * llvm.size_of(element))))
 
 
 def _write_unranked(
     element: ir.Type, pointers: Sequence[ir.Type], rewriter: LLVMRewriter, rank: Value, *addresses: Value
 ) -> None:
     """With no rank to nest loops by, it counts through the elements and divides to find the indices of each."""
-    emit, value = rewriter.emit, rewriter.value
     sides = [UnrankedDescriptor(rank, address) for address in addresses]
-    headers = [side.header(rewriter, pointer) for side, pointer in zip(sides, pointers, strict=True)]
+    headers = [side.header(pointer) for side, pointer in zip(sides, pointers, strict=True)]
 
     def size(dim: Value) -> Value:
-        return emit(llvm.Load(sides[0].size_address(rewriter, dim), ir.I64))
+        return emit(llvm.Load(sides[0].size_address(dim), ir.I64))
 
     def locate(dim: Value, rest: Value, *positions: Value) -> list[Value]:
         extent = size(dim)
-        i = emit(llvm.URem(rest, extent))
-        steps = [rewriter.multiply(i, emit(llvm.Load(side.stride_address(rewriter, dim), ir.I64))) for side in sides]
-        return [emit(llvm.UDiv(rest, extent)), *map(value, map(rewriter.add, positions, steps))]
+        i, strides = remainder(rest, extent), [emit(llvm.Load(side.stride_address(dim), ir.I64)) for side in sides]
+        moved = [position + i * stride for position, stride in zip(positions, strides, strict=True)]
+        return as_values([quotient(rest, extent), *moved])
 
     def copy(number: Value) -> None:
         _, *positions = rewriter.loop(rank, locate, number, *(header.offset for header in headers))
         source, target = (rewriter.advance(h.aligned, at, element) for h, at in zip(headers, positions, strict=True))
-        _copy_run(rewriter, source, target, element, 1)
+        _copy_run(source, target, element, 1)
 
-    (count,) = rewriter.loop(rank, lambda dim, count: [emit(llvm.Mul(count, size(dim)))], 1)
+    (count,) = rewriter.loop(rank, lambda dim, count: [count * size(dim)], 1)
     rewriter.loop(count, copy)
 
 
@@ -141,16 +149,16 @@ def _dma_start(op: memref.DmaStart, rewriter: LLVMRewriter) -> bool:
     element = rewriter.types(source.memref.type.element)
     read, written, total = rewriter.address(*source), rewriter.address(*target), rewriter.index(count)
     if not striding:
-        _copy_run(rewriter, read, written, element, total)
+        _copy_run(read, written, element, total)
         return rewriter.erase(op)
     stride, run = map(rewriter.index, striding)
-    runs, rest = (rewriter.emit(kind(rewriter.value(total), rewriter.value(run))) for kind in (llvm.UDiv, llvm.URem))
+    runs, rest = quotient(as_value(total), run), remainder(as_value(total), run)
     source_space, target_space = (rewriter.types.pointer_type(side.memref.type).space for side in (source, target))
     loop = _Loop(runs, stride, run) if source_space <= target_space else _Loop(runs, run, stride)
     _copy_runs(rewriter, read, written, element, run, [loop])
-    read = rewriter.advance(read, rewriter.multiply(runs, loop.source_step), element)
-    written = rewriter.advance(written, rewriter.multiply(runs, loop.target_step), element)
-    _copy_run(rewriter, read, written, element, rest)
+    read = rewriter.advance(read, runs * loop.source_step, element)
+    written = rewriter.advance(written, runs * loop.target_step, element)
+    _copy_run(read, written, element, rest)
     return rewriter.erase(op)
 
 

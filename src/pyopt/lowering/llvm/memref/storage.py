@@ -5,11 +5,23 @@ from __future__ import annotations
 from pyopt import ir
 from pyopt.dialects import llvm, memref
 from pyopt.ir import MixedIndex, Value
-from pyopt.lowering.llvm.descriptors import Descriptor, dense_strides
+from pyopt.lowering.llvm.descriptors import Descriptor
 from pyopt.lowering.llvm.driver import LLVM_PATTERNS
-from pyopt.lowering.llvm.functions.stack import restores_stack
+from pyopt.lowering.llvm.emitter import tentative
+from pyopt.lowering.llvm.functions.stack import inline_alloca_scope
 from pyopt.lowering.llvm.rewriter import LLVMRewriter
 from pyopt.lowering.llvm.types import nested_array
+from pyopt.rewrite.emit import (
+    as_value,
+    constant,
+    dense_strides,
+    emit,
+    insert,
+    maximum,
+    minimum,
+    product,
+    remainder,
+)
 
 _MALLOC_ALIGNMENT = 16
 _NOT_ALLOCATED = 0xDEADBEEF
@@ -29,43 +41,37 @@ def _allocate(op: memref.AllocLike, rewriter: LLVMRewriter) -> bool:
     if type.layout is None:
         offset: MixedIndex = 0
         before: MixedIndex = 0
-        strides, count = dense_strides(rewriter, sizes), rewriter.multiply(*sizes)
+        strides, count = dense_strides(sizes), product(sizes)
     else:
         offset, *strides = rewriter.fill([layout.offset, *layout.strides], op.symbol_operands)
-        before, after = _reach(rewriter, offset, sizes, strides)
+        before, after = _reach(offset, sizes, strides)
         if op.alignment and before != 0:  # the aligned pointer lies `before` elements into the block
-            before = _round_up(rewriter, before, op.alignment)
-        count = rewriter.add(before, after)
+            before = _round_up(before, op.alignment)
+        count = before + after
     if isinstance(op, memref.Alloc):
         allocated, aligned = _allocate_on_heap(rewriter, type, count, op.alignment, is_bare)
     else:
-        slot = llvm.Alloca(rewriter.value(count), rewriter.types(type.element), rewriter.types.pointer_type(type))
+        slot = llvm.Alloca(as_value(count), rewriter.types(type.element), rewriter.types.pointer_type(type))
         slot.alignment = op.alignment
-        allocated = aligned = rewriter.emit(slot)
+        allocated = aligned = emit(slot)
     aligned = rewriter.advance(aligned, before, rewriter.types(type.element))
     return rewriter.replace_memref(op, Descriptor(allocated, aligned, offset, sizes, strides))
 
 
-def _reach(
-    rewriter: LLVMRewriter, offset: MixedIndex, sizes: list[MixedIndex], strides: list[MixedIndex]
-) -> tuple[MixedIndex, MixedIndex]:
+def _reach(offset: MixedIndex, sizes: list[MixedIndex], strides: list[MixedIndex]) -> tuple[MixedIndex, MixedIndex]:
     """How many elements lie before the aligned pointer, by a negative stride or offset, and how many from it on."""
 
-    def at_least_zero(index: MixedIndex) -> MixedIndex:
-        return max(index, 0) if isinstance(index, int) else rewriter.emit(llvm.SMax(index, rewriter.value(0)))
-
     def distance(sign: int) -> MixedIndex:
-        steps = [at_least_zero(rewriter.multiply(stride, sign)) for stride in strides]
-        return rewriter.add(rewriter.multiply(offset, sign), *map(rewriter.multiply, last_indices, steps))
+        steps = [(size - 1) * maximum(stride * sign, 0) for size, stride in zip(sizes, strides, strict=True)]
+        return sum(steps, offset * sign)
 
-    last_indices = [rewriter.add(size, -1) for size in sizes]
-    return at_least_zero(distance(-1)), at_least_zero(rewriter.add(distance(1), 1))
+    return maximum(distance(-1), 0), maximum(distance(1) + 1, 0)
 
 
-def _round_up(rewriter: LLVMRewriter, number: MixedIndex, multiple: int) -> Value:
-    """Written as MLIR writes it and never folded, so that the interpreter can tell the slack from the buffer."""
-    bumped = rewriter.emit(llvm.Add(rewriter.value(number), rewriter.value(multiple - 1)))
-    return rewriter.emit(llvm.Sub(bumped, rewriter.emit(llvm.URem(bumped, rewriter.value(multiple)))))
+def _round_up(number: MixedIndex, multiple: int) -> Value:
+    """Rounds as MLIR does and folds nothing, so that the interpreter can tell the slack from the buffer."""
+    bumped = as_value(number) + constant(multiple - 1)
+    return bumped - remainder(bumped, constant(multiple))
 
 
 def _allocate_on_heap(
@@ -75,22 +81,21 @@ def _allocate_on_heap(
 
     A buffer that may be freed through a bare pointer comes from `aligned_alloc` instead, so that the two are one.
     """
-    emit, element = rewriter.emit, rewriter.types(type.element)
+    element = rewriter.types(type.element)
     alignment = max(alignment or 1, llvm.alignment_of(element))
     slack = alignment if alignment > _MALLOC_ALIGNMENT else 0
-    size = rewriter.value(rewriter.multiply(count, llvm.size_of(element)))
+    size = as_value(count * llvm.size_of(element))
     if not slack:
         (block,) = rewriter.call("malloc", [size], llvm.PTR)
     elif is_bare:
-        (block,) = rewriter.call("aligned_alloc", [rewriter.value(slack), _round_up(rewriter, size, slack)], llvm.PTR)
+        (block,) = rewriter.call("aligned_alloc", [as_value(slack), _round_up(size, slack)], llvm.PTR)
     else:  # the sum is never folded, so that the interpreter can tell the slack from the buffer
-        (block,) = rewriter.call("malloc", [emit(llvm.Add(size, rewriter.value(slack)))], llvm.PTR)
+        (block,) = rewriter.call("malloc", [size + slack], llvm.PTR)
     allocated = rewriter.in_space(block, rewriter.types.pointer_type(type))
     if is_bare or not slack:
         return allocated, allocated
     # Stepping from the block, unlike `inttoptr`, lets LLVM see that the buffer overlaps no other.
-    negated = emit(llvm.Sub(rewriter.value(0), emit(llvm.PtrToInt(allocated))))
-    return allocated, rewriter.advance(allocated, emit(llvm.And(negated, rewriter.value(alignment - 1))), ir.I8)
+    return allocated, rewriter.advance(allocated, -emit(llvm.PtrToInt(allocated)) & (alignment - 1), ir.I8)
 
 
 @LLVM_PATTERNS.on(memref.Dealloc)
@@ -102,23 +107,15 @@ def _dealloc(op: memref.Dealloc, rewriter: LLVMRewriter) -> bool:
 @LLVM_PATTERNS.on(memref.Realloc)
 def _realloc(op: memref.Realloc, rewriter: LLVMRewriter) -> bool:
     """It goes through `memref.alloc` and `memref.dealloc`, so that patterns which override those serve here too."""
-    new = rewriter.emit(memref.Alloc(op.operands[1:], op.result.type, alignment=op.alignment))
+    new = emit(memref.Alloc(op.operands[1:], op.result.type, alignment=op.alignment))
     (old_size,), (new_size,) = rewriter.descriptor(op.source).sizes, rewriter.descriptor(new).sizes
-    kept = rewriter.emit(llvm.SMin(rewriter.value(old_size), rewriter.value(new_size)))
-    length = rewriter.multiply(kept, llvm.size_of(rewriter.types(op.source.type.element)))
-    rewriter.insert(llvm.Memcpy(rewriter.address(new, ()), rewriter.address(op.source, ()), rewriter.value(length)))
-    rewriter.insert(memref.Dealloc(op.source))
+    length = minimum(old_size, new_size) * llvm.size_of(rewriter.types(op.source.type.element))
+    insert(llvm.Memcpy(rewriter.address(new, ()), rewriter.address(op.source, ()), as_value(length)))
+    insert(memref.Dealloc(op.source))
     return rewriter.replace(op, new)
 
 
-@LLVM_PATTERNS.on(memref.AllocaScope)
-def _alloca_scope(op: memref.AllocaScope, rewriter: LLVMRewriter) -> bool:
-    if not restores_stack(op):
-        return rewriter.replace(op, rewriter.inline_body(op.body.entry))
-    saved = rewriter.emit(llvm.StackSave())
-    results = rewriter.inline_body(op.body.entry)
-    rewriter.insert(llvm.StackRestore(saved))
-    return rewriter.replace(op, results)
+LLVM_PATTERNS.on(memref.AllocaScope)(inline_alloca_scope)
 
 
 @LLVM_PATTERNS.on(memref.Global)
@@ -132,13 +129,13 @@ def _global(op: memref.Global, rewriter: LLVMRewriter) -> bool:
     linkage = "external" if contents is None or op.visibility == "public" else "private"
     value = _initial_value(contents, element) if isinstance(contents, ir.ElementsAttr) else None
     space = rewriter.types.pointer_type(op.type).space
-    new = rewriter.insert(
+    new = insert(
         llvm.Global(op.sym_name, type, value, linkage, op.constant, alignment=op.alignment, address_space=space)
     )
     if contents is ir.UNIT:
         new.initializer.insert(ir.Block())
-        initializer = rewriter.at(new.initializer.entry)
-        initializer.insert(llvm.Return(initializer.emit(llvm.Undef(type))))
+        with rewriter.at(new.initializer.entry):
+            insert(llvm.Return(emit(llvm.Undef(type))))
     return rewriter.erase(op)
 
 
@@ -161,7 +158,7 @@ def _initial_value(contents: ir.ElementsAttr, element: ir.Type) -> ir.Attribute:
 def _get_global(op: memref.GetGlobal, rewriter: LLVMRewriter) -> bool:
     type = op.result.type
     pointer = rewriter.types.pointer_type(type)
-    allocated = rewriter.tentative(llvm.IntToPtr(rewriter.value(_NOT_ALLOCATED), pointer))
-    aligned = rewriter.tentative(llvm.AddressOf(op.global_name, pointer))
+    allocated = tentative(llvm.IntToPtr(as_value(_NOT_ALLOCATED), pointer))
+    aligned = tentative(llvm.AddressOf(op.global_name, pointer))
     sizes = type.static_shape
-    return rewriter.replace_memref(op, Descriptor(allocated, aligned, 0, sizes, dense_strides(rewriter, sizes)))
+    return rewriter.replace_memref(op, Descriptor(allocated, aligned, 0, sizes, dense_strides(sizes)))

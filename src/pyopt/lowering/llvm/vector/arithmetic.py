@@ -6,6 +6,10 @@ from pyopt.dialects import llvm, vector
 from pyopt.ir import Value
 from pyopt.lowering.llvm.elementwise import rowwise
 from pyopt.lowering.llvm.rewriter import LLVMRewriter
+from pyopt.rewrite.emit import (
+    constant,
+    emit,
+)
 from pyopt.rewrite.emit.combining import combine, is_float, is_ordered
 
 _INTRINSIC_NAMES = {
@@ -17,15 +21,16 @@ _INTRINSIC_NAMES = {
 
 @rowwise(vector.FMA)
 def _fma(op: vector.FMA, rewriter: LLVMRewriter, lhs: Value, rhs: Value, acc: Value) -> Value:
-    return rewriter.emit(llvm.FMulAdd(lhs, rhs, acc))
+    return emit(llvm.FMulAdd(lhs, rhs, acc))
 
 
 @rowwise(vector.Reduction)
 def _reduction(op: vector.Reduction, rewriter: LLVMRewriter, row: Value, acc: Value | None = None) -> Value:
     type = op.dest.type
-    intrinsic = llvm.INTRINSICS[f"vector.reduce.{'f' * is_float(type)}{_INTRINSIC_NAMES.get(op.kind, op.kind)}"]
+    prefix = "f" if is_float(type) else ""
+    intrinsic = llvm.INTRINSICS[f"vector.reduce.{prefix}{_INTRINSIC_NAMES.get(op.kind, op.kind)}"]
     if is_ordered(op.kind, type):
-        start = acc or rewriter.constant(op.kind == "mul", type)
-        return rewriter.emit(intrinsic(start, row, fastmath=op.fastmath))
-    reduced = rewriter.emit(intrinsic(row, fastmath=op.fastmath) if is_float(type) else intrinsic(row))
+        start = acc or constant(1 if op.kind == "mul" else 0, type)
+        return emit(intrinsic(start, row, fastmath=op.fastmath))
+    reduced = emit(intrinsic(row, fastmath=op.fastmath) if is_float(type) else intrinsic(row))
     return reduced if acc is None else combine(op.kind, acc, reduced)

@@ -10,6 +10,7 @@ from pyopt.dialects.vector.attributes import shape_of
 from pyopt.ir import MixedIndex, Value
 from pyopt.lowering.llvm.driver import LLVM_PATTERNS
 from pyopt.lowering.llvm.elementwise import row_type
+from pyopt.lowering.llvm.emitter import tentative
 from pyopt.lowering.llvm.rewriter import LLVMRewriter
 from pyopt.lowering.llvm.vector.rows import (
     lane_count,
@@ -20,47 +21,53 @@ from pyopt.lowering.llvm.vector.rows import (
     rows_of,
     splat,
 )
+from pyopt.rewrite.emit import (
+    as_value,
+    compare,
+    constant,
+    emit,
+    maximum,
+    minimum,
+    select,
+)
 
 
 @LLVM_PATTERNS.on(vector.Step)
 def _step(op: vector.Step, rewriter: LLVMRewriter) -> bool:
-    return rewriter.replace(op, row_constant(rewriter, range(lane_count(op.result.type)), ir.I64))
+    return rewriter.replace(op, row_constant(range(lane_count(op.result.type)), ir.I64))
 
 
 @LLVM_PATTERNS.on(vector.ConstantMask, vector.CreateMask)
 def _make_mask(op: vector.ConstantMask | vector.CreateMask, rewriter: LLVMRewriter) -> bool:
     *outer, count = map(rewriter.index, op.mask_dim_sizes)
-    first = _first_lanes(rewriter, count, lane_count(op.result.type))
-    none, rows = rewriter.constant(0, first.type), []
+    first = _first_lanes(count, lane_count(op.result.type))
+    none, rows = constant(0, first.type), []
     for position in row_positions(op.result.type):
         row = first
         for index, size in zip(position, outer, strict=True):
             if isinstance(size, int):
                 row = row if index < size else none
             else:
-                is_set = rewriter.tentative(llvm.ICmp("slt", rewriter.value(index), size))
-                row = rewriter.tentative(llvm.Select(is_set, row, none))
+                row = select(compare("slt", index, size), row, none)
         rows.append(row)
     return replace_with_rows(rewriter, op, rows)
 
 
-def _first_lanes(rewriter: LLVMRewriter, count: MixedIndex, lanes: int) -> Value:
+def _first_lanes(count: MixedIndex, lanes: int) -> Value:
     if isinstance(count, int):
-        return row_constant(rewriter, [int(lane < count) for lane in range(lanes)], ir.I1)
+        return row_constant([int(lane < count) for lane in range(lanes)], ir.I1)
     # Clamped, the count fits in 32 bits, of which a register compares twice as many.
-    emit = rewriter.tentative
-    clamped = emit(llvm.SMin(emit(llvm.SMax(count, rewriter.value(0))), rewriter.value(lanes)))
-    limit = splat(rewriter, emit(llvm.Trunc(clamped, ir.I32)), lanes)
-    return emit(llvm.ICmp("slt", row_constant(rewriter, range(lanes), ir.I32), limit))
+    limit = splat(emit(llvm.Trunc(minimum(maximum(count, 0), lanes), ir.I32)), lanes)
+    return compare("slt", row_constant(range(lanes), ir.I32), limit)
 
 
 @LLVM_PATTERNS.on(vector.FromElements)
 def _from_elements(op: vector.FromElements, rewriter: LLVMRewriter) -> bool:
     elements, rows = map(rewriter.converted, op.elements), []
     for _ in row_positions(op.dest.type):
-        row = rewriter.emit(llvm.Poison(row_type(rewriter, op.dest)))
+        row = emit(llvm.Poison(row_type(rewriter, op.dest)))
         for lane in range(lane_count(op.dest.type)):
-            row = rewriter.emit(llvm.InsertElement(row, next(elements), rewriter.value(lane)))
+            row = emit(llvm.InsertElement(row, next(elements), as_value(lane)))
         rows.append(row)
     return replace_with_rows(rewriter, op, rows)
 
@@ -68,7 +75,7 @@ def _from_elements(op: vector.FromElements, rewriter: LLVMRewriter) -> bool:
 @LLVM_PATTERNS.on(vector.ToElements)
 def _to_elements(op: vector.ToElements, rewriter: LLVMRewriter) -> bool:
     rows, lanes = rows_of(rewriter, op.source), range(lane_count(op.source.type))
-    return rewriter.replace(op, [_take(rewriter, row, [lane]) for row in rows for lane in lanes])
+    return rewriter.replace(op, [_take(row, [lane]) for row in rows for lane in lanes])
 
 
 @LLVM_PATTERNS.on(vector.Extract)
@@ -76,9 +83,9 @@ def _extract(op: vector.Extract, rewriter: LLVMRewriter) -> bool:
     type, position = rewriter.types(op.result.type), _position(rewriter, op.position, op.source.type)
     if position is None:
         return rewriter.replace(op, llvm.Poison(type))
-    part = _take(rewriter, rewriter.converted(op.source), position)
+    part = _take(rewriter.converted(op.source), position)
     if part.type is not type:  # an element may be asked for as a vector of one lane, and the other way round
-        part = splat(rewriter, part, 1) if isinstance(type, ir.VectorType) else _take(rewriter, part, [0])
+        part = splat(part, 1) if isinstance(type, ir.VectorType) else _take(part, [0])
     return rewriter.replace(op, part)
 
 
@@ -88,7 +95,7 @@ def _insert(op: vector.Insert, rewriter: LLVMRewriter) -> bool:
     if position is None:
         return rewriter.replace(op, llvm.Poison(rewriter.types(op.result.type)))
     view = rewriter.adapt(op)
-    return rewriter.replace(op, _put(rewriter, view.dest, position, view.value_to_store))
+    return rewriter.replace(op, _put(view.dest, position, view.value_to_store))
 
 
 def _position(rewriter: LLVMRewriter, position: Sequence[MixedIndex], type: ir.Type) -> list[MixedIndex] | None:
@@ -102,33 +109,33 @@ def _position(rewriter: LLVMRewriter, position: Sequence[MixedIndex], type: ir.T
 # LLVM indexes an array by constants only, so a computed index selects among all the members.
 
 
-def _take(rewriter: LLVMRewriter, whole: Value, position: Sequence[MixedIndex]) -> Value:
+def _take(whole: Value, position: Sequence[MixedIndex]) -> Value:
     if not position:
         return whole
     if not isinstance(whole.type, llvm.ArrayType):
-        return rewriter.tentative(llvm.ExtractElement(whole, rewriter.value(position[0])))
+        return tentative(llvm.ExtractElement(whole, as_value(position[0])))
     if known := _known_members(whole.type, position):
-        return _take(rewriter, member(rewriter, whole, known), position[len(known) :])
-    chosen = member(rewriter, whole, (0,))
+        return _take(member(whole, known), position[len(known) :])
+    chosen = member(whole, (0,))
     for index in range(1, whole.type.length):
-        chosen = _select_at(rewriter, position[0], index, member(rewriter, whole, (index,)), chosen)
-    return _take(rewriter, chosen, position[1:])
+        chosen = select(compare("eq", position[0], index), member(whole, (index,)), chosen)
+    return _take(chosen, position[1:])
 
 
-def _put(rewriter: LLVMRewriter, whole: Value, position: Sequence[MixedIndex], part: Value) -> Value:
+def _put(whole: Value, position: Sequence[MixedIndex], part: Value) -> Value:
     if not position:
         return part
     if not isinstance(whole.type, llvm.ArrayType):
-        return rewriter.tentative(llvm.InsertElement(whole, part, rewriter.value(position[0])))
+        return tentative(llvm.InsertElement(whole, part, as_value(position[0])))
     known = _known_members(whole.type, position)
     if rest := position[len(known) or 1 :]:
-        part = _put(rewriter, _take(rewriter, whole, known or position[:1]), rest, part)
+        part = _put(_take(whole, known or position[:1]), rest, part)
     if known:
-        return rewriter.tentative(llvm.InsertValue(whole, part, known))
+        return tentative(llvm.InsertValue(whole, part, known))
     result = whole
     for index in range(whole.type.length):
-        chosen = _select_at(rewriter, position[0], index, part, member(rewriter, whole, (index,)))
-        result = rewriter.tentative(llvm.InsertValue(result, chosen, [index]))
+        chosen = select(compare("eq", position[0], index), part, member(whole, (index,)))
+        result = tentative(llvm.InsertValue(result, chosen, [index]))
     return result
 
 
@@ -141,8 +148,3 @@ def _known_members(type: ir.Type, position: Sequence[MixedIndex]) -> tuple[int, 
         known.append(index)
         type = type.element
     return tuple(known)
-
-
-def _select_at(rewriter: LLVMRewriter, index: MixedIndex, wanted: int, then: Value, otherwise: Value) -> Value:
-    is_wanted = rewriter.tentative(llvm.ICmp("eq", rewriter.value(index), rewriter.value(wanted)))
-    return rewriter.tentative(llvm.Select(is_wanted, then, otherwise))

@@ -9,11 +9,16 @@ from pyopt import ir
 from pyopt.dialects import llvm, memref, vector
 from pyopt.dialects.vector.attributes import shape_of
 from pyopt.ir import Value
-from pyopt.lowering.llvm.descriptors import Descriptor, dense_strides
+from pyopt.lowering.llvm.descriptors import Descriptor
 from pyopt.lowering.llvm.driver import LLVM_PATTERNS
 from pyopt.lowering.llvm.elementwise import resize, row_type
 from pyopt.lowering.llvm.rewriter import LLVMRewriter
 from pyopt.lowering.llvm.vector.rows import lane_count, replace_with_rows, row_positions, rows_of
+from pyopt.rewrite.emit import (
+    dense_strides,
+    emit,
+    insert,
+)
 
 _Access: TypeAlias = vector.Load | vector.Store | vector.MaskedLoad | vector.MaskedStore
 
@@ -26,7 +31,7 @@ def _load(op: vector.Load, rewriter: LLVMRewriter) -> bool:
         )
     stored, type = _stored_type(rewriter, op, op.result), row_type(rewriter, op.result)
     rows = [
-        _resized(rewriter, rewriter.emit(llvm.Load(address, stored, alignment, nontemporal=op.nontemporal)), type)
+        resize(emit(llvm.Load(address, stored, alignment, nontemporal=op.nontemporal)), type)
         for address, alignment in _places(rewriter, op, op.result)
     ]
     return replace_with_rows(rewriter, op, rows)
@@ -39,7 +44,7 @@ def _store(op: vector.Store, rewriter: LLVMRewriter) -> bool:
         store = memref.Store(value, op.base, op.indices, nontemporal=op.nontemporal, alignment=op.alignment)
         return rewriter.replace(op, store)
     for row, (address, alignment) in zip(_stored_rows(rewriter, op, value), _places(rewriter, op, value), strict=True):
-        rewriter.insert(llvm.Store(row, address, alignment, nontemporal=op.nontemporal))
+        insert(llvm.Store(row, address, alignment, nontemporal=op.nontemporal))
     return rewriter.erase(op)
 
 
@@ -47,7 +52,7 @@ def _store(op: vector.Store, rewriter: LLVMRewriter) -> bool:
 def _masked_load(op: vector.MaskedLoad, rewriter: LLVMRewriter) -> bool:
     type = row_type(rewriter, op.result)
     rows = [
-        _resized(rewriter, rewriter.emit(llvm.MaskedLoad(address, mask, others, alignment)), type)
+        resize(emit(llvm.MaskedLoad(address, mask, others, alignment)), type)
         for others, mask, (address, alignment) in _masked_rows(rewriter, op, op.pass_thru)
     ]
     return replace_with_rows(rewriter, op, rows)
@@ -56,7 +61,7 @@ def _masked_load(op: vector.MaskedLoad, rewriter: LLVMRewriter) -> bool:
 @LLVM_PATTERNS.on(vector.MaskedStore)
 def _masked_store(op: vector.MaskedStore, rewriter: LLVMRewriter) -> bool:
     for row, mask, (address, alignment) in _masked_rows(rewriter, op, op.value_to_store):
-        rewriter.insert(llvm.MaskedStore(row, address, mask, alignment))
+        insert(llvm.MaskedStore(row, address, mask, alignment))
     return rewriter.erase(op)
 
 
@@ -95,11 +100,7 @@ def _stored_type(rewriter: LLVMRewriter, op: _Access, value: Value) -> ir.Type:
 
 def _stored_rows(rewriter: LLVMRewriter, op: _Access, value: Value) -> list[Value]:
     stored = _stored_type(rewriter, op, value)
-    return [_resized(rewriter, row, stored) for row in rows_of(rewriter, value)]
-
-
-def _resized(rewriter: LLVMRewriter, row: Value, type: ir.Type) -> Value:
-    return resize(rewriter, row, type, llvm.ZExt, llvm.Trunc)
+    return [resize(row, stored) for row in rows_of(rewriter, value)]
 
 
 @LLVM_PATTERNS.on(vector.TypeCast)
@@ -108,7 +109,7 @@ def _type_cast(op: vector.TypeCast, rewriter: LLVMRewriter) -> bool:
     if not _is_same_layout(rewriter, source, result):
         return rewriter.fail(f"LLVM lays out the elements of {source} and {result} differently")
     buffer, sizes = rewriter.descriptor(op.memref), result.static_shape
-    view = Descriptor(buffer.allocated, buffer.aligned, 0, sizes, dense_strides(rewriter, sizes))
+    view = Descriptor(buffer.allocated, buffer.aligned, 0, sizes, dense_strides(sizes))
     return rewriter.replace_memref(op, view)
 
 

@@ -11,6 +11,10 @@ from pyopt.lowering.llvm.driver import LLVM_PATTERNS
 from pyopt.lowering.llvm.elementwise import resize
 from pyopt.lowering.llvm.rewriter import LLVMRewriter
 from pyopt.lowering.llvm.vector.rows import lane_count, member
+from pyopt.rewrite.emit import (
+    constant,
+    emit,
+)
 
 _FLOATS = (ir.F16, ir.BF16, ir.F32, ir.F64)
 
@@ -41,23 +45,22 @@ def _print_value(element: ir.Type, rewriter: LLVMRewriter, value: Value) -> None
     elif isinstance(value.type, llvm.ArrayType):
         for index in range(value.type.length):
             _punctuate(rewriter, "comma" if index else "open")
-            _print_value(element, rewriter, member(rewriter, value, (index,)))
+            _print_value(element, rewriter, member(value, (index,)))
         _punctuate(rewriter, "close")
     elif element in (ir.F16, ir.BF16):
-        rewriter.call(f"print{str(element).upper()}", [rewriter.emit(llvm.Bitcast(value, ir.I16))])
+        rewriter.call(f"print{str(element).upper()}", [emit(llvm.Bitcast(value, ir.I16))])
     elif element in _FLOATS:
         rewriter.call(f"print{str(element).upper()}", [value])
     else:
         signed = isinstance(element, ir.IntegerType) and element.sign != "u" and element.width > 1
-        word = resize(rewriter, value, ir.I64, llvm.SExt if signed else llvm.ZExt, llvm.Trunc)
-        rewriter.call("printI64" if signed else "printU64", [word])
+        rewriter.call("printI64" if signed else "printU64", [resize(value, ir.I64, signed=signed)])
 
 
 def _print_row(element: ir.Type, rewriter: LLVMRewriter, row: Value) -> None:
     def print_lane(mark: str, lane: Value) -> None:
         _punctuate(rewriter, mark)
-        _print_value(element, rewriter, rewriter.emit(llvm.ExtractElement(row, lane)))
+        _print_value(element, rewriter, emit(llvm.ExtractElement(row, lane)))
 
-    print_lane("open", rewriter.value(0))
-    rewriter.loop(lane_count(row.type) - 1, lambda i: print_lane("comma", rewriter.value(rewriter.add(i, 1))))
+    print_lane("open", constant(0))
+    rewriter.loop(lane_count(row.type) - 1, lambda i: print_lane("comma", i + 1))
     _punctuate(rewriter, "close")

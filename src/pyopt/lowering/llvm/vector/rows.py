@@ -9,7 +9,11 @@ from pyopt.dialects import llvm
 from pyopt.dialects.vector.attributes import shape_of
 from pyopt.ir import Value
 from pyopt.lowering.llvm.descriptors import pack
+from pyopt.lowering.llvm.emitter import current_emitter, tentative
 from pyopt.lowering.llvm.rewriter import LLVMRewriter
+from pyopt.rewrite.emit import (
+    constant,
+)
 from pyopt.rewrite.emit.vectors import positions
 
 _MAX_LOOK_BACK = 64
@@ -24,7 +28,7 @@ def row_positions(type: ir.Type) -> list[tuple[int, ...]]:
     return positions(shape_of(type)[:-1])
 
 
-def member(rewriter: LLVMRewriter, array: Value, position: tuple[int, ...]) -> Value:
+def member(array: Value, position: tuple[int, ...]) -> Value:
     """A part of a nest of arrays. One that was put there a short while ago is taken as it is."""
     if not position:
         return array
@@ -36,28 +40,28 @@ def member(rewriter: LLVMRewriter, array: Value, position: tuple[int, ...]) -> V
         if all(a == b for a, b in zip(insertion.position, position, strict=False)):
             break
         array = insertion.container
-    return rewriter.tentative(llvm.ExtractValue(array, position))
+    return tentative(llvm.ExtractValue(array, position))
 
 
 def rows_of(rewriter: LLVMRewriter, vector: Value) -> list[Value]:
     """The rows of an operand of the op being lowered."""
     array = rewriter.converted(vector)
-    return [member(rewriter, array, position) for position in row_positions(vector.type)]
+    return [member(array, position) for position in row_positions(vector.type)]
 
 
 def replace_with_rows(rewriter: LLVMRewriter, op: ir.Op, rows: Sequence[Value]) -> bool:
     (type,) = op.result_types
     if len(shape_of(type)) < 2:
         return rewriter.replace(op, rows)
-    return rewriter.replace(op, pack(rewriter, rewriter.types(type), row_positions(type), rows))
+    return rewriter.replace(op, pack(rewriter.types(type), row_positions(type), rows))
 
 
-def splat(rewriter: LLVMRewriter, scalar: Value, lanes: int) -> Value:
-    blank = rewriter.tentative(llvm.Poison(ir.VectorType((lanes,), scalar.type)))
-    first = rewriter.tentative(llvm.InsertElement(blank, scalar, rewriter.value(0)))
-    return first if lanes == 1 else rewriter.tentative(llvm.ShuffleVector(first, blank, [0] * lanes))
+def splat(scalar: Value, lanes: int) -> Value:
+    blank = tentative(llvm.Poison(ir.VectorType((lanes,), scalar.type)))
+    first = tentative(llvm.InsertElement(blank, scalar, constant(0)))
+    return first if lanes == 1 else tentative(llvm.ShuffleVector(first, blank, [0] * lanes))
 
 
-def row_constant(rewriter: LLVMRewriter, numbers: Sequence[int], element: ir.IntegerType) -> Value:
+def row_constant(numbers: Sequence[int], element: ir.IntegerType) -> Value:
     type = ir.VectorType((len(numbers),), element)
-    return rewriter.literal(ir.DenseElementsAttr.of(type, [ir.IntegerAttr(n, element) for n in numbers]), type)
+    return current_emitter().literal(ir.DenseElementsAttr.of(type, [ir.IntegerAttr(n, element) for n in numbers]), type)

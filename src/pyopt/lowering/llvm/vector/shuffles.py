@@ -13,8 +13,12 @@ from pyopt.dialects.vector.attributes import shape_of
 from pyopt.ir import Value
 from pyopt.lowering.llvm.driver import LLVM_PATTERNS
 from pyopt.lowering.llvm.elementwise import row_type
+from pyopt.lowering.llvm.emitter import tentative
 from pyopt.lowering.llvm.rewriter import LLVMRewriter
 from pyopt.lowering.llvm.vector.rows import lane_count, replace_with_rows, row_positions, rows_of, splat
+from pyopt.rewrite.emit import (
+    emit,
+)
 from pyopt.rewrite.emit.vectors import positions
 
 _Index: TypeAlias = tuple[int, ...]
@@ -26,7 +30,7 @@ _Lane: TypeAlias = tuple[Value, int] | None
 def _broadcast(op: vector.Broadcast, rewriter: LLVMRewriter) -> bool:
     type, sizes = op.vector.type, shape_of(op.source.type)
     if not isinstance(op.source.type, ir.VectorType):
-        row = splat(rewriter, _reloaded(rewriter, rewriter.converted(op.source)), lane_count(type))
+        row = splat(_reloaded(rewriter, rewriter.converted(op.source)), lane_count(type))
         return replace_with_rows(rewriter, op, [row] * len(row_positions(type)))
     source = _lanes(rewriter, op.source)
     return _gather(rewriter, op, lambda at: source[tuple(map(operator.mod, at[type.rank - len(sizes) :], sizes))])
@@ -76,6 +80,8 @@ def _insert_strided_slice(op: vector.InsertStridedSlice, rewriter: LLVMRewriter)
 
 @LLVM_PATTERNS.on(vector.Shuffle)
 def _shuffle(op: vector.Shuffle, rewriter: LLVMRewriter) -> bool:
+    if op.v1.type is op.v2.type and op.v1.type.rank == 1:
+        return rewriter.replace(op, tentative(llvm.ShuffleVector(*rewriter.adapt(op).operands, op.mask)))
     lanes: dict[_Index, _Lane] = {}
     for source, start in (op.v1, 0), (op.v2, (op.v1.type.static_shape or (1,))[0]):
         lanes |= {(start + sum(at[:1]), *at[1:]): lane for at, lane in _lanes(rewriter, source).items()}
@@ -86,9 +92,7 @@ def _shuffle(op: vector.Shuffle, rewriter: LLVMRewriter) -> bool:
 @LLVM_PATTERNS.on(vector.Bitcast)
 def _bitcast(op: vector.Bitcast, rewriter: LLVMRewriter) -> bool:
     type, rows = row_type(rewriter, op.result), rows_of(rewriter, op.source)
-    return replace_with_rows(
-        rewriter, op, [row if row.type is type else rewriter.emit(llvm.Bitcast(row, type)) for row in rows]
-    )
+    return replace_with_rows(rewriter, op, [row if row.type is type else emit(llvm.Bitcast(row, type)) for row in rows])
 
 
 def _lanes(rewriter: LLVMRewriter, source: Value) -> dict[_Index, _Lane]:
@@ -103,7 +107,7 @@ def _gather(rewriter: LLVMRewriter, op: ir.Op, origin: Callable[[_Index], _Lane]
     def shuffled(first: Value, second: Value, picks: Sequence[int]) -> Value:
         if list(picks) == list(range(lane_count(first.type))):
             return first
-        return rewriter.tentative(llvm.ShuffleVector(first, second, picks))
+        return tentative(llvm.ShuffleVector(first, second, picks))
 
     def widened(row: Value, width: int) -> Value:
         own = lane_count(row.type)
@@ -129,7 +133,7 @@ def _gather(rewriter: LLVMRewriter, op: ir.Op, origin: Callable[[_Index], _Lane]
     def row_of(lanes: tuple[_Lane, ...]) -> Value:
         sources = tuple({lane[0]: None for lane in lanes if lane})
         if not sources:
-            return rewriter.tentative(llvm.Poison(row_type(rewriter, op.results[0])))
+            return tentative(llvm.Poison(row_type(rewriter, op.results[0])))
         first, second, starts = halves(sources)
         return shuffled(first, second, [starts[lane[0]] + lane[1] if lane else vector.POISON_INDEX for lane in lanes])
 
