@@ -4,6 +4,7 @@ from pyopt.analysis.alias import AliasAnalysis, AliasResult, may_alias
 from pyopt.analysis.bounds import ValueBounds
 from pyopt.analysis.call_graph import CallGraph
 from pyopt.analysis.cfg import CFG
+from pyopt.analysis.dependence import Dependence, DependenceAnalysis, MemoryAccess
 from pyopt.analysis.numbering import Numbering
 from pyopt.ir.graph.analysis_cache import get_analysis, preserve_analysis
 
@@ -12,6 +13,9 @@ __all__ = [
     "AliasAnalysis",
     "AliasResult",
     "CallGraph",
+    "Dependence",
+    "DependenceAnalysis",
+    "MemoryAccess",
     "Numbering",
     "ValueBounds",
     "get_analysis",

@@ -56,9 +56,13 @@ class _UntracedError(Exception):
 
 
 class ValueBounds:
-    """Traces values when they are first asked about. Its answers hold until an op that they depend on is edited."""
+    """Traces values when they are first asked about. Its answers hold until an op that they depend on is edited.
 
-    def __init__(self) -> None:
+    Unless `index_wraps`, sums of indices with modest coefficients are taken not to overflow, as MLIR takes them.
+    """
+
+    def __init__(self, *, index_wraps: bool = True) -> None:
+        self._index_wraps = index_wraps
         self._forms: dict[_Leaf, LinearForm] = {}
         self._facts: dict[Atom, _Facts] = {}
         self._pending: dict[_Leaf, None] = {}
@@ -107,6 +111,14 @@ class ValueBounds:
         """Whether a number can be proved to be at least 0."""
         return self._is_proved(self.form(term))
 
+    def inequalities(self, atom: Atom) -> list[LinearForm]:
+        """Forms that are not negative, which bound an atom of a form that `form` has given."""
+        facts, number = self._facts_of(atom), LinearForm.of(atom)
+        lower = [*facts.range.lower, LinearForm(facts.interval.low)]
+        upper = [*facts.range.upper, LinearForm(facts.interval.high)]
+        found = [number - bound for bound in lower] + [bound - number for bound in upper]
+        return [form for form in found if abs(form.constant) <= _LARGEST_BOUND]
+
     # Tracing.
 
     def _trace(self, leaf: _Leaf) -> LinearForm:
@@ -136,17 +148,19 @@ class ValueBounds:
         if isinstance(definition, Extremes):
             return self._new_atom(leaf, definition)
         interval = self._interval(definition)
-        if isinstance(leaf, Value) and not self._fits(definition, interval, Interval.of_type(leaf.type)):
+        if isinstance(leaf, Value) and self._may_wrap(definition, interval, leaf.type):
             return self._new_atom(leaf, Extremes())
         if len(definition.leaves()) > _MOST_LEAVES:
             return self._new_atom(leaf, Extremes([LinearForm(interval.low)], [LinearForm(interval.high)]))
         return definition
 
-    def _fits(self, form: LinearForm, interval: Interval, limits: Interval) -> bool:
-        """Whether a number stays within limits, so that computing it does not wrap."""
-        return (interval.low >= limits.low or self._is_proved(form - limits.low)) and (
-            interval.high <= limits.high or self._is_proved(limits.high - form)
-        )
+    def _may_wrap(self, form: LinearForm, interval: Interval, type: ir.Type) -> bool:
+        if type is ir.INDEX and not self._index_wraps:
+            return max(map(abs, [form.constant, *form.coefficients.values()])) > _LARGEST_BOUND
+        least, most = Interval.of_type(type)
+        if interval.low < least and not self._is_proved(form - least):
+            return True
+        return interval.high > most and not self._is_proved(most - form)
 
     def _new_atom(self, leaf: _Leaf, range: Extremes) -> LinearForm:
         self._record(leaf, SIZES if isinstance(leaf, DimSize) else Interval.of_type(leaf.type), range)

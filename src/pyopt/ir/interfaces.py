@@ -79,6 +79,14 @@ class ViewLike(Op):
     """An op whose first result is another view of the buffer that is its first operand."""
 
 
+class ElementAccess(Op):
+    """An op whose effects are on one element of one memref."""
+
+    def subscripts(self) -> list[LinearForm]:
+        """The indices of the element. By default they are the operand field `indices`."""
+        return [LinearForm.of(self.operands[index]) for index in self.operand_indices("indices")]
+
+
 class DestinationStyle(Op):
     """An op that updates some operands: in place for memrefs, and into one result each for tensors.
 

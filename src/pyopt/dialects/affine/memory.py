@@ -56,13 +56,18 @@ class Access(MapOp, _HasMemRef):
         verify_inputs(self, self.map_operands, self.map.num_dims)
 
 
-class Load(Access, name="affine.load"):
+class _ScalarAccess(Access, ir.ElementAccess):
+    def subscripts(self) -> list[ir.LinearForm]:
+        return self.applied.forms
+
+
+class Load(_ScalarAccess, name="affine.load"):
     memref = Operand(RankedMemRef, effects=[Effect.READ])
     result = Result(like=lambda op: op.memref.type.element)
     format = "$memref `` $_subscripts attr-dict `:` type($memref)"
 
 
-class Store(Access, _HasValue, name="affine.store"):
+class Store(_ScalarAccess, _HasValue, name="affine.store"):
     value = Operand(like=lambda op: op.memref.type.element)
     memref = Operand(RankedMemRef, effects=[Effect.WRITE])
     format = "$value `,` $memref `` $_subscripts attr-dict `:` type($memref)"

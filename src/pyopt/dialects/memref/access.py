@@ -16,7 +16,7 @@ ATOMIC_KIND = kinds.IntegerEnum(
 )
 
 
-class Load(Op, name="memref.load"):
+class Load(ir.ElementAccess, name="memref.load"):
     memref = Operand(RankedMemRef, effects=[Effect.READ])
     indices = Operands(Index)
     result = Result(like=lambda op: op.memref.type.element)
@@ -28,7 +28,7 @@ class Load(Op, name="memref.load"):
         verify_indices(self, self.indices, self.memref.type)
 
 
-class Store(Op, name="memref.store"):
+class Store(ir.ElementAccess, name="memref.store"):
     value = Operand(like=lambda op: op.memref.type.element)
     memref = Operand(RankedMemRef, effects=[Effect.WRITE])
     indices = Operands(Index)
@@ -40,7 +40,7 @@ class Store(Op, name="memref.store"):
         verify_indices(self, self.indices, self.memref.type)
 
 
-class AtomicRMW(Op, name="memref.atomic_rmw"):
+class AtomicRMW(ir.ElementAccess, name="memref.atomic_rmw"):
     """Combines `value` into an element in one indivisible step, and gives what the element held before."""
 
     kind = Property(ATOMIC_KIND)

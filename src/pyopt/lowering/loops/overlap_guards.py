@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from functools import cache, partial
 
 from pyopt import ir
+from pyopt.analysis.self_overlap import is_one_to_one
 from pyopt.dialects import arith, linalg, memref
 from pyopt.dialects.llvm.layout import element_bytes
 from pyopt.ir import MixedIndex, Op, Value
@@ -18,7 +19,6 @@ from pyopt.rewrite.emit.layout import Layout
 from pyopt.rewrite.emit.nests import enter_branches
 from pyopt.transforms.linalg.overlap import doubtful_pairs
 from pyopt.transforms.linalg.regular import is_regular, iterations
-from pyopt.transforms.linalg.self_overlap import check_one_to_one, is_one_to_one
 
 _WORTH_A_TEST = 256
 """In iterations."""
@@ -50,7 +50,7 @@ def _guard(disjoint_arguments: bool, op: linalg.Structured, emitter: Emitter) ->
     if iterations(op) < _WORTH_A_TEST or not has_strides or False in map(is_one_to_one, unproved):
         convert_linalg_to_loops(op.block.region.op, "scf", [op])
         return True
-    tests = [*_lie_apart(emitter, pairs), *(check_one_to_one(emitter, output) for output in unproved)]
+    tests = [*_lie_apart(emitter, pairs), *(Layout.of(output).is_one_to_one() for output in unproved)]
     apart, overlapping = enter_branches(emitter, emitter.all_of(tests))
     overlapping.insert(op.clone())
     convert_linalg_to_loops(overlapping.block.region.op, "scf")

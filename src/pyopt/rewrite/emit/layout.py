@@ -8,7 +8,7 @@ from typing import NamedTuple
 from pyopt import ir
 from pyopt.dialects import memref
 from pyopt.ir import MemRefType, MixedIndex, Value
-from pyopt.rewrite.emit.arithmetic import emit, insert, maximum, minimum
+from pyopt.rewrite.emit.arithmetic import all_of, as_value, compare, emit, insert, maximum, minimum, product, select
 
 
 class Layout(NamedTuple):
@@ -35,6 +35,19 @@ class Layout(NamedTuple):
             low += minimum(reach, 0)
             high += maximum(reach, 0)
         return low, high
+
+    def is_one_to_one(self) -> Value:
+        """Computes whether each stride is longer than the shorter strides reach together, so that no elements meet."""
+        strides = [maximum(stride, -stride) for stride in self.strides]
+        reaches = [(size - 1) * stride for size, stride in zip(self.sizes, strides, strict=True)]
+        clear = []
+        for dim, stride in enumerate(strides):
+            reach = as_value(0)
+            for other in range(len(strides)):
+                if other != dim:
+                    reach = select(compare("ule", strides[other], stride), reach + reaches[other], reach)
+            clear.append(compare("eq", self.sizes[dim], 1) | compare("ugt", stride, reach))
+        return compare("eq", product(self.sizes), 0) | all_of(clear)
 
     def view(self, buffer: Value) -> Value:
         """Reinterprets the allocation behind `buffer` with this layout."""

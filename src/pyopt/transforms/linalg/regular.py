@@ -7,11 +7,11 @@ from math import prod
 
 from pyopt import ir
 from pyopt.analysis.bounds import Size, ValueBounds
+from pyopt.analysis.self_overlap import is_one_to_one
 from pyopt.dialects import arith, linalg
 from pyopt.ir import AffineBinary, AffineExpr, MemRefType, MixedIndex, Op
 from pyopt.ir.traits import Elementwise
 from pyopt.rewrite.emit.arithmetic import emit_size
-from pyopt.transforms.linalg.self_overlap import is_one_to_one
 
 _ELEMENTS = frozenset([ir.I1, ir.I8, ir.I16, ir.I32, ir.I64, ir.INDEX, ir.F16, ir.BF16, ir.F32, ir.F64])
 _TYPICAL_SIZE = 256

@@ -243,7 +243,7 @@ def stencil(read, written="%i, %j", source="%a"):
         (stencil("%i, %j"), 2),
         (stencil("%i - 1, %j"), 1),
         (stencil("%i, %j + 1"), 1),
-        (stencil("%j, %i"), 0),
+        (stencil("%j, %i"), 1),
         (stencil("%i + %j, 0", "%i + %j, 0"), 1),
         (stencil("%i floordiv 2, 0", "%i floordiv 2, 0"), 0),
         (stencil("%j, %i", source="%b"), 2),

@@ -5,12 +5,13 @@ from __future__ import annotations
 from collections.abc import Collection, Mapping
 
 from pyopt import ir
+from pyopt.analysis.self_overlap import is_one_to_one
 from pyopt.dialects import arith, cf, memref
 from pyopt.ir import Value
 from pyopt.lowering.loops.overlap_guards import address_range
 from pyopt.rewrite.emit.emitter import Emitter
+from pyopt.rewrite.emit.layout import Layout
 from pyopt.rewrite.emit.nests import Range, enter_loops, enter_scope
-from pyopt.transforms.linalg.self_overlap import check_one_to_one, is_one_to_one
 
 
 def assert_disjoint(
@@ -43,4 +44,5 @@ def assert_one_to_one(emitter: Emitter, buffer: Value, name: str) -> None:
     """Asserts that a dense copy can stand for a buffer that is written."""
     if not is_one_to_one(buffer) and isinstance(buffer.type, ir.MemRefType) and buffer.type.strided:
         message = f"{name} has strides that overlap its own elements, so it cannot be written on the device"
-        emitter.insert(cf.Assert(check_one_to_one(emitter, buffer), message))
+        with emitter:
+            emitter.insert(cf.Assert(Layout.of(buffer).is_one_to_one(), message))

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from pyopt import ir
+from pyopt.analysis.self_overlap import is_one_to_one
 from pyopt.dialects import linalg, memref
 from pyopt.ir import Op, Value
 from pyopt.lowering.gpu.kernels.loops import is_in_parallel_loop
@@ -15,6 +16,7 @@ from pyopt.manager import Pass
 from pyopt.rewrite import Patterns
 from pyopt.rewrite.emit.emitter import Emitter, lower
 from pyopt.rewrite.emit.indices import expand_map
+from pyopt.rewrite.emit.layout import Layout
 from pyopt.rewrite.emit.nests import (
     Range,
     enter_body,
@@ -24,7 +26,6 @@ from pyopt.rewrite.emit.nests import (
     for_nest,
     parallel_loop,
 )
-from pyopt.transforms.linalg.self_overlap import check_one_to_one, is_one_to_one
 
 _TO_LOOPS = Patterns()
 
@@ -109,7 +110,7 @@ def _copy(op: memref.Copy, emitter: Emitter) -> bool:
     source, target = op.operands
     ranges = [Range(0, emitter.size(source, dim)) for dim in range(types[0].rank)]
     if (verdict := is_one_to_one(target)) is None:
-        parallel, sequential = enter_branches(emitter, check_one_to_one(emitter, target))
+        parallel, sequential = enter_branches(emitter, Layout.of(target).is_one_to_one())
         nests = [enter_parallel(parallel, ranges), enter_loops(sequential, ranges)]
     else:
         nests = [enter_parallel(emitter, ranges) if verdict else enter_loops(emitter, ranges)]

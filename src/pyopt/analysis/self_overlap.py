@@ -12,9 +12,6 @@ from __future__ import annotations
 from pyopt import ir
 from pyopt.dialects import arith, memref
 from pyopt.ir import Value
-from pyopt.rewrite.emit.counting import maximum, product, subtract
-from pyopt.rewrite.emit.emitter import Emitter
-from pyopt.rewrite.emit.layout import Layout
 
 _RENUMBERINGS = (
     memref.AssumeAlignment, memref.Cast, memref.CollapseShape, memref.ExpandShape, memref.MemorySpaceCast,
@@ -23,7 +20,7 @@ _RENUMBERINGS = (
 
 
 def is_one_to_one(view: Value, *, trust_arguments: bool = False) -> bool | None:
-    """Decides by the type, or by how the view was made. Gives None if only `check_one_to_one` can tell."""
+    """Decide by the type, or by how the view was made. None if only a test at run time can tell."""
     while (verdict := _by_type(view.type)) is None:
         op = view.op
         if op is None:
@@ -58,22 +55,3 @@ def _by_type(type: ir.Type) -> bool | None:
             return False
         reach = None if size is None else reach + stride * (size - 1)
     return True if len(known) == len(dims) else None
-
-
-def check_one_to_one(emitter: Emitter, view: Value) -> Value:
-    """Emits the test for a strided memref, and gives its `i1`."""
-    with emitter:
-        _, sizes, signed = Layout.of(view)
-    strides = [maximum(emitter, stride, subtract(emitter, 0, stride)) for stride in signed]
-    reaches = [emitter.multiply(subtract(emitter, n, 1), stride) for n, stride in zip(sizes, strides, strict=True)]
-    clear = []
-    for dim, stride in enumerate(strides):
-        reach = emitter.value(0)
-        for other in range(len(strides)):
-            if other != dim:
-                is_shorter = emitter.compare("ule", strides[other], stride)
-                further = emitter.value(emitter.add(reach, reaches[other]))
-                reach = emitter.emit(arith.Select(is_shorter, further, reach))
-        is_single = emitter.compare("eq", sizes[dim], 1)
-        clear.append(emitter.emit(arith.OrI(is_single, emitter.compare("ugt", stride, reach))))
-    return emitter.emit(arith.OrI(emitter.compare("eq", product(emitter, sizes), 0), emitter.all_of(clear)))
