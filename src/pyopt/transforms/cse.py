@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Hashable
 
-from pyopt.ir import Block, DominatorTree, Effect, Op, Region, Unregistered, Value, all_effects, is_dead
-from pyopt.ir.traits import Commutative, GraphRegions, Isolated, Terminator
+from pyopt.analysis.equivalence import structure_of
+from pyopt.ir import Block, DominatorTree, Effect, Op, Region, Unregistered, all_effects, is_dead
+from pyopt.ir.traits import GraphRegions, Isolated, Terminator
 from pyopt.manager import Pass
 
 _Known = dict[Hashable, Op]
@@ -65,33 +66,8 @@ def _simplify_block(block: Block, known: _Known) -> int:
             memory = object()
         elif op.results and Effect.ALLOCATE not in effects and Terminator not in op.traits:
             context = memory if effects else block if op.name in _BOUND_TO_PARENT else None
-            first = known.setdefault((context, _structure(op, {})), op)
+            first = known.setdefault((context, structure_of(op, {})), op)
             if first is not op:
                 op.replace_with(first.results)
                 removed += 1
     return removed
-
-
-def _structure(op: Op, local: dict[Value, int]) -> tuple[object, ...]:
-    """Equal for ops that compute the same. `local` numbers what the ops around this one have defined so far."""
-    operands = [local.get(operand, operand) for operand in op.operands] if local else op.operands
-    return (
-        type(op),
-        frozenset(operands) if Commutative in op.traits and len(operands) == 2 else tuple(operands),
-        op.result_types,
-        frozenset(op.properties.items()),
-        frozenset(op.attributes.items()),
-        op.successors,
-        *[_block_structure(block, local, number) for number, region in enumerate(op.regions) for block in region],
-    )
-
-
-def _block_structure(block: Block, local: dict[Value, int], region_number: int) -> Hashable:
-    parts: list[Hashable] = [region_number, block.argument_types]
-    for argument in block.arguments:
-        local[argument] = len(local)
-    for op in block:
-        parts.append(_structure(op, local))
-        for result in op.results:
-            local[result] = len(local)
-    return tuple(parts)

@@ -2,78 +2,87 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from functools import reduce
-
 from pyopt import ir
-from pyopt.analysis.bounds import Size
-from pyopt.dialects import arith, linalg, scf
+from pyopt.analysis.bounds import Size, ValueBounds
+from pyopt.dialects import linalg, scf
 from pyopt.ir import MixedIndex, Op, Value
-from pyopt.rewrite.emit.counting import ceil_quotient, maximum, minimum, product, quotient, subtract
-from pyopt.rewrite.emit.emitter import Emitter
-from pyopt.transforms.linalg.regular import estimate, loop_sizes
+from pyopt.rewrite.emit import ceil_quotient, maximum, minimum, product, quotient
+from pyopt.rewrite.emit.arithmetic import emit_size
+from pyopt.transforms.linalg.regular import estimate
 
 LANES = 8
 """So many operations on elements are taken to cost as much as one op."""
 
 
-def typical_work(emitter: Emitter, op: Op) -> int:
-    """With a guess for each dynamic size. Nothing is emitted."""
-    return estimate(_Estimator(emitter, None).work(op))
+def typical_work(op: Op, bounds: ValueBounds) -> int:
+    """Estimates with a guess for each dynamic size, and emits nothing."""
+    return estimate(_Estimator(bounds, None).work(op))
 
 
-def emit_work(emitter: Emitter, op: Op) -> MixedIndex:
-    """Computed from the dynamic sizes that are known before the op starts."""
-    return _Estimator(emitter, op).work(op)
+def emit_work(op: Op, bounds: ValueBounds) -> MixedIndex:
+    """Computes the estimate from the dynamic sizes that are known before the op starts."""
+    return _Estimator(bounds, op).work(op)
 
 
 class _Estimator:
-    def __init__(self, emitter: Emitter, root: Op | None) -> None:
-        self._emitter, self._is_static = emitter, root is None
-        self._inner = {block for op in (root.walk() if root else ()) for region in op.regions for block in region}
+    """Uses the values that are defined outside `root`, or with no `root`, constants alone."""
+
+    def __init__(self, bounds: ValueBounds, root: Op | None) -> None:
+        self._bounds, self._root = bounds, root
+        self._limits: list[Value] = []
+        """The upper bounds of the loops around the op at hand, which may also bound the size of a tile."""
 
     def work(self, op: Op) -> MixedIndex:
-        emitter = self._emitter
-        inner = self._sum(self.work(nested) for region in op.regions for block in region for nested in block)
         if isinstance(op, linalg.Structured) and not op.results:
-            sizes = [self._bound(loop_sizes(op, loop)[0]) for loop in range(op.num_loops)]
-            return quotient(emitter, product(emitter, [inner, *sizes]), LANES)
+            sizes = [self._bound(ir.DimSize(op.operands[operand], dim)) for operand, dim in op.loop_sources]
+            return quotient(product([self._work_within(op), *sizes]), LANES)
         if isinstance(op, scf.For):
-            return emitter.multiply(inner, self._trips(op.lower, op.upper, op.step))
+            return self._loop_work(op, [(op.lower, op.upper, op.step)])
         if isinstance(op, scf.Parallel):
-            return product(emitter, [inner, *map(self._trips, op.lower, op.upper, op.step)])
-        vectors = sum((type.size or 0) // LANES for type in op.result_types if isinstance(type, ir.VectorType))
-        return emitter.add(inner, 1 + vectors)
+            return self._loop_work(op, list(zip(op.lower, op.upper, op.step, strict=True)))
+        return self._work_within(op) + _own_work(op)
 
-    def _sum(self, terms: Iterable[MixedIndex]) -> MixedIndex:
-        """The numbers are added first, so that they need no ops."""
-        zero: MixedIndex = 0
-        return reduce(self._emitter.add, sorted(terms, key=lambda term: isinstance(term, Value)), zero)
+    def _work_within(self, op: Op) -> MixedIndex:
+        ops = [nested for region in op.regions for block in region for nested in block]
+        terms = [self.work(nested) if nested.regions else _own_work(nested) for nested in ops]
+        return sum(sorted(terms, key=lambda term: isinstance(term, Value)))  # the numbers first, which need no ops
 
-    def _trips(self, lower: Value, upper: Value, step: Value) -> MixedIndex:
-        if isinstance(upper.op, arith.AddI) and upper.op.lhs is lower:
-            length = self._bound(upper.op.rhs)
+    def _loop_work(self, loop: Op, ranges: list[tuple[Value, Value, Value]]) -> MixedIndex:
+        trip_counts = [self._trip_count(*bounds) for bounds in ranges]
+        self._limits += [upper for _, upper, _ in ranges]
+        body = self._work_within(loop)
+        del self._limits[-len(ranges) :]
+        return product([body, *trip_counts])
+
+    def _trip_count(self, lower: Value, upper: Value, step: Value) -> MixedIndex:
+        bounds = self._bounds
+        difference = bounds.form(upper) - bounds.form(lower)
+        if (exact := difference.leaf or difference.number) is not None:
+            length = self._bound(exact)
         else:
-            length = subtract(self._emitter, self._bound(upper), arith.constant_integer(lower) or 0)
-        stride = max(arith.constant_integer(step) or 1, 1)
-        return ceil_quotient(self._emitter, maximum(self._emitter, length, 0), stride)
+            length = self._bound(upper) - (bounds.constant(lower) or 0)
+        return ceil_quotient(maximum(length, 0), max(bounds.constant(step) or 1, 1))
 
     def _bound(self, size: Size) -> MixedIndex:
-        """The size itself, that of a whole tile if it is a tile's, or else a guess."""
-        if isinstance(size, ir.DimSize):
-            return self._emitter.size(*size) if self._is_known(size.shaped) else estimate(None)
-        if isinstance(size, int):
-            return size
-        if (number := arith.constant_integer(size)) is not None:
-            return number
-        if self._is_known(size) and size.type is ir.INDEX:
-            return size
-        if isinstance(size.op, arith.MinSI) and (most := arith.constant_integer(size.op.rhs)) is not None:
-            rest = size.op.lhs.op
-            if not self._is_static and isinstance(rest, arith.SubI):
-                return minimum(self._emitter, self._bound(rest.lhs), most)
-            return most
-        return estimate(None)
+        """Gives the size itself, that of a whole tile if it is a tile's, or else a guess."""
+        bounds = self._bounds
+        size = bounds.origin(size)
+        if isinstance(size, int) or self._is_known(size):
+            return emit_size(size)
+        if (most := bounds.upper_bound(size)) is None:
+            return estimate(None)
+        for limit in filter(self._is_known, self._limits):
+            if bounds.constant(limit) is None and bounds.is_non_negative(bounds.form(limit) - bounds.form(size)):
+                return minimum(limit, most)
+        return most
 
-    def _is_known(self, value: Value) -> bool:
-        return not self._is_static and value.block not in self._inner
+    def _is_known(self, size: Value | ir.DimSize) -> bool:
+        value = size.shaped if isinstance(size, ir.DimSize) else size
+        if self._root is None or (value is size and value.type is not ir.INDEX):
+            return False
+        holder = value.block.parent_op
+        return holder is None or not self._root.contains(holder)
+
+
+def _own_work(op: Op) -> int:
+    return 1 + sum((type.size or 0) // LANES for type in op.result_types if isinstance(type, ir.VectorType))

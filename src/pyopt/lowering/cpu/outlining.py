@@ -2,20 +2,34 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
-from functools import partial
+from collections.abc import Callable, Hashable, Iterator, Sequence
 
 from pyopt import ir
-from pyopt.dialects import cf, func, linalg, scf
+from pyopt.analysis.bounds import ValueBounds
+from pyopt.analysis.equivalence import structure_of
+from pyopt.dialects import builtin, cf, func, linalg, scf
 from pyopt.ir import Effect, MixedIndex, Op, Value
 from pyopt.ir.traits import AllocationScope, ConstantLike, Isolated, Loop, StackAllocation, SymbolScope
 from pyopt.lowering.cpu import DIVISIBLE
 from pyopt.lowering.cpu.cost_model import LANES, emit_work, typical_work
 from pyopt.manager import Pass, option
 from pyopt.rewrite.constant_pool import ConstantPool
-from pyopt.rewrite.emit.counting import ceil_quotient, delinearize, known, maximum, product, quotient, subtract
-from pyopt.rewrite.emit.emitter import Emitter
-from pyopt.rewrite.emit.nests import Range, enter_branches, enter_parallel
+from pyopt.rewrite.emit import (
+    Emitter,
+    Range,
+    as_values,
+    ceil_quotient,
+    compare,
+    delinearize,
+    if_else,
+    insert,
+    known,
+    maximum,
+    new_parallel_loop,
+    product,
+    quotient,
+    within,
+)
 from pyopt.syntax import parse_attribute
 from pyopt.transforms.linalg.regular import is_regular
 
@@ -29,14 +43,31 @@ class OutlineKernels(Pass, name="outline-kernels"):
     """Move large structured ops and parallel loops into functions, one for all that are alike."""
 
     def run(self, op: Op) -> None:
-        outline_kernels(op)
+        bounds = ValueBounds()
+
+        def is_kernel(op: Op) -> bool:
+            fits = is_regular(op) if isinstance(op, linalg.Structured) else _suits_threads(op)
+            with ir.Builder.before(op):
+                return fits and typical_work(op, bounds) * LANES >= _SMALLEST_KERNEL
+
+        for symbols, kernels in _candidates(op, is_kernel):
+            names: dict[Hashable, str] = {}
+            for closure in map(_Closure, kernels):
+                key = closure.structure()
+                if key in names:
+                    ir.Builder.before(closure.op).insert(func.Call(names[key], closure.arguments, ()))
+                    closure.op.erase()
+                else:
+                    names[key] = closure.outline(symbols, "kernel")
 
 
 class OutlineDeepLoops(Pass, name="outline-deep-loops"):
     """Cut nests of more than ten loops into functions, which LLVM optimizes much sooner."""
 
     def run(self, op: Op) -> None:
-        outline_deep_loops(op)
+        for symbols, outermost in _candidates(op, lambda nested: Loop in nested.traits):
+            for loop in outermost:
+                _cut(loop, symbols)
 
 
 class OutlineParallelLoops(Pass, name="outline-parallel-loops"):
@@ -45,66 +76,57 @@ class OutlineParallelLoops(Pass, name="outline-parallel-loops"):
     least_work: int = option(default=100_000, help="A loop that runs about fewer instructions stays where it is.")
 
     def run(self, op: Op) -> None:
-        outline_parallel_loops(op, self.least_work)
+        pool, bounds = ConstantPool(op), ValueBounds()
+        work: dict[Op, MixedIndex] = {}
 
+        def may_be_large(loop: Op) -> bool:
+            if not _suits_threads(loop):
+                return False
+            with Emitter(loop, pool):
+                work[loop] = amount = emit_work(loop, bounds)
+            return isinstance(amount, Value) or amount >= self.least_work
 
-def outline_kernels(root: Op) -> None:
-    """Each large structured op or parallel loop becomes a call. Those that are alike share a callee."""
-    for symbols, ops in _candidates(root, partial(_is_kernel, ConstantPool(root))):
-        names: dict[str, str] = {}
-        for op in ops:
-            function, arguments = _wrap(op, "kernel", [])
-            if (text := str(function)) not in names:
-                names[text] = symbols.insert(function)
-            ir.Builder.before(op).insert(func.Call(names[text], arguments, ()))
-            op.erase()
+        for symbols, loops in _candidates(op, may_be_large):
+            for loop in loops:
+                assert isinstance(loop, scf.Parallel)
+                self._outline(loop, work[loop], symbols, pool)
 
+    def _outline(self, loop: scf.Parallel, work: MixedIndex, symbols: ir.SymbolTable, pool: ConstantPool) -> None:
+        closure = _Closure(loop)
+        function = closure.declare(symbols, "parallel", [ir.INDEX, ir.INDEX])
+        function.attributes[DIVISIBLE] = ir.UNIT
 
-def outline_parallel_loops(root: Op, least_work: int) -> None:
-    """Each outermost parallel loop that is worth waking threads for becomes a call of a divisible function."""
-    pool = ConstantPool(root)
-    work: dict[Op, MixedIndex] = {}
+        def call(part: int, parts: int) -> None:
+            insert(func.Call(function.sym_name, [*as_values([part, parts]), *closure.arguments], ()))
 
-    def may_be_large(op: Op) -> bool:
-        if not _suits_threads(op):
-            return False
-        work[op] = amount = emit_work(Emitter(op, pool), op)
-        return isinstance(amount, Value) or amount >= least_work
-
-    for symbols, loops in _candidates(root, may_be_large):
-        for loop in loops:
-            function, arguments = _wrap(loop, "parallel", [ir.INDEX, ir.INDEX])
-            function.attributes[DIVISIBLE] = ir.UNIT
-            name, large = symbols.insert(function), Emitter(loop, pool)
-            if isinstance(work[loop], Value):
-                large, small = enter_branches(large, large.compare("uge", work[loop], least_work))
-                for half in range(2):  # only a call for the whole goes to the threads
-                    small.insert(func.Call(name, [*small.values([half, 2]), *arguments], ()))
-            large.insert(func.Call(name, [*large.values([0, 1]), *arguments], ()))
-            loop.erase()
-            inner = next(function.walk(scf.Parallel))
-            _divide(Emitter(inner, pool), inner, *function.body.entry.arguments[:2])
-
-
-def outline_deep_loops(root: Op) -> None:
-    """Cuts each deep nest of loops into functions, since LLVM's loop passes take time cubic in the depth of a nest."""
-
-    def cut(holder: Op, symbols: ir.SymbolTable) -> int:
-        """Returns the depth of the deepest nest that is left within `holder`."""
-        deepest = 0
-        for op in [op for region in holder.regions for block in region for op in block if op.regions]:
-            depth = 0 if Isolated in op.traits else cut(op, symbols) + (Loop in op.traits)
-            if depth >= _DEEPEST_NEST and _is_movable_loop(op):
-                function, arguments = _wrap(op, "nest", [])
-                call = ir.Builder.before(op).insert(func.Call(symbols.insert(function), arguments, op.result_types))
-                op.replace_with(call.results)
+        with Emitter(loop, pool):
+            if isinstance(work, Value):
+                large, small = if_else(compare("uge", work, self.least_work))
+                with small:  # only a call for the whole goes to the threads
+                    call(0, 2)
+                    call(1, 2)
+                with large:
+                    call(0, 1)
             else:
-                deepest = max(deepest, depth)
-        return deepest
+                call(0, 1)
+        closure.move_into(function)
+        with Emitter(loop, pool) as emitter:
+            _divide(emitter, loop, *function.body.entry.arguments[:2])
 
-    for symbols, outermost in _candidates(root, lambda op: Loop in op.traits):
-        for loop in outermost:
-            cut(loop, symbols)
+
+def _cut(holder: Op, symbols: ir.SymbolTable) -> int:
+    """Outlines the deep nests within an op, since LLVM's loop passes take time cubic in the depth of a nest.
+
+    Returns the depth of the deepest nest that is left.
+    """
+    deepest = 0
+    for op in [op for region in holder.regions for block in region for op in block if op.regions]:
+        depth = 0 if Isolated in op.traits else _cut(op, symbols) + (Loop in op.traits)
+        if depth >= _DEEPEST_NEST and _is_movable_loop(op):
+            _Closure(op).outline(symbols, "nest")
+        else:
+            deepest = max(deepest, depth)
+    return deepest
 
 
 def _is_movable_loop(op: Op) -> bool:
@@ -114,7 +136,7 @@ def _is_movable_loop(op: Op) -> bool:
 
 
 def _candidates(root: Op, wanted: Callable[[Op], bool]) -> Iterator[tuple[ir.SymbolTable, list[Op]]]:
-    """For each module, the outermost such ops in its functions."""
+    """Finds, for each module, the outermost such ops in its functions."""
     if SymbolScope not in root.traits:
         raise root.error("cannot hold new functions; run this pass on the module")
 
@@ -125,14 +147,9 @@ def _candidates(root: Op, wanted: Callable[[Op], bool]) -> Iterator[tuple[ir.Sym
             elif Isolated not in op.traits:
                 yield from search(op)
 
-    for scope in [op for op in root.walk() if op.name == "builtin.module"]:
+    for scope in root.walk(builtin.Module):
         functions = [op for op in scope.regions[0].entry if isinstance(op, func.Func)]
         yield ir.SymbolTable(scope), [op for function in functions for op in search(function)]
-
-
-def _is_kernel(pool: ConstantPool, op: Op) -> bool:
-    fits = is_regular(op) if isinstance(op, linalg.Structured) else _suits_threads(op)
-    return fits and typical_work(Emitter(op, pool), op) * LANES >= _SMALLEST_KERNEL
 
 
 def _suits_threads(op: Op) -> bool:
@@ -143,38 +160,62 @@ def _suits_threads(op: Op) -> bool:
     return all(effect is not Effect.UNKNOWN for nested in others for effect, _ in nested.effects())
 
 
-def _wrap(op: Op, name: str, leading: list[ir.Type]) -> tuple[func.Func, list[Value]]:
-    """A detached function that holds a copy of `op`, and the values for its arguments after the `leading` ones."""
-    ops = list(op.walk())
-    inner = {block for nested in ops for region in nested.regions for block in region}
-    outer = dict.fromkeys(value for nested in ops for value in nested.operands if value.block not in inner)
-    block, arguments = ir.Block(leading), []
-    builder, mapping = ir.Builder(block, location=op.location), dict[Value, Value]()
-    for value in outer:
-        if value.op is not None and ConstantLike in value.op.traits:
-            builder.insert(value.op.clone(mapping))
-        else:
-            arguments.append(value)
-            mapping[value] = block.add_argument(value.type)
-    builder.insert(func.Return(builder.insert(op.clone(mapping)).results))
-    type = ir.FunctionType(block.argument_types, op.result_types)
-    function = func.Func(name, type, block, sym_visibility="private", no_inline=True, location=op.location)
-    function.attributes["llvm.linkage"] = _INTERNAL
-    return function, arguments
+class _Closure:
+    """An op, and the values that it uses from outside. Its function copies the constants, and takes the rest."""
+
+    def __init__(self, op: Op) -> None:
+        self.op, self._ops = op, list(op.walk())
+        inner = {block for nested in self._ops for region in nested.regions for block in region}
+        used = dict.fromkeys(value for nested in self._ops for value in nested.operands)
+        self._captured = [value for value in used if value.block not in inner]
+        self._constants = {value: value.op for value in self._captured if value.op and ConstantLike in value.op.traits}
+        self.arguments = [value for value in self._captured if value not in self._constants]
+
+    def structure(self) -> Hashable:
+        """Gives a key that ops share if one function can serve for them all."""
+        constants = self._constants
+        inputs = [structure_of(constants[value], {}) if value in constants else value.type for value in self._captured]
+        return structure_of(self.op, {value: at for at, value in enumerate(self._captured)}), *inputs
+
+    def declare(self, symbols: ir.SymbolTable, name: str, leading: Sequence[ir.Type] = ()) -> func.Func:
+        """Adds a function with an empty body, which takes the arguments after the `leading` ones."""
+        block = ir.Block([*leading, *(value.type for value in self.arguments)])
+        type = ir.FunctionType(block.argument_types, self.op.result_types)
+        function = func.Func(name, type, block, sym_visibility="private", no_inline=True, location=self.op.location)
+        function.attributes["llvm.linkage"] = _INTERNAL
+        symbols.insert(function)
+        return function
+
+    def move_into(self, function: func.Func) -> None:
+        block = function.body.entry
+        builder = ir.Builder(block, location=self.op.location)
+        mapping = dict[Value, Value](zip(reversed(self.arguments), reversed(block.arguments), strict=False))
+        for constant in self._constants.values():
+            builder.insert(constant.clone(mapping))
+        self.op.move_to(block)
+        builder.insert(func.Return(self.op.results))
+        for nested in self._ops:
+            if not mapping.keys().isdisjoint(nested.operands):
+                nested.set_operands([mapping.get(value, value) for value in nested.operands])
+
+    def outline(self, symbols: ir.SymbolTable, name: str) -> str:
+        """Moves the op into a new function, leaves a call in its place, and returns the function's name."""
+        function = self.declare(symbols, name)
+        call = ir.Builder.before(self.op).insert(func.Call(function.sym_name, self.arguments, self.op.result_types))
+        for old, new in zip(self.op.results, call.results, strict=True):
+            old.replace_uses(new)
+        self.move_into(function)
+        return function.sym_name
 
 
 def _divide(emitter: Emitter, loop: scf.Parallel, part: Value, parts: Value) -> None:
     """Numbers the iterations, and runs only one part of the numbers."""
-    lowers, uppers, steps = ([known(value) for value in values] for values in (loop.lower, loop.upper, loop.step))
-    trips = []
-    for lower, upper, step in zip(lowers, uppers, steps, strict=True):
-        length = maximum(emitter, subtract(emitter, upper, lower), 0)
-        trips.append(ceil_quotient(emitter, length, step))
-    total = product(emitter, trips)
-    first, end = (quotient(emitter, emitter.multiply(total, at), parts) for at in (part, emitter.add(part, 1)))
-    inside, (number,) = enter_parallel(emitter, [Range(first, end)])
-    counters = zip(lowers, delinearize(inside, number, trips), steps, strict=True)
-    inside.inline_body(
-        loop.body_block, inside.values(inside.add(low, inside.multiply(at, step)) for low, at, step in counters)
-    )
+    ranges = [Range(*map(known, bounds)) for bounds in zip(loop.lower, loop.upper, loop.step, strict=True)]
+    trip_counts = [ceil_quotient(maximum(upper - lower, 0), step) for lower, upper, step in ranges]
+    total = product(trip_counts)
+    divided = new_parallel_loop([Range(quotient(total * part, parts), quotient(total * (part + 1), parts))])
+    with within(divided.body_block, scf.Reduce.build()) as inside:
+        numbers = delinearize(divided.induction_variables[0], trip_counts)
+        indices = [lower + number * step for (lower, _, step), number in zip(ranges, numbers, strict=True)]
+        emitter.at(inside.block, inside.anchor).inline_body(loop.body_block, as_values(indices))
     emitter.erase(loop)
