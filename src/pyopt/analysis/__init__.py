@@ -5,6 +5,7 @@ from pyopt.analysis.bounds import ValueBounds
 from pyopt.analysis.call_graph import CallGraph
 from pyopt.analysis.cfg import CFG
 from pyopt.analysis.dependence import Dependence, DependenceAnalysis, MemoryAccess
+from pyopt.analysis.liveness import Liveness, LiveRange
 from pyopt.analysis.numbering import Numbering
 from pyopt.ir.graph.analysis_cache import get_analysis, preserve_analysis
 
@@ -15,6 +16,8 @@ __all__ = [
     "CallGraph",
     "Dependence",
     "DependenceAnalysis",
+    "LiveRange",
+    "Liveness",
     "MemoryAccess",
     "Numbering",
     "ValueBounds",

@@ -5,6 +5,7 @@ from __future__ import annotations
 from heapq import nlargest
 from html import escape
 
+from pyopt.analysis.liveness import peak
 from pyopt.ir import Position
 from pyopt.report.profile import Lifetime, MemoryProfile
 
@@ -45,19 +46,18 @@ def _outline(profile: MemoryProfile, top: int) -> str:
 
 def lifetimes_chart(profile: MemoryProfile) -> str:
     """First the buffers that make up the peak; then, in the order of allocation, those that hold most for longest."""
-    live = profile.live_bytes
-    busiest = live.index(max(live)) if live else 0
+    _, busiest = peak(profile.lifetimes)
     at_peak: list[Lifetime] = []
     others: list[Lifetime] = []
     for each in profile.lifetimes:
-        (at_peak if each.start <= busiest < each.stop else others).append(each)
-    at_peak = nlargest(_MOST_BARS, at_peak, key=lambda each: each.bytes)
-    others = nlargest(_MOST_BARS, others, key=lambda each: each.bytes * (each.stop - each.start))
+        (at_peak if each.start <= busiest < each.end else others).append(each)
+    at_peak = nlargest(_MOST_BARS, at_peak, key=lambda each: each.size)
+    others = nlargest(_MOST_BARS, others, key=lambda each: each.size * (each.end - each.start))
     bars = []
     for row, each in enumerate([*at_peak, *sorted(others, key=lambda each: each.start)]):
-        left, right = (_WIDTH * step / profile.steps for step in (each.start, each.stop))
+        left, right = (_WIDTH * step / profile.steps for step in (each.start, each.end))
         line = f", line {each.location.line}" if isinstance(each.location, Position) else ""
-        label, y = f"{size_text(each.bytes)} for {escape(each.name)}{line}", row * _BAR
+        label, y = f"{size_text(each.size)} for {escape(each.name)}{line}", row * _BAR
         x, anchor = (left + 3, "start") if left < _WIDTH * 0.8 else (right - 3, "end")
         kind = "peak" if row < len(at_peak) else "other"
         bar = f'<rect class="{kind}" x="{left:.1f}" y="{y}" width="{max(right - left, 1):.1f}" height="{_BAR - 2}"/>'

@@ -2,23 +2,22 @@
 
 from __future__ import annotations
 
-from itertools import accumulate
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from pyopt import ir
 from pyopt.analysis.alias import view_base
+from pyopt.analysis.liveness import LiveRange, live_bytes
 from pyopt.bufferize.explain.explanations import name_of
 from pyopt.dialects import linalg, memref
 
 
-class Lifetime(NamedTuple):
-    """From one step up to, but not including, another. It is named after the op that first computes in the buffer."""
+@dataclass(frozen=True)
+class Lifetime(LiveRange):
+    """The live range of a buffer, in steps. It is named after the op that first computes in the buffer."""
 
     name: str
     location: ir.Location
-    bytes: int
-    start: int
-    stop: int
 
 
 class MemoryProfile(NamedTuple):
@@ -31,11 +30,7 @@ class MemoryProfile(NamedTuple):
 
     @property
     def live_bytes(self) -> list[int]:
-        changes = [0] * (self.steps + 1)
-        for lifetime in self.lifetimes:
-            changes[lifetime.start] += lifetime.bytes
-            changes[lifetime.stop] -= lifetime.bytes
-        return list(accumulate(changes))[:-1]
+        return live_bytes(self.lifetimes, self.steps)
 
     @property
     def peak(self) -> int:
@@ -53,15 +48,15 @@ def profile(module: ir.Op) -> MemoryProfile:
             if isinstance(op, memref.Alloc):
                 size = ir.byte_size(op.result.type)
                 unsized += size is None
-                live[op.result] = Lifetime(name_of(op.result), op.location, size or 0, step, step)
+                live[op.result] = Lifetime(step, step, size or 0, name_of(op.result), op.location)
             elif isinstance(op, memref.Dealloc) and (freed := live.pop(view_base(op.memref), None)):
-                lifetimes.append(freed._replace(stop=step))
+                lifetimes.append(replace(freed, end=step))
             elif isinstance(op, linalg.Structured) and not isinstance(op, linalg.Fill):
                 # An allocation has the name and place of its empty tensor, which importers share among many ops.
                 for buffer in map(view_base, op.outputs):
                     if buffer in live and buffer not in computed:
                         computed.add(buffer)
-                        live[buffer] = live[buffer]._replace(name=op.name, location=op.location)
+                        live[buffer] = replace(live[buffer], name=op.name, location=op.location)
             step += isinstance(op, memref.Alloc | memref.Dealloc | memref.Copy | linalg.Structured)
-        lifetimes += [lifetime._replace(stop=step) for lifetime in live.values()]
-    return MemoryProfile(step, sorted((each for each in lifetimes if each.bytes), key=lambda each: each.start), unsized)
+        lifetimes += [replace(lifetime, end=step) for lifetime in live.values()]
+    return MemoryProfile(step, sorted((each for each in lifetimes if each.size), key=lambda each: each.start), unsized)

@@ -5,9 +5,10 @@ import numpy as np
 import pytest
 
 import pyopt
+from pyopt.analysis.liveness import peak
 from pyopt.interpreter import execute
 from pyopt.ir.diagnostics import handling_diagnostics
-from pyopt.memory.planning.offsets import Request, extent, pack, peak
+from pyopt.memory.planning.offsets import Request, extent, pack
 from tests.memory.costs import T, agreeing, numbers, product
 from tests.support import count, mlir_opt, parse, transformed
 

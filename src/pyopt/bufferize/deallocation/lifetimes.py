@@ -13,8 +13,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 
 from pyopt.analysis.alias import AliasAnalysis
+from pyopt.analysis.buffer_liveness import BufferLiveness
 from pyopt.analysis.graphs import closure
-from pyopt.analysis.liveness import Liveness
 from pyopt.bufferize.deallocation.exits import Exit
 from pyopt.bufferize.explain.explanations import name_of
 from pyopt.ir import Block, Dominance, Error, Op, Region, RegionBranch, Value
@@ -28,7 +28,7 @@ class Lifetimes:
         self.moves: dict[tuple[Value, Block], Op] = {}
         """The op of a block into which an owner moves, for each move that an answer of `ends` has relied on."""
         self._order = aliases.order
-        self._liveness = Liveness(aliases)
+        self._liveness = BufferLiveness(aliases)
         self._dominance = Dominance()
         self._first_loan: dict[Value, int] = {}
 

@@ -10,8 +10,8 @@ from collections.abc import Collection
 from typing import TypeAlias
 
 from pyopt.analysis.alias import AliasAnalysis
+from pyopt.analysis.buffer_liveness import BufferLiveness
 from pyopt.analysis.flow import memrefs
-from pyopt.analysis.liveness import Liveness
 from pyopt.dialects import arith, scf
 from pyopt.ir import Block, Builder, Op, Value
 from pyopt.ir.graph.dominance import ancestor_in
@@ -24,7 +24,7 @@ def expand_selections(aliases: AliasAnalysis) -> bool:
     choices = [value for value in aliases.merges if aliases.base(value) is value]
     if not any(isinstance(value.op, arith.Select) for value in choices):
         return False
-    liveness, order, new = Liveness(aliases), aliases.order, aliases.downstream(aliases.fresh)
+    liveness, order, new = BufferLiveness(aliases), aliases.order, aliases.downstream(aliases.fresh)
 
     def is_final(op: _Choice) -> bool:
         """Whether it is the last user in its block of something that may be a new buffer."""

@@ -21,11 +21,16 @@ class _Structured(DestinationModel):
         elementwise = op.indexing_maps[index].is_identity and "reduction" not in op.iterator_types
         if index not in op.destination_indices:
             return Access(reads=op.payload_uses(index), elementwise=elementwise)
-        reads = op.payload_uses(index) or not _writes_every_element(op, index)
+        reads = self.reads_destination(op, index)
         if isinstance(op, linalg.Copy):
             return Access(reads, True, op.results, elementwise=elementwise, part=WHOLE, replaced_by=0)
-        exclusive = any(tensors(nested.results) for member in op.payload for nested in member.walk())
+        # A payload that makes tensors of its own could write to the destination behind the op's back.
+        members = context.members(op.payload)
+        exclusive = any(tensors(nested.results) for member in members for nested in member.walk())
         return Access(reads, True, (tied_result(op, index),), exclusive=exclusive, elementwise=elementwise)
+
+    def reads_destination(self, op: linalg.Structured, index: int) -> bool:
+        return op.payload_uses(index) or not _writes_every_element(op, index)
 
 
 def _writes_every_element(op: linalg.Structured, index: int) -> bool:

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from functools import cached_property
+from collections.abc import Sequence
+from functools import cache, cached_property
 from typing import NamedTuple
 
-from pyopt.bufferize.one_shot.interface import MODELS, Model, tensors
+from pyopt.analysis import ValueBounds
+from pyopt.bufferize.one_shot.interface import MODELS, Model, is_scalar_code, tensors
 from pyopt.bufferize.one_shot.options import BufferizationOptions
 from pyopt.dialects import func
 from pyopt.ir import Block, CallLike, FunctionType, Op, SymbolTables, Value
@@ -33,9 +35,12 @@ class Context:
         self.root = root
         self.options = options
         self.symbols = SymbolTables()
+        self.bounds = ValueBounds()
+        """For the analysis. Its answers lapse once ops are rewritten."""
         self.summaries: dict[Op, Summary] = {}
         self.signatures: dict[Op, FunctionType] = {}
         """The bufferized type of each function that has been called or rewritten."""
+        self._is_scalar_code = cache(is_scalar_code)
         self._models: dict[type[Op], Model | None] = {}
 
     def is_selected(self, op: Op) -> bool:
@@ -45,8 +50,13 @@ class Context:
             return False
         return not options.dialect_filter or dialect in options.dialect_filter
 
-    def members(self, block: Block) -> list[Op]:
-        """The ops of a block, less functions, which are bufferized one by one, and nested modules, which are not."""
+    def members(self, block: Block) -> Sequence[Op]:
+        """Returns the ops of a block that bufferization has to visit.
+
+        It passes over scalar code, over functions that are bufferized one by one, and then over nested modules too.
+        """
+        if self._is_scalar_code(block):
+            return ()
         if self.options.bufferize_function_boundaries and block.parent_op is self.root:
             return [op for op in block if not isinstance(op, func.Func) and SymbolScope not in op.traits]
         return list(block)

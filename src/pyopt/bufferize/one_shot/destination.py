@@ -6,7 +6,7 @@ from typing import Any
 
 from pyopt.bufferize.one_shot.buffer_types import BufferTypes
 from pyopt.bufferize.one_shot.context import Context
-from pyopt.bufferize.one_shot.interface import READ, Access, BufferType, Model, is_tensor
+from pyopt.bufferize.one_shot.interface import READ, Access, BufferType, Model, tensors
 from pyopt.bufferize.one_shot.rewriter import BufferRewriter
 from pyopt.ir import DestinationStyle, Value
 
@@ -28,7 +28,7 @@ class DestinationModel(Model):
     def buffer_type(self, op: Any, value: Value, types: BufferTypes) -> BufferType:
         if value.op is None:  # a tensor of its own within the op's region
             raise op.error("has a region that takes tensors, which cannot be bufferized")
-        return types[_destinations(op)[value.index]]
+        return types[tied_operand(op, value)]
 
     def rewrite(self, op: Any, rewriter: BufferRewriter) -> None:
         updated = [index for index in op.destination_indices if rewriter.was_tensor(index)]
@@ -36,10 +36,12 @@ class DestinationModel(Model):
 
 
 def tied_result(op: DestinationStyle, index: int) -> Value:
-    """The result that holds the updated operand."""
+    """Returns the result that holds the updated operand."""
     earlier = op.operands[op.destination_indices.start : index]
-    return op.results[sum(map(is_tensor, earlier))]
+    return op.results[len(tensors(earlier))]
 
 
-def _destinations(op: DestinationStyle) -> list[Value]:
-    return [op.operands[index] for index in op.destination_indices if is_tensor(op.operands[index])]
+def tied_operand(op: DestinationStyle, result: Value) -> Value:
+    """Returns the destination that the result updates."""
+    indices = op.destination_indices
+    return tensors(op.operands[indices.start : indices.stop])[result.index]

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Hashable, Iterable
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, TypeAlias
 
-from pyopt.ir import TENSOR_TYPES, MemRefType, Op, Registry, UnrankedMemRefType, Use, Value
+from pyopt.ir import TENSOR_TYPES, Block, MemRefType, Op, Registry, UnrankedMemRefType, Use, Value
 from pyopt.ir.late import check_subclass
-from pyopt.ir.traits import Loop
+from pyopt.ir.traits import Loop, Pure
 
 if TYPE_CHECKING:
     from pyopt.bufferize.one_shot.analysis.decisions import Analysis
@@ -129,6 +129,17 @@ def defined_tensors(op: Op) -> tuple[Value, ...]:
     """The tensors among the op's results and the arguments of its blocks."""
     arguments = [argument for region in op.regions for block in region for argument in block.arguments]
     return tensors([*op.results, *arguments] if arguments else op.results)
+
+
+def is_scalar_code(block: Block) -> bool:
+    """Whether the block has only pure ops with no tensor and no region, as most payloads of `linalg` ops do."""
+    for op in block:
+        if op.regions or Pure not in op.traits:
+            return False
+        for value in op.operands + op.results:
+            if isinstance(value.type, TENSOR_TYPES):
+                return False
+    return True
 
 
 def value_at(use: Use) -> Value:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 
 from pyopt import ir
+from pyopt.analysis import ValueBounds
 from pyopt.bufferize.explain.explanations import Explanation, Reason, name_of, record
 from pyopt.bufferize.one_shot.buffer_types import BufferTypes, dense_buffer
 from pyopt.bufferize.one_shot.crossings import Crossing
@@ -23,6 +24,8 @@ class BufferRewriter(Builder):
     def __init__(self, types: BufferTypes) -> None:
         self.types = types
         self.context = types.context
+        self.bounds = ValueBounds()
+        """For the operands of the op, whose definitions have been rewritten for good."""
         self.globals: dict[tuple[Op, ir.Attribute, ir.Attribute | None], str] = {}
         """The global that holds each constant, by module, value and memory space."""
         self.unread: set[Use] = set()

@@ -10,6 +10,7 @@ Once such a read names %init itself, it is an ordinary conflict, and the loop ge
 
 from __future__ import annotations
 
+from pyopt.analysis import ValueBounds
 from pyopt.bufferize.one_shot.destination import tied_result
 from pyopt.bufferize.one_shot.slices import covers_whole, holds_box
 from pyopt.dialects import scf, tensor
@@ -18,11 +19,13 @@ from pyopt.ir import DestinationStyle, Op, Use, Value
 
 
 def redirect_foreign_reads(root: Op) -> None:
-    for loop in root.walk(scf.Forall):
-        for output, init in zip(loop.shared_outs, loop.inits, strict=True) if may_repeat(loop) else ():
+    """Have each read of a shared output that may stray from its iteration's slice read the loop's init instead."""
+    bounds = ValueBounds()
+    for loop in filter(may_repeat, root.walk(scf.Forall)):
+        for output, init in zip(loop.shared_outs, loop.inits, strict=True):
             insertions = [user for user, index in output.uses if isinstance(user, tensor.ParallelInsertSlice) and index]
-            for use in list(output.uses) if insertions else ():
-                if not any(_stays_within(use, insertion) for insertion in insertions):
+            for use in list(output.uses):
+                if insertions and not any(_stays_within(use, insertion, bounds) for insertion in insertions):
                     use[0].set_operand(use[1], init)
 
 
@@ -31,14 +34,14 @@ def may_repeat(loop: scf.Forall) -> bool:
     return any(lower is None or upper is None or step is None or lower + step < upper for lower, upper, step in bounds)
 
 
-def _stays_within(use: Use, insertion: tensor.ParallelInsertSlice) -> bool:
+def _stays_within(use: Use, insertion: tensor.ParallelInsertSlice, bounds: ValueBounds) -> bool:
     """Whether the use touches no element outside the slice that its own iteration inserts."""
     user = use[0]
     if isinstance(user, tensor.ExtractSlice):
-        return holds_box(insertion, user.offsets, user.sizes, user.strides)
+        return holds_box(insertion, user.offsets, user.sizes, user.strides, bounds)
     if isinstance(user, tensor.Extract):
         ones = [1] * len(user.indices)
-        return holds_box(insertion, user.indices, ones, ones)
+        return holds_box(insertion, user.indices, ones, ones, bounds)
     if isinstance(user, tensor.Dim | tensor.Rank | tensor.ParallelInsertSlice):
         return True
     # What has the size of the whole can replace only all of it.

@@ -1,29 +1,33 @@
-"""What the indices of slices show: that two are equal, that one holds another, or which elements they have."""
+"""What the indices of slices show: that two slices are equal, that one holds another, or which elements they have."""
 
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Sequence
 
+from pyopt.analysis import ValueBounds
 from pyopt.bufferize.one_shot.interface import Box
 from pyopt.dialects import tensor
 from pyopt.dialects.arith import constant_integer
-from pyopt.ir import MixedIndex, ShapedType, Value
-from pyopt.ir.traits import Pure
-
-_MAX_DEPTH = 4
+from pyopt.ir import LinearForm, MixedIndex, Value
 
 
-def part_key(op: tensor.Slice) -> Hashable:
-    return tuple([_index_key(index, _MAX_DEPTH) for index in (*op.offsets, *op.sizes, *op.strides)])
+def part_key(op: tensor.Slice, bounds: ValueBounds) -> Hashable:
+    """Returns a key that two slices share if their offsets, sizes and strides are provably equal."""
+    indices = (*op.offsets, *op.sizes, *op.strides)
+    return tuple([bounds.key(index) if (number := bounds.constant(index)) is None else number for index in indices])
 
 
-def slice_box(op: tensor.Slice) -> Box:
-    triples = (map(constant_integer, triple) for triple in zip(op.offsets, op.sizes, op.strides, strict=True))
-    return tuple(_indices(*triple) for triple in triples)
+def is_constant(part: object) -> bool:
+    """Whether the key of a part depends on no value, so that it is the same part in every iteration of a loop."""
+    return all(map(is_constant, part)) if isinstance(part, tuple) else not isinstance(part, Value | LinearForm)
 
 
-def element_box(indices: Iterable[Value]) -> Box:
-    return tuple(_indices(constant_integer(index), 1, 1) for index in indices)
+def slice_box(op: tensor.Slice, bounds: ValueBounds) -> Box:
+    return tuple(_indices(*map(bounds.constant, each)) for each in zip(op.offsets, op.sizes, op.strides, strict=True))
+
+
+def element_box(indices: Iterable[Value], bounds: ValueBounds) -> Box:
+    return tuple(_indices(bounds.constant(index), 1, 1) for index in indices)
 
 
 def _indices(offset: int | None, size: int | None, stride: int | None) -> range | None:
@@ -33,7 +37,7 @@ def _indices(offset: int | None, size: int | None, stride: int | None) -> range 
 
 
 def covers_whole(op: tensor.Slice) -> bool:
-    """Whether the slice is known to be every element."""
+    """Whether the slice is every element. As in MLIR, only static sizes count."""
     triples = zip(op.offsets, op.sizes, op.strides, strict=True)
     return all(
         size is not None and tuple(map(constant_integer, triple)) == (0, size, 1)
@@ -42,31 +46,18 @@ def covers_whole(op: tensor.Slice) -> bool:
 
 
 def holds_box(
-    op: tensor.Slice, offsets: Sequence[MixedIndex], sizes: Sequence[MixedIndex], strides: Sequence[MixedIndex]
+    op: tensor.Slice,
+    offsets: Sequence[MixedIndex],
+    sizes: Sequence[MixedIndex],
+    strides: Sequence[MixedIndex],
+    bounds: ValueBounds,
 ) -> bool:
     """Whether the slice is known to have every element of another slice of the same tensor."""
-    for dim, extent in enumerate(op.whole.type.shape):
-        outer = [_index_key(index[dim], _MAX_DEPTH) for index in (op.offsets, op.sizes, op.strides)]
-        inner = [_index_key(index[dim], _MAX_DEPTH) for index in (offsets, sizes, strides)]
-        is_all = outer == [0, (op.whole, dim) if extent is None else extent, 1]
-        is_first = inner[:2] == [outer[0], 1]
-        if not (inner == outer or is_all or is_first):
+    for dim, extent in enumerate(LinearForm.shape(op.whole)):
+        outer = op.offsets[dim], op.sizes[dim], op.strides[dim]
+        is_same = all(map(bounds.are_equal, outer, (offsets[dim], sizes[dim], strides[dim])))
+        is_all = all(map(bounds.are_equal, outer, (0, extent, 1)))
+        is_first = bounds.are_equal(offsets[dim], outer[0]) and bounds.are_equal(sizes[dim], 1)
+        if not (is_same or is_all or is_first):
             return False
     return True
-
-
-def _index_key(index: MixedIndex, depth: int) -> Hashable:
-    """The number if it is known; otherwise how it is computed, so that two copies of a computation match."""
-    if isinstance(index, int):
-        return index
-    op = index.op
-    if (number := constant_integer(index)) is not None:
-        return number
-    if isinstance(op, tensor.Dim) and (dim := constant_integer(op.index)) is not None:
-        shape = op.source.type.shape if isinstance(op.source.type, ShapedType) else ()
-        if 0 <= dim < len(shape) and isinstance(slicer := op.source.op, tensor.ExtractSlice) and depth:
-            return _index_key(slicer.sizes[slicer.kept_dims[dim]], depth - 1)
-        return shape[dim] if 0 <= dim < len(shape) and shape[dim] is not None else (op.source, dim)
-    if op is None or not depth or op.regions or not op.operands or Pure not in op.traits:
-        return index
-    return op.name, index.index, index.type, *op.properties.items(), *(_index_key(x, depth - 1) for x in op.operands)

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from functools import cache
 
 from pyopt.analysis.alias import AliasAnalysis
+from pyopt.analysis.buffer_liveness import BufferLiveness
 from pyopt.analysis.cfg import blocks_on_cycles
 from pyopt.analysis.flow import memrefs
-from pyopt.analysis.liveness import Liveness
 from pyopt.analysis.module_aliases import ModuleAliases
 from pyopt.dialects import memref
 from pyopt.ir import Builder, Dominance, Op, RegionBranch, Value, byte_size, static_product
@@ -50,7 +50,7 @@ class _Function:
     def __init__(self, program: ModuleAliases, aliases: AliasAnalysis) -> None:
         self.aliases = aliases
         self.order = aliases.order
-        self.liveness = Liveness(aliases)
+        self.liveness = BufferLiveness(aliases)
         self._program = program
         self._cycles = cache(blocks_on_cycles)
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from pyopt.analysis.liveness import Liveness
+from pyopt.analysis.buffer_liveness import BufferLiveness
 from pyopt.analysis.module_aliases import ModuleAliases
 from pyopt.dialects import memref
 from pyopt.ir import Op
@@ -20,7 +20,7 @@ class OptimizeAllocationLiveness(Pass, name="optimize-allocation-liveness"):
 def free_early(root: Op) -> None:
     program = ModuleAliases(root)
     for aliases in program.functions.values():
-        liveness, order = Liveness(aliases), aliases.order
+        liveness, order = BufferLiveness(aliases), aliases.order
         # Two arguments, say, may be one buffer with nothing in the function to show it.
         unknown = aliases.downstream(v for v in aliases.leaves if v not in aliases.fresh or v in program.stored)
         for free in reversed(order.ops):

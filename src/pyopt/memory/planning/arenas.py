@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from pyopt import ir
 from pyopt.analysis.call_graph import CallGraph
+from pyopt.analysis.liveness import peak
 from pyopt.analysis.numbering import Numbering
 from pyopt.dialects import arith, func, memref
 from pyopt.ir import Attribute, Builder, Error, FunctionLike, MemRefType, Op, Value
@@ -14,7 +15,7 @@ from pyopt.ir.diagnostics import Diagnostic, counted
 from pyopt.ir.graph.dominance import ancestor_in
 from pyopt.ir.traits import ParallelLoop
 from pyopt.manager import Pass, option
-from pyopt.memory.planning.offsets import Request, extent, pack, peak
+from pyopt.memory.planning.offsets import Request, extent, pack
 from pyopt.rewrite.signatures import append_arguments, replace_call
 
 ARENA = "pyopt.arena"

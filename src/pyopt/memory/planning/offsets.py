@@ -1,23 +1,24 @@
-"""Gives offsets to buffers so that no two overlap while both are alive. The best answer is NP-hard to find."""
+"""Gives offsets to buffers so that no two overlap while both are live.
+
+This is dynamic storage allocation, whose best answer is NP-hard to find. The peak of the live ranges is a lower bound,
+which first-fit in one of a few orders usually reaches.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from functools import partial
-from itertools import accumulate
-from typing import NamedTuple
+
+from pyopt.analysis.liveness import LiveRange, peak
 
 _MOST_NEIGHBOURS = 512
 """If on average a buffer is alive beside more than this many others, the pairs are not listed."""
 _ROUNDS = 4
 
 
-class Request(NamedTuple):
-    """A buffer that is alive from `start` to just before `end`."""
-
-    start: int
-    end: int
-    size: int
+@dataclass(frozen=True)
+class Request(LiveRange):
     alignment: int
 
 
@@ -31,19 +32,12 @@ _ORDERS: tuple[Callable[[Request], tuple[int, int]], ...] = (
 )
 
 
-def peak(requests: Sequence[Request]) -> tuple[int, int]:
-    """The most bytes that are alive at once, which no arena can be smaller than, and when that first happens."""
-    events = sorted([*((r.start, r.size) for r in requests), *((r.end, -r.size) for r in requests)])
-    totals = list(accumulate(change for _, change in events))
-    return max(totals), events[totals.index(max(totals))][0]
-
-
 def extent(requests: Sequence[Request], offsets: Sequence[int]) -> int:
     return max(offset + request.size for request, offset in zip(requests, offsets, strict=True))
 
 
 def pack(requests: Sequence[Request]) -> list[int]:
-    """The offset of each. Keeps the best of several attempts, and stops within a thousandth of the lower bound."""
+    """Returns the offsets of the best of several attempts. It stops within a thousandth of the lower bound."""
     bound, best = peak(requests)[0], _recycle(requests)
     attempts = _attempts(requests, bound)
     while extent(requests, best) > bound + bound // 1000 and (offsets := next(attempts, None)):
@@ -63,14 +57,14 @@ def _attempts(requests: Sequence[Request], bound: int) -> Iterator[list[int]]:
 
 
 def _events(requests: Sequence[Request]) -> list[tuple[int, bool, int]]:
-    """Each time, whether a buffer starts or else ends then, and which."""
+    """Lists, in order, each position at which a buffer starts (True) or ends, with the index of the buffer."""
     return sorted(
         event for index, r in enumerate(requests) for event in [(r.start, True, index), (r.end, False, index)]
     )
 
 
 def _neighbours(requests: Sequence[Request]) -> list[list[int]] | None:
-    """For each buffer, those that are alive beside it."""
+    """Builds the interference graph: for each buffer, the others that are live together with it."""
     found: list[list[int]] = [[] for _ in requests]
     alive: dict[int, None] = {}
     budget = _MOST_NEIGHBOURS * len(requests)
@@ -116,4 +110,4 @@ def _recycle(requests: Sequence[Request]) -> list[int]:
 
 
 def _round_up(number: int, multiple: int) -> int:
-    return -(-number // multiple) * multiple
+    return (number + multiple - 1) // multiple * multiple

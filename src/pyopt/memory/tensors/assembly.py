@@ -1,4 +1,44 @@
-"""Computes the pieces of a concat, a pad or an inserted slice where they are to end up."""
+"""In-place assembly: computes the pieces of a concat, a pad or an inserted slice where they are to end up.
+
+As written, each piece has a buffer of its own, and is then copied into the whole:
+
+    %ea = tensor.empty() : tensor<4xf32>                   %w0 = tensor.empty() : tensor<8xf32>
+    %a = linalg.exp ins(%x) outs(%ea)                      %sa = tensor.extract_slice %w0[0] [4] [1]
+                                                           %a = linalg.exp ins(%x) outs(%sa)
+    %eb = tensor.empty() : tensor<4xf32>        becomes    %w1 = tensor.insert_slice %a into %w0[0] [4] [1]
+    %b = linalg.log ins(%y) outs(%eb)                      %sb = tensor.extract_slice %w1[4] [4] [1]
+                                                           %b = linalg.log ins(%y) outs(%sb)
+    %w = tensor.concat dim(0) %a, %b                       %w = tensor.insert_slice %b into %w1[4] [4] [1]
+
+One-Shot Bufferize does "extract, update, insert" in place, so the right side needs one buffer and no copy. A pad is a
+concat whose whole starts as a fill of the border.
+
+The model. In destination-passing style a piece is the end of a *chain* of ops, each of which updates the result of the
+one before. The chain can *start* at any op that overwrites its destination without reading it. That destination gives
+only a shape, so a slice of the whole may replace it and no result changes. The earliest such op is chosen, so that
+fill, convolution and activation all run in the slice.
+
+Whatever is chosen, the program means the same, provided that the slice can be taken so early. So a chain may not start
+before the offsets and the whole exist, nor above an op with effects, which may be the assertion that guards the slice:
+
+    %p = linalg.exp ins(%x) outs(%e)                       Left alone: with a slice of %t for %e, an %i that is out of
+    cf.assert %i_is_in_bounds                              bounds would be used before it is checked.
+    %r = tensor.insert_slice %p into %t[%i] [4] [1]
+
+The other conditions keep the rewrite from trading one copy for another:
+
+    %p = linalg.exp ins(%x) outs(%e)                       Left alone: %p would be written into %t before this read of
+    %v = tensor.extract %t[%j]                             %t, which is a read-after-write conflict.
+    %r = tensor.insert_slice %p into %t[%i] [4] [1]
+
+    %p = linalg.exp ins(%x) outs(%e)                       Left alone: a slice may have gaps between its rows, so the
+    %flat = tensor.collapse_shape %p                       reshape would copy it. So would a return of %p.
+    %w = tensor.concat dim(1) %p, %q
+
+    %w = tensor.concat dim(0) %p, %p                       The first %p is placed, and the second is copied.
+
+Compilers of array languages know this as in-place concatenation, or as short-circuiting.
+"""
 
 from __future__ import annotations
 
@@ -7,20 +47,16 @@ from itertools import accumulate
 from typing import NamedTuple
 
 from pyopt import ir
+from pyopt.analysis.bounds import Term, ValueBounds
 from pyopt.bufferize.one_shot.interface import tensors, value_at
-from pyopt.dialects import arith, linalg, tensor
+from pyopt.bufferize.one_shot.slices import part_key
+from pyopt.dialects import linalg, tensor
 from pyopt.ir import Builder, MixedIndex, Op, Use, Value
 from pyopt.manager import Pass
 from pyopt.memory.tensors.concats import join_before_collapsing
 from pyopt.memory.tensors.reuse import can_overwrite, overwrite, replace_destination
-from pyopt.memory.tensors.uses import (
-    Role,
-    Uses,
-    analyse_functions,
-    destination_of,
-    is_static,
-    is_unit_reshape,
-)
+from pyopt.memory.tensors.uses import Role, Uses, analyse_functions, destination_of, is_static, is_unit_reshape
+from pyopt.rewrite.emit.arithmetic import as_values
 
 _UPDATES = (linalg.Structured, tensor.Insert)
 
@@ -29,20 +65,14 @@ class AssembleInPlace(Pass, name="assemble-in-place"):
     """Compute the pieces of a concat, a pad or an inserted slice where they are to end up."""
 
     def run(self, op: Op) -> None:
-        self.statistics["placed"] += assemble_in_place(op)
-
-
-def assemble_in_place(root: Op) -> int:
-    """Returns how many pieces no longer need a copy."""
-    for concat in root.walk(tensor.Concat):
-        join_before_collapsing(concat)
-    count = 0
-    for uses in analyse_functions(root):
-        assembler = _Assembler(uses)
-        for op in (op for op in uses.ops() if not op.erased):
-            assembler.visit(op)
-        count += assembler.count
-    return count
+        for concat in op.walk(tensor.Concat):
+            join_before_collapsing(concat)
+        for uses in analyse_functions(op, tensor.Concat, tensor.Pad, tensor.InsertSlice):
+            assembler = _Assembler(uses)
+            for each in uses.ops():
+                if not each.erased:
+                    assembler.visit(each)
+            self.statistics["placed"] += assembler.count
 
 
 class _Piece(NamedTuple):
@@ -63,7 +93,7 @@ class _Assembler:
         self._assembled: dict[Value, Use] = {}
         """For each pad or concat that is now built within an empty tensor, the first use of that."""
         self._wholes: dict[Value, None] = {}
-        """Those empty tensors."""
+        """The empty tensors within which pads and concats are built."""
         self._origins: dict[Value, Value] = {}
         """For each updated tensor, the first destination in its chain."""
 
@@ -97,11 +127,18 @@ class _Assembler:
             self._redirect(start, piece, tensor.ExtractSlice(op.dest, op.offsets, op.sizes, op.strides, piece.type))
 
     def _replaces_everything(self, op: tensor.InsertSlice) -> bool:
-        """And the destination is a temporary, so that it does not matter which buffer the result has."""
+        """Whether the slice is all of a temporary, so that the source can serve as the result."""
         empty = self._origins[op.result].op
         if not isinstance(empty, tensor.Empty) or empty.block is not op.block or op.source.type is not op.dest.type:
             return False
-        return tuple(op.sizes) == self._sizes(op.result) and set(op.offsets) <= {0} and set(op.strides) <= {1}
+        return (
+            self._are_equal(op.sizes, ir.LinearForm.shape(op.dest))
+            and set(op.offsets) <= {0}
+            and set(op.strides) <= {1}
+        )
+
+    def _are_equal(self, a: Sequence[Term], b: Sequence[Term]) -> bool:
+        return all(map(self._uses.bounds.are_equal, a, b))
 
     def _update_in_step(self, op: tensor.InsertSlice) -> bool:
         """As in `x[1:] += y`, the piece may be computed from the slice that it replaces, element by element."""
@@ -112,7 +149,9 @@ class _Assembler:
         if isinstance(producer.operands[output].op, tensor.ExtractSlice):
             return False
         for old in producer.inputs:
-            if _is_replaced_by(old, op) and can_overwrite(producer, output, old, self._uses, ignoring=op):
+            if _is_replaced_by(old, op, self._uses.bounds) and can_overwrite(
+                producer, output, old, self._uses, ignoring=op
+            ):
                 overwrite(producer, output, old)
                 return True
         return False
@@ -134,7 +173,9 @@ class _Assembler:
         for value, given, offset in parts_in_order:
             corner = [offset if dim == op.dim else 0 for dim in range(given.type.rank)]
             sizes = _with_sizes(given.type.shape, first)
-            start = self._find_start(value, op, after) if self._sizes(given) == sizes else None
+            start = None
+            if (own := self._sizes(given)) is not None and self._are_equal(own, sizes):
+                sizes, start = own, self._find_start(value, op, after)
             pieces.append(_Piece(value, corner, sizes, start))
             after = self._position(value) if start else after
         if any(piece.start for piece in pieces):
@@ -143,8 +184,8 @@ class _Assembler:
     def _assemble(self, op: tensor.Pad | tensor.Concat, pieces: Sequence[_Piece], border: Value | None) -> None:
         """Each piece is taken out of the whole, computed and put back before the next one starts."""
         assert pieces[0].start is not None
-        builder = Builder(op.block, pieces[0].start[0], op.location)
-        whole = empty = builder.emit(tensor.Empty(_dynamic_sizes(op, pieces[0], builder), op.result.type))
+        with Builder(op.block, pieces[0].start[0], op.location) as builder:
+            whole = empty = builder.emit(tensor.Empty(_dynamic_sizes(op, pieces[0]), op.result.type))
         whole.name = op.result.name
         if border is not None:
             whole = builder.emit(linalg.Fill([border], [whole]))
@@ -163,7 +204,7 @@ class _Assembler:
         self._uses.stands_for(first_use[0], pieces[0].start[0])
 
     def _sizes(self, value: Value[ir.TensorType]) -> tuple[MixedIndex, ...] | None:
-        """If they are known before the first op of its chain."""
+        """Returns the sizes of a tensor as values that exist before the first op of its chain, if there are such."""
         empty = self._origins.get(value, value).op
         if value.type.dynamic_dims and not isinstance(empty, tensor.Empty):
             return None
@@ -174,7 +215,7 @@ class _Assembler:
         return self._uses.end.get(value.op, 0) if value.op else 0
 
     def _find_start(self, piece: Value, user: Op, after: int) -> Use | None:
-        """The earliest destination past a position whose contents do not matter, in the chain that gives `piece`."""
+        """Returns the earliest destination past a position at which the chain that gives `piece` can start."""
         start, value = None, piece
         while (op := value.op) and op.block is user.block and value not in self._claimed:
             inner = self._assembled.get(value)
@@ -190,19 +231,20 @@ class _Assembler:
             value = op.operands[index]
             if isinstance(value.op, tensor.ExtractSlice):  # the program has chosen a place for it
                 return None
-            if self._uses.role(op, index) is Role.OVERWRITE:
+            if self._uses.overwrites(op, index):
                 start = op, index
         return start
 
     def _may_have_gaps(self, value: Value, is_last: bool) -> bool:
-        """A reshape or a return may need it without them, and a second writer would need a copy."""
-        roles = [self._uses.role(*use) for use in value.uses if not _is_expanded_piece(use[0])]
-        writes = roles.count(Role.OVERWRITE) + roles.count(Role.UPDATE)
-        if Role.VIEW in roles or Role.ESCAPE in roles:
+        """Whether the value can lie in a slice. A reshape or a return would copy it, and so would a second writer."""
+        uses = [use for use in value.uses if not _is_expanded_piece(use[0])]
+        if any(self._uses.role(*use) in (Role.VIEW, Role.ESCAPE) for use in uses):
             return False
-        return Role.UPDATE not in roles if is_last else writes == 1
+        writes = [use for use in uses if self._uses.role(*use) is Role.WRITE]
+        return all(self._uses.overwrites(*use) for use in writes) if is_last else len(writes) == 1
 
     def _redirect(self, start: Use, piece: Value, place: tensor.ExtractSlice) -> None:
+        """Start the chain in `place`. An op that used the piece only as a shape gets an empty tensor instead."""
         Builder.before(start[0]).insert(place)
         old = value_at(start)
         for use in list(old.uses) if old in self._wholes else [start]:
@@ -210,24 +252,20 @@ class _Assembler:
         self.count += 1
         dynamic_sizes = [size for size in place.sizes if isinstance(size, Value)]
         for user, index in list(piece.uses):
-            if self._uses.role(user, index) is Role.OVERWRITE:
+            if self._uses.overwrites(user, index):
                 user.set_operand(index, Builder.before(user).emit(tensor.Empty(dynamic_sizes, piece.type)))
 
 
-def _dynamic_sizes(op: tensor.Pad | tensor.Concat, piece: _Piece, builder: Builder) -> list[Value]:
-    """Those of the whole."""
-    sizes = []
-    for dim, size in enumerate(piece.sizes):
-        if isinstance(size, Value):
-            added = ir.static_sum(ir.static_part([op.low[dim], op.high[dim]])) if isinstance(op, tensor.Pad) else 0
-            sizes.append(
-                builder.emit(arith.AddI(size, builder.emit(arith.Constant.of(added, ir.INDEX)))) if added else size
-            )
-    return sizes
+def _dynamic_sizes(op: tensor.Pad | tensor.Concat, piece: _Piece) -> list[Value]:
+    """Emits the dynamic sizes of the whole. A concat has those of any piece."""
+    sizes = piece.sizes
+    if isinstance(op, tensor.Pad):
+        sizes = [size + (low + high) for size, low, high in zip(sizes, op.low, op.high, strict=True)]
+    return as_values(sizes[dim] for dim in op.result.type.dynamic_dims)
 
 
 def _is_expanded_piece(op: Op | None) -> bool:
-    """Whether it adds dimensions of size 1 only to fit a larger tensor, which a slice of lower rank does as well."""
+    """Whether the op adds dimensions of size 1 only to fit a larger tensor, as a slice of lower rank can."""
     if not (isinstance(op, tensor.ExpandShape) and is_unit_reshape(op) and is_static(op.result)):
         return False
     return all(
@@ -241,12 +279,12 @@ def _unexpanded(piece: Value[ir.TensorType]) -> Value[ir.TensorType]:
     return op.source if isinstance(op, tensor.ExpandShape) and _is_expanded_piece(op) else piece
 
 
-def _is_replaced_by(value: Value, insertion: tensor.InsertSlice) -> bool:
+def _is_replaced_by(value: Value, insertion: tensor.InsertSlice, bounds: ValueBounds) -> bool:
     """Whether the value is taken from the very place that `insertion` replaces."""
     op = value.op
     if not isinstance(op, tensor.ExtractSlice) or op.source is not insertion.dest:
         return False
-    return (op.offsets, op.sizes, op.strides) == (insertion.offsets, insertion.sizes, insertion.strides)
+    return part_key(op, bounds) == part_key(insertion, bounds)
 
 
 def _with_sizes(shape: ir.Shape, sizes: Sequence[MixedIndex]) -> tuple[MixedIndex, ...]:
@@ -265,7 +303,7 @@ def has_fixed_places(op: tensor.Pad | tensor.Concat) -> bool:
 
 
 def uniform_border(op: tensor.Pad) -> Value | None:
-    """The one value of all the padding, if a fill can write it."""
+    """Returns the one value of all the padding, if a fill can write it."""
     body = op.body.entry
     (border,) = body.terminator.operands
     is_uniform = body.first is body.last and border.block is not body and ir.element_of(border.type) is border.type

@@ -1,4 +1,10 @@
-"""Rewrites concats so that more of their pieces can be computed in place."""
+"""Rewrites concats so that more of their pieces can be computed in place.
+
+A piece can lie in only one place. Once the concats that share it are nested, that place is right for all of them:
+
+    %ab = tensor.concat %a, %b                  becomes    %ab = tensor.concat %a, %b
+    %abc = tensor.concat %a, %b, %c                        %abc = tensor.concat %ab, %c
+"""
 
 from __future__ import annotations
 
@@ -14,17 +20,12 @@ class NestConcats(Pass, name="nest-concats"):
     """Have a concat take an earlier concat in place of the pieces that they share."""
 
     def run(self, op: Op) -> None:
-        self.statistics["nested"] += nest_concats(op)
+        self.statistics["nested"] += sum(map(_nest, analyse_functions(op, tensor.Concat)))
 
 
 class _Joined(NamedTuple):
     pieces: tuple[Value, ...]
     result: Value
-
-
-def nest_concats(root: Op) -> int:
-    """A piece can lie in only one place. Returns how many concats now take an earlier one with the same pieces."""
-    return sum(map(_nest, analyse_functions(root)))
 
 
 def _nest(uses: Uses) -> int:
@@ -40,8 +41,9 @@ def _nest(uses: Uses) -> int:
                 run = _Joined(pieces[at : at + 1], pieces[at])
             inputs.append(run.result)
             at += len(run.pieces)
-        count += len(inputs) < len(pieces)
-        op.inputs = inputs
+        if len(inputs) < len(pieces):
+            op.inputs = inputs
+            count += 1
         if _may_live_longer(op, pieces, uses):
             latest[op.block, op.dim, pieces[0]] = _Joined(pieces, op.result)
     return count

@@ -1,4 +1,13 @@
-"""What can be done with `tensor.empty` before bufferization, which would give each one a buffer of its own."""
+"""What can be done with `tensor.empty` before bufferization, which would give each one a buffer of its own.
+
+Empty tensor elimination starts a chain of updates from the place to which its result is copied:
+
+    %e = tensor.empty()                         becomes    %e = tensor.extract_slice %t[2] [4] [1]
+    %u = linalg.fill ... outs(%e)                          %u = linalg.fill ... outs(%e)
+    %r = tensor.insert_slice %u into %t[2] [4] [1]         %r = tensor.insert_slice %u into %t[2] [4] [1]
+
+Any contents may stand for those of an empty tensor, so only the shape has to be right.
+"""
 
 from __future__ import annotations
 
@@ -12,35 +21,28 @@ from pyopt.dialects import bufferization, cf, scf, tensor
 from pyopt.ir import Builder, Op, ShapedType, Use, Value, ViewLike
 from pyopt.ir.graph.dominance import Dominance
 from pyopt.manager import Pass
+from pyopt.memory.tensors.uses import holds_any
 
 
 class EliminateEmptyTensors(Pass, name="eliminate-empty-tensors"):
     """Compute a tensor that starts as `tensor.empty` in the place to which it is later copied."""
 
     def run(self, op: Op) -> None:
-        self.statistics["eliminated"] += eliminate_empty_tensors(op)
+        if not holds_any(op, tensor.Empty):
+            return
+        chains, dominance = _Chains(op), Dominance()
+        # Last ones first: once a whole has moved to its place, its parts can follow it there.
+        for copy in reversed(chains.copies):
+            self.statistics["eliminated"] += _redirect(copy, chains.starts.get(copy.source), dominance)
 
 
 class EmptyTensorToAllocTensor(Pass, name="empty-tensor-to-alloc-tensor"):
     """Turn each `tensor.empty` into `bufferization.alloc_tensor`."""
 
     def run(self, op: Op) -> None:
-        empty_tensors_to_allocations(op)
-
-
-def empty_tensors_to_allocations(root: Op) -> None:
-    for op in root.walk(tensor.Empty):
-        op.replace_with(Builder.before(op).insert(bufferization.AllocTensor(op.dynamic_sizes, op.result.type)).results)
-
-
-def eliminate_empty_tensors(root: Op) -> int:
-    """Compute each tensor that starts empty, and is then copied somewhere, in that place. Returns how many.
-
-    Any contents may stand for those of an empty tensor, so only the shape has to be right.
-    """
-    chains, dominance = _Chains(root), Dominance()
-    # Last ones first: once a whole has moved to its place, its parts can follow it there.
-    return sum(_redirect(copy, chains.starts.get(copy.source), dominance) for copy in reversed(chains.copies))
+        for empty in op.walk(tensor.Empty):
+            allocation = bufferization.AllocTensor(empty.dynamic_sizes, empty.result.type)
+            empty.replace_with([Builder.before(empty).emit(allocation)])
 
 
 class _Copy(NamedTuple):
@@ -104,7 +106,7 @@ def _redirect(copy: _Copy, start: _Start | None, dominance: Dominance) -> bool:
         return False
     if not _fits(copy, user) or not tensor.can_cast(copy.source.type, type):
         return False
-    if not is_tensor(dest) and not (start.is_private and _may_borrow(dest, user, op, dominance)):
+    if not is_tensor(dest) and not (start.is_private and _is_idle(dest, user, op, dominance)):
         return False
     # As early as may be, so that the chains which are copied into this one can see it.
     early = is_tensor(dest) and empty.block is user.block and all(dominance.is_available(v, empty) for v in needed)
@@ -138,7 +140,7 @@ def _is_sure_to_reach(start: Op, end: Op) -> bool:
     return start is end or op is end
 
 
-def _may_borrow(buffer: Value, user: Op, copy: Op, dominance: Dominance) -> bool:
+def _is_idle(buffer: Value, user: Op, copy: Op, dominance: Dominance) -> bool:
     """Whether the buffer is idle from `user` until the copy. Bufferization does not see what ops on memrefs do."""
     return user.block is copy.block and all(
         other is copy

@@ -1,4 +1,11 @@
-"""Fuses elementwise ops into their consumers, where that computes nothing twice and keeps no more memory alive."""
+"""Fuses elementwise producers into their consumers, where that computes nothing twice and keeps no more memory live.
+
+    %e = linalg.exp ins(%x) ...                 becomes    %s = linalg.generic ins(%x, %y) ... { exp(x) + y }
+    %s = linalg.add ins(%e, %y) ...
+
+Fusion ends the live range of %e, but makes that of %x last until the consumer. So it pays only if what the producer
+reads is live there anyway, or is no larger than what it gave.
+"""
 
 from __future__ import annotations
 
@@ -24,36 +31,29 @@ class FuseForMemory(Pass, name="fuse-for-memory"):
     """Fuse elementwise ops where that computes nothing twice and keeps no more memory alive."""
 
     def run(self, op: Op) -> None:
-        self.statistics["fused"] += fuse_for_memory(op)
-
-
-def fuse_for_memory(root: Op) -> int:
-    """Returns how many producers were fused."""
-    for conversion in root.walk(linalg.Structured):
-        if _widens(conversion):
-            _give_to_each_reader(conversion)
-    count = 0
-    for uses in analyse_functions(root):
-        # From the end, each small producer moves into a growing consumer, and not the other way round.
-        for op in reversed(uses.ops()):
-            if op.erased or not op.results:
-                continue
-            if ir.is_dead(op):
-                op.erase()
-            elif isinstance(op, linalg.Structured) and _may_grow(op := _without_unused_results(op, uses)):
-                count += _Consumer(op, uses).absorb()
-    return count
+        for conversion in op.walk(linalg.Structured):
+            if _widens(conversion):
+                _give_to_each_reader(conversion)
+        for uses in analyse_functions(op, linalg.Structured):
+            # From the end, each small producer moves into a growing consumer, and not the other way round.
+            for each in reversed(uses.ops()):
+                if each.erased or not each.results:
+                    continue
+                if ir.is_dead(each):
+                    each.erase()
+                elif isinstance(each, linalg.Structured) and _may_grow(kept := _without_unused_results(each, uses)):
+                    self.statistics["fused"] += _Consumer(kept, uses).absorb()
 
 
 def _widens(op: linalg.Structured) -> bool:
-    """Whether it only converts to a wider type. To do that again costs less than to load the wider elements."""
+    """Whether the op only converts to a wider type, which costs less to do again than to load the result."""
     first = op.payload.first
     is_conversion = isinstance(first, arith.ExtF | arith.ExtSI | arith.ExtUI) and first.next is op.payload.last
     return is_conversion and len(op.operands) == 2 and len(op.results) == 1 and not op.payload_uses(1)
 
 
 def _give_to_each_reader(op: linalg.Structured) -> None:
-    """If each can then fuse it. The twins stand where the op does, so that no read moves."""
+    """Clone the op for each reader, if each can then fuse it. The clones stand beside it, so that no read moves."""
     result = op.results[0]
     for user, index in result.uses:
         if not (isinstance(user, linalg.Structured) and user.block is op.block and index < len(user.inputs)):
@@ -75,6 +75,7 @@ class _Consumer:
     def __init__(self, op: linalg.Structured, uses: Uses) -> None:
         self._op, self._uses = op, uses
         self._position = uses.start[op]
+        self._is_simplified = False
 
     def absorb(self) -> int:
         count = 0
@@ -93,7 +94,9 @@ class _Consumer:
 
     def _simplify(self) -> linalg.Generic:
         self._op = op = self._generalize(self._op)
-        simplify_inputs(op, Rewriter(op.block, op, op.location))
+        if not self._is_simplified:
+            simplify_inputs(op, Rewriter(op.block, op, op.location))
+            self._is_simplified = True
         return op
 
     def _generalize(self, op: linalg.Structured) -> linalg.Generic:
@@ -112,6 +115,7 @@ class _Consumer:
             return False
         for contents in map(self._uses.contents, read):
             contents.last_use = max(contents.last_use, self._position)
+        self._is_simplified = False
         self._simplify()
         return True
 
@@ -131,7 +135,8 @@ class _Consumer:
         """The consumer itself may write to the source, if it would do so in step with reading it."""
         op, uses = self._op, self._uses
         in_step = source in op.outputs and all(map.is_identity for each in (op, producer) for map in each.indexing_maps)
-        return uses.is_stable(source, uses.start[producer], self._position - (in_step and source in producer.inputs))
+        until = self._position - 1 if in_step and source in producer.inputs else self._position
+        return uses.is_stable(source, uses.start[producer], until)
 
     def _saves(self, producer: Op, read: list[Value]) -> bool:
         """Until the consumer runs, what the producer reads would be alive in place of its result."""
@@ -168,7 +173,7 @@ def _reads_once(op: linalg.Structured, map: ir.AffineMap) -> bool:
 
 
 def _without_unused_results(op: linalg.Structured, uses: Uses) -> linalg.Structured:
-    """Such as the positions that an importer computes beside the maxima of a softmax."""
+    """Drop unused results, such as the positions that an importer computes beside the maxima of a softmax."""
     kept = [result.index for result in op.results if result.uses]
     if len(kept) in (0, len(op.results)) or not ir.has_no_effects(op):
         return op
@@ -196,5 +201,5 @@ def _without_unused_results(op: linalg.Structured, uses: Uses) -> linalg.Structu
         result.name = op.results[index].name
         op.results[index].replace_uses(result)
     uses.stands_for(new, op)
-    op.erase()
+    op.erase(new)
     return new

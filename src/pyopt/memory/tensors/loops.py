@@ -1,4 +1,14 @@
-"""Has loops compute what they carry in a carried tensor that is dead by then, so that it needs no second buffer."""
+"""Has a loop compute what it yields in a loop-carried tensor that is dead by then, so that it needs no second buffer.
+
+    scf.for ... iter_args(%x = %init) {                    scf.for ... iter_args(%x = %init) {
+      %y = linalg.matmul ins(%x, %w) ...                     %y = linalg.matmul ins(%x, %w) ...
+      %e = tensor.empty()                       becomes
+      %z = linalg.transpose ins(%y) outs(%e)                 %z = linalg.transpose ins(%y) outs(%x)
+      scf.yield %z                                           scf.yield %z
+
+Any contents may stand for those of an empty tensor. The loop now writes to its init, so an init that is the caller's is
+copied once, before the loop.
+"""
 
 from __future__ import annotations
 
@@ -6,6 +16,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 from pyopt import ir
+from pyopt.analysis import ValueBounds, get_analysis
 from pyopt.bufferize.models.bufferization import LOOP_INIT
 from pyopt.bufferize.models.scf import body_and_test, handed_on
 from pyopt.bufferize.one_shot.interface import is_tensor, value_at
@@ -15,7 +26,7 @@ from pyopt.manager import Pass
 from pyopt.memory.tensors.inits import read_from_carried
 from pyopt.memory.tensors.paths import Path, chain, paths
 from pyopt.memory.tensors.reuse import can_overwrite, overwrite, replace_destination
-from pyopt.memory.tensors.uses import Uses, analyse_functions, is_static, yields_of
+from pyopt.memory.tensors.uses import ModuleUses, Uses, holds_any, is_static, yields_of
 
 _MOST_TRIED = 16
 """How many carried tensors are tried for one that is new, so that a wide loop does not take quadratic time."""
@@ -25,22 +36,18 @@ class RecycleLoopBuffers(Pass, name="recycle-loop-buffers"):
     """Compute what a loop carries in the buffer of a carried tensor that is dead by then."""
 
     def run(self, op: Op) -> None:
-        self.statistics["recycled"] += recycle_loop_buffers(op)
-
-
-def recycle_loop_buffers(root: Op) -> int:
-    """Returns how many new tensors are now computed in a carried one."""
-    for loop in root.walk(scf.For):
-        read_from_carried(loop)
-    count = 0
-    for uses in analyse_functions(root):
-        # Inner loops first: each may then work in a buffer of the loop around it.
-        for op in uses.ops_inside_out():
-            if isinstance(op, CountedLoop):
-                count += _Loop(op, op.body_block, op.iter_args, uses).recycle()
-            elif isinstance(op, scf.While) and (halves := body_and_test(op)):
-                count += _Loop(op, halves[0], halves[0].arguments, uses).recycle()
-    return count
+        if not holds_any(op, CountedLoop, scf.While):
+            return
+        bounds = ValueBounds()
+        for counted in op.walk(scf.For):
+            read_from_carried(counted, bounds)
+        for uses in get_analysis(ModuleUses, op):
+            # Inner loops first: each may then work in a buffer of the loop around it.
+            for loop in uses.ops_inside_out():
+                if isinstance(loop, CountedLoop):
+                    self.statistics["recycled"] += _Loop(loop, loop.body_block, loop.iter_args, uses).recycle()
+                elif isinstance(loop, scf.While) and (halves := body_and_test(loop)):
+                    self.statistics["recycled"] += _Loop(loop, halves[0], halves[0].arguments, uses).recycle()
 
 
 class _Loop:
@@ -67,14 +74,16 @@ class _Loop:
                 self._copy_init(position)
         spare = [argument for argument in self._arguments if self._is_spare(argument)][:_MOST_TRIED]
         for position, found in self._paths.items():
-            for argument in spare if all(path.start for path in found) else ():
+            if not all(path.start for path in found):
+                continue
+            for argument in spare:
                 if position in self._origins or self._compute_in(position, argument):
                     break
         self._prepare_exchanges()
         return len(self._origins)
 
     def _is_spare(self, argument: Value) -> bool:
-        """Whether a trip only reads it."""
+        """Whether an iteration only reads the argument."""
         contents = self._uses.contents(argument)
         is_read = not contents.writes and not contents.escapes
         return isinstance(argument.type, ir.TensorType) and is_read and argument not in self._taken
@@ -84,7 +93,7 @@ class _Loop:
         others = [path for path in self._paths[position] if path.first is not argument]
         if not others or argument in self._taken or argument.type is not self._arguments[position].type:
             return False
-        # A tensor from outside its branch is better copied on its own path than at the end of every trip.
+        # A tensor from outside its branch is better copied on its own path than at the end of every iteration.
         may_copy = len(others) < len(self._paths[position]) and not all(map(self._is_made_on, others))
         may_copy = may_copy and position not in self._swapped
         steps = [self._way_into(argument, path, may_copy) for path in others]
@@ -101,19 +110,22 @@ class _Loop:
         return contents.is_temporary and contents.block is path.end[0].block
 
     def _way_into(self, argument: Value, path: Path, may_copy: bool) -> Callable[[], None] | None:
-        """The change that makes the path end in the argument's buffer, if there is one."""
+        """Returns the change that makes the path end in the argument's buffer, if there is one."""
         uses, terminator = self._uses, path.end[0]
         contents = uses.along(argument, terminator)
         if contents.writes or contents.last_use >= uses.start[terminator]:
             return None
         if path.start:
             op, index = path.start
-            if contents.last_use < uses.start[op] and _has_shape_of(path.first, argument):
+            if contents.last_use < uses.start[op] and self._have_one_shape(path.first, argument):
                 return partial(replace_destination, op, index, argument)
             is_last = contents.last_use <= uses.end[op]
             if is_last and isinstance(op, linalg.Structured) and can_overwrite(op, index, argument, uses):
                 return partial(overwrite, op, index, argument)
         return partial(_copy_into, argument, path.end) if may_copy and is_static(argument) else None
+
+    def _have_one_shape(self, a: Value, b: Value) -> bool:
+        return all(map(self._uses.bounds.are_equal, ir.LinearForm.shape(a), ir.LinearForm.shape(b)))
 
     def _prepare_exchanges(self) -> None:
         """Any result may end up with a buffer that changes position, so each must have been made for the loop."""
@@ -124,7 +136,7 @@ class _Loop:
                 self._copy_init(position)
 
     def _find_swaps(self) -> set[int]:
-        """The positions that may hand on the tensor of another, which does not keep it; and those others."""
+        """Returns the positions that may yield the tensor of another, which does not keep it; and those others."""
         ends = list(map(value_at, handed_on(self._body)))
         given_up = {
             argument: position
@@ -138,7 +150,7 @@ class _Loop:
         return swapped
 
     def _chosen_among(self, end: Value) -> list[Value]:
-        """The first few tensors in whose buffers the branches and selections of a trip may leave it."""
+        """Returns the first few tensors in whose buffers branches and selections may leave a yielded tensor."""
         found = [end]
         for value in found:
             if (op := value.op) and self._op.contains(op) and len(found) < _MOST_TRIED:
@@ -172,15 +184,6 @@ def _copy_into(whole: Value, end: Use) -> None:
     shape = whole.type.static_shape
     insertion = tensor.InsertSlice(value_at(end), whole, [0] * len(shape), shape, [1] * len(shape))
     end[0].set_operand(end[1], Builder.before(end[0]).emit(insertion))
-
-
-def _has_shape_of(empty: Value, other: Value) -> bool:
-    """Given that they have one type."""
-    assert isinstance(empty.op, tensor.Empty)
-    return all(
-        isinstance(op := size.op, tensor.Dim) and op.source is other and arith.constant_integer(op.index) == dim
-        for dim, size in zip(empty.op.result.type.dynamic_dims, empty.op.dynamic_sizes, strict=True)
-    )
 
 
 def _is_private(init: Value, block: Block) -> bool:

@@ -26,7 +26,7 @@ class Path(NamedTuple):
 
 
 def chain(value: Value, block: Block) -> list[Value]:
-    """The value, its destination, and so on for as long as they are computed in the block."""
+    """Returns the value, its destination, and so on for as long as they are computed in the block."""
     values = [value]
     while is_tensor(value) and value.block is block and (earlier := destination_of(value)) is not None:
         values.append(value := earlier)
@@ -34,7 +34,7 @@ def chain(value: Value, block: Block) -> list[Value]:
 
 
 def paths(ends: list[Use], claimed: dict[Value, None]) -> list[Path]:
-    """All that lead to operands of terminators, or none if one is `claimed`: a tensor can lie in only one buffer."""
+    """Returns the paths to operands of terminators, or none if one is `claimed`: a tensor lies in one buffer."""
     found, pending = [], list(ends)
     for end in pending:
         block = end[0].block

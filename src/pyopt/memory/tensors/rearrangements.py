@@ -1,22 +1,22 @@
-"""Folds transposes and broadcasts into the indexing maps of the ops that read them."""
+"""Folds transposes and broadcasts into the indexing maps of the ops that read them, so that they need no buffer.
+
+    %t = linalg.transpose ins(%b) ...           becomes    %c = linalg.matmul indexing_maps = [(m, k), (n, k), (m, n)]
+    %c = linalg.matmul ins(%a, %t) ...                          ins(%a, %b) ...
+
+The new map is the composition of the reader's map with the permutation.
+"""
 
 from __future__ import annotations
 
 from typing import cast
 
 from pyopt import ir
+from pyopt.analysis.liveness import ancestor_in_block
 from pyopt.dialects import linalg, tensor
 from pyopt.dialects.linalg.loop_nest import operand_shape, verify_loop_nest
 from pyopt.ir import AffineMap, Builder, Op, Value
 from pyopt.manager import Pass
-from pyopt.memory.tensors.uses import (
-    VIEWS,
-    Uses,
-    analyse_functions,
-    ancestor_in_block,
-    erase_with_sources,
-    is_unit_reshape,
-)
+from pyopt.memory.tensors.uses import VIEWS, Uses, analyse_functions, erase_with_sources, is_unit_reshape
 from pyopt.transforms.linalg.elementwise_fusion import producer_loops
 from pyopt.transforms.linalg.generalize import generalize
 
@@ -29,20 +29,13 @@ class FoldRearrangements(Pass, name="fold-rearrangements"):
     """Fold transposes and broadcasts into the indexing maps of the linalg ops that read them."""
 
     def run(self, op: Op) -> None:
-        self.statistics["folded"] += fold_rearrangements(op)
-
-
-def fold_rearrangements(root: Op) -> int:
-    """Returns how many are gone."""
-    for transpose in root.walk(linalg.Transpose):
-        _reshape_first(transpose)
-    count = 0
-    for uses in analyse_functions(root):
-        # Last ones first, so that a broadcast of a transpose reaches the op that reads it.
-        for op in reversed(uses.ops()):
-            if not op.erased and isinstance(op, linalg.Structured) and _is_rearrangement(op):
-                count += _fold(op, uses)
-    return count
+        for transpose in op.walk(linalg.Transpose):
+            _reshape_first(transpose)
+        for uses in analyse_functions(op, linalg.Structured):
+            # Last ones first, so that a broadcast of a transpose reaches the op that reads it.
+            for each in reversed(uses.ops()):
+                if isinstance(each, linalg.Structured) and _is_rearrangement(each):
+                    self.statistics["folded"] += _fold(each, uses)
 
 
 def _reshape_first(op: linalg.Transpose) -> None:
@@ -82,12 +75,16 @@ def _is_rearrangement(op: linalg.Structured) -> bool:
         and op.payload.first is op.payload.last
         and op.yielded[0] is op.argument_for(0)
         and op.indexing_maps[1].is_permutation
-        and all(isinstance(result, ir.AffineDim) or result is _ZERO for result in op.indexing_maps[0].results)
+        and _is_plain(op.indexing_maps[0])
     )
 
 
+def _is_plain(map: AffineMap) -> bool:
+    return all(isinstance(result, ir.AffineDim) or result is _ZERO for result in map.results)
+
+
 def _fold(op: linalg.Structured, uses: Uses) -> bool:
-    """Into all readers or none, since otherwise the source and the result would both stay alive."""
+    """Fold the op into all its readers or none, since otherwise the source and the result would both stay alive."""
     source, result = cast("Value[ir.TensorType]", op.operands[0]), op.results[0]
     reads: dict[tuple[linalg.Structured, int], AffineMap] = {}
     for user, index in (use for view in _unit_reshapes(result) for use in view.uses):
@@ -116,12 +113,11 @@ def _fold(op: linalg.Structured, uses: Uses) -> bool:
 
 def _can_absorb(op: linalg.Structured, index: int) -> bool:
     """A sliding window reads each element many times, and is best served by the layout that it asks for."""
-    is_plain = all(isinstance(result, ir.AffineDim) or result is _ZERO for result in op.indexing_maps[index].results)
-    return index < len(op.inputs) and is_plain and not isinstance(op, linalg.Copy)
+    return index < len(op.inputs) and _is_plain(op.indexing_maps[index]) and not isinstance(op, linalg.Copy)
 
 
 def _is_valid(maps: list[AffineMap], types: list[ir.Type]) -> bool:
-    """Not so if only the broadcast gave a loop its size."""
+    """Whether the maps give each loop a size, which only the broadcast may have done so far."""
     try:
         verify_loop_nest(tuple(maps), maps[0].num_dims, tuple(types))
     except ir.Error:
@@ -130,7 +126,7 @@ def _is_valid(maps: list[AffineMap], types: list[ir.Type]) -> bool:
 
 
 def _unit_reshapes(value: Value) -> list[Value]:
-    """The value, and those that come from it by such reshapes."""
+    """Returns the value, and the views of it that only add or remove dimensions of size 1."""
     found = [value]
     for view in found:
         found += [user.results[0] for user in view.users if is_unit_reshape(user)]
@@ -138,7 +134,7 @@ def _unit_reshapes(value: Value) -> list[Value]:
 
 
 def _without_reshapes(map: AffineMap, view: Value, value: Value) -> AffineMap:
-    """The map into `value` that reaches the elements which `map` reaches in a view of it."""
+    """Returns the map into `value` that reaches the elements which `map` reaches in a view of it."""
     if view is value:
         return map
     indices = (result for result, size in zip(map.results, operand_shape(view.type), strict=True) if size != 1)

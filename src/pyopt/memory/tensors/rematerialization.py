@@ -1,15 +1,25 @@
-"""Gives each op that writes to an empty or uniform tensor one of its own, made just before it."""
+"""Gives each op that writes to an empty or uniform tensor one of its own, made just before it: rematerialization.
+
+    %z = linalg.fill ins(%c0) outs(%e)          becomes    %z1 = linalg.fill ins(%c0) outs(%e1)
+    %a = linalg.matmul ... outs(%z)                        %a = linalg.matmul ... outs(%z1)
+    %b = linalg.matmul ... outs(%z)                        %z2 = linalg.fill ins(%c0) outs(%e2)
+                                                           %b = linalg.matmul ... outs(%z2)
+
+Two writers of one destination conflict, so that one gets a copy. A fill is cheaper, and its live range is short.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 
 from pyopt import ir
+from pyopt.bufferize.one_shot.context import Context
+from pyopt.bufferize.one_shot.options import BufferizationOptions
 from pyopt.dialects import arith, linalg, tensor
 from pyopt.ir import Block, Builder, Op, Value
 from pyopt.manager import Pass
 from pyopt.memory.tensors.paths import chain
-from pyopt.memory.tensors.uses import Role, Uses, analyse_functions
+from pyopt.memory.tensors.uses import Role, open_ops, role_of
 from pyopt.rewrite import constant_of, scalar_of
 
 
@@ -17,24 +27,20 @@ class RematerializeDestinations(Pass, name="rematerialize-destinations"):
     """Give each op that writes to an empty or uniform tensor one of its own, made just before it."""
 
     def run(self, op: Op) -> None:
-        self.statistics["remade"] += rematerialize_destinations(op)
-
-
-def rematerialize_destinations(root: Op) -> int:
-    """Returns how many tensors were made again."""
-    count = 0
-    for uses in analyse_functions(root):
-        blocks = dict.fromkeys(uses.blocks)
-        # Last ones first: each new fill needs an empty tensor, which in turn is made again.
-        for op in reversed(uses.ops()):
-            count += sum(_give_to_writers(cheap, uses, blocks) for cheap in _cheap_forms(op))
-    return count
+        context = Context(op, BufferizationOptions())
+        for function in op.walk(ir.FunctionLike):
+            ops = open_ops(function)
+            blocks = {each.block for each in ops}
+            # Last ones first: each new fill needs an empty tensor, which in turn is made again.
+            for each in reversed(ops):
+                for cheap in _cheap_forms(each):
+                    self.statistics["remade"] += _give_to_writers(cheap, blocks, context)
 
 
 def _cheap_forms(op: Op) -> list[Op]:
-    """The op if it is cheap, or the ops that replace it, last first. Only a fill can be told where to write."""
+    """Returns the op if it is cheap. A splat gives way to a fill, which has a destination, and its empty tensor."""
     if not isinstance(op, tensor.Splat | tensor.FromElements):
-        return [op] * _is_cheap(op)
+        return [op] if _is_cheap(op) else []
     elements, sizes = ([op.input], op.dynamic_sizes) if isinstance(op, tensor.Splat) else (op.elements, ())
     if len(set(elements)) != 1 or not _is_plain(elements[0].type):
         return []
@@ -55,17 +61,17 @@ def _is_cheap(op: Op) -> bool:
     return isinstance(op, tensor.Empty)
 
 
-def _give_to_writers(op: Op, uses: Uses, blocks: dict[Block, None]) -> int:
+def _give_to_writers(op: Op, blocks: set[Block], context: Context) -> int:
     value, count = op.results[0], 0
     for user, index in list(value.uses):
         is_own = len(value.uses) == 1 and user.block is op.block and not isinstance(op, arith.Constant)
-        if user.block not in blocks or uses.role(user, index) not in (Role.UPDATE, Role.OVERWRITE):
+        if user.block not in blocks or role_of(user, index, context) is not Role.WRITE:
             continue
-        if is_own:
-            op.move_before(user)
-        else:
+        if not is_own:
             user.set_operand(index, _make_again(op, Builder(user.block, user, op.location)))
             count += 1
+        elif op.next is not user:
+            op.move_before(user)
     if not value.uses:
         op.erase()
     return count

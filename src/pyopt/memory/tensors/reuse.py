@@ -1,26 +1,33 @@
-"""Has an elementwise op write its result into an input that dies there."""
+"""Has an elementwise op write its result into an input that dies there.
+
+    %e = tensor.empty()                         becomes    %y = linalg.exp ins(%x) outs(%x)
+    %y = linalg.exp ins(%x) outs(%e)
+
+The op overwrites every element of its destination, so any tensor of that type will do. It reads each element of %x just
+before it writes that element, so there is no read-after-write conflict, unless something reads %x later.
+"""
 
 from __future__ import annotations
 
 from pyopt import ir
+from pyopt.analysis import preserve_analysis
 from pyopt.bufferize.models.func import WRITABLE
 from pyopt.bufferize.one_shot.interface import tensors
 from pyopt.dialects import linalg, tensor
 from pyopt.ir import Op, Value
 from pyopt.manager import Pass
-from pyopt.memory.tensors.uses import VIEWS, Contents, Role, Uses, analyse_functions, is_choice, sources_of
+from pyopt.memory.tensors.uses import VIEWS, Contents, Uses, analyse_functions, is_choice, sources_of
 
 
 class ReuseDeadInputs(Pass, name="reuse-dead-inputs"):
     """Have an elementwise op write its result into an input that dies there."""
 
     def run(self, op: Op) -> None:
-        self.statistics["reused"] += reuse_dead_inputs(op)
-
-
-def reuse_dead_inputs(root: Op) -> int:
-    """Returns how many destinations were replaced."""
-    return sum(_Reuse(uses).run() for uses in analyse_functions(root))
+        functions = analyse_functions(op, linalg.Structured)
+        reuses = list(map(_Reuse, functions))
+        self.statistics["reused"] += sum(reuse.run() for reuse in reuses)
+        if functions and all(reuse.keeps_uses for reuse in reuses):
+            preserve_analysis(functions, op)
 
 
 def can_overwrite(op: Op, output: int, value: Value, uses: Uses, *, ignoring: Op | None = None) -> bool:
@@ -55,7 +62,7 @@ def replace_destination(op: Op, index: int, value: Value) -> None:
 
 
 def _is_in_step(op: linalg.Structured, index: int) -> bool:
-    """Importers often write 0 for the index of a loop that runs once."""
+    """Whether an operand is indexed by the loops in order. Importers write 0 for a loop that runs once."""
     map = op.indexing_maps[index]
     if map.is_identity or not isinstance(op, linalg.Generic):
         return map.is_identity
@@ -69,9 +76,11 @@ def _is_in_step(op: linalg.Structured, index: int) -> bool:
 
 class _Reuse:
     def __init__(self, uses: Uses) -> None:
+        self.keeps_uses = True
+        """Whether `uses` is still true, as it is unless an empty tensor has lost a use and kept others."""
         self._uses = uses
         self._ops = uses.ops_inside_out()
-        self._lent: dict[Contents, None] = {}
+        self._in_arguments: dict[Contents, None] = {}
         """The tensors that lie in the buffer of a writable argument."""
         self._parts: dict[Value, None] = {}
         """The tensors that lie in a slice: a result there would keep the whole alive, and have gaps."""
@@ -82,8 +91,13 @@ class _Reuse:
             function.regions[0].entry.arguments, function.argument_attributes(), strict=False
         ):
             if attributes.get(WRITABLE) is ir.TRUE:
-                self._lent[uses.contents(argument)] = None
-        for op in reversed(self._ops) if self._lent else ():
+                self._in_arguments[uses.contents(argument)] = None
+        if self._in_arguments:
+            self._find_leaving()
+
+    def _find_leaving(self) -> None:
+        uses = self._uses
+        for op in reversed(self._ops):
             for result in tensors(op.results):
                 contents = uses.contents(result)
                 if contents.escapes or contents in self._leaving:
@@ -103,33 +117,34 @@ class _Reuse:
         if isinstance(op, tensor.ExtractSlice) or any(source in self._parts for source in sources):
             self._parts[result] = None
         if sources and not isinstance(op, VIEWS):
-            uses.contents(result).is_temporary = uses.lies_in_temporary(result)
-            if all(uses.contents(source) in self._lent for source in sources):
-                self._lent[uses.contents(result)] = None
+            uses.contents(result).is_temporary = all(uses.contents(source).is_temporary for source in sources)
+            if all(uses.contents(source) in self._in_arguments for source in sources):
+                self._in_arguments[uses.contents(result)] = None
 
     def _reuse_for(self, result: Value) -> bool:
         op, uses = result.op, self._uses
         assert isinstance(op, linalg.Structured)
         output = op.destination_indices[result.index]
         empty = op.operands[output].op
-        if not isinstance(empty, tensor.Empty) or uses.role(op, output) is not Role.OVERWRITE:
+        inputs = [value for value in op.inputs if value.type is result.type]
+        if not isinstance(empty, tensor.Empty) or not inputs or not uses.overwrites(op, output):
             return False
-        inputs = list(op.inputs)
         if empty.block is not op.block and is_choice(op.block.region.op):
             # A buffer that a branch makes and hands on could not be allocated outside a loop.
             inputs = [value for value in inputs if uses.contents(value).block is not op.block]
         # An input with other users may be wanted in another buffer, such as that of a pad.
         for value in sorted(inputs, key=lambda value: len(value.uses) > 1):
-            if value.type is result.type and self._is_spare(value, result) and can_overwrite(op, output, value, uses):
+            if self._is_spare(value, result) and can_overwrite(op, output, value, uses):
                 overwrite(op, output, value)
-                uses.contents(value).writes.append(uses.start[op])
+                uses.add_write(op, output)
+                self.keeps_uses &= empty.erased
                 return True
         return False
 
     def _is_spare(self, value: Value, result: Value) -> bool:
         contents = self._uses.contents(value)
-        may_borrow = contents in self._lent and self._uses.contents(result) not in self._leaving
+        is_writable = contents in self._in_arguments and self._uses.contents(result) not in self._leaving
         assert result.op is not None
-        is_ours = contents.is_temporary or may_borrow
+        is_ours = contents.is_temporary or is_writable
         here = self._uses.along(value, result.op)
         return is_ours and value not in self._parts and not here.writes and here.last_use <= self._uses.end[result.op]

@@ -1,25 +1,32 @@
 """Orders the independent ops of a block for fewer copies and a lower peak.
 
-The order of the text is kept, but for four moves. None passes an op that has effects.
+This is list scheduling, on the graph of data dependences. It keeps the order of the text, but for four moves, none of
+which passes an op that has effects.
 
 - A read of a tensor moves ahead of the op that writes to it.
 - An op that frees more than it allocates runs as soon as it can.
 - An op that only allocates, since it needs no temporary, waits for its first user.
 - The destination and the offsets of an inserted slice are made before the slice is computed.
+
+The first of these removes a read-after-write conflict, and so a copy:
+
+    %u = tensor.insert %x into %t[%i]           becomes    %y = tensor.extract %t[%j]
+    %y = tensor.extract %t[%j]                             %u = tensor.insert %x into %t[%i]
 """
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Iterable
 
 from pyopt import ir
+from pyopt.analysis import get_analysis
+from pyopt.analysis.liveness import ancestor_in_block
 from pyopt.bufferize.one_shot.interface import is_tensor, tensors
 from pyopt.dialects import arith, tensor
 from pyopt.ir import Block, Op, Value
 from pyopt.ir.traits import Terminator
 from pyopt.manager import Pass
-from pyopt.memory.tensors.uses import VIEWS, Contents, Role, Uses, analyse_functions, ancestor_in_block, weight
+from pyopt.memory.tensors.uses import VIEWS, Contents, ModuleUses, Role, Uses, weight
 
 _MOST_MOVED = 32
 """How many ops may move ahead of one write. It bounds the time, and what the move can do to the peak."""
@@ -29,25 +36,29 @@ class ScheduleForMemory(Pass, name="schedule-for-memory"):
     """Move reads ahead of the writes that would force a copy, and order independent ops for a lower peak."""
 
     def run(self, op: Op) -> None:
-        schedule_for_memory(op)
+        for uses in get_analysis(ModuleUses, op):
+            for block in dict.fromkeys(each.block for each in uses.ops()):
+                _schedule_block(block, uses)
 
 
-def schedule_for_memory(root: Op) -> None:
-    for uses in analyse_functions(root):
-        for block in uses.blocks:
-            run: list[Op] = []
-            for op in list(block):
-                if Terminator not in op.traits and ir.has_no_effects(op):
-                    run.append(op)
-                    continue
-                if len(run) > 1 and any(tensors(member.results) for member in run):
-                    for member in _Schedule(block, run, uses).order():
-                        member.move_before(op)
-                run = []
+def _schedule_block(block: Block, uses: Uses) -> None:
+    run: list[Op] = []
+    for op in list(block):
+        if Terminator not in op.traits and ir.has_no_effects(op):
+            run.append(op)
+            continue
+        if len(run) > 1 and any(tensors(member.results) for member in run):
+            place = run[0]
+            for member in _Schedule(block, run, uses).order():
+                if member is place:
+                    place = member.next or op
+                else:
+                    member.move_before(place)
+        run = []
 
 
 class _Schedule:
-    """For a run of ops that have no effects."""
+    """A new order for a run of ops that have no effects. A *lazy* op waits for a user; an *eager* one does not wait."""
 
     def __init__(self, block: Block, ops: list[Op], uses: Uses) -> None:
         self._block, self._ops, self._uses = block, ops, uses
@@ -55,9 +66,9 @@ class _Schedule:
         self._needs: dict[Op, list[Op]] = {}
         self._touches: dict[Op, list[Contents]] = {}
         self._users: dict[Contents, dict[Op, None]] = {}
-        """Those that have yet to run."""
+        """For each tensor, the users that have yet to run."""
         self._lazy: dict[Op, None] = {}
-        self._waiting: Counter[Op] = Counter()
+        self._waiting = dict.fromkeys(ops, 0)
         """How many ops that are not lazy must still run before each op."""
         self._followers: dict[Op, list[Op]] = {op: [] for op in ops}
         for op in ops:
@@ -102,7 +113,8 @@ class _Schedule:
             is_own = len(contents.uses) == 1 and contents.value.op in self._lazy
             if (contents.writes and not is_own) or (contents.is_temporary and contents.value.op not in self._lazy):
                 return False
-            held += weight(contents.value) * (contents.is_temporary and not contents.writes)
+            if contents.is_temporary and not contents.writes:
+                held += weight(contents.value)
         return bool(tensors(op.results)) and held <= sum(map(weight, op.results))
 
     def _is_eager(self, op: Op) -> bool:
@@ -116,7 +128,8 @@ class _Schedule:
             if contents.writes and not is_last:
                 return False
             is_allocated = contents.value.op in self._done or contents.value.op not in self._lazy
-            freed += weight(contents.value) * (is_last and contents.is_temporary and is_allocated)
+            if is_last and contents.is_temporary and is_allocated:
+                freed += weight(contents.value)
         return freed > sum(map(weight, op.results))
 
     def _run(self, op: Op) -> list[Op]:
@@ -130,16 +143,18 @@ class _Schedule:
                 continue
             stack.pop()
             self._done[current] = None
-            self._waiting.subtract(self._followers[current])
+            for follower in self._followers[current]:
+                self._waiting[follower] -= 1
             affected += self._followers[current]
             for contents in self._touches[current]:
                 users = self._users[contents]
                 del users[current]
-                affected += users if len(users) == 1 else ()
+                if len(users) == 1:
+                    affected += users
         return affected[::-1]
 
     def _run_readers_ahead_of(self, writer: Op) -> None:
-        """All or none: one read that stays behind is enough to force the copy."""
+        """Run all readers of what the op writes, or none: one that stays behind is enough to force the copy."""
         for index, operand in enumerate(writer.operands):
             contents = self._uses.contents(operand) if is_tensor(operand) else None
             if contents is None or not contents.writes or isinstance(contents.value.op, tensor.Empty):
@@ -154,7 +169,7 @@ class _Schedule:
                 self._run_all(readers)
 
     def _prepare_place_of(self, producer: Op) -> None:
-        """So that its result can be computed there. No write moves ahead of a read."""
+        """Run what names the slice into which a result is inserted. No write moves ahead of a read."""
         for result in producer.results:
             if (user := _insertion_of(result)) is not None and user in self._needs:
                 needs = [need for need in self._needs[user] if need is not producer and need not in self._done]
@@ -168,7 +183,7 @@ class _Schedule:
                 self._run(op)
 
     def _independent(self, ops: list[Op], other: Op) -> list[Op]:
-        """The ops, and then those that they wait for, if that is few and all can run before `other`. Else none."""
+        """Returns the ops and all that they wait for, if that is few and all can run before `other`; else none."""
         found = list(ops)
         for op in found:
             found += [need for need in self._needs[op][:_MOST_MOVED] if need not in self._done and need not in found]
@@ -178,7 +193,7 @@ class _Schedule:
 
 
 def _insertion_of(piece: Value) -> tensor.InsertSlice | None:
-    """The op that puts it into a larger tensor. Other readers keep all of that alive, so it must then be small."""
+    """Returns the op that inserts the piece. Its other readers would keep the whole live, which must be small."""
     insertions = [user for user in piece.users if isinstance(user, tensor.InsertSlice) and user.source is piece]
     if len(insertions) != 1:
         return None

@@ -8,9 +8,9 @@ Each element is computed from the same terms in the same order.
 
 from __future__ import annotations
 
-from itertools import accumulate
 from typing import NamedTuple
 
+from pyopt.analysis.liveness import LiveRange, live_bytes, peak
 from pyopt.bufferize.one_shot.interface import tensors
 from pyopt.dialects import linalg, tensor
 from pyopt.ir import Builder, Op, Value
@@ -28,7 +28,7 @@ from pyopt.memory.tensors.subsets import (
     whole,
     with_range,
 )
-from pyopt.memory.tensors.uses import VIEWS, Uses, analyse_functions, sources_of, weight
+from pyopt.memory.tensors.uses import Uses, analyse_functions, weight
 
 _LEAST_SAVING = 64 * 1024
 _LEAST_FACTOR = 1.05
@@ -63,7 +63,7 @@ class _Split(NamedTuple):
 def split_at_peak(root: Op) -> int:
     """Returns how many ops were split."""
     count = 0
-    for uses in analyse_functions(root):
+    for uses in analyse_functions(root, linalg.Windowed):
         # In a loop, the buffers of all parts would be allocated ahead of it, and alive together.
         outermost = (op for op in reversed(uses.ops()) if op.parent_op is uses.function)
         plans = (_plan(op, uses) for op in outermost if isinstance(op, linalg.Windowed))
@@ -80,33 +80,18 @@ def split_at_peak(root: Op) -> int:
 
 
 def _at_peak(plans: list[_Split], uses: Uses) -> list[_Split]:
-    """Those without which the peak would be much higher than with all."""
-    changes = _changes_in_live_bytes(uses)
-    before = list(accumulate(changes))
+    """Returns the splits without which the peak would be much higher than with all."""
+    ranges = uses.live_ranges()
+    before = live_bytes(ranges, uses.end[uses.function] + 1)
     splits: list[_Split] = []
     taken: dict[Op, None] = {}
     for split in plans:
         if split.op not in taken or isinstance(split.op.inputs[0].op, tensor.Pad):  # no half is halved again
             splits.append(split)
             taken |= dict.fromkeys(split.dissolved)
-            changes[split.since] -= split.saving
-            changes[uses.end[split.op] + 1] += split.saving
-    peak = max(accumulate(changes))
-    return [split for split in splits if before[uses.start[split.op]] > _LEAST_FACTOR * peak]
-
-
-def _changes_in_live_bytes(uses: Uses) -> list[int]:
-    """By position. A pad or concat is expected to take over the memory of its pieces."""
-    last = max(uses.end.values())
-    changes = [0] * (last + 2)
-    for op in uses.ops():
-        for result in () if isinstance(op, VIEWS) else tensors(op.results):
-            contents = uses.contents(result)
-            takes_over = sources_of(result) or isinstance(op, tensor.Pad | tensor.Concat)
-            if contents.is_temporary and contents.uses:
-                changes[uses.end[op] + 1 if takes_over else uses.start[op]] += weight(result)
-                changes[int(min(contents.last_use, last)) + 1] -= weight(result)
-    return changes
+            ranges.append(LiveRange(split.since, uses.end[split.op] + 1, -split.saving))
+    lowest, _ = peak(ranges)
+    return [split for split in splits if before[uses.start[split.op]] > _LEAST_FACTOR * lowest]
 
 
 def _plan(op: linalg.Windowed, uses: Uses) -> _Split | None:

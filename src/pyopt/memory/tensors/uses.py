@@ -1,25 +1,39 @@
-"""How the tensors of a function are used, and when: an estimate of what bufferization will make of them."""
+"""The liveness of tensors, and what each op does with them: an estimate of what bufferization will make of a function.
+
+A tensor and its views will share a buffer, so their uses are listed together, as the `Contents` of the tensor:
+
+    1  %e = tensor.empty()                          %e is a temporary. It is written at 2, and dies there.
+    2  %t = linalg.fill ... outs(%e)                %t is a temporary too, since it lies in the buffer of %e.
+    3  %s = tensor.extract_slice %t ...             %s is a view, with the contents of %t.
+    4  %x = tensor.extract %s[%i]                   They are read at 4 and 5, never written, and die at 5.
+    5  %u = linalg.exp ins(%t) outs(%argument)      %u is no temporary, and it escapes.
+    6  return %u
+
+The passes that save memory choose their rewrites by this estimate. One-Shot Bufferize checks every write afterwards.
+"""
 
 from __future__ import annotations
 
 import enum
 import math
 from bisect import bisect_right, insort
-from collections.abc import Container, Iterator
+from collections.abc import Container, Sequence
 from copy import copy
 
 from pyopt import ir
-from pyopt.analysis.call_graph import CallGraph
+from pyopt.analysis import CallGraph, Liveness, LiveRange, Numbering, ValueBounds, get_analysis
 from pyopt.bufferize.one_shot.context import Context
+from pyopt.bufferize.one_shot.destination import tied_operand
 from pyopt.bufferize.one_shot.interface import is_tensor, tensors, value_at
 from pyopt.bufferize.one_shot.options import BufferizationOptions
-from pyopt.dialects import bufferization, cf, func, scf, tensor
-from pyopt.ir import Block, CountedLoop, Effect, Op, Use, Value
-from pyopt.ir.traits import ExclusiveRegions, Terminator
+from pyopt.dialects import bufferization, cf, func, linalg, scf, tensor
+from pyopt.ir import CountedLoop, Effect, Op, Use, Value
+from pyopt.ir.traits import ExclusiveRegions, Pure, Terminator
 
 VIEWS = (tensor.ExtractSlice, tensor.Cast, tensor.CollapseShape, tensor.ExpandShape)
 _NEW = (tensor.Empty, tensor.Pad, tensor.Concat, tensor.Splat, tensor.Generate, tensor.FromElements)
 _NAMES_A_BUFFER = (bufferization.MaterializeInDestination, bufferization.ToBuffer, bufferization.DeallocTensor)
+_NO_BARRIERS = (cf.Assert, tensor.ParallelInsertSlice, scf.InParallel)
 _TYPICAL_SIZE = 64
 """Stands for a dynamic size, or the bytes of an unknown element, where sizes are compared."""
 _MOST_USES = 32
@@ -31,11 +45,24 @@ class Role(enum.Enum):
 
     READ = enum.auto()
     VIEW = enum.auto()
-    UPDATE = enum.auto()
-    OVERWRITE = enum.auto()
-    """It writes, and needs nothing of the old contents."""
+    WRITE = enum.auto()
     ESCAPE = enum.auto()
     """It hands the tensor on to where its uses are not followed."""
+
+
+def role_of(op: Op, index: int, context: Context) -> Role:
+    """Sums up what the op's bufferization model says of a tensor operand."""
+    if isinstance(op, linalg.Structured):
+        return Role.WRITE if index in op.destination_indices else Role.READ
+    if isinstance(op, VIEWS):
+        return Role.VIEW
+    model = context.model(op)
+    if model is None or Terminator in op.traits or isinstance(op, _NAMES_A_BUFFER):
+        return Role.ESCAPE
+    access = model.access(op, index, context)
+    if access.writes:
+        return Role.WRITE
+    return Role.ESCAPE if access.aliases else Role.READ
 
 
 class Contents:
@@ -44,11 +71,11 @@ class Contents:
     def __init__(self, value: Value) -> None:
         self.value, self.block = value, value.block
         self.uses: list[Use] = []
-        """Those of the tensor and of its views, in order, but for the ones that only make a view."""
+        """The uses of the tensor and of its views, in order, but for the ones that only make a view."""
         self.writes: list[int] = []
         """The positions at which its buffer may be written."""
         self.exits: list[int] = []
-        """Those at which it escapes."""
+        """The positions at which it escapes."""
         self.last_use = -1.0
         """Infinite if it escapes, or is used in another block of its region."""
         self.is_temporary = False
@@ -59,59 +86,64 @@ class Contents:
         return self.last_use == math.inf
 
 
-class Uses:
-    """Ops are numbered in the order of the text. A pass that adds ops says where they are, with `stands_for`."""
+class Uses(Liveness):
+    """The contents of the tensors of one function. A pass that adds ops says where they are, with `stands_for`."""
 
-    def __init__(self, function: ir.FunctionLike, made_by_calls: Container[Value] = ()) -> None:
+    def __init__(self, function: ir.FunctionLike, context: Context, made_by_calls: Container[Value]) -> None:
+        super().__init__(function, Numbering(function, context.members))
         self.function = function
-        self.blocks: list[Block] = []
-        """Those that run their ops in order and may be given new ones: not payloads, masks or unknown regions."""
-        self.start: dict[Op, int] = {}
-        self.end: dict[Op, int] = {}
-        self._made_by_calls = made_by_calls
-        self._context = Context(function, BufferizationOptions())
+        self.start, self.end = self.numbering.start, self.numbering.end
+        self.bounds = ValueBounds()
+        self._context = context
         self._contents: dict[Value, Contents] = {}
         self._barriers: list[int] = []
-        self._spans: dict[Block, range] = {}
-        self._count = 0
-        used: list[Use] = []
-        self._number(function, used, is_open=True)
-        for use in used:
-            self._add_use(use)
+        for op in self.numbering.ops[1:]:
+            if _is_barrier(op):
+                self._barriers.append(self.start[op])
+            if not isinstance(op, VIEWS):
+                self._add_uses(op)
+        for op in self.numbering.post_order:
+            for result in op.results:
+                if is_tensor(result) and not isinstance(op, VIEWS):
+                    is_new = _allocates(op) or result in made_by_calls
+                    self.contents(result).is_temporary = is_new or self._lies_in_temporary(result)
+        for contents in self._contents.values():
+            contents.last_use = math.inf if contents.exits else self.last_use(contents.value)
+
+    def users(self, value: Value) -> Sequence[Op]:
+        return [user for user, _ in self.contents(value).uses]
 
     def ops(self) -> list[Op]:
-        """Those of `blocks`, in the order of the text."""
-        return sorted((op for block in self.blocks for op in block), key=self.start.__getitem__)
+        """Returns the `open_ops` of the function, but for scalar code."""
+        return sorted(filter(self.start.__contains__, open_ops(self.function)), key=self.start.__getitem__)
 
     def ops_inside_out(self) -> list[Op]:
-        """The same, but with each op after those that it holds."""
-        return sorted(self.ops(), key=lambda op: (self.end[op], -self.start[op]))
+        """Returns `ops`, with each op after those that it holds."""
+        return sorted(self.ops(), key=self.end.__getitem__)
 
     def role(self, op: Op, index: int) -> Role:
-        if isinstance(op, VIEWS):
-            return Role.VIEW
-        model = self._context.model(op)
-        if model is None or Terminator in op.traits or isinstance(op, _NAMES_A_BUFFER):
-            return Role.ESCAPE
-        access = model.access(op, index, self._context)
-        if access.writes:
-            return Role.OVERWRITE if access.reads is False else Role.UPDATE
-        return Role.ESCAPE if access.aliases else Role.READ
+        return role_of(op, index, self._context)
+
+    def overwrites(self, op: Op, index: int) -> bool:
+        """Whether the op writes to the operand, and needs nothing of its old contents."""
+        model = self._context.model(op) if self.role(op, index) is Role.WRITE else None
+        return model is not None and model.access(op, index, self._context).reads is False
 
     def contents(self, value: Value) -> Contents:
-        views = []
-        while value not in self._contents and isinstance(value.op, VIEWS):
-            views.append(value)
+        if value in self._contents:
+            return self._contents[value]
+        views: dict[Value, None] = {}
+        # In a block that is never reached, a view may be of itself.
+        while isinstance(value.op, VIEWS) and value not in self._contents and value not in views:
+            views[value] = None
             value = value.op.operands[0]
-            if len(views) > self._count:  # in a block that is never reached, an op may use its own result
-                break
-        if value not in self._contents:
-            self._contents[value] = Contents(value)
-        self._contents.update(dict.fromkeys(views, self._contents[value]))
-        return self._contents[value]
+        contents = self._contents[value] = self._contents.get(value) or Contents(value)
+        for view in views:
+            self._contents[view] = contents
+        return contents
 
     def along(self, value: Value, op: Op) -> Contents:
-        """The contents without the uses in other branches than that of `op`, if no loop repeats `op` for them."""
+        """Returns the contents less their uses in other branches than that of `op`, unless a loop repeats `op`."""
         whole, block = self.contents(value), op.block
         if block is whole.block or len(whole.uses) > _MOST_USES:
             return whole
@@ -119,9 +151,8 @@ class Uses:
         while block is not whole.block:
             if not is_choice(holder := block.region.op):
                 return whole
-            positions = {
-                p for p in positions if p in self._spans[block] or not self.start[holder] < p <= self.end[holder]
-            }
+            in_holder = {at for at in positions if self.start[holder] < at <= self.end[holder]}
+            positions -= {at for at in in_holder if not self.numbering.holds(block, at)}
             block = holder.block
         part = copy(whole)
         part.uses = [use for use in whole.uses if self.start[use[0]] in positions]
@@ -129,24 +160,34 @@ class Uses:
         part.last_use = max(positions, default=-1) if positions.isdisjoint(whole.exits) else math.inf
         return part
 
-    def dies_at(self, value: Value, op: Op) -> bool:
-        """Whether the tensor is made in the block of `op`, is never written, and is not needed after `op`."""
-        contents = self.contents(value)
-        return contents.block is op.block and not contents.writes and contents.last_use <= self.end[op]
-
     def is_stable(self, value: Value, after: int, until: int) -> bool:
         """Whether a read of the tensor can be put off from one position to another, without forcing a copy."""
-        return not any(_has_between(each, after, until) for each in (self._barriers, self.contents(value).writes))
+        return not (
+            _has_between(self._barriers, after, until) or _has_between(self.contents(value).writes, after, until)
+        )
 
-    def lies_in_temporary(self, result: Value) -> bool:
-        """Whether it has the buffer of another tensor, and all that may be that one are temporaries."""
+    def live_ranges(self) -> list[LiveRange]:
+        """Returns the live ranges of the temporaries. A pad or concat is expected to take over its pieces' memory."""
+        ranges = []
+        for op in self.ops():
+            for result in tensors(op.results):
+                contents = self.contents(result)
+                if contents.value is result and contents.is_temporary and contents.uses:
+                    takes_over = sources_of(result) or isinstance(op, tensor.Pad | tensor.Concat)
+                    start = self.end[op] + 1 if takes_over else self.start[op]
+                    end = int(min(contents.last_use, self.end[self.function])) + 1
+                    ranges.append(LiveRange(start, end, weight(result)))
+        return ranges
+
+    def _lies_in_temporary(self, result: Value) -> bool:
+        """Whether the result takes over the buffer of another tensor, and that is surely a temporary."""
         sources = sources_of(result)
         return bool(sources) and all(self.contents(source).is_temporary for source in sources)
 
     def returns_new(self, slot: int) -> bool:
         """Whether this result of the function is always a temporary that nothing else keeps."""
         returns = [block.terminator for block in self.function.regions[0] if not block.successors]
-        if not all(isinstance(op, func.Return) for op in returns):
+        if not all(isinstance(op, func.Return) and is_tensor(op.operands[slot]) for op in returns):
             return False
         found = [(op, self.contents(op.operands[slot])) for op in returns]
         return all(contents.is_temporary and contents.exits == [self.start[op]] for op, contents in found)
@@ -155,93 +196,96 @@ class Uses:
         """Record that `new` has the place of `old`."""
         self.start[new], self.end[new] = self.start[old], self.end[old]
 
-    def _number(self, holder: Op, used: list[Use], is_open: bool) -> None:
-        for region in holder.regions:
-            reached = None if region.first is None or region.has_one_block else ir.DominatorTree(region)
-            for block in region:
-                is_live = is_open and (reached is None or reached.is_reachable(block))
-                self.blocks += [block] * is_live
-                first = self._count + 1
-                for op in block:
-                    self.start[op] = self._count = self._count + 1
-                    used += [(op, index) for index, operand in enumerate(op.operands) if is_tensor(operand)]
-                    if _is_barrier(op):
-                        self._barriers.append(self._count)
-                    if op.regions:
-                        self._number(op, used, is_live and isinstance(op, ir.RegionBranch | scf.Forall))
-                    self.end[op] = self._count
-                    for result in tensors(op.results):
-                        if not isinstance(op, VIEWS):
-                            is_new = _allocates(op) or result in self._made_by_calls
-                            self.contents(result).is_temporary = is_new or self.lies_in_temporary(result)
-                self._spans[block] = range(first, self._count + 1)
+    def add_write(self, op: Op, index: int) -> None:
+        """Record that a tensor which the op reads has become its destination too."""
+        contents = self.contents(op.operands[index])
+        insort(contents.uses, (op, index), key=lambda use: (self.start[use[0]], use[1]))
+        insort(contents.writes, self.start[op])
 
-    def _add_use(self, use: Use) -> None:
-        op, index = use
-        role, contents = self.role(op, index), self.contents(op.operands[index])
-        if role is Role.VIEW:
-            return
-        contents.uses.append(use)
-        if role in (Role.UPDATE, Role.OVERWRITE):
-            insort(contents.writes, self.start[op])
-        peer = ancestor_in_block(contents.block, op)
-        if peer is None or role is Role.ESCAPE:
-            contents.exits.append(self.start[op])
-            contents.last_use = math.inf
-        else:
-            contents.last_use = max(contents.last_use, self.end[peer])
+    def _add_uses(self, op: Op) -> None:
+        for index, operand in enumerate(op.operands):
+            if is_tensor(operand):
+                contents, role = self.contents(operand), role_of(op, index, self._context)
+                contents.uses.append((op, index))
+                if role is Role.WRITE:
+                    contents.writes.append(self.start[op])
+                elif role is Role.ESCAPE:
+                    contents.exits.append(self.start[op])
 
 
-def analyse_functions(root: Op) -> Iterator[Uses]:
-    """Callees come first, so that a caller knows which results are its own."""
-    functions = [function for function in root.walk(ir.FunctionLike) if function.regions[0].first is not None]
-    if len(functions) == 1:
-        yield Uses(functions[0])
-        return
-    calls, made = CallGraph(root), set[Value]()
-    for function in dict.fromkeys([*calls.bottom_up(), *functions]):
-        uses = Uses(function, made)
-        new = [slot for slot in range(len(function.signature.results)) if uses.returns_new(slot)]
-        made.update(call.results[slot] for call in calls.calls_to(function) for slot in new)
-        yield uses
+class ModuleUses(list[Uses]):
+    """The `Uses` of each function within `root`. Callees come first, so that a caller knows which results are new."""
+
+    def __init__(self, root: Op) -> None:
+        context, made = Context(root, BufferizationOptions()), set[Value]()
+        calls = get_analysis(CallGraph, root)
+        for function in calls.bottom_up():
+            self.append(uses := Uses(function, context, made))
+            for slot in range(len(function.signature.results)):
+                if calls.calls_to(function) and uses.returns_new(slot):
+                    made.update(call.results[slot] for call in calls.calls_to(function))
 
 
-def ancestor_in_block(block: Block, op: Op) -> Op | None:
-    """The op of `block` that is `op`, or holds it."""
-    return op if op.parent is block else next((outer for outer in op.ancestors() if outer.parent is block), None)
+def analyse_functions(root: Op, *wanted: type[Op]) -> Sequence[Uses]:
+    """Returns the cached `ModuleUses`; or none at all, if `root` holds no op of the classes that the pass wants."""
+    return get_analysis(ModuleUses, root) if holds_any(root, *wanted) else ()
+
+
+def holds_any(root: Op, *wanted: type[Op]) -> bool:
+    """Whether `root` holds an op of one of these classes. Passes that edit nothing share one walk."""
+    return any(issubclass(kind, wanted) for kind in get_analysis(_op_classes, root))
+
+
+def _op_classes(root: Op) -> set[type[Op]]:
+    return set(map(type, root.walk()))
+
+
+def open_ops(holder: Op) -> list[Op]:
+    """Returns, in pre-order, the ops that run in order and may have new ones put between them.
+
+    That leaves out payloads, masks, unknown regions and unreachable blocks.
+    """
+    ops: list[Op] = []
+    for region in holder.regions:
+        for block in ir.reverse_post_order(region):
+            for op in block:
+                ops.append(op)
+                if isinstance(op, (ir.RegionBranch, scf.Forall)):
+                    ops += open_ops(op)
+    return ops
 
 
 def destination_of(value: Value) -> Value | None:
-    """The operand in whose buffer the value is computed, if it has one."""
+    """Returns the operand in whose buffer the value is computed, if it has one."""
     op = value.op
+    if isinstance(op, ir.DestinationStyle):
+        return tied_operand(op, value)
     if isinstance(op, CountedLoop):
         return op.inits[value.index]
     if isinstance(op, scf.While) and value.index < len(op.inits) and op.inits[value.index].type is value.type:
         return op.inits[value.index]
-    if isinstance(op, ir.DestinationStyle):
-        return tensors(op.operands[index] for index in op.destination_indices)[value.index]
     return None
 
 
 def is_choice(op: Op) -> bool:
-    """Whether it runs one of its regions once, as `scf.if` does."""
+    """Whether the op runs one of its regions once, as `scf.if` does."""
     return ExclusiveRegions in op.traits and all(region.has_one_block or region.empty for region in op.regions)
 
 
 def yields_of(value: Value) -> list[Use]:
-    """Where each branch hands it on, if it is the result of a choice."""
+    """Returns the operands by which the branches of a choice yield the value; none for another op."""
     op = value.op
     return [(region.entry.terminator, value.index) for region in op.regions] if op and is_choice(op) else []
 
 
 def sources_of(value: Value) -> list[Value]:
-    """The tensors whose buffer the value takes over: its destination, or what its branches give."""
+    """Returns the tensors whose buffer the value takes over: its destination, or what its branches give."""
     dest = destination_of(value)
     return [dest] if dest is not None else [value_at(use) for use in yields_of(value)]
 
 
 def is_unit_reshape(op: Op | None) -> bool:
-    """Whether it only adds or removes dimensions of size 1."""
+    """Whether the op only adds or removes dimensions of size 1."""
     if not isinstance(op, tensor.CollapseShape | tensor.ExpandShape):
         return False
     before, after = ([size for size in value.type.shape if size != 1] for value in (op.source, op.result))
@@ -262,7 +306,7 @@ def erase_with_sources(op: Op) -> None:
 
 
 def weight(value: Value) -> int:
-    """The bytes of a tensor, or a guess at them."""
+    """Returns the bytes of a tensor, or a guess at them."""
     type = value.type
     if not isinstance(type, ir.TensorType):
         return 0
@@ -271,13 +315,13 @@ def weight(value: Value) -> int:
 
 
 def _allocates(op: Op) -> bool:
-    """In the default memory space, as an empty tensor does."""
+    """Whether the op gets a new buffer in the default memory space, as an empty tensor does."""
     return isinstance(op, _NEW) or (isinstance(op, bufferization.AllocTensor) and op.memory_space is None)
 
 
 def _is_barrier(op: Op) -> bool:
     """Whether the op may change the buffer of a tensor that it does not name as a destination."""
-    if isinstance(op, cf.Assert | tensor.ParallelInsertSlice | scf.InParallel):
+    if Pure in op.traits or isinstance(op, _NO_BARRIERS):
         return False
     changes = any(effect is not Effect.READ and effect is not Effect.ALLOCATE for effect, _ in op.effects())
     return changes or isinstance(op, _NAMES_A_BUFFER)

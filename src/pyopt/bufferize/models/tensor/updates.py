@@ -22,7 +22,12 @@ _NOT_THERE = Reason(
 @MODELS.register(tensor.Insert)
 class _Insert(DestinationModel):
     def access(self, op: tensor.Insert, index: int, context: Context) -> Access:
-        return Access(True, True, op.results, box=element_box(op.indices) if context.options.precise_analysis else None)
+        return Access(
+            True,
+            True,
+            op.results,
+            box=element_box(op.indices, context.bounds) if context.options.precise_analysis else None,
+        )
 
     def rewrite(self, op: tensor.Insert, rewriter: BufferRewriter) -> None:
         rewriter.insert(memref.Store(op.scalar, op.dest, op.indices))
@@ -34,8 +39,8 @@ class _InsertSlice(DestinationModel):
     def access(self, op: tensor.InsertSlice, index: int, context: Context) -> Access:
         if index == 0:
             return READ
-        box = slice_box(op) if context.options.precise_analysis else None
-        return Access(not covers_whole(op), True, op.results, part=part_key(op), replaced_by=0, box=box)
+        box = slice_box(op, context.bounds) if context.options.precise_analysis else None
+        return Access(not covers_whole(op), True, op.results, part=part_key(op, context.bounds), replaced_by=0, box=box)
 
     def rewrite(self, op: tensor.InsertSlice, rewriter: BufferRewriter) -> None:
         _copy_into_slice(op, rewriter)
@@ -53,7 +58,7 @@ class _ParallelInsertSlice(Model):
         dense = all(constant_integer(stride) == 1 for stride in op.strides)
         if index == 0:
             return Access(reads=True, elementwise=dense)
-        return Access(writes=True, in_place=True, elementwise=dense, part=part_key(op), replaced_by=0)
+        return Access(writes=True, in_place=True, elementwise=dense, part=part_key(op, context.bounds), replaced_by=0)
 
     def rewrite(self, op: tensor.ParallelInsertSlice, rewriter: BufferRewriter) -> None:
         terminator = op.block.region.op
@@ -64,8 +69,8 @@ class _ParallelInsertSlice(Model):
 
 def _copy_into_slice(op: tensor.SliceInsertion, rewriter: BufferRewriter) -> None:
     source, dest = op.operands[:2]
-    view = source.op
-    if isinstance(view, memref.SubView) and view.source is dest and part_key(view) == part_key(op):
+    view, bounds = source.op, rewriter.bounds
+    if isinstance(view, memref.SubView) and view.source is dest and part_key(view, bounds) == part_key(op, bounds):
         return
     assert isinstance(source.type, ir.MemRefType)
     type = memref.subview_type(rewriter.types.ranked(dest), op.offsets, op.sizes, op.strides, source.type.shape)

@@ -41,7 +41,11 @@ class _Measure(Model):
 @MODELS.register(tensor.Extract)
 class _Extract(Model):
     def access(self, op: tensor.Extract, index: int, context: Context) -> Access:
-        return Access(reads=True, box=element_box(op.indices)) if context.options.precise_analysis else READ
+        return (
+            Access(reads=True, box=element_box(op.indices, context.bounds))
+            if context.options.precise_analysis
+            else READ
+        )
 
     def rewrite(self, op: tensor.Extract, rewriter: BufferRewriter) -> None:
         rewriter.replace(memref.Load(op.tensor, op.indices))
@@ -50,9 +54,9 @@ class _Extract(Model):
 @MODELS.register(tensor.ExtractSlice)
 class _ExtractSlice(Model):
     def access(self, op: tensor.ExtractSlice, index: int, context: Context) -> Access:
-        box = slice_box(op) if context.options.precise_analysis else None
+        box = slice_box(op, context.bounds) if context.options.precise_analysis else None
         reorders = any((constant_integer(stride) or 0) <= 0 for stride in op.strides)
-        return Access(overlaps=op.results, part=part_key(op), box=box, reorders=reorders)
+        return Access(overlaps=op.results, part=part_key(op, context.bounds), box=box, reorders=reorders)
 
     def buffer_type(self, op: tensor.ExtractSlice, value: Value, types: BufferTypes) -> BufferType:
         return memref.subview_type(types.ranked(op.source), op.offsets, op.sizes, op.strides, op.result.type.shape)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from pyopt.bufferize.one_shot.analysis.facts import Facts
 from pyopt.bufferize.one_shot.interface import value_at
+from pyopt.bufferize.one_shot.slices import is_constant
 from pyopt.ir import Use, Value
 
 
@@ -51,7 +52,7 @@ def _touch_different_parts(facts: Facts, read: Use, write: Use, recur: bool) -> 
     reading, writing = facts.accesses[read], facts.accesses[write]
     # The insertion does not read the part of %t that the fill wrote, unless the part moves from trip to trip.
     if reading.replaced_by is not None and facts.parts.lies_in(value_at(write), value_at(read), reading.part):
-        return not recur or not _is_computed(reading.part)
+        return not recur or is_constant(reading.part)
     # The insertion puts %u where it already is, which no reader of %u can notice.
     return (
         writing.replaced_by is not None
@@ -76,10 +77,6 @@ def _writes_newer_buffer(facts: Facts, read: Use, write: Use) -> bool:
         return True
     # Within the argument's own block, MLIR lets only this pass.
     return _is_elementwise(facts, read, write) and timeline.is_on_cycle(homes[0])
-
-
-def _is_computed(part: object) -> bool:
-    return any(map(_is_computed, part)) if isinstance(part, tuple) else isinstance(part, Value)
 
 
 def _comes_after(facts: Facts, write: Use, definition: Value, read: Use) -> bool:
