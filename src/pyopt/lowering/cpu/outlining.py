@@ -18,17 +18,17 @@ from pyopt.rewrite.emit import (
     Emitter,
     Range,
     as_values,
-    ceil_quotient,
     compare,
+    current_rewriter,
     delinearize,
     if_else,
+    induction_value,
     insert,
-    known,
-    maximum,
-    new_parallel_loop,
+    parallel_loops,
     product,
     quotient,
-    within,
+    ranges_of,
+    trip_count,
 )
 from pyopt.syntax import parse_attribute
 from pyopt.transforms.linalg.regular import is_regular
@@ -110,8 +110,8 @@ class OutlineParallelLoops(Pass, name="outline-parallel-loops"):
             else:
                 call(0, 1)
         closure.move_into(function)
-        with Emitter(loop, pool) as emitter:
-            _divide(emitter, loop, *function.body.entry.arguments[:2])
+        with Emitter(loop, pool):
+            _divide(loop, *function.body.entry.arguments[:2])
 
 
 def _cut(holder: Op, symbols: ir.SymbolTable) -> int:
@@ -208,14 +208,12 @@ class _Closure:
         return function.sym_name
 
 
-def _divide(emitter: Emitter, loop: scf.Parallel, part: Value, parts: Value) -> None:
+def _divide(loop: scf.Parallel, part: Value, parts: Value) -> None:
     """Numbers the iterations, and runs only one part of the numbers."""
-    ranges = [Range(*map(known, bounds)) for bounds in zip(loop.lower, loop.upper, loop.step, strict=True)]
-    trip_counts = [ceil_quotient(maximum(upper - lower, 0), step) for lower, upper, step in ranges]
+    ranges = ranges_of(loop)
+    trip_counts = list(map(trip_count, ranges))
     total = product(trip_counts)
-    divided = new_parallel_loop([Range(quotient(total * part, parts), quotient(total * (part + 1), parts))])
-    with within(divided.body_block, scf.Reduce.build()) as inside:
-        numbers = delinearize(divided.induction_variables[0], trip_counts)
-        indices = [lower + number * step for (lower, _, step), number in zip(ranges, numbers, strict=True)]
-        emitter.at(inside.block, inside.anchor).inline_body(loop.body_block, as_values(indices))
-    emitter.erase(loop)
+    with parallel_loops([Range(quotient(total * part, parts), quotient(total * (part + 1), parts))]) as (number,):
+        indices = list(map(induction_value, ranges, delinearize(number, trip_counts)))
+        current_rewriter().inline_body(loop.body_block, indices)
+    loop.erase()

@@ -24,12 +24,16 @@ from pyopt.rewrite.emit.arithmetic import (
 )
 from pyopt.rewrite.emit.control import (
     alloca_scope,
+    current_rewriter,
     if_else,
     if_then,
+    induction_value,
     loops,
     loops_carrying,
     new_parallel_loop,
     parallel_loops,
+    ranges_of,
+    trip_count,
     within,
 )
 from pyopt.rewrite.emit.emitter import Emitter, lower
@@ -37,7 +41,8 @@ from pyopt.rewrite.emit.nests import Range, for_nest
 
 __all__ = [
     "Emitter", "Range", "all_of", "alloca_scope", "as_value", "as_values", "ceil_quotient", "compare", "constant",
-    "delinearize", "dense_strides", "divides", "emit", "for_nest", "if_else", "if_then", "insert", "known", "loops",
-    "loops_carrying", "lower", "maximum", "minimum", "new_parallel_loop", "parallel_loops", "product", "quotient",
-    "remainder", "select", "size_of", "tile_size", "within",
+    "current_rewriter", "delinearize", "dense_strides", "divides", "emit", "for_nest", "if_else", "if_then",
+    "induction_value", "insert", "known", "loops", "loops_carrying", "lower", "maximum", "minimum", "new_parallel_loop",
+    "parallel_loops", "product", "quotient", "ranges_of", "remainder", "select", "size_of", "tile_size", "trip_count",
+    "within",
 ]  # fmt: skip

@@ -12,7 +12,8 @@ from contextlib import ExitStack, contextmanager
 from pyopt.dialects import memref, scf
 from pyopt.ir import Block, Builder, MixedIndex, Op, Value
 from pyopt.ir.graph.operators import current_builder
-from pyopt.rewrite.emit.arithmetic import as_values, insert
+from pyopt.rewrite import Rewriter
+from pyopt.rewrite.emit.arithmetic import as_value, as_values, ceil_quotient, insert, known, maximum
 from pyopt.rewrite.emit.nests import Range, runs_once
 
 
@@ -71,6 +72,26 @@ def new_parallel_loop(ranges: Sequence[Range], inits: Sequence[Value] = ()) -> s
     """An `scf.parallel` over at least one range, with an empty body."""
     lower, upper, step = map(as_values, zip(*ranges, strict=True))
     return insert(scf.Parallel.build(lower, upper, step, inits))
+
+
+def ranges_of(loop: scf.Parallel) -> list[Range]:
+    return [Range(*map(known, bounds)) for bounds in zip(loop.lower, loop.upper, loop.step, strict=True)]
+
+
+def trip_count(bounds: Range) -> MixedIndex:
+    return ceil_quotient(maximum(bounds.upper - bounds.lower, 0), bounds.step)
+
+
+def induction_value(bounds: Range, iteration: MixedIndex) -> Value:
+    """The value of the induction variable in the iteration with that number."""
+    return as_value(bounds.lower + iteration * bounds.step)
+
+
+def current_rewriter() -> Rewriter:
+    """The rewriter at the insertion point, with which to move ops there."""
+    rewriter = current_builder()
+    assert isinstance(rewriter, Rewriter)
+    return rewriter
 
 
 def if_then(condition: Value) -> Builder:

@@ -1,9 +1,14 @@
-"""Each outermost parallel loop becomes a `gpu.launch`."""
+"""Each outermost parallel loop becomes a `gpu.launch`.
+
+A plain nest gets one thread for each iteration. A loop with a mapping, or with workgroup memory, is distributed: its
+iterations go to blocks, and those of the outermost parallel loops within it, the thread loops, go to a block's threads.
+Where there are fewer processors than iterations, each runs several, in a grid-stride loop.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from functools import partial
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from math import prod
 
 from pyopt import ir
@@ -14,16 +19,34 @@ from pyopt.ir.effects import all_effects
 from pyopt.lowering.gpu.devices import is_shared
 from pyopt.lowering.gpu.host import host_ops, is_on_device
 from pyopt.lowering.gpu.kernels.barriers import insert_barriers, is_control_flow
-from pyopt.lowering.gpu.kernels.loops import counter_at, inner_loops, ranges_of, trip_count
+from pyopt.lowering.gpu.kernels.loops import inner_loops
 from pyopt.lowering.gpu.kernels.mappings import MAPPING, Share, coalescing_order, stated_shares
 from pyopt.lowering.gpu.options import Launching, require_positive
-from pyopt.rewrite import Pattern, Patterns
-from pyopt.rewrite.emit.counting import ceil_quotient, delinearize, maximum, minimum, product
-from pyopt.rewrite.emit.emitter import Emitter, lower
-from pyopt.rewrite.emit.nests import Range, enter_if_below, enter_loops
+from pyopt.rewrite import Pattern, Patterns, Rewriter
+from pyopt.rewrite.emit import (
+    Emitter,
+    Range,
+    as_values,
+    ceil_quotient,
+    compare,
+    current_rewriter,
+    delinearize,
+    emit,
+    if_then,
+    induction_value,
+    insert,
+    loops,
+    lower,
+    maximum,
+    minimum,
+    product,
+    ranges_of,
+    trip_count,
+)
 
 _MAX_PRIVATE_BYTES = 64 * 1024
 """For the temporaries of one thread. AMD's stack ends at twice this."""
+_AXES = {0, 1, 2}
 
 
 class ConvertParallelLoopsToGPU(Launching, name="convert-parallel-loops-to-gpu"):
@@ -31,47 +54,48 @@ class ConvertParallelLoopsToGPU(Launching, name="convert-parallel-loops-to-gpu")
 
     def run(self, op: ir.Op) -> None:
         require_positive(self, "block_size", "max_blocks")
-        convert_parallel_loops(op, block_size=self.block_size, max_blocks=self.max_blocks if self.grid_stride else None)
+        lower(op, Patterns([Pattern("launch", (scf.Parallel,), self._launch)]), host_ops(op))
+
+    def _launch(self, loop: scf.Parallel, emitter: Emitter) -> bool:
+        shares, max_blocks = stated_shares(loop), self.max_blocks if self.grid_stride else None
+        if loop.results or shares == [] or is_on_device(loop):
+            return False
+        if shares or any(MAPPING in inner.attributes for inner in inner_loops(loop)) or _shared_allocations(loop):
+            shares = shares or [Share("block", None, tuple(range(loop.rank)))]
+            _Kernel(loop, shares, self.block_size, max_blocks).build()
+        elif _temporaries_fit(loop):
+            _launch_flat(_perfect_nest(loop), self.block_size, max_blocks)
+        else:
+            with loops(ranges_of(loop)) as indices:  # the host allocates, and launches the loops within
+                current_rewriter().inline_body(loop.body_block, as_values(indices))
+        return emitter.erase(loop)
 
 
-def convert_parallel_loops(root: Op, *, block_size: int, max_blocks: int | None) -> None:
-    """No axis of a grid is longer than `max_blocks`, or than hardware takes. Loops with results stay."""
-    lower(
-        root, Patterns([Pattern("launch", (scf.Parallel,), partial(_launch, block_size, max_blocks))]), host_ops(root)
-    )
+def new_launch(grid: Sequence[MixedIndex], block: Sequence[MixedIndex]) -> gpu.Launch:
+    """Inserts a launch with an empty body. Missing sizes are 1, and so is that of an empty grid."""
+    grid = [maximum(size, 1) for size in grid]
+    return insert(gpu.Launch.of(*(as_values([*sizes, 1, 1, 1][:3]) for sizes in (grid, block))))
 
 
-def open_launch(
-    emitter: Emitter, grid: Sequence[MixedIndex], block: Sequence[MixedIndex]
-) -> tuple[gpu.Launch, Emitter]:
-    """A new launch, and an emitter within it. Missing sizes are 1, and so is that of an empty grid."""
-    grid = [maximum(emitter, size, 1) for size in grid]
-    launch = emitter.insert(gpu.Launch.of(*(emitter.values([*sizes, 1, 1, 1][:3]) for sizes in (grid, block))))
-    return launch, emitter.at(launch.body.entry, launch.body.entry.last)
+def within_launch(launch: gpu.Launch) -> Rewriter:
+    return current_rewriter().at(launch.body.entry, launch.body.entry.last)
 
 
-def grid_length(
-    emitter: Emitter, needed: MixedIndex, threads: int, axis: int = 0, max_blocks: int | None = None
-) -> MixedIndex:
+def grid_length(needed: MixedIndex, threads: int, axis: int = 0, max_blocks: int | None = None) -> MixedIndex:
     """Bounds the blocks along an axis, of `threads` each along it, to what both vendors' hardware takes."""
     limit = min(vendor.max_blocks(axis, threads) for vendor in (limits.NVIDIA, limits.AMD))
-    return minimum(emitter, needed, min(limit, max_blocks or limit))
+    return minimum(needed, min(limit, max_blocks or limit))
 
 
-def _launch(block_size: int, max_blocks: int | None, loop: scf.Parallel, emitter: Emitter) -> bool:
-    shares = stated_shares(loop)
-    if loop.results or shares == [] or is_on_device(loop):
-        return False
-    cooperates = any(MAPPING in inner.attributes for inner in inner_loops(loop)) or _shared_allocations(loop)
-    if shares is None and not cooperates and not _temporaries_fit(loop):
-        inside, counters = enter_loops(emitter, ranges_of(loop))  # the host allocates, and launches the loops within
-        inside.inline_body(loop.body_block, inside.values(counters))
-    elif shares is None and not cooperates:
-        _launch_flat(emitter, _perfect_nest(loop), block_size, max_blocks)
+@contextmanager
+def distributed(own: MixedIndex, count: MixedIndex, total: MixedIndex) -> Iterator[MixedIndex]:
+    """Runs processor `own`'s cyclic share of `total` iterations, among `count`. Gives the number of the iteration."""
+    if isinstance(total, int) and isinstance(count, int) and count >= total:
+        with nullcontext() if count == total else if_then(compare("ult", own, total)):
+            yield own
     else:
-        shares = shares or [Share("block", None, tuple(range(loop.rank)))]
-        _Kernel(emitter, loop, shares, block_size, max_blocks).build()
-    return emitter.erase(loop)
+        with loops([Range(own, total, count)]) as (number,):
+            yield number
 
 
 def _temporaries_fit(loop: Op) -> bool:
@@ -87,134 +111,124 @@ def _shared_allocations(loop: Op) -> list[Op]:
 def _perfect_nest(outer: scf.Parallel) -> list[scf.Parallel]:
     nest = [outer]
     while isinstance(inner := nest[-1].body_block.first, scf.Parallel):
-        if (
-            not isinstance(inner.next, scf.Reduce)
-            or inner.results
-            or any(bound.block.parent_op in nest for bound in inner.operands)
-        ):
+        is_rectangular = all(bound.block.parent_op not in nest for bound in inner.operands)
+        if inner.results or not (isinstance(inner.next, scf.Reduce) and is_rectangular):
             break
         nest.append(inner)
     return nest
 
 
-def _launch_flat(emitter: Emitter, nest: list[scf.Parallel], block_size: int, max_blocks: int | None) -> None:
-    """One thread for each iteration, in the order that puts neighbouring threads on neighbouring elements."""
+def _launch_flat(nest: list[scf.Parallel], block_size: int, max_blocks: int | None) -> None:
+    """Gives each iteration a thread, in the order that coalesces the accesses of neighbouring threads."""
     ranges, order = [bounds for loop in nest for bounds in ranges_of(loop)], coalescing_order(nest)
-    trips = [trip_count(emitter, ranges[dim]) for dim in order]
-    total = product(emitter, trips)
+    trip_counts = [trip_count(ranges[dim]) for dim in order]
+    total = product(trip_counts)
     threads = max(1, min(total, block_size)) if isinstance(total, int) else block_size
-    blocks = grid_length(emitter, ceil_quotient(emitter, total, threads), threads, max_blocks=max_blocks)
-    launch, inside = open_launch(emitter, [blocks], [threads])
-    own = inside.add(inside.multiply(launch.block_ids[0], threads), launch.thread_ids[0])
-    count = inside.multiply(blocks if isinstance(blocks, int) and blocks else launch.grid_dims[0], threads)
-    inside, number = spread(inside, own, count, total)
-    numbers = dict(zip(order, delinearize(inside, number, trips), strict=True))
-    for dim, counter in enumerate(counter for loop in nest for counter in loop.induction_variables):
-        counter.replace_uses(counter_at(inside, ranges[dim], numbers[dim]))
-    inside.inline_body(nest[-1].body_block, nest[-1].induction_variables)
-
-
-def spread(emitter: Emitter, own: MixedIndex, count: MixedIndex, total: MixedIndex) -> tuple[Emitter, MixedIndex]:
-    """Where processor `own` of `count` runs its share of `total` iterations, and the number of the one at hand."""
-    if isinstance(total, int) and isinstance(count, int) and count >= total:
-        return (emitter if count == total else enter_if_below(emitter, own, total)), own
-    inside, (number,) = enter_loops(emitter, [Range(own, total, count)])
-    return inside, number
+    blocks = grid_length(ceil_quotient(total, threads), threads, max_blocks=max_blocks)
+    launch = new_launch([blocks], [threads])
+    with within_launch(launch):
+        own = launch.block_ids[0] * threads + launch.thread_ids[0]
+        count = (blocks if isinstance(blocks, int) and blocks else launch.grid_dims[0]) * threads
+        with distributed(own, count, total) as number:
+            numbers = dict(zip(order, delinearize(number, trip_counts), strict=True))
+            for dim, variable in enumerate(variable for loop in nest for variable in loop.induction_variables):
+                variable.replace_uses(induction_value(ranges[dim], numbers[dim]))
+            current_rewriter().inline_body(nest[-1].body_block, nest[-1].induction_variables)
 
 
 class _Kernel:
-    """A loop over blocks, whose outermost inner loops are shared among the threads of each."""
+    """A loop over blocks, whose outermost inner loops are distributed among the threads of each."""
 
-    def __init__(
-        self, emitter: Emitter, loop: scf.Parallel, shares: list[Share], block_size: int, max_blocks: int | None
-    ) -> None:
-        self._emitter, self._loop, self._shares = emitter, loop, shares
-        self._uses_threads = any(share.level == "thread" for share in shares)
-        self._teams = {} if self._uses_threads else _thread_loops(loop.body_block)
-        for team in [loop] if self._uses_threads else self._teams:
-            for op in _shared_allocations(team):
-                raise op.error("is in workgroup memory, so it cannot be within a loop over threads")
-        self._threads = _block_shape({loop: shares} | self._teams, block_size)
+    def __init__(self, loop: scf.Parallel, shares: list[Share], block_size: int, max_blocks: int | None) -> None:
+        self._loop, self._shares = loop, shares
+        uses_threads = any(share.level == "thread" for share in shares)
+        self._thread_loops = {} if uses_threads else _thread_loops(loop.body_block)
+        for over_threads in [loop] if uses_threads else self._thread_loops:
+            if allocations := _shared_allocations(over_threads):
+                raise allocations[0].error("is in workgroup memory, so it cannot be within a loop over threads")
+        self._threads = _block_shape({loop: shares} | self._thread_loops, block_size)
         self._blocks: list[MixedIndex] = [1, 1, 1]
         ranges = ranges_of(loop)
         for level, axis, dims in shares:
             if level == "block":
-                total = product(emitter, [trip_count(emitter, ranges[dim]) for dim in dims])
-                self._blocks[axis or 0] = grid_length(emitter, total, self._threads[axis or 0], axis or 0, max_blocks)
-        self._launch, self._inside = open_launch(emitter, self._blocks, self._threads)
+                total = product([trip_count(ranges[dim]) for dim in dims])
+                self._blocks[axis or 0] = grid_length(total, self._threads[axis or 0], axis or 0, max_blocks)
+        self._launch = new_launch(self._blocks, self._threads)
 
     def build(self) -> None:
-        self._distribute(self._inside, self._loop, self._shares)
-        if self._teams and prod(self._threads) > 1:
-            insert_barriers(self._launch, self._teams)
-            self._settle(self._launch.body.entry)
-        for team, shares in self._teams.items():
-            inside = self._inside.at(team.block, team)
-            if all(share.axis is not None for share in shares):
-                inside = self._enter_first(inside, {0, 1, 2} - {share.axis for share in shares})
-            self._distribute(inside, team, shares)
-            team.erase()
+        with within_launch(self._launch):
+            self._distribute(self._loop, self._shares)
+        if self._thread_loops and prod(self._threads) > 1:
+            insert_barriers(self._launch, self._thread_loops)
+            self._guard_sequential_code(self._launch.body.entry)
+        for loop, shares in self._thread_loops.items():
+            axes = {share.axis for share in shares}
+            with current_rewriter().at(loop.block, loop), self._if_first(set() if None in axes else _AXES - axes):
+                self._distribute(loop, shares)
+            loop.erase()
 
-    def _distribute(self, inside: Emitter, loop: scf.Parallel, shares: list[Share]) -> None:
-        ranges, counters = ranges_of(loop), dict[int, Value]()
-        for share in shares:
-            trips = [trip_count(inside, ranges[dim]) for dim in share.dims]
-            inside, number = spread(inside, *self._processor(inside, share), product(inside, trips))
-            for dim, iteration in zip(share.dims, delinearize(inside, number, trips), strict=True):
-                counters[dim] = counter_at(inside, ranges[dim], iteration)
-        rest = [dim for dim in range(loop.rank) if dim not in counters]
-        inside, sequential = enter_loops(inside, [ranges[dim] for dim in rest])
-        counters.update(zip(rest, inside.values(sequential), strict=True))
-        inside.inline_body(loop.body_block, [counters[dim] for dim in range(loop.rank)])
+    def _distribute(self, loop: scf.Parallel, shares: list[Share]) -> None:
+        ranges, indices = ranges_of(loop), dict[int, Value]()
+        with ExitStack() as nest:
+            for share in shares:
+                trip_counts = [trip_count(ranges[dim]) for dim in share.dims]
+                number = nest.enter_context(distributed(*self._processor(share), product(trip_counts)))
+                for dim, iteration in zip(share.dims, delinearize(number, trip_counts), strict=True):
+                    indices[dim] = induction_value(ranges[dim], iteration)
+            rest = [dim for dim in range(loop.rank) if dim not in indices]
+            with loops([ranges[dim] for dim in rest]) as sequential:
+                indices.update(zip(rest, as_values(sequential), strict=True))
+                current_rewriter().inline_body(loop.body_block, [indices[dim] for dim in range(loop.rank)])
 
-    def _processor(self, emitter: Emitter, share: Share) -> tuple[MixedIndex, MixedIndex]:
-        """Its number, and how many there are."""
+    def _processor(self, share: Share) -> tuple[MixedIndex, MixedIndex]:
+        """Gives the number of the block or thread at hand, and how many there are."""
         if share.level == "block":
             axis = share.axis or 0
             count = max(size, 1) if isinstance(size := self._blocks[axis], int) else self._launch.grid_dims[axis]
             return self._launch.block_ids[axis], count
         if share.axis is not None:
             return self._launch.thread_ids[share.axis], self._threads[share.axis]
-        return self._thread_number(emitter, {0, 1, 2}), prod(self._threads)
+        return self._thread_number(_AXES), prod(self._threads)
 
-    def _thread_number(self, emitter: Emitter, axes: set[int]) -> MixedIndex:
+    def _thread_number(self, axes: set[int]) -> MixedIndex:
         number: MixedIndex = 0
         for axis in sorted(axes, reverse=True):
             if self._threads[axis] > 1:
-                number = emitter.add(emitter.multiply(number, self._threads[axis]), self._launch.thread_ids[axis])
+                number = number * self._threads[axis] + self._launch.thread_ids[axis]
         return number
 
-    def _enter_first(self, emitter: Emitter, axes: set[int]) -> Emitter:
-        """Where only the threads run that are first along `axes`."""
-        number = self._thread_number(emitter, axes)
-        return emitter if isinstance(number, int) else enter_if_below(emitter, number, 1)
+    def _if_first(self, axes: set[int]) -> AbstractContextManager[object]:
+        """Moves to where only the threads run that are first along `axes`."""
+        number = self._thread_number(axes)
+        return nullcontext() if isinstance(number, int) else if_then(compare("ult", number, 1))
 
-    def _settle(self, block: ir.Block) -> None:
-        """All threads run the code between the teams, so its buffers must be shared and its writes made once."""
+    def _guard_sequential_code(self, block: ir.Block) -> None:
+        """All threads run the code between thread loops, so its buffers must be shared and its writes made once."""
         for op in list(block):
-            if op in self._teams or isinstance(op, gpu.Barrier | memref.Dealloc):
+            if op in self._thread_loops or isinstance(op, gpu.Barrier | memref.Dealloc):
                 continue
             if isinstance(op, memref.AllocLike):
-                self._share(op)
+                _move_to_workgroup_memory(op)
             elif is_control_flow(op):
                 for inner in (inner for region in op.regions for inner in region):
-                    self._settle(inner)
+                    self._guard_sequential_code(inner)
             elif any(effect is not Effect.READ for effect, _ in all_effects(op)):
                 if op.results:
                     raise op.error("has both results and effects, so it must be within a loop over threads")
-                self._enter_first(self._inside.at(block, op), {0, 1, 2}).move(op)
+                with current_rewriter().at(block, op), self._if_first(_AXES):
+                    current_rewriter().move(op)
 
-    def _share(self, op: memref.AllocLike) -> None:
-        type, builder = op.result.type, ir.Builder.before(op)
-        if not is_shared(type):
-            shared = builder.emit(
-                memref.Alloc(op.dynamic_sizes, type.replace(space=gpu.WORKGROUP_SPACE), op.symbol_operands)
-            )
-            op.replace_with([builder.emit(memref.MemorySpaceCast(shared, type))])
+
+def _move_to_workgroup_memory(op: memref.AllocLike) -> None:
+    type = op.result.type
+    if not is_shared(type):
+        with ir.Builder.before(op):
+            shared = emit(memref.Alloc(op.dynamic_sizes, type.replace(space=gpu.WORKGROUP_SPACE), op.symbol_operands))
+            op.replace_with([emit(memref.MemorySpaceCast(shared, type))])
 
 
 def _thread_loops(block: ir.Block) -> dict[scf.Parallel, list[Share]]:
-    """The outermost loops within `block` that threads can share."""
+    """Finds the outermost loops within `block` that threads can share."""
     found: dict[scf.Parallel, list[Share]] = {}
     for op in block:
         if isinstance(op, scf.Parallel) and not op.results:
@@ -223,22 +237,22 @@ def _thread_loops(block: ir.Block) -> dict[scf.Parallel, list[Share]]:
             if shares := [share for share in shares if share.level == "thread"]:
                 found[op] = shares
                 continue
-        for inner in (inner for region in op.regions for inner in region if is_control_flow(op)):
-            found |= _thread_loops(inner)
+        if is_control_flow(op):
+            for inner in (inner for region in op.regions for inner in region):
+                found |= _thread_loops(inner)
     return found
 
 
-def _block_shape(loops: dict[scf.Parallel, list[Share]], block_size: int) -> list[int]:
+def _block_shape(mapped: dict[scf.Parallel, list[Share]], block_size: int) -> list[int]:
     """An axis is as long as its longest static loop. Other loops stride, and get what is left of `block_size`."""
     shape, in_a_row, open_axes = [1, 1, 1], 1, set[int]()
-    for loop, shares in loops.items():
-        trips = [_static_trips(bounds) for bounds in ranges_of(loop)]
+    for loop, shares in mapped.items():
+        trip_counts = list(map(_static_trip_count, ranges_of(loop)))
         for _, axis, dims in (share for share in shares if share.level == "thread"):
-            total = prod(count for dim in dims if (count := trips[dim]) is not None)
-            is_static = all(trips[dim] is not None for dim in dims)
+            total = ir.static_product(trip_counts[dim] for dim in dims)
             if axis is None:
-                in_a_row = max(in_a_row, min(total, block_size) if is_static else block_size)
-            elif is_static:
+                in_a_row = max(in_a_row, block_size if total is None else min(total, block_size))
+            elif total is not None:
                 shape[axis] = max(shape[axis], total)
             else:
                 open_axes.add(axis)
@@ -248,7 +262,7 @@ def _block_shape(loops: dict[scf.Parallel, list[Share]], block_size: int) -> lis
     return shape
 
 
-def _static_trips(bounds: Range) -> int | None:
+def _static_trip_count(bounds: Range) -> int | None:
     lower, upper, step = bounds
     if isinstance(lower, int) and isinstance(upper, int) and isinstance(step, int):
         return len(range(lower, upper, step))

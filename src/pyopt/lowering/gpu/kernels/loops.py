@@ -1,18 +1,30 @@
-"""Counts the iterations of an `scf.parallel`, and tiles it."""
+"""Tiles an `scf.parallel`."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import ExitStack
 
 from pyopt import ir
 from pyopt.dialects import scf
-from pyopt.ir import MixedIndex, Op, Value
+from pyopt.ir import Op, Value
 from pyopt.lowering.gpu.options import require_positive
 from pyopt.manager import Pass, option
 from pyopt.rewrite import Pattern, Patterns
-from pyopt.rewrite.emit.counting import ceil_quotient, known, maximum, subtract, tile_size
-from pyopt.rewrite.emit.emitter import Emitter, lower
-from pyopt.rewrite.emit.nests import Range, enter_body, enter_if_below, parallel_loop
+from pyopt.rewrite.emit import (
+    Emitter,
+    Range,
+    compare,
+    current_rewriter,
+    if_then,
+    induction_value,
+    lower,
+    new_parallel_loop,
+    ranges_of,
+    tile_size,
+    trip_count,
+    within,
+)
 
 
 class SCFParallelLoopTiling(Pass, name="scf-parallel-loop-tiling"):
@@ -24,18 +36,6 @@ class SCFParallelLoopTiling(Pass, name="scf-parallel-loop-tiling"):
     def run(self, op: ir.Op) -> None:
         require_positive(self, "parallel_loop_tile_sizes")
         tile_parallel_loops(op, self.parallel_loop_tile_sizes, guard=self.no_min_max_bounds)
-
-
-def ranges_of(loop: scf.Parallel) -> list[Range]:
-    return [Range(*map(known, bounds)) for bounds in zip(loop.lower, loop.upper, loop.step, strict=True)]
-
-
-def trip_count(emitter: Emitter, bounds: Range) -> MixedIndex:
-    return ceil_quotient(emitter, maximum(emitter, subtract(emitter, bounds.upper, bounds.lower), 0), bounds.step)
-
-
-def counter_at(emitter: Emitter, bounds: Range, iteration: MixedIndex) -> Value:
-    return emitter.value(emitter.add(bounds.lower, emitter.multiply(iteration, bounds.step)))
 
 
 def inner_loops(loop: Op) -> list[scf.Parallel]:
@@ -53,17 +53,17 @@ def tile_parallel_loops(root: Op, sizes: Sequence[int], *, guard: bool) -> None:
         if op.results or inner_loops(op):
             return False
         ranges, steps = ranges_of(op), [*sizes, *[1] * op.rank][: op.rank]
-        trips = [trip_count(emitter, bounds) for bounds in ranges]
-        tiles = parallel_loop(emitter, [Range(0, count, step) for count, step in zip(trips, steps, strict=True)])
-        within = enter_body(emitter, tiles)
-        extents = [tile_size(within, *each) for each in zip(trips, tiles.induction_variables, steps, strict=True)]
-        points = parallel_loop(within, [Range(0, extent) for extent in (steps if guard else extents)])
-        within = enter_body(within, points)
-        numbers = list(map(within.add, tiles.induction_variables, points.induction_variables))
-        for offset, extent in zip(points.induction_variables, extents, strict=True):
-            if guard and isinstance(extent, Value):
-                within = enter_if_below(within, offset, extent)
-        within.inline_body(op.body_block, [counter_at(within, *each) for each in zip(ranges, numbers, strict=True)])
+        counts = list(map(trip_count, ranges))
+        tiles = new_parallel_loop([Range(0, count, step) for count, step in zip(counts, steps, strict=True)])
+        with within(tiles.body_block, scf.Reduce.build()):
+            extents = list(map(tile_size, counts, tiles.induction_variables, steps))
+            points = new_parallel_loop([Range(0, extent) for extent in (steps if guard else extents)])
+        with within(points.body_block, scf.Reduce.build()), ExitStack() as guards:
+            numbers = [a + b for a, b in zip(tiles.induction_variables, points.induction_variables, strict=True)]
+            for offset, extent in zip(points.induction_variables, extents, strict=True):
+                if guard and isinstance(extent, Value):
+                    guards.enter_context(if_then(compare("ult", offset, extent)))
+            current_rewriter().inline_body(op.body_block, list(map(induction_value, ranges, numbers)))
         return emitter.erase(op)
 
     lower(root, Patterns([Pattern("tile", (scf.Parallel,), tile)]))

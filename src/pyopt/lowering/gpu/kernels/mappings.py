@@ -24,7 +24,15 @@ class GPUMapParallelLoops(Pass, name="gpu-map-parallel-loops"):
     )
 
     def run(self, op: ir.Op) -> None:
-        map_parallel_loops(op, innermost_first=self.mapping_policy == "innermost-first")
+        for loop in op.walk(scf.Parallel):
+            if MAPPING in loop.attributes:
+                continue
+            depth = sum(isinstance(outer, scf.Parallel) and outer is not loop for outer in loop.ancestors())
+            level = {0: "block", 1: "thread"}.get(depth)
+            processors = [f"{level}_{'xyz'[dim]}" if level and dim < 3 else "sequential" for dim in range(loop.rank)]
+            if self.mapping_policy == "innermost-first":
+                processors.reverse()
+            loop.attributes[MAPPING] = ir.ArrayAttr(tuple(map(gpu.LoopDimMap, processors)))
 
 
 class Share(NamedTuple):
@@ -37,7 +45,7 @@ class Share(NamedTuple):
 
 
 def stated_shares(loop: scf.Parallel) -> list[Share] | None:
-    """None if the loop has no mapping. A dimension that is in no share is sequential."""
+    """Reads the mapping of a loop, if it has one. A dimension that is in no share is sequential."""
     mapping = loop.attributes.get(MAPPING)
     if mapping is None:
         return None
@@ -68,21 +76,10 @@ def _place(loop: scf.Parallel, entry: ir.Attribute) -> tuple[Level, str] | None:
 
 
 def coalescing_order(loops: list[scf.Parallel]) -> tuple[int, ...]:
-    """The dimensions of a perfect nest. The last is the one along which most accesses touch neighbouring elements."""
+    """Orders the dimensions of a perfect nest. Along the last, most accesses touch neighbouring elements."""
     votes: Counter[ir.Value] = Counter()
     for op in loops[-1].walk():
         if isinstance(op, memref.Load | memref.Store) and op.indices:
             votes[op.indices[-1]] += 2 if isinstance(op, memref.Store) else 1
-    counters = [counter for loop in loops for counter in loop.induction_variables]
-    return tuple(sorted(range(len(counters)), key=lambda dim: votes[counters[dim]]))
-
-
-def map_parallel_loops(root: ir.Op, *, innermost_first: bool) -> None:
-    """Gives the outermost loops to blocks and the next to threads. `innermost_first` gives the last dimension to x."""
-    for loop in root.walk(scf.Parallel):
-        depth = sum(isinstance(outer, scf.Parallel) and outer is not loop for outer in loop.ancestors())
-        if MAPPING not in loop.attributes:
-            axes = [f"{level}_{axis}" for level in ("block", "thread")[depth : depth + 1] for axis in "xyz"]
-            processors = [*axes, *["sequential"] * loop.rank][: loop.rank]
-            maps = map(gpu.LoopDimMap, processors[:: -1 if innermost_first else 1])
-            loop.attributes[MAPPING] = ir.ArrayAttr(tuple(maps))
+    variables = [variable for loop in loops for variable in loop.induction_variables]
+    return tuple(sorted(range(len(variables)), key=lambda dim: votes[variables[dim]]))

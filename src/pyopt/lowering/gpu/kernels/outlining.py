@@ -23,27 +23,46 @@ class GPULaunchSinkIndexComputations(Pass, name="gpu-launch-sink-index-computati
     """Copy constants and sizes into each gpu.launch, so that they do not become arguments of its kernel."""
 
     def run(self, op: ir.Op) -> None:
-        sink_index_computations(op)
+        for launch in op.walk(gpu.Launch):
+            for is_cheap in (_is_size, _is_constant):
+                outside = captured(launch)
+                for value in reversed(outside):
+                    if value.op is not None and is_cheap(value.op, outside):
+                        copy = value.op.clone()
+                        launch.body.entry.insert(copy, launch.body.entry.first)
+                        inside = set(launch.body.walk())
+                        value.replace_uses(copy.results[0], inside.__contains__)
 
 
 class GPUKernelOutlining(Pass, name="gpu-kernel-outlining"):
     """Turn each gpu.launch into a gpu.func in a gpu.module, and a gpu.launch_func."""
 
     def run(self, op: ir.Op) -> None:
-        outline_kernels(op)
-
-
-def sink_index_computations(root: Op) -> None:
-    """Copies constants into the launches that use them, with the sizes of buffers that those have anyway."""
-    for launch in root.walk(gpu.Launch):
-        for is_cheap in (_is_size, _is_constant):
-            outside = captured(launch)
-            for value in reversed(outside):
-                if value.op is not None and is_cheap(value.op, outside):
-                    copy = value.op.clone()
-                    launch.body.entry.insert(copy, launch.body.entry.first)
-                    inside = set(launch.body.walk())
-                    value.replace_uses(copy.results[0], inside.__contains__)
+        symbols = ir.SymbolTables()
+        modules: dict[tuple[Op, str], gpu.Module] = {}
+        for launch in op.walk(gpu.Launch):
+            host, function = symbol_scope(launch), launch.enclosing(ir.FunctionLike)
+            if not isinstance(host, builtin.Module) or function is None or any(map(_is_launch, launch.body.walk())):
+                raise launch.error("can be outlined only from a function of the host, and with no launch within it")
+            if launch.cluster_size:
+                raise launch.error("has clusters, which are not supported")
+            host.attributes[gpu.CONTAINER_MODULE] = ir.UNIT
+            if (key := (host, launch.module or "kernels")) not in modules:  # by default, kernels share a module
+                modules[key] = gpu.Module(key[1], ir.Block(), location=launch.location)
+                symbols.nearest(host).insert(modules[key])
+            table, operands = symbols.nearest(modules[key]), captured(launch)
+            _copy_symbols(launch, table, symbols)
+            name = table.insert(_kernel(launch, launch.function or f"{function.sym_name}_kernel", operands))
+            call = gpu.LaunchFunc.of(
+                ir.SymbolRefAttr(modules[key].sym_name, (name,)),
+                launch.grid_size,
+                launch.block_size,
+                operands,
+                dynamic_shared_memory_size=launch.dynamic_shared_memory_size,
+                async_dependencies=launch.async_dependencies,
+                async_token=gpu.ASYNC_TOKEN if launch.async_token else None,
+            )
+            launch.replace_with(ir.Builder.before(launch).insert(call).results)
 
 
 def _is_size(op: Op, outside: Sequence[Value]) -> bool:
@@ -52,35 +71,6 @@ def _is_size(op: Op, outside: Sequence[Value]) -> bool:
 
 def _is_constant(op: Op, outside: Sequence[Value]) -> bool:
     return ConstantLike in op.traits
-
-
-def outline_kernels(root: Op) -> None:
-    """Kernels that name no module of their own share one, `@kernels`."""
-    symbols = ir.SymbolTables()
-    modules: dict[tuple[Op, str], gpu.Module] = {}
-    for launch in root.walk(gpu.Launch):
-        host, function = symbol_scope(launch), launch.enclosing(ir.FunctionLike)
-        if not isinstance(host, builtin.Module) or function is None or any(map(_is_launch, launch.body.walk())):
-            raise launch.error("can be outlined only from a function of the host, and with no launch within it")
-        if launch.cluster_size:
-            raise launch.error("has clusters, which are not supported")
-        host.attributes[gpu.CONTAINER_MODULE] = ir.UNIT
-        if (key := (host, launch.module or "kernels")) not in modules:
-            modules[key] = gpu.Module(key[1], ir.Block(), location=launch.location)
-            symbols.nearest(host).insert(modules[key])
-        table, operands = symbols.nearest(modules[key]), captured(launch)
-        _copy_symbols(launch, table, symbols)
-        name = table.insert(_kernel(launch, launch.function or f"{function.sym_name}_kernel", operands))
-        call = gpu.LaunchFunc.of(
-            ir.SymbolRefAttr(modules[key].sym_name, (name,)),
-            launch.grid_size,
-            launch.block_size,
-            operands,
-            dynamic_shared_memory_size=launch.dynamic_shared_memory_size,
-            async_dependencies=launch.async_dependencies,
-            async_token=gpu.ASYNC_TOKEN if launch.async_token else None,
-        )
-        launch.replace_with(ir.Builder.before(launch).insert(call).results)
 
 
 def _is_launch(op: Op) -> bool:

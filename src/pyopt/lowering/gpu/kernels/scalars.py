@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Container, Iterator
-from itertools import groupby, product
-from typing import cast
+from itertools import groupby
 
 from pyopt import ir
 from pyopt.analysis import AliasAnalysis, get_analysis
@@ -14,13 +13,20 @@ from pyopt.ir.effects import all_effects
 from pyopt.ir.registry import dialect_of
 from pyopt.ir.traits import ConstantLike, Terminator
 from pyopt.lowering.gpu.buffers.kernel_buffers import device_buffers, is_buffer
-from pyopt.lowering.gpu.kernels.launches import open_launch
+from pyopt.lowering.gpu.kernels.launches import new_launch, within_launch
 from pyopt.rewrite.constant_pool import ConstantPool
-from pyopt.rewrite.emit.emitter import Emitter
+from pyopt.rewrite.emit import (
+    Emitter,
+    as_values,
+    current_rewriter,
+    emit,
+    insert,
+)
+from pyopt.rewrite.emit.vectors import positions
 
 
 def offload_scalar_work(function: ir.FunctionLike) -> None:
-    """That is float arithmetic, and any access to the device's buffers but a single load, store or copy."""
+    """Offloads float arithmetic, and any access to the device's buffers but a single load, store or copy."""
     pool = ConstantPool(function)
     while runs := list(_runs_to_move(function)):  # each new kernel may draw more buffers to the device
         for run in runs:
@@ -71,26 +77,26 @@ def _computes_floats(op: Op) -> bool:
 
 def _offload(run: list[Op], pool: ConstantPool) -> None:
     """A result that the host needs comes back through a buffer of its own."""
-    host = Emitter(run[-1], pool)
-    launch, inside = open_launch(host, [], [])
-    for op in run:
-        op.move_to(inside.block, inside.anchor)
-    for result in (result for op in run for result in op.results):
-        if outside := {user for user in result.users if not launch.contains(user)}:
-            result.replace_uses(_bring_back(result, host.at(launch.block, launch), inside), outside.__contains__)
+    with Emitter(run[-1], pool):
+        launch = new_launch([], [])
+        for op in run:
+            op.move_to(launch.body.entry, launch.body.entry.last)
+        for result in (result for op in run for result in op.results):
+            if outside := {user for user in result.users if not launch.contains(user)}:
+                result.replace_uses(_bring_back(result, launch), outside.__contains__)
 
 
-def _bring_back(value: Value, before: Emitter, inside: Emitter) -> Value:
+def _bring_back(value: Value, launch: gpu.Launch) -> Value:
     """A vector goes element by element, since a kernel may pad its rows in memory."""
-    assert before.anchor is not None
-    type, after = value.type, before.at(before.block, before.anchor.next)
+    type = value.type
     shape = type.static_shape if isinstance(type, ir.VectorType) else ()
-    cell, elements = before.emit(memref.Alloc((), ir.MemRefType(shape, ir.element_of(type)))), []
-    for position in product(*map(range, shape)):
-        part = value
-        if isinstance(type, ir.VectorType):
-            part = inside.emit(vector.Extract(cast("Value[ir.VectorType]", value), position, type.element))
-        inside.insert(memref.Store(part, cell, inside.values(position)))
-        elements.append(after.emit(memref.Load(cell, after.values(position))))
-    after.insert(memref.Dealloc(cell))
-    return after.emit(vector.FromElements(elements, type)) if isinstance(type, ir.VectorType) else elements[0]
+    with current_rewriter().at(launch.block, launch):
+        cell = emit(memref.Alloc((), ir.MemRefType(shape, ir.element_of(type))))
+    with within_launch(launch):
+        for position in positions(shape):
+            element = emit(vector.Extract(value, position)) if isinstance(type, ir.VectorType) else value
+            insert(memref.Store(element, cell, as_values(position)))
+    with current_rewriter().at(launch.block, launch.next):
+        elements = [emit(memref.Load(cell, as_values(position))) for position in positions(shape)]
+        insert(memref.Dealloc(cell))
+        return emit(vector.FromElements(elements, type)) if isinstance(type, ir.VectorType) else elements[0]

@@ -3,45 +3,47 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 from pyopt import ir
 from pyopt.dialects import llvm, nvvm, rocdl, vector
 from pyopt.ir import AffineExpr, Value
 from pyopt.lowering.gpu.devices import Vendor
-from pyopt.rewrite.emit.emitter import Emitter
+from pyopt.rewrite.emit import (
+    constant,
+    emit,
+    insert,
+)
 
 Layout = Sequence[tuple[AffineExpr, AffineExpr]]
 """The row and the column of each element that a lane holds, in terms of the lane's number."""
 
 
 class MatrixUnit(NamedTuple):
-    """`multiply(emitter, a, b, c)` takes and gives one lane's elements."""
+    """`multiply(a, b, c)` takes and gives one lane's elements."""
 
     name: str
     shape: tuple[int, int, int]
     a: Layout
     b: Layout
     c: Layout
-    multiply: Callable[[Emitter, Sequence[Value], Sequence[Value], Sequence[Value]], list[Value]]
+    multiply: Callable[[Sequence[Value], Sequence[Value], Sequence[Value]], list[Value]]
 
 
-def _pack(emitter: Emitter, elements: Sequence[Value], width: int) -> list[Value]:
+def _pack(elements: Sequence[Value], width: int) -> list[Value]:
     type = ir.VectorType((width,), elements[0].type)
-    return [emitter.emit(vector.FromElements(elements[at : at + width], type)) for at in range(0, len(elements), width)]
+    return [emit(vector.FromElements(elements[at : at + width], type)) for at in range(0, len(elements), width)]
 
 
-def _mma(emitter: Emitter, a: Sequence[Value], b: Sequence[Value], c: Sequence[Value]) -> list[Value]:
-    sums = emitter.emit(nvvm.MmaSync(_pack(emitter, a, 2), _pack(emitter, b, 2), c))
-    return [emitter.emit(llvm.ExtractValue(sums, [at])) for at in range(len(c))]
+def _mma(a: Sequence[Value], b: Sequence[Value], c: Sequence[Value]) -> list[Value]:
+    sums = emit(nvvm.MmaSync(_pack(a, 2), _pack(b, 2), c))
+    return [emit(llvm.ExtractValue(sums, [at])) for at in range(len(c))]
 
 
-def _mfma(emitter: Emitter, a: Sequence[Value], b: Sequence[Value], c: Sequence[Value]) -> list[Value]:
-    unmodified = [emitter.constant(0, ir.I32)] * 3
-    sums = emitter.insert(rocdl.Mfma(*_pack(emitter, [*a, *b], 4), *_pack(emitter, c, 4), *unmodified))
-    return [
-        emitter.emit(vector.Extract(cast("Value[ir.VectorType]", sums.result), [at], ir.F32)) for at in range(len(c))
-    ]
+def _mfma(a: Sequence[Value], b: Sequence[Value], c: Sequence[Value]) -> list[Value]:
+    unmodified = [constant(0, ir.I32)] * 3
+    sums = insert(rocdl.Mfma(*_pack([*a, *b], 4), *_pack(c, 4), *unmodified))
+    return [emit(vector.Extract(sums.result, [at])) for at in range(len(c))]
 
 
 _LANE = ir.AffineDim(0)

@@ -3,15 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import ExitStack
 from typing import NamedTuple, cast
 
 from pyopt import ir
 from pyopt.dialects import arith, linalg, memref, scf
 from pyopt.ir import MixedIndex, Value
-from pyopt.rewrite.emit.emitter import Emitter
-from pyopt.rewrite.emit.nests import enter_if_below
-
-_PLAIN_PAYLOAD = (arith.ExtF, arith.MulF, arith.AddF, linalg.Yield)
+from pyopt.rewrite.emit import (
+    all_of,
+    as_values,
+    compare,
+    constant,
+    emit,
+    if_then,
+    insert,
+    size_of,
+)
+from pyopt.transforms.linalg.contractions import factors_of, infer_contraction_dims
 
 
 class Matrix(NamedTuple):
@@ -29,34 +37,33 @@ class Matrix(NamedTuple):
     def shape(self) -> list[int | None]:
         return [self.buffer.type.shape[self.loops.index(loop)] for loop in self.axes]
 
-    def sizes(self, emitter: Emitter) -> list[MixedIndex]:
-        return [emitter.size(self.buffer, self.loops.index(loop)) for loop in self.axes]
+    def sizes(self) -> list[MixedIndex]:
+        return [size_of(self.buffer, self.loops.index(loop)) for loop in self.axes]
 
-    def indices(self, emitter: Emitter, place: Sequence[MixedIndex]) -> list[Value]:
-        """`place` is the batches, the row and the column."""
-        by_loop: dict[int | None, MixedIndex] = dict(zip(self.axes, place, strict=True))
-        return emitter.values(by_loop[loop] for loop in self.loops)
+    def indices(self, position: Sequence[MixedIndex]) -> list[Value]:
+        """Puts the batches, the row and the column in the order of the buffer's dimensions."""
+        by_loop: dict[int | None, MixedIndex] = dict(zip(self.axes, position, strict=True))
+        return as_values(by_loop[loop] for loop in self.loops)
 
-    def load(self, emitter: Emitter, place: Sequence[MixedIndex], tile: Sequence[int] = (1, 1)) -> Value:
-        """Zero beyond the edge, which `place` can cross only where `tile` does not divide the shape."""
-        tests = [emitter.compare("ult", *pair) for pair in self._edges(emitter, place, tile)]
-        load = memref.Load(self.buffer, self.indices(emitter, place))
+    def load(self, position: Sequence[MixedIndex], tile: Sequence[int] = (1, 1)) -> Value:
+        """Loads zero beyond the edge, which `position` can cross only where `tile` does not divide the shape."""
+        tests = [compare("ult", *pair) for pair in self._edges(position, tile)]
+        load = memref.Load(self.buffer, self.indices(position))
         if not tests:
-            return emitter.emit(load)
+            return emit(load)
         inside = ir.Block(ops=[load, scf.Yield(load.results)])
-        outside = ir.Block(ops=[scf.Yield([emitter.constant(0, self.element)])])
-        return emitter.emit(scf.If(emitter.all_of(tests), [self.element], inside, outside))
+        outside = ir.Block(ops=[scf.Yield([constant(0, self.element)])])
+        return emit(scf.If(all_of(tests), [self.element], inside, outside))
 
-    def store(self, emitter: Emitter, value: Value, place: Sequence[MixedIndex], tile: Sequence[int]) -> None:
-        """Does nothing beyond the edge."""
-        for index, size in self._edges(emitter, place, tile):
-            emitter = enter_if_below(emitter, index, size)
-        emitter.insert(memref.Store(value, self.buffer, self.indices(emitter, place)))
+    def store(self, value: Value, position: Sequence[MixedIndex], tile: Sequence[int]) -> None:
+        """Stores nothing beyond the edge."""
+        with ExitStack() as guards:
+            for index, size in self._edges(position, tile):
+                guards.enter_context(if_then(compare("ult", index, size)))
+            insert(memref.Store(value, self.buffer, self.indices(position)))
 
-    def _edges(
-        self, emitter: Emitter, place: Sequence[MixedIndex], tile: Sequence[int]
-    ) -> list[tuple[MixedIndex, MixedIndex]]:
-        each = zip(place[-2:], self.sizes(emitter)[-2:], tile, strict=True)
+    def _edges(self, position: Sequence[MixedIndex], tile: Sequence[int]) -> list[tuple[MixedIndex, MixedIndex]]:
+        each = zip(position[-2:], self.sizes()[-2:], tile, strict=True)
         return [(index, size) for index, size, step in each if step > 1 and not fits(size, step)]
 
 
@@ -78,22 +85,18 @@ class Product(NamedTuple):
 
     @staticmethod
     def of(op: linalg.Contraction) -> Product | None:
-        """None unless the op is on buffers, and has one loop each for the rows, the columns and the sum."""
-        if not all(isinstance(type, ir.MemRefType) for type in op.operand_types):
+        """Matches an op on buffers that has one loop each for m, n and k."""
+        batch, m, n, k, is_proper = infer_contraction_dims(op)
+        on_buffers = all(isinstance(type, ir.MemRefType) for type in op.operand_types)
+        if not (on_buffers and is_proper and len(m) == len(n) == len(k) == 1):
             return None
         loops = [map.positions for map in op.indexing_maps]
-        roles: dict[tuple[bool, ...], list[int]] = {}
-        for loop in range(op.num_loops):
-            roles.setdefault(tuple(loop in own for own in loops), []).append(loop)
-        batches = roles.pop((True, True, True), [])
-        m, n, k = (roles.pop(key, []) for key in ((True, False, True), (False, True, True), (True, True, False)))
-        if roles or not len(m) == len(n) == len(k) == 1:
-            return None
-        axes = [(*batches, *rows, *columns) for rows, columns in ((m, k), (k, n), (m, n))]
+        axes = [(*batch, *rows, *columns) for rows, columns in ((m, k), (k, n), (m, n))]
         return Product(*map(Matrix, cast("Sequence[Value[ir.MemRefType]]", op.operands), loops, axes))
 
 
 def sums_floats(op: linalg.Contraction) -> bool:
-    """Whether it multiplies and adds in the float type of its output, to which it at most extends its inputs."""
-    sums = (op.payload.argument_types[-1],)
-    return all(isinstance(step, _PLAIN_PAYLOAD) and step.result_types in ((), sums) for step in op.payload)
+    """Whether an op multiplies and adds in the float type of its output, to which it at most extends its inputs."""
+    element = op.payload.argument_types[-1]
+    factors = factors_of(op, [element]) if isinstance(element, ir.FloatType) else None
+    return factors is not None and all(isinstance(step, arith.ExtF) for factor in factors for step in factor.casts)
