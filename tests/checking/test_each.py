@@ -5,10 +5,9 @@ import pyopt
 from pyopt import ir
 from pyopt.bufferize import Model
 from pyopt.checking import MismatchError, UncheckedError, behaviour
-from pyopt.dialects import memref
+from pyopt.dialects import arith, memref
 from pyopt.interpreter import execute
-from pyopt.lowering import strided_metadata
-from pyopt.passes import CSE
+from pyopt.passes import CSE, ExpandStridedMetadata
 
 ONE_SHOT = "one-shot-bufferize{bufferize-function-boundaries function-boundary-type-conversion=identity-layout-map}"
 
@@ -97,8 +96,15 @@ def test_finds_an_ignored_loop_rule(monkeypatch):
 
 
 def test_finds_a_wrong_stride(monkeypatch):
-    replace = strided_metadata._replace
-    monkeypatch.setattr(strided_metadata, "_replace", lambda e, op, view: replace(e, op, view._replace(strides=[2, 1])))
+    expand = ExpandStridedMetadata.run
+
+    def expand_wrongly(self, op):
+        expand(self, op)
+        for cast in op.walk(memref.ReinterpretCast):
+            stride = ir.Builder.before(cast).emit(arith.Constant.of(2, ir.INDEX))
+            cast.set_operand(len(cast.operands) - 1, stride)
+
+    monkeypatch.setattr(ExpandStridedMetadata, "run", expand_wrongly)
     assert mismatch(STRIDED, "cse,expand-strided-metadata,convert-to-llvm").passes == ["expand-strided-metadata"]
 
 

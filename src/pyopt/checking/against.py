@@ -7,8 +7,9 @@ from typing import Any
 
 from pyopt import ir
 from pyopt.checking.behaviour import Behaviour, Options
-from pyopt.checking.findings import MismatchError, UncheckedError, restated
+from pyopt.checking.findings import MismatchError, UncheckedError
 from pyopt.runtime.calling import entry_function, signature_of
+from pyopt.runtime.refusals import restated
 
 _FREES = ("memref.dealloc", "bufferization.dealloc", "bufferization.dealloc_tensor")
 
@@ -35,7 +36,7 @@ def check_against(module: ir.Op, other: ir.Op, **options: Any) -> None:
 
 
 def shared_signature(module: ir.Op, other: ir.Op, entry: str | None) -> ir.FunctionType:
-    """That of the entry function at the higher level, since only it tells how to call both."""
+    """Returns the signature of the entry function at the higher level, since only it tells how to call both."""
     function = entry_function(module, entry)
     signatures = [signature_of(function), signature_of(_counterpart(other, function.sym_name, entry))]
     return max(signatures, key=_level)

@@ -10,13 +10,14 @@ import numpy as np
 
 from pyopt import ir
 from pyopt.checking.comparison import differences, is_float
-from pyopt.checking.findings import MismatchError, Reproducer, UncheckedError, restated
+from pyopt.checking.findings import MismatchError, Reproducer, UncheckedError
 from pyopt.checking.inputs import candidates, has_cases
 from pyopt.dialects.func import SIGNATURE
 from pyopt.interpreter import CannotRunError, Outcome, execute
 from pyopt.interpreter.engine.machine import MAX_STEPS
 from pyopt.runtime.calling import convert_arguments, entry_function, signature_of
 from pyopt.runtime.numbers import Array
+from pyopt.runtime.refusals import restated
 
 _ARGUMENTS_SHOWN = 8
 
@@ -72,7 +73,7 @@ class Behaviour:
         return replace(blank, trials=trials)
 
     def _first_sound(self, offered: Iterable[Sequence[Array]], wanted: int) -> list[Trial]:
-        """A result that is all NaN would agree with most mistakes, so such a run is the last resort."""
+        """Returns the first runs that have no fault. A result of NaNs agrees with most mistakes, so it comes last."""
         telling: list[Trial] = []
         dull: list[Trial] = []
         faults: list[MismatchError] = []
@@ -102,7 +103,7 @@ class Behaviour:
         return Trial(arguments, outcome)
 
     def compare(self, module: ir.Op, entry: str | None = None) -> Behaviour:
-        """The behaviour of a later program, which is the same, or else a `MismatchError` or an `UncheckedError`."""
+        """Returns the behaviour of a later program if it is the same. Raises `MismatchError` or `UncheckedError`."""
         later = replace(self, module=module, entry=entry or self.entry)
         trials = []
         for arguments, expected in self.trials:

@@ -19,7 +19,7 @@ _LAYOUT = re.compile(r"offset = -?\d+(?= sizes = )| strides = \[[-\d, ]*\]")
 
 
 def differences(before: Outcome, after: Outcome, rtol: float | None) -> Iterator[str]:
-    """A sentence for each result and buffer that differs, and for the first line of output that does."""
+    """Yields a sentence for each result and buffer that differs, and for the first line of output that does."""
     pairs = {f"result {n}": pair for n, pair in enumerate(zip(before.results, after.results, strict=True))}
     pairs |= {f"argument {n}": (old, after.buffers[n]) for n, old in before.buffers.items() if n in after.buffers}
     for name, (old, new) in pairs.items():
@@ -54,7 +54,10 @@ def _agreeing(old: Array, new: Array, rtol: float | None) -> Array:
 
 
 def _lines_agree(old: str, new: str, rtol: float | None) -> bool:
-    """Text has no types, so a number with a point or an exponent counts as an f32. Passes may choose any layout."""
+    """Compares two lines of output.
+
+    Text has no types, so a number with a point or an exponent counts as an f32. Passes may choose any layout.
+    """
     olds, news = (_NUMBER.split(_LAYOUT.sub("", line)) for line in (old, new))
     if olds[::2] != news[::2]:
         return False

@@ -10,8 +10,9 @@ from typing import Any, NamedTuple
 from pyopt import ir
 from pyopt.bufferize.deallocation.insertion import OwnershipBasedBufferDeallocation
 from pyopt.checking.behaviour import Behaviour, Options, has_tensors
-from pyopt.checking.findings import MismatchError, UncheckedError, restated
+from pyopt.checking.findings import MismatchError, UncheckedError
 from pyopt.manager import Instrumentation, Pass, PassManager
+from pyopt.runtime.refusals import restated
 
 
 def check(module: ir.Op, passes: PassManager | str | Iterable[Pass], **options: Any) -> None:
@@ -90,7 +91,7 @@ class Checker(Instrumentation):
 
     @property
     def _may_become_runnable(self) -> bool:
-        """A pass may lower an op that has no evaluator. One that merely hides a fault gives nothing to rely on."""
+        """Whether the obstacle is an op with no evaluator, which a pass may lower. Hiding a fault is no help."""
         return self._obstacle is not None and "cannot be run" in self._obstacle.message
 
     def _observe(self) -> Behaviour | None:
@@ -112,7 +113,7 @@ class Checker(Instrumentation):
         if leak and self._leaks_are_final:
             raise self._blamed(leak, last)
         # Until deallocation has run, a later pass may yet free what this one allocated.
-        self._leak = self._leak or self._blamed(leak, last) if leak and self._began_leak_free else None
+        self._leak = (self._leak or self._blamed(leak, last)) if leak and self._began_leak_free else None
         if self._obstacle:
             lead = f"{self._subject()} were checked only as a whole, since the IR after the first cannot be run: "
             ir.emit(restated(ir.Error, self._obstacle, lead).diagnostic._replace(severity="remark", notes=()))
@@ -122,7 +123,7 @@ class Checker(Instrumentation):
         self._last, self._span, self._obstacle = current, [], None
 
     def _completes_deallocation(self, step: Pass, op: ir.Op) -> bool:
-        """A nested pass comes to the functions one by one, and a caller frees what its callee returns."""
+        """Whether all functions have now been through deallocation, which a nested pass does one by one."""
         if self._leaks_are_final or not isinstance(step, OwnershipBasedBufferDeallocation):
             return False
         self._deallocated |= _defined_functions(op)
@@ -131,17 +132,17 @@ class Checker(Instrumentation):
 
     def _subject(self) -> str:
         names = list(dict.fromkeys(f"'{step.name}'{step.place}" for step in self._span))
-        return f"the pass{'es' * (len(names) > 1)} {', '.join(names)}"
+        return f"the {'passes' if len(names) > 1 else 'pass'} {', '.join(names)}"
 
     def _blamed(self, error: MismatchError, last: Behaviour) -> MismatchError:
         error.passes = list(dict.fromkeys(step.name for step in self._span))
-        error.message = f"{'one of ' * (len(self._span) > 1)}{self._subject()} changed the behaviour: {error.message}"
+        subject = f"one of {self._subject()}" if len(self._span) > 1 else self._subject()
+        error.message = f"{subject} changed the behaviour: {error.message}"
         if self._obstacle:
             error.note(f"the IR between them cannot be run: {self._obstacle.message}", self._obstacle.location)
         pipeline = ",".join(text for text, _ in groupby(step.text for step in self._span))
-        error.reproducer = last.reproducer(
-            error.arguments, f"--pass-pipeline=builtin.module({pipeline})", "--check-each"
-        )
+        flags = f"--pass-pipeline=builtin.module({pipeline})", "--check-each"
+        error.reproducer = last.reproducer(error.arguments, *flags)
         return error
 
     def _unchecked(self, subject: str) -> UncheckedError | None:

@@ -7,7 +7,7 @@ import shlex
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple, Self, TypeVar
+from typing import NamedTuple, Self
 
 from pyopt import ir, plugins
 from pyopt.runtime.archives import write_archive
@@ -22,7 +22,7 @@ class MismatchError(ir.Error):
     """The later program gives another answer than the earlier, or has a fault that the earlier has not."""
 
     arguments: Sequence[Array] = ()
-    """Those that show it."""
+    """The arguments that show it."""
     passes: Sequence[str] = ()
     """The name of the pass to blame. There are several if the IR between them could not be run."""
     reproducer: Reproducer | None = None
@@ -36,16 +36,6 @@ class MismatchError(ir.Error):
             except OSError as error:
                 self.note(f"the reproducer could not be saved: {error}")
         return self
-
-
-_E = TypeVar("_E", bound=ir.Error)
-
-
-def restated(kind: type[_E], cause: ir.Error, lead: str = "") -> _E:
-    """An error with the place and the notes of another, whose message follows `lead`."""
-    error = kind(lead + cause.message, cause.location)
-    error.notes = list(cause.notes)
-    return error
 
 
 class Reproducer(NamedTuple):

@@ -48,7 +48,7 @@ class _Fuzzer:
         return parse(write(Random(seed).randrange, self.size), name=f"<program {seed}>")
 
     def failure(self, module: ir.Op, seed: int) -> Exception | None:
-        """A pass that crashes, or that refuses a program, has failed too."""
+        """Checks a program, and returns what went wrong. A pass that crashes or refuses it has failed too."""
         try:
             if self.pipeline is None:
                 check_levels(module, seed=seed, trials=1, max_steps=_MAX_STEPS)
@@ -80,7 +80,7 @@ class _Fuzzer:
 
 
 def _ends_soon(module: ir.Op, seed: int) -> bool:
-    """Shrinking often takes the increment out of a loop."""
+    """Whether the program still ends. Shrinking often takes the increment out of a loop."""
     try:
         Behaviour.observe(module, Options(seed=seed, trials=1, max_steps=_MAX_SHRINKING_STEPS))
     except UncheckedError:
@@ -95,7 +95,7 @@ def _summary(failure: Exception | None) -> str:
 
 
 def _kind(failure: Exception | None) -> tuple[type, str]:
-    """The words before the first number, which stay the same while a program shrinks."""
+    """Returns the words before the first number, which stay the same while a program shrinks."""
     return type(failure), re.split(r"\d", _summary(failure), maxsplit=1)[0]
 
 
@@ -118,7 +118,7 @@ _COUNT = click.IntRange(min=1)
 
 @click.command(context_settings={"show_default": True, "help_option_names": ["-h", "--help"]})
 @click.option("--programs", type=_COUNT, default=1000, help="How many to check.")
-@click.option("--seed", type=click.IntRange(min=0), default=0, help="That of the first program; the others follow on.")
+@click.option("--seed", type=click.IntRange(min=0), default=0, help="The first program's; the others follow on.")
 @click.option("--jobs", type=_COUNT, default=1, help="How many processes to use.")
 @click.option("--size", type=_COUNT, default=6, help="The most statements at the top of a function.")
 @click.option("--pipeline", help="Check each of these passes, in place of every level.")
@@ -141,7 +141,8 @@ def command(
         for result in bar:
             counts[result.verdict] += 1
             if result.verdict != "agreed":
-                click.echo(f"{chr(10) * sys.stdout.isatty()}seed {result.seed} {result.verdict}: {result.message}")
+                below_bar = "\n" if sys.stdout.isatty() else ""
+                click.echo(f"{below_bar}seed {result.seed} {result.verdict}: {result.message}")
             if result.verdict == "failed" and counts["failed"] <= _MOST_SAVED:
                 click.echo(fuzzer.save(result.seed, failures / str(result.seed)))
     click.echo(", ".join(f"{counts[verdict]} {verdict}" for verdict in ("agreed", "skipped", "failed")))

@@ -26,13 +26,14 @@ _VARIED = 100
 
 
 def candidates(function: ir.FunctionLike, signature: ir.FunctionType, seed: int) -> Iterator[list[Array]]:
-    """Lists of arguments. They come in pairs, in which each `i1` takes both of its values."""
+    """Yields lists of arguments. They come in pairs, in which each `i1` takes both of its values."""
     recipes = product(get_args(_Numbers), _size_choices(signature) if _has_dynamic_sizes(signature) else _SIZES[:1])
+    turns = (False, True) if has_cases(signature) else (False,)
     for number, (numbers, sizes) in enumerate(recipes):
         sized = ir.FunctionType(tuple(_sized(type, sizes) for type in signature.inputs), ())
         generator = np.random.default_rng([seed, number])
         flags = generator.integers(0, 2, len(sized.inputs), dtype=bool)
-        for turn in (False, True) if has_cases(signature) else (False,):
+        for turn in turns:
             arrays = random_arguments(function, sized, int(generator.integers(1 << 32)))
             yield [
                 np.asarray(flag ^ turn) if type is ir.I1 else _adjusted(array, type, numbers, sizes[0], generator)
@@ -51,7 +52,7 @@ def _has_dynamic_sizes(signature: ir.FunctionType) -> bool:
 
 
 def _size_choices(signature: ir.FunctionType) -> list[Sequence[int]]:
-    """A dynamic size often has to equal a static one nearby."""
+    """Lists the dynamic sizes to try. One often has to equal a static size nearby."""
     shapes = [type.shape for type in signature.inputs + signature.results if isinstance(type, ir.ShapedType)]
     static = sorted({size for shape in shapes for size in shape if size})[:_MOST_STATIC_SIZES]
     return list(dict.fromkeys([*_SIZES[:-1], *((size,) for size in static), _SIZES[-1]]))
@@ -65,7 +66,7 @@ def _sized(type: ir.Type, sizes: Sequence[int]) -> ir.Type:
 
 
 def _adjusted(array: Array, type: ir.Type, numbers: _Numbers, size: int, generator: np.random.Generator) -> Array:
-    """`array` holds small integers that can index any argument, or floats of either sign."""
+    """Adapts `array` to a recipe. It holds small integers that can index any argument, or floats of either sign."""
     scalar, is_single = scalar_of(type), not isinstance(type, ir.ContainerType)
     if is_float(array):
         return np.asarray(np.abs(array), array.dtype) if numbers == "positive" else array

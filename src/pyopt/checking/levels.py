@@ -36,7 +36,7 @@ def check_levels(module: ir.Op, **options: Any) -> None:
 
 
 def check_copy(module: ir.Op, pipeline: str, options: Options) -> None:
-    """`check`, but it leaves `module` as it is and saves nothing."""
+    """Runs `check` on a copy of `module`, and saves no reproducer."""
     manager, copy = PassManager.parse(pipeline), module.clone()
     with Checker(options).watching(manager, copy):
         manager.run(copy)

@@ -1,4 +1,4 @@
-"""Makes a failing program smaller, for as long as it still fails."""
+"""Test-case reduction: makes a failing program smaller, op by op, for as long as it still fails."""
 
 from __future__ import annotations
 
@@ -17,7 +17,10 @@ _Edit = Callable[[dict[Any, Any]], None]
 
 
 def reduced(module: ir.Op, fails: Callable[[ir.Op], bool]) -> ir.Op:
-    """A valid module on which `fails` holds, and from which no one op can be taken. Neither changes `module`."""
+    """Returns a valid module on which `fails` holds, and from which no one op can be taken.
+
+    Neither changes `module`.
+    """
     position, progress = 0, False
     while True:
         ops = list(module.walk())[:0:-1]  # users before definitions, so that a dead chain goes in one sweep
@@ -33,7 +36,7 @@ def reduced(module: ir.Op, fails: Callable[[ir.Op], bool]) -> ir.Op:
 
 
 def _without_unused(module: ir.Op) -> ir.Op | None:
-    """A copy without all the ops whose results are unused, if there are any. One trial then stands for many."""
+    """Returns a copy without all the ops whose results are unused, if there are any. One trial then stands for many."""
     copy, erased = module.clone(), False
     for op in list(copy.walk())[::-1]:
         if op.results and not any(result.uses for result in op.results):
@@ -68,7 +71,7 @@ def _edits(op: ir.Op) -> Iterator[_Edit]:
 
 
 def _stand_ins(value: ir.Value, available: Sequence[ir.Value]) -> list[ir.Value]:
-    """A value that is unused needs none, and so stands for itself."""
+    """Lists the values that could replace `value`. One that is unused stands for itself."""
     return [other for other in dict.fromkeys(available) if other.type is value.type] if value.uses else [value]
 
 

@@ -65,7 +65,7 @@ def _read_expectations(source: Source) -> list[_Expectation]:
 
 
 def _pattern(words: str, position: Position) -> re.Pattern[str]:
-    """Within the words of `expected-error-re`, a further `{{...}}` holds a regular expression."""
+    """Compiles the words of `expected-error-re`, in which a further `{{...}}` holds a regular expression."""
     pieces = re.split(r"\{\{(.*?)\}\}", words)
     try:
         return re.compile("".join(f"(?:{p})" if at % 2 else re.escape(p) for at, p in enumerate(pieces)))

@@ -145,7 +145,7 @@ class _FailedError(Exception):
 
 class _Run:
     def __init__(self, given: Mapping[str, Any]) -> None:
-        """An `Error` raised here counts as wrong usage."""
+        """Sets up the passes and their watchers. An `Error` raised here counts as wrong usage."""
         self._given = given
         self._manager = manager = _make_manager(given["steps"], given["verify_each"])
         self._checks = Checks(given, manager)

@@ -23,7 +23,7 @@ def write_archive(file: BinaryIO, prefix: str, values: Sequence[Any]) -> None:
 
 
 def read_array(data: bytes) -> Array:
-    """The array in a `.npy` file.
+    """Reads the array in a `.npy` file.
 
     numpy saves a narrow float as raw bytes, which take their type from the argument that they are given to. The
     exception is `float8_e5m2`, which it saves under a name that it cannot read.

@@ -11,14 +11,14 @@ import numpy as np
 from pyopt import ir
 from pyopt.dialects.func import SIGNATURE
 from pyopt.ir.diagnostics import counted, did_you_mean
-from pyopt.runtime.numbers import OBJECT, Array, Integer, array_of, dtype_of, rounded, scalar_of, wrapped
+from pyopt.runtime.numbers import OBJECT, Array, Integer, Number, array_of, dtype_of, rounded, scalar_of, wrapped
 
 _RANDOM_SIZE = 3
 _RANDOM_INTEGERS = 8
 
 
 def entry_function(module: ir.Op, name: str | None = None) -> ir.FunctionLike:
-    """The function of that name. By default it is `main`, or else the only public one."""
+    """Finds the function of that name. By default it is `main`, or else the only public one."""
     if not isinstance(module, ir.Op):
         raise ir.MisuseError(f"expected a module, as `pyopt.parse` gives, but got a {type(module).__name__}")
     defined = {f.sym_name: f for f in _functions(module) if not f.is_external}
@@ -37,13 +37,13 @@ def entry_function(module: ir.Op, name: str | None = None) -> ir.FunctionLike:
 
 
 def _functions(module: ir.Op) -> list[ir.FunctionLike]:
-    """Those of the module itself, or if it has none, those of the modules within."""
+    """Lists the functions of the module itself, or if it has none, those of the modules within."""
     functions = list(module.walk(ir.FunctionLike))
     return [function for function in functions if function.parent_op is module] or functions
 
 
 def signature_of(function: ir.FunctionLike, explicit: ir.FunctionType | None = None) -> ir.FunctionType:
-    """The type that callers see: the one given, or the one that the function had before lowering, or its own."""
+    """Returns the type that callers see: the one given, or the function's before lowering, or its own."""
     if not isinstance(explicit, ir.FunctionType | None):
         raise ir.MisuseError(f"a signature must be an `ir.FunctionType`, not a {type(explicit).__name__}")
     stated = explicit or function.attributes.get(SIGNATURE) or function.signature
@@ -53,7 +53,7 @@ def signature_of(function: ir.FunctionLike, explicit: ir.FunctionType | None = N
 
 
 def convert_arguments(function: ir.FunctionLike, signature: ir.FunctionType, arguments: Sequence[Any]) -> list[Array]:
-    """Each argument as an array of its type's dtype, 0-d for a scalar. An array that fits as it is, is not copied."""
+    """Converts each argument to an array of its type's dtype, 0-d for a scalar. An array that fits is not copied."""
     if len(arguments) != len(signature.inputs):
         wanted = counted(len(signature.inputs), "argument")
         raise ir.Error(f"@{function.sym_name} takes {wanted}, but is given {len(arguments)}", function.location)
@@ -68,7 +68,10 @@ def convert_arguments(function: ir.FunctionLike, signature: ir.FunctionType, arg
 
 
 def convert(value: Any, type: ir.Type) -> Array:
-    """Integers must fit the type, and floats are rounded to it. The error's message goes on from "..., but"."""
+    """Converts a value to an array.
+
+    Integers must fit the type, and floats are rounded to it. The error's message goes on from "..., but".
+    """
     scalar, shape = _scalar_type(type), _shape(type)
     try:
         array = np.asarray(value)
@@ -94,12 +97,13 @@ def convert(value: Any, type: ir.Type) -> Array:
 
 
 def _fitted(array: Array, type: Integer) -> Array:
-    """A signless type takes both signed and unsigned numbers."""
+    """Converts integers that must fit the type. A signless type takes both signed and unsigned numbers."""
     sign = type.sign if isinstance(type, ir.IntegerType) else ""
     span = 1 << type.width
     if array.dtype == dtype_of(type) != OBJECT and (type is ir.I1 or type.width == 8 * array.itemsize):
         return array  # no need to read it
-    for number in (int(array.min()), int(array.max())) if array.size else ():
+    extremes = [int(array.min()), int(array.max())] if array.size else []
+    for number in extremes:
         if not (0 if sign == "u" else -span // 2) <= number < (span // 2 if sign == "s" else span):
             raise ir.Error(f"{number} does not fit in {type}")
     return wrapped(array, type)
@@ -107,20 +111,20 @@ def _fitted(array: Array, type: Integer) -> Array:
 
 def _scalar_type(type: ir.Type) -> ir.Type:
     scalar = scalar_of(type)
-    if not isinstance(scalar, Integer | ir.FloatType | ir.ComplexType):
+    if not isinstance(scalar, Number):
         raise ir.Error("only numbers and arrays can be passed; a lowered function needs its signature from before")
     return scalar
 
 
 def _shape(type: ir.Type) -> ir.Shape | None:
-    """The shape of the array that stands for a value, with the dimensions of vector elements last."""
+    """Returns the shape of the array that stands for a value, with the dimensions of vector elements last."""
     if isinstance(type, ir.ShapedType):
         return type.shape + (type.element.shape if isinstance(type.element, ir.VectorType) else ())
     return None if isinstance(type, ir.ContainerType) else ()
 
 
 def random_arguments(function: ir.FunctionLike, signature: ir.FunctionType, seed: int = 0) -> list[Array]:
-    """Dynamic sizes of 3, integers small enough to index any argument, and floats between -1 and 1.
+    """Makes up arguments: dynamic sizes of 3, integers that can index any argument, and floats between -1 and 1.
 
     So that a network's results stay finite, a matrix with long rows is scaled as weights are, and in a function that
     takes square roots a vector, which may be a variance, is positive.

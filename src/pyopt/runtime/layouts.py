@@ -32,7 +32,7 @@ def layout_for(type: ir.Type, shape: Sequence[int], symbols: Sequence[int] = ())
 
 
 def extent(shape: Sequence[int], strides: Sequence[int], offset: int) -> tuple[int, int]:
-    """The lowest element that a view reaches, and one past the highest."""
+    """Returns the lowest element that a view reaches, and one past the highest."""
     if 0 in shape:
         return 0, 0
     low = high = offset

@@ -16,7 +16,7 @@ from pyopt.runtime.numbers import Array
 
 
 def mutable_positions(function: ir.FunctionLike, signature: ir.FunctionType) -> list[int]:
-    """Those of the memrefs in the signature, but for any that the function plainly does not write."""
+    """Lists the positions of the memref arguments, but for any that the function plainly does not write."""
     spared = only_read(function)
     return [at for at, type in enumerate(signature.inputs) if isinstance(type, ir.MEMREF_TYPES) and at not in spared]
 
@@ -37,7 +37,7 @@ def check_mutable(
 
 
 def only_read(function: ir.FunctionLike) -> list[int]:
-    """The positions of the memref arguments through which nothing can be written."""
+    """Returns the positions of the memref arguments through which nothing can be written."""
     arguments = function.regions[0].entry.arguments
     return [each.index for each in arguments if isinstance(each.type, ir.MemRefType) and _is_only_read(each)]
 

@@ -21,6 +21,7 @@ from pyopt import ir
 
 Array: TypeAlias = npt.NDArray[Any]
 Integer: TypeAlias = ir.IntegerType | ir.IndexType
+Number: TypeAlias = Integer | ir.FloatType | ir.ComplexType
 
 _NUMPY_FLOATS = {"f16": "float16", "tf32": "float32", "f32": "float32", "f64": "float64"}
 _ML_FLOATS = {
@@ -42,7 +43,7 @@ OBJECT = np.dtype(object)
 
 @cache
 def dtype_of(type: ir.Type) -> np.dtype[Any]:
-    """The dtype of a scalar type or of a container's scalars: `object` for wide integers and what is not a number."""
+    """Returns the dtype of a scalar or of a container's scalars: `object` for wide integers and what is no number."""
     if isinstance(type, ir.ContainerType):
         return OBJECT if isinstance(type.element, ir.MEMREF_TYPES) else dtype_of(type.element)
     if type is ir.I1:
@@ -66,12 +67,12 @@ def dtype_of(type: ir.Type) -> np.dtype[Any]:
 
 
 def scalar_of(type: ir.Type) -> ir.Type:
-    """Also within a container of vectors."""
+    """Returns the scalar type of a container, also of one that holds vectors."""
     return ir.element_of(ir.element_of(type))
 
 
 def array_of(number: Any, type: ir.Type) -> Array:
-    """A number of a scalar type as an array of rank 0."""
+    """Returns a number of a scalar type as an array of rank 0."""
     if number != number and isinstance(number, float) and isinstance(type, ir.FloatType):
         return from_bits(np.array(type.format.encode(number), np.uint64), type)
     if number != number and isinstance(number, complex) and isinstance(type, ir.ComplexType):
@@ -81,7 +82,7 @@ def array_of(number: Any, type: ir.Type) -> Array:
 
 
 def number_of(array: Array, type: ir.Type) -> Any:
-    """The one element of an array."""
+    """Returns the one element of an array."""
     number = array.item()
     if isinstance(type, ir.FloatType) and number != number:
         return type.format.decode(to_bits(array, type).item())
@@ -91,7 +92,7 @@ def number_of(array: Array, type: ir.Type) -> Any:
 
 
 def integer_size(type: Integer) -> int:
-    """The bytes that an integer takes in memory: a power of two."""
+    """Returns the bytes that an integer takes in memory: a power of two."""
     return 1 << max(0, (type.width - 1).bit_length() - 3)
 
 
@@ -101,9 +102,15 @@ def _is_unsigned(type: Integer) -> bool:
 
 @cache
 def integer_range(type: Integer) -> tuple[int, int]:
-    """The least and the greatest number that stand for a value of the type."""
+    """Returns the least and the greatest number that stand for a value of the type."""
     low = 0 if _is_unsigned(type) else -((1 << type.width) >> 1)
     return low, low + (1 << type.width) - 1
+
+
+def wrap(number: int, type: Integer) -> int:
+    """Reduces an integer modulo the width of the type."""
+    low, high = integer_range(type)
+    return (number - low) % (high - low + 1) + low
 
 
 def signed(array: Array, type: Integer) -> Array:
@@ -119,7 +126,7 @@ def unsigned(array: Array, type: Integer) -> Array:
 
 
 def wrapped(array: Array, type: Integer) -> Array:
-    """Integers of any dtype, modulo the width of the type."""
+    """Reduces integers of any dtype modulo the width of the type."""
     dtype = dtype_of(type)
     if array.dtype == dtype and (type is ir.I1 or type.width == 8 * dtype.itemsize):
         return array
@@ -136,7 +143,7 @@ def wrapped(array: Array, type: Integer) -> Array:
 
 
 def rounded(array: Array, type: ir.FloatType) -> Array:
-    """Floats or integers of any dtype, rounded once to the nearest number of the type."""
+    """Rounds floats or integers of any dtype, once, to the nearest number of the type."""
     dtype = dtype_of(type)
     if array.dtype == dtype and (type.name != "tf32" or not (array.view(np.uint32) << type.width).any()):
         return array
@@ -161,7 +168,7 @@ def _exceeds_double(integers: Array) -> bool:
 
 
 def to_odd(nearest: Array, error: Array) -> Array:
-    """Of the two floats around `nearest + error`, the one whose last bit is set."""
+    """Rounds to odd: of the two floats around `nearest + error`, returns the one whose last bit is set."""
     even = (nearest.view(f"u{nearest.itemsize}") & 1) == 0
     towards = np.copysign(np.inf, error).astype(nearest.dtype)
     return np.where(even & (error != 0) & np.isfinite(error), np.nextafter(nearest, towards), nearest)
@@ -184,14 +191,14 @@ def scalar_rounder(type: ir.FloatType) -> Callable[[float], float]:
 
 
 def largest_float(type: ir.FloatType) -> float:
-    """The greatest finite number of the type."""
+    """Returns the greatest finite number of the type."""
     format = type.format
     beyond = format.encode(math.inf)
     return format.decode(beyond - (format.specials != "none"))
 
 
 def to_bits(array: Array, type: ir.Type) -> Array:
-    """The bits of each number, as an unsigned integer."""
+    """Returns the bits of each number, as an unsigned integer."""
     if isinstance(type, Integer):
         return unsigned(array, type)
     assert isinstance(type, ir.FloatType)

@@ -22,7 +22,7 @@ _MAX_RANK = 4
 
 
 def number_text(number: Any) -> str:
-    """Six digits of a float, as C and C++ give by default. The sign of a NaN is left out, since no op defines it."""
+    """Writes six digits of a float, as C does by default. The sign of a NaN is left out, since no op defines it."""
     if isinstance(number, complex):
         return f"({number.real:g},{number.imag:g})"
     if isinstance(number, float):
@@ -31,19 +31,19 @@ def number_text(number: Any) -> str:
 
 
 def vector_text(lanes: Any) -> str:
-    """For a number, or nested lists of them."""
+    """Writes a number, or nested lists of them."""
     if not isinstance(lanes, list):
         return number_text(lanes)
     return PUNCTUATION["open"] + PUNCTUATION["comma"].join(map(vector_text, lanes)) + PUNCTUATION["close"]
 
 
 def half_text(type: ir.FloatType, bits: int) -> str:
-    """Lowered code passes a float of 16 bits as an integer."""
+    """Writes a float of 16 bits, which lowered code passes as an integer."""
     return number_text(type.format.decode(bits % (1 << 16)))
 
 
 def report_flops(flops: float, location: ir.Location = ir.UNKNOWN) -> None:
-    """Upstream writes this to standard error, so it is no part of the program's output."""
+    """Emits a remark. Upstream writes this to standard error, so it is no part of the program's output."""
     ir.emit(ir.Error(f"{flops / 1e9:f} GFLOPS", location).diagnostic._replace(severity="remark"))
 
 
@@ -56,8 +56,12 @@ class MemRefPrinter(NamedTuple):
     shows_elements: bool = True
 
     def text(self, offset: int, sizes: Sequence[int], strides: Sequence[int], read: Callable[[], Array]) -> str:
-        """The address is always 0, so that a program prints the same at every level and on every run."""
-        text = f"{'Unranked ' * (self.rank is None)}Memref base@ = 0x0 rank = {len(sizes)} offset = {offset}"
+        """Writes a memref.
+
+        The address is always 0, so that a program prints the same at every level and on every run.
+        """
+        kind = "Unranked Memref" if self.rank is None else "Memref"
+        text = f"{kind} base@ = 0x0 rank = {len(sizes)} offset = {offset}"
         text += f" sizes = {list(sizes)} strides = {list(strides)}"
         if self.shows_elements:
             dtype = np.uint64 if self.element is ir.INDEX else dtype_of(self.element)
@@ -73,12 +77,12 @@ def memref_printers() -> Iterator[MemRefPrinter]:
 
 
 def _contents_text(array: Array) -> str:
-    """A row to a line. As in C++, an `int8` is a character."""
+    """Writes a row to a line. As in C++, an `int8` is a character."""
 
     def text(items: Any, depth: int) -> str:
         if depth == array.ndim:
             return chr(items % 256) if array.dtype == "int8" else number_text(items)
-        separator = ", " + "\n" * (depth + 1 < array.ndim) + " " * (depth + 1)
+        separator = (", \n" if depth + 1 < array.ndim else ", ") + " " * (depth + 1)
         return f"[{separator.join(text(item, depth + 1) for item in items)}]"
 
     whole = text(array.tolist(), 0)

@@ -4,27 +4,35 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import TypeVar
 
 from pyopt import ir
+
+_E = TypeVar("_E", bound=ir.Error)
 
 
 class CannotRunError(ir.Error):
     """The run met a limit, or something that the interpreter lacks. The program may well be right."""
 
 
+def restated(kind: type[_E], cause: ir.Error, lead: str = "") -> _E:
+    """Makes an error with the place and the notes of another, whose message follows `lead`."""
+    error = kind(lead + cause.message, cause.location)
+    error.notes = list(cause.notes)
+    return error
+
+
 def refusal(op: ir.Op, message: str) -> CannotRunError:
-    """`op.error`, for what is no fault of the program."""
+    """Makes an error as `op.error` does, for what is no fault of the program."""
     return CannotRunError(op.error(message).message, op.location)
 
 
 @contextmanager
 def refusing() -> Iterator[None]:
-    """An error that leaves the block is no fault of the program."""
+    """Turns an error that leaves the block into a `CannotRunError`."""
     try:
         yield
     except ir.MisuseError:
         raise
     except ir.Error as error:
-        refused = CannotRunError(error.message, error.location)
-        refused.notes = error.notes
-        raise refused from None
+        raise restated(CannotRunError, error) from None

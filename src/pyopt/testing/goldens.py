@@ -67,7 +67,7 @@ class _GoldenTest(pytest.Item):
 
 
 def _unchecked_output(line: RunLine) -> bytes:
-    """A line that verifies diagnostics has made its own check."""
+    """Runs a line, and returns the output to compare. A line that verifies diagnostics has made its own check."""
     output = line.run()
     flags = (argument.lstrip("-") for argument in line.commands[-1].arguments)
     return b"" if "verify-diagnostics" in flags else output

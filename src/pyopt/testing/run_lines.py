@@ -59,7 +59,7 @@ class RunCommand(NamedTuple):
         return status == FAULT or (self.merges_errors and status not in (0, BUG))
 
     def run(self, given: io.BytesIO) -> tuple[int, bytes, bytes]:
-        """The exit status, the standard output and the standard error, with `given` as the standard input."""
+        """Runs on the input `given`, and returns the exit status, the standard output and the standard error."""
         output = io.BytesIO()
         errors = output if self.merges_errors else io.BytesIO()
         stdin, stdout, stderr = (
@@ -76,7 +76,7 @@ class RunLine(NamedTuple):
     commands: list[RunCommand]
 
     def run(self) -> bytes:
-        """What the last command prints. Every command must end as expected; a crash never counts as failing."""
+        """Returns what the last command prints. Every command must end as expected; a crash never counts as failing."""
         data = b""
         for command in self.commands:
             status, output, errors = command.run(given := _Input(data))
@@ -95,7 +95,7 @@ class RunLine(NamedTuple):
 
 
 def read_run_lines(text: str, substitutions: Mapping[str, str]) -> Iterator[RunLine]:
-    """A line that ends in a backslash goes on in the next RUN line."""
+    """Yields the RUN lines. One that ends in a backslash goes on in the next."""
     begun, number = "", 0
     for match in RUN.finditer(text):
         number = number if begun else text.count("\n", 0, match.start(1)) + 1
@@ -113,7 +113,7 @@ def read_run_lines(text: str, substitutions: Mapping[str, str]) -> Iterator[RunL
 
 
 def read_pipe(text: str, substitutions: Mapping[str, str]) -> list[RunCommand]:
-    """The commands between the bars. Raises `ValueError` for what only a shell could run."""
+    """Reads the commands between the bars. Raises `ValueError` for what only a shell could run."""
     stages: list[list[str]] = [[]]
     for word in _WORD.findall(text):
         if word == "|":

@@ -11,7 +11,9 @@ if TYPE_CHECKING:
 
 
 def tensor_programs(size: int = 6) -> SearchStrategy[str]:
-    """The text of a valid tensor program that has no fault on any arguments. It shrinks to fewer, simpler statements.
+    """Draws the text of a valid tensor program that has no fault on any arguments.
+
+    It shrinks to fewer, simpler statements.
 
     `size` bounds the statements at the top of a function.
     """

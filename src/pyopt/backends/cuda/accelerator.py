@@ -16,7 +16,7 @@ from pyopt.interpreter.memory.allocations import Allocation, Memory
 from pyopt.interpreter.memory.descriptors import Descriptor
 from pyopt.interpreter.memory.memrefs import MemRef
 from pyopt.interpreter.memory.storage import storage_of
-from pyopt.interpreter.ops.kernel_arguments import is_numeric
+from pyopt.interpreter.ops.common.kernel_arguments import is_numeric
 from pyopt.interpreter.ops.llvm.values import store
 from pyopt.runtime.numbers import Array
 from pyopt.runtime.refusals import CannotRunError

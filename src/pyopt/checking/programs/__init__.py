@@ -9,7 +9,7 @@ from pyopt.checking.programs.writer import ProgramText
 
 
 def random_program(choose: Callable[[int], int], size: int = 12) -> str:
-    """The text of a module whose `@main` shares small integer tensors in awkward ways.
+    """Writes the text of a module whose `@main` shares small integer tensors in awkward ways.
 
     `choose(n)` gives a number below `n`, as `Random(seed).randrange` does. Smaller numbers give simpler programs, so
     a property tester can shrink them. `size` bounds the statements at the top of a function.
@@ -20,5 +20,8 @@ def random_program(choose: Callable[[int], int], size: int = 12) -> str:
 
 
 def random_network(choose: Callable[[int], int], size: int = 12) -> str:
-    """As `random_program`, but layers on floats, for tiling and vectorization. Their shapes grow with `size` too."""
+    """Writes layers on floats, for tiling and vectorization.
+
+    It chooses as `random_program` does; shapes grow with `size`.
+    """
     return networks.network(ProgramText(choose, size))

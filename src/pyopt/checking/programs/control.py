@@ -13,6 +13,7 @@ from pyopt.checking.programs.writer import (
     NamedValue,
     ProgramText,
     Writer,
+    bindings,
     declared,
     names,
     statement,
@@ -45,8 +46,8 @@ def _carried(w: Writer) -> list[str]:
     return [SCALAR, *w.tensor_types(3)]
 
 
-def _trips(w: Writer) -> str:
-    """At most two, so that a counter is a valid index."""
+def _trip_count(w: Writer) -> str:
+    """Picks a trip count of at most two, so that the induction variable is a valid index."""
     return w.one_of(["%c2", w.pick(INDEX).name])
 
 
@@ -54,10 +55,6 @@ def _body(w: Writer, terminator: str, yielded: list[str], arguments: list[NamedV
     with w.region(arguments or ()):
         w.statements(_BODY_SIZE)
         w.line(f"{terminator} {typed(w.passed_on(yielded))}")
-
-
-def _bindings(arguments: list[NamedValue], inits: list[NamedValue]) -> str:
-    return ", ".join(f"{argument} = {init}" for argument, init in zip(arguments, inits, strict=True))
 
 
 @statement(weight=2, nests=True)
@@ -74,12 +71,12 @@ def _if(w: Writer) -> None:
 
 @statement(weight=3, nests=True)
 def _for(w: Writer) -> None:
-    carried, counter = _carried(w), w.fresh(INDEX)
+    carried, variable = _carried(w), w.fresh(INDEX)
     arguments, results = ([w.fresh(type) for type in carried] for _ in range(2))
-    dialect, bounds = w.one_of([("scf", f"%c0 to {_trips(w)} step %c1"), ("affine", "0 to 2")])
-    bindings = _bindings(arguments, w.picks(carried))
-    w.line(f"{names(results)} = {dialect}.for {counter} = {bounds} iter_args({bindings}) -> ({types(results)}) {{")
-    _body(w, f"{dialect}.yield", carried, [counter, *arguments])
+    dialect, bounds = w.one_of([("scf", f"%c0 to {_trip_count(w)} step %c1"), ("affine", "0 to 2")])
+    inits = bindings(arguments, w.picks(carried))
+    w.line(f"{names(results)} = {dialect}.for {variable} = {bounds} iter_args({inits}) -> ({types(results)}) {{")
+    _body(w, f"{dialect}.yield", carried, [variable, *arguments])
     w.line("}")
     w.scope += results
 
@@ -89,11 +86,11 @@ def _while(w: Writer) -> None:
     entering = _carried(w)
     leaving = entering if w.choose(3) else _carried(w)
     before, after, results = ([w.fresh(type) for type in (INDEX, *listed)] for listed in (entering, leaving, leaving))
-    bindings = _bindings(before, [NamedValue("%c0", INDEX), *w.picks(entering)])
-    w.line(f"{names(results)} = scf.while ({bindings}) : ({types(before)}) -> ({types(results)}) {{")
+    inits = bindings(before, [NamedValue("%c0", INDEX), *w.picks(entering)])
+    w.line(f"{names(results)} = scf.while ({inits}) : ({types(before)}) -> ({types(results)}) {{")
     with w.region(before[1:]):
         w.statements(2)
-        again = w.define(BOOL, f"arith.cmpi ult, {before[0]}, {_trips(w)} : index")
+        again = w.define(BOOL, f"arith.cmpi ult, {before[0]}, {_trip_count(w)} : index")
         w.line(f"scf.condition({again}) {typed([before[0], *w.passed_on(leaving)])}")
     w.line(f"}} do {{ ^bb0({declared(after)}):")
     with w.region(after):
@@ -106,24 +103,22 @@ def _while(w: Writer) -> None:
 
 @statement(nests=True)
 def _forall(w: Writer) -> None:
-    """Each iteration owns one half of the shared output."""
+    """Writes a parallel loop, of which each iteration owns one half of the shared output."""
     thread, shared, result = w.fresh(INDEX), w.fresh(LONG), w.fresh(LONG)
     w.line(f"{result} = scf.forall ({thread}) in (2) shared_outs({shared} = {w.pick(LONG)}) -> ({LONG}) {{")
     with w.region([thread], parallel=True):
         offset = w.define(INDEX, f"affine.apply affine_map<(i) -> (4 * i)>({thread})", visible=False)
         w.define(SHORT, f"tensor.extract_slice {shared}[{offset}] [4] [1] : {LONG} to {SHORT}")
         w.statements(_BODY_SIZE)
-        insertion = (
-            f"tensor.parallel_insert_slice {w.pick(SHORT)} into {shared}[{offset}] [4] [1] : {SHORT} into {LONG}"
-        )
-        w.line(f"scf.forall.in_parallel {{ {insertion} }}")
+        insertion = f"{w.pick(SHORT)} into {shared}[{offset}] [4] [1] : {SHORT} into {LONG}"
+        w.line(f"scf.forall.in_parallel {{ tensor.parallel_insert_slice {insertion} }}")
     w.line("}")
     w.scope.append(result)
 
 
 @statement(weight=3, nests=True)
 def _call(w: Writer) -> None:
-    """A helper is written at its first call, so that it goes when a shrinker removes that."""
+    """Writes a call. A helper is written at its first call, so that it goes when a shrinker removes that."""
     program = w.program
     if program.helpers_begun < _MOST_HELPERS and (not program.callees or w.choose(2)):
         program.helpers_begun += 1
@@ -139,7 +134,7 @@ def _call(w: Writer) -> None:
 
 @statement(weight=2, nests=True)
 def _branches(w: Writer) -> None:
-    """Blocks and branches, within `scf.execute_region` where the current region may have only one block."""
+    """Writes blocks and branches, within `scf.execute_region` where the current region may have only one block."""
     shape = w.one_of([_diamond, _cycle])
     if w.may_branch:
         shape(w)
@@ -170,15 +165,15 @@ def _diamond(w: Writer) -> None:
 
 def _cycle(w: Writer) -> None:
     carried, (head, body, end) = _carried(w), (w.label() for _ in range(3))
-    counter, *arguments = (w.fresh(type) for type in (INDEX, *carried))
+    variable, *arguments = (w.fresh(type) for type in (INDEX, *carried))
     w.line(f"cf.br {head}({typed([NamedValue('%c0', INDEX), *w.picks(carried)])})")
-    w.line(f"{head}({declared([counter, *arguments])}):")
+    w.line(f"{head}({declared([variable, *arguments])}):")
     w.scope += arguments
-    again = w.define(BOOL, f"arith.cmpi ult, {counter}, {_trips(w)} : index")
+    again = w.define(BOOL, f"arith.cmpi ult, {variable}, {_trip_count(w)} : index")
     w.line(f"cf.cond_br {again}, {body}, {end}")
     w.line(f"{body}:")
-    with w.region([counter]):
+    with w.region([variable]):
         w.statements(_BODY_SIZE)
-        following = w.define(INDEX, f"arith.addi {counter}, %c1 : index", visible=False)
+        following = w.define(INDEX, f"arith.addi {variable}, %c1 : index", visible=False)
         w.line(f"cf.br {head}({typed([following, *w.passed_on(carried)])})")
     w.line(f"{end}:")

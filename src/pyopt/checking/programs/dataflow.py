@@ -11,6 +11,7 @@ from pyopt.checking.programs.writer import (
     TENSORS,
     NamedValue,
     Writer,
+    bindings,
     declared,
     names,
     statement,
@@ -22,7 +23,7 @@ _PAIR, _BATCH = "tensor<2xi32>", "tensor<1x2x2xi32>"
 
 
 def _step(w: Writer, type: str, text: str) -> NamedValue:
-    """Now and then a later statement may use it too."""
+    """Defines a value, which now and then a later statement may use too."""
     return w.define(type, text, visible=type in TENSORS and w.choose(4) == 3)
 
 
@@ -32,7 +33,7 @@ def _anew(w: Writer, op: str, inputs: list[NamedValue], type: str, ending: str =
 
 
 def _rearranged(w: Writer, source: NamedValue) -> NamedValue:
-    """A square that is a transpose, a batch of one transposed, or a row broadcast."""
+    """Writes a square that is a transpose, a batch of one transposed, or a row broadcast."""
     if (kind := w.choose(3)) == 0:
         return _anew(w, "transpose", [source], SQUARE, "permutation = [1, 0]")
     if kind == 1:
@@ -45,7 +46,7 @@ def _rearranged(w: Writer, source: NamedValue) -> NamedValue:
 
 
 def _derived(w: Writer, value: NamedValue) -> NamedValue:
-    """A few ops in a row, each of which reads the last."""
+    """Writes a few ops in a row, each of which reads the last."""
     type = value.type
     for _ in range(1 + w.choose(3)):
         other = _anew(w, "fill", [w.pick(SCALAR)], type) if w.choose(4) == 3 else w.pick(type)
@@ -74,38 +75,33 @@ def _pieces(w: Writer) -> None:
         border = f"{{ ^bb0({w.fresh(INDEX)}: index): tensor.yield {w.pick(SCALAR)} : i32 }}"
         w.define(LONG, f"tensor.pad {first} low[3] high[1] {border} : {SHORT} to {LONG}")
     else:
-        w.define(
-            LONG, f"tensor.insert_slice {first} into {w.pick(LONG)}[{w.pick(INDEX)}] [4] [2] : {SHORT} into {LONG}"
-        )
+        dest, offset = w.pick(LONG), w.pick(INDEX)
+        w.define(LONG, f"tensor.insert_slice {first} into {dest}[{offset}] [4] [2] : {SHORT} into {LONG}")
 
 
 @statement(weight=2, nests=True)
 def _recurrence(w: Writer) -> None:
-    """Three trips, each of which makes a new state from the last two."""
-    type, counter = w.one_of(TENSORS), w.fresh(INDEX)
+    """Writes a loop of three iterations, each of which makes a new state from the last two."""
+    type, variable = w.one_of(TENSORS), w.fresh(INDEX)
     carried, before, results = ([w.fresh(type), w.fresh(type)] for _ in range(3))
     inits, end = w.picks([type] * 2), w.define(INDEX, "arith.constant 3 : index", visible=False)
     is_while = w.choose(2)
-    bindings = ", ".join(
-        f"{argument} = {init}" for argument, init in zip(before if is_while else carried, inits, strict=True)
-    )
+    bound = bindings(before if is_while else carried, inits)
     if is_while:
         tested, last, again = w.fresh(INDEX), w.fresh(INDEX), w.fresh("i1")
         signature = f"({types([*before, tested])})"
-        w.line(f"{names([*results, last])} = scf.while ({bindings}, {tested} = %c0) : {signature} -> {signature} {{")
+        w.line(f"{names([*results, last])} = scf.while ({bound}, {tested} = %c0) : {signature} -> {signature} {{")
         w.line(f"  {again} = arith.cmpi ult, {tested}, {end} : index")
         w.line(f"  scf.condition({again}) {typed([*before, tested])}")
-        w.line(f"}} do {{ ^bb0({declared([*carried, counter])}):")
+        w.line(f"}} do {{ ^bb0({declared([*carried, variable])}):")
     else:
-        bounds = f"{counter} = %c0 to {end} step %c1"
-        w.line(f"{names(results)} = scf.for {bounds} iter_args({bindings}) -> ({types(results)}) {{")
+        bounds = f"{variable} = %c0 to {end} step %c1"
+        w.line(f"{names(results)} = scf.for {bounds} iter_args({bound}) -> ({types(results)}) {{")
     with w.region(carried):
-        yielded = [
-            w.one_of([carried[1], carried[0]]) if w.choose(2) else _derived(w, carried[0]),
-            _derived(w, carried[1]),
-        ]
+        older = w.one_of([carried[1], carried[0]]) if w.choose(2) else _derived(w, carried[0])
+        yielded = [older, _derived(w, carried[1])]
         if is_while:
-            yielded.append(w.define(INDEX, f"arith.addi {counter}, %c1 : index", visible=False))
+            yielded.append(w.define(INDEX, f"arith.addi {variable}, %c1 : index", visible=False))
         w.line(f"scf.yield {typed(yielded)}")
     w.line("}")
     w.scope += results
@@ -113,7 +109,7 @@ def _recurrence(w: Writer) -> None:
 
 @statement()
 def _shared_start(w: Writer) -> None:
-    """Two products that accumulate onto one fill, and an elementwise op in which both may die."""
+    """Writes two products that accumulate onto one fill, and an elementwise op in which both may die."""
     start = _anew(w, "fill", [w.pick(SCALAR)], SQUARE)
     ending = f"outs({typed([start])}) -> {SQUARE}"
     products = [_step(w, SQUARE, f"linalg.matmul ins({typed(w.picks([SQUARE] * 2))}) {ending}") for _ in range(2)]

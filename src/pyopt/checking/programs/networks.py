@@ -17,7 +17,7 @@ _SMALL = 3
 """The largest magnitude of a new or a tamed element."""
 _USUAL_SIZES = (4, 8, 16, 1)
 
-_Shape = Sequence[int]
+_Shape = _Loops = Sequence[int]
 
 
 class _Tensor(NamedTuple):
@@ -39,7 +39,7 @@ class _Network:
         self.tensors: list[_Tensor] = []
 
     def extent(self, *others: int) -> int:
-        """The size of a loop that runs within `others`."""
+        """Picks the size of a loop that runs within `others`."""
         most = max(1, min(self.most_work // prod(others), 6 * self.w.program.size, _EXACT // _SMALL**3))
         return min(most, self.w.one_of(_USUAL_SIZES)) if self.w.choose(3) == 2 else 1 + self.w.choose(most)
 
@@ -47,7 +47,7 @@ class _Network:
         return f"tensor<{''.join(f'{size}x' for size in shape)}{element or self.element}>"
 
     def define(self, shape: _Shape, bound: int, text: str) -> _Tensor:
-        """`text` ends where the type of the result goes."""
+        """Defines a tensor. `text` ends where the type of the result goes."""
         return _Tensor(self.w.define(self.type(shape), f"{text} {self.type(shape)}"), shape, bound)
 
     def number(self, number: int) -> NamedValue:
@@ -57,36 +57,31 @@ class _Network:
         return self.define(shape, 0, "tensor.empty() :")
 
     def structured(self, op: str, inputs: Sequence[NamedValue], output: _Tensor, bound: int, body: str = "") -> _Tensor:
-        return self.define(
-            output.shape, bound, f"linalg.{op} ins({typed(inputs)}) outs({typed([output.value])}) {body}->"
-        )
+        text = f"linalg.{op} ins({typed(inputs)}) outs({typed([output.value])}) {body}->"
+        return self.define(output.shape, bound, text)
 
-    def generic(
-        self,
-        inputs: Sequence[NamedValue],
-        maps: Sequence[Sequence[int]],
-        output: _Tensor,
-        bound: int,
-        lines: Sequence[str],
-    ) -> _Tensor:
-        """`maps` lists the loops of each operand. `lines` compute `%y` from `%x0`, `%x1`, ... and `%old`."""
+    def generic(self, ins: list[NamedValue], maps: list[_Loops], output: _Tensor, bound: int, *lines: str) -> _Tensor:
+        """Writes a `linalg.generic`.
+
+        `maps` lists the loops of each operand. `lines` compute `%y` from `%x0`, `%x1`, ... and `%old`.
+        """
         loops = sorted({loop for map in maps for loop in map})
         written = [f"affine_map<({_loops(loops)}) -> ({_loops(map)})>" for map in maps]
         kinds = ['"parallel"' if loop in maps[-1] else '"reduction"' for loop in loops]
         op = f"generic {{indexing_maps = [{', '.join(written)}], iterator_types = [{', '.join(kinds)}]}}"
-        scalars = [f"%x{n}: {value.type[:-1].rpartition('x')[2]}" for n, value in enumerate(inputs)]
+        scalars = [f"%x{n}: {value.type[:-1].rpartition('x')[2]}" for n, value in enumerate(ins)]
         body = f"{{ ^bb0({', '.join(scalars)}, %old: FLOAT): {' '.join(lines)} linalg.yield %y : FLOAT }} "
-        return self.structured(op, inputs, output, bound, body.replace("FLOAT", self.element))
+        return self.structured(op, ins, output, bound, body.replace("FLOAT", self.element))
 
     def mapped(self, source: NamedValue, shape: _Shape, bound: int, *lines: str) -> _Tensor:
-        return self.generic([source], [range(len(shape))] * 2, self.empty(shape), bound, lines)
+        return self.generic([source], [range(len(shape))] * 2, self.empty(shape), bound, *lines)
 
     def _remainders(self, source: NamedValue, shape: _Shape, whole: str, *lines: str) -> _Tensor:
         remainder = f"%m = arith.constant {_SMALL + 1} : i32 %r = arith.remsi {whole}, %m : i32"
         return self.mapped(source, shape, _SMALL, *lines, remainder, "%y = arith.sitofp %r : i32 to FLOAT")
 
     def new(self, shape: _Shape) -> _Tensor:
-        """Made from a new argument, or else a constant."""
+        """Makes a tensor from a new argument, or else a constant."""
         if self.w.choose(3) == 2:
             step = 1 + self.w.choose(10)
             elements = [f"{n * step % 11 % (2 * _SMALL + 1) - _SMALL}.0" for n in range(prod(shape))]
@@ -97,23 +92,23 @@ class _Network:
         return self._remainders(self.arguments[-1], shape, "%x0")
 
     def tamed(self, x: _Tensor, most: int) -> _Tensor:
-        return (
-            x if x.bound <= most else self._remainders(x.value, x.shape, "%i", "%i = arith.fptosi %x0 : FLOAT to i32")
-        )
+        if x.bound <= most:
+            return x
+        return self._remainders(x.value, x.shape, "%i", "%i = arith.fptosi %x0 : FLOAT to i32")
 
     def operand(self, shape: _Shape, most: int) -> _Tensor:
-        """An earlier tensor of that shape, or a new one."""
+        """Picks an earlier tensor of that shape, or a new one."""
         known = [x for x in self.tensors if list(x.shape) == list(shape)]
         return self.tamed(self.w.one_of(known), most) if known and self.w.choose(4) else self.new(shape)
 
     def start(self, shape: _Shape) -> _Tensor:
-        """What a reduction accumulates onto."""
+        """Picks what a reduction accumulates onto."""
         if self.w.choose(4) == 3:
             return self.operand(shape, _EXACT // 2)
         return self.structured("fill", [self.number(self.w.one_of([0, 0, 1]))], self.empty(shape), 1)
 
     def shuffled(self, items: Sequence[int]) -> list[int]:
-        """More often than not, as they are."""
+        """Shuffles the items one time in three."""
         rest = list(items)
         return [rest.pop(self.w.choose(len(rest))) for _ in items] if self.w.choose(3) == 2 else rest
 
@@ -132,7 +127,7 @@ def _unary(n: _Network, x: _Tensor) -> _Tensor:
 
 
 def _binary(n: _Network, x: _Tensor) -> _Tensor:
-    """The second operand may be transposed or broadcast."""
+    """Writes an elementwise op, whose second operand may be transposed or broadcast."""
     op, loops = n.w.one_of(["addf", "subf", "mulf", "maximumf", "minnumf"]), range(len(x.shape))
     others = n.shuffled(loops)
     if len(others) > 1 and n.w.choose(2):
@@ -141,7 +136,7 @@ def _binary(n: _Network, x: _Tensor) -> _Tensor:
     y = n.operand(_sizes(x.shape, others), _EXACT // x.bound if op == "mulf" else _EXACT - x.bound)
     output = x if n.w.choose(4) == 3 else n.empty(x.shape)
     bound = x.bound * y.bound if op == "mulf" else x.bound + y.bound
-    return n.generic([x.value, y.value], [loops, others, loops], output, bound, [f"%y = arith.{op} %x0, %x1 : FLOAT"])
+    return n.generic([x.value, y.value], [loops, others, loops], output, bound, f"%y = arith.{op} %x0, %x1 : FLOAT")
 
 
 def _reduced(n: _Network, x: _Tensor, kept: Sequence[int]) -> _Tensor:
@@ -151,7 +146,7 @@ def _reduced(n: _Network, x: _Tensor, kept: Sequence[int]) -> _Tensor:
         op, terms = "maximumf", 1
     x, start = n.tamed(x, _EXACT // 4 // terms), n.start(shape)
     maps = [range(len(x.shape)), kept]
-    return n.generic([x.value], maps, start, start.bound + terms * x.bound, [f"%y = arith.{op} %x0, %old : FLOAT"])
+    return n.generic([x.value], maps, start, start.bound + terms * x.bound, f"%y = arith.{op} %x0, %old : FLOAT")
 
 
 def _reduction(n: _Network, x: _Tensor) -> _Tensor:
@@ -164,7 +159,7 @@ def _reduction(n: _Network, x: _Tensor) -> _Tensor:
     if n.w.choose(2):
         return total
     inputs, line = [x.value, total.value], "%y = arith.subf %x0, %x1 : FLOAT"
-    return n.generic(inputs, [loops, kept, loops], n.empty(x.shape), x.bound + total.bound, [line])
+    return n.generic(inputs, [loops, kept, loops], n.empty(x.shape), x.bound + total.bound, line)
 
 
 def _product(n: _Network, x: _Tensor) -> _Tensor:
@@ -181,11 +176,11 @@ def _product(n: _Network, x: _Tensor) -> _Tensor:
     if (right, result) == ([1, 2], [0, 2]):
         return _matmul(n, inputs, start, bound)
     lines = ["%p = arith.mulf %x0, %x1 : FLOAT", "%y = arith.addf %old, %p : FLOAT"]
-    return n.generic(inputs, [loops, right, result], start, bound, lines)
+    return n.generic(inputs, [loops, right, result], start, bound, *lines)
 
 
 def _matmul(n: _Network, inputs: Sequence[NamedValue], start: _Tensor, bound: int) -> _Tensor:
-    """Now and then with dynamic sizes."""
+    """Writes a `linalg.matmul`, now and then with dynamic sizes."""
     if n.w.choose(4) < 3:
         return n.structured("matmul", inputs, start, bound)
     type = n.type("??")
@@ -195,7 +190,7 @@ def _matmul(n: _Network, inputs: Sequence[NamedValue], start: _Tensor, bound: in
 
 
 def _windows(n: _Network, x: _Tensor) -> _Tensor:
-    """A convolution or a pooling of a matrix, taken as the channels of a line."""
+    """Writes a convolution or a pooling of a matrix, taken as the channels of a line."""
     if len(x.shape) != 2:
         return _rearranged(n, x)
     is_pooling, channels_last = n.w.choose(3) == 2, n.w.choose(2)
@@ -228,9 +223,8 @@ def _rearranged(n: _Network, x: _Tensor) -> _Tensor:
     loops, (first, *rest) = range(len(x.shape)), x.shape
     if n.w.choose(2) and rest:
         order = n.shuffled(loops[::-1])
-        return n.generic(
-            [x.value], [loops, order], n.empty(_sizes(x.shape, order)), x.bound, ["%y = math.absf %x0 : FLOAT"]
-        )
+        output = n.empty(_sizes(x.shape, order))
+        return n.generic([x.value], [loops, order], output, x.bound, "%y = math.absf %x0 : FLOAT")
     if len(rest) > 1:
         return _reshaped(n, x, [first * rest[0], *rest[1:]])
     factor = n.w.one_of([factor for factor in (2, 3, 1) if first % factor == 0])
@@ -238,7 +232,7 @@ def _rearranged(n: _Network, x: _Tensor) -> _Tensor:
 
 
 def _resized(n: _Network, x: _Tensor) -> _Tensor:
-    """A slice, a border, or a concatenation."""
+    """Writes a slice, a border, or a concatenation."""
     dim, kind = n.w.choose(len(x.shape)), n.w.choose(3)
     size, source = x.shape[dim], x.value
 
@@ -261,7 +255,7 @@ def _resized(n: _Network, x: _Tensor) -> _Tensor:
 
 
 def _activation(n: _Network, x: _Tensor) -> _Tensor:
-    """The one op that rounds."""
+    """Writes the one op that rounds."""
     x, op = n.tamed(x, 8), n.w.one_of(["tanh", "exp", "erf", "softmax"])
     if op == "softmax":
         return n.structured(f"softmax dimension({n.w.choose(len(x.shape))})", [x.value], n.empty(x.shape), 1)

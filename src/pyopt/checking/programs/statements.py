@@ -17,13 +17,22 @@ from pyopt.checking.programs.writer import (
     typed,
 )
 
+_GENERICS = (
+    (SHORT, "(i) -> (3 - i)", SHORT, "(i) -> (i)", '"parallel"'),
+    (SHORT, "(i) -> (i)", LONG, "(i) -> (2 * i)", '"parallel"'),
+    (SQUARE, "(i, j) -> (j, i)", SQUARE, "(i, j) -> (i, j)", '"parallel", "parallel"'),
+    (SQUARE, "(i) -> (0, i)", SQUARE, "(i) -> (i, i)", '"parallel"'),
+    (LONG, "(i, j) -> (j)", SHORT, "(i, j) -> (i)", '"parallel", "reduction"'),
+)
+"""Reversals, broadcasts, reductions, and outputs that are only partly written."""
+
 
 def _position(w: Writer, type: str) -> str:
     return names(w.picks([INDEX] * (2 if type == SQUARE else 1)))
 
 
 def _slice(w: Writer) -> str:
-    """Four of eight elements."""
+    """Picks four of eight elements."""
     offset, stride = w.one_of([("0", 1), ("4", 1), ("2", 1), ("0", 2), ("1", 2), (w.pick(INDEX).name, 1)])
     return f"[{offset}] [4] [{stride}]"
 
@@ -79,16 +88,7 @@ def _transpose(w: Writer) -> None:
 
 @statement(weight=2)
 def _generic(w: Writer) -> None:
-    """Reversals, broadcasts, reductions, and outputs that are only partly written."""
-    source_type, source_map, dest_type, dest_map, loops = w.one_of(
-        [
-            (SHORT, "(i) -> (3 - i)", SHORT, "(i) -> (i)", '"parallel"'),
-            (SHORT, "(i) -> (i)", LONG, "(i) -> (2 * i)", '"parallel"'),
-            (SQUARE, "(i, j) -> (j, i)", SQUARE, "(i, j) -> (i, j)", '"parallel", "parallel"'),
-            (SQUARE, "(i) -> (0, i)", SQUARE, "(i) -> (i, i)", '"parallel"'),
-            (LONG, "(i, j) -> (j)", SHORT, "(i, j) -> (i)", '"parallel", "reduction"'),
-        ]
-    )
+    source_type, source_map, dest_type, dest_map, loops = w.one_of(_GENERICS)
     source, dest, other = w.pick(source_type), w.pick(dest_type), w.pick(SHORT)
     x, old, y, total = (w.fresh(SCALAR) for _ in range(4))
     maps = f"indexing_maps = [affine_map<{source_map}>, affine_map<{dest_map}>], iterator_types = [{loops}]"

@@ -93,7 +93,7 @@ class Writer:
         return f"^b{self._names}"
 
     def fresh(self, type: str, defined: bool = True) -> NamedValue:
-        """A new name, not yet in scope."""
+        """Makes a new name, not yet in scope."""
         self._names += 1
         return NamedValue(f"%v{self._names}", type, defined)
 
@@ -101,11 +101,12 @@ class Writer:
         """Write `%name = text`. Later statements may pick the value if it is `visible`."""
         value = self.fresh(type, defined)
         self.line(f"{value} = {text}")
-        self.scope += [value] * visible
+        if visible:
+            self.scope.append(value)
         return value
 
     def pick(self, type: str, *, to_overwrite: bool = False) -> NamedValue:
-        """A value in scope; half of the time one of the latest, so that chains form."""
+        """Picks a value in scope; half of the time one of the latest, so that chains form."""
         options = [value for value in reversed(self.scope) if value.type == type and (value.defined or to_overwrite)]
         self._picked.add(value := self.one_of(options if self.choose(2) else options[:2]))
         return value
@@ -114,7 +115,7 @@ class Writer:
         return [self.pick(type) for type in types]
 
     def passed_on(self, types: Iterable[str]) -> list[NamedValue]:
-        """Operands for a terminator. The scalar is the running total, so that a wrong value shows in the end."""
+        """Picks operands for a terminator. The scalar is the running total, so that a wrong value shows in the end."""
         return [self._total if type == SCALAR else self.pick(type) for type in types]
 
     @property
@@ -143,7 +144,7 @@ class Writer:
         return self.define(SCALAR, f"tensor.extract {summed}[] : {cell}")
 
     def touch(self, values: Iterable[NamedValue]) -> None:
-        """Within a parallel loop, read these tensors. Iterations may share one that nobody reads, and so race."""
+        """Reads these tensors, within a parallel loop. Iterations may share one that nobody reads, and so race."""
         for value in values:
             if self.in_parallel and value.defined and value.type in TENSORS:
                 position = "%c0, %c0" if value.type == SQUARE else "%c0"
@@ -151,7 +152,7 @@ class Writer:
 
     @contextmanager
     def block(self, arguments: Iterable[NamedValue] = ()) -> Iterator[None]:
-        """What is defined within goes out of scope at the end."""
+        """Opens a scope for the values defined within."""
         outer = self.scope
         self.scope = [*outer, *arguments]
         yield
@@ -179,10 +180,15 @@ def types(values: Iterable[NamedValue]) -> str:
 
 
 def typed(values: Sequence[NamedValue]) -> str:
-    """`%a, %b : i32, i1`."""
+    """Writes `%a, %b : i32, i1`."""
     return f"{names(values)} : {types(values)}"
 
 
+def bindings(arguments: Sequence[NamedValue], inits: Sequence[NamedValue]) -> str:
+    """Writes `%a = %x, %b = %y`."""
+    return ", ".join(f"{argument} = {init}" for argument, init in zip(arguments, inits, strict=True))
+
+
 def declared(values: Iterable[NamedValue]) -> str:
-    """`%a: i32, %b: i1`."""
+    """Writes `%a: i32, %b: i1`."""
     return ", ".join(f"{value}: {value.type}" for value in values)

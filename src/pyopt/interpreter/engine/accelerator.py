@@ -19,7 +19,7 @@ class Accelerator(Protocol):
     def free(self, buffer: MemRef) -> None: ...
 
     def copy(self, source: MemRef, target: MemRef, op: ir.Op) -> None:
-        """Either or both may be on the device."""
+        """Copies between two buffers, of which either or both may be on the device."""
 
     def describe(self, buffer: MemRef) -> Descriptor:
         """Gives the descriptor of a buffer, with the device's addresses."""

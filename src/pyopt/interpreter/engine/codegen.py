@@ -1,7 +1,23 @@
-"""Turns a region into a Python function.
+"""Turns a region into a Python function: a template-based just-in-time compiler, whose target is Python source.
 
-Generated source holds only names that this file makes up, and numbers. Everything else that comes from the IR is bound
-as an object. The code keeps no record of where it is: a fault is located afterwards, from the traceback's line numbers.
+Each SSA value becomes a local variable, each op the lines that its evaluator writes, and each structured loop a Python
+loop, so that running an op needs no dispatch. In outline:
+
+    %r = scf.for %i = %c0 to %n step %c1        v3 = v2
+        iter_args(%sum = %x) -> i8 {            for v4 in k0((0), v1, (1)):
+                                                  machine.steps = t = machine.steps - 2
+                                                  if t < 0: machine.run_out()
+      %next = arith.addi %sum, %x : i8            try: v5 = t if -128 <= (t := v3 + v2) <= 127 else wrapped t
+                                                  except Exception: v5 = k1(k2, v3, v2)
+      scf.yield %next : i8                        v3 = v5
+    }                                           v6 = v3
+
+The `try` line is a fast path on Python numbers, and the `except` line calls the op's full definition. A fast path
+gives the definition's result or raises: poison and uninitialized values raise on any use, and `miss()` covers the
+rest. So only the definition ever reports a fault, and a fast path cannot hide one.
+
+The source holds only names that this file makes up, and numbers. Everything else that comes from the IR is bound as an
+object, such as `k0`. The code keeps no record of where it is: a fault is located from the traceback's line numbers.
 """
 
 from __future__ import annotations
@@ -48,7 +64,7 @@ def _refuse(error: ir.Error) -> NoReturn:
 
 
 def finished(results: Any) -> tuple[Any, ...]:
-    """What compiled code has returned to a caller that cannot wait for other threads."""
+    """Returns the results of compiled code to a caller that cannot wait for other threads."""
     if not isinstance(results, tuple):
         raise CannotRunError("threads cannot wait for each other within this region or call")
     return results
@@ -71,7 +87,7 @@ class Closure:
 
 
 def captured_values(region: ir.Region) -> list[ir.Value]:
-    """The values from outside that the region uses."""
+    """Returns the values from outside that the region uses."""
     ops = list(region.walk())
     within = {op.parent for op in ops}
     return list(dict.fromkeys(value for op in ops for value in op.operands if value.block not in within))
@@ -97,16 +113,16 @@ class Code:
     # Expressions.
 
     def fresh(self) -> str:
-        """A new variable."""
+        """Makes a new variable."""
         self._count += 1
         return f"v{self._count}"
 
     def name(self, value: ir.Value) -> str:
-        """An atom that stands for the value."""
+        """Returns an atom that stands for the value."""
         return self._names.get(value) or self._names.setdefault(value, self.fresh())
 
     def bind(self, item: object) -> str:
-        """An atom that stands for any Python object."""
+        """Returns an atom that stands for any Python object."""
         if (type(item) is int and item.bit_length() <= 64) or (type(item) is float and math.isfinite(item)):
             return f"({item!r})"
         if id(item) not in self._bound:
@@ -115,7 +131,7 @@ class Code:
         return self._bound[id(item)]
 
     def expression(self, item: object) -> str:
-        """The run-time form of a value, a region, a tuple of such, or any other object."""
+        """Returns the run-time form of a value, a region, a tuple of such, or any other object."""
         if isinstance(item, ir.Value):
             return self.name(item)
         if type(item) is tuple:
@@ -130,7 +146,7 @@ class Code:
         return f"{self.bind(function)}({', '.join(map(self.expression, arguments))})"
 
     def invoke(self, callee: ir.Op | ir.Value | None, arguments: tuple[ir.Value, ...], site: ir.Op) -> str:
-        """The results of a function of the IR, or of the one that a value holds."""
+        """Returns an expression that calls a function of the IR, or the one that a value holds."""
         if isinstance(callee, ir.FunctionLike) and self.machine.may_wait(callee):
             return f"(yield from {self.call(self.machine.call_waiting, callee, arguments)})"
         return self.call(self.machine.call, callee, arguments, site)
@@ -143,7 +159,7 @@ class Code:
 
     @contextmanager
     def suite(self, header: str) -> Iterator[None]:
-        """The lines written within are the body of `header`."""
+        """Makes the lines written within the body of `header`."""
         self.line(f"{header}:")
         start = len(self._lines)
         self._indent += 1
@@ -200,7 +216,7 @@ class Code:
             return
         budget = self.machine.memory.budget
         with self.at(op):
-            self.line(self.call(budget.check_room, sum(sizes[result] or 0 for result in large)))
+            self.line(self.call(budget.check_fits, sum(sizes[result] or 0 for result in large)))
             self.op(op)
             for result in large:
                 self.line(self.call(budget.count, result))
@@ -249,10 +265,11 @@ class Code:
             inner.op(op)
             inner.line(f"return {inner.expression(op.results)}")
         function = inner._finish()
-        self.unpack(op.results, f"({'yield from ' * isgeneratorfunction(function)}{self.call(function, inputs)})")
+        call = self.call(function, inputs)
+        self.unpack(op.results, f"(yield from {call})" if isgeneratorfunction(function) else call)
 
     def compile(self, region: ir.Region, captured: Sequence[ir.Value]) -> Compiled:
-        """A function of one sequence: the captured values, then the region's arguments."""
+        """Compiles a region to a function of one sequence: the captured values, then the region's arguments."""
         with self._function((*captured, *region.entry.arguments)):
             self._dispatch = Dispatch(self, region)
             self._dispatch.write()
@@ -272,7 +289,7 @@ class Code:
 
 
 def _dying_tensors(block: ir.Block, ops: list[ir.Op]) -> dict[ir.Op, list[ir.Value]]:
-    """For each op, the tensors of its block that nothing uses after it, so that their memory can go."""
+    """Finds, for each op, the tensors of its block whose live ranges end there, so that their memory can go."""
     dying: dict[ir.Op, list[ir.Value]] = {}
     for op in ops:
         for result in op.results:

@@ -1,4 +1,4 @@
-"""One evaluator for a destination-style op, whether it is on tensors or on memrefs."""
+"""One evaluator for a destination-passing style op, whether it is on tensors or on memrefs."""
 
 from __future__ import annotations
 
@@ -59,8 +59,7 @@ def _run(
     for index, given in zip(op.destination_indices, contents, strict=True):
         dest, new = operands[index], _fitted(given, op, op.operands[index].type)
         if isinstance(dest, MemRef):
-            check_same_shape(new.shape, dest.shape + dest.storage.shape)
-            dest.write(new, op)
+            dest.assign(new, op)
         else:
             check_same_shape(new.shape, dest.shape)
             results.append(new)
@@ -68,12 +67,13 @@ def _run(
 
 
 def _refuse_overlaps(op: ir.DestinationStyle, operands: Sequence[Any]) -> None:
-    """Reading everything first would hide what the op's own order of accesses does to shifted views."""
+    """Refuses a destination that partly overlaps an operand.
+
+    Reading everything first would hide what the op's own order of accesses does to shifted views.
+    """
     buffers = [operand for operand in operands if isinstance(operand, MemRef)]
-    for index in op.destination_indices:
-        if isinstance(dest := operands[index], MemRef) and any(
-            dest.overlaps(other) and not dest.is_same_view(other) for other in buffers
-        ):
+    for dest in [operands[index] for index in op.destination_indices]:
+        if isinstance(dest, MemRef) and any(dest.overlaps(other) and not dest.is_same_view(other) for other in buffers):
             raise refusal(op, "cannot be run with a destination that partly overlaps another operand")
 
 

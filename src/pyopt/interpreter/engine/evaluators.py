@@ -52,10 +52,16 @@ def evaluates(*keys: Key) -> Callable[[_F], _F]:
     return enter
 
 
+def does_nothing(*keys: Key) -> None:
+    """Registers ops that have no effect on a run, such as hints."""
+    emits(*keys)(lambda code, op: None)
+
+
 def check_field_names(function: Callable[..., Any], keys: Sequence[Key], *others: str) -> None:
-    """Each parameter of a plugin's function must be one of `others`, or something that the ops have."""
-    op_classes = [ir.find_op_class(key) if isinstance(key, str) else key for key in keys]
-    for op_class in () if is_built_in(function) else filter(None, op_classes):
+    """Checks that each parameter of a plugin's function is one of `others`, or something that the ops have."""
+    if is_built_in(function):
+        return
+    for op_class in filter(None, [ir.find_op_class(key) if isinstance(key, str) else key for key in keys]):
         known = [*op_class.schema.fields, *others]
         for name in inspect.signature(function).parameters:
             if op_class.name and name not in known and not hasattr(op_class, name):
@@ -78,7 +84,7 @@ def batches(*keys: Key) -> Callable[[_F], _F]:
 
 
 def calling(function: Callable[..., Any]) -> Callable[[Code, ir.Op], None]:
-    """What `evaluates` registers: it writes a call to the function."""
+    """Makes the evaluator that `evaluates` registers, which writes a call to the function."""
     names = list(inspect.signature(function).parameters)
 
     def emit(code: Code, op: ir.Op) -> None:

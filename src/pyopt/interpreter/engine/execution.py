@@ -13,7 +13,7 @@ from pyopt.interpreter.engine.accelerator import Accelerator
 from pyopt.interpreter.engine.machine import MAX_STEPS, Machine
 from pyopt.interpreter.engine.passing import CONVENTIONS, Convention
 from pyopt.interpreter.memory.allocations import Allocation, Statistics
-from pyopt.interpreter.values.poison import Partial
+from pyopt.interpreter.values.poison import data_of
 from pyopt.ir.diagnostics import counted
 from pyopt.runtime.calling import convert_arguments, entry_function, signature_of
 from pyopt.runtime.mutation import check_mutable, mutable_positions
@@ -46,24 +46,22 @@ class Outcome:
     statistics: Statistics
 
     def report_leaks(self, as_error: bool) -> None:
-        """One error or warning at the first leak, with a note for each other."""
+        """Reports one error or warning at the first leak, with a note for each other."""
         if not self.leaks:
             return
-        first, *others = (
-            (
-                f"leak of {counted(leak.size, 'byte')} in {counted(leak.buffers, 'buffer')} allocated here",
-                leak.op.location,
-            )
-            for leak in self.leaks
-        )
-        error = ir.Error(*first)
+        first, *others = self.leaks
+        error = ir.Error(_describe(first), first.op.location)
         for other in others[:_LEAKS_SHOWN]:
-            error.note(*other)
+            error.note(_describe(other), other.op.location)
         if len(others) > _LEAKS_SHOWN:
             error.note(f"and leaks from {len(others) - _LEAKS_SHOWN} more places")
         if as_error:
             raise error
         ir.emit(error.diagnostic._replace(severity="warning"))
+
+
+def _describe(leak: Leak) -> str:
+    return f"leak of {counted(leak.size, 'byte')} in {counted(leak.buffers, 'buffer')} allocated here"
 
 
 def execute(
@@ -99,7 +97,7 @@ def execute(
     with machine.running(convention.exit):
         results = convention.results(values)
         buffers = {
-            position: contents.data if isinstance(contents := memref.read(function), Partial) else contents
+            position: data_of(memref.read(function))
             for position, memref in convention.buffers.items()
             if isinstance(signature.inputs[position], ir.MEMREF_TYPES)
         }

@@ -23,7 +23,7 @@ def call_external(machine: Machine, function: ir.FunctionLike, arguments: Sequen
     name = function.sym_name
     if name in machine.callbacks:
         return _call_back(machine, name, arguments, site)
-    # The library loads the LLVM dialect, which few programs need.
+    # The library lies above the engine, and loads the LLVM dialect, which few programs need.
     from pyopt.interpreter.library import ROUTINES, call_routine
 
     if name in ROUTINES:
@@ -32,16 +32,16 @@ def call_external(machine: Machine, function: ir.FunctionLike, arguments: Sequen
 
 
 def _call_back(machine: Machine, name: str, arguments: Sequence[Any], site: ir.Op) -> list[Any]:
-    """A memref is lent as an array, and the elements that the callback changes are written back."""
+    """Calls a callback. A memref is passed as an array, and the elements that the callback changes are written back."""
     before = [argument.read(site) if isinstance(argument, MemRef) else argument for argument in arguments]
-    lent = [_lend(value, isinstance(argument, MemRef)) for value, argument in zip(before, arguments, strict=True)]
-    returned = machine.callbacks[name](*lent)
-    for argument, old, new in zip(arguments, before, lent, strict=True):
-        if isinstance(argument, MemRef):
-            # An undefined element cannot be told from one that is set to what it held, so it counts as written.
-            changed = isinstance(old, Partial) or old.tobytes() != new.tobytes()
-            if changed:
-                argument.write(new, site)
+    passed = [
+        _for_callback(value, isinstance(argument, MemRef)) for value, argument in zip(before, arguments, strict=True)
+    ]
+    returned = machine.callbacks[name](*passed)
+    for argument, old, new in zip(arguments, before, passed, strict=True):
+        # An undefined element cannot be told from one that is set to what it held, so it counts as written.
+        if isinstance(argument, MemRef) and (isinstance(old, Partial) or old.tobytes() != new.tobytes()):
+            argument.write(new, site)
     types = site.result_types
     results = (returned,) if len(types) == 1 else () if returned is None else returned
     if not isinstance(results, tuple | list) or len(results) != len(types):
@@ -56,7 +56,7 @@ def _call_back(machine: Machine, name: str, arguments: Sequence[Any], site: ir.O
     return values
 
 
-def _lend(value: Any, is_buffer: bool) -> Any:
+def _for_callback(value: Any, is_buffer: bool) -> Any:
     if isinstance(value, Undefined) or (isinstance(value, Partial) and not is_buffer):
         raise value.fault()
     if isinstance(value, Partial):

@@ -67,7 +67,7 @@ class Machine:
         return self._compiled[key]
 
     def call(self, function: ir.FunctionLike, arguments: Sequence[Any], site: ir.Op) -> Sequence[Any]:
-        """The results of a function, which `site` calls."""
+        """Calls a function from `site`, and returns its results."""
         if function.is_external:
             return call_external(self, function, arguments, site)
         if self._depth >= MAX_CALL_DEPTH:
@@ -89,7 +89,7 @@ class Machine:
         return self._waits[function]
 
     def call_waiting(self, function: ir.FunctionLike, arguments: Sequence[Any]) -> Generator[Any, Any, Any]:
-        """`call`, for a function that `may_wait`."""
+        """Calls a function that `may_wait`."""
         stack = len(self.memory.stack)
         results = yield from cast(Generator[Any, Any, Any], self.compiled(function.regions[0])(arguments))
         self.memory.unwind(stack, function)
@@ -100,7 +100,7 @@ class Machine:
 
     @contextmanager
     def running(self, entry: ir.Op) -> Iterator[None]:
-        """Each error that leaves the block is located at the op that was running, and lists the calls around it."""
+        """Locates each error that leaves the block at the op that was running, and lists the calls around it."""
         try:
             with _deeper_stack(), np.errstate(all="ignore"):
                 yield
@@ -109,14 +109,13 @@ class Machine:
         except MemoryError as error:
             raise _located(CannotRunError("this machine has run out of memory"), error, entry) from None
         except RecursionError as error:
-            raise _located(
-                CannotRunError("calls and regions are nested beyond the limit of the stack"), error, entry
-            ) from None
+            refused = CannotRunError("calls and regions are nested beyond the limit of the stack")
+            raise _located(refused, error, entry) from None
 
 
 @contextmanager
 def _deeper_stack() -> Iterator[None]:
-    """The limit is the process's, and runs in several threads end in any order, so each takes back only its share."""
+    """Raises the recursion limit. Runs in several threads end in any order, so each takes back only its share."""
     with _LIMIT_LOCK:
         sys.setrecursionlimit(sys.getrecursionlimit() + _FRAMES_PER_RUN)
     try:
@@ -131,11 +130,10 @@ def _located(error: ir.Error, raised: BaseException, entry: ir.Op) -> ir.Error:
     ops = [entry, *(frame.f_globals[OPS_BY_LINE][line - 1] for frame, line in frames if OPS_BY_LINE in frame.f_globals)]
     for op in reversed(ops):
         error.locate(op.location)
-    calls = [
-        (op, len(list(run))) for op, run in groupby(op for op in reversed(ops[:-1]) if isinstance(op, ir.CallLike))
-    ]
+    sites = [op for op in reversed(ops[:-1]) if isinstance(op, ir.CallLike)]
+    calls = [(op, len(list(repeats))) for op, repeats in groupby(sites)]
     for op, count in calls[:_CALLS_SHOWN]:
-        error.note("called from here" + f", {count} times over" * (count > 1), op.location)
+        error.note(f"called from here, {count} times over" if count > 1 else "called from here", op.location)
     if len(calls) > _CALLS_SHOWN:
         error.note(f"and from {sum(count for _, count in calls[_CALLS_SHOWN:])} more calls")
     return error.with_traceback(None)

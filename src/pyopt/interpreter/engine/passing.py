@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from pyopt import ir
-from pyopt.interpreter.memory.allocations import Allocation, Kind, Memory
+from pyopt.interpreter.memory.allocations import Allocation, AllocationKind, Memory
 from pyopt.interpreter.memory.memrefs import MemRef
 from pyopt.interpreter.values.poison import Partial, as_shaped, as_value
 from pyopt.runtime.calling import convert_arguments
@@ -16,13 +16,11 @@ from pyopt.runtime.numbers import OBJECT, Array
 from pyopt.runtime.refusals import CannotRunError
 
 
-def from_array(memory: Memory, array: Array, type: ir.Type, origin: ir.Op, kind: Kind) -> Any:
-    """The run-time value of a type. A memref gets a buffer of its own."""
-    return (
-        MemRef.holding(memory, type, array, origin, kind)
-        if isinstance(type, ir.MEMREF_TYPES)
-        else as_value(array, type)
-    )
+def from_array(memory: Memory, array: Array, type: ir.Type, origin: ir.Op, kind: AllocationKind) -> Any:
+    """Makes the run-time value of a type. A memref gets a buffer of its own."""
+    if isinstance(type, ir.MEMREF_TYPES):
+        return MemRef.holding(memory, type, array, origin, kind)
+    return as_value(array, type)
 
 
 class Convention:
@@ -42,29 +40,24 @@ class Convention:
         """The allocations that the caller now owns, which are no leaks."""
 
     def arguments(self, arrays: Sequence[Array]) -> list[Any]:
-        """The values of the function's arguments, given arrays that fit the signature."""
+        """Returns the values of the function's arguments, given arrays that fit the signature."""
         own = self.function.signature
         if _kinds(own) != _kinds(self.signature):
             raise self.function.error(f"has the type {own}, which cannot stem from the signature {self.signature}")
         values = []
-        for position, (array, type) in enumerate(
-            zip(convert_arguments(self.function, own, arrays), own.inputs, strict=True)
-        ):
-            values.append(value := from_array(self.memory, array, type, self.function, "argument"))
+        for position, array in enumerate(convert_arguments(self.function, own, arrays)):
+            values.append(value := from_array(self.memory, array, own.inputs[position], self.function, "argument"))
             if isinstance(value, MemRef):
                 self.buffers[position] = value
         return values
 
     def results(self, values: Sequence[Any]) -> list[Array]:
-        """An array for each result of the signature, given what the function returned."""
+        """Returns an array for each result of the signature, given what the function returned."""
         types = self.function.signature.results
-        return [
-            self.to_array(value, type, position)
-            for position, (value, type) in enumerate(zip(values, types, strict=True))
-        ]
+        return [self.to_array(value, types[position], position) for position, value in enumerate(values)]
 
     def to_array(self, value: Any, type: ir.Type, position: int) -> Array:
-        """A copy of a result, which must be defined throughout."""
+        """Returns a copy of a result, which must be defined throughout."""
         if isinstance(value, MemRef):
             self.returned.add(value.allocation)
             value = value.peek(self.exit)

@@ -1,7 +1,21 @@
-"""Runs a kernel on a grid of blocks of threads.
+"""Simulates a GPU: runs a kernel on a grid of blocks of threads.
 
-Blocks run one after another, and so do their threads. A kernel that has to meet other threads is compiled to a
-generator, which yields a `Meeting` and is sent what it gets from it. Any other kernel is a plain call.
+Blocks run one after another. The threads of a block are coroutines under cooperative scheduling: each runs alone up to
+its next barrier, and when all wait there, the next barrier interval begins. A kernel that has to meet other threads is
+compiled to a generator, which yields a `Meeting` and is sent what it gets from it. Any other kernel is a plain call.
+
+    memref.store %x, %shared[%thread]           threads 0, 1, 2, ... in turn
+    gpu.barrier                                 yield Meeting(op)
+    %y = memref.load %shared[%neighbour]        threads 0, 1, 2, ... in turn
+    %z, %ok = gpu.shuffle xor %y, %c1, %c32     v5, v6 = yield Meeting(op, exchange, mask, operands)
+
+A shuffle or a matrix instruction is a meeting of one warp only, at which `exchange` computes the results of all lanes.
+
+One schedule stands for all. Threads can affect each other within an interval only through a data race, which
+`memory/races.py` reports in any order, or through atomic ops, for which this order is one of those allowed. A thread
+that spins until a later one writes therefore meets the limit on steps. Barrier divergence is a fault:
+
+    scf.if %is_first_thread { gpu.barrier }     thread 0 waits, but thread 1 has ended
 """
 
 from __future__ import annotations
@@ -11,11 +25,11 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 from pyopt import ir
 from pyopt.interpreter.engine.codegen import Code
-from pyopt.interpreter.engine.loops import grid
 from pyopt.interpreter.memory.allocations import Allocation
 from pyopt.interpreter.memory.dma import Transfer
 from pyopt.interpreter.memory.memrefs import MemRef
 from pyopt.interpreter.memory.races import RaceError
+from pyopt.interpreter.values.shapes import grid
 from pyopt.runtime.refusals import CannotRunError
 
 if TYPE_CHECKING:
@@ -58,7 +72,7 @@ class ThreadBlock:
         self._shared: dict[Hashable, MemRef] = {}
 
     def shared(self, key: Hashable, type: ir.MemRefType, shape: Sequence[int], origin: ir.Op) -> MemRef:
-        """The buffer that all the block's threads know by `key`."""
+        """Returns the buffer that all the block's threads know by `key`."""
         if key not in self._shared:
             self._shared[key] = MemRef.allocate(self._memory, type, shape, origin, "workgroup")
         return self._shared[key]
@@ -99,7 +113,7 @@ class Thread:
 
 
 def thread_in(code: Code, op: ir.Op) -> str:
-    """An expression for the running `Thread`."""
+    """Returns an expression for the running `Thread`."""
     if code.machine.thread is None:
         raise op.error("cannot be run outside of a kernel")
     return "machine.thread"
@@ -113,7 +127,7 @@ def emit_meeting(code: Code, op: ir.Op, exchange: Exchange | None = None, mask: 
 
 
 def run_kernel(machine: Machine, launch: Launch, start: Callable[[Thread], Any]) -> None:
-    """`start` calls the kernel's compiled code for a thread."""
+    """Runs all the blocks of a launch. `start` calls the kernel's compiled code for a thread."""
     if machine.thread is not None:
         raise ir.Error("a kernel cannot launch another")
     memory, stack, places = machine.memory, machine.memory.stack, list(_places(launch.block_size))
@@ -127,7 +141,7 @@ def run_kernel(machine: Machine, launch: Launch, start: Callable[[Thread], Any])
 
 
 def _places(sizes: Triple) -> Generator[Triple]:
-    """With x running fastest."""
+    """Yields the ids in a grid or a block, with x running fastest."""
     return (place[::-1] for place in grid([range(size) for size in reversed(sizes)]))
 
 
@@ -160,7 +174,7 @@ class _Scheduler:
                 raise _divergence("this barrier", waiting, absent)
 
     def _run_warp(self, warp: list[Thread]) -> None:
-        """Until each lane has ended or waits at a barrier."""
+        """Runs a warp until each lane has ended or waits at a barrier."""
         for thread in warp:
             self._advance(thread, None)
         while waiting := [thread for thread in warp if thread.meeting and thread.meeting.exchange]:
@@ -196,8 +210,8 @@ class _Scheduler:
             except StopIteration:
                 thread.meeting = None
             if thread.meeting is None:
-                for group in filter(None, thread.copies):
-                    raise group[0].abandoned()
+                if pending := [transfer for group in thread.copies for transfer in group]:
+                    raise pending[0].abandoned()
                 memory.unwind(0, self._launch.op)
         except ir.Error as error:
             self._stop([thread], error.note(f"in {thread}", self._launch.op.location))

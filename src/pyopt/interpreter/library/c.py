@@ -3,34 +3,25 @@
 from __future__ import annotations
 
 from functools import partial
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from pyopt import ir
+from pyopt.interpreter import Machine, MemRef, defined
 from pyopt.interpreter.library.routines import provides
 from pyopt.interpreter.memory.allocations import Memory
-from pyopt.interpreter.memory.memrefs import MemRef
-from pyopt.interpreter.rules import RULES
-from pyopt.interpreter.values.kernels import ScalarRule, kernel_of
-from pyopt.interpreter.values.poison import defined
-
-if TYPE_CHECKING:
-    from pyopt.interpreter.engine.machine import Machine
+from pyopt.interpreter.rules import LLVM_NAMES, RULES
+from pyopt.interpreter.rules.kernels import ScalarRule, kernel_of
 
 _WORD = 1 << 64
 
 
-@provides("malloc", "word", "word")
-@provides("mlirAlloc", "word", "word")
-@provides("_mlir_memref_to_llvm_alloc", "word", "word")
+@provides("malloc mlirAlloc _mlir_memref_to_llvm_alloc", "word", "word")
 def _malloc(machine: Machine, call: ir.Op, size: int) -> int:
     return machine.memory.allocate(int(size), call).address
 
 
-@provides("aligned_alloc", "word word", "word")
-@provides("mlirAlignedAlloc", "word word", "word")
-@provides("_mlir_memref_to_llvm_aligned_alloc", "word word", "word")
+@provides("aligned_alloc mlirAlignedAlloc _mlir_memref_to_llvm_aligned_alloc", "word word", "word")
 def _aligned_alloc(machine: Machine, call: ir.Op, alignment: int, size: int) -> int:
     if alignment <= 0 or alignment & (alignment - 1):
         raise ir.Error(f"an alignment must be a power of two, unlike {alignment}")
@@ -45,10 +36,7 @@ def _calloc(machine: Machine, call: ir.Op, count: int, size: int) -> int:
     return address
 
 
-@provides("free", "word")
-@provides("mlirFree", "word")
-@provides("mlirAlignedFree", "word")
-@provides("_mlir_memref_to_llvm_free", "word")
+@provides("free mlirFree mlirAlignedFree _mlir_memref_to_llvm_free", "word")
 def _free(machine: Machine, call: ir.Op, address: int) -> None:
     if address == _OF_A_GLOBAL:
         raise ir.Error("invalid free: the buffer is a global")
@@ -61,7 +49,7 @@ _OF_A_GLOBAL = 0xDEADBEEF
 
 
 def read_string(memory: Memory, address: int, call: ir.Op) -> str:
-    """The text before the next zero byte."""
+    """Reads the text before the next zero byte."""
     allocation, offset = memory.locate(address)
     allocation.check(offset, offset + 1, write=False)
     zeros = np.flatnonzero(allocation.data[offset:] == 0)
@@ -73,11 +61,8 @@ def read_string(memory: Memory, address: int, call: ir.Op) -> str:
 @provides("printString", "word")
 def _print_string(machine: Machine, call: ir.Op, address: int, end: str = "") -> int:
     text, after = read_string(machine.memory, address, call), call.next
-    if (
-        isinstance(after, ir.CallLike)
-        and after.target is ir.SymbolRefAttr("abort")
-        and "abort" not in machine.callbacks
-    ):
+    then_aborts = isinstance(after, ir.CallLike) and after.target is ir.SymbolRefAttr("abort")
+    if then_aborts and "abort" not in machine.callbacks:
         raise ir.Error(f"assertion failed: {text}")  # this pair of calls is what `cf.assert` becomes
     return machine.output.write(text + end)
 
@@ -96,10 +81,6 @@ def _abort(*_: object) -> None:
     raise ir.Error("the program has aborted")
 
 
-_LIBM_NAMES = {
-    "fabs": "absf", "pow": "powf", "fmod": "remf", "fmax": "maxnumf", "fmin": "minnumf", "rint": "roundeven",
-    "nearbyint": "roundeven",
-}  # fmt: skip
 _LIBM = """
     acos acosh asin asinh atan atan2 atanh cbrt ceil copysign cos cosh erf erfc exp exp2 expm1 fabs floor fma fmax fmin
     fmod log log10 log1p log2 nearbyint pow rint round roundeven rsqrt sin sinh sqrt tan tanh trunc
@@ -111,6 +92,6 @@ def _compute(rule: ScalarRule, type: ir.Type, _: Machine, call: ir.Op, *operands
 
 
 for _name in _LIBM.split():
-    _rule = RULES[_LIBM_NAMES.get(_name, _name)]
+    _rule = RULES[LLVM_NAMES.get(_name, _name)]
     for _suffix, _type in ("", ir.F64), ("f", ir.F32):
         provides(_name + _suffix, f"{_type} " * len(_rule.reads), str(_type))(partial(_compute, _rule, _type))

@@ -5,16 +5,13 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Callable, Iterable, Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from pyopt import ir
+from pyopt.interpreter import CannotRunError, Machine
 from pyopt.interpreter.library.c import read_string
 from pyopt.interpreter.library.routines import provides
 from pyopt.interpreter.values.poison import Undefined
-from pyopt.runtime.refusals import CannotRunError
-
-if TYPE_CHECKING:
-    from pyopt.interpreter.engine.machine import Machine
 
 _CONVERSION = re.compile(r"%([-+ #0]*)(\*|\d*)(?:\.(\*|\d*))?(hh|h|ll|l|j|z|t|)(.?)", re.DOTALL)
 _WIDTHS = {"hh": 8, "h": 16, "": 32}
@@ -32,7 +29,7 @@ def _printf(machine: Machine, call: ir.Op, address: int, *arguments: Any) -> int
 
 
 def format_as_c(format: str, arguments: Iterable[Any], string: Callable[[int], str]) -> str:
-    """What `printf` writes. `string` gives the text at an address."""
+    """Returns what `printf` writes. `string` gives the text at an address."""
     rest = iter(arguments)
     return _CONVERSION.sub(lambda found: _converted(found, rest, string), format)
 
@@ -54,7 +51,8 @@ def _converted(found: re.Match[str], arguments: Iterator[Any], string: Callable[
 
     flags, length, letter = found[1], found[4], found[5]
     width, precision = count(found[2]), -1 if found[3] is None else count(found[3])
-    flags += "-" * (width < 0)
+    if width < 0:
+        flags += "-"
     value: Any
     if letter == "%":
         return "%"
@@ -75,4 +73,5 @@ def _converted(found: re.Match[str], arguments: Iterator[Any], string: Callable[
         letter = "s"
     else:
         raise CannotRunError(f"the conversion '{found[0]}' is not supported")
-    return str(f"%{flags}{abs(width) or ''}{f'.{precision}' * (precision >= 0)}{letter}" % value)
+    digits = f".{precision}" if precision >= 0 else ""
+    return str(f"%{flags}{abs(width) or ''}{digits}{letter}" % value)

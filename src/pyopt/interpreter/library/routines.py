@@ -4,14 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from functools import cache
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from pyopt import ir
 from pyopt.dialects import llvm
-from pyopt.runtime.numbers import Integer, integer_range
-
-if TYPE_CHECKING:
-    from pyopt.interpreter.engine.machine import Machine
+from pyopt.interpreter import Machine
+from pyopt.runtime.numbers import Integer, wrap
 
 _F = TypeVar("_F", bound=Callable[..., Any])
 
@@ -26,7 +24,7 @@ class Routine(NamedTuple):
     """It takes the machine, the call and the arguments."""
 
     def fits(self, inputs: Sequence[ir.Type], results: Sequence[ir.Type]) -> bool:
-        """A call may ignore the result."""
+        """Whether a call has this form. It may ignore the result."""
         kinds = tuple(map(_kind, inputs))
         if self.takes[-1:] == ("...",):
             kinds = (*kinds[: len(self.takes) - 1], "...")
@@ -39,18 +37,19 @@ class Routine(NamedTuple):
 ROUTINES: dict[str, list[Routine]] = {}
 
 
-def provides(name: str, takes: str = "", gives: str | None = None) -> Callable[[_F], _F]:
-    """Decorates one form of a built-in function."""
+def provides(names: str, takes: str = "", gives: str | None = None) -> Callable[[_F], _F]:
+    """Decorates one form of a built-in function, which may have several names."""
 
     def enter(function: _F) -> _F:
-        ROUTINES.setdefault(name, []).append(Routine(tuple(takes.split()), gives, function))
+        for name in names.split():
+            ROUTINES.setdefault(name, []).append(Routine(tuple(takes.split()), gives, function))
         return function
 
     return enter
 
 
 def buffer_kind(element: ir.Type) -> str:
-    """Integers of one width are alike, as they are once lowered."""
+    """Names a kind of buffer. Integers of one width are alike, as they are once lowered."""
     return f"buffer<{ir.IntegerType(element.width) if isinstance(element, Integer) else element}>"
 
 
@@ -74,6 +73,5 @@ def call_routine(machine: Machine, name: str, arguments: Sequence[Any], call: ir
     routine = _form(name, tuple([value.type for value in call.call_arguments]), call.result_types)
     result = routine.function(machine, call, *arguments)
     if call.results and isinstance(type := call.results[0].type, Integer):
-        low, high = integer_range(type)
-        result = (result - low) % (high - low + 1) + low
+        result = wrap(result, type)
     return (result,) if call.results else ()

@@ -10,12 +10,11 @@ import math
 import time
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING
 
 from pyopt import ir
+from pyopt.interpreter import Machine, MemRef
 from pyopt.interpreter.library.routines import buffer_kind, provides
 from pyopt.interpreter.memory.descriptors import Descriptor, unranked_at
-from pyopt.interpreter.memory.memrefs import MemRef
 from pyopt.interpreter.values.poison import Shaped, defined
 from pyopt.runtime.layouts import dense_strides
 from pyopt.runtime.printing import (
@@ -26,9 +25,6 @@ from pyopt.runtime.printing import (
     number_text,
     report_flops,
 )
-
-if TYPE_CHECKING:
-    from pyopt.interpreter.engine.machine import Machine
 
 
 def _prints(name: str, takes: str, text: Callable[..., str]) -> None:
@@ -46,8 +42,7 @@ for _name, _mark in PUNCTUATION_HELPERS.items():
 
 provides("printFlops", "f64")(lambda _, call, flops: report_flops(flops, call.location))
 provides("rtclock", "", "f64")(lambda *_: time.time())
-provides("nanoTime", "", "word")(lambda *_: time.time_ns())
-provides("_mlir_ciface_nanoTime", "", "word")(lambda *_: time.time_ns())
+provides("nanoTime _mlir_ciface_nanoTime", "", "word")(lambda *_: time.time_ns())
 
 
 @provides("memrefCopy", "word word word")

@@ -17,7 +17,7 @@ from pyopt import ir
 from pyopt.interpreter.memory.budget import Budget
 from pyopt.interpreter.memory.in_flight import Claim, Claims, Span
 from pyopt.interpreter.memory.races import Races
-from pyopt.interpreter.values.poison import UNINITIALIZED
+from pyopt.interpreter.values.poison import DEFINED, UNINITIALIZED, Shaped
 from pyopt.ir.diagnostics import counted
 from pyopt.runtime.numbers import Array
 
@@ -25,9 +25,9 @@ OFFSET_BITS = 36
 MAX_ALLOCATION = 1 << (OFFSET_BITS - 1)
 """Half of an allocation's addresses, so that a pointer before its start is still nearest to it."""
 
-Kind: TypeAlias = Literal["heap", "device", "stack", "workgroup", "global", "argument", "tensor"]
+AllocationKind: TypeAlias = Literal["heap", "device", "stack", "workgroup", "global", "argument", "tensor"]
 
-_OWNERS: dict[Kind, str] = {
+_OWNERS: dict[AllocationKind, str] = {
     "heap": "belongs to the host",
     "device": "belongs to the device",
     "stack": "is on the stack",
@@ -62,7 +62,7 @@ class Allocation:
         "origin", "reserved", "size", "start", "states",
     )  # fmt: skip
 
-    def __init__(self, memory: Memory, address: int, size: int, origin: ir.Op, kind: Kind) -> None:
+    def __init__(self, memory: Memory, address: int, size: int, origin: ir.Op, kind: AllocationKind) -> None:
         self.memory = memory
         self.address = address
         self.reserved = size
@@ -87,7 +87,7 @@ class Allocation:
         return self._hidden or self.in_flight > 0 or self.start > 0
 
     def typed(self, dtype: np.dtype[Any]) -> tuple[Any, memoryview]:
-        """The data and the states, a scalar an item, for generated code.
+        """Returns the data and the states, a scalar an item, for generated code.
 
         They raise on a write to a constant and on any access after the end, so that neither needs a test of its own.
         """
@@ -98,6 +98,28 @@ class Allocation:
             states = self.states[:whole].view(f"u{dtype.itemsize}").data
             self._typed[dtype] = cells.data if is_native(dtype) else cells, states
         return self._typed[dtype]
+
+    def read_row(self, at: int, count: int, dtype: np.dtype[Any]) -> Array | None:
+        """Copies the scalars from byte `at`, which is the fast path for most vectors. None leaves it to `MemRef`."""
+        row = self._plain_bytes(at, count * dtype.itemsize)
+        if row is None or np.count_nonzero(self.states[row]):
+            return None
+        return self.data[row].view(dtype).copy()
+
+    def write_row(self, at: int, value: Shaped, dtype: np.dtype[Any]) -> bool:
+        """Writes scalars from byte `at` on the fast path, and returns whether it could."""
+        row = self._plain_bytes(at, value.size * dtype.itemsize) if isinstance(value, np.ndarray) else None
+        if row is None or self.constant:
+            return False
+        self.data[row].view(dtype)[:] = np.ravel(value)
+        self.states[row] = DEFINED
+        return True
+
+    def _plain_bytes(self, at: int, size: int) -> slice | None:
+        """Returns these bytes as a slice, if an access to them can neither fault nor race."""
+        if self.ended_by is not None or self.is_guarded or self.memory.races.active:
+            return None
+        return slice(at, at + size) if 0 <= at <= self.size - size else None
 
     def freeze(self) -> None:
         """Make it a constant. Views made earlier can no longer take the fast path."""
@@ -143,7 +165,7 @@ class Allocation:
         self.memory.forget_views(self)
 
     def fault(self, message: str) -> ir.Error:
-        """An error about this allocation, with the story of its life."""
+        """Makes an error that notes where this allocation began and ended."""
         error = ir.Error(message).note("allocated here", self.origin.location)
         if self.ended_by is not None:
             error.note("freed here" if self.kind in _FREED else "released when this ended", self.ended_by.location)
@@ -200,7 +222,8 @@ class _Views(dict[int, tuple[Any, ...]]):
         allocation = self.memory.locate(number << OFFSET_BITS)[0]
         if allocation.is_guarded and not self.recorded:
             raise KeyError(number)
-        return self.setdefault(number, allocation.typed(self.dtype) + (allocation,) * self.recorded)
+        views = allocation.typed(self.dtype)
+        return self.setdefault(number, (*views, allocation) if self.recorded else views)
 
 
 class Memory:
@@ -220,12 +243,12 @@ class Memory:
 
     @contextmanager
     def on_device(self) -> Iterator[None]:
-        """The accesses within are the device's."""
+        """Counts the accesses within as the device's."""
         outer, self.is_on_device = self.is_on_device, True
         yield
         self.is_on_device = outer
 
-    def allocate(self, size: int, origin: ir.Op, kind: Kind = "heap") -> Allocation:
+    def allocate(self, size: int, origin: ir.Op, kind: AllocationKind = "heap") -> Allocation:
         """Uninitialized bytes, aligned to any power of two."""
         self.reserve(size)
         allocation = Allocation(self, (len(self._allocations) + 1) << OFFSET_BITS, size, origin, kind)
@@ -240,18 +263,18 @@ class Memory:
         return allocation
 
     def fence_off_slack(self, address: int, size: int, alignment: int) -> None:
-        """Of the block at `address`, only `size` bytes from the first multiple of `alignment` may be touched."""
+        """Confines the block at `address` to `size` bytes from the first multiple of `alignment`."""
         allocation = self.locate(address)[0]
         if alignment > 0 and 0 <= size <= allocation.size - (start := -address % alignment):
             allocation.confine(start, start + size)
 
     def reserve(self, size: int) -> None:
-        """Fault unless there is room for this many more bytes."""
+        """Faults unless this many more bytes fit."""
         if not 0 <= size < MAX_ALLOCATION:
             raise ir.Error(f"cannot allocate {size} bytes: one buffer must be below {MAX_ALLOCATION >> 30} GiB")
-        self.budget.check_room(size)
+        self.budget.check_fits(size)
 
-    def free(self, address: int, op: ir.Op, kind: Kind = "heap") -> None:
+    def free(self, address: int, op: ir.Op, kind: AllocationKind = "heap") -> None:
         allocation, offset = self.locate(address)
         if allocation.kind != kind:
             raise allocation.fault(f"invalid free: the buffer {_OWNERS[allocation.kind]}")
@@ -279,11 +302,11 @@ class Memory:
             views.pop(allocation.address >> OFFSET_BITS, None)
 
     def views(self, dtype: np.dtype[Any], recorded: bool) -> _Views:
-        """For generated code that follows pointers."""
+        """Returns the typed views of all allocations, for generated code that follows pointers."""
         return self._views.setdefault((dtype, recorded), _Views(self, dtype, recorded))
 
     def locate(self, address: int) -> tuple[Allocation, int]:
-        """The allocation that an address derives from, and the offset from its start, in bounds or not."""
+        """Finds the allocation that an address derives from, and the offset from its start, in bounds or not."""
         number = (address + MAX_ALLOCATION) >> OFFSET_BITS
         if not 0 < number <= len(self._allocations):
             what = f"the address {address % (1 << 64):#x}" if address else "a null pointer"

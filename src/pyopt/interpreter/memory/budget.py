@@ -39,7 +39,7 @@ class Budget:
         self.used = 0
         self._arrays: dict[int, weakref.ref[Array]] = {}
 
-    def check_room(self, size: int) -> None:
+    def check_fits(self, size: int) -> None:
         """End the run unless this many more bytes fit."""
         if self.used + size > self.limit:
             raise CannotRunError(f"{size} bytes on top of {self.used} exceed the memory limit of {self.limit} bytes")
@@ -59,6 +59,6 @@ class Budget:
             self.used -= size
             del self._arrays[key]
 
-        self.check_room(size)
+        self.check_fits(size)
         self.used += size
         self._arrays[key] = weakref.ref(array, forget)

@@ -39,7 +39,7 @@ class Descriptor(NamedTuple):
 
     @staticmethod
     def from_struct(members: Sequence[Any]) -> Descriptor:
-        """From a value of the LLVM dialect. That of rank 0 has no sizes and strides."""
+        """Reads a struct of the LLVM dialect. At rank 0 it has no sizes and strides."""
         allocated, aligned, offset, *rest = members
         sizes, strides = rest or ((), ())
         return Descriptor(allocated, int(aligned), int(offset), list(map(int, sizes)), list(map(int, strides)))
@@ -53,7 +53,7 @@ class Descriptor(NamedTuple):
         return MemRef(allocation, storage_of(element), self.sizes, self.strides, self.offset, base)
 
     def unranked(self, memory: Memory, op: ir.Op) -> tuple[int, int]:
-        """Its rank, and the address of a copy in memory."""
+        """Stores a copy in memory, and returns the rank and its address."""
         words = np.array(self.words)
         stored = MemRef.holding(memory, ir.MemRefType(words.shape, ir.I64), words, op, "argument")
         return len(self.sizes), stored.address
@@ -64,7 +64,7 @@ def word_count(rank: int) -> int:
 
 
 def unranked_at(memory: Memory, address: int, op: ir.Op) -> tuple[int, int]:
-    """An unranked memref that lies in memory: its rank, and the address of its descriptor."""
+    """Reads an unranked memref from memory: its rank, and the address of its descriptor."""
     rank, pointer = _words(memory, address, 2, op)
     return rank, pointer
 

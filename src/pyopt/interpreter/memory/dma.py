@@ -26,7 +26,7 @@ class Transfer:
             allocation.claim(claim)
 
     def complete(self) -> None:
-        """The accesses go on record again, since they may have happened as late as this."""
+        """Ends the transfer. Its accesses go on record again, since they may have happened as late as this."""
         for allocation, claim in self._claims:
             allocation.unclaim(claim)
         for allocation, claim in self._claims:
@@ -40,7 +40,7 @@ class Transfer:
 class Dma:
     """The transfers of one run, by the address of their tag.
 
-    Those that share a tag may finish in any order, so none is complete until all their elements have been waited for.
+    Transfers that share a tag may finish in any order, so none is complete until all of them have been waited for.
     """
 
     def __init__(self) -> None:
@@ -54,7 +54,10 @@ class Dma:
         counts: Sequence[int],
         strided_side: int,
     ) -> None:
-        """The buffers are the source, the target and the tag. After the count may come a stride and a run's length."""
+        """Starts a transfer.
+
+        The buffers are the source, the target and the tag. After the count may come a stride and a run's length.
+        """
         count, stride, run = counts if len(counts) == 3 else (counts[0], 0, max(counts[0], 1))
         if count < 0 or run <= 0:
             raise ir.Error(f"dma: cannot move {counted(count, 'element')} in runs of {run}")
@@ -90,7 +93,10 @@ class Dma:
 
 
 def _runs(buffer: MemRef, indices: Sequence[int], count: int, stride: int, run: int) -> list[MemRef]:
-    """The whole runs from an element on, then what is left over. They follow addresses, whatever the layout is."""
+    """Returns the whole runs from an element on, then what is left over.
+
+    They follow addresses, whatever the layout is.
+    """
     first, (whole, rest) = buffer.element(indices).offset, divmod(count, run)
     views = [buffer.view((whole, run), (stride, 1), first), buffer.view((rest,), None, first + whole * stride)]
     views = [view for view in views if view.byte_size]

@@ -20,7 +20,7 @@ class Span(NamedTuple):
     width: int
 
     def of(self, array: Array) -> Array:
-        """Its part of an array that has an item for each byte."""
+        """Returns a view of these bytes in an array that has an item for each byte."""
         item = array.itemsize
         steps = (*(item * stride for stride in self.strides), item)
         return np.ndarray((*self.sizes, self.width), array.dtype, array, item * self.start, steps)
@@ -49,7 +49,7 @@ class Claims:
         claim.span.of(self._counts[int(claim.write)])[...] -= 1
 
     def against(self, span: Span, write: bool) -> Claim | None:
-        """A claim that forbids this access."""
+        """Finds a claim that forbids this access."""
         reading, writing = self._counts
         if not (span.of(writing).any() or (write and span.of(reading).any())):
             return None

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from pyopt import ir
-from pyopt.interpreter.memory.allocations import Allocation, Kind, Memory
+from pyopt.interpreter.memory.allocations import Allocation, AllocationKind, Memory
 from pyopt.interpreter.memory.in_flight import Span
 from pyopt.interpreter.memory.storage import Storage, storage_of
 from pyopt.interpreter.values.poison import (
@@ -23,7 +23,7 @@ from pyopt.interpreter.values.poison import (
     as_shaped,
     as_value,
 )
-from pyopt.interpreter.values.shapes import check_shape, check_slice, checked_shape, out_of_bounds
+from pyopt.interpreter.values.shapes import check_same_shape, check_shape, check_slice, checked_shape, out_of_bounds
 from pyopt.ir.registry import dialect_of
 from pyopt.runtime.layouts import dense_strides, extent, layout_for
 from pyopt.runtime.numbers import Array
@@ -75,10 +75,10 @@ class MemRef:
         type: ir.ContainerType,
         shape: Sequence[int],
         origin: ir.Op,
-        kind: Kind = "heap",
+        kind: AllocationKind = "heap",
         symbols: Sequence[int] = (),
     ) -> MemRef:
-        """A buffer with the strides and offset that the type and its layout's symbols state, and otherwise dense."""
+        """Allocates a buffer with the layout that the type and its symbols state, and otherwise dense."""
         shape, storage = checked_shape(shape), storage_of(type.element)
         strides, offset = layout_for(type, shape, symbols)
         low, high = extent(shape, strides, offset)
@@ -86,8 +86,10 @@ class MemRef:
         return MemRef(allocation, storage, shape, strides, offset, -min(low, 0) * storage.size)
 
     @staticmethod
-    def holding(memory: Memory, type: ir.ContainerType, value: Shaped, origin: ir.Op, kind: Kind = "heap") -> MemRef:
-        """A new buffer with these contents."""
+    def holding(
+        memory: Memory, type: ir.ContainerType, value: Shaped, origin: ir.Op, kind: AllocationKind = "heap"
+    ) -> MemRef:
+        """Allocates a buffer with these contents."""
         rank = len(value.shape) - len(storage_of(type.element).shape)
         memref = MemRef.allocate(memory, type, value.shape[:rank], origin, kind)
         memref.write(value, origin)
@@ -97,7 +99,7 @@ class MemRef:
     def at(
         memory: Memory, address: int, element: ir.Type, shape: Sequence[int] = (), strides: Sequence[int] | None = None
     ) -> MemRef:
-        """The view whose first element is at an address."""
+        """Returns the view whose first element is at an address."""
         allocation, base = memory.locate(address)
         return MemRef(allocation, storage_of(element), shape, strides, 0, base)
 
@@ -105,18 +107,18 @@ class MemRef:
         return MemRef(self.allocation, self.storage, shape, strides, offset, self.base)
 
     def retyped(self, storage: Storage) -> MemRef:
-        """The same bytes, as elements of another type of the same size."""
+        """Views the same bytes as elements of another type of the same size."""
         return MemRef(self.allocation, storage, self.shape, self.strides, self.offset, self.base)
 
     def frozen(self) -> MemRef:
-        """The same view, once its allocation has been made a constant."""
+        """Makes the allocation a constant, and returns the same view of it."""
         self.allocation.freeze()
         return self.view(self.shape, self.strides, self.offset)
 
     def subview(
         self, offsets: Sequence[int], sizes: Sequence[int], steps: Sequence[int], kept: Sequence[int]
     ) -> MemRef:
-        """A slice, with only the dimensions `kept`."""
+        """Returns a slice, with only the dimensions `kept`."""
         check_slice(self.shape, offsets, sizes, steps)
         offset = self.offset + sum(map(operator.mul, offsets, self.strides))
         return self.view([sizes[dim] for dim in kept], [steps[dim] * self.strides[dim] for dim in kept], offset)
@@ -127,7 +129,7 @@ class MemRef:
 
     @property
     def address(self) -> int:
-        """That of the first element."""
+        """The address of the first element."""
         return self.allocation.address + self.base + self.offset * self.storage.size
 
     @property
@@ -154,7 +156,7 @@ class MemRef:
         return self
 
     def element(self, indices: Sequence[int]) -> MemRef:
-        """The view of one element, which has rank 0."""
+        """Returns the view of one element, which has rank 0."""
         return self.view((), (), self._position(indices))
 
     def _position(self, indices: Sequence[int]) -> int:
@@ -181,7 +183,7 @@ class MemRef:
             self.states[cell], self.cells[cell] = DEFINED, value
 
     def _cell(self, indices: Sequence[int], write: bool, op: ir.Op) -> int | None:
-        """Where a checked access falls in `cells`, if they can serve it."""
+        """Returns where a checked access falls in `cells`, if they can serve it."""
         allocation, size = self.allocation, self.storage.size
         if allocation.constant or self.storage.is_narrow or not self._expose():
             return None
@@ -191,18 +193,18 @@ class MemRef:
         return cell
 
     def read(self, op: ir.Op) -> Shaped:
-        """A copy of the elements."""
+        """Returns a copy of the elements."""
         data, states = self._arrays(False, op)
         return self._value(data.copy(), states, op)
 
     def take(self, op: ir.Op) -> Shaped:
-        """The elements of a scratch buffer, which is released."""
+        """Releases a scratch buffer, and returns its elements."""
         value = self.peek(op)
         self.allocation.memory.release(self.allocation, op)
         return value
 
     def peek(self, op: ir.Op) -> Shaped:
-        """As `read`, but true only until the buffer is next written."""
+        """Returns the elements without a copy, so they hold only until the buffer is next written."""
         return self._value(*self._arrays(False, op), op)
 
     def _value(self, data: Array, words: Array, op: ir.Op) -> Shaped:
@@ -224,6 +226,11 @@ class MemRef:
         else:
             words[...], data[...] = DEFINED, cells
 
+    def assign(self, value: Shaped, op: ir.Op) -> None:
+        """Sets all the elements, from a value that must have the same shape."""
+        check_same_shape(value.shape, self.shape + self.storage.shape)
+        self.write(value, op)
+
     def copy_from(self, source: MemRef, op: ir.Op) -> None:
         if source.shape != self.shape:
             raise ir.Error(f"cannot copy the shape {list(source.shape)} to the shape {list(self.shape)}")
@@ -231,7 +238,8 @@ class MemRef:
         if self.overlaps(source) and not self.is_same_view(source):
             raise self.allocation.fault("the source and the target of a copy overlap")
         # Where indices share an element, the last write must win, and numpy would choose an order of its own.
-        for index in np.ndindex(self.shape) if self.overlaps_itself() else [...]:
+        indices = np.ndindex(self.shape) if self.overlaps_itself() else [...]
+        for index in indices:
             target[0][index], target[1][index] = origin[0][index], origin[1][index]
         self.allocation.memory.statistics.count_copy(self.byte_size)
 
@@ -253,11 +261,11 @@ class MemRef:
 
     def overlaps_itself(self) -> bool:
         """Whether two elements may lie at one address."""
-        reach = 0
+        covered = 0
         for stride, size in sorted((abs(s), n) for s, n in zip(self.strides, self.shape, strict=True) if n > 1):
-            if stride <= reach:
+            if stride <= covered:
                 return True
-            reach += stride * (size - 1)
+            covered += stride * (size - 1)
         return False
 
     def _check_alignment(self, op: ir.Op) -> None:
@@ -267,7 +275,7 @@ class MemRef:
             raise self.allocation.misaligned(self.span.start, alignment)
 
     def _arrays(self, write: bool, op: ir.Op | None = None) -> tuple[Array, Array]:
-        """The data, and its states in words along one more axis. An access is on record if it has an op."""
+        """Returns the data, and its states in words along one more axis. An access is on record if it has an op."""
         allocation, storage = self.allocation, self.storage
         allocation.check(*self._span, write)
         span = self.span
@@ -286,7 +294,7 @@ class MemRef:
 
 
 def _without_padding(storage: Storage, words: Array) -> Array:
-    """A mask of the bytes of a cell that hold bits. Lowered code never writes the fourth byte of an `i24`."""
+    """Returns a mask of the bytes of a cell that hold bits. Lowered code never writes the fourth byte of an `i24`."""
     used = ir.byte_size(storage.scalar) or 0
     return np.frombuffer((b"\xff" * used).ljust(storage.size, b"\0"), words.dtype)
 

@@ -10,7 +10,7 @@ _GPU_SPACES = {"global": 1, "workgroup": WORKGROUP, "private": 5}
 
 
 def space_of(type: ir.Type) -> int:
-    """That of a memref. A higher number is a faster memory."""
+    """Returns the space of a memref. A higher number is a faster memory."""
     assert isinstance(type, ir.MEMREF_TYPES)
     if type.space is None:
         return 0
@@ -22,5 +22,5 @@ def space_of(type: ir.Type) -> int:
 
 
 def slower_side(source: ir.Value, target: ir.Value) -> int:
-    """0 for the source of a DMA, or 1 for its target. It is the side that strides apply to."""
+    """Returns the side of a DMA that its stride applies to: 0 for the source, or 1 for the target."""
     return int(space_of(target.type) < space_of(source.type))

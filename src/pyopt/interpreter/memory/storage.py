@@ -10,8 +10,7 @@ import numpy as np
 
 from pyopt import ir
 from pyopt.interpreter.values.bits import packed, unpacked
-from pyopt.interpreter.values.poison import Partial, Shaped, element_shape, spread
-from pyopt.interpreter.values.positions import reshaped
+from pyopt.interpreter.values.poison import Shaped, converted, element_shape, reshaped, spread
 from pyopt.runtime.layouts import dense_strides
 from pyopt.runtime.numbers import OBJECT, Array, Integer, dtype_of, from_bits, integer_size, to_bits, wrapped
 
@@ -41,35 +40,21 @@ class Storage:
         """Whether it is a number that leaves bits of its cell unused."""
 
     def encode(self, values: Shaped, handles: list[object]) -> Shaped:
-        """The cells that hold these values."""
-        return values
+        """Returns the cells that hold these values."""
+        return converted(lambda array: self._to_cells(array, handles), values)
 
     def decode(self, cells: Shaped, handles: list[object]) -> Shaped:
-        """The values that these cells hold."""
+        """Returns the values that these cells hold."""
+        return converted(lambda array: self._from_cells(array, handles), cells)
+
+    def _to_cells(self, values: Array, handles: list[object]) -> Array:
+        return values
+
+    def _from_cells(self, cells: Array, handles: list[object]) -> Array:
         return cells
 
 
-class _Converted(Storage):
-    """A cell holds one number, in another form than numpy's."""
-
-    def encode(self, values: Shaped, handles: list[object]) -> Shaped:
-        if isinstance(values, Partial):
-            return Partial(self._to_cells(values.data, handles), values.states, values.cause)
-        return self._to_cells(values, handles)
-
-    def decode(self, cells: Shaped, handles: list[object]) -> Shaped:
-        if isinstance(cells, Partial):
-            return Partial(self._from_cells(cells.data, handles), cells.states, cells.cause)
-        return self._from_cells(cells, handles)
-
-    def _to_cells(self, values: Array, handles: list[object]) -> Array:
-        raise NotImplementedError
-
-    def _from_cells(self, cells: Array, handles: list[object]) -> Array:
-        raise NotImplementedError
-
-
-class _Narrow(_Converted):
+class _Narrow(Storage):
     """A number such as an `i4` or a `tf32` takes the low bits of its cell. A store clears the others."""
 
     def __init__(self, type: Integer | ir.FloatType) -> None:
@@ -84,7 +69,7 @@ class _Narrow(_Converted):
         return from_bits(np.asarray(cells.view(f"u{cells.itemsize}") & self._mask), self.type)
 
 
-class _Wide(_Converted):
+class _Wide(Storage):
     """Integers of more than 64 bits, which numpy holds as Python's."""
 
     def __init__(self, type: ir.Type, scalar: Integer) -> None:
@@ -102,7 +87,7 @@ class _Wide(_Converted):
         return wrapped(np.array(numbers, OBJECT), self._integer).reshape(cells.shape)
 
 
-class _Handles(_Converted):
+class _Handles(Storage):
     """What has no bytes of its own, such as a memref, is stored as its position in a list."""
 
     def __init__(self, type: ir.Type) -> None:
@@ -120,13 +105,13 @@ class _Handles(_Converted):
 
 
 class _Packed(Storage):
-    """A vector of narrow numbers, such as `vector<4xi4>`, has no room between its lanes. A cell is a byte."""
+    """A vector of narrow numbers, such as `vector<4xi4>`, has no gaps between its lanes. A cell is a byte."""
 
     is_packed = True
 
     def __init__(self, type: ir.VectorType, width: int) -> None:
         *rows, self._lanes = type.static_shape or (1,)
-        super().__init__(type, np.dtype(np.int8), (*rows, -(-self._lanes * width // 8)))
+        super().__init__(type, np.dtype(np.int8), (*rows, (self._lanes * width + 7) // 8))
 
     def encode(self, values: Shaped, handles: list[object]) -> Shaped:
         shape = np.broadcast_shapes(values.shape, self.shape) if self.shape else (*values.shape, 1)

@@ -10,17 +10,15 @@ import numpy as np
 
 from pyopt import ir
 from pyopt.dialects import affine
-from pyopt.interpreter.engine.codegen import Code
-from pyopt.interpreter.engine.evaluators import batches, emits, evaluates
-from pyopt.interpreter.engine.loops import emit_for, emit_if, parallel_loop
-from pyopt.interpreter.memory.accesses import emit_load, emit_store
-from pyopt.interpreter.memory.memrefs import MemRef
+from pyopt.interpreter import Code, MemRef, batches, emits, evaluates
+from pyopt.interpreter.engine.evaluators import does_nothing
 from pyopt.interpreter.memory.spaces import slower_side
-from pyopt.interpreter.rules import ATOMIC_NAMES, ATOMIC_RULES, RULES
-from pyopt.interpreter.values.combining import identity
-from pyopt.interpreter.values.kernels import kernel_of
+from pyopt.interpreter.ops.common.accesses import emit_load, emit_store
+from pyopt.interpreter.ops.common.loops import emit_for, emit_if, parallel_loop
+from pyopt.interpreter.rules import ATOMIC_NAMES, RULES
+from pyopt.interpreter.rules.combining import combine, identity
 from pyopt.interpreter.values.poison import POISON, Undefined
-from pyopt.runtime.numbers import Integer
+from pyopt.runtime.numbers import Integer, wrap
 
 _FORMS = {
     "+": "({} + {})",
@@ -32,10 +30,6 @@ _FORMS = {
 _LONGEST = 200
 """A longer expression goes into a variable, since Python limits nested parentheses."""
 _HALF = 1 << 63
-
-
-def _wrap(number: int) -> int:
-    return (number + _HALF) % (2 * _HALF) - _HALF
 
 
 def _divisor(number: int) -> int:
@@ -70,12 +64,14 @@ def _may_fault(expr: ir.AffineBinary) -> bool:
 
 
 def _results(code: Code, applied: affine.AppliedMap) -> list[str]:
-    """An atom for each result of the map."""
+    """Returns an atom for each result of the map."""
     atoms = []
     for expr in applied.map.results:
         text = _expression(code, expr, applied.operands, applied.map.num_dims)
         if isinstance(expr, ir.AffineBinary):
-            text = _atom(code, f"t if {-_HALF} <= (t := {text}) < {_HALF} else {code.bind(_wrap)}(t)")
+            text = _atom(
+                code, f"t if {-_HALF} <= (t := {text}) < {_HALF} else {code.bind(wrap)}(t, {code.bind(ir.INDEX)})"
+            )
         atoms.append(text)
     return atoms
 
@@ -145,24 +141,20 @@ def _lanes(code: Code, op: affine.Access, vector: ir.VectorType) -> str:
     return f"{code.bind(view)}({', '.join([code.name(op.memref), *_results(code, op.applied)])})"
 
 
-@emits(affine.Prefetch)
-def _prefetch(code: Code, op: ir.Op) -> None:
-    """Only a hint."""
+does_nothing(affine.Prefetch)
 
 
 @emits(affine.For)
 def _for(code: Code, op: affine.For) -> None:
-    emit_for(
-        code, op, op.inits, f"range({_extremum(code, 'max', op.lower)}, {_extremum(code, 'min', op.upper)}, {op.step})"
-    )
+    lower, upper = _extremum(code, "max", op.lower), _extremum(code, "min", op.upper)
+    emit_for(code, op, op.inits, f"range({lower}, {upper}, {op.step})")
 
 
 @emits(affine.If)
 def _if(code: Code, op: affine.If) -> None:
     points = op.condition
-    sides = _results(
-        code, affine.AppliedMap(ir.AffineMap(points.num_dims, points.num_symbols, points.constraints), op.inputs)
-    )
+    constraints = ir.AffineMap(points.num_dims, points.num_symbols, points.constraints)
+    sides = _results(code, affine.AppliedMap(constraints, op.inputs))
     tests = [f"{side} {'==' if equal else '>='} 0" for side, equal in zip(sides, points.equalities, strict=True)]
     emit_if(code, op, " and ".join(tests) or "True")
 
@@ -175,8 +167,7 @@ def _parallel(code: Code, op: affine.Parallel) -> None:
     upper = ", ".join(_extremum(code, "min", bound) for bound in op.upper)
     with parallel_loop(code, op, f"[{lower}]", f"[{upper}]", code.expression(op.steps)):
         for result, kind, value in zip(op.results, op.reductions, code.body(op.body_block).operands, strict=True):
-            kernel = kernel_of(ATOMIC_RULES[kind], (result.type, result.type), result.type)
-            code.assign(result, code.call(kernel.on_scalars, op, result, value))
+            code.assign(result, code.call(combine, ATOMIC_NAMES.get(kind, kind), result.type, op, result, value))
 
 
 def _identity(op: ir.Op, kind: str, type: ir.Type) -> Any:
@@ -202,4 +193,4 @@ def _linearize(op: ir.Op, indices: Sequence[int], basis: Sequence[int], disjoint
     total = indices[0]
     for index, size in zip(indices[1:], basis[len(basis) - len(indices) + 1 :], strict=True):
         total = total * size + index
-    return _wrap(total)
+    return wrap(total, ir.INDEX)

@@ -6,11 +6,13 @@ from collections.abc import Callable
 
 from pyopt import ir
 from pyopt.dialects import arith
-from pyopt.interpreter.engine.elementwise import follows, is_constant, selects
+from pyopt.interpreter import batches
+from pyopt.interpreter.ops.common.elementwise import follows, is_constant, selects
 from pyopt.interpreter.rules import RULES
 from pyopt.interpreter.rules.floats import FLOAT_COMPARISONS, truncation
 from pyopt.interpreter.rules.integers import INTEGER_COMPARISONS
-from pyopt.interpreter.values.kernels import ScalarRule
+from pyopt.interpreter.rules.kernels import ScalarRule
+from pyopt.interpreter.values.poison import choose
 
 
 def _by_name(op: ir.Op) -> list[ScalarRule]:
@@ -27,6 +29,7 @@ for _name in RULES:
 
 is_constant(arith.Constant)
 selects(arith.Select)
+batches(arith.Select)(lambda op, condition, chosen, other: [choose(condition, chosen, other, op.result.type)])
 follows("arith.truncf", lambda op: [truncation(op.rounding)])
 follows(arith.CmpI, lambda op: [INTEGER_COMPARISONS[op.predicate]])
 follows(arith.CmpF, lambda op: [FLOAT_COMPARISONS[op.predicate]])

@@ -6,9 +6,8 @@ from collections.abc import Sequence
 
 from pyopt import ir
 from pyopt.dialects import bufferization
-from pyopt.interpreter.engine.evaluators import evaluates
-from pyopt.interpreter.engine.machine import Machine
-from pyopt.interpreter.memory.memrefs import MemRef
+from pyopt.interpreter import Machine, MemRef, evaluates
+from pyopt.interpreter.engine.evaluators import does_nothing
 from pyopt.interpreter.ops.tensor import empty
 from pyopt.interpreter.values.poison import Shaped
 from pyopt.interpreter.values.shapes import check_same_shape
@@ -21,16 +20,13 @@ def _alloc_tensor(
     return empty(machine, op, dynamic_sizes) if copy is None else copy
 
 
-@evaluates(bufferization.DeallocTensor)
-def _dealloc_tensor() -> None:
-    """A tensor has no buffer yet."""
+does_nothing(bufferization.DeallocTensor)  # a tensor has no buffer yet
 
 
 @evaluates(bufferization.MaterializeInDestination)
 def _materialize(op: ir.Op, source: Shaped, dest: Shaped | MemRef) -> Shaped:
     if isinstance(dest, MemRef):
-        check_same_shape(source.shape, dest.shape + dest.storage.shape)
-        dest.write(source, op)
+        dest.assign(source, op)
     else:
         check_same_shape(source.shape, dest.shape)
     return source

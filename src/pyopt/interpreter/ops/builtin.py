@@ -10,14 +10,13 @@ import numpy as np
 
 from pyopt import ir
 from pyopt.dialects import builtin, llvm
-from pyopt.interpreter.engine.codegen import Code
-from pyopt.interpreter.engine.evaluators import calling, emits
-from pyopt.interpreter.engine.machine import Machine
+from pyopt.interpreter import Code, Machine, MemRef, emits
+from pyopt.interpreter.engine.evaluators import calling
 from pyopt.interpreter.memory.descriptors import Descriptor
-from pyopt.interpreter.memory.memrefs import MemRef
-from pyopt.interpreter.values.poison import Partial, Shaped, as_shaped, as_value, defined, move
+from pyopt.interpreter.ops.llvm.values import descriptor_type, without_spaces
+from pyopt.interpreter.values.poison import Shaped, as_shaped, as_value, converted, move
 from pyopt.runtime.numbers import Integer, wrapped
-from pyopt.runtime.refusals import refusing
+from pyopt.runtime.refusals import refusal
 
 Cast = builtin.UnrealizedConversionCast
 
@@ -42,13 +41,12 @@ def _cast(machine: Machine, op: Cast, inputs: Sequence[Any]) -> Sequence[Any]:
     if _are_alike(pending.types, op.result_types):
         return pending.values
     if len(pending.values) == len(op.outputs) == 1:
-        value = _converted(machine, op, pending.values[0], pending.types[0], op.outputs[0].type)
+        value = _translated(machine, op, pending.values[0], pending.types[0], op.outputs[0].type)
         if value is not None:
             return [value]
     if not all(isinstance(user, Cast) for output in op.outputs for user in output.users):
         before, after = (", ".join(map(str, types)) for types in (pending.types, op.result_types))
-        with refusing():
-            raise op.error(f"cannot be run from ({before}) to ({after})")
+        raise refusal(op, f"cannot be run from ({before}) to ({after})")
     return [pending] * len(op.outputs)
 
 
@@ -59,8 +57,8 @@ def _are_alike(sources: Sequence[ir.Type], targets: Sequence[ir.Type]) -> bool:
     return list(map(held_as, sources)) == list(map(held_as, targets))
 
 
-def _converted(machine: Machine, op: Cast, value: Any, source: ir.Type, target: ir.Type) -> Any:
-    """None if the types have nothing in common."""
+def _translated(machine: Machine, op: Cast, value: Any, source: ir.Type, target: ir.Type) -> Any:
+    """Converts a value between a type and its lowered form. Returns None if the types have nothing in common."""
     if isinstance(source, ir.MEMREF_TYPES) and _describes(target, source):
         return _to_descriptor(machine, op, value, source)
     if isinstance(target, ir.MEMREF_TYPES) and _describes(source, target):
@@ -72,15 +70,13 @@ def _converted(machine: Machine, op: Cast, value: Any, source: ir.Type, target: 
     lanes = _joined_rows(value, source)
     if old_shape != new_shape:  # a vector of rank 0 lowers to one of length 1
         lanes = move(lambda array: array.reshape(new_shape), lanes)
-    if isinstance(new, Integer) and isinstance(lanes, Partial):
-        lanes = Partial(wrapped(lanes.data, new), lanes.states, lanes.cause)
-    elif isinstance(new, Integer):
-        lanes = wrapped(defined(lanes), new)
+    if isinstance(new, Integer):
+        lanes = converted(lambda array: wrapped(array, new), lanes)
     return _split_rows(lanes, target)
 
 
 def _lanes(type: ir.Type) -> tuple[ir.Shape, ir.Type]:
-    """The shape and the scalar type, also of the arrays of rows that a vector lowers to."""
+    """Returns the shape and the scalar type, also of the arrays of rows that a vector lowers to."""
     if isinstance(type, llvm.ArrayType):
         shape, scalar = _lanes(type.element)
         return (type.length, *shape), scalar
@@ -103,11 +99,7 @@ def _describes(struct: ir.Type, memref: ir.ContainerType) -> bool:
     """Whether the struct has the members of a descriptor, and lowering keeps the layout of the elements."""
     if not isinstance(struct, llvm.StructType) or isinstance(memref.element, ir.MEMREF_TYPES):
         return False
-    wanted: list[ir.Type] = [ir.I64, llvm.PTR]
-    if isinstance(memref, ir.MemRefType):
-        wanted = [llvm.PTR, llvm.PTR, ir.I64, *[llvm.ArrayType(memref.rank, ir.I64)] * (2 if memref.rank else 0)]
-    members = [llvm.PTR if isinstance(member, llvm.PointerType) else member for member in struct.members]
-    return members == wanted
+    return without_spaces(struct) is descriptor_type(memref)
 
 
 def _to_descriptor(machine: Machine, op: Cast, memref: MemRef, type: ir.Type) -> tuple[Any, ...]:

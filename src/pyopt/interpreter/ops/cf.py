@@ -8,8 +8,7 @@ import numpy as np
 
 from pyopt import ir
 from pyopt.dialects import cf
-from pyopt.interpreter.engine.codegen import Code
-from pyopt.interpreter.engine.evaluators import batches, emits
+from pyopt.interpreter import Code, batches, emits
 
 
 @emits(cf.Br)

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 from pyopt.dialects import func
-from pyopt.interpreter.engine.codegen import Code
-from pyopt.interpreter.engine.evaluators import emits
+from pyopt.interpreter import Code, emits
 
 
 @emits(func.Call, func.CallIndirect)

@@ -6,31 +6,28 @@ import math
 from collections.abc import Sequence
 from functools import partial
 from itertools import chain
+from types import ModuleType
 from typing import Any
 
 from pyopt import ir
 from pyopt.dialects import gpu
 from pyopt.dialects.gpu import limits
-from pyopt.interpreter.engine.codegen import Closure, Code
-from pyopt.interpreter.engine.evaluators import emits, evaluates
-from pyopt.interpreter.engine.machine import Machine
-from pyopt.interpreter.engine.threads import Lanes, Launch, Thread, Triple, emit_meeting, run_kernel, thread_in
+from pyopt.interpreter import CannotRunError, Closure, Code, Machine, MemRef, emits, evaluates
+from pyopt.interpreter.engine.threads import Lanes, Launch, Thread, emit_meeting, run_kernel, thread_in
 from pyopt.interpreter.library.c import read_string
 from pyopt.interpreter.library.formatted import format_as_c
 from pyopt.interpreter.memory.descriptors import Descriptor
-from pyopt.interpreter.memory.memrefs import MemRef
-from pyopt.interpreter.ops.kernel_arguments import kernel_arguments
+from pyopt.interpreter.ops.common.kernel_arguments import kernel_arguments
 from pyopt.interpreter.values.poison import as_shaped, as_value
-from pyopt.interpreter.values.positions import poison
 from pyopt.interpreter.values.shapes import filled_shape
+from pyopt.interpreter.values.vectors import poison
 from pyopt.ir.registry import dialect_of
-from pyopt.runtime.refusals import CannotRunError
 
 NVIDIA_WARP, AMD_WAVE = 32, 64
 
 
 def _token(op: gpu.AsyncOp) -> Any:
-    """What an op with no other result returns."""
+    """Returns the token of an `async` op, or else nothing."""
     return 0 if op.async_token else None
 
 
@@ -70,14 +67,15 @@ def _memcpy(machine: Machine, op: gpu.Memcpy, dst: MemRef, src: MemRef) -> Any:
 
 @evaluates(gpu.Memset)
 def _memset(machine: Machine, op: gpu.Memset, dst: MemRef, value: Any) -> Any:
-    filled = (
-        MemRef.allocate(machine.memory, op.dst.type.replace(layout=None), dst.shape, op) if machine.accelerator else dst
-    )
+    element = as_shaped(value, op.value.type)
     with machine.memory.on_device():
-        filled.write(as_shaped(value, op.value.type), op)
         if machine.accelerator:
+            filled = MemRef.allocate(machine.memory, op.dst.type.replace(layout=None), dst.shape, op)
+            filled.write(element, op)
             machine.accelerator.copy(filled, dst, op)
             machine.memory.free(filled.allocation.address, op, "heap")
+        else:
+            dst.write(element, op)
     return _token(op)
 
 
@@ -86,41 +84,27 @@ evaluates(gpu.Wait)(_token)
 
 @evaluates(gpu.HostRegister, gpu.HostUnregister)
 def _register(value: MemRef) -> None:
-    """A kernel can reach the host's memory in any case."""
+    """Checks only that the buffer is live, since a kernel can reach the host's memory in any case."""
     value.allocation.check(0, 0, write=False)
 
 
 @evaluates(gpu.Launch)
-def _launch(
-    machine: Machine,
-    op: gpu.Launch,
-    body: Closure,
-    grid_size: Triple,
-    block_size: Triple,
-    dynamic_shared_memory_size: int | None,
-) -> Any:
+def _launch(machine: Machine, op: gpu.Launch, body: Closure, operands: Sequence[Any]) -> Any:
     def start(thread: Thread) -> Any:
         arguments = *body.values, *thread.block.ids, *thread.ids, *launch.grid_size, *launch.block_size
         return machine.compiled(body.region, body.captured)((*arguments, *_attributions(machine, op, thread)))
 
-    launch = _described(op, grid_size, block_size, dynamic_shared_memory_size, _warp_size(op))
+    launch = _described(op, operands, _warp_size(op))
     run_kernel(machine, launch, start)
     return _token(op)
 
 
 @evaluates(gpu.LaunchFunc)
-def _launch_func(
-    machine: Machine,
-    op: gpu.LaunchFunc,
-    kernel_operands: Sequence[Any],
-    grid_size: Triple,
-    block_size: Triple,
-    dynamic_shared_memory_size: int | None,
-) -> Any:
+def _launch_func(machine: Machine, op: gpu.LaunchFunc, kernel_operands: Sequence[Any], operands: Sequence[Any]) -> Any:
     kernel = machine.symbols.lookup(op, op.kernel)
     if not isinstance(kernel, ir.FunctionLike) or kernel.is_external:
         raise CannotRunError(f"the kernel {op.kernel} has no body to run")
-    launch = _described(op, grid_size, block_size, dynamic_shared_memory_size, _warp_size(kernel))
+    launch = _described(op, operands, _warp_size(kernel))
     _check_promises(kernel, launch)
     describe = machine.accelerator.describe if machine.accelerator else Descriptor.of
     body, arguments = kernel.regions[0], kernel_arguments(machine.memory, op, kernel, kernel_operands, describe)
@@ -136,11 +120,12 @@ def _launch_func(
     return _token(op)
 
 
-def _described(op: gpu.LaunchLike, grid: Triple, block: Triple, dynamic_bytes: int | None, warp_size: int) -> Launch:
+def _described(op: gpu.LaunchLike, operands: Sequence[Any], warp_size: int) -> Launch:
     if op.cluster_size:
         raise CannotRunError("a launch with clusters cannot be run")
-    dynamic_bytes = 0 if dynamic_bytes is None else int(dynamic_bytes)
-    grid, block = tuple(map(int, grid)), tuple(map(int, block))
+    values = dict(zip(op.operands, operands, strict=True))
+    grid, block = (tuple(int(values[size]) for size in sizes) for sizes in (op.grid_size, op.block_size))
+    dynamic_bytes = 0 if op.dynamic_shared_memory_size is None else int(values[op.dynamic_shared_memory_size])
     hardware, name = (limits.AMD, "AMD's hardware") if warp_size == AMD_WAVE else (limits.NVIDIA, "NVIDIA's hardware")
     if violation := hardware.violation(grid, block, name):
         raise ir.Error(f"cannot launch {violation}")
@@ -150,7 +135,7 @@ def _described(op: gpu.LaunchLike, grid: Triple, block: Triple, dynamic_bytes: i
 
 
 def _warp_size(kernel: ir.Op) -> int:
-    """NVIDIA's, unless the kernel's target, attributes or ops are AMD's."""
+    """Returns NVIDIA's warp size, unless the kernel's target, attributes or ops are AMD's."""
     module = kernel.enclosing(gpu.Module)
     targets = (module.targets if module else None) or ()
     names = chain(map(str, targets), kernel.attributes, (op.name for op in kernel.walk()))
@@ -158,7 +143,7 @@ def _warp_size(kernel: ir.Op) -> int:
 
 
 def _check_promises(kernel: ir.FunctionLike, launch: Launch) -> None:
-    """A kernel is compiled on the strength of the sizes that it states."""
+    """Checks a launch against the sizes that its kernel states, on which a compiler relies."""
     for key, attribute in {**kernel.properties, **kernel.attributes}.items():
         if not isinstance(attribute, ir.DenseArrayAttr):
             continue
@@ -185,35 +170,30 @@ def _attributions(machine: Machine, op: gpu.AttributingOp, thread: Thread) -> li
 # The device.
 
 _REGISTERS = {
-    "thread_ids": "{0}.ids[{1}]",
-    "block_ids": "{0}.block.ids[{1}]",
-    "block_size": "{0}.block.launch.block_size[{1}]",
-    "grid_size": "{0}.block.launch.grid_size[{1}]",
-    "global_ids": "{0}.block.ids[{1}] * {0}.block.launch.block_size[{1}] + {0}.ids[{1}]",
+    "ThreadId": "{0}.ids[{1}]",
+    "BlockId": "{0}.block.ids[{1}]",
+    "BlockDim": "{0}.block.launch.block_size[{1}]",
+    "GridDim": "{0}.block.launch.grid_size[{1}]",
 }
-_INDEX_OPS: dict[type[ir.Op], str] = {
-    gpu.ThreadId: "thread_ids",
-    gpu.BlockId: "block_ids",
-    gpu.BlockDim: "block_size",
-    gpu.GridDim: "grid_size",
-    gpu.GlobalId: "global_ids",
-}
+"""By the name of the op's class, an expression in a thread and an axis."""
+_GLOBAL_ID = "{BlockId} * {BlockDim} + {ThreadId}".format(**_REGISTERS)
 
 
 def _read_register(register: str, axis: int, code: Code, op: ir.Op) -> None:
-    code.assign(op.results[0], _REGISTERS[register].format(thread_in(code, op), axis))
+    code.assign(op.results[0], register.format(thread_in(code, op), axis))
 
 
-def reads_registers(**registers: Sequence[type[ir.Op]]) -> None:
-    """Enter a vendor's ops, which come in threes: for x, y and z."""
-    for register, ops in registers.items():
-        for axis, op in enumerate(ops):
-            emits(op)(partial(_read_register, register, axis))
+def reads_registers(dialect: ModuleType) -> None:
+    """Registers a vendor's ops for the ids and the sizes, which come in threes, such as `ThreadIdX`."""
+    for name, register in _REGISTERS.items():
+        for axis, letter in enumerate("XYZ"):
+            emits(getattr(dialect, name + letter))(partial(_read_register, register, axis))
 
 
 @emits(gpu.IndexOp)
 def _index(code: Code, op: gpu.IndexOp) -> None:
-    _read_register(_INDEX_OPS[type(op)], "xyz".index(op.dimension), code, op)
+    register = _GLOBAL_ID if isinstance(op, gpu.GlobalId) else _REGISTERS[type(op).__name__]
+    _read_register(register, "xyz".index(op.dimension), code, op)
 
 
 @emits(gpu.LaneId)

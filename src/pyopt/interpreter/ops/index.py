@@ -2,8 +2,8 @@
 
 from pyopt import ir
 from pyopt.dialects import index
-from pyopt.interpreter.engine.elementwise import follows, is_constant
-from pyopt.interpreter.engine.evaluators import EVALUATORS, batches
+from pyopt.interpreter import EVALUATORS, batches
+from pyopt.interpreter.ops.common.elementwise import follows, is_constant
 from pyopt.interpreter.rules import RULES
 from pyopt.interpreter.rules.integers import INTEGER_COMPARISONS
 

@@ -1,7 +1,7 @@
 """The `math` dialect."""
 
 from pyopt import ir
-from pyopt.interpreter.engine.elementwise import follows
+from pyopt.interpreter.ops.common.elementwise import follows
 from pyopt.interpreter.rules import RULES
 
 for _name, _rule in RULES.items():

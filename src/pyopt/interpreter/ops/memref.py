@@ -10,18 +10,16 @@ import numpy as np
 
 from pyopt import ir
 from pyopt.dialects import memref
-from pyopt.interpreter.engine.codegen import Closure, Code
-from pyopt.interpreter.engine.evaluators import batches, emits, evaluates
-from pyopt.interpreter.engine.machine import Machine
-from pyopt.interpreter.memory.accesses import emit_load, emit_store
-from pyopt.interpreter.memory.allocations import Kind
-from pyopt.interpreter.memory.memrefs import MemRef
+from pyopt.interpreter import Closure, Code, Machine, MemRef, batches, emits, evaluates
+from pyopt.interpreter.engine.evaluators import does_nothing
+from pyopt.interpreter.memory.allocations import AllocationKind
 from pyopt.interpreter.memory.spaces import WORKGROUP, slower_side, space_of
 from pyopt.interpreter.memory.storage import storage_of
-from pyopt.interpreter.rules import ATOMIC_RULES
+from pyopt.interpreter.ops.common.accesses import emit_load, emit_store
+from pyopt.interpreter.rules import ATOMIC_NAMES
+from pyopt.interpreter.rules.combining import combine
 from pyopt.interpreter.values import shapes
 from pyopt.interpreter.values.constants import constant
-from pyopt.interpreter.values.kernels import kernel_of
 from pyopt.interpreter.values.poison import Shaped, stacked
 from pyopt.runtime.layouts import dense_strides
 
@@ -30,11 +28,14 @@ Indices = Sequence[int]
 
 @evaluates(memref.Alloc, memref.Alloca)
 def _alloc(machine: Machine, op: memref.AllocLike, dynamic_sizes: Indices, symbol_operands: Indices) -> MemRef:
-    """In a kernel, a buffer in workgroup space is one for the whole block, and lasts as long as that."""
+    """Allocates a buffer.
+
+    In a kernel, a buffer in workgroup space is one for the whole block, and lasts as long as that.
+    """
     type, shape = op.result.type, shapes.filled_shape(op.result.type, dynamic_sizes)
     if machine.thread is not None and space_of(type) == WORKGROUP:
         return machine.thread.block.shared((op, *shape), type, shape, op)
-    kind: Kind = "stack" if isinstance(op, memref.Alloca) else "heap"
+    kind: AllocationKind = "stack" if isinstance(op, memref.Alloca) else "heap"
     return MemRef.allocate(machine.memory, type, shape, op, kind, symbol_operands)
 
 
@@ -99,11 +100,10 @@ def _store(code: Code, op: memref.Store) -> None:
 
 @evaluates(memref.AtomicRMW)
 def _atomic_rmw(machine: Machine, op: memref.AtomicRMW, value: Any, memref: MemRef, indices: Indices) -> Any:
-    type = op.result.type
     with machine.memory.races.atomically():
         old = memref.load(indices, op)
         if op.kind != "assign":
-            value = kernel_of(ATOMIC_RULES[op.kind], (type, type), type).on_scalars(op, old, value)
+            value = combine(ATOMIC_NAMES.get(op.kind, op.kind), op.result.type, op, old, value)
         memref.store(indices, value, op)
     return old
 
@@ -126,9 +126,7 @@ def _dma_wait(machine: Machine, tag_memref: MemRef, tag_indices: Indices, num_el
     machine.dma.wait(tag_memref, tag_indices, num_elements)
 
 
-@emits(memref.Prefetch)
-def _prefetch(code: Code, op: ir.Op) -> None:
-    """Only a hint."""
+does_nothing(memref.Prefetch)
 
 
 @evaluates(memref.Dim)

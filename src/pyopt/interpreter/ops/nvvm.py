@@ -8,22 +8,15 @@ import numpy as np
 
 from pyopt import ir
 from pyopt.dialects import nvvm
-from pyopt.interpreter.engine.codegen import Code
-from pyopt.interpreter.engine.evaluators import emits
+from pyopt.interpreter import Code, MemRef, emits
 from pyopt.interpreter.engine.threads import Lanes, Thread, emit_meeting, thread_in
 from pyopt.interpreter.memory.allocations import Memory
 from pyopt.interpreter.memory.dma import Transfer
-from pyopt.interpreter.memory.memrefs import MemRef
 from pyopt.interpreter.ops import gpu
-from pyopt.interpreter.values.matrices import MatrixInstruction
+from pyopt.interpreter.ops.common.matrices import MatrixInstruction
 from pyopt.interpreter.values.poison import POISON, Undefined
 
-gpu.reads_registers(
-    thread_ids=(nvvm.ThreadIdX, nvvm.ThreadIdY, nvvm.ThreadIdZ),
-    block_ids=(nvvm.BlockIdX, nvvm.BlockIdY, nvvm.BlockIdZ),
-    block_size=(nvvm.BlockDimX, nvvm.BlockDimY, nvvm.BlockDimZ),
-    grid_size=(nvvm.GridDimX, nvvm.GridDimY, nvvm.GridDimZ),
-)
+gpu.reads_registers(nvvm)
 emits(nvvm.LaneId)(gpu.lane_id)
 emits(nvvm.Barrier)(emit_meeting)
 

@@ -6,33 +6,25 @@ from typing import Any
 
 from pyopt import ir
 from pyopt.dialects import rocdl
-from pyopt.interpreter.engine.codegen import Code
-from pyopt.interpreter.engine.evaluators import emits
+from pyopt.interpreter import CannotRunError, Code, emits
 from pyopt.interpreter.engine.threads import Lanes, emit_meeting, thread_in
 from pyopt.interpreter.ops import gpu
-from pyopt.interpreter.values.matrices import MatrixInstruction
+from pyopt.interpreter.ops.common.matrices import MatrixInstruction
 from pyopt.interpreter.values.poison import POISON, Undefined, defined
-from pyopt.runtime.numbers import Array
-from pyopt.runtime.refusals import CannotRunError
+from pyopt.runtime.numbers import Array, wrap
 
-gpu.reads_registers(
-    thread_ids=(rocdl.ThreadIdX, rocdl.ThreadIdY, rocdl.ThreadIdZ),
-    block_ids=(rocdl.BlockIdX, rocdl.BlockIdY, rocdl.BlockIdZ),
-    block_size=(rocdl.BlockDimX, rocdl.BlockDimY, rocdl.BlockDimZ),
-    grid_size=(rocdl.GridDimX, rocdl.GridDimY, rocdl.GridDimZ),
-)
+gpu.reads_registers(rocdl)
 emits(rocdl.Barrier, rocdl.SBarrier)(emit_meeting)
 
 
 @emits(rocdl.MbcntLo, rocdl.MbcntHi)
 def _masked_count(code: Code, op: rocdl.MbcntLo | rocdl.MbcntHi) -> None:
-    position = f"{thread_in(code, op)}.lane - {32 * isinstance(op, rocdl.MbcntHi)}"
+    position = f"{thread_in(code, op)}.lane - {32 if isinstance(op, rocdl.MbcntHi) else 0}"
     code.assign(op.result, f"{code.bind(_count_below)}({position}, {code.name(op.mask)}, {code.name(op.base)})")
 
 
 def _count_below(position: int, mask: int, base: int) -> int:
-    total = base + (mask % (1 << min(max(position, 0), 32))).bit_count()
-    return (total + (1 << 31)) % (1 << 32) - (1 << 31)
+    return wrap(base + (mask % (1 << min(max(position, 0), 32))).bit_count(), ir.I32)
 
 
 @emits(rocdl.DsBpermute)
@@ -41,7 +33,7 @@ def _permute(code: Code, op: ir.Op) -> None:
 
 
 def _permuted(op: ir.Op, lanes: Lanes) -> list[list[Any]]:
-    """Which lanes are active together is the hardware's choice, so what comes from one that is not there is poison."""
+    """Reads another lane. The hardware chooses which are active together, so one that is not there gives poison."""
     sources = [address // 4 % gpu.AMD_WAVE for address, _ in lanes.values()]
     return [[lanes[source][1] if source in lanes else Undefined(POISON, op)] for source in sources]
 

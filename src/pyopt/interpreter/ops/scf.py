@@ -7,30 +7,25 @@ from typing import Any
 
 from pyopt import ir
 from pyopt.dialects import scf, tensor
-from pyopt.interpreter.engine.codegen import Closure, Code
-from pyopt.interpreter.engine.evaluators import emits, evaluates
-from pyopt.interpreter.engine.loops import emit_for, emit_if, emit_yielding, parallel_loop, trips
-from pyopt.interpreter.engine.machine import Machine
-from pyopt.interpreter.memory.memrefs import MemRef
+from pyopt.interpreter import Closure, Code, Machine, MemRef, emits, evaluates
+from pyopt.interpreter.ops.common.loops import emit_for, emit_if, emit_yielding, iterations, parallel_loop
 from pyopt.interpreter.values.poison import Shaped
-from pyopt.interpreter.values.shapes import check_same_shape
-from pyopt.runtime.numbers import Integer, integer_range
+from pyopt.runtime.numbers import Integer, wrap
 
 
 @emits(scf.For)
 def _for(code: Code, op: scf.For) -> None:
     bounds = op.lower, op.upper, op.step
     if op.unsigned or op.lower.type is ir.I1:
-        emit_for(code, op, op.inits, code.call(_reread_trips, op.lower.type, op.unsigned, bounds))
+        emit_for(code, op, op.inits, code.call(_reread_iterations, op.lower.type, op.unsigned, bounds))
     else:
-        emit_for(code, op, op.inits, code.call(trips, *bounds))
+        emit_for(code, op, op.inits, code.call(iterations, *bounds))
 
 
-def _reread_trips(type: Integer, unsigned: bool, bounds: tuple[int, int, int]) -> Iterator[int]:
-    """For bounds that are not held with the signedness that the loop reads them in."""
-    span, low = 1 << type.width, integer_range(type)[0]
-    positions = trips(*(bound % span if unsigned else -bound for bound in bounds))
-    return ((position - low) % span + low for position in positions)
+def _reread_iterations(type: Integer, unsigned: bool, bounds: tuple[int, int, int]) -> Iterator[int]:
+    """Yields the induction variable of a loop that reads its bounds with another signedness than they are held in."""
+    read = (bound % (1 << type.width) if unsigned else -bound for bound in bounds)
+    return (wrap(variable, type) for variable in iterations(*read))
 
 
 @emits(scf.If)
@@ -77,7 +72,7 @@ def _parallel(code: Code, op: scf.Parallel) -> None:
 
 @emits(scf.Forall)
 def _forall(code: Code, op: scf.Forall) -> None:
-    """Each iteration sees the initial tensors. It writes to buffers, in which overlapping writes show as races."""
+    """Gives each iteration the initial tensors. It writes to buffers, in which overlapping writes show as races."""
     shared = code.fresh()
     code.copy(op.shared_outs, op.inits)
     code.line(f"{shared} = {code.call(_SharedOutputs, code.machine, op, op.inits)}")
@@ -96,15 +91,13 @@ class _SharedOutputs:
     def __init__(self, machine: Machine, op: scf.Forall, inits: Sequence[Shaped]) -> None:
         self.op = op
         types = [type for type in op.result_types if isinstance(type, ir.TensorType)]
-        self.buffers = [
-            MemRef.holding(machine.memory, t, init, op, "tensor") for t, init in zip(types, inits, strict=True)
-        ]
+        pairs = zip(types, inits, strict=True)
+        self.buffers = [MemRef.holding(machine.memory, type, init, op, "tensor") for type, init in pairs]
 
     def insert(self, op: tensor.ParallelInsertSlice, source: Shaped, *box: tuple[int, ...]) -> None:
         offsets, sizes, strides = box
         part = self.buffers[op.dest.index - self.op.rank].subview(offsets, sizes, strides, op.kept_dims)
-        check_same_shape(source.shape, part.shape + part.storage.shape)
-        part.write(source, op)
+        part.assign(source, op)
 
     def finish(self) -> list[Shaped]:
         return [buffer.take(self.op) for buffer in self.buffers]

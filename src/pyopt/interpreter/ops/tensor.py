@@ -10,12 +10,10 @@ import numpy as np
 
 from pyopt import ir
 from pyopt.dialects import bufferization, tensor
-from pyopt.interpreter.engine.codegen import Closure
-from pyopt.interpreter.engine.elementwise import follows
-from pyopt.interpreter.engine.evaluators import batches, evaluates
-from pyopt.interpreter.engine.machine import Machine
-from pyopt.interpreter.engine.payloads import tabulate
+from pyopt.interpreter import Closure, Machine, batches, evaluates
 from pyopt.interpreter.memory.storage import storage_of
+from pyopt.interpreter.ops.common.elementwise import follows
+from pyopt.interpreter.ops.common.payloads import tabulate
 from pyopt.interpreter.rules import RULES
 from pyopt.interpreter.values import shapes
 from pyopt.interpreter.values.poison import (
@@ -27,6 +25,7 @@ from pyopt.interpreter.values.poison import (
     joined,
     move,
     replaced,
+    reshaped,
     spread,
     stacked,
 )
@@ -35,7 +34,7 @@ Indices = Sequence[int]
 
 
 def _shape_of(value: Shaped, source: ir.Value) -> tuple[int, ...]:
-    """The shape of a tensor, without the dimensions of vector elements."""
+    """Returns the shape of a tensor, without the dimensions of vector elements."""
     return value.shape[: len(value.shape) - len(element_shape(ir.element_of(source.type)))]
 
 
@@ -48,7 +47,7 @@ def _reshaped(op: ir.Op, source: Shaped, shape: Indices) -> Shaped:
     type = op.results[0].type
     shapes.check_same_count(_shape_of(source, op.operands[0]), shape)
     shapes.check_shape(shape, type)
-    return move(lambda data: data.reshape((*shape, *element_shape(ir.element_of(type)))), source)
+    return reshaped(source, (*shape, *element_shape(ir.element_of(type))))
 
 
 @evaluates(tensor.Empty)
@@ -134,7 +133,7 @@ def _insert(op: tensor.Insert, scalar: Any, dest: Shaped, indices: Indices) -> S
 
 
 def _slices(whole: Shaped, offsets: Indices, sizes: Indices, strides: Indices) -> tuple[Any, ...]:
-    """The numpy index of a slice."""
+    """Returns the numpy index of a slice."""
     shapes.check_slice(whole.shape, offsets, sizes, strides)
     index = []
     for offset, size, stride in zip(offsets, sizes, strides, strict=True):

@@ -6,7 +6,7 @@ from typing import Any
 
 from pyopt import ir
 from pyopt.dialects import ub
-from pyopt.interpreter.engine.evaluators import evaluates
+from pyopt.interpreter import evaluates
 from pyopt.interpreter.values.poison import POISON, Undefined, as_shaped, element_shape, spread
 
 
@@ -19,5 +19,5 @@ def _poison(op: ub.Poison) -> Any:
 
 
 @evaluates(ub.Unreachable)
-def _unreachable() -> None:
+def unreachable() -> None:
     raise ir.Error("reached an op that is marked unreachable")

@@ -16,7 +16,7 @@ from typing import Any
 import numpy as np
 
 from pyopt import ir
-from pyopt.interpreter.values.kernels import ElementKernel, ScalarRule
+from pyopt.interpreter.rules.kernels import ElementKernel, ScalarRule
 from pyopt.runtime.numbers import Array, Integer, largest_float, rounded, to_odd
 
 _ERF_STEPS = 4096
@@ -38,7 +38,7 @@ def _erf_table() -> tuple[Array, Array]:
 
 
 def _erf(kernel: ElementKernel, x: Array) -> Any:
-    """numpy has none. Below f64, two terms of a Taylor series about the nearest tabulated point are enough."""
+    """Computes erf, which numpy lacks. Below f64, two terms of a Taylor series about a tabulated point are enough."""
     if kernel.result is ir.F64:
         return _each(math.erf, x)
     values, slopes = _erf_table()
@@ -54,7 +54,7 @@ def _erf(kernel: ElementKernel, x: Array) -> Any:
 
 
 def _integer_power(x: Array, n: Array) -> Any:
-    """The sign is worked out apart, since a huge power is even once it is a float."""
+    """Raises to an integer power. The sign is worked out apart, since a huge power is even once it is a float."""
     return np.copysign(np.power(x, n.astype(np.float64)), np.where(n & 1, x, 1.0))
 
 
@@ -89,7 +89,7 @@ def _to_whole(compute: Callable[..., Any], name: str) -> ScalarRule:
 
 
 def _with_sign(kernel: ElementKernel, bits: Array, sign_bits: Any) -> Any:
-    """Change only the sign bit, even of a signalling NaN."""
+    """Changes only the sign bit, even of a signalling NaN."""
     assert isinstance(kernel.result, ir.FloatType)
     format = kernel.result.format
     sign = bits.dtype.type(format.signed << (format.width - 1))
@@ -99,7 +99,7 @@ def _with_sign(kernel: ElementKernel, bits: Array, sign_bits: Any) -> Any:
 
 
 def _extremum(greater: bool, keeps_nan: bool) -> ScalarRule:
-    """-0 counts as less than +0, and a signalling NaN as any other. numpy leaves both open."""
+    """Makes a minimum or a maximum for which -0 is less than +0, and a signalling NaN is as any other."""
 
     def compute(a: Array, b: Array) -> Any:
         result = np.maximum(a, b) if greater else np.minimum(a, b)
@@ -215,7 +215,7 @@ FLOAT_COMPARISONS = _ORDERED | dict(zip(_OPPOSITES, map(_negated, _ORDERED.value
 
 @cache
 def truncation(mode: str | None) -> ScalarRule:
-    """`truncf` under a rounding mode."""
+    """Returns the rule for `truncf` under a rounding mode."""
 
     def compute(kernel: ElementKernel, x: Array) -> Array:
         type = kernel.result

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from pyopt import ir
-from pyopt.interpreter.values.kernels import ElementKernel, ScalarRule
+from pyopt.interpreter.rules.kernels import ElementKernel, ScalarRule
 from pyopt.runtime.numbers import Array
 from pyopt.runtime.printing import number_text
 
@@ -19,7 +19,7 @@ def _same(a: Array) -> Array:
 
 
 def _each(function: Callable[..., int]) -> Callable[..., Any]:
-    """A typed `compute` from a function of the width and of Python integers."""
+    """Makes a typed `compute` from a function of the width and of Python integers."""
     return lambda kernel, *operands: np.frompyfunc(function, 1 + len(operands), 1)(kernel.width, *operands)
 
 

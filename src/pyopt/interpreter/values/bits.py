@@ -7,7 +7,7 @@ import math
 import numpy as np
 
 from pyopt import ir
-from pyopt.interpreter.values.poison import Partial, Shaped, move, settled
+from pyopt.interpreter.values.poison import Partial, Shaped, data_of, move, settled
 from pyopt.runtime.numbers import OBJECT, Array, Integer, from_bits, to_bits
 from pyopt.runtime.refusals import CannotRunError
 
@@ -19,7 +19,7 @@ def reinterpreted(value: Shaped, source: ir.Type, target: ir.Type) -> Shaped:
     """Regroup the last axis. A lane is undefined if any of its bits is."""
     if not (isinstance(source, Integer | ir.FloatType) and isinstance(target, Integer | ir.FloatType)):
         raise CannotRunError(f"cannot read the bits of {source} as {target}")
-    data = np.ascontiguousarray(value.data if isinstance(value, Partial) else value)
+    data = np.ascontiguousarray(data_of(value))
     data = from_bits(_regrouped(to_bits(data, source), source.width, target.width), target)
     if not isinstance(value, Partial):
         return data
@@ -29,7 +29,7 @@ def reinterpreted(value: Shaped, source: ir.Type, target: ir.Type) -> Shaped:
 
 
 def packed(lanes: Shaped, type: ir.Type) -> Shaped:
-    """The bytes that hold each row of numbers with no room in between. Spare bits at its end are 0."""
+    """Returns the bytes that hold each row of numbers with no gaps. Spare bits at its end are 0."""
 
     def padded(bits: Array) -> Array:
         return np.concatenate([bits, np.zeros((*bits.shape[:-1], -bits.shape[-1] % 8), bits.dtype)], axis=-1)
@@ -38,7 +38,7 @@ def packed(lanes: Shaped, type: ir.Type) -> Shaped:
 
 
 def unpacked(data: Shaped, type: ir.Type, count: int) -> Shaped:
-    """The first `count` numbers in each row of bytes."""
+    """Returns the first `count` numbers in each row of bytes."""
     assert isinstance(type, Integer | ir.FloatType)
     end = count * type.width
     return reinterpreted(move(lambda bits: bits[..., :end], reinterpreted(data, ir.I8, ir.I1)), ir.I1, type)

@@ -12,18 +12,14 @@ from pyopt.runtime.numbers import OBJECT, Array, dtype_of, from_bits
 
 
 def constant(attribute: ir.Attribute) -> Any:
-    """A number or an array. A splat takes the memory of one element."""
+    """Returns the number or the array of an attribute. A splat takes the memory of one element."""
     match attribute:
-        case ir.IntegerAttr():
-            return attribute.value
-        case ir.FloatAttr():
+        case ir.IntegerAttr() | ir.FloatAttr():
             dtype_of(attribute.type)  # refuses the formats that a Python float cannot hold
             return attribute.value
         case ir.DenseElementsAttr() | ir.DenseResourceAttr():
-            elements, shape = (
-                _elements(attribute.data, attribute.type.element),
-                checked_shape(attribute.type.static_shape),
-            )
+            elements = _elements(attribute.data, attribute.type.element)
+            shape = checked_shape(attribute.type.static_shape)
             return np.broadcast_to(elements.reshape(()), shape) if elements.size == 1 else elements.reshape(shape)
         case ir.SparseElementsAttr():
             array = np.zeros(checked_shape(attribute.type.static_shape), dtype_of(attribute.type))

@@ -83,7 +83,7 @@ Shaped: TypeAlias = Array | Partial
 
 
 def settled(data: Array, states: Array, cause: Undefined) -> Shaped:
-    """A plain array if every element is defined."""
+    """Joins data and states into a value, which is a plain array if every element is defined."""
     return Partial(data, states, cause) if states.size and (states.item(0) or states.any()) else data
 
 
@@ -95,9 +95,19 @@ def move(function: Callable[..., Any], *values: Shaped) -> Shaped:
     partial = [value for value in values if isinstance(value, Partial)]
     if not partial:
         return np.asarray(function(*values))
-    data = function(*(value.data if isinstance(value, Partial) else value for value in values))
+    data = function(*map(data_of, values))
     cause = max((value.cause for value in partial), key=lambda cause: cause.state)
     return settled(np.asarray(data), np.asarray(function(*map(states_of, values))), cause)
+
+
+def data_of(value: Shaped) -> Array:
+    """Returns the array, with arbitrary numbers where elements are not defined."""
+    return value.data if isinstance(value, Partial) else value
+
+
+def converted(function: Callable[[Array], Array], value: Shaped) -> Shaped:
+    """Applies a function to the elements, each of which keeps its place and its state."""
+    return Partial(function(value.data), value.states, value.cause) if isinstance(value, Partial) else function(value)
 
 
 def states_of(value: Shaped) -> Array:
@@ -105,14 +115,14 @@ def states_of(value: Shaped) -> Array:
 
 
 def defined(value: Shaped) -> Array:
-    """The array, or a fault."""
+    """Returns the array, or faults if an element is not defined."""
     if isinstance(value, Partial):
         raise value.fault()
     return value
 
 
 def as_shaped(value: Any, type: ir.Type) -> Shaped:
-    """A scalar as an array of rank 0. An array stays as it is."""
+    """Returns a scalar as an array of rank 0. An array stays as it is."""
     if isinstance(value, (np.ndarray, Partial)):
         return value
     dtype = dtype_of(type)
@@ -126,14 +136,14 @@ def as_shaped(value: Any, type: ir.Type) -> Shaped:
 
 
 def as_value(shaped: Shaped, type: ir.Type) -> Any:
-    """The inverse of `as_shaped`."""
+    """Undoes `as_shaped`."""
     if isinstance(type, (ir.VectorType, *ir.TENSOR_TYPES)):
         return shaped
     return shaped.undefined(shaped.states.item()) if isinstance(shaped, Partial) else number_of(shaped, type)
 
 
 def element_shape(type: ir.Type) -> tuple[int, ...]:
-    """The dimensions that each element of this type adds to an array."""
+    """Returns the dimensions that each element of this type adds to an array."""
     return type.static_shape if isinstance(type, ir.VectorType) else ()
 
 
@@ -141,8 +151,12 @@ def spread(value: Shaped, shape: tuple[int, ...]) -> Shaped:
     return value if value.shape == shape else move(lambda array: np.broadcast_to(array, shape), value)
 
 
+def reshaped(value: Shaped, shape: Sequence[int]) -> Shaped:
+    return move(lambda array: array.reshape(shape), value)
+
+
 def replaced(value: Shaped, where: Any, part: Shaped) -> Shaped:
-    """A copy of `value` with `part` at the numpy index `where`."""
+    """Returns a copy of `value` with `part` at the numpy index `where`."""
 
     def replace(whole: Array, new: Array) -> Array:
         whole = whole.copy()
@@ -153,7 +167,7 @@ def replaced(value: Shaped, where: Any, part: Shaped) -> Shaped:
 
 
 def choose(condition: Any, chosen: Any, other: Any, type: ir.Type) -> Any:
-    """A select on scalars or arrays. What is not chosen does not matter, defined or not."""
+    """Selects between scalars or arrays. What is not chosen does not matter, defined or not."""
     if not isinstance(condition, np.ndarray | Partial | Undefined):
         return chosen if condition else other
     mask = as_shaped(condition, ir.I1)
@@ -162,12 +176,10 @@ def choose(condition: Any, chosen: Any, other: Any, type: ir.Type) -> Any:
     if isinstance(condition, Undefined):
         shaped = isinstance(chosen, np.ndarray | Partial)
         return spread(as_shaped(condition, type), chosen.shape) if shaped else condition
-    bits = mask.data if isinstance(mask, Partial) else mask
-    result = move(lambda a, b: np.where(bits, a, b), as_shaped(chosen, type), as_shaped(other, type))
+    result = move(lambda a, b: np.where(data_of(mask), a, b), as_shaped(chosen, type), as_shaped(other, type))
     if not isinstance(mask, Partial):
         return result
-    data = result.data if isinstance(result, Partial) else result
-    return Partial(data, np.where(mask.states, np.uint8(POISON), states_of(result)), mask.cause)
+    return Partial(data_of(result), np.where(mask.states, np.uint8(POISON), states_of(result)), mask.cause)
 
 
 def joined(parts: Sequence[Shaped], axis: int) -> Shaped:
@@ -175,7 +187,7 @@ def joined(parts: Sequence[Shaped], axis: int) -> Shaped:
 
 
 def stacked(elements: Sequence[Any], type: ir.ContainerType, shape: Sequence[int]) -> Shaped:
-    """An array of this shape from all its elements in order."""
+    """Builds an array of this shape from all its elements in order."""
     whole = (*shape, *element_shape(type.element))
     if not elements:
         return np.empty(whole, dtype_of(type))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -26,7 +26,7 @@ def checked_shape(sizes: Sequence[int]) -> tuple[int, ...]:
 
 
 def filled_shape(type: ir.Type, dynamic: Sequence[int]) -> tuple[int, ...]:
-    """The shape of a ranked type, given its dynamic sizes."""
+    """Returns the shape of a ranked type, given its dynamic sizes."""
     assert isinstance(type, ir.ShapedType)
     sizes = iter(dynamic)
     return checked_shape([next(sizes) if size is None else size for size in type.shape])
@@ -70,8 +70,18 @@ def check_slice(shape: Sequence[int], offsets: Sequence[int], sizes: Sequence[in
             raise ir.Error(f"out of bounds: indices {offset} to {last} in dimension {dim} of the shape {list(shape)}")
 
 
+def grid(ranges: Sequence[range]) -> Iterator[tuple[int, ...]]:
+    """Yields each point of a box. `itertools.product` would first list each range, however long."""
+    if not ranges:
+        yield ()
+    elif all(ranges):
+        for outer in grid(ranges[:-1]):
+            for last in ranges[-1]:
+                yield *outer, last
+
+
 def gather(source: Shaped, indices: Sequence[Any]) -> Shaped:
-    """The elements at many places at once. Each index is a number or an array, and they broadcast together."""
+    """Returns the elements at many places at once. Each index is a number or an array, and they broadcast together."""
     arrays: list[Array] = [defined(as_shaped(index, ir.INDEX)) for index in indices]
     for dim, array in enumerate(arrays):
         for index in (array.min(), array.max()):
@@ -88,7 +98,7 @@ def element_at(source: Shaped, indices: Sequence[int], type: ir.Type) -> Any:
 
 
 def check_groups(old: Sequence[int], groups: Sequence[Sequence[int]], new: Sequence[int]) -> None:
-    """Each old dimension must be the product of its group of new ones."""
+    """Checks that each old dimension is the product of its group of new ones."""
     for size, group in zip(old, groups, strict=False):
         if size != math.prod(new[dim] for dim in group):
             raise ir.Error(f"the shape {list(old)} cannot be expanded to the shape {list(new)}")

@@ -10,7 +10,7 @@ import numpy as np
 
 from pyopt import ir
 from pyopt.dialects import linalg
-from pyopt.interpreter.engine.payloads import Batch
+from pyopt.interpreter.ops.common.payloads import Batch
 from pyopt.runtime.numbers import Array, Integer, wrapped
 
 _IN_ORDER = {"arith.addf": np.add, "arith.mulf": np.multiply}
@@ -34,7 +34,7 @@ class Reduction(NamedTuple):
             return None
         if not _is_plain(combiner) or not (combiner.name in _IN_ORDER or combiner.name in _IN_ANY_ORDER):
             return None
-        term = combiner.operands[combiner.operands[0] is carried]
+        term = combiner.operands[1 if combiner.operands[0] is carried else 0]
         return None if term in op.payload.arguments[len(op.inputs) :] else Reduction(combiner, term)
 
     @property
@@ -78,7 +78,7 @@ class Reduction(NamedTuple):
 
 
 def _is_plain(op: ir.Op) -> bool:
-    """It gives no poison, and numpy rounds its type."""
+    """Whether the op gives no poison, and numpy rounds its type."""
     type = op.results[0].type
     return not getattr(op, "overflow", None) and not (isinstance(type, ir.FloatType) and type.name == "tf32")
 
@@ -88,7 +88,7 @@ def _only(sizes: Sequence[int], dims: Sequence[int]) -> tuple[int, ...]:
 
 
 def _grouped(array: Array, *groups: Sequence[int]) -> Array:
-    """One dimension for each group of dimensions."""
+    """Merges each group of dimensions into one."""
     shape = [math.prod(array.shape[dim] for dim in group) for group in groups]
     return array.transpose([dim for group in groups for dim in group]).reshape(shape)
 

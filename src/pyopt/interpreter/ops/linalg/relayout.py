@@ -9,8 +9,7 @@ import numpy as np
 
 from pyopt import ir
 from pyopt.dialects import linalg
-from pyopt.interpreter.engine.evaluators import evaluates
-from pyopt.interpreter.memory.memrefs import MemRef
+from pyopt.interpreter import MemRef, evaluates
 from pyopt.interpreter.values.poison import Shaped, as_shaped, move, replaced, spread
 from pyopt.interpreter.values.shapes import check_same_shape
 from pyopt.runtime.numbers import rounded
@@ -28,9 +27,10 @@ class _Tiling:
         axes = []
         for dim, size in enumerate(plain):
             axes.append(len(self.split))
-            count = -(-size // tile_of.get(dim, 1))
-            self.padded.append(count * tile_of.get(dim, 1))
-            self.split += [count, tile_of[dim]] if dim in tile_of else [count]
+            tile = tile_of.get(dim, 1)
+            count = (size + tile - 1) // tile
+            self.padded.append(count * tile)
+            self.split += [count, tile] if dim in tile_of else [count]
         self.order = [axes[dim] for dim in op.outer_order] + [axes[dim] + 1 for dim in op.inner_dims_pos]
         check_same_shape(packed, [self.split[axis] for axis in self.order])
 

@@ -13,15 +13,13 @@ import numpy as np
 
 from pyopt import ir
 from pyopt.dialects import linalg
-from pyopt.interpreter.engine.codegen import Closure, Code
-from pyopt.interpreter.engine.evaluators import emits
-from pyopt.interpreter.engine.loops import grid
-from pyopt.interpreter.engine.payloads import can_batch, is_number
-from pyopt.interpreter.memory.memrefs import MemRef
+from pyopt.interpreter import Closure, Code, MemRef, emits
+from pyopt.interpreter.engine.evaluators import does_nothing
+from pyopt.interpreter.ops.common.payloads import are_numbers, can_batch
 from pyopt.interpreter.ops.linalg.nest import Nest
 from pyopt.interpreter.ops.linalg.windows import buffer_window, is_one_to_one, window, with_window
 from pyopt.interpreter.values.poison import Shaped, move
-from pyopt.interpreter.values.shapes import element_at
+from pyopt.interpreter.values.shapes import element_at, grid
 
 _NO_DATA = np.dtype([])
 """Of an output that the payload does not read, only the shape matters."""
@@ -32,9 +30,7 @@ def _structured(code: Code, op: linalg.Structured) -> None:
     code.unpack(op.results, code.call(_Evaluator(op), op.operands, op.body))
 
 
-@emits(linalg.Index)
-def _index(code: Code, op: linalg.Index) -> None:
-    """Its result is a parameter of the payload's function."""
+does_nothing(linalg.Index)  # its result is a parameter of the payload's function
 
 
 class _Evaluator:
@@ -45,11 +41,8 @@ class _Evaluator:
         self.is_shaped = [isinstance(type, ir.TensorType | ir.MemRefType) for type in op.operand_types]
         self.read = [index for index in range(len(self.maps)) if op.payload_uses(index)]
         self.nest = Nest(op)
-        self.can_batch = (
-            can_batch(self.nest.ops)
-            and all(map(is_number, op.payload.argument_types))
-            and all(is_one_to_one(self.maps[index]) for index in self.outputs)
-        )
+        is_scalar = can_batch(self.nest.ops) and are_numbers(op.payload.argument_types)
+        self.can_batch = is_scalar and all(is_one_to_one(self.maps[index]) for index in self.outputs)
 
     def __call__(self, operands: Sequence[Any], body: Closure) -> list[Shaped]:
         sizes = self._loop_sizes(operands)
@@ -62,7 +55,7 @@ class _Evaluator:
             for index, operand in enumerate(operands)
             if isinstance(operand, MemRef) and (index in self.read or index in self.outputs)
         }
-        if self.can_batch and not self._has_hazard(operands, views, body, sizes):
+        if self.can_batch and not self._has_loop_carried_dependence(operands, views, body, sizes):
             return self._at_once(operands, views, body, sizes)
         return self._in_loop_order(operands, body, sizes)
 
@@ -79,7 +72,7 @@ class _Evaluator:
                         )
         return [operands[index].shape[dim] for _, (index, dim) in sorted(sources.items())]
 
-    def _has_hazard(
+    def _has_loop_carried_dependence(
         self, operands: Sequence[Any], views: dict[int, MemRef | None], body: Closure, sizes: Sequence[int]
     ) -> bool:
         """Whether an iteration may touch an element of a buffer that another one writes, other than by reducing."""

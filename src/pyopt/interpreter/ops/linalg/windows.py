@@ -14,8 +14,8 @@ from typing import Any, NamedTuple
 from numpy.lib.stride_tricks import as_strided
 
 from pyopt import ir
-from pyopt.interpreter.engine.payloads import positions
-from pyopt.interpreter.memory.memrefs import MemRef
+from pyopt.interpreter import MemRef
+from pyopt.interpreter.ops.common.payloads import positions
 from pyopt.interpreter.values.poison import Shaped, move
 from pyopt.interpreter.values.shapes import gather, out_of_bounds
 from pyopt.runtime.numbers import OBJECT, Array
@@ -51,10 +51,10 @@ def is_one_to_one(map: ir.AffineMap) -> bool:
 def _layout(
     form: _Linear, sizes: Sequence[int], shape: Sequence[int], strides: Sequence[int]
 ) -> tuple[list[int], list[int]]:
-    """The shape and the strides of a window, once it is seen to lie within the operand."""
+    """Returns the shape and the strides of a window, once it is seen to lie within the operand."""
     for dim, origin in enumerate(form.origin):
-        reaches = [slope[dim] * (size - 1) for slope, size in zip(form.slopes, sizes, strict=True)]
-        for index in (origin + sum(r for r in reaches if r < 0), origin + sum(r for r in reaches if r > 0)):
+        spans = [slope[dim] * (size - 1) for slope, size in zip(form.slopes, sizes, strict=True)]
+        for index in (origin + sum(r for r in spans if r < 0), origin + sum(r for r in spans if r > 0)):
             if not 0 <= index < shape[dim]:
                 raise ir.Error(out_of_bounds(index, dim, shape))
     window = [size if any(slope) else 1 for slope, size in zip(form.slopes, sizes, strict=True)]
@@ -81,7 +81,7 @@ def window(value: Shaped, map: ir.AffineMap, sizes: Sequence[int]) -> Shaped:
 
 
 def buffer_window(buffer: MemRef, map: ir.AffineMap, sizes: Sequence[int]) -> MemRef | None:
-    """The window as a view of the buffer, if strides can express it."""
+    """Returns the window as a view of the buffer, if strides can express it."""
     if (form := linear(map)) is None:
         return None
     offset = buffer.offset + sum(a * b for a, b in zip(form.origin, buffer.strides, strict=True))
@@ -89,7 +89,7 @@ def buffer_window(buffer: MemRef, map: ir.AffineMap, sizes: Sequence[int]) -> Me
 
 
 def with_window(whole: Shaped, map: ir.AffineMap, sizes: Sequence[int], part: Shaped) -> Shaped:
-    """A tensor in which the elements of a one-to-one window are replaced."""
+    """Returns a tensor in which the elements of a one-to-one window are replaced."""
     if map.is_identity:
         return part
     order = [loop for loop in map.positions if loop is not None]

@@ -7,11 +7,10 @@ from typing import Any
 
 from pyopt import ir
 from pyopt.dialects import llvm
-from pyopt.interpreter.engine.codegen import Code
-from pyopt.interpreter.engine.evaluators import emits, evaluates
+from pyopt.interpreter import Code, emits, evaluates
 from pyopt.interpreter.ops.llvm.values import held
 from pyopt.interpreter.values.poison import Shaped
-from pyopt.interpreter.values.positions import extracted, inserted, shuffled
+from pyopt.interpreter.values.vectors import extracted, inserted, shuffled
 
 
 @emits(llvm.ExtractValue)

@@ -20,7 +20,7 @@ _ALIGNED_ALLOCS = ("aligned_alloc", "_mlir_memref_to_llvm_aligned_alloc")
 
 
 def size_and_alignment(call: llvm.Call, callee: str) -> tuple[ir.Value, ir.Value] | None:
-    """The size and the alignment of the memref that the call allocates with slack, if it does."""
+    """Returns the size and the alignment of the memref that the call allocates with slack, if it does."""
     if not call.results or not call.operands:
         return None
     request = call.operands[-1].op

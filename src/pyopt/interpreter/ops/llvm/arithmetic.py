@@ -10,15 +10,14 @@ import numpy as np
 
 from pyopt import ir
 from pyopt.dialects import llvm
-from pyopt.interpreter.engine.codegen import Code
-from pyopt.interpreter.engine.elementwise import Elementwise, follows
-from pyopt.interpreter.engine.evaluators import EVALUATORS, emits, evaluates
+from pyopt.interpreter import EVALUATORS, Code, emits, evaluates
+from pyopt.interpreter.ops.common.elementwise import Elementwise, follows, selects
 from pyopt.interpreter.ops.llvm.values import filled, lane_type
 from pyopt.interpreter.rules import RULES
 from pyopt.interpreter.rules.floats import FLOAT_COMPARISONS
 from pyopt.interpreter.rules.integers import INTEGER_COMPARISONS
+from pyopt.interpreter.rules.kernels import ElementKernel, ScalarRule, kernel_of
 from pyopt.interpreter.values.bits import reinterpreted
-from pyopt.interpreter.values.kernels import ElementKernel, ScalarRule, kernel_of
 from pyopt.interpreter.values.poison import POISON, Partial, Undefined, as_shaped, as_value, choose
 
 _RULE_NAMES = {
@@ -78,17 +77,13 @@ def _bitcast(op: llvm.Bitcast, source: Any) -> Any:
     return as_value(reinterpreted(as_shaped(source, before), before, after), op.result.type)
 
 
-@emits(llvm.Select)
-def _select(code: Code, op: llvm.Select) -> None:
-    name, (condition, chosen, other) = code.name(op.result), map(code.name, op.operands)
-    fast = f"{name} = {chosen} if {condition} else {other}" if op.condition.type is ir.I1 else ""
-    code.attempt(fast, f"{name} = {code.call(_choose, op.result.type, *op.operands)}")
-
-
-def _choose(type: ir.Type, condition: Any, chosen: Any, other: Any) -> Any:
+def _select(op: llvm.Select, condition: Any, chosen: Any, other: Any) -> Any:
     if isinstance(condition, Undefined) and condition.state == POISON:
-        return filled(type, condition)
-    return choose(condition, chosen, other, type)
+        return filled(op.result.type, condition)
+    return choose(condition, chosen, other, op.result.type)
+
+
+selects(llvm.Select, _select)
 
 
 @evaluates(llvm.Freeze)

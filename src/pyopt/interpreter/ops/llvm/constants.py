@@ -9,10 +9,7 @@ import numpy as np
 from pyopt import ir
 from pyopt.dialects import llvm
 from pyopt.dialects.llvm.constants import flattened
-from pyopt.interpreter.engine.codegen import Code
-from pyopt.interpreter.engine.evaluators import emits
-from pyopt.interpreter.engine.machine import Machine
-from pyopt.interpreter.memory.memrefs import MemRef
+from pyopt.interpreter import Code, Machine, MemRef, emits
 from pyopt.interpreter.memory.spaces import WORKGROUP
 from pyopt.interpreter.memory.storage import storage_of
 from pyopt.interpreter.ops.llvm.values import filled, is_direct, member_types, nested, store
@@ -36,7 +33,7 @@ def _zero(code: Code, op: llvm.Zero) -> None:
 
 @emits(llvm.Poison, llvm.Undef)
 def _poison(code: Code, op: llvm.Poison | llvm.Undef) -> None:
-    """No answer may depend on the bits of an undef, so it is held to the rules of poison."""
+    """Defines poison. No answer may depend on the bits of an undef, so it is held to the same rules."""
     code.define(op.result, filled(op.result.type, Undefined(POISON, op)))
 
 
@@ -46,11 +43,8 @@ def _address_of(code: Code, op: llvm.AddressOf) -> None:
     assert definition is not None
     if machine.thread is not None and isinstance(definition, llvm.Global) and definition.address_space == WORKGROUP:
         size = llvm.size_of(definition.global_type)  # one that is external and empty is sized by the launch
-        buffer = (
-            "dynamic_bytes()"
-            if definition.is_external and not size
-            else f"shared_bytes({code.bind(definition)}, {size})"
-        )
+        is_dynamic = definition.is_external and not size
+        buffer = "dynamic_bytes()" if is_dynamic else f"shared_bytes({code.bind(definition)}, {size})"
         code.assign(op.result, f"machine.thread.block.{buffer}.address")
         return
     if definition not in machine.globals:
@@ -82,7 +76,7 @@ def _define(machine: Machine, op: ir.Op) -> None:
 
 
 def _initialize(machine: Machine, op: llvm.Global, address: int) -> None:
-    """An undef leaves the memory uninitialized, as it was in the `memref.global` that it stands for."""
+    """Runs an initializer. An undef leaves the memory uninitialized, as in the `memref.global` that it stands for."""
     source = op.initializer.entry.terminator.operands[0].op
     if isinstance(source, llvm.Zero):
         MemRef.at(machine.memory, address, ir.I8, [llvm.size_of(op.global_type)]).write(np.zeros((), np.int8), op)
@@ -100,7 +94,7 @@ def _value(attribute: ir.Attribute, type: ir.Type) -> Any:
 
 
 def _scalars(attribute: ir.Attribute, type: ir.Type) -> Array:
-    """The numbers of an attribute, as those of a scalar type."""
+    """Converts the numbers of an attribute to a scalar type."""
     if isinstance(attribute, ir.StringAttr):
         return np.frombuffer(attribute.value.encode(errors="surrogateescape"), np.int8)
     assert isinstance(attribute, ir.IntegerAttr | ir.FloatAttr | ir.ElementsAttr)

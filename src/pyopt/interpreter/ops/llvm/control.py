@@ -7,15 +7,14 @@ from typing import Any
 
 from pyopt import ir
 from pyopt.dialects import llvm
-from pyopt.interpreter.engine.codegen import Code
-from pyopt.interpreter.engine.evaluators import emits, evaluates
-from pyopt.interpreter.engine.machine import Machine
-from pyopt.interpreter.ops import cf
+from pyopt.interpreter import Code, Machine, emits, evaluates
+from pyopt.interpreter.ops import cf, ub
 from pyopt.interpreter.ops.llvm.aligned import size_and_alignment
 
 emits(llvm.Br)(cf.branch)
 emits(llvm.CondBr)(cf.conditional_branch)
 emits(llvm.Switch)(cf.switch)
+evaluates(llvm.Unreachable)(ub.unreachable)
 
 
 @emits(llvm.Call)
@@ -42,13 +41,8 @@ def _call_pointer(machine: Machine, op: llvm.Call, address: int, arguments: tupl
 
 
 def _taken(callee: llvm.Func, arguments: tuple[Any, ...]) -> tuple[Any, ...]:
-    """No op reads variadic arguments, so only an external function has a use for them."""
+    """Drops the variadic arguments, which no op reads, unless the function is external."""
     return arguments if callee.is_external else arguments[: len(callee.function_type.inputs)]
-
-
-@evaluates(llvm.Unreachable)
-def _unreachable() -> None:
-    raise ir.Error("reached an op that is marked unreachable")
 
 
 @evaluates(llvm.Trap)

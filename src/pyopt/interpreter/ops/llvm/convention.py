@@ -14,13 +14,12 @@ import numpy as np
 
 from pyopt import ir
 from pyopt.dialects import llvm
+from pyopt.interpreter import MemRef
 from pyopt.interpreter.engine.passing import CONVENTIONS, Convention
 from pyopt.interpreter.memory.descriptors import Descriptor
-from pyopt.interpreter.memory.memrefs import MemRef
-from pyopt.interpreter.ops.llvm.values import flat, member_types, nested
-from pyopt.interpreter.values.poison import element_shape
-from pyopt.interpreter.values.positions import reshaped
-from pyopt.runtime.numbers import Array, Integer, dtype_of, from_bits, scalar_of, to_bits
+from pyopt.interpreter.ops.llvm.values import descriptor_type, flat, member_types, nested, without_spaces
+from pyopt.interpreter.values.poison import element_shape, reshaped
+from pyopt.runtime.numbers import Array, Integer, Number, dtype_of, from_bits, scalar_of, to_bits
 
 _BUFFERS = (*ir.TENSOR_TYPES, *ir.MEMREF_TYPES)
 
@@ -31,7 +30,7 @@ class _Descriptors(Convention):
         values: list[Any] = []
         for position, (array, type) in enumerate(zip(arrays, self.signature.inputs, strict=True)):
             if isinstance(type, _BUFFERS):
-                values += self._lend(array, type, position)
+                values += self._pass_buffer(array, type, position)
             else:
                 values.append(nested(_retyped(array, scalar_of(type), _lowered(scalar_of(type))), _lowered(type)))
         return values
@@ -39,7 +38,7 @@ class _Descriptors(Convention):
     def _check_signature(self) -> None:
         own, stated = self.function.signature, self.signature
         for position, type in enumerate(stated.results):
-            if not isinstance(scalar_of(type), Integer | ir.FloatType | ir.ComplexType):
+            if not isinstance(scalar_of(type), Number):
                 advice = "a lowered function needs its signature from before"
                 raise ir.Error(f"result {position} has the type {type}, but only numbers can be returned; {advice}")
         inputs = [part for type in stated.inputs for part in _parts(_lowered(type), isinstance(type, _BUFFERS))]
@@ -48,8 +47,8 @@ class _Descriptors(Convention):
         if _without_spaces(lowered) != _without_spaces(own):
             raise self.function.error(f"has the type {own}, but the signature {stated} lowers to {lowered}")
 
-    def _lend(self, array: Array, type: ir.ContainerType, position: int) -> Sequence[int]:
-        """The words that pass a copy of the array."""
+    def _pass_buffer(self, array: Array, type: ir.ContainerType, position: int) -> Sequence[int]:
+        """Copies the array into memory, and returns the words that pass it."""
         memory, function = self.memory, self.function
         shape = array.shape[: array.ndim - len(element_shape(type.element))]
         buffer = MemRef.allocate(memory, type, shape, function, "argument")
@@ -86,7 +85,7 @@ CONVENTIONS.add(llvm.Func, _Descriptors)
 
 
 def _retyped(array: Array, old: ir.Type, new: ir.Type) -> Array:
-    """The same bits. Lowering forgets signedness, and holds the floats that LLVM lacks as integers."""
+    """Keeps the bits. Lowering forgets signedness, and holds the floats that LLVM lacks as integers."""
     if not (isinstance(old, Integer) or isinstance(new, Integer)):
         return array
     return from_bits(to_bits(array.ravel(), old), new).reshape(array.shape)
@@ -97,10 +96,8 @@ def _lowered(type: ir.Type) -> ir.Type:
         *outer, length = type.static_shape or (1,)
         row: ir.Type = ir.VectorType((length,), _lowered(type.element))
         return reduce(lambda inner, size: llvm.ArrayType(size, inner), reversed(outer), row)
-    if isinstance(type, ir.ShapedType):
-        return llvm.StructType((llvm.PTR, llvm.PTR, ir.I64, *[llvm.ArrayType(type.rank, ir.I64)] * 2 * bool(type.rank)))
     if isinstance(type, _BUFFERS):
-        return llvm.StructType((ir.I64, llvm.PTR))
+        return descriptor_type(type)
     if isinstance(type, ir.ComplexType):
         return llvm.StructType((type.element, type.element))
     if isinstance(type, Integer | ir.FloatType) and not llvm.is_compatible(type):
@@ -115,11 +112,4 @@ def _parts(type: ir.Type, apart: bool) -> list[ir.Type]:
 
 
 def _without_spaces(signature: ir.FunctionType) -> list[list[ir.Type]]:
-    """All address spaces are one here."""
-
-    def plain(type: ir.Type) -> ir.Type:
-        if isinstance(type, llvm.StructType):
-            return llvm.StructType(tuple(map(plain, type.members)))
-        return llvm.PTR if isinstance(type, llvm.PointerType) else type
-
-    return [list(map(plain, types)) for types in (signature.inputs, signature.results)]
+    return [list(map(without_spaces, types)) for types in (signature.inputs, signature.results)]

@@ -11,25 +11,16 @@ import numpy as np
 
 from pyopt import ir
 from pyopt.dialects import llvm
-from pyopt.interpreter.engine.elementwise import follows
-from pyopt.interpreter.engine.evaluators import evaluates
+from pyopt.interpreter import evaluates
+from pyopt.interpreter.ops.common.elementwise import follows
 from pyopt.interpreter.ops.llvm.arithmetic import poisoned
 from pyopt.interpreter.ops.llvm.values import lane_type
-from pyopt.interpreter.rules import RULES
+from pyopt.interpreter.rules import LLVM_NAMES, RULES
+from pyopt.interpreter.rules.combining import combine, reduce_lanes
 from pyopt.interpreter.rules.floats import truncation
-from pyopt.interpreter.values.combining import apply, reduce_lanes
-from pyopt.interpreter.values.kernels import ElementKernel, ScalarRule, kernel_of
+from pyopt.interpreter.rules.kernels import ElementKernel, ScalarRule, kernel_of
 from pyopt.interpreter.values.poison import Shaped, as_value, defined, move
 from pyopt.runtime.numbers import OBJECT, Array, wrapped
-
-_RULE_NAMES = {
-    "fabs": "absf", "nearbyint": "roundeven", "rint": "roundeven", "pow": "powf", "powi": "fpowi", "fmuladd": "fma",
-    "maximum": "maximumf", "minimum": "minimumf", "maxnum": "maxnumf", "minnum": "minnumf", "abs": "absi",
-    "smax": "maxsi", "smin": "minsi", "umax": "maxui", "umin": "minui", "add": "addi", "sub": "subi", "mul": "muli",
-    "and": "andi", "or": "ori", "xor": "xori", "fadd": "addf", "fmul": "mulf", "fmax": "maxnumf", "fmin": "minnumf",
-    "fmaximum": "maximumf", "fminimum": "minimumf",
-}  # fmt: skip
-"""The keys of `RULES` for LLVM's words, where they differ."""
 
 _ROUNDINGS = {"towardzero": "toward_zero", "tonearestaway": "to_nearest_away"}
 
@@ -51,7 +42,7 @@ _OWN_RULES = {
     "bswap": _reversal(8),
 }
 _ELEMENTWISE = _OWN_RULES | {
-    name: RULES[key] for name in llvm.INTRINSICS if (key := _RULE_NAMES.get(name, name)) in RULES
+    name: RULES[key] for name in llvm.INTRINSICS if (key := LLVM_NAMES.get(name, name)) in RULES
 }
 
 
@@ -71,7 +62,7 @@ def _by_name(op: llvm.Intrinsic) -> list[ScalarRule]:
 
 
 def _called(op: llvm.CallIntrinsic) -> list[ScalarRule]:
-    """Those can be called by name that take and give values of one type."""
+    """Finds the rule for an intrinsic that is called by name. It must take and give values of one type."""
     rule, types = _ELEMENTWISE.get(op.callee.split(".")[1]), {*op.operand_types, *op.result_types}
     if rule is not None and op.results and len(types) == 1 and len(op.operands) == len(rule.reads):
         kind = ir.FloatType if rule.reads[0] in "bfd" else ir.IntegerType
@@ -114,7 +105,7 @@ def _overflow_test(way: str, compute: Callable[[Any, Any], Any]) -> ScalarRule:
 def _with_overflow(op: llvm.WithOverflow, lhs: Any, rhs: Any) -> tuple[Any, Any]:
     type, way, verb = lane_type(op.lhs), op.intrinsic[0], op.intrinsic[1:4]
     overflows = kernel_of(_overflow_test(way, getattr(operator, verb)), (type, type), ir.I1)(op, lhs, rhs)
-    return as_value(apply(_RULE_NAMES[verb], type, op, lhs, rhs), op.lhs.type), as_value(overflows, op.lhs.type)
+    return combine(LLVM_NAMES[verb], op.lhs.type, op, lhs, rhs), as_value(overflows, op.lhs.type)
 
 
 @evaluates(llvm.StepVector)
@@ -126,7 +117,7 @@ def _step_vector(op: llvm.StepVector) -> Array:
 
 @evaluates(llvm.OrderedReduction)
 def _reduce_from(op: llvm.Intrinsic, start: Any, operand: Shaped) -> Any:
-    return reduce_lanes(_RULE_NAMES[op.intrinsic.rpartition(".")[2]], op.results[0].type, op, start, operand)
+    return reduce_lanes(LLVM_NAMES[op.intrinsic.rpartition(".")[2]], op.results[0].type, op, start, operand)
 
 
 @evaluates(llvm.Reduction)

@@ -8,20 +8,18 @@ import numpy as np
 
 from pyopt import ir
 from pyopt.dialects import llvm
-from pyopt.interpreter.engine.codegen import Code
-from pyopt.interpreter.engine.evaluators import emits, evaluates
-from pyopt.interpreter.engine.machine import Machine
-from pyopt.interpreter.memory.accesses import emit_pointer_load, emit_pointer_store
+from pyopt.interpreter import Code, Machine, MemRef, emits, evaluates
+from pyopt.interpreter.engine.evaluators import does_nothing
 from pyopt.interpreter.memory.allocations import MAX_ALLOCATION, Memory
-from pyopt.interpreter.memory.lanes import read_masked, write_masked
-from pyopt.interpreter.memory.memrefs import MemRef
+from pyopt.interpreter.memory.boxes import read_masked, write_masked
 from pyopt.interpreter.memory.storage import storage_of
+from pyopt.interpreter.ops.common.accesses import emit_pointer_load, emit_pointer_store
 from pyopt.interpreter.ops.llvm.values import held, is_direct, lane_type, load, store
-from pyopt.interpreter.rules import RULES
-from pyopt.interpreter.values.combining import apply
-from pyopt.interpreter.values.kernels import ScalarRule, kernel_of
+from pyopt.interpreter.rules import LLVM_NAMES, RULES
+from pyopt.interpreter.rules.combining import apply
+from pyopt.interpreter.rules.kernels import ScalarRule, kernel_of
 from pyopt.interpreter.values.poison import POISON, Shaped, Undefined, as_shaped, as_value, defined
-from pyopt.interpreter.values.positions import poison
+from pyopt.interpreter.values.vectors import poison
 from pyopt.runtime.refusals import refusal
 
 
@@ -43,7 +41,7 @@ def _stack_restore(machine: Machine, op: ir.Op, saved: int) -> None:
     machine.memory.unwind(saved, op)
 
 
-class _Astray(Undefined):
+class _WildPointer(Undefined):
     """A pointer so far from its allocation that, as a number, it would pass for one into another."""
 
     __slots__ = ()
@@ -61,13 +59,14 @@ def _element_pointer(code: Code, op: llvm.GetElementPtr) -> None:
     if is_scalar and abs(fixed) < (reach := MAX_ALLOCATION // (1 + len(steps))):
         terms = [code.name(op.base), *(f"{code.name(index)} * {size}" for index, size in steps)]
         tests = [f"{-(limit := reach // size)} < {code.name(index)} < {limit}" for index, size in steps]
-        terms += [str(fixed)] * bool(fixed or not steps)
-        fast = f"{name} = {' + '.join(terms)}" + f" if {' and '.join(tests)} else miss()" * bool(tests)
+        if fixed or not steps:  # adding even 0 sends an undefined base down the slow path
+            terms.append(str(fixed))
+        fast = f"{name} = {' + '.join(terms)} if {' and '.join(tests) or True} else miss()"
     code.attempt(fast, f"{name} = {code.call(_advance, op, *op.operands)}")
 
 
 def _steps(op: llvm.GetElementPtr) -> tuple[int, list[tuple[ir.Value, int]]]:
-    """The bytes that the constant indices add, and the bytes for each unit of each other index that counts."""
+    """Returns the bytes that the constant indices add, and the bytes for each unit of each other index that counts."""
     fixed, steps, type = 0, [], op.element_type
     for level, index in enumerate(op.indices):
         if level and isinstance(type, llvm.StructType):
@@ -91,10 +90,10 @@ def _advance(op: llvm.GetElementPtr, *operands: Any) -> Any:
         count = kernel_of(RULES["extsi"], (lane_type(index),), ir.I64)(op, values[index])
         distance = apply("addi", ir.I64, op, distance, apply("muli", ir.I64, op, count, _word(size)))
     base, address = operands[0], as_value(apply("addi", ir.I64, op, operands[0], distance), op.result.type)
-    if isinstance(base, _Astray):
+    if isinstance(base, _WildPointer):
         return base if isinstance(address, Undefined) else address
     if isinstance(address, int) and base >= MAX_ALLOCATION and abs(address - base) >= MAX_ALLOCATION:
-        return _Astray(POISON, op)
+        return _WildPointer(POISON, op)
     return address
 
 
@@ -151,7 +150,10 @@ def _is_direct_scalar(type: ir.Type) -> bool:
 
 
 def _emit_alignment_check(code: Code, op: llvm.Load | llvm.Store, type: ir.Type) -> None:
-    """A CPU traps only on the aligned moves of vectors. A GPU traps on any access."""
+    """Checks alignment where hardware traps.
+
+    A CPU traps only on the aligned moves of vectors. A GPU traps on any access.
+    """
     if isinstance(type, ir.VectorType) or code.machine.memory.is_in_kernel:
         alignment = op.alignment or llvm.alignment_of(type)
         fault = code.call(_misaligned, code.machine.memory, op.address, alignment)
@@ -163,17 +165,13 @@ def _misaligned(memory: Memory, address: int, alignment: int) -> None:
     raise allocation.misaligned(offset, alignment)
 
 
-_ATOMIC_RULES = {
-    "add": RULES["addi"], "sub": RULES["subi"], "and": RULES["andi"], "or": RULES["ori"], "xor": RULES["xori"],
-    "max": RULES["maxsi"], "min": RULES["minsi"], "umax": RULES["maxui"], "umin": RULES["minui"],
-    "fadd": RULES["addf"], "fsub": RULES["subf"], "fmax": RULES["maxnumf"], "fmin": RULES["minnumf"],
-    "fmaximum": RULES["maximumf"], "fminimum": RULES["minimumf"],
+_ATOMIC_RULES = {name: RULES[key] for name, key in LLVM_NAMES.items()} | {
     "nand": ScalarRule("ss", lambda old, new: ~(old & new)),
     "uinc_wrap": ScalarRule("uu", lambda old, new: np.where(old >= new, 0, old + 1)),
     "udec_wrap": ScalarRule("uu", lambda old, new: np.where((old == 0) | (old > new), new, old - 1)),
     "usub_cond": ScalarRule("uu", lambda old, new: np.where(old >= new, old - new, old)),
     "usub_sat": ScalarRule("uu", lambda old, new: np.where(old >= new, old - new, 0)),
-}  # fmt: skip
+}
 
 
 @evaluates(llvm.AtomicRMW)
@@ -195,9 +193,7 @@ def _compare_exchange(machine: Machine, op: llvm.CmpXchg, address: int, expected
     return old, stored
 
 
-@emits(llvm.Fence, llvm.Prefetch)
-def _no_effect(code: Code, op: ir.Op) -> None:
-    """Accesses take effect in order, and there is no cache."""
+does_nothing(llvm.Fence, llvm.Prefetch)  # accesses take effect in order, and there is no cache
 
 
 @evaluates(llvm.Memcpy, llvm.Memmove)
@@ -230,7 +226,10 @@ def _masked_store(machine: Machine, op: llvm.MaskedStore, value: Shaped, address
 
 
 def _lanes_at(machine: Machine, op: ir.Op, address: int, vector: ir.Value, count: int) -> MemRef:
-    """LLVM packs narrow lanes if it makes one access of a masked op, and not if it makes one for each lane."""
+    """Views the lanes at an address.
+
+    LLVM packs narrow lanes if it makes one access of a masked op, and not if it makes one for each lane.
+    """
     if count > 1 and storage_of(held(vector.type)).is_packed:
         raise refusal(op, f"cannot be run: LLVM does not fix where the lanes of {vector.type} lie under a mask")
     return MemRef.at(machine.memory, address, lane_type(vector), [count])

@@ -11,9 +11,8 @@ import numpy as np
 
 from pyopt import ir
 from pyopt.dialects import llvm
-from pyopt.interpreter.memory.allocations import Memory
-from pyopt.interpreter.memory.memrefs import MemRef
-from pyopt.interpreter.memory.rows import read_row, write_row
+from pyopt.interpreter import MemRef
+from pyopt.interpreter.memory.allocations import Allocation, Memory
 from pyopt.interpreter.memory.storage import storage_of
 from pyopt.interpreter.values.bits import WORD_WIDTHS, packed, unpacked
 from pyopt.interpreter.values.poison import Shaped, Undefined, as_shaped, as_value, element_shape, joined, move, spread
@@ -26,7 +25,7 @@ _MAX_MEMBERS = 1 << 24
 
 @cache
 def held(type: ir.Type) -> ir.Type:
-    """The builtin type that stands for a scalar or a vector."""
+    """Returns the builtin type that stands for a scalar or a vector."""
     return ir.with_element(type, ir.I64) if isinstance(ir.element_of(type), llvm.PointerType) else type
 
 
@@ -42,8 +41,23 @@ def member_types(type: Aggregate) -> Sequence[ir.Type]:
     return (type.element,) * type.length
 
 
+def descriptor_type(type: ir.Type) -> llvm.StructType:
+    """Returns the struct that a memref or a tensor lowers to."""
+    if not isinstance(type, ir.ShapedType):
+        return llvm.StructType((ir.I64, llvm.PTR))
+    sizes = llvm.ArrayType(type.rank, ir.I64)
+    return llvm.StructType((llvm.PTR, llvm.PTR, ir.I64, sizes, sizes) if type.rank else (llvm.PTR, llvm.PTR, ir.I64))
+
+
+def without_spaces(type: ir.Type) -> ir.Type:
+    """Drops the address spaces of pointers, since they are all one here."""
+    if isinstance(type, llvm.StructType):
+        return llvm.StructType(tuple(map(without_spaces, type.members)))
+    return llvm.PTR if isinstance(type, llvm.PointerType) else type
+
+
 def filled(type: ir.Type, scalar: Undefined | int) -> Any:
-    """The value that is zero, or undefined, throughout."""
+    """Returns the value that is zero, or undefined, throughout."""
     if isinstance(type, Aggregate):
         members = member_types(type)
         values = {member: filled(member, scalar) for member in dict.fromkeys(members)}
@@ -52,7 +66,7 @@ def filled(type: ir.Type, scalar: Undefined | int) -> Any:
 
 
 def nested(scalars: Array, type: ir.Type) -> Any:
-    """The value that holds these scalars, in order. A struct takes a complex number."""
+    """Returns the value that holds these scalars, in order. A struct takes a complex number."""
     if isinstance(type, llvm.ArrayType):
         length = len(member_types(type))
         return tuple([nested(part, type.element) for part in scalars.reshape(length, -1)]) if length else ()
@@ -62,7 +76,7 @@ def nested(scalars: Array, type: ir.Type) -> Any:
 
 
 def flat(value: Any, type: ir.Type) -> Shaped:
-    """The inverse of `nested`, but that a complex number stays in two parts."""
+    """Undoes `nested`, but leaves a complex number in two parts."""
     if isinstance(type, Aggregate):
         return joined(list(map(flat, value, member_types(type))), 0)
     return move(np.ravel, as_shaped(value, type))
@@ -80,7 +94,7 @@ def load(memory: Memory, address: int, type: ir.Type, op: ir.Op) -> Any:
         return tuple([load(memory, address + offset, member, op) for offset, member in _placed(type)])
     if is_direct(type):
         storage = storage_of(held(type))
-        row = read_row(*memory.locate(address), storage.shape[0], storage.dtype) if storage.shape else None
+        row = Allocation.read_row(*memory.locate(address), storage.shape[0], storage.dtype) if storage.shape else None
         return MemRef.at(memory, address, storage.type).load((), op) if row is None else row
     data = MemRef.at(memory, address, ir.I8, [llvm.store_size(type)]).read(op)
     return as_value(unpacked(data, ir.element_of(type), math.prod(element_shape(type))), type)
@@ -91,7 +105,7 @@ def store(memory: Memory, address: int, type: ir.Type, value: Any, op: ir.Op) ->
         for (offset, member), part in zip(_placed(type), value, strict=True):
             store(memory, address + offset, member, part, op)
     elif is_direct(type) or (isinstance(type, ir.IntegerType) and storage_of(type).size == llvm.store_size(type)):
-        if not write_row(*memory.locate(address), value, storage_of(held(type)).dtype):
+        if not Allocation.write_row(*memory.locate(address), value, storage_of(held(type)).dtype):
             MemRef.at(memory, address, held(type)).store((), value, op)
     else:
         data = packed(as_shaped(value, type), ir.element_of(type))
@@ -99,7 +113,7 @@ def store(memory: Memory, address: int, type: ir.Type, value: Any, op: ir.Op) ->
 
 
 def _placed(type: Aggregate) -> Iterator[tuple[int, ir.Type]]:
-    """Each member's offset and type."""
+    """Returns each member's offset and type."""
     if isinstance(type, llvm.StructType):
         return zip(llvm.member_offsets(type), type.members, strict=True)
     return ((index * llvm.size_of(member), member) for index, member in enumerate(member_types(type)))

@@ -7,36 +7,34 @@ from typing import Any
 
 from pyopt import ir
 from pyopt.dialects import vector
-from pyopt.interpreter.engine.elementwise import follows
+from pyopt.interpreter.ops.common.elementwise import follows
 from pyopt.interpreter.ops.vector.masks import maskable
 from pyopt.interpreter.rules import RULES
-from pyopt.interpreter.values.combining import apply, fold, reduce_lanes, zeroed
-from pyopt.interpreter.values.kernels import kernel_of
-from pyopt.interpreter.values.poison import Shaped, as_shaped, as_value, choose, move, spread
-from pyopt.interpreter.values.positions import reshaped
+from pyopt.interpreter.rules.combining import apply, fold, reduce_lanes, zeroed
+from pyopt.interpreter.rules.kernels import kernel_of
+from pyopt.interpreter.values.poison import Shaped, as_shaped, as_value, choose, move, reshaped, spread
 from pyopt.runtime.numbers import Array, Integer
 from pyopt.runtime.refusals import refusal
 
 follows(vector.FMA, RULES["fma"])
 
-_ANY_NUMBER, _BITWISE = ("add", "mul"), ("and", "or", "xor")
-
 
 def _combiner(kind: str, type: ir.Type, op: ir.Op) -> str:
-    """The key of `RULES` for a combining kind."""
+    """Returns the key of `RULES` for a combining kind."""
     is_float = isinstance(type, ir.FloatType)
-    name = kind + ("f" if is_float else "i") * (kind in _ANY_NUMBER + _BITWISE)
+    suffix = "f" if is_float else "i"
+    name = kind + suffix if kind in ("add", "mul", "and", "or", "xor") else kind
     if name not in RULES or name.endswith("f") != is_float or not (is_float or isinstance(type, Integer)):
         raise refusal(op, f"cannot be run: '{kind}' does not combine elements of type {type}")
     return name
 
 
-@maskable(vector.Reduction, "vector", "acc")
-def _reduction(op: vector.Reduction, mask: Shaped | None, source: Shaped, acc: Any) -> Any:
-    return reduce_lanes(_combiner(op.kind, op.dest.type, op), op.dest.type, op, acc, source, mask)
+@maskable(vector.Reduction)
+def _reduction(op: vector.Reduction, mask: Shaped | None, vector: Shaped, acc: Any) -> Any:
+    return reduce_lanes(_combiner(op.kind, op.dest.type, op), op.dest.type, op, acc, vector, mask)
 
 
-@maskable(vector.MultiReduction, "source", "acc")
+@maskable(vector.MultiReduction)
 def _multi_reduction(op: vector.MultiReduction, mask: Shaped | None, source: Shaped, acc: Any) -> Any:
     kept = [dim for dim in range(len(source.shape)) if dim not in op.reduction_dims]
     return _accumulate(op, acc, source, mask, kept)
@@ -57,7 +55,7 @@ def _accumulate(
     return as_value(fold(_combiner(op.kind, type, op), type, op, start, move(steps, terms), lanes), op.results[0].type)
 
 
-@maskable(vector.OuterProduct, "lhs", "rhs", "acc")
+@maskable(vector.OuterProduct)
 def _outer_product(op: vector.OuterProduct, mask: Shaped | None, lhs: Shaped, rhs: Any, acc: Shaped | None) -> Any:
     type, row = op.lhs.type.element, as_shaped(rhs, op.lhs.type)
     factors = [zeroed(factor, mask, type) for factor in (reshaped(lhs, lhs.shape + (1,) * len(row.shape)), row)]
@@ -71,7 +69,7 @@ def _outer_product(op: vector.OuterProduct, mask: Shaped | None, lhs: Shaped, rh
     return result if mask is None else choose(mask, result, acc, type)
 
 
-@maskable(vector.Contract, "lhs", "rhs", "acc")
+@maskable(vector.Contract)
 def _contract(op: vector.Contract, mask: Shaped | None, lhs: Shaped, rhs: Shaped, acc: Any) -> Any:
     given, type, sizes = op.lhs.type.element, ir.element_of(op.result.type), op.loop_sizes
     *inputs, kept = ([loop for loop in map.positions if loop is not None] for map in op.indexing_maps)
@@ -83,7 +81,7 @@ def _contract(op: vector.Contract, mask: Shaped | None, lhs: Shaped, rhs: Shaped
 
 
 def _over_loops(value: Shaped, loops: Sequence[int], sizes: Sequence[int]) -> Shaped:
-    """With a dimension for each loop, which has size 1 unless the value varies along it."""
+    """Gives a value a dimension for each loop, which has size 1 unless the value varies along it."""
     order = sorted(range(len(loops)), key=loops.__getitem__)
     shape = [size if loop in loops else 1 for loop, size in enumerate(sizes)]
     return move(lambda array: array.transpose(order).reshape(shape), value)

@@ -9,11 +9,11 @@ import numpy as np
 
 from pyopt import ir
 from pyopt.dialects import vector
-from pyopt.interpreter.engine.evaluators import evaluates
-from pyopt.interpreter.memory.lanes import read_box, write_box
+from pyopt.interpreter import evaluates
+from pyopt.interpreter.memory.boxes import read_box, write_box
 from pyopt.interpreter.values.bits import reinterpreted
-from pyopt.interpreter.values.poison import Shaped, as_shaped, element_shape, move, spread, stacked
-from pyopt.interpreter.values.positions import extracted, inserted, reshaped, shuffled
+from pyopt.interpreter.values.poison import Shaped, as_shaped, element_shape, move, reshaped, spread, stacked
+from pyopt.interpreter.values.vectors import extracted, inserted, shuffled
 from pyopt.runtime.numbers import Array
 
 Indices = Sequence[int]

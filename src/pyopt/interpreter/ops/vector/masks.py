@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
@@ -9,8 +10,7 @@ import numpy as np
 
 from pyopt import ir
 from pyopt.dialects import vector
-from pyopt.interpreter.engine.codegen import Code
-from pyopt.interpreter.engine.evaluators import emits, evaluates
+from pyopt.interpreter import Code, emits, evaluates
 from pyopt.interpreter.values.poison import choose
 from pyopt.runtime.numbers import Array
 from pyopt.runtime.refusals import refusal
@@ -28,7 +28,7 @@ def _make_mask(op: vector.ConstantMask | vector.CreateMask, mask_dim_sizes: Sequ
 
 @emits(vector.Mask)
 def _mask(code: Code, op: vector.Mask) -> None:
-    """The masked op applies the mask itself, as `maskable` has it do."""
+    """Writes the masked op, which applies the mask itself through `maskable`."""
     yielded = op.mask_region.entry.terminator.operands
     if op.masked_op is not None:
         code.op(op.masked_op)
@@ -40,21 +40,21 @@ def _mask(code: Code, op: vector.Mask) -> None:
         code.copy(op.outputs, yielded)
 
 
-def maskable(
-    key: type[vector.Maskable], *fields: str, plan: Callable[[Any], object] | None = None
-) -> Callable[[_F], _F]:
-    """Decorates a function that takes the op, the mask of the `vector.mask` around it, and then these fields.
+def maskable(key: type[vector.Maskable], plan: Callable[[Any], object] | None = None) -> Callable[[_F], _F]:
+    """Decorates a function that takes the op, the mask of the `vector.mask` around it, and then fields by name.
 
-    An op that supports a passthru gets that after the mask. Either is None if there is none. What `plan` works
-    out from the op, once, takes the op's place.
+    The mask is None if there is none, and so is a parameter `passthru`. What `plan` works out from the op, once, takes
+    the op's place.
     """
 
     def enter(function: _F) -> _F:
+        names = list(inspect.signature(function).parameters)[2:]
+
         @emits(key)
         def emit(code: Code, op: vector.Maskable) -> None:
             around = op.masking_op
-            masking = (None, None) if around is None else (around.mask, around.passthru)
-            given = [*masking[: 1 + op.supports_passthru], *(getattr(op, field) for field in fields)]
+            mask, passthru = (None, None) if around is None else (around.mask, around.passthru)
+            given = [mask, *(passthru if name == "passthru" else getattr(op, name) for name in names)]
             call = code.call(function, op if plan is None else plan(op), *given)
             code.line(f"{code.name(op.results[0])} = {call}" if op.results else call)
 

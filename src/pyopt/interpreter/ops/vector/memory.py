@@ -5,27 +5,27 @@ from __future__ import annotations
 from collections.abc import Sequence
 from functools import reduce
 from itertools import dropwhile
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from pyopt import ir
 from pyopt.dialects import vector
-from pyopt.interpreter.engine.evaluators import evaluates
-from pyopt.interpreter.memory.lanes import read_box, read_masked, write_box, write_masked
-from pyopt.interpreter.memory.memrefs import MemRef
+from pyopt.interpreter import MemRef, evaluates
+from pyopt.interpreter.memory.boxes import read_box, read_masked, write_box, write_masked
 from pyopt.interpreter.memory.storage import storage_of
 from pyopt.interpreter.ops.vector.masks import maskable
-from pyopt.interpreter.values.poison import Shaped, as_shaped, choose, defined, element_shape, move, spread
-from pyopt.interpreter.values.positions import reshaped
+from pyopt.interpreter.values.poison import Shaped, as_shaped, choose, defined, element_shape, move, reshaped, spread
 from pyopt.runtime.numbers import Array
 from pyopt.runtime.refusals import refusal
 
 Indices = Sequence[int]
+Base: TypeAlias = MemRef | Shaped
+Mask: TypeAlias = Shaped | None
 
 
 def _innermost(op: ir.Op, base: MemRef, shape: tuple[int, ...]) -> tuple[int, ...]:
-    """The sizes of the box that a vector fills, one for each dimension of the base."""
+    """Returns the sizes of the box that a vector fills, one for each dimension of the base."""
     sizes = () if base.storage.shape else tuple(dropwhile(lambda size: size == 1, shape))
     if len(sizes) > len(base.shape):
         raise refusal(op, f"cannot be run with the shape {list(shape)} on a memref of rank {len(base.shape)}")
@@ -79,16 +79,14 @@ class _Box:
         spans = dict(zip(dims, type.static_shape, strict=False))
         self.sizes = tuple([spans.get(dim, 1) for dim in range(op.base.type.rank)])
         self.shape = self.sizes + self._inner
-        self._clipped = [
-            dim for dim, promised in zip(dims, op.in_bounds, strict=True) if not promised and dim is not None
-        ]
+        self._clipped = [dim for dim, safe in zip(dims, op.in_bounds, strict=True) if not safe and dim is not None]
         used = [dim for dim in dims if dim is not None]
         unused = [dim for dim in range(len(self.sizes)) if dim not in used]
         self._order = [*used, *unused, *range(len(self.sizes), len(self.shape))]
         self._inverse = sorted(range(len(self._order)), key=self._order.__getitem__)
 
-    def lanes(self, base: MemRef | Shaped, start: Indices, *masks: Shaped | None) -> Array | None:
-        """Which elements take part; None if all do."""
+    def lanes(self, base: Base, start: Indices, *masks: Mask) -> Array | None:
+        """Returns which elements take part, or None if all do."""
         conditions = [defined(mask).reshape(self.sizes) for mask in masks if mask is not None]
         for dim in self._clipped:
             first, size = -start[dim], self.sizes[dim]
@@ -107,15 +105,9 @@ class _Box:
         return move(lambda array: array.reshape(shape).transpose(self._inverse), value)
 
 
-@maskable(vector.TransferRead, "base", "indices", "padding", "mask", plan=_Box)
+@maskable(vector.TransferRead, plan=_Box)
 def _transfer_read(
-    box: _Box,
-    outer_mask: Shaped | None,
-    passthru: Shaped | None,
-    base: MemRef | Shaped,
-    indices: Indices,
-    padding: Any,
-    mask: Shaped | None,
+    box: _Box, outer_mask: Mask, passthru: Shaped | None, base: Base, indices: Indices, padding: Any, mask: Mask
 ) -> Any:
     op, type = box.op, box.type
     lanes = box.lanes(base, indices, mask, outer_mask)
@@ -128,16 +120,11 @@ def _transfer_read(
     return choose(box.to_vector(spread(chosen, box.shape)), result, passthru, type)
 
 
-@maskable(vector.TransferWrite, "value_to_store", "base", "indices", "mask", plan=_Box)
+@maskable(vector.TransferWrite, plan=_Box)
 def _transfer_write(
-    box: _Box,
-    outer_mask: Shaped | None,
-    value: Shaped,
-    base: MemRef | Shaped,
-    indices: Indices,
-    mask: Shaped | None,
-) -> MemRef | Shaped:
-    lanes = box.lanes(base, indices, mask, outer_mask)
+    box: _Box, outer_mask: Mask, value_to_store: Shaped, base: Base, indices: Indices, mask: Mask
+) -> Base:
+    lanes, value = box.lanes(base, indices, mask, outer_mask), box.from_vector(value_to_store)
     if lanes is None:
-        return write_box(base, indices, box.from_vector(value), box.op)
-    return write_masked(base, indices, lanes, box.from_vector(value), box.op)
+        return write_box(base, indices, value, box.op)
+    return write_masked(base, indices, lanes, value, box.op)

@@ -8,8 +8,7 @@ import numpy as np
 
 from pyopt import ir
 from pyopt.dialects import vector
-from pyopt.interpreter.engine.evaluators import evaluates
-from pyopt.interpreter.engine.machine import Machine
+from pyopt.interpreter import Machine, evaluates
 from pyopt.interpreter.values.poison import as_shaped, defined
 from pyopt.runtime.numbers import Integer, unsigned
 from pyopt.runtime.printing import PUNCTUATION, vector_text

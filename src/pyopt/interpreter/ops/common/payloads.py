@@ -8,19 +8,19 @@ from typing import Any
 import numpy as np
 
 from pyopt import ir
-from pyopt.interpreter.engine.codegen import Closure
+from pyopt.interpreter import Closure
 from pyopt.interpreter.engine.evaluators import BATCHED
-from pyopt.interpreter.engine.loops import grid
 from pyopt.interpreter.values.poison import Shaped, as_shaped, spread, stacked
-from pyopt.runtime.numbers import Array, Integer
+from pyopt.interpreter.values.shapes import grid
+from pyopt.runtime.numbers import Array, Number
 
 
-def is_number(type: ir.Type) -> bool:
-    return isinstance(type, Integer | ir.FloatType | ir.ComplexType)
+def are_numbers(types: Iterable[ir.Type]) -> bool:
+    return all(isinstance(type, Number) for type in types)
 
 
 def can_batch(ops: Iterable[ir.Op]) -> bool:
-    return all(BATCHED.get(type(op)) and all(map(is_number, op.result_types)) for op in ops)
+    return all(BATCHED.get(type(op)) and are_numbers(op.result_types) for op in ops)
 
 
 class Batch:
@@ -39,15 +39,15 @@ class Batch:
 
 
 def positions(box: Sequence[range], dim: int) -> Array:
-    """The positions along one dimension, shaped to broadcast over the others."""
+    """Returns the positions along one dimension, shaped to broadcast over the others."""
     return np.arange(box[dim].start, box[dim].stop).reshape([-1 if d == dim else 1 for d in range(len(box))])
 
 
 def tabulate(body: Closure, type: ir.ShapedType, box: Sequence[range]) -> Shaped:
-    """What a block of indices yields at each point of a box."""
+    """Computes what a block of indices yields at each point of a box."""
     block, shape = body.region.entry, tuple(map(len, box))
     *ops, end = block
-    if not (all(box) and is_number(type.element) and can_batch(ops)):
+    if not (all(box) and isinstance(type.element, Number) and can_batch(ops)):
         return stacked([body(*point)[0] for point in grid(box)], type, shape)
     values = dict(zip(body.captured, body.values, strict=True))
     values.update((argument, positions(box, argument.index)) for argument in block.arguments if argument.uses)

@@ -6,12 +6,11 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from pyopt import ir
-from pyopt.interpreter.engine.codegen import Code
-from pyopt.interpreter.engine.evaluators import BATCHED, EVALUATORS, Key, batches
-from pyopt.interpreter.memory.memrefs import MemRef
+from pyopt.interpreter import EVALUATORS, Code, MemRef, batches, emits
+from pyopt.interpreter.engine.evaluators import BATCHED, Key
 from pyopt.interpreter.memory.storage import storage_of
+from pyopt.interpreter.rules.kernels import ElementKernel, ScalarRule, kernel_of
 from pyopt.interpreter.values.constants import constant
-from pyopt.interpreter.values.kernels import ElementKernel, ScalarRule, kernel_of
 from pyopt.interpreter.values.poison import Shaped, choose
 from pyopt.interpreter.values.shapes import check_same_shape, check_shape
 from pyopt.runtime.numbers import Integer, integer_range, scalar_of, scalar_rounder
@@ -58,28 +57,21 @@ def is_constant(key: Key) -> None:
     batches(key)(lambda op: [constant(op.properties["value"])])
 
 
-def selects(key: Key) -> None:
-    """Make an op choose between its second and third operands."""
-
-    def emit(code: Code, op: ir.Op) -> None:
-        condition, chosen, other = map(code.name, op.operands)
-        name = code.name(op.results[0])
-        fast = (
-            ""
-            if isinstance(op.operands[0].type, ir.ContainerType)
-            else f"{name} = {chosen} if {condition} else {other}"
-        )
-        code.attempt(fast, f"{name} = {code.call(_select, op, *op.operands)}")
-
-    EVALUATORS.add(key, emit)
-    batches(key)(lambda op, condition, chosen, other: [choose(condition, chosen, other, op.results[0].type)])
-
-
 def _select(op: ir.Op, condition: Any, chosen: Any, other: Any) -> Any:
     if isinstance(op.operands[0].type, ir.ContainerType):
         check_same_shape(chosen.shape, condition.shape)
         check_same_shape(other.shape, condition.shape)
     return choose(condition, chosen, other, op.results[0].type)
+
+
+def selects(key: Key, select: Callable[..., Any] = _select) -> None:
+    """Makes an op choose between its second and third operands. `select` serves where the condition is no plain bit."""
+
+    @emits(key)
+    def emit(code: Code, op: ir.Op) -> None:
+        name, (condition, chosen, other) = code.name(op.results[0]), map(code.name, op.operands)
+        fast = f"{name} = {chosen} if {condition} else {other}" if op.operands[0].type is ir.I1 else ""
+        code.attempt(fast, f"{name} = {code.call(select, op, *op.operands)}")
 
 
 def _on_arrays(kernel: ElementKernel, op: ir.Op, *operands: Shaped) -> Shaped:
@@ -90,14 +82,14 @@ def _on_arrays(kernel: ElementKernel, op: ir.Op, *operands: Shaped) -> Shaped:
 
 
 def _on_buffer(kernel: ElementKernel, op: ir.Op, type: ir.ContainerType, source: MemRef) -> MemRef:
-    """A bitcast is a view. An index cast, as bufferization leaves one, gives converted elements that nobody frees."""
+    """Casts a buffer. A bitcast is a view; an index cast, as bufferization leaves one, is a copy that nobody frees."""
     if kernel.rule.reads == "b":
         return source.retyped(storage_of(type.element))
     return MemRef.holding(source.allocation.memory, type, kernel(op, source.peek(op)), op, "tensor")
 
 
 def _inline(code: Code, kernel: ElementKernel, target: str, names: list[str]) -> str:
-    """Statements that set `target` in the common case and raise in all others; none if there is no shortcut."""
+    """Returns statements that set `target` in the common case and raise in all others; none if there is no shortcut."""
     rule, type = kernel.rule, kernel.result
     wraps = not (rule.flags or rule.divides or rule.reads == "d")
     if rule.inline is None or "exact" in rule.flags or (type is ir.I1 and not wraps):

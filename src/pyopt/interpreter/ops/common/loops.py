@@ -7,24 +7,24 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from pyopt import ir
-from pyopt.interpreter.engine.codegen import Code
-from pyopt.interpreter.engine.machine import Machine
+from pyopt.interpreter import Code, Machine
+from pyopt.interpreter.values.shapes import grid
 
 if TYPE_CHECKING:
     from pyopt.dialects import affine, scf
 
 
 def emit_yielding(code: Code, block: ir.Block, targets: Sequence[ir.Value]) -> None:
-    """A block, whose terminator's operands go to `targets`."""
+    """Writes a block, and assigns its terminator's operands to `targets`."""
     code.copy(targets, code.body(block).operands)
 
 
-def emit_for(code: Code, op: ir.Op, inits: Sequence[ir.Value], trips: str) -> None:
-    """A loop whose block takes the position, then the values that it carries."""
+def emit_for(code: Code, op: ir.Op, inits: Sequence[ir.Value], iterations: str) -> None:
+    """Writes a loop whose block takes the induction variable, then the loop-carried values."""
     block = op.regions[0].entry
-    position, *carried = block.arguments
+    variable, *carried = block.arguments
     code.copy(carried, inits)
-    with code.suite(f"for {code.name(position)} in {trips}"):
+    with code.suite(f"for {code.name(variable)} in {iterations}"):
         emit_yielding(code, block, carried)
     code.copy(op.results, carried)
 
@@ -36,7 +36,7 @@ def emit_if(code: Code, op: ir.Op, condition: str) -> None:
                 emit_yielding(code, region.entry, op.results)
 
 
-def trips(lower: int, upper: int, step: int) -> range:
+def iterations(lower: int, upper: int, step: int) -> range:
     if step <= 0 and lower < upper:
         raise ir.Error(f"the step of a loop must be positive, not {step}")
     return range(lower, upper, max(step, 1))
@@ -46,7 +46,7 @@ def trips(lower: int, upper: int, step: int) -> range:
 def parallel_loop(
     code: Code, op: scf.Parallel | scf.Forall | affine.Parallel, lower: str, upper: str, steps: str
 ) -> Iterator[None]:
-    """The lines written within run at each point, checked for races. The bounds are expressions that give tuples."""
+    """Runs the lines written within at each point, checked for races. The bounds are expressions that give tuples."""
     points = f"{code.bind(_points)}(machine, {code.bind(op)}, {lower}, {upper}, {steps})"
     outer, code.parallel = code.parallel, True
     try:
@@ -59,14 +59,4 @@ def parallel_loop(
 def _points(
     machine: Machine, op: ir.Op, lower: Sequence[int], upper: Sequence[int], steps: Sequence[int]
 ) -> Iterator[tuple[int, ...]]:
-    return machine.memory.races.concurrently(op, grid(list(map(trips, lower, upper, steps))))
-
-
-def grid(ranges: Sequence[range]) -> Iterator[tuple[int, ...]]:
-    """`itertools.product`, which would first list each range, however long."""
-    if not ranges:
-        yield ()
-    elif all(ranges):
-        for outer in grid(ranges[:-1]):
-            for last in ranges[-1]:
-                yield *outer, last
+    return machine.memory.races.concurrently(op, grid(list(map(iterations, lower, upper, steps))))

@@ -26,7 +26,7 @@ class MatrixInstruction(NamedTuple):
     c: Layout
 
     def multiply(self, a: Sequence[Array], b: Sequence[Array], c: Sequence[Array]) -> Array:
-        """Each argument has the items of each lane, and so has the result. It is rounded once, to f32."""
+        """Multiplies fragments, given for each lane, and returns those of the result. It is rounded once, to f32."""
         if len(c) != self.lanes:
             raise ir.Error(f"a matrix instruction needs all {self.lanes} lanes of a warp, but has {len(c)}")
         product = _whole(a, self.a, self.m, self.k) @ _whole(b, self.b, self.k, self.n)

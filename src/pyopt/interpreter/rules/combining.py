@@ -9,7 +9,7 @@ import numpy as np
 
 from pyopt import ir
 from pyopt.interpreter.rules import RULES
-from pyopt.interpreter.values.kernels import kernel_of
+from pyopt.interpreter.rules.kernels import kernel_of
 from pyopt.interpreter.values.poison import Shaped, as_shaped, as_value, choose, defined, move
 from pyopt.runtime.numbers import OBJECT, Array, Integer, dtype_of, rounded, wrapped
 
@@ -23,12 +23,17 @@ _FLOAT_IDENTITIES = {
 
 
 def apply(rule: str, type: ir.Type, op: ir.Op, *operands: Any) -> Shaped:
-    """A rule whose operands and result all have this scalar type."""
+    """Applies a rule whose operands and result all have this scalar type."""
     return kernel_of(RULES[rule], (type,) * len(operands), type)(op, *operands)
 
 
+def combine(rule: str, type: ir.Type, op: ir.Op, a: Any, b: Any) -> Any:
+    """Applies a rule to two run-time values, which are scalars or vectors of this type."""
+    return as_value(apply(rule, ir.element_of(type), op, a, b), type)
+
+
 def zeroed(value: Shaped, mask: Shaped | None, type: ir.Type) -> Shaped:
-    """With zeros in the lanes that are masked off, so that what those held cannot fault."""
+    """Zeroes the lanes that are masked off, so that what they held cannot fault."""
     return value if mask is None else as_shaped(choose(mask, value, np.zeros((), dtype_of(type)), type), type)
 
 
@@ -46,7 +51,7 @@ def fold(combiner: str, type: ir.Type, op: ir.Op, start: Shaped, terms: Shaped, 
 
 
 def reduce_lanes(combiner: str, type: ir.Type, op: ir.Op, start: Any, lanes: Shaped, mask: Shaped | None = None) -> Any:
-    """The scalar that a vector reduces to. `start` may be None."""
+    """Returns the scalar that a vector reduces to. `start` may be None."""
     chosen = slice(None) if mask is None else defined(mask).ravel()
     lanes = move(lambda array: array.ravel()[chosen], lanes)
     if start is None and lanes.shape[0] and combiner != "addf":  # a sum starts from +0, as it does once lowered

@@ -5,9 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from pyopt import ir
-from pyopt.interpreter.engine.codegen import Code
+from pyopt.interpreter import Code, MemRef
 from pyopt.interpreter.memory.allocations import OFFSET_BITS, is_native
-from pyopt.interpreter.memory.memrefs import MemRef
 from pyopt.interpreter.memory.storage import Storage, storage_of
 from pyopt.runtime.numbers import Integer, integer_range
 
@@ -22,9 +21,8 @@ def emit_load(code: Code, op: ir.Op, memref: ir.Value, indices: Sequence[str]) -
         fast = f"p = {_address(code, memref, indices, storage)}; {_load_at(code, op, 'p', storage)}"
     elif storage.is_plain:
         cell = _cell(code, memref, indices, f"{buffer}.start")
-        fast = (
-            f"{name} = miss() if {buffer}.states[t := {cell}] else {_loaded(f'{buffer}.cells', op.results[0], storage)}"
-        )
+        loaded = _loaded(f"{buffer}.cells", op.results[0], storage)
+        fast = f"{name} = miss() if {buffer}.states[t := {cell}] else {loaded}"
     code.attempt(fast, f"{name} = {buffer}.load([{', '.join(indices)}], {code.bind(op)})")
 
 
@@ -62,7 +60,7 @@ def _store_at(code: Code, op: ir.Op, value: ir.Value, address: str, storage: Sto
 
 
 def _loaded(cells: str, result: ir.Value, storage: Storage) -> str:
-    """An expression for the number in cell `t`."""
+    """Returns an expression for the number in cell `t`."""
     cell = f"{cells}[t]" if is_native(storage.dtype) else f"{cells}.item(t)"
     if isinstance(storage.type, Integer) and storage.is_narrow:
         low, high = integer_range(storage.type)
@@ -71,7 +69,7 @@ def _loaded(cells: str, result: ir.Value, storage: Storage) -> str:
 
 
 def _stored(code: Code, value: ir.Value, storage: Storage) -> str:
-    """An expression for what a cell takes."""
+    """Returns an expression for what a cell takes."""
     name = code.name(value)
     if isinstance(storage.type, Integer) and storage.is_narrow:
         return f"{name} & {(1 << storage.type.width) - 1:#x}"
@@ -86,10 +84,11 @@ def _may_change_nan(type: ir.Type, neighbours: Sequence[ir.Op | None]) -> bool:
 
 
 def _find(code: Code, address: str, storage: Storage) -> str:
-    """Statements that set `cells`, `states` and the position `t`, and in parallel code the allocation `owner`."""
+    """Returns statements that set `cells`, `states` and the position `t`, and in parallel code `owner`."""
     views, shift = code.bind(code.machine.memory.views(storage.dtype, code.parallel)), storage.size.bit_length() - 1
     position = f"miss() if {address} & {storage.size - 1} else ({address} & {(1 << OFFSET_BITS) - 1}) >> {shift}"
-    return f"cells, states{', owner' * code.parallel} = {views}[{address} >> {OFFSET_BITS}]; t = {position}"
+    targets = "cells, states, owner" if code.parallel else "cells, states"
+    return f"{targets} = {views}[{address} >> {OFFSET_BITS}]; t = {position}"
 
 
 def _record(code: Code, op: ir.Op, storage: Storage, write: bool) -> str:
@@ -102,14 +101,14 @@ def _view(code: Code, address: str, type: ir.Type) -> str:
 
 
 def _address(code: Code, memref: ir.Value, indices: Sequence[str], storage: Storage) -> str:
-    """An expression for an element's address, which misses if it might pass for one in another allocation."""
+    """Returns an expression for an element's address, which misses if it might pass for one in another allocation."""
     buffer = code.name(memref)
     at = f"{buffer}.base + {storage.size} * {_cell(code, memref, indices, f'{buffer}.offset')}"
     return f"{buffer}.allocation.address + t if 0 <= (t := {at}) < {1 << OFFSET_BITS} else miss()"
 
 
 def _cell(code: Code, memref: ir.Value, indices: Sequence[str], first: str) -> str:
-    """An expression for an element's position, counted from `first`, which misses if it is out of bounds."""
+    """Returns an expression for an element's position, counted from `first`, which misses if it is out of bounds."""
     type, buffer = memref.type, code.name(memref)
     assert isinstance(type, ir.MemRefType)
     strides = (None,) * type.rank if type.strided is None else type.strided.strides

@@ -17,6 +17,7 @@ from pyopt.interpreter.values.poison import (
     Undefined,
     as_shaped,
     as_value,
+    data_of,
     settled,
 )
 from pyopt.runtime.numbers import (
@@ -53,10 +54,12 @@ class ScalarRule(NamedTuple):
     divides: bool = False
     """The second operand is a divisor."""
     flags: frozenset[str] = frozenset()
-    """Those of `nsw`, `nuw` and `exact` that the op carries."""
+    """The flags `nsw`, `nuw` and `exact`, if the op carries them."""
 
     def with_flags_of(self, op: ir.Op) -> ScalarRule:
-        flags = {*getattr(op, "overflow", ()), *["exact"] * getattr(op, "exact", False)}
+        flags = set(getattr(op, "overflow", ()))
+        if getattr(op, "exact", False):
+            flags.add("exact")
         return self._replace(flags=frozenset(flags)) if flags else self
 
 
@@ -71,7 +74,7 @@ class ElementKernel:
 
     @property
     def width(self) -> int:
-        """That of the first operand."""
+        """The width of the first operand."""
         first = self.operands[0]
         assert isinstance(first, Integer | ir.FloatType)
         return first.width
@@ -82,7 +85,7 @@ class ElementKernel:
         for value in partial:
             if value.states.max() == UNINITIALIZED or (self.rule.divides and value is shaped[1]):
                 raise value.fault()
-        arrays = [value.data if isinstance(value, Partial) else value for value in shaped]
+        arrays = [data_of(value) for value in shaped]
         # At rank 0 numpy gives scalars, and for wide integers those have no dtype.
         data, poison = self._compute([array if array.ndim else array[None] for array in arrays])
         poison += [value.states != 0 for value in partial]
@@ -97,7 +100,7 @@ class ElementKernel:
         return as_value(self(op, *values), self.result)
 
     def _compute(self, arrays: list[Array]) -> tuple[Array, list[Array]]:
-        """The result, and masks of where it is poison."""
+        """Returns the result, and masks of where it is poison."""
         rule = self.rule
         operands = self._read(arrays, rule.reads)
         if rule.divides and not operands[1].all():

@@ -7,11 +7,12 @@ from typing import Any
 
 from pyopt import ir
 from pyopt.dialects import gpu, llvm
+from pyopt.interpreter import MemRef
 from pyopt.interpreter.memory.allocations import Memory
 from pyopt.interpreter.memory.descriptors import Descriptor
-from pyopt.interpreter.memory.memrefs import MemRef
 from pyopt.interpreter.memory.storage import storage_of
 from pyopt.interpreter.ops.llvm.values import load
+from pyopt.runtime.numbers import Number
 
 
 def kernel_arguments(
@@ -53,5 +54,4 @@ def _reinterpreted(memory: Memory, value: Any, source: ir.Type, target: ir.Type,
 
 def is_numeric(type: ir.Type) -> bool:
     """Whether it is a number or a vector of them, whose bytes mean the same to the host and to a device."""
-    scalar = type.element if isinstance(type, ir.VectorType) else type
-    return isinstance(scalar, ir.IntegerType | ir.IndexType | ir.FloatType | ir.ComplexType)
+    return isinstance(type.element if isinstance(type, ir.VectorType) else type, Number)

@@ -16,6 +16,7 @@ from pyopt.interpreter.values.poison import (
     Undefined,
     as_shaped,
     as_value,
+    data_of,
     element_shape,
     move,
     replaced,
@@ -26,23 +27,19 @@ from pyopt.interpreter.values.poison import (
 
 
 def poison(type: ir.Type, op: ir.Op) -> Shaped:
-    """A scalar or a vector, as an array."""
+    """Returns a scalar or a vector of poison, as an array."""
     return spread(as_shaped(Undefined(POISON, op), type), element_shape(type))
 
 
-def reshaped(value: Shaped, shape: Sequence[int]) -> Shaped:
-    return move(lambda array: array.reshape(shape), value)
-
-
 def extracted(vector: Shaped, position: Sequence[Any], type: ir.Type, op: ir.Op) -> Any:
-    """The part of this type that the leading indices pick."""
+    """Returns the part of this type that the leading indices pick."""
     if not _is_within(position, vector):
         return as_value(poison(type, op), type)
     return as_value(move(lambda array: array[(*position, ...)].reshape(element_shape(type)), vector), type)
 
 
 def inserted(vector: Shaped, position: Sequence[Any], part: Any, type: ir.Type, op: ir.Op) -> Shaped:
-    """The vector, which has this type, with a part replaced."""
+    """Returns the vector, which has this type, with a part replaced."""
     if not _is_within(position, vector):
         return poison(type, op)
     if isinstance(vector, Partial) and isinstance(part, int | float) and part == part:  # a lowered broadcast
@@ -59,7 +56,7 @@ def _is_within(position: Sequence[Any], vector: Shaped) -> bool:
 
 
 def shuffled(first: Shaped, second: Shaped, rows: Sequence[int], op: ir.Op) -> Shaped:
-    """The rows of the two, one after the other, that are picked. Row -1 is poison."""
+    """Returns the rows of the two, one after the other, that are picked. Row -1 is poison."""
     if not first.shape or max(rows) >= first.shape[0]:
         first = move(lambda *arrays: np.concatenate(np.atleast_1d(*arrays)), first, second)
     result = move(lambda array: array.take(rows, axis=0), first)
@@ -67,6 +64,4 @@ def shuffled(first: Shaped, second: Shaped, rows: Sequence[int], op: ir.Op) -> S
         return result
     states = states_of(result).copy()
     states[np.less(rows, 0)] = POISON
-    if isinstance(result, Partial):
-        return Partial(result.data, states, result.cause)
-    return Partial(result, states, Undefined(POISON, op))
+    return Partial(data_of(result), states, result.cause if isinstance(result, Partial) else Undefined(POISON, op))

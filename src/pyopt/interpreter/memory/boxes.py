@@ -14,7 +14,6 @@ import numpy as np
 
 from pyopt import ir
 from pyopt.interpreter.memory.memrefs import MemRef
-from pyopt.interpreter.memory.rows import read_row, write_row
 from pyopt.interpreter.values.poison import Shaped, move, replaced
 from pyopt.interpreter.values.shapes import check_slice
 from pyopt.runtime.numbers import Array
@@ -23,25 +22,25 @@ from pyopt.runtime.numbers import Array
 def read_box(base: MemRef | Shaped, start: Sequence[int], sizes: Sequence[int], op: ir.Op) -> Shaped:
     if isinstance(base, MemRef):
         at = _row_start(base, start, sizes)
-        row = None if at is None else read_row(base.allocation, at, sizes[-1], base.storage.dtype)
+        row = None if at is None else base.allocation.read_row(at, sizes[-1], base.storage.dtype)
         return _view(base, start, sizes).read(op) if row is None else row.reshape(sizes)
     where = _checked(base, start, sizes)
     return move(lambda array: array[(*where, ...)], base)
 
 
 def write_box(base: MemRef | Shaped, start: Sequence[int], value: Shaped, op: ir.Op) -> MemRef | Shaped:
-    """The base afterwards."""
+    """Writes a box, and returns the base: the same memref, or a new tensor."""
     sizes = value.shape[: len(start)]
     if not isinstance(base, MemRef):
         return replaced(base, (*_checked(base, start, sizes), ...), value)
     at = _row_start(base, start, sizes)
-    if at is None or not write_row(base.allocation, at, value, base.storage.dtype):
+    if at is None or not base.allocation.write_row(at, value, base.storage.dtype):
         _view(base, start, sizes).write(value, op)
     return base
 
 
 def read_masked(base: MemRef | Shaped, start: Sequence[int], mask: Array, others: Shaped, op: ir.Op) -> Shaped:
-    """`others` is a whole box, which gives the lanes that are masked off."""
+    """Reads the lanes of a box that are set. `others` is a whole box, which gives the lanes that are masked off."""
     if mask.all():
         return read_box(base, start, mask.shape, op)
     for corner, sizes in _boxes(mask):
@@ -59,7 +58,7 @@ def write_masked(base: MemRef | Shaped, start: Sequence[int], mask: Array, value
 
 
 def _boxes(mask: Array) -> list[tuple[Sequence[int], Sequence[int]]]:
-    """Corners and sizes that cover just the lanes that are set: one box if that can be done, or else one a lane."""
+    """Returns the corners and sizes of boxes that cover just the lanes that are set: one in all, or else one a lane."""
     lanes = np.argwhere(mask)
     if len(lanes) and (sizes := np.ptp(lanes, axis=0) + 1).prod() == len(lanes):
         return [(lanes[0].tolist(), sizes.tolist())]
@@ -67,7 +66,7 @@ def _boxes(mask: Array) -> list[tuple[Sequence[int], Sequence[int]]]:
 
 
 def _row_start(base: MemRef, start: Sequence[int], sizes: Sequence[int]) -> int | None:
-    """The byte at which a box starts, if it is one dense row that lies in bounds."""
+    """Returns the byte at which a box starts, if it is one dense row that lies in bounds."""
     if not base.storage.is_plain or base.storage.is_narrow:
         return None
     if not (sizes and base.strides[-1] == 1 and math.prod(sizes) == sizes[-1]):
