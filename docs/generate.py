@@ -22,6 +22,7 @@ PUBLIC_MODULES = (
     "pyopt.rewrite",
     "pyopt.manager",
     "pyopt.transforms",
+    "pyopt.transforms.linalg",
     "pyopt.bufferize",
     "pyopt.lowering",
     "pyopt.lowering.llvm",

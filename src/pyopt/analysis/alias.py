@@ -212,6 +212,8 @@ def may_alias(a: Value, b: Value, *, at_once: bool = False, disjoint_arguments: 
     arguments overlap neither each other nor a global.
     """
     a, b = view_base(a), view_base(b)
+    if isinstance(a.op, memref.AllocLike) and isinstance(b.op, memref.AllocLike):
+        return a is b  # the common case, which needs no search
     if not any(_may_be_one(x, y, disjoint_arguments) for x in _near_origins(a) for y in _near_origins(b)):
         return False
     return not (at_once and (_is_allocated_after(a, b) or _is_allocated_after(b, a)))

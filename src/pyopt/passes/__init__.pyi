@@ -85,9 +85,9 @@ from pyopt.transforms.licm import LoopInvariantCodeMotion as LoopInvariantCodeMo
 from pyopt.transforms.linalg.elementwise_fusion import LinalgFuseElementwiseOps as LinalgFuseElementwiseOps
 from pyopt.transforms.linalg.from_elementwise import ConvertElementwiseToLinalg as ConvertElementwiseToLinalg
 from pyopt.transforms.linalg.generalize import LinalgGeneralizeNamedOps as LinalgGeneralizeNamedOps
-from pyopt.transforms.linalg.interchange import LinalgInterchange as LinalgInterchange
-from pyopt.transforms.linalg.packing import LinalgPackOperands as LinalgPackOperands
+from pyopt.transforms.linalg.interchanging import LinalgInterchange as LinalgInterchange
 from pyopt.transforms.linalg.padding import LinalgPad as LinalgPad
+from pyopt.transforms.linalg.promotion import LinalgPackOperands as LinalgPackOperands
 from pyopt.transforms.linalg.tiling import LinalgTile as LinalgTile
 from pyopt.transforms.linalg.vectorization import LinalgVectorizeTiles as LinalgVectorizeTiles
 from pyopt.transforms.math.fma import MathUpliftToFMA as MathUpliftToFMA

@@ -122,10 +122,10 @@ def test_nothing_is_split_below_the_peak_or_for_a_few_bytes():
     assert Network(1, 3, 32, 32).pad().window(CONV, 2, 3).count(CONV) == 1
 
 
-def test_an_op_that_asks_where_it_is_stays_whole():
+def test_an_op_that_asks_where_it_is_gets_the_same_answer_in_each_half():
     body = "%i = linalg.index 1 : index %k = arith.index_cast %i : index to i32 %f = arith.sitofp %k : i32 to f32"
     network = Network(1, 1, 66, 66).window(CONV, 16, 3).elementwise(f"{body} %y = arith.addf %x, %f : f32").pool()
-    assert count(agreeing(str(network), "bufferize-pipeline", *network.arguments), POOL) == 1
+    assert count(agreeing(str(network), "bufferize-pipeline", *network.arguments), POOL) == 2
 
 
 def test_no_read_of_the_image_moves_past_a_write_to_a_buffer():

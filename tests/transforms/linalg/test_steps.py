@@ -84,7 +84,7 @@ def test_operands_that_may_overlap_and_ops_of_other_names_are_left_alone(step):
 @pytest.mark.parametrize(
     ("kind", "step", "words"),
     [
-        ("tensor", "linalg-tile{tile-sizes=2}", "this 'linalg.matmul' and every other op that is on tensors"),
+        ("tensor", "linalg-tile{tile-sizes=2}", None),
         ("memref", "linalg-tile{tile-sizes=2}", "this 'linalg.matmul' and every other op whose operands may overlap"),
         ("memref", "linalg-tile{assume-disjoint}", "'linalg-tile' changed nothing: no op suits"),
         ("memref", "linalg-interchange{assume-disjoint}", "'linalg-interchange' changed nothing: no op suits"),

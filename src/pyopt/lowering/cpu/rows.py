@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import cache
 from math import prod
 from typing import NamedTuple, cast
 
@@ -14,11 +15,11 @@ from pyopt.dialects.llvm.layout import element_bytes
 from pyopt.ir import MemRefType, Value
 from pyopt.transforms.linalg.regular import estimate, linear_form, loop_sizes
 
-_SHORTEST_STRETCH = 2048
+_SHORTEST_RUN = 2048
 """In bytes. Where rows interleave, a tile is so wide that the hardware still fetches ahead."""
 
 
-class Stretch(NamedTuple):
+class RowSpan(NamedTuple):
     """Row `i` of the innermost loop lies within the `pitch` elements from `(first + i) * pitch` on."""
 
     base: Value
@@ -32,10 +33,10 @@ class RowAccess(NamedTuple):
     writes: bool
     row_bytes: int
     """About what one more row adds to the memory that is touched."""
-    stretch: Stretch | None = None
+    span: RowSpan | None = None
     """None if the rows may overlap or interleave."""
     dim: int | None = None
-    """That of the innermost loop, if the loops index the leading dimensions in order, and no others."""
+    """The dimension of the innermost loop, if the loops index the leading dimensions in order, and no others."""
     fewest_rows: int = 1
 
 
@@ -48,36 +49,50 @@ class Rows(NamedTuple):
 
 
 def rows_of(op: linalg.Structured, depth: int) -> Rows | None:
-    """As that many loops number them, if the op has so many."""
-    loops = [loop for loop in op.indexing_maps[-1].positions if loop is not None and op.loop_ranges[loop] != 1][:depth]
+    """The rows that the first `depth` parallel loops number, if the op has so many."""
+    maps, ranges, inputs = op.indexing_maps, op.loop_ranges, len(op.inputs)
+    loops = tuple([loop for loop in maps[-1].positions if loop is not None and ranges[loop] != 1][:depth])
     if len(loops) < depth:
         return None
-    accesses = [_access(op, at, loops) for at, type in enumerate(op.operand_types) if isinstance(type, MemRefType)]
+    accesses = []
+    for at, (operand, map) in enumerate(zip(op.operands, maps, strict=True)):
+        if isinstance(type := operand.type, MemRefType):
+            row_bytes, place, dim, fewest_rows = _row_layout(type, map, ranges, loops)
+            if place is None and dim is not None and _is_whole(operand):
+                place = ir.static_product(type.shape[dim + 1 :]), 0
+            span = place and RowSpan(offset_base(operand), *place)
+            view = cast("Value[MemRefType]", operand)
+            accesses.append(RowAccess(view, at >= inputs, row_bytes, span, dim, fewest_rows))
     return Rows(op, loops, loop_sizes(op, loops[-1]), accesses)
 
 
-def _access(op: linalg.Structured, at: int, loops: Sequence[int]) -> RowAccess:
-    operand, map, writes = cast("Value[MemRefType]", op.operands[at]), op.indexing_maps[at], at >= len(op.inputs)
-    shape, layout, size = operand.type.shape, memref.strided_layout(operand.type), element_bytes(operand.type)
+class _RowLayout(NamedTuple):
+    """The part of a `RowAccess` that follows from types and maps, which most ops of a model share."""
+
+    row_bytes: int
+    place: tuple[int | None, int] | None = None
+    """The pitch and the first row, if the layout is static."""
+    dim: int | None = None
+    fewest_rows: int = 1
+
+
+@cache
+def _row_layout(type: MemRefType, map: ir.AffineMap, ranges: ir.Shape, loops: tuple[int, ...]) -> _RowLayout:
+    shape, layout, size = type.shape, memref.strided_layout(type), element_bytes(type)
     strides = [prod(_guess(shape[dim + 1 :])) if it is None else it for dim, it in enumerate(layout.strides)]
     index = sum((result * stride for result, stride in zip(map.results, strides, strict=True)), ir.AffineConstant(0))
-    start, steps = linear_form(index + (layout.offset or 0), op.num_loops) or (0, ())
-    within = {loop: count for loop, count in enumerate(op.loop_ranges) if loop not in loops}
+    start, steps = linear_form(index + (layout.offset or 0), len(ranges)) or (0, ())
+    within = {loop: count for loop, count in enumerate(ranges) if loop not in loops}
     reaches = [steps[loop] * (estimate(count) - 1) for loop, count in within.items()]
     low, high = start + sum(min(r, 0) for r in reaches), start + sum(max(r, 0) for r in reaches)
-    pitch, dim = steps[loops[-1]], _row_dimension(map, shape, loops)
-
+    pitch = steps[loops[-1]]
     if pitch == 0:
-        return RowAccess(operand, writes, 0)
+        return _RowLayout(0)
     if pitch < 0 or low // pitch != high // pitch:
-        row_bytes = prod(_guess(list(within.values()))) * size
-        return RowAccess(operand, writes, row_bytes, fewest_rows=_SHORTEST_STRETCH // size // abs(pitch))
-    stretch = None
-    if None not in (layout.offset, *layout.strides, *(count for loop, count in within.items() if steps[loop])):
-        stretch = Stretch(offset_base(operand), pitch, low // pitch)
-    elif dim is not None and _is_whole(operand):
-        stretch = Stretch(offset_base(operand), ir.static_product(shape[dim + 1 :]), 0)
-    return RowAccess(operand, writes, (high - low + 1) * size, stretch, dim)
+        return _RowLayout(prod(_guess(list(within.values()))) * size, fewest_rows=_SHORTEST_RUN // size // abs(pitch))
+    is_static = None not in (layout.offset, *layout.strides, *(count for loop, count in within.items() if steps[loop]))
+    place = (pitch, low // pitch) if is_static else None
+    return _RowLayout((high - low + 1) * size, place, _row_dimension(map, shape, loops))
 
 
 def _guess(shape: Sequence[int | None]) -> list[int]:

@@ -1,8 +1,19 @@
-"""Replaces a structured op with one loop over its tiles, in which the next tile loads while this one is computed."""
+"""Replaces a structured op with one loop over its tiles, in which the next tile loads while this one is computed.
+
+This is software pipelining with double buffering:
+
+    dma_start tile 0
+    scf.for %step {
+      dma_start tile %step + 1, into the other slot
+      dma_wait tile %step
+      the op, on that slot
+    }
+"""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 
 from pyopt import ir
@@ -11,13 +22,23 @@ from pyopt.dialects.llvm.layout import element_bytes
 from pyopt.ir import Error, MixedIndex, Op
 from pyopt.lowering.loops.overlap_guards import guard_overlaps
 from pyopt.lowering.scratchpad.dma import Channel
-from pyopt.lowering.scratchpad.tiles import Scratchpad, Tiling
+from pyopt.lowering.scratchpad.tiles import Scratchpad, TileChoice
 from pyopt.manager import Pass, option
-from pyopt.rewrite.emit import counting
-from pyopt.rewrite.emit.emitter import Emitter
-from pyopt.rewrite.emit.nests import Range, enter_if, enter_loops
-from pyopt.transforms.linalg.boxes import Box, emit_on_views, reach, subscripts_of
+from pyopt.rewrite.emit import (
+    Emitter,
+    Range,
+    ceil_quotient,
+    compare,
+    delinearize,
+    if_then,
+    loops,
+    product,
+    remainder,
+    tile_size,
+)
+from pyopt.transforms.linalg.interface import Box, slice_of, tiling_of
 from pyopt.transforms.linalg.overlap import rewrite_free_ops
+from pyopt.transforms.linalg.subscripts import linear_subscripts
 
 
 class StageInScratchpad(Pass, name="stage-in-scratchpad"):
@@ -32,19 +53,14 @@ class StageInScratchpad(Pass, name="stage-in-scratchpad"):
         if min(self.capacity, self.space) < 1:
             raise Error(f"'{self.name}' needs a positive capacity and space, not {self.capacity} and {self.space}")
         scratchpad = Scratchpad(self.space, self.capacity, self.double_buffer)
-        stage_in_scratchpad(op, scratchpad, assume_disjoint=self.assume_disjoint)
-
-
-def stage_in_scratchpad(root: Op, scratchpad: Scratchpad, *, assume_disjoint: bool) -> None:
-    """An op that cannot be staged stays as it is, with a warning."""
-    free = scratchpad._replace(capacity=scratchpad.capacity - _bytes_taken(root, scratchpad))
-    if not assume_disjoint:
-        guard_overlaps(root)
-    rewrite_free_ops(root, partial(_stage, free), assume_disjoint=True)
-    for op in root.walk(linalg.Structured):
-        if 0 not in op.loop_ranges and (op.results or any(map(scratchpad.is_faster_than, op.operand_types))):
-            rule = "linear subscripts that run forwards through memrefs of numbers, and a payload of plain arithmetic"
-            ir.emit(op.error(f"is not staged: that needs {rule}").diagnostic._replace(severity="warning"))
+        free = scratchpad._replace(capacity=self.capacity - _bytes_taken(op, scratchpad))
+        if not self.assume_disjoint:
+            guard_overlaps(op)
+        rewrite_free_ops(op, partial(_stage, free), assume_disjoint=True)
+        rule = "linear subscripts that run forwards through memrefs of numbers, and a payload of plain arithmetic"
+        for left in op.walk(linalg.Structured):
+            if 0 not in left.loop_ranges and (left.results or any(map(scratchpad.is_faster_than, left.operand_types))):
+                ir.emit(left.error(f"is not staged: that needs {rule}").diagnostic._replace(severity="warning"))
 
 
 def _bytes_taken(root: Op, scratchpad: Scratchpad) -> int:
@@ -62,90 +78,80 @@ def _bytes_taken(root: Op, scratchpad: Scratchpad) -> int:
 
 
 def _stage(scratchpad: Scratchpad, op: linalg.Structured, emitter: Emitter) -> bool:
-    subscripts = subscripts_of(op)
-    if subscripts is None or not any(map(scratchpad.is_faster_than, op.operand_types)):
+    if linear_subscripts(op.indexing_maps) is None or not any(map(scratchpad.is_faster_than, op.operand_types)):
         return False
-    _Pipeline(emitter, Tiling(op, subscripts, scratchpad)).emit(emitter)
+    _Pipeline(TileChoice(op, scratchpad)).emit()
     return True
 
 
 class _Pipeline:
     """Tiles are numbered with the reductions innermost, so an output's tile stays until it is complete."""
 
-    def __init__(self, emitter: Emitter, tiling: Tiling) -> None:
-        self._tiling, self._op = tiling, tiling.op
-        op, tile, space = tiling.op, tiling.tile, tiling.scratchpad.space
-        self._ranges = [emitter.size(op.operands[operand], dim) for operand, dim in op.loop_sources]
-        self._counts = [
-            counting.quotient(emitter, emitter.add(size, step - 1), step)
-            for size, step in zip(self._ranges, tile, strict=True)
-        ]
-        self._steps = counting.product(emitter, self._counts)
-        self._steps_per_output = counting.product(emitter, [self._counts[loop] for loop in tiling.reductions])
+    def __init__(self, choice: TileChoice) -> None:
+        op, tile, space = choice.op, choice.tile, choice.scratchpad.space
+        self._choice, self._op, self._tiling = choice, op, tiling_of(op)
+        self._domain = self._tiling.iteration_domain(op)
+        self._counts = list(map(ceil_quotient, self._domain, tile))
+        self._steps = product(self._counts)
+        self._steps_per_output = product(self._counts[loop] for loop in choice.reductions)
         self._channels = {
-            at: Channel(emitter, op.operands[at], space, tiling.slots(at, tile), tiling.elements(at, tile))
-            for at in tiling.far
+            at: Channel(op.operands[at], space, choice.slots(at, tile), choice.elements(at, tile)) for at in choice.far
         }
-        self._inputs = [at for at in tiling.far if at < len(op.inputs) and op.payload_uses(at)]
-        self._outputs = [at for at in tiling.far if at >= len(op.inputs)]
+        self._inputs = [at for at in choice.far if at < len(op.inputs) and op.payload_uses(at)]
+        self._outputs = [at for at in choice.far if at >= len(op.inputs)]
         self._ahead = [at for at in self._inputs if self._channels[at].slots > 1]
 
-    def emit(self, emitter: Emitter) -> None:
-        self._prefetch(emitter, 0)
-        inner, (step,) = enter_loops(emitter, [Range(0, self._steps)])
-        self._step(inner, step)
+    def emit(self) -> None:
+        self._prefetch(0)
+        with loops([Range(0, self._steps)]) as (step,):
+            self._step(step)
         for channel in self._channels.values():
-            channel.close(emitter)
+            channel.close()
 
-    def _prefetch(self, emitter: Emitter, step: MixedIndex) -> None:
+    def _prefetch(self, step: MixedIndex) -> None:
         if self._ahead:
-            emitter = _only_if(emitter, "ult", step, self._steps)
-            boxes = self._boxes(emitter, self._tile(emitter, step))
-            for at in self._ahead:
-                self._channels[at].start(emitter, boxes[at], self._slot(emitter, at, step))
+            with _only_if("ult", step, self._steps):
+                boxes = self._tiling.operand_boxes(self._op, self._tile(step))
+                for at in self._ahead:
+                    self._channels[at].start(boxes[at], self._slot(at, step))
 
-    def _step(self, emitter: Emitter, step: MixedIndex) -> None:
-        op, channels, tile = self._op, self._channels, self._tile(emitter, step)
-        boxes, slots = self._boxes(emitter, tile), {at: self._slot(emitter, at, step) for at in channels}
-        term = 0 if self._steps_per_output == 1 else counting.remainder(emitter, step, self._steps_per_output)
+    def _step(self, step: MixedIndex) -> None:
+        op, channels, tile = self._op, self._channels, self._tile(step)
+        boxes, slots = self._tiling.operand_boxes(op, tile), {at: self._slot(at, step) for at in channels}
+        term = 0 if self._steps_per_output == 1 else remainder(step, self._steps_per_output)
         if loaded := [at for at in self._outputs if not _is_overwritten(op, at)]:
-            self._transfer(_only_if(emitter, "eq", term, 0), loaded, boxes, store=False)
-        self._transfer(emitter, [at for at in self._inputs if at not in self._ahead], boxes, store=False)
-        self._prefetch(emitter, emitter.add(step, 1))
+            with _only_if("eq", term, 0):
+                self._transfer(loaded, boxes, store=False)
+        self._transfer([at for at in self._inputs if at not in self._ahead], boxes, store=False)
+        self._prefetch(step + 1)
         for at in self._ahead:
-            channels[at].wait(emitter, boxes[at], slots[at])
+            channels[at].wait(boxes[at], slots[at])
         views = [
-            channels[at].view(emitter, box, slots[at]) if at in channels else box.view(emitter, op.operands[at])
+            channels[at].view(box, slots[at]) if at in channels else slice_of(op.operands[at], box)
             for at, box in enumerate(boxes)
         ]
-        emit_on_views(emitter, op, views, tile)
+        self._tiling.tiled(op, tile, views)
         if self._outputs:
-            last = _only_if(emitter, "eq", emitter.add(term, 1), self._steps_per_output)
-            self._transfer(last, self._outputs, boxes, store=True)
+            with _only_if("eq", term + 1, self._steps_per_output):
+                self._transfer(self._outputs, boxes, store=True)
 
-    def _transfer(self, emitter: Emitter, operands: Sequence[int], boxes: Sequence[Box], *, store: bool) -> None:
+    def _transfer(self, operands: Sequence[int], boxes: Sequence[Box], *, store: bool) -> None:
         """Move the tiles of operands that have one slot, and wait for them."""
         for at in operands:
-            self._channels[at].start(emitter, boxes[at], 0, store=store)
+            self._channels[at].start(boxes[at], 0, store=store)
         for at in operands:
-            self._channels[at].wait(emitter, boxes[at], 0)
+            self._channels[at].wait(boxes[at], 0)
 
-    def _slot(self, emitter: Emitter, operand: int, step: MixedIndex) -> MixedIndex:
-        return counting.remainder(emitter, step, 2) if operand in self._ahead else 0
+    def _slot(self, operand: int, step: MixedIndex) -> MixedIndex:
+        return remainder(step, 2) if operand in self._ahead else 0
 
-    def _tile(self, emitter: Emitter, step: MixedIndex) -> Box:
+    def _tile(self, step: MixedIndex) -> Box:
         """The iterations of a step."""
-        tiling = self._tiling
-        order = [loop for loop in tiling.parallel + tiling.reductions if self._counts[loop] != 1]
-        counters = dict(
-            zip(order, counting.delinearize(emitter, step, [self._counts[at] for at in order]), strict=True)
-        )
-        starts = [emitter.multiply(counters.get(loop, 0), size) for loop, size in enumerate(tiling.tile)]
-        return Box(starts, list(map(partial(counting.tile_size, emitter), self._ranges, starts, tiling.tile)))
-
-    def _boxes(self, emitter: Emitter, tile: Box) -> list[Box]:
-        """What those iterations reach of each operand."""
-        return [reach(emitter, each, tile) for each in self._tiling.subscripts]
+        choice = self._choice
+        order = [loop for loop in choice.parallel + choice.reductions if self._counts[loop] != 1]
+        numbers = dict(zip(order, delinearize(step, [self._counts[at] for at in order]), strict=True))
+        starts = tuple(numbers.get(loop, 0) * size for loop, size in enumerate(choice.tile))
+        return Box(starts, tuple(map(tile_size, self._domain, starts, choice.tile)))
 
 
 def _is_overwritten(op: linalg.Structured, output: int) -> bool:
@@ -153,8 +159,6 @@ def _is_overwritten(op: linalg.Structured, output: int) -> bool:
     return not op.payload_uses(output) and op.indexing_maps[output].is_projected_permutation
 
 
-def _only_if(emitter: Emitter, predicate: str, a: MixedIndex, b: MixedIndex) -> Emitter:
-    """An emitter within a new `scf.if`. A comparison of constants is one that the caller knows to hold."""
-    if isinstance(a, int) and isinstance(b, int):
-        return emitter
-    return enter_if(emitter, emitter.compare(predicate, a, b))
+def _only_if(predicate: str, a: MixedIndex, b: MixedIndex) -> AbstractContextManager[object]:
+    """Enter a new `scf.if`. A comparison of constants is one that the caller knows to hold."""
+    return nullcontext() if isinstance(a, int) and isinstance(b, int) else if_then(compare(predicate, a, b))

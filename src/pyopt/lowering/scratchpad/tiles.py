@@ -10,8 +10,8 @@ from pyopt import ir
 from pyopt.dialects import linalg
 from pyopt.dialects.llvm.layout import element_bytes
 from pyopt.ir.diagnostics import counted
-from pyopt.transforms.linalg.boxes import Subscript
 from pyopt.transforms.linalg.regular import kept_loops
+from pyopt.transforms.linalg.subscripts import subscripts_of
 
 
 class Scratchpad(NamedTuple):
@@ -31,12 +31,12 @@ def _space(type: ir.MemRefType) -> int | None:
     return 0 if type.space is None else type.space.value if isinstance(type.space, ir.IntegerAttr) else None
 
 
-class Tiling:
-    """The size of a tile in each loop, and the room that each far operand needs for it."""
+class TileChoice:
+    """The size of a tile in each loop, and the memory that each far operand needs for it."""
 
-    def __init__(self, op: linalg.Structured, subscripts: list[list[Subscript]], scratchpad: Scratchpad) -> None:
+    def __init__(self, op: linalg.Structured, scratchpad: Scratchpad) -> None:
         self.op = op
-        self.subscripts = subscripts
+        self._subscripts = subscripts_of(op)
         self.scratchpad = scratchpad
         self.far = [at for at, type in enumerate(op.operand_types) if scratchpad.is_faster_than(type)]
         self.parallel = kept_loops(op)
@@ -44,10 +44,10 @@ class Tiling:
         self.tile = self._fitted()
 
     def elements(self, operand: int, tile: Sequence[int]) -> int:
-        return prod(subscript.extent(tile) for subscript in self.subscripts[operand])
+        return prod(subscript.extent(tile) for subscript in self._subscripts[operand])
 
     def slots(self, operand: int, tile: Sequence[int]) -> int:
-        """An input has room for two tiles if there is a next one to load."""
+        """An input has two slots if there is a next one to load."""
         is_loaded = operand < len(self.op.inputs) and self.op.payload_uses(operand)
         return 2 if self.scratchpad.double_buffer and is_loaded and tuple(tile) != self.op.loop_ranges else 1
 

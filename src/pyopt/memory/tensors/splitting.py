@@ -8,27 +8,32 @@ Each element is computed from the same terms in the same order.
 
 from __future__ import annotations
 
+from collections.abc import Container, Mapping
 from typing import NamedTuple
 
+from pyopt import ir
 from pyopt.analysis.liveness import LiveRange, live_bytes, peak
 from pyopt.bufferize.one_shot.interface import tensors
 from pyopt.dialects import linalg, tensor
 from pyopt.ir import Builder, Op, Value
 from pyopt.manager import Pass
 from pyopt.memory.tensors.assembly import has_fixed_places, uniform_border
-from pyopt.memory.tensors.subsets import (
-    Box,
-    Subsets,
+from pyopt.memory.tensors.cuts import (
+    Ranges,
+    as_box,
+    as_ranges,
     beside,
-    can_divide,
-    interior,
+    cut_edges,
+    cut_in_half,
     overlap,
-    reach,
     volume,
     whole,
     with_range,
 )
-from pyopt.memory.tensors.uses import Uses, analyse_functions, weight
+from pyopt.memory.tensors.uses import Uses, analyse_functions, is_static, weight
+from pyopt.rewrite.emit import emit
+from pyopt.transforms.linalg.errors import TransformError
+from pyopt.transforms.linalg.interface import Box, emit_result_box, slice_of, tiling_of
 
 _LEAST_SAVING = 64 * 1024
 _LEAST_FACTOR = 1.05
@@ -43,16 +48,9 @@ class SplitAtPeak(Pass, name="split-at-peak"):
         self.statistics["split"] += split_at_peak(op)
 
 
-class _Cut(NamedTuple):
-    core: Box
-    """The part of the result that is computed apart from the rest."""
-    kept: int
-    """How many elements of the input must still be in a buffer at once, at most."""
-
-
 class _Split(NamedTuple):
     op: linalg.Windowed
-    core: Box
+    core: Ranges
     dissolved: list[Op]
     """The ops that give its input and its destination, each before those whose results it uses."""
     saving: int
@@ -69,14 +67,58 @@ def split_at_peak(root: Op) -> int:
         plans = (_plan(op, uses) for op in outermost if isinstance(op, linalg.Windowed))
         splits = _at_peak([split for split in plans if split and split.saving >= _LEAST_SAVING], uses)
         dissolved = dict.fromkeys(op for split in splits for op in split.dissolved)
-        cores: dict[Op, Box] = {split.op: split.core for split in splits}
+        cores: dict[Op, Ranges] = {split.op: split.core for split in splits}
         for op, *_ in splits:
             if op not in dissolved:
-                op.replace_with([Subsets(Builder.before(op), dissolved, cores).joined(op, whole(op.results[0]))])
+                with Builder.before(op):
+                    op.replace_with([_Pieces(dissolved, cores).joined(op.results[0], whole(op.results[0]))])
         for each in dissolved:
             each.erase()
         count += len(splits)
     return count
+
+
+class _Pieces:
+    """Computes boxes of tensors. The results of the `dissolved` ops are never made whole: each box is fused.
+
+    An op that has a core is computed in that box and in those around it, which are then joined.
+    """
+
+    def __init__(self, dissolved: Container[Op | None], cores: Mapping[Op, Ranges]) -> None:
+        self._dissolved, self._cores = dissolved, cores
+
+    def joined(self, result: Value, part: Ranges) -> Value:
+        assert result.op is not None and isinstance(result.type, ir.TensorType)
+        core = overlap(part, self._cores.get(result.op, part))
+        dim = next((dim for dim in range(len(part)) if core[dim] != part[dim]), None)
+        if dim is None or not volume(core):
+            return self._computed(result, part)
+        before, after = beside(part, dim, core)
+        pieces = [self._computed(result, before)] if volume(before) else []
+        pieces.append(self.joined(result, with_range(part, dim, core[dim])))
+        pieces += [self._computed(result, after)] if volume(after) else []
+        return emit(tensor.Concat(dim, pieces, result.type.replace(shape=tuple(map(len, part)))))
+
+    def _computed(self, result: Value, part: Ranges) -> Value:
+        tiled = emit_result_box(result, as_box(part), self._slice)
+        if isinstance(tiled, tensor.Pad) and tiled.source.type is tiled.result.type:
+            source = tiled.source
+            tiled.erase()
+            return source
+        return tiled.results[0]
+
+    def _slice(self, value: Value, box: Box) -> Value:
+        if value.op in self._dissolved:
+            return self.joined(value, as_ranges(box))
+        return value if as_ranges(box) == whole(value) else slice_of(value, box)
+
+
+def _can_divide(op: linalg.Structured) -> bool:
+    try:
+        tiling = tiling_of(op)
+    except TransformError:
+        return False
+    return len(op.results) == 1 and tiling.can_fuse(op, 0) and all(map(is_static, tensors(op.operands)))
 
 
 def _at_peak(plans: list[_Split], uses: Uses) -> list[_Split]:
@@ -96,11 +138,11 @@ def _at_peak(plans: list[_Split], uses: Uses) -> list[_Split]:
 
 def _plan(op: linalg.Windowed, uses: Uses) -> _Split | None:
     source, destination = op.inputs[0], _chain(op.outputs[0], op)
-    if not destination or len(source.uses) > 1 or not can_divide(op):
+    if not destination or len(source.uses) > 1 or not _can_divide(op):
         return None
     pad = source.op if isinstance(source.op, tensor.Pad) else None
     feeders = [pad] if pad and _pads_an_argument(pad, op, uses) else _chain(source, op)
-    if not feeders or (cut := _cut_edges(op, pad) if pad else _cut_in_half(op)) is None:
+    if not feeders or (cut := cut_edges(op, pad) if pad else cut_in_half(op)) is None:
         return None
     dissolved = [*feeders, *destination]
     reads = [(value, each) for each in dissolved for value in tensors(each.operands) if value.op not in dissolved]
@@ -120,39 +162,9 @@ def _may_slice(value: Value, reader: Op, later: Op, uses: Uses) -> bool:
 
 
 def _pads_an_argument(pad: tensor.Pad, reader: Op, uses: Uses) -> bool:
-    """Or anything else that could not be computed within its padding."""
+    """Whether it pads an argument, or anything else that could not be computed within its padding."""
     is_plain = has_fixed_places(pad) and uniform_border(pad) is not None and not pad.nofold
     return is_plain and pad.block is reader.block and not uses.contents(pad.source).is_temporary
-
-
-def _cut_edges(op: linalg.Windowed, pad: tensor.Pad) -> _Cut | None:
-    """The core is where no window meets the padding. The strips must be at most half of the input."""
-    result, inside = whole(op.results[0]), interior(pad)
-    core, kept = result, 0
-    for dim in range(len(result)):
-        first, second = (reach(op, 0, with_range(result, dim, range(at, at + 1))) for at in (0, 1))
-        fitting = core
-        for window, moved, room in zip(first, second, inside, strict=True):
-            if step := moved.start:
-                indices = range(-(-room.start // step), (room.stop - window.stop) // step + 1)
-                fitting = overlap(fitting, with_range(result, dim, indices))
-        kept += sum(volume(reach(op, 0, edge)) for edge in beside(core, dim, fitting) if volume(edge))
-        core = fitting
-    read = reach(op, 0, core)
-    is_worth = volume(core) and overlap(read, inside) == read and 2 * kept <= volume(whole(pad.result))
-    return _Cut(core, kept) if is_worth else None
-
-
-def _cut_in_half(op: linalg.Windowed) -> _Cut | None:
-    """Along the first dimension whose halves need no element in common, so that nothing is computed twice."""
-    result = whole(op.results[0])
-    for dim, indices in enumerate(result):
-        middle = len(indices) // 2
-        halves = [with_range(result, dim, half) for half in (indices[:middle], indices[middle:])]
-        reads = [reach(op, 0, half) for half in halves]
-        if middle and not volume(overlap(*reads)):
-            return _Cut(halves[0], max(map(volume, reads)))
-    return None
 
 
 def _chain(value: Value, user: linalg.Structured) -> list[Op]:
@@ -164,7 +176,7 @@ def _chain(value: Value, user: linalg.Structured) -> list[Op]:
         ops.append(op)
         if isinstance(op, tensor.Empty):
             return ops
-        if not isinstance(op, linalg.Structured) or not can_divide(op):
+        if not isinstance(op, linalg.Structured) or not _can_divide(op):
             break
         value, user = op.outputs[0], op
     return []

@@ -213,11 +213,11 @@ def dense_strides(sizes: Sequence[MixedIndex], innermost: MixedIndex = 1) -> lis
     return strides
 
 
-def divides(step: int, size: MixedIndex) -> bool:
-    return step == 1 or (isinstance(size, int) and size % step == 0)
+def divides(step: MixedIndex, size: MixedIndex) -> bool:
+    return step == 1 or (isinstance(size, int) and isinstance(step, int) and size % step == 0)
 
 
-def tile_size(size: MixedIndex, start: MixedIndex, step: int) -> MixedIndex:
+def tile_size(size: MixedIndex, start: MixedIndex, step: MixedIndex) -> MixedIndex:
     """The size of the tile at `start`, which is less than `step` if it is the last."""
     return step if divides(step, size) else minimum(size - start, step)
 

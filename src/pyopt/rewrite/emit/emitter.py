@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from pyopt import ir
 from pyopt.dialects import arith
 from pyopt.ir import INDEX, MixedIndex, Op, Type, Value
+from pyopt.ir.graph.operators import ENTERED
 from pyopt.rewrite import Patterns, Rewriter
 from pyopt.rewrite.constant_pool import ConstantPool
 from pyopt.rewrite.emit import arithmetic
@@ -21,6 +22,15 @@ def lower(root: Op, patterns: Patterns, ops: Iterable[Op] | None = None) -> None
                 with Emitter(op, pool) as emitter:
                     if pattern.rewrite(op, emitter):
                         break
+
+
+def emitter_for(op: Op) -> Emitter:
+    """The current emitter if it stands before `op`, as in a pattern for it, and otherwise a new one there."""
+    current, _ = ENTERED.get() or (None, None)
+    if isinstance(current, Emitter) and current.anchor is op:
+        return current
+    *_, root = op, *op.ancestors()
+    return Emitter(op, ConstantPool(root))
 
 
 class Emitter(Rewriter):

@@ -21,13 +21,9 @@ class LinalgFuseElementwiseOps(Pass, name="linalg-fuse-elementwise-ops"):
     """Fuse each parallel `linalg.generic` on tensors into the generic op that is its only user."""
 
     def run(self, op: Op) -> None:
-        self.statistics["fused"] += fuse_elementwise_ops(op)
-
-
-def fuse_elementwise_ops(root: Op) -> int:
-    """Returns how many producers were fused."""
-    # From the end, each small producer moves into a growing consumer, and not the other way round.
-    return apply_greedily(root, FUSION_PATTERNS + CANONICAL_PATTERNS, top_down=False).applied["fuse_producer"]
+        # From the end, each small producer moves into a growing consumer, and not the other way round.
+        outcome = apply_greedily(op, FUSION_PATTERNS + CANONICAL_PATTERNS, top_down=False)
+        self.statistics["fused"] += outcome.applied["fuse_producer"]
 
 
 @FUSION_PATTERNS.on(linalg.Generic)
@@ -43,7 +39,7 @@ def _merge_repeated_input(op: linalg.Generic, rewriter: Rewriter) -> bool:
 
 @FUSION_PATTERNS.on(linalg.Generic)
 def _drop_needless_input(op: linalg.Generic, rewriter: Rewriter) -> bool:
-    """One that is unused, or the same scalar everywhere."""
+    """Drop an input that is unused, or the same scalar everywhere."""
     for index, value in enumerate(op.inputs):
         argument, fill, splat = op.argument_for(index), value.op, scalar_of(constant_of(value))
         if not _covers_loops(op, index, []):
@@ -110,7 +106,7 @@ def is_fusible(producer: linalg.Structured, consumer: linalg.Structured) -> bool
         len(producer.results) == 1
         and all(user is consumer for user, _ in producer.results[0].uses)
         and not any(value is producer.results[0] for value in consumer.outputs)
-        and producer.parent is consumer.parent  # from outside a loop, it would be computed again on each trip
+        and producer.parent is consumer.parent  # from outside a loop, it would be computed again in each iteration
         and len(producer.operands) + len(consumer.operands) <= _MOST_OPERANDS
         and producer.indexing_maps[-1].is_permutation
         and "reduction" not in producer.iterator_types
@@ -134,8 +130,8 @@ def _move_payload(
         rewriter.replace_uses(old, op.payload.add_argument(old.type, old.location, index + offset))
     for nested in producer.payload:
         if isinstance(nested, linalg.Index):
-            counters = [within.emit(linalg.Index(loop)) for loop in range(op.num_loops)]
-            position = affine.Apply(loops.replace(results=[loops.results[nested.dim]]), counters)
+            indices = [within.emit(linalg.Index(loop)) for loop in range(op.num_loops)]
+            position = affine.Apply(loops.replace(results=[loops.results[nested.dim]]), indices)
             rewriter.replace(nested, emit_folded(within, position))
         elif nested is not producer.payload.last:
             within.move(nested)

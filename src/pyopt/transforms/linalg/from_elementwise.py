@@ -10,6 +10,7 @@ from pyopt.ir import AffineMap, Op, TensorType, Value
 from pyopt.ir.traits import Elementwise
 from pyopt.manager import Pass, option
 from pyopt.rewrite import Patterns
+from pyopt.rewrite.emit import as_values, emit, size_of
 from pyopt.rewrite.emit.emitter import Emitter, lower
 
 
@@ -21,12 +22,8 @@ class ConvertElementwiseToLinalg(Pass, name="convert-elementwise-to-linalg"):
     )
 
     def run(self, op: Op) -> None:
-        convert_elementwise_to_linalg(op, reuse_operands=self.reuse_operands)
-
-
-def convert_elementwise_to_linalg(root: Op, *, reuse_operands: bool) -> None:
-    ops = (op for op in root.walk() if Elementwise in op.traits or isinstance(op, arith.Select))
-    convert_to_generic(root, ops, reuse_operands=reuse_operands)
+        ops = (each for each in op.walk() if Elementwise in each.traits or isinstance(each, arith.Select))
+        convert_to_generic(op, ops, reuse_operands=self.reuse_operands)
 
 
 def convert_to_generic(root: Op, ops: Iterable[Op], *, reuse_operands: bool = False) -> None:
@@ -49,7 +46,7 @@ def _to_generic(op: Op, emitter: Emitter, reuse_operands: bool) -> bool:
         return False  # it chooses a whole tensor, and the two need not have the same sizes
     rank = types[0].rank
     reusable = {operand.type: operand for operand in reversed(tensors) if reuse_operands}
-    outputs = [reusable.get(type) or _empty_like(emitter, type, tensors[0]) for type in types]
+    outputs = [reusable.get(type) or _empty_like(type, tensors[0]) for type in types]
     whole, nothing = AffineMap.identity(rank), AffineMap.projection(rank, ())
     maps = [whole if isinstance(value.type, TensorType) else nothing for value in (*op.operands, *outputs)]
     generic = linalg.Generic(op.operands, outputs, maps, ["parallel"] * rank)
@@ -60,5 +57,5 @@ def _to_generic(op: Op, emitter: Emitter, reuse_operands: bool) -> bool:
     return emitter.replace(op, generic)
 
 
-def _empty_like(emitter: Emitter, type: TensorType, shaped: Value) -> Value:
-    return emitter.emit(tensor.Empty(emitter.values(emitter.size(shaped, dim) for dim in type.dynamic_dims), type))
+def _empty_like(type: TensorType, shaped: Value) -> Value:
+    return emit(tensor.Empty(as_values(size_of(shaped, dim) for dim in type.dynamic_dims), type))

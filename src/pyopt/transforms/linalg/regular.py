@@ -11,7 +11,6 @@ from pyopt.analysis.self_overlap import is_one_to_one
 from pyopt.dialects import arith, linalg
 from pyopt.ir import AffineBinary, AffineExpr, MemRefType, MixedIndex, Op
 from pyopt.ir.traits import Elementwise
-from pyopt.rewrite.emit.arithmetic import emit_size
 
 _ELEMENTS = frozenset([ir.I1, ir.I8, ir.I16, ir.I32, ir.I64, ir.INDEX, ir.F16, ir.BF16, ir.F32, ir.F64])
 _TYPICAL_SIZE = 256
@@ -19,26 +18,30 @@ _TYPICAL_SIZE = 256
 
 
 def is_regular(op: linalg.Structured) -> bool:
-    """Whether the op steps linearly through memrefs of numbers, and computes each element from elements alone."""
-    if op.results or not op.outputs or 0 in op.loop_ranges:
+    """Whether the op is plain, and on memrefs."""
+    return not op.results and is_plain(op)
+
+
+def is_plain(op: linalg.Structured) -> bool:
+    """Whether the op steps linearly through numbers, and computes each element from elements alone."""
+    outputs = op.outputs
+    if not outputs or 0 in op.loop_ranges or not _steps_linearly(op.indexing_maps, op.operand_types, len(outputs)):
         return False
-    for type, map in zip(op.operand_types, op.indexing_maps, strict=True):
+    return all(is_one_to_one(output) is not False for output in outputs) and all(map(_is_plain, list(op.payload)[:-1]))
+
+
+@cache
+def _steps_linearly(maps: tuple[ir.AffineMap, ...], types: tuple[ir.Type, ...], outputs: int) -> bool:
+    for type, map in zip(types, maps, strict=True):
         if linalg.scalar_type(type) not in _ELEMENTS or None in (linear_form(r, map.num_dims) for r in map.results):
             return False
-        if isinstance(type, ir.ShapedType) and not (isinstance(type, MemRefType) and type.strided is not None):
+        if isinstance(type, MemRefType) and type.strided is None:
             return False
-    return _writes_each_element_alike(op) and all(
-        nested is op.payload.last or _is_plain(nested) for nested in op.payload
-    )
-
-
-def _writes_each_element_alike(op: linalg.Structured) -> bool:
-    """Each loop either moves on in every output, or in none."""
-    maps = op.indexing_maps[len(op.inputs) :]
-    if any(result.dims and not isinstance(result, ir.AffineDim) for map in maps for result in map.results):
+    # Each loop must move on in every output, or in none.
+    written = maps[-outputs:]
+    if any(result.dims and not isinstance(result, ir.AffineDim) for map in written for result in map.results):
         return False
-    repeats = any(is_one_to_one(output) is False for output in op.outputs)
-    return not repeats and len({frozenset(map.positions) - {None} for map in maps}) == 1
+    return len({frozenset(map.positions) - {None} for map in written}) == 1
 
 
 def _is_plain(op: Op) -> bool:
@@ -61,14 +64,9 @@ def linear_form(expr: AffineExpr, loops: int) -> tuple[int, tuple[int, ...]] | N
 
 
 def kept_loops(op: linalg.Structured) -> list[int]:
-    """Those of a regular op whose iterations write different elements, whatever its iterator types claim."""
-    return sorted({loop for loop in op.indexing_maps[-1].positions if loop is not None})
-
-
-def dynamic_window_loops(op: linalg.Structured) -> list[int]:
-    """Should one of these turn out empty, the window over it would have no valid subview."""
-    windows = [result for map in op.indexing_maps for result in map.results if not isinstance(result, ir.AffineDim)]
-    return sorted({loop for window in windows for loop in window.dims if op.loop_ranges[loop] is None})
+    """The loops whose iterations write different elements of every output, whatever the iterator types claim."""
+    written = op.indexing_maps[len(op.inputs) :]
+    return [loop for loop in range(op.num_loops) if all(loop in map.positions for map in written)]
 
 
 def loop_sizes(op: linalg.Structured, loop: int) -> list[Size]:
@@ -79,10 +77,13 @@ def loop_sizes(op: linalg.Structured, loop: int) -> list[Size]:
     return [bounds.origin(ir.DimSize(view, map.positions.index(loop))) for view, map in uses if loop in map.positions]
 
 
-def emit_loop_sizes(op: linalg.Structured) -> list[MixedIndex]:
-    """The size of each loop, from an operand that bounds it if there is one."""
-    bounds, choices = ValueBounds(), [loop_sizes(op, loop) for loop in range(op.num_loops)]
-    return [emit_size(min(each, key=lambda size: bounds.upper_bound(size) is None)) for each in choices]
+def domain_of(op: linalg.Structured) -> list[Size]:
+    """The size of each loop, from an operand that bounds it if there is one, and else from the last."""
+
+    def choose(sizes: list[Size]) -> Size:
+        return min(reversed(sizes), key=lambda size: ValueBounds().upper_bound(size) is None)
+
+    return [choose(loop_sizes(op, loop)) if size is None else size for loop, size in enumerate(op.loop_ranges)]
 
 
 def estimate(size: MixedIndex | None) -> int:

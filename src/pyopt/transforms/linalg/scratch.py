@@ -3,43 +3,43 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import ExitStack
+from typing import Self
 
 from pyopt import ir
 from pyopt.analysis import ValueBounds
 from pyopt.dialects import memref
 from pyopt.ir import MixedIndex, Op, Value
-from pyopt.rewrite.emit.emitter import Emitter
-from pyopt.rewrite.emit.nests import enter_scope
-from pyopt.transforms.linalg.boxes import Box
+from pyopt.rewrite.emit import alloca_scope, emit, insert
+from pyopt.transforms.linalg.interface import Box, slice_of
 
 _STACK_BYTES = 256 << 10
 
 
-class Scratch:
-    """A new `memref.alloca_scope`, so that the stack does not grow with each trip of a loop around it."""
+class Scratch(ExitStack):
+    """Moves the insertion point for an op on memrefs into a new `memref.alloca_scope`, and frees its buffers after.
 
-    def __init__(self, emitter: Emitter) -> None:
-        self.emitter = enter_scope(emitter)
-        self._room = _STACK_BYTES
-        self._last: list[Op] = []
+    Without the scope, the stack would grow with each iteration of a loop around the op.
+    """
+
+    def __init__(self, op: Op) -> None:
+        super().__init__()
+        self._needs_scope, self._stack_left = not op.results, _STACK_BYTES
+
+    def __enter__(self) -> Self:
+        if self._needs_scope:
+            self.enter_context(alloca_scope())
+        return self
 
     def buffer(self, sizes: Sequence[MixedIndex], element: ir.Type) -> Value:
-        """On the stack if its sizes are known to be small enough, and else on the heap."""
-        bounds = map(ValueBounds().upper_bound, sizes)
-        emitter, largest = self.emitter, ir.MemRefType(tuple(bound and max(bound, 0) for bound in bounds), element)
-        if (size := ir.byte_size(largest)) is not None and size <= self._room:
-            self._room -= size
-            whole = emitter.emit(memref.Alloca([], largest, alignment=64))
-            return whole if list(largest.shape) == list(sizes) else Box([0] * len(sizes), sizes).view(emitter, whole)
+        """Allocate on the stack if the sizes are known to be small enough, and else on the heap."""
+        bounds = [ValueBounds().upper_bound(size) for size in sizes]
+        largest = ir.MemRefType(tuple(bound and max(bound, 0) for bound in bounds), element)
+        if (size := ir.byte_size(largest)) is not None and size <= self._stack_left:
+            self._stack_left -= size
+            whole = emit(memref.Alloca([], largest, alignment=64))
+            return whole if list(largest.shape) == list(sizes) else slice_of(whole, Box.at_origin(sizes))
         dynamic = [size for size in sizes if isinstance(size, Value)]
-        buffer = emitter.emit(memref.Alloc(dynamic, ir.MemRefType(ir.static_part(sizes), element), alignment=64))
-        self.finally_insert(memref.Dealloc(buffer))
+        buffer = emit(memref.Alloc(dynamic, ir.MemRefType(ir.static_part(sizes), element), alignment=64))
+        self.callback(insert, memref.Dealloc(buffer))
         return buffer
-
-    def finally_insert(self, op: Op) -> None:
-        """`close` inserts these, the last one first."""
-        self._last.append(op)
-
-    def close(self) -> None:
-        for op in reversed(self._last):
-            self.emitter.insert(op)

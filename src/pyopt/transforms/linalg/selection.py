@@ -1,19 +1,17 @@
-"""The structured ops to which a step applies."""
+"""The base of the passes that apply one transform to every structured op that suits it."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from collections.abc import Sequence
 
 from pyopt import ir
 from pyopt.dialects import linalg
 from pyopt.ir import Op
 from pyopt.ir.registry import find_op_class
 from pyopt.manager import Pass, option
-from pyopt.rewrite.emit.emitter import Emitter
-from pyopt.transforms.linalg.overlap import is_free, rewrite_free_ops
-from pyopt.transforms.linalg.payloads import combiners_of
-from pyopt.transforms.linalg.regular import is_regular, kept_loops
+from pyopt.rewrite.constant_pool import ConstantPool
+from pyopt.rewrite.emit import Emitter
+from pyopt.transforms.linalg.errors import TransformError
 
 
 class Reordering(Pass):
@@ -23,58 +21,37 @@ class Reordering(Pass):
 
 
 class Step(Reordering):
+    """Warns once of each hazard for which it skips ops, and otherwise if it changes nothing."""
+
     ops: tuple[str, ...] = option(default=(), help="Only the ops of these names, such as `linalg.matmul`.")
 
-    def _select(self, root: Op) -> Selection:
-        return Selection(self.name, root, self.ops, self.assume_disjoint)
+    def _transform(self, op: linalg.Structured) -> object:
+        raise NotImplementedError
 
-
-class Selection(NamedTuple):
-    step: str
-    root: Op
-    names: Sequence[str]
-    """With none, all."""
-    assume_disjoint: bool
-
-    def rewrite(
-        self,
-        rewrite: Callable[[linalg.Structured, Emitter], bool],
-        nesting: Callable[[linalg.Structured], Sequence[int]] = lambda _: (),
-    ) -> None:
-        """`rewrite` builds what stands for an op, or returns False. Warns of what the user can mend.
-
-        `nesting` lists the op's loops as the step would nest them, outermost first. One that is split is there twice.
-        """
-        for name in self.names:
+    def run(self, op: Op) -> None:
+        for name in self.ops:
             if not issubclass(find_op_class(name) or Op, linalg.Structured):
                 raise ir.Error(f"'{name}' is not the name of a structured op, as 'linalg.matmul' is")
-        present = list(self.root.walk(linalg.Structured))
-        chosen = dict.fromkeys(op for op in present if not self.names or op.name in self.names)
-        obstacles = {op: reason for op in chosen if (reason := self._obstacle(op, nesting(op)))}
-        for reason, first in {reason: op for op, reason in reversed(obstacles.items())}.items():
-            self._warn(f"skips this '{first.name}' and every other op {reason}", first)
-        suited = chosen.keys() - obstacles.keys()
-        rewrite_free_ops(self.root, lambda op, emitter: op in suited and rewrite(op, emitter), self.assume_disjoint)
-        if present and not obstacles and not any(op.erased for op in chosen):
-            reason = "no op suits it with these options" if chosen else f"there is no '{self.names[0]}'"
-            self._warn(f"changed nothing: {reason}", next(iter(chosen), present[0]))
+        present = [each for each in op.walk(linalg.Structured) if each is not op]
+        chosen = [each for each in present if not self.ops or each.name in self.ops]
+        pool, refusals = ConstantPool(op), dict[str, tuple[Op, TransformError]]()
+        for each in reversed(chosen):  # an op within another's payload goes first
+            try:
+                with Emitter(each, pool):
+                    self._transform(each)
+            except TransformError as error:
+                refusals[error.reason] = each, error
+        hazards = [(first, error) for first, error in refusals.values() if error.is_hazard]
+        for first, hazard in hazards:
+            self._warn(f"skips this '{first.name}' and every other op {hazard.reason}", first)
+        if present and not chosen:
+            self._warn(f"changed nothing: there is no '{self.ops[0]}'", present[0])
+        elif chosen and not hazards and not any(each.erased for each in chosen):
+            notes = [ir.Diagnostic("note", error.message, error.location) for _, error in refusals.values()]
+            self._warn("changed nothing: no op suits it with these options", chosen[0], notes)
 
-    def _obstacle(self, op: linalg.Structured, nesting: Sequence[int]) -> str | None:
-        if op.results:
-            return "that is on tensors; run 'bufferize-pipeline' first"
-        if is_regular(op) and not is_free(op, self.assume_disjoint):
-            return "whose operands may overlap; if they cannot, say 'assume-disjoint'"
-        if is_regular(op) and _reorders_terms(op, nesting) and not combiners_of(op, reassociate=True):
-            return "whose result depends on the order of its reduction loops, which these options would change"
-        return None
-
-    def _warn(self, message: str, op: Op) -> None:
-        ir.emit(ir.Diagnostic("warning", f"'{self.step}' {message}", op.location))
-
-
-def _reorders_terms(op: linalg.Structured, nesting: Sequence[int]) -> bool:
-    reductions = [loop for loop in nesting if loop not in kept_loops(op) and op.loop_ranges[loop] != 1]
-    return reductions != sorted(reductions)
+    def _warn(self, message: str, op: Op, notes: Sequence[ir.Diagnostic] = ()) -> None:
+        ir.emit(ir.Diagnostic("warning", f"'{self.name}' {message}", op.location, tuple(notes)))
 
 
 def check_permutation(what: str, numbers: Sequence[int]) -> None:

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 
 from pyopt.dialects import arith, cf, scf, tensor
 from pyopt.ir import I1, TENSOR_TYPES, Op, Value
+from pyopt.ir.graph.operators import current_builder
 from pyopt.manager import Pass
 from pyopt.rewrite import Patterns
-from pyopt.rewrite.emit.emitter import Emitter, lower
-from pyopt.rewrite.emit.nests import Range, for_nest, parallel_loop
+from pyopt.rewrite.emit import Emitter, Range, constant, emit, insert, loops_carrying, lower, new_parallel_loop
 
 _FORALL_TO_PARALLEL = Patterns()
 _FORALL_TO_FOR = Patterns()
@@ -20,22 +20,14 @@ class SCFForallToFor(Pass, name="scf-forall-to-for"):
     """Turn each `scf.forall` into a nest of `scf.for`."""
 
     def run(self, op: Op) -> None:
-        forall_to_for(op)
+        lower(op, _FORALL_TO_FOR)
 
 
 class SCFForallToParallel(Pass, name="scf-forall-to-parallel"):
     """Turn each bufferized `scf.forall` into `scf.parallel`."""
 
     def run(self, op: Op) -> None:
-        forall_to_parallel(op)
-
-
-def forall_to_parallel(root: Op) -> None:
-    lower(root, _FORALL_TO_PARALLEL)
-
-
-def forall_to_for(root: Op) -> None:
-    lower(root, _FORALL_TO_FOR)
+        lower(op, _FORALL_TO_PARALLEL)
 
 
 def serialize_loops(root: Op) -> None:
@@ -59,7 +51,7 @@ def _bad_step(op: scf.Forall, emitter: Emitter) -> bool:
     """It is an error only if it runs: inlining may have made the step a constant in a branch that is never taken."""
     for step in map(arith.constant_integer, op.step):
         if step is not None and step <= 0:
-            emitter.insert(cf.Assert(emitter.constant(0, I1), f"'{op.name}' needs a positive step, not {step}"))
+            insert(cf.Assert(constant(0, I1), f"'{op.name}' needs a positive step, not {step}"))
             return emitter.replace(op, op.inits)
     return False
 
@@ -68,7 +60,7 @@ def _bad_step(op: scf.Forall, emitter: Emitter) -> bool:
 def _forall_to_parallel(op: scf.Forall, emitter: Emitter) -> bool:
     if op.inits:
         raise op.error("has shared_outs, which 'scf.parallel' cannot have; run --one-shot-bufferize first")
-    loop = parallel_loop(emitter, _ranges(op) or [Range(0, 1)])
+    loop = new_parallel_loop(_ranges(op) or [Range(0, 1)])
     if op.mapping:
         loop.attributes["mapping"] = op.properties["mapping"]
     inside = emitter.at(loop.body_block)
@@ -79,24 +71,28 @@ def _forall_to_parallel(op: scf.Forall, emitter: Emitter) -> bool:
 
 @_FORALL_TO_FOR.on(scf.Forall)
 def _forall_to_for(op: scf.Forall, emitter: Emitter) -> bool:
-    def body(inside: Emitter, counters: Sequence[Value], carried: Sequence[Value]) -> list[Value]:
-        end, updated = op.in_parallel, list(carried)
+    def body(indices: Sequence[Value], carried: Sequence[Value]) -> list[Value]:
+        end, updated, inside = (
+            op.in_parallel,
+            list(carried),
+            emitter.at(current_builder().block, current_builder().anchor),
+        )
         writes = [(write, write.dest.index - op.rank) for write in end.walk(tensor.ParallelInsertSlice)]
-        inside.inline_block(op.body_block, [*counters, *carried])
+        inside.inline_block(op.body_block, [*indices, *carried])
         for write, index in writes:
             box = write.offsets, write.sizes, write.strides
-            updated[index] = inside.emit(tensor.InsertSlice(write.source, updated[index], *box))
+            updated[index] = emit(tensor.InsertSlice(write.source, updated[index], *box))
         inside.erase(end)
         return updated
 
-    return emitter.replace(op, for_nest(emitter, _ranges(op), op.inits, body))
+    return emitter.replace(op, loops_carrying(_ranges(op), op.inits, body))
 
 
 @_PARALLEL_TO_FOR.on(scf.Parallel)
 def _parallel_to_for(op: scf.Parallel, emitter: Emitter) -> bool:
-    def body(inside: Emitter, counters: Sequence[Value], carried: Sequence[Value]) -> list[Value]:
-        end = op.reduce_op
-        inside.inline_block(op.body_block, counters)
+    def body(indices: Sequence[Value], carried: Sequence[Value]) -> list[Value]:
+        end, inside = op.reduce_op, emitter.at(current_builder().block, current_builder().anchor)
+        inside.inline_block(op.body_block, indices)
         combined = [
             inside.inline_body(region.entry, [so_far, value])[0]
             for region, so_far, value in zip(end.reductions, carried, end.values, strict=True)
@@ -104,4 +100,4 @@ def _parallel_to_for(op: scf.Parallel, emitter: Emitter) -> bool:
         inside.erase(end)
         return combined
 
-    return emitter.replace(op, for_nest(emitter, _ranges(op), op.inits, body))
+    return emitter.replace(op, loops_carrying(_ranges(op), op.inits, body))

@@ -1,34 +1,44 @@
-"""Splits one trip off an `scf.for`: the last, if it is a partial step, or the first."""
+"""Splits one iteration off an `scf.for`: the last, if it is a partial step, or the first."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from typing import NamedTuple
 
 from pyopt import ir
 from pyopt.dialects import affine, arith, scf
-from pyopt.ir import Builder, Op, Value
+from pyopt.ir import Builder, LinearForm, Op, Value
 from pyopt.manager import Pass, option
-from pyopt.rewrite.emit.counting import known
+from pyopt.rewrite.emit import known
 from pyopt.transforms import emit_folded
-from pyopt.transforms.linalg.regular import linear_form
+from pyopt.transforms.linalg.errors import TransformError
 from pyopt.transforms.scf.unrolling import distance_of, end_of_whole_steps
 
 
 class SCFForLoopPeeling(Pass, name="scf-for-loop-peeling"):
     """Move the last, partial step of each `scf.for` to a loop of its own, so that all other tiles are whole."""
 
-    peel_front: bool = option(default=False, help="Move the first trip instead.")
-    skip_partial: bool = option(default=True, help="Do not peel the loops within a trip that was moved.")
+    peel_front: bool = option(default=False, help="Move the first iteration instead.")
+    skip_partial: bool = option(default=True, help="Do not peel the loops within an iteration that was moved.")
 
     def run(self, op: Op) -> None:
-        peel_loops(op, front=self.peel_front, skip_partial=self.skip_partial)
+        waiting = list(op.walk(scf.For))
+        for loop in waiting:
+            peeled = peel(loop, front=self.peel_front).peeled
+            if peeled is not None and not self.skip_partial:
+                waiting += [inner for inner in peeled.walk(scf.For) if inner is not peeled]
 
 
-def peel_loops(root: Op, *, front: bool, skip_partial: bool) -> None:
-    waiting = list(root.walk(scf.For))
-    for loop in waiting:
-        if (peeled := _peel_first(loop) if front else _peel_last(loop)) is not None and not skip_partial:
-            waiting += [inner for inner in peeled.walk(scf.For) if inner is not peeled]
+class Peeled(NamedTuple):
+    main: scf.For
+    peeled: scf.For | None
+    """The loop of at most one iteration; None if the step divides the range."""
+
+
+def peel(loop: Op, *, front: bool = False) -> Peeled:
+    """Move the last, partial step of an `scf.for` to a loop of its own, or with `front` the first iteration."""
+    if not isinstance(loop, scf.For):
+        raise TransformError(loop, "which is not an 'scf.for'")
+    return Peeled(loop, _peel_first(loop) if front else _peel_last(loop))
 
 
 def _peel_first(loop: scf.For) -> scf.For:
@@ -65,27 +75,18 @@ def _is_tile_size(op: Op, loop: scf.For) -> bool:
     """Whether it is the lesser of the loop's step and what is left to its upper bound."""
     if loop.unsigned or loop.step.type is not ir.INDEX:
         return False
-    variables: dict[Value, ir.AffineExpr] = {}
-
-    def variable(value: Value) -> ir.AffineExpr:
-        if (number := arith.constant_integer(value)) is not None:
-            return ir.AffineConstant(number)
-        return variables.setdefault(value, ir.AffineDim(len(variables)))
-
-    def term(value: Value) -> ir.AffineExpr:
-        if isinstance(value.op, arith.SubI) and value.op.rhs is loop.induction_variable:
-            return variable(value.op.lhs) - variable(value.op.rhs)
-        return variable(value)
-
-    choices: Sequence[ir.AffineExpr]
     if isinstance(op, affine.Min):
-        inputs, dims = list(map(variable, op.map_operands)), op.map.num_dims
-        choices = [result.substitute(inputs[:dims], inputs[dims:]) for result in op.map.results]
+        choices = LinearForm.apply(op.map, list(map(known, op.map_operands)))
     elif isinstance(op, arith.MinSI) and isinstance(lower := known(loop.lower), int) and lower >= 0:
-        # With a negative counter, the difference might wrap.
-        choices = list(map(term, op.operands)) if op.result.type is ir.INDEX else []
+        # With a negative induction variable, the difference might wrap.
+        choices = [_form(operand, loop) for operand in op.operands] if op.result.type is ir.INDEX else []
     else:
         return False
-    wanted = variable(loop.step), variable(loop.upper) - variable(loop.induction_variable)
-    forms = [{linear_form(it, len(variables)) if it.is_affine else None for it in each} for each in (choices, wanted)]
-    return forms[0] == forms[1]
+    step, upper = (LinearForm.of(known(value)) for value in (loop.step, loop.upper))
+    return set(choices) == {step, upper - LinearForm.of(loop.induction_variable)}
+
+
+def _form(value: Value, loop: scf.For) -> LinearForm:
+    if isinstance(value.op, arith.SubI) and value.op.rhs is loop.induction_variable:
+        return LinearForm.of(known(value.op.lhs)) - LinearForm.of(value.op.rhs)
+    return LinearForm.of(known(value))

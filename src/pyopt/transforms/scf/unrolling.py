@@ -11,34 +11,31 @@ from pyopt.transforms import emit_folded
 
 
 class SCFLoopUnroll(Pass, name="scf-loop-unroll"):
-    """Unroll each innermost `scf.for` that has a constant step. A second loop does the trips that are left over."""
+    """Unroll each innermost `scf.for` that has a constant step. A second loop does the remaining iterations."""
 
-    unroll_factor: int = option(default=4, help="How many trips become one.")
+    unroll_factor: int = option(default=4, help="How many iterations become one.")
 
     def run(self, op: Op) -> None:
-        unroll_loops(op, self.unroll_factor)
-
-
-def unroll_loops(root: Op, factor: int) -> None:
-    if factor < 1:
-        raise ir.Error(f"unroll-factor must be positive, not {factor}")
-    for loop in [loop for loop in root.walk(scf.For) if not any(Loop in op.traits for op in loop.body.walk())]:
-        step, type = arith.constant_integer(loop.step), loop.step.type
-        assert isinstance(type, ir.IntegerType | ir.IndexType)
-        if factor > 1 and step is not None and 0 < step * factor < 1 << (type.width - 1):
-            _unroll(loop, step, factor)
+        factor = self.unroll_factor
+        if factor < 1:
+            raise ir.Error(f"unroll-factor must be positive, not {factor}")
+        for loop in [loop for loop in op.walk(scf.For) if not any(Loop in each.traits for each in loop.body.walk())]:
+            step, type = arith.constant_integer(loop.step), loop.step.type
+            assert isinstance(type, ir.IntegerType | ir.IndexType)
+            if factor > 1 and step is not None and 0 < step * factor < 1 << (type.width - 1):
+                _unroll(loop, step, factor)
 
 
 def _unroll(loop: scf.For, step: int, factor: int) -> None:
-    """A new loop does the whole groups of trips, and the old one is left with the rest."""
+    """A new loop does the whole groups of iterations, and the old one is left with the rest."""
     outer, type = Builder.before(loop), loop.step.type
     stride = outer.emit(arith.Constant.of(step * factor, type))
     unrolled = scf.For.build(loop.lower, end_of_whole_steps(loop, stride), stride, loop.inits, unsigned=loop.unsigned)
     inner, carried = outer.at(outer.insert(unrolled).body_block), tuple[Value, ...](unrolled.iter_args)
-    for trip in range(factor):
-        offset = inner.emit(arith.Constant.of(trip * step, type))
-        counter = emit_folded(inner, arith.AddI(unrolled.induction_variable, offset))
-        mapping = dict[Value, Value](zip(loop.body_block.arguments, (counter, *carried), strict=True))
+    for copy in range(factor):
+        offset = inner.emit(arith.Constant.of(copy * step, type))
+        index = emit_folded(inner, arith.AddI(unrolled.induction_variable, offset))
+        mapping = dict[Value, Value](zip(loop.body_block.arguments, (index, *carried), strict=True))
         for op in list(loop.body_block)[:-1]:
             inner.insert(op.clone(mapping))
         carried = tuple(mapping.get(value, value) for value in loop.yielded)
@@ -47,14 +44,14 @@ def _unroll(loop: scf.For, step: int, factor: int) -> None:
 
 
 def end_of_whole_steps(loop: scf.For, step: Value) -> Value:
-    """The counter after as many steps of that length as fit between the bounds."""
+    """The induction variable after as many steps of that length as fit between the bounds."""
     builder, distance = Builder.before(loop), distance_of(loop)
     whole = emit_folded(builder, arith.SubI(distance, emit_folded(builder, arith.RemUI(distance, step))))
     return emit_folded(builder, arith.AddI(loop.lower, whole))
 
 
 def distance_of(loop: scf.For) -> Value:
-    """That between the bounds, or 0 if the loop does not run. It is unsigned, so that it cannot overflow."""
+    """The distance between the bounds, or 0 if the loop does not run. It is unsigned, so that it cannot overflow."""
     builder = Builder.before(loop)
     end = emit_folded(builder, (arith.MaxUI if loop.unsigned else arith.MaxSI)(loop.lower, loop.upper))
     return emit_folded(builder, arith.SubI(end, loop.lower))

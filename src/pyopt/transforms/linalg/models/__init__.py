@@ -1,0 +1,1 @@
+"""The entries of `TILING`, with one module for each dialect."""
