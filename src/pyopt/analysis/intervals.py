@@ -46,4 +46,4 @@ class Interval(NamedTuple):
 
 
 SIZES = Interval(0, 1 << 56)
-"""The sizes of dimensions. No address space holds more, and the room above lets sums of sizes be known not to wrap."""
+"""The sizes of dimensions. No address space holds more, and the margin shows that sums of sizes do not wrap."""

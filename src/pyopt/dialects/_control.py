@@ -15,7 +15,7 @@ Bindings = Sequence[tuple[Name, Name]]
 
 
 class StrictBody(ir.Body):
-    """For the ops at which MLIR reports a wrong terminator."""
+    """A body whose wrong terminator is reported at the op that holds it, as MLIR does for some ops."""
 
     blames_terminator = False
 

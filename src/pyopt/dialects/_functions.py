@@ -72,7 +72,9 @@ class Signature(Directive):
             inputs = _annotated(printer, signature.inputs, attributes)
         else:
             inputs = [printer.argument(*pair) for pair in zip(op.regions[0].entry.arguments, attributes, strict=False)]
-        text = f"({', '.join(inputs + ['...'] * self.is_variadic(op))})"
+        if self.is_variadic(op):
+            inputs.append("...")
+        text = f"({', '.join(inputs)})"
         if any(attributes := op.result_attributes()):
             return f"{text} -> ({', '.join(_annotated(printer, signature.results, attributes))})"
         return text + printer.arrow(signature.results)

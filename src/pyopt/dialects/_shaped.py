@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence, Sized
+from collections.abc import Sized
+from typing import ClassVar, cast
 
 from pyopt import ir
 from pyopt.ir import Op, Operand, Result, kinds
@@ -37,11 +38,28 @@ def with_dimensions(containers: Constraint[ir.ContainerType]) -> Constraint[ir.C
     return containers.where("that is not of rank 0", lambda type: not isinstance(type, ir.ShapedType) or type.rank)
 
 
-def given_size(result: ir.Value, dynamic_sizes: Sequence[ir.Value], dim: int) -> ir.LinearForm:
-    """A dimension of a result whose op has an operand for each dynamic size."""
-    assert isinstance(result.type, ir.ShapedType)
-    static = result.type.shape[dim]
-    return ir.LinearForm.of(dynamic_sizes[result.type.dynamic_dims.index(dim)] if static is None else static)
+class DynamicallySized(Op):
+    """An op that has an operand for each dynamic size of its first result."""
+
+    sizes_field: ClassVar[str] = "dynamic_sizes"
+
+    @property
+    def result_sizes(self) -> list[ir.MixedIndex]:
+        """The size of each dimension, from the type or from an operand."""
+        given = (self.operands[index] for index in self.operand_indices(self.sizes_field))
+        return [next(given) if size is None else size for size in self._sized_type.shape]
+
+    @property
+    def _sized_type(self) -> ir.ShapedType:
+        return cast(ir.ShapedType, self.results[0].type)
+
+    def verify(self) -> None:
+        type, count = self._sized_type, len(self.operand_indices(self.sizes_field))
+        if count != (needed := len(type.dynamic_dims)):
+            raise self.error(f"needs {counted(needed, 'dynamic size')} for {type}, but has {count}")
+
+    def size_of_result(self, result: ir.Value, dim: int) -> ir.LinearForm:
+        return ir.LinearForm.of(self.result_sizes[dim])
 
 
 class KeepsShape(Op):
@@ -55,11 +73,6 @@ class KeepsShape(Op):
 def verify_indices(op: Op, indices: Sized, type: ir.ShapedType) -> None:
     if len(indices) != type.rank:
         raise op.error(f"needs {counted(type.rank, 'subscript')} for {type}, but has {len(indices)}")
-
-
-def verify_dynamic_sizes(op: Op, sizes: Sized, type: ir.ShapedType) -> None:
-    if len(sizes) != (needed := len(type.dynamic_dims)):
-        raise op.error(f"needs {counted(needed, 'dynamic size')} for {type}, but has {len(sizes)}")
 
 
 def verify_layout_symbols(op: Op, symbols: Sized, type: ir.MemRefType) -> None:

@@ -72,9 +72,14 @@ class Slice(StridedBox):
 
     @property
     def kept_dims(self) -> tuple[int, ...]:
-        """For each dimension of `part`, that of `whole`."""
+        """The dimensions of `whole` that `part` has."""
         dropped = self.dropped_dims
         return tuple(dim for dim in range(self.whole.type.rank) if dim not in dropped)
+
+    def size_of_result(self, result: ir.Value, dim: int) -> ir.LinearForm | None:
+        if result is self.part:
+            return ir.LinearForm.of(self.sizes[self.kept_dims[dim]])
+        return super().size_of_result(result, dim)
 
     def _find_dropped(self) -> tuple[int, ...] | None:
         sizes = static_part(self.sizes)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from pyopt import ir
-from pyopt.dialects._shaped import KeepsShape, given_size, verify_alike, verify_dynamic_sizes
+from pyopt.dialects._shaped import DynamicallySized, KeepsShape, verify_alike
 from pyopt.ir import (
     Effect,
     Flag,
@@ -26,7 +26,7 @@ from pyopt.ir.registry import ARGUMENT_CHECKS, ATTRIBUTE_CHECKS, refuse_attribut
 __all__ = ["AllocTensor", "Clone", "Dealloc", "DeallocTensor", "MaterializeInDestination", "ToBuffer", "ToTensor"]
 
 
-class AllocTensor(Op, name="bufferization.alloc_tensor"):
+class AllocTensor(DynamicallySized, name="bufferization.alloc_tensor"):
     """A tensor that gets a buffer of its own. Its contents are those of `copy`, or else undefined."""
 
     dynamic_sizes = Operands(Index)
@@ -41,12 +41,12 @@ class AllocTensor(Op, name="bufferization.alloc_tensor"):
 
     def verify(self) -> None:
         if self.copy is None:
-            verify_dynamic_sizes(self, self.dynamic_sizes, self.result.type)
+            super().verify()
         elif self.dynamic_sizes:
             raise self.error("takes its sizes from the tensor that it copies, so it cannot be given any")
 
     def size_of_result(self, result: ir.Value, dim: int) -> ir.LinearForm:
-        return ir.LinearForm.size(self.copy, dim) if self.copy else given_size(result, self.dynamic_sizes, dim)
+        return ir.LinearForm.size(self.copy, dim) if self.copy else super().size_of_result(result, dim)
 
 
 class DeallocTensor(Op, name="bufferization.dealloc_tensor"):

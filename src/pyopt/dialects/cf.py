@@ -6,10 +6,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from pyopt import ir
-from pyopt.dialects._switches import pack_cases, unpack_cases, verify_cases
-from pyopt.ir import Op, Operand, OperandGroups, Operands, OptionalProperty, Property, Successor, Successors, kinds
-from pyopt.ir.constraints import AnyInteger
-from pyopt.ir.traits import Pure
+from pyopt.dialects._branches import ConditionalJump, Jump, MultiwayJump, pack_cases
+from pyopt.ir import Op, Operand, Property, kinds
 from pyopt.syntax import Directive, Draft, Printer
 
 __all__ = ["Assert", "Br", "CondBr", "Switch"]
@@ -23,27 +21,10 @@ class Assert(Op, name="cf.assert"):
     format = "$condition `,` $message attr-dict"
 
 
-class Br(ir.Branch, name="cf.br", traits=[Pure]):
-    dest = Successor()
-    dest_operands = Operands()
-    forwards = ("dest_operands",)
-    format = "$dest (`(` $dest_operands^ `:` type($dest_operands) `)`)? attr-dict"
+class Br(Jump, name="cf.br"): ...
 
 
-class CondBr(ir.Branch, name="cf.cond_br", traits=[Pure]):
-    condition = Operand(ir.I1)
-    true_dest = Successor()
-    true_operands = Operands()
-    false_dest = Successor()
-    false_operands = Operands()
-    weights = OptionalProperty(kinds.IntegerArray(ir.I32), key="branch_weights")
-    forwards = ("true_operands", "false_operands")
-    format = """
-        $condition (`weights` `(` $weights^ `)`)? `,`
-        $true_dest (`(` $true_operands^ `:` type($true_operands) `)`)? `,`
-        $false_dest (`(` $false_operands^ `:` type($false_operands) `)`)? attr-dict
-    """
-
+class CondBr(ConditionalJump, name="cf.cond_br"):
     def verify(self) -> None:
         if self.weights and (len(self.weights) != 2 or not any(self.weights)):
             raise self.error(f"needs two weights that are not both zero, not {list(self.weights)}")
@@ -78,16 +59,9 @@ class _Cases(Directive):
         return "[" + ",".join(lines) + (f"\n{printer.indent}]" if op.case_dests else "]")
 
 
-class Switch(ir.Branch, name="cf.switch", traits=[Pure]):
+class Switch(MultiwayJump, name="cf.switch"):
     """Goes to the first case whose value equals `flag`, and otherwise to the default."""
 
-    flag = Operand(AnyInteger)
-    default_dest = Successor()
-    default_operands = Operands()
-    case_values = OptionalProperty(kinds.Attr("a dense constant", ir.DenseElementsAttr))
-    case_dests = Successors()
-    case_operands: OperandGroups[ir.Type] = OperandGroups("case_operand_segments")
-    forwards = ("default_operands", "case_operands")
     _cases = _Cases()
     format = "$flag `:` type($flag) `,` $_cases attr-dict"
 
@@ -101,11 +75,3 @@ class Switch(ir.Branch, name="cf.switch", traits=[Pure]):
         """Each case is a value, a block and the operands for it."""
         numbers, dests, operands = zip(*cases, strict=True) if cases else ((), (), ())
         return Switch(flag, default_dest, default_operands, pack_cases(numbers, flag.type), dests, operands)
-
-    @property
-    def cases(self) -> list[ir.IntegerAttr]:
-        """The value for each of `case_dests`."""
-        return unpack_cases(self.case_values, self.flag.type, len(self.case_dests))
-
-    def verify(self) -> None:
-        verify_cases(self, self.case_values, self.flag.type, len(self.case_dests))

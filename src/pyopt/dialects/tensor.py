@@ -8,13 +8,12 @@ from pyopt import ir
 from pyopt.dialects._reshapes import Collapse, Expand, Reassociation, RuntimeReshape, collapsed_shape
 from pyopt.dialects._shaped import (
     DimLike,
+    DynamicallySized,
     KeepsShape,
-    given_size,
     refines,
     shapes_may_match,
     spell_shape,
     verify_alike,
-    verify_dynamic_sizes,
     verify_indices,
     verify_same_element,
     with_dimensions,
@@ -65,7 +64,7 @@ def _padded_shape(source: TensorType, low: Sequence[MixedIndex], high: Sequence[
     return tuple(map(ir.static_sum, zip(static_part(low), source.shape, static_part(high), strict=True)))
 
 
-class Empty(Op, name="tensor.empty", traits=[Pure]):
+class Empty(DynamicallySized, name="tensor.empty", traits=[Pure]):
     """A tensor that has a shape, but no defined contents."""
 
     dynamic_sizes = Operands(Index)
@@ -76,24 +75,12 @@ class Empty(Op, name="tensor.empty", traits=[Pure]):
     def of(sizes: Sequence[MixedIndex], element: ir.Type) -> Empty:
         return Empty([size for size in sizes if isinstance(size, Value)], TensorType(static_part(sizes), element))
 
-    def verify(self) -> None:
-        verify_dynamic_sizes(self, self.dynamic_sizes, self.result.type)
 
-    def size_of_result(self, result: ir.Value, dim: int) -> ir.LinearForm:
-        return given_size(result, self.dynamic_sizes, dim)
-
-
-class Splat(Op, name="tensor.splat", traits=[Pure]):
+class Splat(DynamicallySized, name="tensor.splat", traits=[Pure]):
     input = Operand(like=lambda op: op.result.type.element)
     dynamic_sizes = Operands(Index)
     result = Result(RankedTensor, hint="splat")
     format = "$input (`[` $dynamic_sizes^ `]`)? attr-dict `:` type($result)"
-
-    def verify(self) -> None:
-        verify_dynamic_sizes(self, self.dynamic_sizes, self.result.type)
-
-    def size_of_result(self, result: ir.Value, dim: int) -> ir.LinearForm:
-        return given_size(result, self.dynamic_sizes, dim)
 
 
 class FromElements(Op, name="tensor.from_elements", traits=[Pure]):
@@ -125,22 +112,17 @@ def _verify_element_body(op: Generate | Pad) -> None:
         raise op.error(f"must yield an element of {type}, not {block.last.value.type}")
 
 
-class Generate(Op, name="tensor.generate", traits=[Loop, RecursiveEffects]):
+class Generate(DynamicallySized, name="tensor.generate", traits=[Loop, RecursiveEffects]):
     """A tensor in which each element is what `body` yields for its indices."""
 
     dynamic_extents = Operands(Index)
     result = Result(RankedTensor, hint="generated")
     body = Body("tensor.yield")
+    sizes_field = "dynamic_extents"
     format = "$dynamic_extents $body attr-dict `:` type($result)"
-
-    def verify(self) -> None:
-        verify_dynamic_sizes(self, self.dynamic_extents, self.result.type)
 
     def verify_regions(self) -> None:
         _verify_element_body(self)
-
-    def size_of_result(self, result: ir.Value, dim: int) -> ir.LinearForm:
-        return given_size(result, self.dynamic_extents, dim)
 
 
 class Pad(Op, name="tensor.pad", traits=[Loop, RecursiveEffects]):
@@ -260,9 +242,6 @@ class ExtractSlice(Slice, name="tensor.extract_slice", traits=[Pure]):
     @property
     def part(self) -> Value[TensorType]:
         return self.result
-
-    def size_of_result(self, result: ir.Value, dim: int) -> ir.LinearForm:
-        return ir.LinearForm.of(self.sizes[self.kept_dims[dim]])
 
 
 class _SourceAndDest(Op):

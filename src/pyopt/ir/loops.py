@@ -30,7 +30,7 @@ class Induction(NamedTuple):
     def of(
         variable: Value, lower: Value | int, upper: Value | int, step: Value | int, unsigned: bool = False
     ) -> Induction:
-        """For a loop that has one bound on either side."""
+        """Describe a loop that has one bound on either side."""
         return Induction(variable, [LinearForm.of(lower)], [LinearForm.of(upper)], LinearForm.of(step), unsigned)
 
     @property
@@ -61,7 +61,7 @@ class LoopLike(Op, traits=[Loop]):
     """A loop, or a nest of loops, whose bounds are known when it starts. MLIR calls this LoopLikeOpInterface."""
 
     def inductions(self) -> Sequence[Induction]:
-        """One for each loop, outermost first."""
+        """The induction variable of each loop, outermost first."""
         raise NotImplementedError
 
     @property

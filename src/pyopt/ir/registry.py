@@ -91,7 +91,7 @@ def all_op_classes() -> list[type[Op]]:
 
 
 def check_op_key(key: object) -> None:
-    """For what a table or a pattern is to hold as an op's class or name."""
+    """Raise a TypeError unless a key of a table or a pattern is an op's class or name."""
     if not isinstance(key, str) and not (isinstance(key, type) and hasattr(key, "traits")):
         advice = "; a decorator needs the op in parentheses" if callable(key) else ""
         raise TypeError(f"expected an op's class or name, not {getattr(key, '__name__', repr(key))}{advice}")

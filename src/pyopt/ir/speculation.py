@@ -35,7 +35,7 @@ class Speculatability(enum.IntEnum):
 
 
 def by_shapes(op: Op) -> Speculatability:
-    """For an op without effects. One that makes an array may fault if it takes indices or has dynamic shapes."""
+    """Judge an op without effects. Making an array may fault, given indices or dynamic shapes."""
     if not any(isinstance(type, _ARRAYS) for type in op.result_types):
         return Speculatability.ALWAYS
     arrays = [type for type in op.operand_types + op.result_types if isinstance(type, _ARRAYS)]
@@ -44,7 +44,7 @@ def by_shapes(op: Op) -> Speculatability:
 
 
 def branching_on(conditions: Iterable[Value]) -> Speculatability:
-    """For control flow. A branch on poison is undefined, and any computed value may be poison."""
+    """Judge control flow. A branch on poison is undefined, and any computed value may be poison."""
     for value in conditions:
         owner = value.block.parent_op
         is_parameter = (

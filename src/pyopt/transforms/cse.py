@@ -1,4 +1,13 @@
-"""Common subexpression elimination: an op is replaced by an equal one that dominates it."""
+"""Common subexpression elimination, by value numbering along the dominator tree. Dead ops that it meets go too.
+
+    %a = arith.addi %x, %y                   %a = arith.addi %x, %y
+    scf.if %c {                        =>    scf.if %c {
+      %b = arith.addi %x, %y                   use %a
+      use %b
+
+A scoped table holds the ops that dominate the current one. Reads of memory match only within a block, with no write
+between them.
+"""
 
 from __future__ import annotations
 
@@ -21,16 +30,11 @@ class CSE(Pass, name="cse"):
     """Replace each op by an earlier one that computes the same."""
 
     def run(self, op: Op) -> None:
-        self.statistics["removed"] += eliminate_common_subexpressions(op)
-
-
-def eliminate_common_subexpressions(root: Op) -> int:
-    """Also erases the dead ops that it meets. Returns how many ops are gone."""
-    return sum(_simplify_region(region, {}) for region in root.regions)
+        self.statistics["removed"] += sum(_simplify_region(region, {}) for region in op.regions)
 
 
 def _simplify_region(region: Region, known: _Known) -> int:
-    """Leaves `known` as it was."""
+    """Returns how many ops are gone, and leaves `known` as it was."""
     if region.first is None:
         return 0
     children = {} if region.has_one_block else DominatorTree(region).children

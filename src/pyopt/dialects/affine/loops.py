@@ -50,8 +50,8 @@ class _ForHeader(Directive):
     """`%i = 0 to min #map(%j)[%n] step 2 iter_args(%x = %init) -> (f32)`."""
 
     rule = f"""
-        counter "=" [word{{"max"}}] bound "to" [word{{"min"}}] bound ["step" integer] [carried]
-        counter: VALUE unstated unstated [LOCATION] -> argument
+        variable "=" [word{{"max"}}] bound "to" [word{{"min"}}] bound ["step" integer] [carried]
+        variable: VALUE unstated unstated [LOCATION] -> argument
         unstated: -> nothing
         bound: integer | VALUE | application
         carried: "iter_args" bindings "->" result_types
@@ -60,7 +60,7 @@ class _ForHeader(Directive):
     covers = ("lowerBoundMap", "upperBoundMap", "step")
 
     def parse(self, draft: Draft, *children: Any) -> None:
-        counter, has_max, lower, has_min, upper, step, carried = children
+        variable, has_max, lower, has_min, upper, step, carried = children
         for side, keyword, written, bound in ("lower", "max", has_max, lower), ("upper", "min", has_min, upper):
             if isinstance(bound, int):
                 map, operands = AppliedMap.of(bound).map, []
@@ -72,20 +72,21 @@ class _ForHeader(Directive):
                 raise draft.error(f"needs '{keyword}' before its {side} bound, since that has several results")
             draft.fields[f"{side}_map"], draft.fields[f"{side}_operands"] = map, operands
         draft.fields["step"] = 1 if step is None else step
-        draft.arguments = [counter._replace(type=INDEX), *bind_inits(draft, *carried or ((), ()))]
+        draft.arguments = [variable._replace(type=INDEX), *bind_inits(draft, *carried or ((), ()))]
 
     def print(self, printer: Printer, op: For) -> str:
-        counter = printer.argument(op.induction_variable).replace(": index", "", 1)
+        variable = printer.argument(op.induction_variable).replace(": index", "", 1)
         bounds = f"{self._bound(printer, op.lower, 'max')} to {self._bound(printer, op.upper, 'min')}"
         step = "" if op.step == 1 else f" step {op.step}"
-        return f"{counter} = {bounds}{step}{print_inits(printer, 'iter_args', op.iter_args, op.inits)}"
+        return f"{variable} = {bounds}{step}{print_inits(printer, 'iter_args', op.iter_args, op.inits)}"
 
     def _bound(self, printer: Printer, bound: AppliedMap, keyword: str) -> str:
         if bound.constant is not None and not bound.operands:
             return str(bound.constant)
         if bound.map is SYMBOL_IDENTITY:
             return printer.values(bound.operands)
-        return f"{keyword} " * (len(bound.map.results) > 1) + print_application(printer, *bound)
+        text = print_application(printer, *bound)
+        return f"{keyword} {text}" if len(bound.map.results) > 1 else text
 
 
 class For(ir.CountedLoop, name="affine.for", traits=[AllocationScope, NonLocalVerifier]):
@@ -156,7 +157,7 @@ class If(IfElse, name="affine.if", traits=[NonLocalVerifier]):
     def build(
         condition: ir.AffineSet, inputs: Sequence[Value], result_types: Sequence[Type] = (), *, with_else: bool = False
     ) -> If:
-        """One that has results always gets an `else` block."""
+        """Make the op with empty blocks. An op with results always gets an `else` block."""
         return If(condition, inputs, result_types, Block(), Block() if with_else or result_types else None)
 
     def verify(self) -> None:
@@ -223,13 +224,13 @@ class _ParallelHeader(Directive):
     covers = ("lowerBoundsMap", "lowerBoundsGroups", "upperBoundsMap", "upperBoundsGroups", "steps", "reductions")
 
     def parse(self, draft: Draft, *children: Any) -> None:
-        counters, *sides, steps, reductions, types = children
+        variables, *sides, steps, reductions, types = children
         lower, upper = ([AppliedMap(map, tuple(draft.resolve(names, INDEX))) for map, names in s] for s in sides)
         draft.fields.update(_bound_fields(lower, upper))
-        draft.fields["steps"] = [1] * len(counters) if steps is None else self._steps(draft, steps.map)
+        draft.fields["steps"] = [1] * len(variables) if steps is None else self._steps(draft, steps.map)
         draft.fields["reductions"] = [ATOMIC_KIND.encode(kind) for kind in reductions or ()]
         draft.types["outputs"] = types
-        draft.arguments = [Argument(name, INDEX) for name in counters]
+        draft.arguments = [Argument(name, INDEX) for name in variables]
 
     def print(self, printer: Printer, op: Parallel) -> str:
         lower, upper = self._bounds(printer, op.lower, "max"), self._bounds(printer, op.upper, "min")

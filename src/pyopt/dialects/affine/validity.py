@@ -53,7 +53,7 @@ def verify_inputs(op: Op, values: Sequence[Value], num_dims: int) -> None:
     """The first `num_dims` values must be dimensions, and the rest symbols."""
     for position, value in enumerate(values):
         if not _holds((value, position < num_dims), op):
-            rule = "a dimension: it must be an affine function of symbols and the counters of affine loops"
+            rule = "a dimension: it must be an affine function of symbols and affine induction variables"
             if position >= num_dims:
                 rule = "a symbol: it must be an index that is fixed throughout the function"
             error = op.error(f"cannot use {value.name or f'input {position}'} as {rule}")

@@ -17,7 +17,7 @@ _DISCARDABLE_IN_MLIR = ("gpu.kernel", "sym_name", "workgroup_attributions")
 
 
 class AttributingOp(Op):
-    """Its last arguments are attributions: `workgroup_count` buffers for each block, then those for each thread."""
+    """An op whose last arguments are attributions: `workgroup_count` buffers for each block, then private ones."""
 
     body: ir.Body
     workgroup_count: Property[int]

@@ -16,7 +16,7 @@ class LaunchLimits(NamedTuple):
     work_items: int
     """Along one axis: its blocks times the threads of each."""
     shared_bytes: int
-    """For one block, on the chip that has most."""
+    """The limit for one block, on the chip that has most."""
 
     def max_blocks(self, axis: int, threads: int) -> int:
         return min(self.grid[axis], self.work_items // threads)

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from pyopt import ir
-from pyopt.dialects._shaped import verify_alike, verify_dynamic_sizes, verify_layout_symbols
+from pyopt.dialects._shaped import DynamicallySized, verify_alike, verify_layout_symbols
 from pyopt.dialects.gpu.asynchronous import AsyncOp
 from pyopt.dialects.gpu.attributes import ASYNC_TOKEN
 from pyopt.ir import Effect, Flag, Op, Operand, Operands, OptionalResult, Result
 from pyopt.ir.constraints import Index, RankedMemRef, instance_of
 
 
-class Alloc(AsyncOp, name="gpu.alloc"):
+class Alloc(AsyncOp, DynamicallySized, name="gpu.alloc"):
     """A buffer on the device, which the host too can use if it is `host_shared`."""
 
     dynamic_sizes = Operands(Index)
@@ -22,9 +22,8 @@ class Alloc(AsyncOp, name="gpu.alloc"):
         attr-dict `:` type($memref)"""
 
     def verify(self) -> None:
-        type = self.memref.type
-        verify_dynamic_sizes(self, self.dynamic_sizes, type)
-        verify_layout_symbols(self, self.symbol_operands, type)
+        super().verify()
+        verify_layout_symbols(self, self.symbol_operands, self.memref.type)
 
 
 class Dealloc(AsyncOp, name="gpu.dealloc"):

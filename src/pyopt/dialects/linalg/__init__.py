@@ -1,48 +1,8 @@
 """The `linalg` dialect: loop nests over tensors and memrefs, each held in one op. Passes see them as `Structured`."""
 
-from pyopt.dialects.linalg.contractions import (
-    BatchMatmul,
-    BatchMatvec,
-    BatchMmt4D,
-    BatchReduceMatmul,
-    BatchVecmat,
-    Contract,
-    Contraction,
-    Dot,
-    Matmul,
-    Matvec,
-    Mmt4D,
-    QuantizedBatchMatmul,
-    QuantizedMatmul,
-    Vecmat,
-)
-from pyopt.dialects.linalg.elementwise import (
-    Abs,
-    Add,
-    Ceil,
-    Copy,
-    Div,
-    DivUnsigned,
-    Elementwise,
-    Erf,
-    Exp,
-    Fill,
-    Floor,
-    Log,
-    Max,
-    Min,
-    Mul,
-    NegF,
-    PowF,
-    Reciprocal,
-    Round,
-    Rsqrt,
-    Select,
-    Sqrt,
-    Square,
-    Sub,
-    Tanh,
-)
+# ruff: noqa: F403, F405 - three modules are tables of ops, whose names `__all__` lists
+from pyopt.dialects.linalg.contractions import *
+from pyopt.dialects.linalg.elementwise import *
 from pyopt.dialects.linalg.generic import Generic
 from pyopt.dialects.linalg.loop_nest import IteratorType, operand_shape, scalar_type
 from pyopt.dialects.linalg.named import Named
@@ -50,56 +10,7 @@ from pyopt.dialects.linalg.primitives import Broadcast, Map, Reduce, Transpose
 from pyopt.dialects.linalg.relayout import Pack, Relayout, Unpack
 from pyopt.dialects.linalg.softmax import Softmax
 from pyopt.dialects.linalg.structured import Index, Structured, Yield
-from pyopt.dialects.linalg.windows import (
-    Conv1D,
-    Conv1DNcwFcw,
-    Conv1DNwcWcf,
-    Conv2D,
-    Conv2DNchwFchw,
-    Conv2DNchwFchwQ,
-    Conv2DNgchwFgchw,
-    Conv2DNgchwGfchw,
-    Conv2DNgchwGfchwQ,
-    Conv2DNhwcFhwc,
-    Conv2DNhwcFhwcQ,
-    Conv2DNhwcHwcf,
-    Conv2DNhwcHwcfQ,
-    Conv2DNhwgcGfhwc,
-    Conv2DNhwgcGfhwcQ,
-    Conv3D,
-    Conv3DNcdhwFcdhw,
-    Conv3DNdhwcDhwcf,
-    Conv3DNdhwcDhwcfQ,
-    DepthwiseConv1DNcwCw,
-    DepthwiseConv1DNwcWc,
-    DepthwiseConv1DNwcWcm,
-    DepthwiseConv2DNchwChw,
-    DepthwiseConv2DNhwcHwc,
-    DepthwiseConv2DNhwcHwcm,
-    DepthwiseConv2DNhwcHwcmQ,
-    DepthwiseConv2DNhwcHwcQ,
-    DepthwiseConv3DNcdhwCdhw,
-    DepthwiseConv3DNdhwcDhwc,
-    DepthwiseConv3DNdhwcDhwcm,
-    PoolingNchwMax,
-    PoolingNchwSum,
-    PoolingNcwMax,
-    PoolingNcwSum,
-    PoolingNdhwcMax,
-    PoolingNdhwcMin,
-    PoolingNdhwcSum,
-    PoolingNhwcMax,
-    PoolingNhwcMaxUnsigned,
-    PoolingNhwcMin,
-    PoolingNhwcMinUnsigned,
-    PoolingNhwcSum,
-    PoolingNwcMax,
-    PoolingNwcMaxUnsigned,
-    PoolingNwcMin,
-    PoolingNwcMinUnsigned,
-    PoolingNwcSum,
-    Windowed,
-)
+from pyopt.dialects.linalg.windows import *
 
 __all__ = [
     "Abs", "Add", "BatchMatmul", "BatchMatvec", "BatchMmt4D", "BatchReduceMatmul", "BatchVecmat", "Broadcast", "Ceil",

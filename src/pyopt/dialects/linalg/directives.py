@@ -40,7 +40,7 @@ class InsOuts(Directive):
 
 
 class Attributes(Directive):
-    """As `attr-dict`, but a property that was stated is printed even if it has its default value."""
+    """An `attr-dict` that prints a stated property even if it has its default value."""
 
     rule = "DICTIONARY"
     optional = True
@@ -67,7 +67,7 @@ class Preamble(Attributes):
 
 
 class Unprinted(Preamble):
-    """For an op that prints its attributes elsewhere."""
+    """A preamble that is only parsed, because the op prints its attributes elsewhere."""
 
     def print(self, printer: Printer, op: Op) -> str:
         return ""

@@ -50,7 +50,7 @@ class Scalars:
         self._builder = ir.Builder(owner.regions[0].entry, location=owner.location)
 
     def apply(self, function: str, *operands: Value) -> Value:
-        """One of the functions in `ARITY`."""
+        """Emit a function that `ARITY` lists."""
         if function in UNARY:
             return self._unary(function, *operands)
         return self._binary(function, *operands) if function in BINARY else self._emit("arith.select", *operands)

@@ -50,7 +50,7 @@ class Structured(ir.DestinationStyle, traits=[Loop, RecursiveEffects]):
 
         @property
         def iterator_types(self) -> tuple[IteratorType, ...]:
-            """One for each loop, outermost first."""
+            """Whether each loop is parallel or a reduction, outermost first."""
 
     @property
     def payload(self) -> ir.Block:
@@ -85,10 +85,13 @@ class Structured(ir.DestinationStyle, traits=[Loop, RecursiveEffects]):
 
     def effects(self) -> Sequence[tuple[Effect, Value | None]]:
         effects: list[tuple[Effect, Value | None]] = []
+        arguments, outputs = self.payload.arguments, self.destination_indices
         for index, operand in enumerate(self.operands):
             if isinstance(operand.type, ir.MemRefType):
-                effects += [(Effect.READ, operand)] * self.payload_uses(index)
-                effects += [(Effect.WRITE, operand)] * (index in self.destination_indices)
+                if arguments[index].uses:
+                    effects.append((Effect.READ, operand))
+                if index in outputs:
+                    effects.append((Effect.WRITE, operand))
         return effects
 
     def speculatability(self) -> ir.Speculatability:

@@ -37,7 +37,9 @@ class _Numbered(kinds.IntegerEnum):
     def __init__(self, cases: str | Mapping[str, int], quoted: bool = False) -> None:
         super().__init__(cases)
         self._quotes = '"' * quoted
-        self._spelled = {"_" * (word in ("and", "or", "xor", "true", "false")) + word: word for word in self.cases}
+        self._spelled = {
+            f"_{word}" if word in ("and", "or", "xor", "true", "false") else word: word for word in self.cases
+        }
         self._spellings = {word: spelled for spelled, word in self._spelled.items()}
         self.rule = "STRING" if quoted else f"!{kinds.one_of(self._spelled)}"
 

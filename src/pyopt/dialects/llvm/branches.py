@@ -5,15 +5,13 @@ from __future__ import annotations
 from typing import Any
 
 from pyopt import ir
-from pyopt.dialects._switches import pack_cases, unpack_cases, verify_cases
+from pyopt.dialects._branches import ConditionalJump, Jump, MultiwayJump, pack_cases
 from pyopt.dialects.llvm.types import AnyValue
-from pyopt.ir import Op, Operand, OperandGroups, Operands, OptionalProperty, Successor, Successors, kinds
+from pyopt.ir import Op, Operand, Operands, OptionalProperty, kinds
 from pyopt.ir.constraints import SignlessInteger
 from pyopt.ir.diagnostics import counted
-from pyopt.ir.traits import Pure, Terminator
+from pyopt.ir.traits import Terminator
 from pyopt.syntax import Directive, Draft, Printer
-
-_WEIGHTS = kinds.IntegerArray(ir.I32)
 
 
 def _verify_weights(op: CondBr | Switch) -> None:
@@ -22,24 +20,13 @@ def _verify_weights(op: CondBr | Switch) -> None:
         raise op.error(f"has {counted(len(op.successors), 'successor')}, but {weights}")
 
 
-class Br(ir.Branch, name="llvm.br", traits=[Pure]):
-    dest = Successor()
+class Br(Jump, name="llvm.br"):
     dest_operands = Operands(AnyValue)
-    forwards = ("dest_operands",)
-    format = "$dest (`(` $dest_operands^ `:` type($dest_operands) `)`)? attr-dict"
 
 
-class CondBr(ir.Branch, name="llvm.cond_br", traits=[Pure]):
-    condition = Operand(ir.I1)
-    true_dest = Successor()
+class CondBr(ConditionalJump, name="llvm.cond_br"):
     true_operands = Operands(AnyValue)
-    false_dest = Successor()
     false_operands = Operands(AnyValue)
-    weights = OptionalProperty(_WEIGHTS, key="branch_weights")
-    forwards = ("true_operands", "false_operands")
-    format = """$condition (`weights` `(` $weights^ `)`)? `,`
-        $true_dest (`(` $true_operands^ `:` type($true_operands) `)`)? `,`
-        $false_dest (`(` $false_operands^ `:` type($false_operands) `)`)? attr-dict"""
 
     def verify(self) -> None:
         _verify_weights(self)
@@ -75,27 +62,17 @@ class _Cases(Directive):
         return f"[{','.join(lines)}\n{printer.indent}]"
 
 
-class Switch(ir.Branch, name="llvm.switch", traits=[Pure]):
+class Switch(MultiwayJump, name="llvm.switch"):
     flag = Operand(SignlessInteger)
-    default_dest = Successor()
     default_operands = Operands(AnyValue)
-    case_values = OptionalProperty(kinds.Attr("a vector of integers", ir.DenseElementsAttr))
-    case_dests = Successors()
-    case_operands = OperandGroups("case_operand_segments")
-    weights = OptionalProperty(_WEIGHTS, key="branch_weights")
-    forwards = ("default_operands", "case_operands")
+    weights = OptionalProperty(kinds.IntegerArray(ir.I32), key="branch_weights")
     _cases = _Cases()
     format = """$flag `:` type($flag) `,`
         $default_dest (`(` $default_operands^ `:` type($default_operands) `)`)? $_cases attr-dict"""
 
-    @property
-    def cases(self) -> list[ir.IntegerAttr]:
-        """The value for each of `case_dests`."""
-        return unpack_cases(self.case_values, self.flag.type, len(self.case_dests))
-
     def verify(self) -> None:
         _verify_weights(self)
-        verify_cases(self, self.case_values, self.flag.type, len(self.case_dests))
+        super().verify()
 
 
 class Unreachable(Op, name="llvm.unreachable", traits=[Terminator]):

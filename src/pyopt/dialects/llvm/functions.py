@@ -116,7 +116,9 @@ class _Callee(Directive):
     def parse(self, draft: Draft, *children: Any) -> None:
         callee, arguments = children
         direct = isinstance(callee, str)
-        draft.fields.update(callee=callee if direct else None, callee_operands=[callee] * (not direct) + arguments)
+        draft.fields.update(
+            callee=callee if direct else None, callee_operands=arguments if direct else [callee, *arguments]
+        )
 
     def print(self, printer: Printer, op: Call) -> str:
         callee = printer.spell(op.target) if op.target else printer.value(op.operands[0])
@@ -136,7 +138,7 @@ class _CallTypes(Directive):
     def parse(self, draft: Draft, *children: Any) -> None:
         pointer, inputs, outputs = children
         outputs = [(outputs, None)] if isinstance(outputs, ir.Type) else outputs
-        draft.types["callee_operands"] = [pointer] * (pointer is not None) + [type for type, _ in inputs]
+        draft.types["callee_operands"] = ([] if pointer is None else [pointer]) + [type for type, _ in inputs]
         draft.types["results"] = [type for type, _ in outputs if type is not VOID]
         for key, entries in (("arg_attrs", inputs), ("res_attrs", outputs)):
             if any(given and given.items for _, given in entries):
@@ -218,7 +220,7 @@ class Call(_Calling, ir.CallLike, name="llvm.call"):
             return
         function = symbols.require(self, self.callee, Func)
         if self.callee_type is not (actual := function.function_type):
-            advice = f"; write vararg({actual})" * (actual.variadic and self.variadic_type is None)
+            advice = f"; write vararg({actual})" if actual.variadic and self.variadic_type is None else ""
             raise self.error(f"has the type {self.callee_type}, but @{self.callee} has the type {actual}{advice}")
 
 

@@ -23,7 +23,7 @@ class Intrinsic(Op):
     """LLVM's function takes the operands, and then the properties that `immediates` names."""
 
     intrinsic: ClassVar[str]
-    """Its key in `INTRINSICS`."""
+    """The key of the class in `INTRINSICS`."""
     overloads: ClassVar[tuple[str, ...]] = ()
     """The fields whose types are part of the function's name."""
     immediates: ClassVar[tuple[str, ...]] = ()

@@ -73,4 +73,4 @@ def element_bytes(type: ir.Type) -> int:
 
 
 def _round_up(size: int, multiple: int) -> int:
-    return -(-size // multiple) * multiple
+    return (size + multiple - 1) // multiple * multiple

@@ -111,7 +111,7 @@ class FunctionType(ir.DialectType, mnemonic="!llvm.func"):
         return () if self.result is VOID else (self.result,)
 
     def print(self, spell: Spell) -> str:
-        inputs = [_short(type, spell) for type in self.inputs] + ["..."] * self.variadic
+        inputs = [_short(type, spell) for type in self.inputs] + (["..."] if self.variadic else [])
         return f"<{_short(self.result, spell)} ({', '.join(inputs)})>"
 
 

@@ -119,7 +119,7 @@ def _times(a: int | None, b: int | None) -> int | None:
 
 
 def _merged_stride(source: MemRefType, group: Sequence[int]) -> int | None:
-    """That of the innermost dimension whose size is not 1. A dynamic size may be 1, and then an outer stride counts."""
+    """The stride of the innermost dimension whose size is not 1. A dynamic size may be 1, so it gives no answer."""
     inner = next((dim for dim in reversed(group) if source.shape[dim] != 1), group[0])
     return None if source.shape[inner] is None and inner != group[0] else strided_layout(source).strides[inner]
 

@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 from pyopt import ir
+from pyopt.dialects._control import Choice
 from pyopt.dialects._returns import Returning
 from pyopt.dialects._shaped import (
     ALIGNMENT,
-    given_size,
-    verify_dynamic_sizes,
+    DynamicallySized,
     verify_layout_symbols,
     verify_same_element,
 )
@@ -33,9 +33,7 @@ from pyopt.ir import (
 from pyopt.ir.constraints import AnyMemRef, Index, RankedMemRef
 from pyopt.ir.traits import (
     AllocationScope,
-    ExclusiveRegions,
     Pure,
-    RecursiveEffects,
     StackAllocation,
     has_parent,
 )
@@ -44,7 +42,7 @@ from pyopt.syntax.parsing.lalr.automaton import ACTIONS, automaton_for, terminal
 from pyopt.syntax.parsing.reader import Reader
 
 
-class AllocLike(Op):
+class AllocLike(DynamicallySized):
     """A new buffer with undefined contents. `symbol_operands` are the dynamic parts of its layout."""
 
     dynamic_sizes = Operands(Index)
@@ -54,12 +52,8 @@ class AllocLike(Op):
     format = "`(` $dynamic_sizes `)` (`` `[` $symbol_operands^ `]`)? attr-dict `:` type($result)"
 
     def verify(self) -> None:
-        type = self.result.type
-        verify_dynamic_sizes(self, self.dynamic_sizes, type)
-        verify_layout_symbols(self, self.symbol_operands, type)
-
-    def size_of_result(self, result: ir.Value, dim: int) -> ir.LinearForm:
-        return given_size(result, self.dynamic_sizes, dim)
+        super().verify()
+        verify_layout_symbols(self, self.symbol_operands, self.result.type)
 
 
 class Alloc(AllocLike, name="memref.alloc"):
@@ -77,22 +71,20 @@ class Alloca(AllocLike, name="memref.alloca", traits=[StackAllocation]):
         super().verify()
 
 
-class Realloc(Op, name="memref.realloc"):
+class Realloc(DynamicallySized, name="memref.realloc"):
     """Frees `source`, and gives a buffer of another size that starts with its elements."""
 
     source = Operand(DenseRow, effects=[Effect.READ, Effect.FREE])
     result = Result(DenseRow, effects=[Effect.ALLOCATE, Effect.WRITE])
     dynamic_result_size = OptionalOperand(Index)
     alignment = OptionalProperty(ALIGNMENT)
+    sizes_field = "dynamic_result_size"
     format = "$source (`(` $dynamic_result_size^ `)`)? attr-dict `:` type($source) `to` type($result)"
 
     def verify(self) -> None:
         verify_same_space(self, self.source.type, self.result.type)
         verify_same_element(self, self.source.type, self.result.type)
-        verify_dynamic_sizes(self, self.operand_indices("dynamic_result_size"), self.result.type)
-
-    def size_of_result(self, result: ir.Value, dim: int) -> ir.LinearForm:
-        return given_size(result, self.operands[1:], dim)
+        super().verify()
 
 
 class Dealloc(Op, name="memref.dealloc"):
@@ -112,21 +104,13 @@ class _ScopeResults(Directive):
         return f" -> ({printer.types(op.result_types)})" if op.results else ""
 
 
-class AllocaScope(
-    ir.RegionBranch, name="memref.alloca_scope", traits=[AllocationScope, ExclusiveRegions, RecursiveEffects]
-):
+class AllocaScope(Choice, name="memref.alloca_scope", traits=[AllocationScope]):
     """Runs `body` once, and then frees the stack buffers made in it."""
 
     outputs = Results()
     body = Body("memref.alloca_scope.return", implicit=True)
     _types = _ScopeResults()
     format = "$_types $body attr-dict"
-
-    def edges(self) -> Sequence[ir.Edge]:
-        end = self.body.entry.last
-        assert end is not None
-        entering = ir.Edge(self, range(0), self.body, self.body.entry.arguments)
-        return [entering, ir.Edge(end, range(len(end.operands)), None, self.results)]
 
 
 class AllocaScopeReturn(Returning, name="memref.alloca_scope.return", traits=[has_parent("memref.alloca_scope")]): ...

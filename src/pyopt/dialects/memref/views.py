@@ -8,13 +8,12 @@ from pyopt import ir
 from pyopt.dialects._reshapes import Collapse, Expand, RuntimeReshape
 from pyopt.dialects._shaped import (
     DimLike,
+    DynamicallySized,
     KeepsShape,
-    given_size,
     is_power_of_two,
     refines,
     spell_shape,
     verify_alike,
-    verify_dynamic_sizes,
     verify_same_element,
     with_dimensions,
 )
@@ -189,9 +188,6 @@ class SubView(Slice, ViewLike, name="memref.subview", traits=[Pure]):
         if (kept, full.offset) != (stated.strides, stated.offset):
             raise self.error(f"gives {self._inferred(result.shape)}, whose layout is not that of {result}")
 
-    def size_of_result(self, result: ir.Value, dim: int) -> ir.LinearForm:
-        return ir.LinearForm.of(self.sizes[self.kept_dims[dim]])
-
 
 def _dimensions(type: MemRefType) -> list[tuple[int | None, int | None]]:
     return list(zip(type.shape, layouts.strided_layout(type).strides, strict=True))
@@ -254,7 +250,7 @@ class Transpose(ViewLike, name="memref.transpose", traits=[Pure]):
 
     @property
     def order(self) -> tuple[int, ...]:
-        """For each dimension of the result, that of `source`."""
+        """The dimensions of `source`, in the result's order."""
         return tuple(dim for dim in self.permutation.positions if dim is not None)
 
     def verify(self) -> None:
@@ -268,18 +264,16 @@ class Transpose(ViewLike, name="memref.transpose", traits=[Pure]):
         return ir.LinearForm.size(self.source, self.order[dim])
 
 
-class View(ViewLike, name="memref.view", traits=[Pure]):
+class View(DynamicallySized, ViewLike, name="memref.view", traits=[Pure]):
     """The bytes of `source` from `byte_shift` on, as dense rows of any element type."""
 
     source = Operand(DenseRow.of(exactly(ir.I8)))
     byte_shift = Operand(Index)
     sizes = Operands(Index)
     result = Result(DenseMemRef, hint="view")
+    sizes_field = "sizes"
     format = "$source `[` $byte_shift `]` `` `[` $sizes `]` attr-dict `:` type($source) `to` type($result)"
 
     def verify(self) -> None:
         verify_same_space(self, self.source.type, self.result.type)
-        verify_dynamic_sizes(self, self.sizes, self.result.type)
-
-    def size_of_result(self, result: ir.Value, dim: int) -> ir.LinearForm:
-        return given_size(result, self.sizes, dim)
+        super().verify()

@@ -68,15 +68,15 @@ class _ParallelHeader(Directive):
     """
 
     def parse(self, draft: Draft, *children: Any) -> None:
-        counters, lower, upper, step, inits, types = children
+        variables, lower, upper, step, inits, types = children
         draft.fields.update(lower=lower, upper=upper, step=step, inits=inits)
         draft.types["inits"] = types
-        draft.arguments = [Argument(name, ir.INDEX) for name in counters]
+        draft.arguments = [Argument(name, ir.INDEX) for name in variables]
 
     def print(self, printer: Printer, op: Parallel) -> str:
-        counters, lower, upper, step = map(printer.values, (op.induction_variables, op.lower, op.upper, op.step))
+        variables, lower, upper, step = map(printer.values, (op.induction_variables, op.lower, op.upper, op.step))
         inits = f" init ({printer.values(op.inits)})" if op.inits else ""
-        return f"({counters}) = ({lower}) to ({upper}) step ({step}){inits}{printer.arrow(op.result_types)}"
+        return f"({variables}) = ({lower}) to ({upper}) step ({step}){inits}{printer.arrow(op.result_types)}"
 
 
 class _Region(Directive):
@@ -175,10 +175,10 @@ class _ForallHeader(Directive):
     """
 
     def parse(self, draft: Draft, *children: Any) -> None:
-        counters, ranges, shared = children
+        variables, ranges, shared = children
         lower, upper, step = ranges if isinstance(ranges, tuple) else ([0] * len(ranges), ranges, [1] * len(ranges))
         draft.fields.update(lower=lower, upper=upper, step=step)
-        draft.arguments = [*(Argument(name, ir.INDEX) for name in counters), *bind_inits(draft, *shared or ((), ()))]
+        draft.arguments = [*(Argument(name, ir.INDEX) for name in variables), *bind_inits(draft, *shared or ((), ()))]
 
     def print(self, printer: Printer, op: Forall) -> str:
         lower, upper, step = map(printer.mixed, (op.lower, op.upper, op.step))

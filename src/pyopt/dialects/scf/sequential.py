@@ -41,17 +41,17 @@ class _ForHeader(Directive):
     """
 
     def parse(self, draft: Draft, *children: Any) -> None:
-        counter, lower, upper, step, carried, stated = children
+        variable, lower, upper, step, carried, stated = children
         type = stated or ir.INDEX
         draft.fields.update(lower=lower, upper=upper, step=step)
         draft.types.update(lower=type, upper=type, step=type)
-        draft.arguments = [Argument(counter, type), *bind_inits(draft, *carried or ((), ()))]
+        draft.arguments = [Argument(variable, type), *bind_inits(draft, *carried or ((), ()))]
 
     def print(self, printer: Printer, op: For) -> str:
-        counter, lower, upper, step = map(printer.value, (op.induction_variable, op.lower, op.upper, op.step))
+        variable, lower, upper, step = map(printer.value, (op.induction_variable, op.lower, op.upper, op.step))
         carried = print_inits(printer, "iter_args", op.iter_args, op.inits)
         type = "" if op.lower.type is ir.INDEX else f"  : {printer.spell(op.lower.type)}"
-        return f"{counter} = {lower} to {upper} step {step}{carried}{type}"
+        return f"{variable} = {lower} to {upper} step {step}{carried}{type}"
 
 
 class For(ir.CountedLoop, name="scf.for", traits=[AllocationScope]):
@@ -176,7 +176,7 @@ class If(IfElse, name="scf.if"):
 
     @staticmethod
     def build(condition: Value, result_types: Sequence[Type] = (), *, with_else: bool = False) -> If:
-        """One that has results always gets an `else` block."""
+        """Make the op with empty blocks. An op with results always gets an `else` block."""
         return If(condition, result_types, Block(), Block() if with_else or result_types else None)
 
 

@@ -126,8 +126,8 @@ class _AttributesAndTypes(Directive):
             raise error.locate(draft.location) from None
 
     def print(self, printer: Printer, op: Transfer) -> str:
-        elided = [SEGMENT_SIZES] + ["permutation_map"] * op.is_minor_identity + ["in_bounds"] * (not any(op.in_bounds))
-        attributes = printer.attributes(op, elided)
+        is_implied = {SEGMENT_SIZES: True, "permutation_map": op.is_minor_identity, "in_bounds": not any(op.in_bounds)}
+        attributes = printer.attributes(op, [key for key in is_implied if is_implied[key]])
         return f"{attributes} : {printer.types([getattr(op, field).type for field in self._fields])}"
 
 

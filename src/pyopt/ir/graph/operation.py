@@ -20,6 +20,7 @@ from pyopt.ir.graph.values import Use, Value
 from pyopt.ir.late import is_built_in, resolve
 from pyopt.ir.linear import LinearForm
 from pyopt.ir.registry import OP_CLASSES
+from pyopt.ir.schema.fields import Field
 from pyopt.ir.schema.op_schema import Schema
 from pyopt.ir.speculation import Speculatability, by_shapes
 from pyopt.ir.traits import Elementwise, MayFault, NoEffects, Pure, RecursiveEffects, Trait
@@ -86,7 +87,9 @@ class Op(Link):
             raise TypeError(f"{cls.__name__}: its traits must be in a list")
         inherited = (trait for base in cls.__bases__ for trait in getattr(base, "traits", ()))
         cls.traits = dict.fromkeys([*inherited, *traits])
-        cls.schema = Schema(cls)
+        only_inherits = len(cls.__bases__) == 1 and not any(isinstance(each, Field) for each in vars(cls).values())
+        if not (only_inherits and hasattr(cls, "schema")):  # most ops of a family share their base's
+            cls.schema = Schema(cls)
         if clash := [field for field in cls.schema.fields if hasattr(Op, field)]:
             raise TypeError(f"{cls.__name__}: every op has '{min(clash)}', so no field can take that name")
         if name:

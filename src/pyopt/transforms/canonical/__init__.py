@@ -34,9 +34,11 @@ CANONICAL_PATTERNS: Patterns = _CanonicalPatterns()
 
 
 def emit_folded(builder: Builder, op: Op) -> Value:
-    """As `builder.emit`, unless the op comes to a constant or an existing value: then it is dropped for that."""
-    outcomes = fold(op) if len(op.results) == 1 else None
-    for pattern in CANONICAL_PATTERNS.matching(type(op)) if len(op.results) == 1 else ():
+    """Emit an op, or give the constant or existing value that it folds to."""
+    if len(op.results) != 1:
+        return builder.emit(op)
+    outcomes = fold(op)
+    for pattern in CANONICAL_PATTERNS.matching(type(op)):
         if outcomes is None and isinstance(pattern.rewrite, CompiledRule):
             outcomes = pattern.rewrite.fold(op)
     values = None if outcomes is None else realize(op, outcomes, builder.emit)

@@ -50,7 +50,8 @@ class _Inputs:
         for (value, is_symbol), leaf in self._leaves.items():
             values, kind = (symbols, AffineSymbol) if is_symbol else (dims, AffineDim)
             renamed.append(kind(len(values)))
-            values += [value] * (leaf in used)
+            if leaf in used:
+                values.append(value)
         final = tuple(result.substitute(renamed, renamed) for result in results)
         return affine.AppliedMap(AffineMap(len(dims), len(symbols), final), (*dims, *symbols))
 

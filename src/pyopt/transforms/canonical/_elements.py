@@ -11,7 +11,7 @@ from pyopt.rewrite.folding import Scalar
 
 
 def fold_splat(op: Op, constants: Constants) -> Folded:
-    """For an op whose elements all come from its first operand."""
+    """Fold an op whose elements all come from its first operand."""
     scalar = scalar_of(constants[0])
     if scalar is None or not (isinstance(type := op.results[0].type, ShapedType) and _can_be_constant(type)):
         return None
@@ -19,7 +19,7 @@ def fold_splat(op: Op, constants: Constants) -> Folded:
 
 
 def fold_reshape(op: Op, constants: Constants) -> Folded:
-    """For an op that keeps the elements of its first operand in order."""
+    """Fold an op that keeps the elements of its first operand in order."""
     source, type = constants[0], op.results[0].type
     if not (isinstance(source, DenseElementsAttr) and isinstance(type, ShapedType) and _can_be_constant(type)):
         return None

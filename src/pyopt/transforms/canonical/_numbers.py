@@ -100,7 +100,8 @@ def _shift(shift: Callable[[IntegerAttr, int], int]) -> Callable[[IntegerAttr, I
 
 
 def _ceiling_quotient(a: int, b: int) -> int:
-    return -(-a // b)
+    quotient, remainder = divmod(a, b)
+    return quotient + 1 if remainder else quotient
 
 
 def _truncated_quotient(a: int, b: int) -> int:
@@ -141,7 +142,7 @@ RELATIONS: dict[str, Callable[[Any, Any], bool]] = {
 
 
 def fold_comparison(op: Any, constants: Constants) -> Folded:
-    """For `arith.cmpi` and `index.cmp`."""
+    """Fold `arith.cmpi` or `index.cmp`."""
 
     def compare(a: IntegerAttr, b: IntegerAttr) -> bool:
         relation = RELATIONS[op.predicate[-2:]]
@@ -164,7 +165,7 @@ def commutative_ops(dialect: str) -> list[type[Op]]:
 
 
 def constant_to_the_right(op: Op, rewriter: Rewriter) -> bool:
-    """For commutative ops, so that CSE and other compilers see one form."""
+    """Put a commutative op's constant on the right, so that CSE and other compilers see one form."""
     lhs, rhs = op.operands
     if constant_of(lhs) is None or constant_of(rhs) is not None:
         return rewriter.fail("the operands are in order")

@@ -3,30 +3,16 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from pyopt import ir
+from pyopt.analysis.definitions import copied_from
 from pyopt.dialects import arith, bufferization, memref, tensor
 from pyopt.dialects._reshapes import Collapse, Expand, Reassociation, Regrouping
-from pyopt.dialects._shaped import DimLike
+from pyopt.dialects._shaped import DimLike, DynamicallySized, KeepsShape
 from pyopt.ir import IntegerAttr, MixedIndex, Op, Value
 from pyopt.rewrite import Constants, Folded, Rewriter
 from pyopt.transforms.canonical._refining import refine, replace_with_cast, static_indices
-
-_SIZE_FIELDS = {
-    "bufferization.alloc_tensor": "dynamic_sizes",
-    "gpu.alloc": "dynamic_sizes",
-    "memref.alloc": "dynamic_sizes",
-    "memref.alloca": "dynamic_sizes",
-    "memref.view": "sizes",
-    "tensor.empty": "dynamic_sizes",
-    "tensor.generate": "dynamic_extents",
-    "tensor.splat": "dynamic_sizes",
-}
-_KEEP_SHAPE = (
-    tensor.Cast, tensor.Bitcast, memref.Cast, memref.MemorySpaceCast, memref.AssumeAlignment, bufferization.ToTensor,
-    bufferization.ToBuffer, bufferization.Clone,
-)  # fmt: skip
 
 
 def fold_rank(op: Op, constants: Constants) -> Folded:
@@ -41,39 +27,20 @@ def fold_dim(op: DimLike, constants: Constants) -> Folded:
 
 def _known_size(value: Value, dim: int) -> MixedIndex | None:
     """The size, if the type states it or the op that makes the value is given it."""
-    op, type = value.op, value.type
-    if not isinstance(type, ir.ShapedType) or not 0 <= dim < type.rank:
+    if not isinstance(value.type, ir.ShapedType) or not 0 <= dim < value.type.rank:
         return None
-    if type.shape[dim] is not None or op is None:
-        return type.shape[dim]
-    if isinstance(op, tensor.Slice) and op.part is value:
-        return op.sizes[op.kept_dims[dim]]
-    if isinstance(op, memref.ReinterpretCast):
-        return op.sizes[dim]
-    if isinstance(op, Expand):
-        return op.output_shape[dim]
-    return all_sizes(type, given)[dim] if (given := _given_sizes(op)) else None
+    size = copied_from(ir.DimSize(value, dim))
+    return None if isinstance(size, ir.DimSize) else size
 
 
-def _given_sizes(op: Op) -> tuple[Value, ...]:
-    return getattr(op, _SIZE_FIELDS[op.name]) if op.name in _SIZE_FIELDS else ()
-
-
-def all_sizes(type: ir.ShapedType, dynamic_sizes: Iterable[Value]) -> list[MixedIndex]:
-    pending = iter(dynamic_sizes)
-    return [next(pending) if size is None else size for size in type.shape]
-
-
-def static_sizes(op: Op, rewriter: Rewriter) -> bool:
-    """For an op that is given the dynamic sizes of its result."""
-    type, given = op.results[0].type, _given_sizes(op)
-    numbers = [number for number in map(arith.constant_integer, given) if number is not None]
+def static_sizes(op: DynamicallySized, rewriter: Rewriter) -> bool:
+    """Move the dynamic sizes that are constants into the result's type."""
+    numbers = [number for number in map(arith.constant_integer, getattr(op, op.sizes_field)) if number is not None]
     if not numbers or min(numbers) < 0:
         return rewriter.fail("no dynamic size is a constant, or one is negative")
-    assert isinstance(type, ir.ShapedType)
-    sizes = static_indices(all_sizes(type, given))
+    sizes = static_indices(op.result_sizes)
     dynamic = [size for size in sizes if isinstance(size, Value)]
-    return refine(op, rewriter, [type.replace(shape=ir.static_part(sizes))], **{_SIZE_FIELDS[op.name]: dynamic})
+    return refine(op, rewriter, [op.results[0].type.replace(shape=ir.static_part(sizes))], **{op.sizes_field: dynamic})
 
 
 def dim_of_origin(op: DimLike, rewriter: Rewriter) -> bool:
@@ -82,7 +49,7 @@ def dim_of_origin(op: DimLike, rewriter: Rewriter) -> bool:
     if isinstance(maker, bufferization.AllocTensor):
         origin: Value | None = maker.copy
     else:
-        origin = maker.operands[0] if isinstance(maker, _KEEP_SHAPE) else None
+        origin = maker.operands[0] if isinstance(maker, KeepsShape) else None
     if origin is None or origin is op.source or getattr(origin.type, "shape", None) == ():
         return rewriter.fail("its source takes its shape from no other value")
     dim = tensor.Dim if isinstance(origin.type, ir.TENSOR_TYPES) else memref.Dim
@@ -138,9 +105,8 @@ def takes_everything(op: tensor.Slice) -> bool:
 
 
 def _is_size_of(size: MixedIndex, value: Value, dim: int) -> bool:
-    asked = size.op if isinstance(size, Value) else None
-    if isinstance(asked, DimLike) and asked.source is value:
-        return arith.constant_integer(asked.index) == dim
+    if isinstance(size, Value) and isinstance(size.op, DimLike) and size.op.source is value:
+        return size.op.queried == (value, dim)
     return size == _known_size(value, dim)
 
 

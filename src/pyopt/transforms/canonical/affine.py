@@ -85,8 +85,7 @@ def _simplify_bounds(op: affine.For, rewriter: Rewriter) -> bool:
 
 @on(affine.For)
 def _affine_for_never_runs(op: affine.For, rewriter: Rewriter) -> bool:
-    lower, upper = op.lower.constant, op.upper.constant
-    if lower is None or upper is None or lower < upper:
+    if op.inductions()[0].trip_count != 0:
         return rewriter.fail("it may run")
     return rewriter.replace(op, op.inits)
 

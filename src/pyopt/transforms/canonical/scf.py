@@ -41,23 +41,23 @@ def _inline_region(op: scf.ExecuteRegion, rewriter: Rewriter) -> bool:
 
 @on(scf.For)
 def _short_for(op: scf.For, rewriter: Rewriter) -> bool:
-    trips = op.inductions()[0].trip_count
-    if trips == 0:
+    trip_count = op.inductions()[0].trip_count
+    if trip_count == 0:
         return rewriter.replace(op, op.inits)
-    if trips == 1:
+    if trip_count == 1:
         return rewriter.replace(op, rewriter.inline_body(op.body_block, [op.lower, *op.inits]))
     body = op.body_block
-    if trips and body.first is body.last and all(value.block is not body for value in op.yielded):
+    if trip_count and body.first is body.last and all(value.block is not body for value in op.yielded):
         return rewriter.replace(op, op.yielded)
     return rewriter.fail("it may run more than once")
 
 
 @on(scf.Parallel, scf.Forall)
 def _short_parallel_loop(op: scf.Parallel | scf.Forall, rewriter: Rewriter) -> bool:
-    trips = [induction.trip_count for induction in op.inductions()]
-    if 0 in trips:
+    trip_counts = [induction.trip_count for induction in op.inductions()]
+    if 0 in trip_counts:
         return rewriter.replace(op, op.inits)
-    if any(count != 1 for count in trips) or op.properties.get("mapping") or op.attributes:
+    if any(count != 1 for count in trip_counts) or op.properties.get("mapping") or op.attributes:
         return rewriter.fail("it may run more than once, or is meant for a device")
     starts = [rewriter.emit(arith.Constant.of(x)) if isinstance(x, int) else x for x in op.lower]
     end, results = op.body_block.terminator, list(op.inits)
@@ -94,7 +94,7 @@ on(scf.If)(_carried.drop_empty_else)
 
 @on(scf.If)
 def _if_as_select(op: scf.If, rewriter: Rewriter) -> bool:
-    """For the results that neither branch computes. Tensors stay: bufferization does better with the branch."""
+    """Select the results that neither branch computes. Tensors stay: bufferization does better with the branch."""
     changed = False
     for result, *choices in zip(op.results, *(block.terminator.operands for block in _blocks(op)), strict=True):
         outside = not any(value.block.parent_op is op for value in choices)
@@ -120,7 +120,9 @@ def _if_on_not(op: scf.If, rewriter: Rewriter) -> bool:
 @on(scf.If)
 def _condition_within_branch(op: scf.If, rewriter: Rewriter) -> bool:
     condition, changed = op.condition, False
-    for truth, block in zip((1, 0), _blocks(op), strict=False) if len(condition.uses) > 1 else ():
+    if len(condition.uses) == 1:
+        return rewriter.fail("nothing else uses its condition")
+    for truth, block in zip((1, 0), _blocks(op), strict=False):
         if any(condition in user.operands for user in block.walk()):
             _substitute(block, {condition: rewriter.emit(arith.Constant.of(truth, ir.I1))}, rewriter)
             changed = True
@@ -144,7 +146,9 @@ def _join_ifs(op: scf.If, rewriter: Rewriter) -> bool:
 
 
 def _substitute(block: Block, values: dict[Value, Value], rewriter: Rewriter) -> None:
-    for user in block.walk() if values else ():
+    if not values:
+        return
+    for user in block.walk():
         for index, operand in enumerate(user.operands):
             if operand in values:
                 rewriter.set_operand(user, index, values[operand])

@@ -93,8 +93,7 @@ def _cast_empty(op: tensor.Cast, rewriter: Rewriter) -> bool:
     empty, type = op.source.op, op.result.type
     if not (isinstance(empty, tensor.Empty) and isinstance(type, TensorType) and says_as_much(type, op.source.type)):
         return rewriter.fail("it does not add to what is known of an empty tensor")
-    sizes = _shapes.all_sizes(empty.result.type, empty.dynamic_sizes)
-    return rewriter.replace(op, tensor.Empty([sizes[dim] for dim in type.dynamic_dims], type))
+    return rewriter.replace(op, tensor.Empty([empty.result_sizes[dim] for dim in type.dynamic_dims], type))
 
 
 @on(tensor.ExtractSlice)
