@@ -29,13 +29,14 @@ from pyopt.analysis.copies import redundant_phis
 from pyopt.analysis.flow import Passage, memrefs, passages
 from pyopt.analysis.graphs import closure, first_to_reach
 from pyopt.analysis.numbering import Numbering
-from pyopt.dialects import affine, arith, bufferization, builtin, memref
+from pyopt.dialects import arith, bufferization, builtin, memref
 from pyopt.ir import (
     MEMREF_TYPES,
     Branch,
     CallLike,
     Dominance,
     Effect,
+    ElementAccess,
     FunctionLike,
     Op,
     RegionBranch,
@@ -47,7 +48,6 @@ from pyopt.ir.graph.analysis_cache import get_analysis
 
 _HEAP_ALLOCATIONS = (memref.Alloc, memref.Realloc, bufferization.Clone)
 """The ops whose result `memref.dealloc` can free."""
-_STORES = (memref.Store, affine.Store)
 _MOST_MERGES = 32
 """`may_alias` follows only so many, so that a query takes constant time."""
 
@@ -250,7 +250,8 @@ def precedes_function(value: Value) -> bool:
 
 def stored_memref(op: Op) -> Value | None:
     """The memref that `op` puts into a memref of memrefs, if it does."""
-    return op.value if isinstance(op, _STORES) and isinstance(op.value.type, MEMREF_TYPES) else None
+    is_store = isinstance(op, ElementAccess) and not op.results
+    return op.operands[0] if is_store and isinstance(op.operands[0].type, MEMREF_TYPES) else None
 
 
 def _chosen_operands(op: Op | None) -> list[Value]:

@@ -80,7 +80,7 @@ class ViewLike(Op):
 
 
 class ElementAccess(Op):
-    """An op whose effects are on one element of one memref."""
+    """An op whose effects are on one element of one memref. The first operand of a store is the value stored."""
 
     def subscripts(self) -> list[LinearForm]:
         """The indices of the element. By default they are the operand field `indices`."""

@@ -36,8 +36,20 @@ from pyopt.analysis.graphs import closure
 from pyopt.analysis.module_aliases import ModuleAliases, kept_slots
 from pyopt.bufferize.deallocation.lowering import lower_clone
 from pyopt.bufferize.explain.explanations import Explanation, Reason, record
-from pyopt.dialects import affine, bufferization, memref
-from pyopt.ir import Builder, CallLike, Effect, FunctionLike, Op, SymbolTables, Unregistered, Value, ViewLike, byte_size
+from pyopt.dialects import bufferization, memref
+from pyopt.ir import (
+    Builder,
+    CallLike,
+    Effect,
+    ElementAccess,
+    FunctionLike,
+    Op,
+    SymbolTables,
+    Unregistered,
+    Value,
+    ViewLike,
+    byte_size,
+)
 from pyopt.ir.traits import AllocationScope, Loop, SymbolScope
 
 _Site: TypeAlias = Value | memref.Global | None
@@ -138,7 +150,7 @@ class _Memory:
         op = value.op
         if isinstance(op, CallLike) and self.program.calls.callee(op) not in self.program.functions:
             return True
-        return value in self.program.stored or isinstance(op, memref.Load | affine.Load)
+        return value in self.program.stored or isinstance(op, ElementAccess)
 
     def _leaves_by_site(self, aliases: AliasAnalysis) -> dict[_Site, list[Value]]:
         found: dict[_Site, list[Value]] = {}
