@@ -5,6 +5,7 @@ from __future__ import annotations
 from pyopt import ir
 from pyopt.dialects import arith
 from pyopt.ir import Op
+from pyopt.lowering.leftovers import has_tensor
 from pyopt.manager import Pass
 from pyopt.rewrite import Patterns
 from pyopt.rewrite.emit import Emitter, compare, emit, lower, select
@@ -30,8 +31,7 @@ class ArithExpand(Pass, name="arith-expand"):
 
     def run(self, op: Op) -> None:
         # Ops on tensors are left alone: their constants might need a dynamic shape.
-        ops = [nested for nested in op.walk() if not any(isinstance(t, ir.TENSOR_TYPES) for t in nested.result_types)]
-        lower(op, _PATTERNS, ops)
+        lower(op, _PATTERNS, [nested for nested in op.walk() if not has_tensor(nested.result_types)])
 
 
 @_PATTERNS.on(*ROUNDED_DIVISIONS)

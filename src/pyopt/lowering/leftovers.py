@@ -1,4 +1,4 @@
-"""Finds the op to blame when lowering is incomplete, and the pass that lowers it."""
+"""Finds the ops that are still to be lowered, and the pass that lowers each."""
 
 from __future__ import annotations
 
@@ -30,9 +30,9 @@ _PASSES = {
 
 def lowering_pass(op: ir.Op) -> str | None:
     """The flag of the built-in pass that takes `op` a level down; None if there is none."""
-    if isinstance(op, ir.FunctionLike) and _has_tensor(op.signature.inputs + op.signature.results):
+    if isinstance(op, ir.FunctionLike) and has_tensor(op.signature.inputs + op.signature.results):
         return "--one-shot-bufferize=bufferize-function-boundaries"
-    if _has_tensor(op.operand_types + op.result_types):
+    if has_tensor(op.operand_types + op.result_types):
         return "--one-shot-bufferize"
     name = _PASSES.get(op.name) or _PASSES.get(dialect_of(op.name))
     return name and f"--{name}"
@@ -44,11 +44,17 @@ def run_first(op: ir.Op) -> str:
     return f"; run {flag} first" if flag else ""
 
 
+def ops_of(dialect: str, root: ir.Op) -> list[ir.Op]:
+    """The ops of a dialect within `root`. Finding them does not import the dialect."""
+    prefix = f"{dialect}."
+    return [op for op in root.walk() if op.name.startswith(prefix)]
+
+
 def first_leftover(root: ir.Op) -> ir.Op | None:
     """The first op that is not in the LLVM dialect. Casts come last, since they only join such ops to the rest."""
     leftovers = [op for op in root.walk() if dialect_of(op.name) != "llvm" and not isinstance(op, Module)]
     return min(leftovers, key=lambda op: isinstance(op, UnrealizedConversionCast), default=None)
 
 
-def _has_tensor(types: tuple[ir.Type, ...]) -> bool:
+def has_tensor(types: tuple[ir.Type, ...]) -> bool:
     return any(isinstance(type, ir.TENSOR_TYPES) for type in types)

@@ -84,24 +84,34 @@ class ConversionRewriter(Rewriter):
 
     def finish(self) -> None:
         """Called by the driver after the last pattern: sends the uses that remain to the replacements."""
-        for op in self._retired:
-            for nested in op.walk() if op.regions else (op,):
-                nested.drop_references()
+        waiting = self._erase_unused()
         for (source, type), bridge in list(self._bridges.items()):
             if source in self._replacements:  # it was used before it was converted
                 self.replace_uses(bridge, self._as_type(source, type))
         for old in self._replacements:
             if old.uses:
                 old.replace_uses(self._as_type(old, old.type))
-        for op, replacement in self._retired.items():
-            op.erase(replacement)
+        for op in waiting:
+            op.erase(self._retired[op])
         self._sweep()
+
+    def _erase_unused(self) -> list[Op]:
+        """Erases the replaced ops, users first. Returns those that must wait, which no longer use anything."""
+        waiting = []
+        for op, replacement in reversed(self._retired.items()):
+            if op.regions or _is_used(op):
+                waiting.append(op)
+                for nested in op.walk():
+                    nested.drop_references()
+            else:
+                op.erase(replacement)
+        return waiting
 
     def _sweep(self) -> None:
         pending = list(self._tentative)
         while pending:
             op = pending.pop()
-            if not op.erased and not any(result.uses for result in op.results):
+            if not op.erased and not _is_used(op):
                 pending += [value.op for value in op.operands if value.op in self._tentative]
                 op.erase()
 
@@ -125,6 +135,10 @@ class ConversionRewriter(Rewriter):
             if bridge.op is not None and has_no_effects(bridge.op):
                 self.keep_if_used(bridge.op)
         return self._bridges[value, type]
+
+
+def _is_used(op: Op) -> bool:
+    return any([result.uses for result in op.results])
 
 
 def after_definition(value: Value) -> Builder:

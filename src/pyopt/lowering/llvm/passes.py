@@ -10,7 +10,7 @@ from pyopt.ir import Op
 from pyopt.ir.traits import SymbolScope
 from pyopt.lowering.llvm.driver import lower_to_llvm
 from pyopt.lowering.llvm.functions.c_interface import EMIT_C_INTERFACE
-from pyopt.lowering.vector.transfers import lower_transfers
+from pyopt.lowering.loops.passes import ConvertVectorToSCF
 from pyopt.manager import Pass, option
 from pyopt.rewrite import reconcile_casts
 
@@ -104,5 +104,5 @@ class ConvertVectorToLLVM(Pass, name="convert-vector-to-llvm"):
     """Lower vector ops to the LLVM dialect and `arith`. Transfers that remain go as in convert-vector-to-scf."""
 
     def run(self, op: Op) -> None:
-        lower_transfers(op, full_unroll=True)
+        ConvertVectorToSCF(full_unroll=True).run(op)
         lower_to_llvm(op, ["vector"])

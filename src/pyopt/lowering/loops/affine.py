@@ -8,7 +8,6 @@ from functools import reduce
 from pyopt import ir
 from pyopt.dialects import affine, arith, builtin, memref, scf, vector
 from pyopt.ir import MixedIndex, Op, Region, Type, Value
-from pyopt.manager import Pass
 from pyopt.rewrite import Patterns
 from pyopt.rewrite.emit import (
     Emitter,
@@ -34,13 +33,6 @@ _KINDS = {
     "maxs": "maxsi", "mins": "minsi", "maxu": "maxui", "minu": "minui",
 }  # fmt: skip
 """For the kinds of reduction that `vector` calls otherwise."""
-
-
-class LowerAffine(Pass, name="lower-affine"):
-    """Turn affine ops into those of scf, arith, memref and vector."""
-
-    def run(self, op: Op) -> None:
-        lower_affine(op)
 
 
 def lower_affine(root: Op) -> None:

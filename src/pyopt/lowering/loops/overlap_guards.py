@@ -7,16 +7,14 @@ from functools import cache, partial
 
 from pyopt import ir
 from pyopt.analysis.self_overlap import is_one_to_one
-from pyopt.dialects import arith, linalg, memref
+from pyopt.dialects import linalg, memref
 from pyopt.dialects.llvm.layout import element_bytes
 from pyopt.ir import MixedIndex, Op, Value
 from pyopt.lowering.loops.linalg_to_loops import convert_linalg_to_loops
 from pyopt.manager import Pass
 from pyopt.rewrite import Pattern, Patterns
-from pyopt.rewrite.emit.counting import minimum, product
-from pyopt.rewrite.emit.emitter import Emitter, lower
+from pyopt.rewrite.emit import Emitter, all_of, compare, emit, if_else, lower, minimum, product
 from pyopt.rewrite.emit.layout import Layout
-from pyopt.rewrite.emit.nests import enter_branches
 from pyopt.transforms.linalg.overlap import doubtful_pairs
 from pyopt.transforms.linalg.regular import is_regular, iterations
 
@@ -50,31 +48,25 @@ def _guard(disjoint_arguments: bool, op: linalg.Structured, emitter: Emitter) ->
     if iterations(op) < _WORTH_A_TEST or not has_strides or False in map(is_one_to_one, unproved):
         convert_linalg_to_loops(op.block.region.op, "scf", [op])
         return True
-    tests = [*_lie_apart(emitter, pairs), *(Layout.of(output).is_one_to_one() for output in unproved)]
-    apart, overlapping = enter_branches(emitter, emitter.all_of(tests))
+    tests = [*_lie_apart(pairs), *(Layout.of(output).is_one_to_one() for output in unproved)]
+    apart, overlapping = if_else(all_of(tests))
     overlapping.insert(op.clone())
     convert_linalg_to_loops(overlapping.block.region.op, "scf")
-    apart.move(op)
+    op.move_to(apart.block, apart.anchor)
     return True
 
 
-def _lie_apart(emitter: Emitter, pairs: Iterable[tuple[Value, Value]]) -> list[Value]:
+def _lie_apart(pairs: Iterable[tuple[Value, Value]]) -> list[Value]:
     """For each pair of memrefs, whether one ends before the other begins."""
-    span = cache(partial(address_range, emitter))
-
-    def precedes(a: Value, b: Value) -> Value:
-        return emitter.compare("ule", span(a)[1], span(b)[0])
-
-    return [emitter.emit(arith.OrI(precedes(a, b), precedes(b, a))) for a, b in pairs]
+    span = cache(address_range)
+    return [compare("ule", span(a)[1], span(b)[0]) | compare("ule", span(b)[1], span(a)[0]) for a, b in pairs]
 
 
-def address_range(emitter: Emitter, view: Value) -> list[MixedIndex]:
-    """That of the first byte, and that after the last; 0 if it is empty. With no strides, only its start is known."""
-    base, size = emitter.emit(memref.ExtractAlignedPointerAsIndex(view)), element_bytes(view.type)
+def address_range(view: Value) -> list[MixedIndex]:
+    """The address of the first byte, and that after the last; 0 if there is none. With no strides, it is one byte."""
+    base, size = emit(memref.ExtractAlignedPointerAsIndex(view)), element_bytes(view.type)
     if not isinstance(view.type, ir.MemRefType) or view.type.strided is None:
-        return [base, emitter.add(base, 1)]
-    with emitter:
-        layout = Layout.of(view)
-        span = layout.span()
-    occupied = minimum(emitter, product(emitter, layout.sizes), 1)
-    return [emitter.multiply(emitter.add(base, emitter.multiply(at, size)), occupied) for at in span]
+        return [base, base + 1]
+    layout = Layout.of(view)
+    span, occupied = layout.span(), minimum(product(layout.sizes), 1)
+    return [(base + position * size) * occupied for position in span]

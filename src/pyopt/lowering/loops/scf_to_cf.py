@@ -1,4 +1,13 @@
-"""Structured control flow becomes blocks and branches."""
+"""Structured control flow becomes blocks and branches.
+
+%r = scf.for %i = %a to %b step %s         cf.br ^header(%a, %init)
+    iter_args(%x = %init) {              ^header(%i, %x):
+  ...                                      cf.cond_br (%i < %b), ^body, ^after(%x)
+  scf.yield %y                           ^body:
+}                                          ...
+                                           cf.br ^header(%i + %s, %y)
+                                         ^after(%r):
+"""
 
 from __future__ import annotations
 
@@ -10,8 +19,8 @@ from pyopt.dialects import arith, cf, memref, scf
 from pyopt.dialects.arith import constant_integer
 from pyopt.ir import Block, Op, Region, Value
 from pyopt.lowering.leftovers import run_first
-from pyopt.manager import Pass
 from pyopt.rewrite import Patterns
+from pyopt.rewrite.emit import compare, emit, insert, within
 from pyopt.rewrite.emit.emitter import Emitter, lower
 from pyopt.transforms.scf.parallel import serialize_loops
 
@@ -19,17 +28,10 @@ _PATTERNS = Patterns()
 _BRANCHING = scf.For, scf.While, scf.If, scf.IndexSwitch, scf.ExecuteRegion
 
 
-class ConvertSCFToCF(Pass, name="convert-scf-to-cf"):
-    """Turn structured control flow into blocks and branches."""
-
-    def run(self, op: Op) -> None:
-        convert_scf_to_cf(op)
-
-
 def convert_scf_to_cf(root: Op) -> None:
     serialize_loops(root)
     # Outer ops first, while their regions are one block; and last ones first, so that each split moves few ops.
-    lower(root, _PATTERNS, reversed(list(root.walk(post_order=True))))
+    lower(root, _PATTERNS, reversed([op for op in root.walk(post_order=True) if op.regions]))
 
 
 def _split(op: Op) -> Block:
@@ -40,28 +42,34 @@ def _split(op: Op) -> Block:
         problem = f"cannot become branches within '{holder.name}', which may hold only one block"
         raise op.error(problem + run_first(holder))
     after = op.block.split_before(op.next)
-    for result in op.results:
-        argument = after.add_argument(result.type, op.location)
-        argument.name = result.name
-        result.replace_uses(argument)
+    _redirect(op.results, after)
     return after
 
 
-def _inline(emitter: Emitter, region: Region, after: Block) -> Block:
+def _redirect(values: Sequence[Value], block: Block) -> None:
+    """Gives the block an argument in place of each value."""
+    for value in values:
+        argument = block.add_argument(value.type, value.location)
+        argument.name = value.name
+        value.replace_uses(argument)
+
+
+def _inline(region: Region, after: Block) -> Block:
     """Move a region to just before `after`, which it then yields to. Gives the block at which to enter it."""
     entry = region.first or after
     for block in region:
         if isinstance(end := block.terminator, scf.Yield):
-            _branch(emitter, end, cf.Br(after, end.values))
+            _branch(end, cf.Br(after, end.values))
     after.region.take_blocks(region, after)
     return entry
 
 
-def _branch(emitter: Emitter, end: Op, branch: Op) -> bool:
+def _branch(end: Op, branch: Op) -> bool:
     """Put a branch in place of the last op of a block."""
     branch.location = end.location
     end.block.insert(branch)
-    return emitter.erase(end)
+    end.erase()
+    return True
 
 
 def _loop_hints(op: Op) -> dict[str, ir.Attribute]:
@@ -71,23 +79,22 @@ def _loop_hints(op: Op) -> dict[str, ir.Attribute]:
 
 @_PATTERNS.on(scf.For)
 def _for(op: scf.For, emitter: Emitter) -> bool:
-    after, header = _split(op), op.body_block
-    counter, *carried = header.arguments
-    end, body = header.terminator, Block(ops=[nested.detach() for nested in header])
-    after.region.take_blocks(op.body, after).insert(body, after)
-    test = emitter.at(header)
-    goes_on = test.emit(arith.CmpI("ult" if op.unsigned else "slt", counter, op.upper))
-    test.insert(cf.CondBr(goes_on, body, (), after, carried))
-    latch, step = emitter.at(body, end), op.step
-    if _may_wrap(op):
-        step = latch.emit(arith.MinUI(step, latch.emit(arith.SubI(op.upper, counter))))
-    following = latch.emit(arith.AddI(counter, step))
-    _branch(emitter, end, cf.Br(header, [following, *end.operands], attributes=_loop_hints(op)))
-    return _branch(emitter, op, cf.Br(header, [op.lower, *op.inits]))
+    after, body, header = _split(op), op.body_block, Block()
+    end, step = body.terminator, op.step
+    _redirect(body.replace_arguments(()), header)
+    after.region.take_blocks(op.body, after).insert(header, body)
+    index, *carried = header.arguments
+    with within(header):
+        insert(cf.CondBr(compare("ult" if op.unsigned else "slt", index, op.upper), body, (), after, carried))
+    with emitter.at(body, end):
+        if _may_wrap(op):
+            step = emit(arith.MinUI(step, op.upper - index))
+        _branch(end, cf.Br(header, [index + step, *end.operands], attributes=_loop_hints(op)))
+    return _branch(op, cf.Br(header, [op.lower, *op.inits]))
 
 
 def _may_wrap(op: scf.For) -> bool:
-    """Whether the last step may pass the greatest number of the counter's type, and so seem to fall short of `upper`.
+    """Whether the induction variable may overflow at the last step, and so seem to fall short of `upper`.
 
     An index that is not constant is taken to stay far from that, since a guard would hide the stride from LLVM.
     """
@@ -106,33 +113,33 @@ def _may_wrap(op: scf.For) -> bool:
 @_PATTERNS.on(scf.While)
 def _while(op: scf.While, emitter: Emitter) -> bool:
     after, header, body, test = _split(op), op.before_block, op.after_block, op.condition_op
-    _branch(emitter, test, cf.CondBr(test.condition, body, test.values, after, test.values))
-    _branch(emitter, body.terminator, cf.Br(header, op.yielded, attributes=_loop_hints(op)))
+    _branch(test, cf.CondBr(test.condition, body, test.values, after, test.values))
+    _branch(body.terminator, cf.Br(header, op.yielded, attributes=_loop_hints(op)))
     after.region.take_blocks(op.before, after).take_blocks(op.after, after)
-    return _branch(emitter, op, cf.Br(header, op.inits))
+    return _branch(op, cf.Br(header, op.inits))
 
 
 @_PATTERNS.on(scf.If)
 def _if(op: scf.If, emitter: Emitter) -> bool:
     after = _split(op)
-    then, otherwise = (_inline(emitter, region, after) for region in op.regions)
-    return _branch(emitter, op, cf.CondBr(op.condition, then, (), otherwise, ()))
+    then, otherwise = (_inline(region, after) for region in op.regions)
+    return _branch(op, cf.CondBr(op.condition, then, (), otherwise, ()))
 
 
 @_PATTERNS.on(scf.IndexSwitch)
 def _index_switch(op: scf.IndexSwitch, emitter: Emitter) -> bool:
     after = _split(op)
     cases: list[tuple[int, Block, Sequence[Value]]] = [
-        (case, _inline(emitter, region, after), ()) for case, region in zip(op.cases, op.case_regions, strict=True)
+        (case, _inline(region, after), ()) for case, region in zip(op.cases, op.case_regions, strict=True)
     ]
-    default = _inline(emitter, op.default_region, after)
-    flag = cast("Value[ir.IntegerType]", emitter.emit(arith.IndexCast(op.selector, ir.I64)))
-    return _branch(emitter, op, cf.Switch.build(flag, default, (), cases))
+    default = _inline(op.default_region, after)
+    flag = cast("Value[ir.IntegerType]", emit(arith.IndexCast(op.selector, ir.I64)))
+    return _branch(op, cf.Switch.build(flag, default, (), cases))
 
 
 @_PATTERNS.on(scf.ExecuteRegion)
 def _execute_region(op: scf.ExecuteRegion, emitter: Emitter) -> bool:
-    return _branch(emitter, op, cf.Br(_inline(emitter, op.body, _split(op)), ()))
+    return _branch(op, cf.Br(_inline(op.body, _split(op)), ()))
 
 
 @_PATTERNS.on(memref.AllocaScope)

@@ -11,12 +11,7 @@ from pyopt.dialects.llvm.layout import element_bytes
 from pyopt.ir import Effect, LinearForm, Op, Value
 from pyopt.lowering.runtime_checks import shapes
 from pyopt.lowering.runtime_checks.checker import CheckBuilder, checks
-from pyopt.lowering.runtime_checks.conditions import (
-    Term,
-    any_of,
-    any_zero,
-    in_range,
-)
+from pyopt.lowering.runtime_checks.conditions import Term, any_of, any_zero, in_range
 from pyopt.lowering.runtime_checks.elements import SCALAR_ACCESSES, address_of
 from pyopt.lowering.runtime_checks.shapes import shape_of
 

@@ -21,7 +21,7 @@ from pyopt.lowering.runtime_checks.conditions import ALWAYS, Comparison, Conditi
 from pyopt.lowering.runtime_checks.faults import Fault
 from pyopt.rewrite import Pattern, Patterns
 from pyopt.rewrite.constant_pool import ConstantPool
-from pyopt.rewrite.emit.emitter import Emitter
+from pyopt.rewrite.emit import Emitter, as_value, insert, size_of
 
 MakeAssertion: TypeAlias = Callable[[Value, Fault, Callable[[], list[Value]]], Op]
 """Takes the condition, the fault, and a function that gives the indices from which its message is computed."""
@@ -75,10 +75,14 @@ class CheckBuilder:
         self._scope = outer
 
     def check(self, op: Op, place: Op) -> None:
-        """Inserts the checks of `op` before `place`, which is the op itself or one that holds it."""
+        """Inserts the checks of `op` before `place`, which is the op itself or one that holds it.
+
+        The rules build just before `place`. What no check needs in the end is erased.
+        """
         self._op, self._place = op, place
-        for rule in RULES.matching(type(op)):
-            rule.rewrite(op, self)
+        with self._emitter(place):
+            for rule in RULES.matching(type(op)):
+                rule.rewrite(op, self)
 
     def passed(self, op: Op) -> None:
         """Tells that the op, and all within it, has its checks."""
@@ -86,11 +90,6 @@ class CheckBuilder:
             self._scope.barrier = op
 
     # What rules call.
-
-    @property
-    def emitter(self) -> Emitter:
-        """Builds just before the op. What no check needs in the end is erased."""
-        return self._emitter(self._place)
 
     def proves(self, condition: Condition) -> bool:
         return simplified(condition, self._decide) == ALWAYS
@@ -103,13 +102,13 @@ class CheckBuilder:
         subjects = tuple(map(self._traced_subject, subjects))
         unknowns = list(dict.fromkeys(leaf for subject in subjects for leaf in _leaves(subject)))
         needed = [leaf for each in comparisons(condition) for side in each[1:] for leaf in _leaves(side)]
-        emitter = self._emitter(self._earliest_place([*needed, *unknowns]))
-        assertion = self._make_assertion(
-            emit_condition(emitter, condition, self.bounds, self._materialize),
-            Fault(words, subjects, unknowns, self._op.location),
-            lambda: [resized(emitter, self._materialize(leaf), ir.INDEX) for leaf in unknowns],
-        )
-        self._scope.barrier = emitter.insert(assertion)
+        with self._emitter(self._earliest_place([*needed, *unknowns])):
+            assertion = self._make_assertion(
+                emit_condition(condition, self.bounds, self._materialize),
+                Fault(words, subjects, unknowns, self._op.location),
+                lambda: [resized(self._materialize(leaf), ir.INDEX) for leaf in unknowns],
+            )
+            self._scope.barrier = insert(assertion)
         self._scope.checked.add(condition)
         if not isinstance(condition, Comparison) and condition.operator == "and":
             self._scope.checked.update(condition.parts)
@@ -150,8 +149,8 @@ class CheckBuilder:
         if isinstance(leaf, Value):
             return leaf
         if leaf not in self._sizes:
-            emitter = self._emitter(_place_after(leaf.shaped.op, leaf.shaped.block))
-            self._sizes[leaf] = emitter.value(emitter.size(*leaf))
+            with self._emitter(_place_after(leaf.shaped.op, leaf.shaped.block)):
+                self._sizes[leaf] = as_value(size_of(*leaf))
         return self._sizes[leaf]
 
     def _emitter(self, place: Op) -> Emitter:

@@ -13,6 +13,7 @@ from pyopt.ir import LinearForm, Op, Value
 from pyopt.ir.traits import ParallelLoop
 from pyopt.lowering.runtime_checks.checker import CheckBuilder, checks
 from pyopt.lowering.runtime_checks.conditions import NEVER, Condition, Term, any_of, at_most, equal, unequal
+from pyopt.rewrite.emit import all_of, compare, emit
 from pyopt.transforms.linalg.from_elementwise import convert_to_generic
 from pyopt.transforms.linalg.generalize import generalize
 
@@ -42,14 +43,14 @@ def _is_safe(op: Op, bounds: ValueBounds) -> bool:
     return not rhs.holds(0) and not overflows
 
 
-def _never_both(checker: CheckBuilder, *tests: tuple[Value, str, int]) -> Condition:
+def _never_both(*tests: tuple[Value, str, int]) -> Condition:
     """No lane passes all the tests, each of which compares a value with a number: `eq`, or `slt`."""
-    type, emitter = tests[0][0].type, checker.emitter
+    type = tests[0][0].type
     if not isinstance(type, ir.VectorType):
         return any_of(unequal(value, n) if test == "eq" else at_most(n, value) for value, test, n in tests)
-    lanes = emitter.all_of([emitter.compare(test, value, number) for value, test, number in tests])
-    row = emitter.emit(vector.ShapeCast(lanes, ir.VectorType((type.size,), ir.I1)))
-    return equal(emitter.emit(vector.Reduction("or", row)), 0)
+    lanes = all_of([compare(test, value, number) for value, test, number in tests])
+    row = emit(vector.ShapeCast(lanes, ir.VectorType((type.size,), ir.I1)))
+    return equal(emit(vector.Reduction("or", row)), 0)
 
 
 @checks(*sorted(_DIVISIONS), _POWER)
@@ -58,14 +59,12 @@ def _division(op: Op, checker: CheckBuilder) -> None:
     if isinstance(type, ir.TENSOR_TYPES) or _is_safe(op, checker.bounds):
         return
     if op.name == _POWER:
-        checker.require(
-            _never_both(checker, (lhs, "eq", 0), (rhs, "slt", 0)), "division by zero: 0 to a negative power"
-        )
+        checker.require(_never_both((lhs, "eq", 0), (rhs, "slt", 0)), "division by zero: 0 to a negative power")
         return
-    checker.require(_never_both(checker, (rhs, "eq", 0)), "division by zero")
+    checker.require(_never_both((rhs, "eq", 0)), "division by zero")
     if op.name in _OVERFLOWING:
         least, words = Interval.of_type(type).low, "signed division overflows: {} / -1 does not fit in {}"
-        checker.require(_never_both(checker, (lhs, "eq", least), (rhs, "eq", -1)), words, least, ir.element_of(type))
+        checker.require(_never_both((lhs, "eq", least), (rhs, "eq", -1)), words, least, ir.element_of(type))
 
 
 def _require_divisor(checker: CheckBuilder, divisor: Term) -> None:
@@ -102,7 +101,7 @@ def _delinearize(op: affine.DelinearizeIndex, checker: CheckBuilder) -> None:
 
 @checks(ir.LoopLike)
 def _steps(op: ir.LoopLike, checker: CheckBuilder) -> None:
-    """The step of an empty loop does not matter, unless it is parallel: counting its trips divides by the step."""
+    """The step of an empty loop does not matter, unless it is parallel: counting its iterations divides by the step."""
     for _, lower, upper, step, unsigned in op.inductions():
         harmless = [unequal(step, 0) if unsigned else at_most(1, step)]
         if ParallelLoop not in op.traits:

@@ -9,14 +9,7 @@ from pyopt.dialects import affine, memref
 from pyopt.ir import LinearForm, Value
 from pyopt.lowering.runtime_checks import shapes
 from pyopt.lowering.runtime_checks.checker import CheckBuilder, checks
-from pyopt.lowering.runtime_checks.conditions import (
-    Term,
-    all_of,
-    any_of,
-    at_most,
-    equal,
-    in_range,
-)
+from pyopt.lowering.runtime_checks.conditions import Term, all_of, any_of, at_most, equal, in_range
 from pyopt.lowering.runtime_checks.elements import require_index
 from pyopt.lowering.runtime_checks.shapes import shape_of
 

@@ -9,12 +9,7 @@ from pyopt import ir
 from pyopt.dialects import affine, memref, tensor
 from pyopt.ir import Op, Value
 from pyopt.lowering.runtime_checks.checker import CheckBuilder, checks
-from pyopt.lowering.runtime_checks.conditions import (
-    Condition,
-    Term,
-    any_of,
-    in_range,
-)
+from pyopt.lowering.runtime_checks.conditions import Condition, Term, any_of, in_range
 from pyopt.lowering.runtime_checks.shapes import shape_of
 
 
@@ -23,17 +18,11 @@ def require_index(checker: CheckBuilder, base: Value, dim: int, index: Term, unl
     checker.require(any_of([in_range(index, shape[dim]), *unless]), words, index, dim, shape)
 
 
-def _require_element(checker: CheckBuilder, base: Value, indices: Sequence[Term]) -> None:
-    for dim, index in enumerate(indices):
-        require_index(checker, base, dim, index)
-
-
 def address_of(op: Any) -> tuple[Value, Sequence[Term]]:
     if isinstance(op, affine.Access):
         return op.memref, op.applied.forms
-    return next(
-        operand for operand in op.operands if isinstance(operand.type, ir.TensorType | ir.MemRefType)
-    ), op.indices
+    base = next(operand for operand in op.operands if isinstance(operand.type, ir.TensorType | ir.MemRefType))
+    return base, op.indices
 
 
 SCALAR_ACCESSES = (memref.Load, memref.Store, memref.AtomicRMW, affine.Load, affine.Store)
@@ -41,4 +30,6 @@ SCALAR_ACCESSES = (memref.Load, memref.Store, memref.AtomicRMW, affine.Load, aff
 
 @checks(tensor.Extract, tensor.Insert, *SCALAR_ACCESSES)
 def _element(op: Op, checker: CheckBuilder) -> None:
-    _require_element(checker, *address_of(op))
+    base, indices = address_of(op)
+    for dim, index in enumerate(indices):
+        require_index(checker, base, dim, index)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import Any
 
 from pyopt import ir
 from pyopt.analysis.intervals import SIZES
@@ -16,7 +15,7 @@ from pyopt.ir.traits import Elementwise
 from pyopt.lowering.runtime_checks.arithmetic import resized
 from pyopt.lowering.runtime_checks.checker import CheckBuilder, checks
 from pyopt.lowering.runtime_checks.conditions import Term, all_equal, all_of, at_most, equal, in_range
-from pyopt.rewrite.emit.nests import Range, for_nest
+from pyopt.rewrite.emit import Range, compare, constant, emit, loops_carrying
 
 shape_of = LinearForm.shape
 
@@ -52,16 +51,16 @@ def ranked(checker: CheckBuilder, value: Value, like: ir.ShapedType) -> Value:
     """A value of unknown rank, cast to the rank of a type once that is checked. All else stays dynamic."""
     if isinstance(value.type, ir.ShapedType):
         return value
-    checker.require(equal(rank := _rank(checker, value), like.rank), "a shape of rank {} does not fit {}", rank, like)
+    checker.require(equal(rank := _rank(value), like.rank), "a shape of rank {} does not fit {}", rank, like)
     shape = (None,) * like.rank
     if isinstance(value.type, ir.UnrankedMemRefType):
         type = ir.MemRefType(shape, value.type.element, ir.StridedLayout(shape, None), value.type.space)
-        return checker.emitter.emit(memref.Cast(value, type))
-    return checker.emitter.emit(tensor.Cast(value, ir.TensorType(shape, ir.element_of(value.type))))
+        return emit(memref.Cast(value, type))
+    return emit(tensor.Cast(value, ir.TensorType(shape, ir.element_of(value.type))))
 
 
-def _rank(checker: CheckBuilder, value: Value) -> Value:
-    return checker.emitter.emit((tensor.Rank if isinstance(value.type, ir.TENSOR_TYPES) else memref.Rank)(value))
+def _rank(value: Value) -> Value:
+    return emit((tensor.Rank if isinstance(value.type, ir.TENSOR_TYPES) else memref.Rank)(value))
 
 
 def stated_shape(op: Op) -> list[LinearForm]:
@@ -99,7 +98,7 @@ def _dim(op: DimLike, checker: CheckBuilder) -> None:
         words = "out of bounds: the shape {} has no dimension {}"
         checker.require(in_range(op.index, op.source.type.rank), words, shape_of(op.source), op.index)
     else:
-        rank = _rank(checker, op.source)
+        rank = _rank(op.source)
         checker.require(
             in_range(op.index, rank), "out of bounds: a shape of rank {} has no dimension {}", rank, op.index
         )
@@ -138,15 +137,14 @@ def _require_alike(checker: CheckBuilder, first: Value, second: Value, words: st
             shapes = [shape_of(ranked(checker, value, like)) for value in (first, second)]
             checker.require(all_equal(*shapes), words, *shapes)
             return
-    ranks = _rank(checker, first), _rank(checker, second)
+    ranks = _rank(first), _rank(second)
     checker.require(equal(*ranks), words.format("of rank {}", "of rank {}"), *ranks)
 
-    def compare(emitter: Any, dims: Sequence[Value], agree: Sequence[Value]) -> list[Value]:
+    def step(dims: Sequence[Value], agree: Sequence[Value]) -> list[Value]:
         query = tensor.Dim if isinstance(first.type, ir.TENSOR_TYPES) else memref.Dim
-        sizes = [emitter.emit(query(value, dims[0])) for value in (first, second)]
-        return [emitter.all_of([agree[0], emitter.compare("eq", *sizes)])]
+        return [agree[0] & compare("eq", emit(query(first, *dims)), emit(query(second, *dims)))]
 
-    (agree,) = for_nest(checker.emitter, [Range(0, ranks[0])], [checker.emitter.constant(1, ir.I1)], compare)
+    (agree,) = loops_carrying([Range(0, ranks[0])], [constant(1, ir.I1)], step)
     checker.require(equal(agree, -1), words.format("of one operand", "of the other"))
 
 
@@ -169,10 +167,9 @@ def _reshape(op: RuntimeReshape, checker: CheckBuilder) -> None:
     (rank,) = op.shape.type.shape
     if rank is None or not isinstance(op.source.type, ir.ShapedType):
         return
-    emitter = checker.emitter
     read = tensor.Extract if isinstance(op.shape.type, ir.TensorType) else memref.Load
-    entries = [emitter.emit(read(op.shape, [emitter.constant(dim)])) for dim in range(rank)]
-    old, new = shape_of(op.source), [resized(emitter, entry, ir.INDEX) for entry in entries]
+    entries = [emit(read(op.shape, [constant(dim)])) for dim in range(rank)]
+    old, new = shape_of(op.source), [resized(entry, ir.INDEX) for entry in entries]
     require_new_shape(checker, new)
     checker.require(equal(product(old), product(new)), "the shape {} cannot become the shape {}", old, new)
     require_fit(checker, new, op.result.type)

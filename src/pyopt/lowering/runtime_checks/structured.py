@@ -5,16 +5,15 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from pyopt import ir
-from pyopt.dialects import arith, linalg
+from pyopt.dialects import linalg
 from pyopt.ir import LinearForm, Value
 from pyopt.ir.linear import Nonlinear
 from pyopt.lowering.runtime_checks.checker import CheckBuilder, checks
 from pyopt.lowering.runtime_checks.conditions import all_of, any_zero, at_most, equal, in_range
 from pyopt.lowering.runtime_checks.elements import require_index
 from pyopt.lowering.runtime_checks.shapes import require_same_shape, shape_of
-from pyopt.rewrite.emit.emitter import Emitter
+from pyopt.rewrite.emit import Range, constant, loops_carrying, maximum, minimum, size_of
 from pyopt.rewrite.emit.indices import expand_map
-from pyopt.rewrite.emit.nests import Range, for_nest
 
 _DISAGREES = "dimension {} of operand {}, of the shape {}, disagrees with dimension {} of operand {}, of the shape {}"
 
@@ -51,18 +50,17 @@ def _extremes(
         return [LinearForm(form.constant) + lowest, LinearForm(form.constant) + highest]
 
     # With a division in the map, they are found by running the loops that it depends on, unless they are proved safe.
-    used, emitter = sorted(map.results[0].dims), checker.emitter
+    used, zero = sorted(map.results[0].dims), constant(0)
     proved: list[bool] = []
 
-    def widen(inner: Emitter, counters: Sequence[Value], extremes: Sequence[Value]) -> list[Value]:
-        point = [dict(zip(used, counters, strict=True)).get(loop, zero) for loop in range(len(sizes))]
+    def widen(indices: Sequence[Value], extremes: Sequence[Value]) -> list[Value]:
+        point = [dict(zip(used, indices, strict=True)).get(loop, zero) for loop in range(len(sizes))]
         proved.append(checker.proves(in_range(LinearForm.apply(map, point)[0], limit)))
-        (index,) = inner.values(expand_map(map, point))
-        return [inner.emit(arith.MinSI(extremes[0], index)), inner.emit(arith.MaxSI(extremes[1], index))]
+        (index,) = expand_map(map, point)
+        return [minimum(extremes[0], index), maximum(extremes[1], index)]
 
-    zero = emitter.constant(0)
-    ranges = [Range(0, emitter.size(op.operands[op.loop_sources[d][0]], op.loop_sources[d][1])) for d in used]
-    extremes = for_nest(emitter, ranges, [zero, zero], widen)
+    ranges = [Range(0, size_of(op.operands[op.loop_sources[d][0]], op.loop_sources[d][1])) for d in used]
+    extremes = loops_carrying(ranges, [zero, zero], widen)
     return [] if all(proved) else extremes
 
 

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import math
+import operator
 from collections.abc import Sequence
+from functools import reduce
 from itertools import dropwhile, product
 from typing import NamedTuple
 
@@ -11,15 +13,11 @@ from pyopt import ir
 from pyopt.dialects import affine, arith, vector
 from pyopt.ir import LinearForm, Op, Value
 from pyopt.lowering.runtime_checks.checker import CheckBuilder, checks
-from pyopt.lowering.runtime_checks.conditions import (
-    Term,
-    all_of,
-    at_most,
-    in_range,
-)
+from pyopt.lowering.runtime_checks.conditions import Term, all_of, at_most, in_range
 from pyopt.lowering.runtime_checks.elements import address_of
 from pyopt.lowering.runtime_checks.shapes import shape_of
 from pyopt.lowering.runtime_checks.views import require_span
+from pyopt.rewrite.emit import emit, select
 
 
 class _Lanes(NamedTuple):
@@ -42,7 +40,7 @@ def _require_box(
     promised = [dim for dim in range(len(sizes)) if dim not in clipped]
     if checker.proves(all_of(in_range(starts[d] + lane, shape[d]) for d in promised for lane in (0, sizes[d] - 1))):
         return
-    lanes = _active_lanes(checker, sizes, masks)
+    lanes = _active_lanes(sizes, masks)
     idle = [at_most(last + 1, first) for first, last in lanes]
     for dim in clipped:
         idle += [at_most(shape[dim], starts[dim] + lanes[dim].first), at_most(starts[dim] + lanes[dim].last, -1)]
@@ -50,19 +48,17 @@ def _require_box(
         require_span(checker, base, dim, starts[dim] + lanes[dim].first, starts[dim] + lanes[dim].last, unless=idle)
 
 
-def _active_lanes(checker: CheckBuilder, sizes: Sequence[int], masks: Sequence[Value]) -> list[_Lanes]:
+def _active_lanes(sizes: Sequence[int], masks: Sequence[Value]) -> list[_Lanes]:
     """The least box around the lanes that are set in every mask."""
-    emitter = checker.emitter
     if not masks:
         return [_Lanes(LinearForm(0), LinearForm(size - 1)) for size in sizes]
     flat, numbers = (ir.VectorType((math.prod(sizes),), element) for element in (ir.I1, ir.I32))
-    set_lanes = emitter.all_of([emitter.emit(vector.ShapeCast(mask, flat)) for mask in masks])
+    set_lanes = reduce(operator.and_, [emit(vector.ShapeCast(mask, flat)) for mask in masks])
 
     def extreme(kind: str, dim: int, otherwise: int) -> LinearForm:
         positions = [ir.IntegerAttr(point[dim], ir.I32) for point in product(*map(range, sizes))]
-        table = emitter.emit(arith.Constant(ir.DenseElementsAttr.of(numbers, positions)))
-        chosen = emitter.emit(arith.Select(set_lanes, table, emitter.constant(otherwise, numbers)))
-        return LinearForm.of(emitter.emit(vector.Reduction(kind, chosen)))
+        table = emit(arith.Constant(ir.DenseElementsAttr.of(numbers, positions)))
+        return LinearForm.of(emit(vector.Reduction(kind, select(set_lanes, table, otherwise))))
 
     return [_Lanes(extreme("minsi", dim, size), extreme("maxsi", dim, -1)) for dim, size in enumerate(sizes)]
 

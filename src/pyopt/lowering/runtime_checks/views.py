@@ -65,8 +65,7 @@ def _cast(op: Op, checker: CheckBuilder) -> None:
         if type.strided is None or source.type is type or (_is_dense(source.type) and _is_dense(type)):
             require_fit(checker, shape_of(source), type)
         else:
-            with checker.emitter:
-                offset, _, strides = Layout.of(source)
+            offset, _, strides = Layout.of(source)
             _require_layout(checker, offset, shape_of(source), strides, type)
 
 
@@ -96,8 +95,7 @@ def _require_layout(
 def _contiguous(op: memref.CollapseShape, checker: CheckBuilder) -> None:
     if _is_dense(op.source.type):
         return
-    with checker.emitter:
-        sizes, strides = shape_of(op.source), Layout.of(op.source).strides
+    sizes, strides = shape_of(op.source), Layout.of(op.source).strides
     for group in op.reassociation:
         adjoining = [
             any_of(

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from pyopt.dialects import arith, vector
-from pyopt.ir import I1, Builder, Op, Value, with_element
-from pyopt.lowering.vector.products import expand_contraction
+from pyopt.ir import I1, Op, Value, with_element
+from pyopt.lowering.vector.products import expand_contraction, neutralized
 from pyopt.manager import Pass
 from pyopt.rewrite import Patterns, Rewriter
-from pyopt.rewrite.emit.combining import identity
+from pyopt.rewrite.emit import emit
 from pyopt.rewrite.emit.emitter import lower
 from pyopt.rewrite.emit.vectors import arranged
 
@@ -22,7 +22,7 @@ class LowerVectorMask(Pass, name="lower-vector-mask"):
 
 
 def lower_masks(root: Op, around: type[Op] | None = None) -> None:
-    """All of them, or only those `around` one class of op."""
+    """Lowers every mask, or only those `around` one class of op."""
     masks = [op for op in root.walk(vector.Mask) if around is None or isinstance(op.masked_op, around)]
     lower(root, MASK_PATTERNS, masks)
 
@@ -38,39 +38,35 @@ def _mask(op: vector.Mask, rewriter: Rewriter) -> bool:
                 return rewriter.fail(f"{op.mask.type} does not have the shape of {op.passthru.type}")
             return rewriter.replace(op, arith.Select(op.mask, yielded[0], op.passthru))
         case vector.TransferRead():
-            return rewriter.replace(op, _read(rewriter, masked, op.mask, op.passthru))
+            return rewriter.replace(op, _read(masked, op.mask, op.passthru))
         case vector.TransferWrite():
             place = masked.base, masked.indices, masked.permutation_map, masked.in_bounds
-            lanes = _with_own_mask(rewriter, masked, op.mask)
+            lanes = _with_own_mask(masked, op.mask)
             return rewriter.replace(op, vector.TransferWrite(masked.value_to_store, *place, lanes))
         case vector.Reduction():
-            terms = _neutralized(rewriter, masked.kind, masked.vector, op.mask)
+            terms = neutralized(masked.kind, masked.vector, op.mask)
             flags = masked.fastmath - {"nnan", "ninf"}  # the identity may be either
             return rewriter.replace(op, vector.Reduction(masked.kind, terms, masked.acc, fastmath=flags))
         case vector.MultiReduction():
-            terms = _neutralized(rewriter, masked.kind, masked.source, op.mask)
+            terms = neutralized(masked.kind, masked.source, op.mask)
             return rewriter.replace(op, vector.MultiReduction(masked.kind, terms, masked.acc, masked.reduction_dims))
         case vector.OuterProduct():
-            product = rewriter.emit(vector.OuterProduct(masked.lhs, masked.rhs, masked.acc, masked.kind))
-            others = masked.acc or rewriter.emit(arith.Constant.of(0, product.type))
+            product = emit(vector.OuterProduct(masked.lhs, masked.rhs, masked.acc, masked.kind))
+            others = masked.acc or emit(arith.Constant.of(0, product.type))
             return rewriter.replace(op, arith.Select(op.mask, product, others))
         case vector.Contract():
-            return rewriter.replace(op, expand_contraction(rewriter, masked, op.mask))
+            return rewriter.replace(op, expand_contraction(masked, op.mask))
     return rewriter.fail(f"'{masked.name}' has no masked form")
 
 
-def _neutralized(builder: Builder, kind: str, terms: Value, mask: Value) -> Value:
-    return builder.emit(arith.Select(mask, terms, builder.emit(identity(kind, terms.type))))
+def _with_own_mask(op: vector.Transfer, mask: Value) -> Value:
+    return mask if op.mask is None else emit(arith.AndI(mask, op.mask))
 
 
-def _with_own_mask(builder: Builder, op: vector.Transfer, mask: Value) -> Value:
-    return mask if op.mask is None else builder.emit(arith.AndI(mask, op.mask))
-
-
-def _read(builder: Builder, op: vector.TransferRead, mask: Value, passthru: Value | None) -> Value:
-    type, map, lanes = op.vector_type, op.permutation_map, _with_own_mask(builder, op, mask)
-    value = builder.emit(vector.TransferRead(op.base, op.indices, op.padding, type, map, op.in_bounds, lanes))
+def _read(op: vector.TransferRead, mask: Value, passthru: Value | None) -> Value:
+    type, map, lanes = op.vector_type, op.permutation_map, _with_own_mask(op, mask)
+    value = emit(vector.TransferRead(op.base, op.indices, op.padding, type, map, op.in_bounds, lanes))
     if passthru is None:
         return value
     dims = sorted(dim for dim in map.positions if dim is not None)
-    return builder.emit(arith.Select(arranged(mask, dims, map.positions, type.static_shape), value, passthru))
+    return emit(arith.Select(arranged(mask, dims, map.positions, type.static_shape), value, passthru))

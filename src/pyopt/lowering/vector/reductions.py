@@ -7,10 +7,11 @@ from functools import partial, reduce
 from typing import Literal
 
 from pyopt.dialects import vector
-from pyopt.ir import Builder, Op, Value
+from pyopt.ir import Op, Value
 from pyopt.lowering.vector.masks import lower_masks
 from pyopt.manager import Pass, option
 from pyopt.rewrite import Pattern, Patterns, Rewriter
+from pyopt.rewrite.emit import emit
 from pyopt.rewrite.emit.combining import combine, is_ordered
 from pyopt.rewrite.emit.emitter import lower
 from pyopt.rewrite.emit.vectors import assembled, part, positions, transposed
@@ -26,19 +27,14 @@ class LowerVectorMultiReduction(Pass, name="lower-vector-multi-reduction"):
     )
 
     def run(self, op: Op) -> None:
-        lower_multi_reductions(op, inner_parallel=self.lowering_strategy == "inner-parallel")
-
-
-def lower_multi_reductions(root: Op, *, inner_parallel: bool) -> None:
-    """Each source is first transposed, so that its rows run along a dimension that is kept, or one that is reduced."""
-    lower_masks(root, vector.MultiReduction)
-    rewrite = partial(_multi_reduction, inner_parallel=inner_parallel)
-    lower(root, Patterns([Pattern("multi_reduction", (vector.MultiReduction,), rewrite)]))
+        lower_masks(op, vector.MultiReduction)
+        rewrite = partial(_multi_reduction, inner_parallel=self.lowering_strategy == "inner-parallel")
+        lower(op, Patterns([Pattern("multi_reduction", (vector.MultiReduction,), rewrite)]))
 
 
 @REDUCTION_PATTERNS.on(vector.MultiReduction)
 def _multi_reduction(op: vector.MultiReduction, rewriter: Rewriter, inner_parallel: bool | None = None) -> bool:
-    """By default the rows stay as they are."""
+    """Transposes the source, so that its rows run along a kept or a reduced dimension. By default they stay."""
     shape = op.source.type.static_shape
     dims = range(len(shape))
     kept, reduced = ([dim for dim in dims if (dim in op.reduction_dims) == gone] for gone in (False, True))
@@ -53,17 +49,17 @@ def _multi_reduction(op: vector.MultiReduction, rewriter: Rewriter, inner_parall
         target = tuple([index for dim, index in zip(outer, position, strict=True) if dim in kept])
         groups.setdefault(target, []).append(part(source, position))
     fold = _fold_rows if lanes in kept else _fold_lanes
-    parts = [(at, fold(rewriter, op.kind, rows, part(op.acc, at))) for at, rows in groups.items()]
+    parts = [(at, fold(op.kind, rows, part(op.acc, at))) for at, rows in groups.items()]
     return rewriter.replace(op, assembled(op.dest.type, parts))
 
 
-def _fold_rows(builder: Builder, kind: str, rows: Sequence[Value], acc: Value) -> Value:
+def _fold_rows(kind: str, rows: Sequence[Value], acc: Value) -> Value:
     return reduce(partial(combine, kind), rows, acc)
 
 
-def _fold_lanes(builder: Builder, kind: str, rows: Sequence[Value], acc: Value) -> Value:
+def _fold_lanes(kind: str, rows: Sequence[Value], acc: Value) -> Value:
     if not is_ordered(kind, acc.type):
-        rows = [_fold_rows(builder, kind, rows[1:], rows[0])]
+        rows = [_fold_rows(kind, rows[1:], rows[0])]
     for row in rows:
-        acc = builder.emit(vector.Reduction(kind, row, acc))
+        acc = emit(vector.Reduction(kind, row, acc))
     return acc

@@ -3,20 +3,29 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from functools import reduce
 from typing import TypeAlias
 
 from pyopt import ir
-from pyopt.dialects import arith, memref, scf, vector
+from pyopt.dialects import memref, scf, vector
 from pyopt.ir import MixedIndex, Value
-from pyopt.rewrite.emit.counting import known
-from pyopt.rewrite.emit.emitter import Emitter
-from pyopt.rewrite.emit.nests import Range, for_nest
-from pyopt.rewrite.emit.vectors import spread
+from pyopt.rewrite.emit import (
+    Range,
+    all_of,
+    as_value,
+    as_values,
+    compare,
+    emit,
+    insert,
+    known,
+    loops_carrying,
+    size_of,
+    within,
+)
+from pyopt.rewrite.emit.vectors import part, spread
 
 _Condition: TypeAlias = bool | Value
-_Move: TypeAlias = Callable[[Emitter, list[Value], MixedIndex, Sequence[Value]], Sequence[Value]]
-"""Given the indices of an element in memory, its lane, and the carried values, it returns those to carry on."""
+_Move: TypeAlias = Callable[[list[Value], MixedIndex, Sequence[Value]], Sequence[Value]]
+"""Given the indices of an element in memory, its lane, and the loop-carried values, it returns their next values."""
 
 _WHOLE_WIDTHS = (*range(1, 17), 32, 64, 128)
 """The elements that one instruction can move many of. Others have bytes of padding between them."""
@@ -28,13 +37,13 @@ class RowAccess:
     A position indexes `shape`, and a mask is that of one row.
     """
 
-    def __init__(self, emitter: Emitter, op: vector.TransferRead | vector.TransferWrite, unroll_limit: float) -> None:
+    def __init__(self, op: vector.TransferRead | vector.TransferWrite, unroll_limit: float) -> None:
         base, dims = op.base.type, op.permutation_map.positions
         sizes = {dim: size for dim, size in zip(dims, op.vector_type.static_shape, strict=False) if dim is not None}
         self._base, self._unroll_limit = op.base, unroll_limit
         self._starts = [known(index) for index in op.indices]
         self._ends = {
-            dim: emitter.size(op.base, dim)
+            dim: size_of(op.base, dim)
             for dim, promised in zip(dims, op.in_bounds, strict=True)
             if dim is not None and not promised and not _fits(self._starts[dim], sizes[dim], base.shape[dim])
         }
@@ -43,114 +52,111 @@ class RowAccess:
         self._width = 1 if self._lanes is None else sizes[self._lanes]
         self.shape = tuple([sizes[dim] for dim in self._outer])
         self.type = base.element if self._lanes is None else ir.VectorType((self._width,), base.element)
-        self._contiguous = self._lanes == base.rank - 1 and _has_dense_rows(base)
-        self._inside = self._lanes_inside(emitter) if self._contiguous else None
+        self._contiguous = self._lanes == base.rank - 1 and has_dense_rows(base)
+        self._inside = self._lanes_inside() if self._contiguous else None
         whole = self._contiguous and not self._ends and op.mask is None
-        is_read = isinstance(op, vector.TransferRead)
-        self._padding = [spread(op.padding, self.type)] if is_read and not whole else []  # type: ignore[union-attr]
+        self._padding = [spread(op.padding, self.type)] if isinstance(op, vector.TransferRead) and not whole else []
 
-    def read(self, emitter: Emitter, position: Sequence[MixedIndex], mask: Value | None) -> Value:
-        def load(inside: Emitter, indices: list[Value], lane: MixedIndex, row: Sequence[Value]) -> list[Value]:
+    def read(self, position: Sequence[MixedIndex], mask: Value | None) -> Value:
+        def load(indices: list[Value], lane: MixedIndex, row: Sequence[Value]) -> list[Value]:
             if self._contiguous:
-                if lanes := _both(inside, mask, self._inside):
-                    return [inside.emit(vector.MaskedLoad(self._base, indices, lanes, *row))]
-                return [inside.emit(vector.Load(self._base, indices, self.type))]
-            element = inside.emit(memref.Load(self._base, indices))
-            return [element if self._lanes is None else inside.emit(vector.Insert(element, *row, [lane]))]
+                if lanes := _both(mask, self._inside):
+                    return [emit(vector.MaskedLoad(self._base, indices, lanes, *row))]
+                return [emit(vector.Load(self._base, indices, self.type))]
+            element = emit(memref.Load(self._base, indices))
+            return [element if self._lanes is None else emit(vector.Insert(element, *row, [lane]))]
 
-        return self._visit(emitter, position, mask, self._padding, load)[0]
+        return self._visit(position, mask, self._padding, load)[0]
 
-    def write(self, emitter: Emitter, position: Sequence[MixedIndex], mask: Value | None, row: Value) -> None:
-        def store(inside: Emitter, indices: list[Value], lane: MixedIndex, _: Sequence[Value]) -> list[Value]:
+    def write(self, position: Sequence[MixedIndex], mask: Value | None, row: Value) -> None:
+        def store(indices: list[Value], lane: MixedIndex, _: Sequence[Value]) -> list[Value]:
             if not self._contiguous:
-                element = row if self._lanes is None else inside.emit(vector.Extract(row, [lane]))
-                inside.insert(memref.Store(element, self._base, indices))
-            elif lanes := _both(inside, mask, self._inside):
-                inside.insert(vector.MaskedStore(self._base, indices, lanes, row))
+                insert(memref.Store(row if self._lanes is None else part(row, [lane]), self._base, indices))
+            elif lanes := _both(mask, self._inside):
+                insert(vector.MaskedStore(self._base, indices, lanes, row))
             else:
-                inside.insert(vector.Store(row, self._base, indices))
+                insert(vector.Store(row, self._base, indices))
             return []
 
-        self._visit(emitter, position, mask, (), store)
+        self._visit(position, mask, (), store)
 
     def _visit(
-        self, emitter: Emitter, position: Sequence[MixedIndex], mask: Value | None, inits: Sequence[Value], move: _Move
+        self, position: Sequence[MixedIndex], mask: Value | None, inits: Sequence[Value], move: _Move
     ) -> Sequence[Value]:
-        """Call `move` for the whole row if it is contiguous, and else for each lane that takes part."""
+        """Calls `move` for the whole row if it is contiguous, and else for each lane that takes part."""
         start = list(self._starts)
         for dim, offset in zip(self._outer, position, strict=True):
-            start[dim] = emitter.add(start[dim], offset)
+            start[dim] += offset
 
-        def visit_lane(inside: Emitter, lane: MixedIndex, carried: Sequence[Value]) -> Sequence[Value]:
+        def visit_lane(lane: MixedIndex, carried: Sequence[Value]) -> Sequence[Value]:
             indices = list(start)
-            conditions: list[_Condition] = [] if mask is None else [inside.emit(vector.Extract(mask, [lane]))]
+            conditions: list[_Condition] = [] if mask is None else [part(mask, [lane])]
             if (dim := self._lanes) is not None:
-                indices[dim] = inside.add(indices[dim], lane)
-                conditions.append(self._is_inside(inside, indices, dim))
-            return _if(inside, conditions, carried, lambda then: move(then, then.values(indices), lane, carried))
+                indices[dim] += lane
+                conditions.append(self._is_inside(indices, dim))
+            return _if(conditions, lambda: move(as_values(indices), lane, carried), carried)
 
-        def visit_row(inside: Emitter) -> Sequence[Value]:
+        def visit_row() -> Sequence[Value]:
             if self._contiguous:
-                return move(inside, inside.values(start), 0, inits)
+                return move(as_values(start), 0, inits)
             branches = mask is not None or self._lanes in self._ends
-            if self._width <= (1 if branches else self._unroll_limit):
-                return reduce(lambda carried, lane: visit_lane(inside, lane, carried), range(self._width), inits)
-            return for_nest(inside, [Range(0, self._width)], inits, lambda body, at, row: visit_lane(body, at[0], row))
+            if self._width > (1 if branches else self._unroll_limit):
+                return loops_carrying([Range(0, self._width)], inits, lambda at, row: visit_lane(at[0], row))
+            carried = inits
+            for lane in range(self._width):
+                carried = visit_lane(lane, carried)
+            return carried
 
-        return _if(emitter, [self._is_inside(emitter, start, dim) for dim in self._outer], inits, visit_row)
+        return _if([self._is_inside(start, dim) for dim in self._outer], visit_row, inits)
 
-    def _is_inside(self, emitter: Emitter, indices: Sequence[MixedIndex], dim: int) -> _Condition:
+    def _is_inside(self, indices: Sequence[MixedIndex], dim: int) -> _Condition:
         index, end = indices[dim], self._ends.get(dim)
         if end is None:
             return True
         if isinstance(index, int) and isinstance(end, int):
             return 0 <= index < end
-        return emitter.compare("ult", index, end)
+        return compare("ult", index, end)
 
-    def _lanes_inside(self, emitter: Emitter) -> Value | None:
+    def _lanes_inside(self) -> Value | None:
         """The mask of the lanes that lie within the base; None if all do."""
         if self._lanes not in self._ends:
             return None
         start, type = self._starts[self._lanes], ir.with_element(self.type, ir.I1)
 
         def before(index: MixedIndex) -> Value:
-            count = emitter.emit(arith.SubI(emitter.value(index), emitter.value(start)))
-            return emitter.emit(vector.CreateMask([count], type))
+            return emit(vector.CreateMask([as_value(index - start)], type))
 
         lanes = before(self._ends[self._lanes])
-        return lanes if isinstance(start, int) and start >= 0 else emitter.emit(arith.XOrI(lanes, before(0)))
+        return lanes if isinstance(start, int) and start >= 0 else lanes ^ before(0)
 
 
 def _fits(start: MixedIndex, count: int, size: int | None) -> bool:
     return isinstance(start, int) and size is not None and 0 <= start <= size - count
 
 
-def _has_dense_rows(type: ir.Type) -> bool:
+def has_dense_rows(type: ir.Type) -> bool:
     assert isinstance(type, ir.MemRefType)
     element = type.element
     is_number = isinstance(element, ir.IntegerType | ir.IndexType | ir.FloatType) and element.width in _WHOLE_WIDTHS
     return is_number and type.strided is not None and type.strided.strides[-1] == 1
 
 
-def _both(emitter: Emitter, first: Value | None, second: Value | None) -> Value | None:
-    return emitter.emit(arith.AndI(first, second)) if first and second else first or second
+def _both(first: Value | None, second: Value | None) -> Value | None:
+    return first & second if first and second else first or second
 
 
 def _if(
-    emitter: Emitter,
-    conditions: Sequence[_Condition],
-    otherwise: Sequence[Value],
-    then: Callable[[Emitter], Sequence[Value]],
+    conditions: Sequence[_Condition], then: Callable[[], Sequence[Value]], otherwise: Sequence[Value]
 ) -> Sequence[Value]:
-    """What `then` gives if all the conditions hold."""
+    """Gives the values of `then` if all the conditions hold."""
     if False in conditions:
         return otherwise
     unknown = [condition for condition in conditions if isinstance(condition, Value)]
     if not unknown:
-        return then(emitter)
-    branch = emitter.insert(scf.If.build(emitter.all_of(unknown), [value.type for value in otherwise]))
-    inside = emitter.at(branch.then_block)
-    inside.insert(scf.Yield(then(inside)))
+        return then()
+    branch = insert(scf.If.build(all_of(unknown), [value.type for value in otherwise]))
+    with within(branch.then_block):
+        insert(scf.Yield(then()))
     if branch.else_block is not None:
-        emitter.at(branch.else_block).insert(scf.Yield(otherwise))
+        within(branch.else_block, scf.Yield(otherwise))
     return branch.results

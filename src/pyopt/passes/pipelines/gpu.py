@@ -13,7 +13,7 @@ from pyopt.lowering.gpu.kernels.structured import GPUGuardOverlaps, GPULinalgToP
 from pyopt.lowering.gpu.llvm.driver import ConvertGPUToNVVM, ConvertGPUToROCDL
 from pyopt.lowering.gpu.matmul.contractions import GPULowerContractions
 from pyopt.lowering.gpu.options import Contracting, Launching, Trusting
-from pyopt.lowering.loops.affine import LowerAffine
+from pyopt.lowering.loops.passes import LowerAffine
 from pyopt.manager import Pass, Pipeline
 from pyopt.passes.pipelines.bufferize import uses_types
 from pyopt.passes.pipelines.llvm import passes_to_buffers

@@ -9,10 +9,7 @@ from pyopt.bufferize.deallocation.lowering import ConvertBufferizationToMemRef
 from pyopt.dialects import bufferization, memref
 from pyopt.lowering.expansions import ExpandPluginOps
 from pyopt.lowering.llvm.passes import ConvertToLLVM
-from pyopt.lowering.loops.affine import LowerAffine
-from pyopt.lowering.loops.linalg_to_loops import ConvertLinalgToLoops
-from pyopt.lowering.loops.scf_to_cf import ConvertSCFToCF
-from pyopt.lowering.vector.transfers import ConvertVectorToSCF
+from pyopt.lowering.loops.passes import ConvertLinalgToLoops, ConvertSCFToCF, ConvertVectorToSCF, LowerAffine
 from pyopt.manager import Pass, Pipeline
 from pyopt.passes.pipelines.bufferize import BufferizePipeline, uses_types
 from pyopt.transforms.canonicalize import Canonicalize

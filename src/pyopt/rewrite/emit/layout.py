@@ -29,12 +29,9 @@ class Layout(NamedTuple):
 
     def span(self) -> tuple[MixedIndex, MixedIndex]:
         """Computes the lowest position of an element, and one past the highest."""
-        low, high = self.offset, self.offset + 1
-        for size, stride in zip(self.sizes, self.strides, strict=True):
-            reach = (size - 1) * stride
-            low += minimum(reach, 0)
-            high += maximum(reach, 0)
-        return low, high
+        reaches = [(size - 1) * stride for size, stride in zip(self.sizes, self.strides, strict=True)]
+        below, above = (sum(extremum(reach, 0) for reach in reaches) for extremum in (minimum, maximum))
+        return self.offset + below, self.offset + (above + 1)
 
     def is_one_to_one(self) -> Value:
         """Computes whether each stride is longer than the shorter strides reach together, so that no elements meet."""

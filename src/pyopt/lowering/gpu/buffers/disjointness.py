@@ -25,7 +25,8 @@ def assert_disjoint(
     if len(names) < 2 or not written or not copied:
         return
     emitter = enter_scope(emitter)
-    ranges = {it: address_range(emitter, it) for it in sorted(names, key=lambda buffer: buffer not in copied)}
+    with emitter:
+        ranges = {it: address_range(it) for it in sorted(names, key=lambda buffer: buffer not in copied)}
     table = emitter.emit(memref.Alloca((), ir.MemRefType((len(ranges), 2), ir.INDEX)))
     for row, bounds in enumerate(ranges.values()):
         for column, bound in enumerate(bounds):

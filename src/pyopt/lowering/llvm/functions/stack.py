@@ -18,7 +18,7 @@ unless it can move.
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Container, Iterator
 from functools import cache, partial
 from math import prod
 
@@ -46,10 +46,12 @@ _TYPES = LLVMTypeConverter()
 
 def release_stack_in_loops(root: Op) -> None:
     """Hoist the allocas that can be, and release the rest at the end of each iteration."""
-    _hoist_allocas(root)
-    holders_of = cache(partial(holders, symbols=ir.SymbolTables()))
-    for region in _branching_regions(root):
-        sources = {block: list(_stack_values(block)) for block in blocks_on_cycles(region)}
+    symbols = ir.SymbolTables()
+    holders_of = cache(partial(holders, symbols=symbols))
+    for region in [region for op in root.walk() for region in op.regions if region.first is not region.last]:
+        cyclic = blocks_on_cycles(region)
+        _hoist_allocas(region, cyclic, holders_of)
+        sources = {block: list(_stack_values(block)) for block in cyclic}
         if not any(sources.values()):
             continue
         loops = []
@@ -93,23 +95,20 @@ def fixed_size(op: Op) -> int | None:
     return None
 
 
-def _hoist_allocas(root: Op) -> None:
-    """Give each small alloca in a loop one slot for all iterations, where no iteration can tell."""
-    symbols = ir.SymbolTables()
-    for region in _branching_regions(root):
-        allocas = [op for block in region for op in block if block is not region.entry and _is_small(op)]
-        if not allocas:
-            continue
-        repeated, tree = blocks_on_cycles(region), DominatorTree(region)
-        start = ir.Builder(region.entry, region.entry.first)
-        for alloca in allocas:
-            if alloca.block in repeated and not _may_be_live_at_itself(alloca, tree, symbols):
-                alloca.set_operands([start.emit(size.op.clone()) for size in alloca.operands if size.op])
-                alloca.move_to(start.block, start.anchor)
+def _hoist_allocas(region: Region, cyclic: Container[Block], holders_of: Callable[[Value], set[Value] | None]) -> None:
+    """Gives each small alloca in a loop one slot for all iterations, where no iteration can tell."""
+    allocas = [op for block in region if block in cyclic for op in block if StackAllocation in op.traits]
+    if not allocas:
+        return
+    tree, start = DominatorTree(region), ir.Builder(region.entry, region.entry.first)
+    for alloca in filter(_is_small, allocas):
+        if not _may_be_live_at_itself(alloca, holders_of(alloca.results[0]), tree):
+            alloca.set_operands([start.emit(size.op.clone()) for size in alloca.operands if size.op])
+            alloca.move_to(start.block, start.anchor)
 
 
 def _is_small(op: Op) -> bool:
-    size = fixed_size(op) if StackAllocation in op.traits else None
+    size = fixed_size(op)
     return size is not None and size <= _LARGEST_HOISTED
 
 
@@ -117,13 +116,9 @@ def _is_unranked(value: Value) -> bool:
     return isinstance(value.type, ir.UnrankedMemRefType)
 
 
-def _branching_regions(root: Op) -> list[Region]:
-    return [region for op in root.walk() for region in op.regions if region.first is not region.last]
-
-
-def _may_be_live_at_itself(alloca: Op, tree: DominatorTree, symbols: ir.SymbolTables) -> bool:
+def _may_be_live_at_itself(alloca: Op, values: set[Value] | None, tree: DominatorTree) -> bool:
     """Whether one iteration's memory may be live when the next allocates. In SSA, that takes a block argument."""
-    if (values := holders(alloca.results[0], symbols)) is None:
+    if values is None:
         return True
     blocks = {value.block for value in values if value.op is None}
     return any(block.region is alloca.block.region and tree.dominates(block, alloca.block) for block in blocks)
