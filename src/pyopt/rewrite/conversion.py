@@ -138,7 +138,7 @@ class ConversionRewriter(Rewriter):
 
 
 def _is_used(op: Op) -> bool:
-    return any([result.uses for result in op.results])
+    return any(result.uses for result in op.results)
 
 
 def after_definition(value: Value) -> Builder:

@@ -20,7 +20,7 @@ from pyopt.lowering.llvm.types import LLVMTypeConverter
 from pyopt.rewrite import ConversionRewriter, Listener
 from pyopt.rewrite.conversion import after_definition
 
-_NO_SIGNED_WRAP = llvm.Add.schema.gather_properties({"overflow": {"nsw"}})
+_NO_SIGNED_WRAP = frozenset({"nsw"})
 _ON_INDICES = {"+": llvm.Add, "*": llvm.Mul}
 
 
@@ -32,7 +32,7 @@ class LLVMEmitter(ConversionRewriter):
     def __init__(self, block: Block, types: LLVMTypeConverter, listener: Listener) -> None:
         super().__init__(block, types, listener)
         self.symbols = ir.SymbolTables()
-        self._constants: dict[tuple[ir.Region, ir.Attribute, ir.Type], Op] = {}
+        self._constants: dict[tuple[ir.Region, ir.Attribute | None, ir.Type], Op] = {}
         self._arithmetic: dict[tuple[type[Op], Value, MixedIndex, bool], Op] = {}
         self._generated: dict[tuple[ir.SymbolTable, Hashable], str] = {}
 
@@ -59,16 +59,17 @@ class LLVMEmitter(ConversionRewriter):
             return self.literal(ir.IntegerAttr(int(number)), type)
         return self.literal(arith.Constant.of(number, type).value, type)
 
-    def literal(self, attribute: ir.Attribute, type: ir.Type) -> Value:
-        """An `llvm.mlir.constant` at the start of the function."""
+    def literal(self, attribute: ir.Attribute | None, type: ir.Type) -> Value:
+        """An `llvm.mlir.constant` at the start of the function, or for None, poison."""
         region = self.block.region
-        while not (Isolated in region.op.traits or isinstance(region.op, Unregistered) or region.op.parent is None):
-            region = region.op.block.region
-        key = region, attribute, type
-        if key not in self._constants or self._constants[key].erased:
-            op = self._constants[key] = llvm.Constant(attribute, type)
-            self.tentative(op, ir.Builder(region.entry, region.entry.first))
-        return self._constants[key].results[0]
+        while not (Isolated in (op := region.op).traits or isinstance(op, Unregistered) or op.parent is None):
+            region = op.block.region
+        known = self._constants.get(key := (region, attribute, type))
+        if known is not None and not known.erased:
+            return known.results[0]
+        op = llvm.Poison(type) if attribute is None else llvm.Constant.create((), (type,), {"value": attribute})
+        self._constants[key] = op
+        return self.tentative(op, ir.Builder(region.entry, region.entry.first))
 
     def string(self, text: str, stem: str = "string") -> Value:
         """The address of a C string, which is a private global whose name starts with `stem`."""
@@ -81,13 +82,14 @@ class LLVMEmitter(ConversionRewriter):
 
     def finish(self) -> None:
         super().finish()
-        self._gather_constants()
-
-    def _gather_constants(self) -> None:
-        """Puts the constants in the order of first need, and ahead of anything that has been put at the start since."""
+        self._build_deferred()
+        # The constants go in the order of first need, and ahead of anything that has been put at the start since.
         for op in reversed(self._constants.values()):
             if not op.erased:
                 op.move_to(op.block.region.entry, op.block.region.entry.first)
+
+    def _build_deferred(self) -> None:
+        """Emits what a subclass has put off until the uses are known."""
 
     # Arithmetic.
 
@@ -147,8 +149,8 @@ class LLVMEmitter(ConversionRewriter):
         """An op with a constant goes where `lhs` is defined: outside inner loops, and in reach of every later user."""
         op = self._arithmetic.get(key := (kind, lhs, rhs, may_wrap))
         if op is None or not (isinstance(rhs, int) or self._follows(op)):
-            flags = None if may_wrap else _NO_SIGNED_WRAP
-            op = self._arithmetic[key] = kind.create((lhs, self.value(rhs)), (ir.I64,), flags)
+            flags = frozenset() if may_wrap else _NO_SIGNED_WRAP
+            op = self._arithmetic[key] = create(kind, (lhs, self.value(rhs)), ir.I64, overflow=flags)
             self.tentative(op, after_definition(self._latest(lhs)) if isinstance(rhs, int) else None)
         return op.results[0]
 
@@ -241,6 +243,16 @@ class LLVMEmitter(ConversionRewriter):
         self.block.region.insert(block)
         self.block, self.anchor = block, None
         return self
+
+
+def create(kind: type[Op], operands: Sequence[Value], *results: ir.Type, **properties: Hashable) -> Op:
+    """Builds an op in a third of the constructor's time, since it infers nothing and encodes equal properties once."""
+    return kind.create(operands, results, _encoded(kind, *properties.items()))
+
+
+@cache
+def _encoded(kind: type[Op], *properties: tuple[str, Hashable]) -> dict[str, ir.Attribute]:
+    return kind.schema.gather_properties(dict(properties))
 
 
 @cache

@@ -83,13 +83,10 @@ class LLVMRewriter(LLVMEmitter):
         assert isinstance(type, ir.MemRefType)
         return self.replace(op, self.memref(type, descriptor))
 
-    def finish(self) -> None:
-        promises = [(promise.op, descriptor) for promise, descriptor in self._promised.items() if promise.op]
-        super().finish()
-        for op, descriptor in promises:
-            if not op.erased:
+    def _build_deferred(self) -> None:
+        for promise, descriptor in self._promised.items():
+            if (op := promise.op) is not None and not op.erased:
                 self.block, self.anchor, self.location = op.block, op, op.location
                 values = iter(op.operands)  # they have followed the replacements, unlike those in `descriptor`
                 fields = [next(values) if isinstance(field, Value) else field for field in descriptor.fields]
-                op.replace_with([pack(op.results[0].type, field_positions(len(descriptor.sizes)), fields)])
-        self._gather_constants()
+                op.replace_with([pack(promise.type, field_positions(len(descriptor.sizes)), fields)])

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from pyopt import ir
 from pyopt.ir.graph.symbols import symbol_scope
+from pyopt.lowering.leftovers import ops_of
 
 _RENAMED = {"absf": "fabs", "powf": "pow", "fpowi": "pow"}
 _SUFFIXES: dict[ir.Type, str] = {ir.F64: "", ir.FloatType("f80"): "l", ir.FloatType("f128"): "f128"}
@@ -23,7 +24,7 @@ def library_name(op: ir.Op) -> str:
 def make_way_for_library(root: ir.Op) -> None:
     """Rename the private functions that would be called in place of the library's, as an `@exp` with `math.exp` is."""
     symbols = ir.SymbolTables()
-    taken = dict.fromkeys(symbols.lookup(op, library_name(op)) for op in root.walk() if op.name.startswith("math."))
+    taken = dict.fromkeys(symbols.lookup(op, library_name(op)) for op in ops_of("math", root))
     for function in taken:
         if isinstance(function, ir.FunctionLike) and function.visibility == "private" and not function.is_external:
             _rename(function, symbols.nearest(function).fresh_name(function.sym_name))

@@ -6,6 +6,7 @@ from pyopt import ir
 from pyopt.dialects import llvm, memref
 from pyopt.ir import Value
 from pyopt.lowering.llvm.driver import LLVM_PATTERNS
+from pyopt.lowering.llvm.emitter import create
 from pyopt.lowering.llvm.rewriter import LLVMRewriter
 from pyopt.rewrite.emit import (
     emit,
@@ -19,20 +20,13 @@ _ATOMIC_OPERATIONS = {
 }  # fmt: skip
 
 
-@LLVM_PATTERNS.on(memref.Load)
-def _load(op: memref.Load, rewriter: LLVMRewriter) -> bool:
+@LLVM_PATTERNS.on(memref.Load, memref.Store)
+def _access(op: memref.Load | memref.Store, rewriter: LLVMRewriter) -> bool:
     address = rewriter.address(op.memref, op.indices, inbounds=True)
-    return rewriter.replace(op, llvm.Load.create([address], [rewriter.types(op.result.type)], _hints(op)))
-
-
-@LLVM_PATTERNS.on(memref.Store)
-def _store(op: memref.Store, rewriter: LLVMRewriter) -> bool:
-    address = rewriter.address(op.memref, op.indices, inbounds=True)
-    return rewriter.replace(op, llvm.Store.create([rewriter.converted(op.value), address], (), _hints(op)))
-
-
-def _hints(op: memref.Load | memref.Store) -> dict[str, ir.Attribute]:
-    return llvm.Load.schema.gather_properties({"alignment": op.alignment, "nontemporal": op.nontemporal})
+    hints = {"alignment": op.alignment, "nontemporal": op.nontemporal}
+    if isinstance(op, memref.Load):
+        return rewriter.replace(op, create(llvm.Load, [address], rewriter.types(op.result.type), **hints))
+    return rewriter.replace(op, create(llvm.Store, [rewriter.converted(op.value), address], **hints))
 
 
 @LLVM_PATTERNS.on(memref.Prefetch)

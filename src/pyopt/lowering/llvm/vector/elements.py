@@ -10,7 +10,7 @@ from pyopt.dialects.vector.attributes import shape_of
 from pyopt.ir import MixedIndex, Value
 from pyopt.lowering.llvm.driver import LLVM_PATTERNS
 from pyopt.lowering.llvm.elementwise import row_type
-from pyopt.lowering.llvm.emitter import tentative
+from pyopt.lowering.llvm.emitter import create, tentative
 from pyopt.lowering.llvm.rewriter import LLVMRewriter
 from pyopt.lowering.llvm.vector.rows import (
     lane_count,
@@ -113,7 +113,7 @@ def _take(whole: Value, position: Sequence[MixedIndex]) -> Value:
     if not position:
         return whole
     if not isinstance(whole.type, llvm.ArrayType):
-        return tentative(llvm.ExtractElement(whole, as_value(position[0])))
+        return tentative(create(llvm.ExtractElement, [whole, as_value(position[0])], ir.element_of(whole.type)))
     if known := _known_members(whole.type, position):
         return _take(member(whole, known), position[len(known) :])
     chosen = member(whole, (0,))

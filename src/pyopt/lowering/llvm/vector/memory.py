@@ -12,6 +12,7 @@ from pyopt.ir import Value
 from pyopt.lowering.llvm.descriptors import Descriptor
 from pyopt.lowering.llvm.driver import LLVM_PATTERNS
 from pyopt.lowering.llvm.elementwise import resize, row_type
+from pyopt.lowering.llvm.emitter import create
 from pyopt.lowering.llvm.rewriter import LLVMRewriter
 from pyopt.lowering.llvm.vector.rows import lane_count, replace_with_rows, row_positions, rows_of
 from pyopt.rewrite.emit import (
@@ -31,7 +32,7 @@ def _load(op: vector.Load, rewriter: LLVMRewriter) -> bool:
         )
     stored, type = _stored_type(rewriter, op, op.result), row_type(rewriter, op.result)
     rows = [
-        resize(emit(llvm.Load(address, stored, alignment, nontemporal=op.nontemporal)), type)
+        resize(emit(create(llvm.Load, [address], stored, alignment=alignment, nontemporal=op.nontemporal)), type)
         for address, alignment in _places(rewriter, op, op.result)
     ]
     return replace_with_rows(rewriter, op, rows)
@@ -44,7 +45,7 @@ def _store(op: vector.Store, rewriter: LLVMRewriter) -> bool:
         store = memref.Store(value, op.base, op.indices, nontemporal=op.nontemporal, alignment=op.alignment)
         return rewriter.replace(op, store)
     for row, (address, alignment) in zip(_stored_rows(rewriter, op, value), _places(rewriter, op, value), strict=True):
-        insert(llvm.Store(row, address, alignment, nontemporal=op.nontemporal))
+        insert(create(llvm.Store, [row, address], alignment=alignment, nontemporal=op.nontemporal))
     return rewriter.erase(op)
 
 
@@ -78,12 +79,12 @@ def _places(rewriter: LLVMRewriter, op: _Access, value: Value) -> Iterator[tuple
     base = op.base.type
     if len(shape_of(value.type)) > max(base.rank, 1):
         raise op.error(f"cannot be lowered: {value.type} has a higher rank than {base}")
-    element, strides = rewriter.types(base.element), rewriter.descriptor(op.base).strides
-    first = rewriter.address(op.base, op.indices)
-    for position in row_positions(value.type):
+    element, first = rewriter.types(base.element), rewriter.address(op.base, op.indices)
+    yield first, op.alignment or llvm.alignment_of(element)
+    for position in row_positions(value.type)[1:]:
+        strides = rewriter.descriptor(op.base).strides
         offset = rewriter.add(*map(rewriter.multiply, position, strides[base.rank - 1 - len(position) :]))
-        stated = op.alignment if offset == 0 else None
-        yield rewriter.advance(first, offset, element), stated or llvm.alignment_of(element)
+        yield rewriter.advance(first, offset, element), llvm.alignment_of(element)
 
 
 def _stored_type(rewriter: LLVMRewriter, op: _Access, value: Value) -> ir.Type:

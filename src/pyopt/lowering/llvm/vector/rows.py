@@ -9,7 +9,7 @@ from pyopt.dialects import llvm
 from pyopt.dialects.vector.attributes import shape_of
 from pyopt.ir import Value
 from pyopt.lowering.llvm.descriptors import pack
-from pyopt.lowering.llvm.emitter import current_emitter, tentative
+from pyopt.lowering.llvm.emitter import create, current_emitter, tentative
 from pyopt.lowering.llvm.rewriter import LLVMRewriter
 from pyopt.rewrite.emit import (
     constant,
@@ -57,9 +57,17 @@ def replace_with_rows(rewriter: LLVMRewriter, op: ir.Op, rows: Sequence[Value]) 
 
 
 def splat(scalar: Value, lanes: int) -> Value:
-    blank = tentative(llvm.Poison(ir.VectorType((lanes,), scalar.type)))
-    first = tentative(llvm.InsertElement(blank, scalar, constant(0)))
-    return first if lanes == 1 else tentative(llvm.ShuffleVector(first, blank, [0] * lanes))
+    blank = current_emitter().literal(None, ir.VectorType((lanes,), scalar.type))
+    first = tentative(create(llvm.InsertElement, [blank, scalar, constant(0)], blank.type))
+    return first if lanes == 1 else shuffle(first, blank, [0] * lanes)
+
+
+def shuffle(first: Value, second: Value, picks: Sequence[int]) -> Value:
+    """The lanes `picks` of two rows of one type, laid end to end."""
+    if list(picks) == list(range(lane_count(first.type))):
+        return first
+    type = ir.VectorType((len(picks),), ir.element_of(first.type))
+    return tentative(create(llvm.ShuffleVector, [first, second], type, mask=tuple(picks)))
 
 
 def row_constant(numbers: Sequence[int], element: ir.IntegerType) -> Value:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import cache
 from typing import TypeAlias
 
@@ -13,9 +13,9 @@ from pyopt.dialects.vector.attributes import shape_of
 from pyopt.ir import Value
 from pyopt.lowering.llvm.driver import LLVM_PATTERNS
 from pyopt.lowering.llvm.elementwise import row_type
-from pyopt.lowering.llvm.emitter import tentative
+from pyopt.lowering.llvm.emitter import create, tentative
 from pyopt.lowering.llvm.rewriter import LLVMRewriter
-from pyopt.lowering.llvm.vector.rows import lane_count, replace_with_rows, row_positions, rows_of, splat
+from pyopt.lowering.llvm.vector.rows import lane_count, replace_with_rows, row_positions, rows_of, shuffle, splat
 from pyopt.rewrite.emit import (
     emit,
 )
@@ -48,7 +48,7 @@ def _reloaded(rewriter: LLVMRewriter, scalar: Value) -> Value:
         return scalar
     beside = rewriter.at(load.block, load.next)
     address = beside.advance(load.address, lane, scalar.type)
-    return beside.tentative(llvm.Load(address, scalar.type, min(load.alignment or size, size)))
+    return beside.tentative(create(llvm.Load, [address], scalar.type, alignment=min(load.alignment or size, size)))
 
 
 @LLVM_PATTERNS.on(vector.ShapeCast)
@@ -81,7 +81,7 @@ def _insert_strided_slice(op: vector.InsertStridedSlice, rewriter: LLVMRewriter)
 @LLVM_PATTERNS.on(vector.Shuffle)
 def _shuffle(op: vector.Shuffle, rewriter: LLVMRewriter) -> bool:
     if op.v1.type is op.v2.type and op.v1.type.rank == 1:
-        return rewriter.replace(op, tentative(llvm.ShuffleVector(*rewriter.adapt(op).operands, op.mask)))
+        return rewriter.replace(op, shuffle(rewriter.converted(op.v1), rewriter.converted(op.v2), op.mask))
     lanes: dict[_Index, _Lane] = {}
     for source, start in (op.v1, 0), (op.v2, (op.v1.type.static_shape or (1,))[0]):
         lanes |= {(start + sum(at[:1]), *at[1:]): lane for at, lane in _lanes(rewriter, source).items()}
@@ -104,14 +104,9 @@ def _lanes(rewriter: LLVMRewriter, source: Value) -> dict[_Index, _Lane]:
 def _gather(rewriter: LLVMRewriter, op: ir.Op, origin: Callable[[_Index], _Lane]) -> bool:
     """Replace `op` with the vector that has the lane `origin(index)` at each index."""
 
-    def shuffled(first: Value, second: Value, picks: Sequence[int]) -> Value:
-        if list(picks) == list(range(lane_count(first.type))):
-            return first
-        return tentative(llvm.ShuffleVector(first, second, picks))
-
     def widened(row: Value, width: int) -> Value:
         own = lane_count(row.type)
-        return shuffled(row, row, [*range(own), *[vector.POISON_INDEX] * (width - own)])
+        return shuffle(row, row, [*range(own), *[vector.POISON_INDEX] * (width - own)])
 
     @cache
     def halves(rows: tuple[Value, ...]) -> tuple[Value, Value, dict[Value, int]]:
@@ -127,7 +122,7 @@ def _gather(rewriter: LLVMRewriter, op: ir.Op, origin: Callable[[_Index], _Lane]
         if len(rows) == 1:
             return rows[0], {rows[0]: 0}
         first, second, starts = halves(rows)
-        return shuffled(first, second, range(2 * lane_count(first.type))), starts
+        return shuffle(first, second, range(2 * lane_count(first.type))), starts
 
     @cache
     def row_of(lanes: tuple[_Lane, ...]) -> Value:
@@ -135,7 +130,7 @@ def _gather(rewriter: LLVMRewriter, op: ir.Op, origin: Callable[[_Index], _Lane]
         if not sources:
             return tentative(llvm.Poison(row_type(rewriter, op.results[0])))
         first, second, starts = halves(sources)
-        return shuffled(first, second, [starts[lane[0]] + lane[1] if lane else vector.POISON_INDEX for lane in lanes])
+        return shuffle(first, second, [starts[lane[0]] + lane[1] if lane else vector.POISON_INDEX for lane in lanes])
 
     (type,) = op.result_types
     lanes, width = tuple(map(origin, positions(shape_of(type)))), lane_count(type)
