@@ -4,6 +4,7 @@ from pyopt.analysis.alias import AliasAnalysis, AliasResult, may_alias
 from pyopt.analysis.bounds import ValueBounds
 from pyopt.analysis.call_graph import CallGraph
 from pyopt.analysis.cfg import CFG
+from pyopt.analysis.dataflow import Lattice, SparseForwardDataFlowAnalysis
 from pyopt.analysis.dependence import Dependence, DependenceAnalysis, MemoryAccess
 from pyopt.analysis.liveness import Liveness, LiveRange
 from pyopt.analysis.numbering import Numbering
@@ -16,10 +17,12 @@ __all__ = [
     "CallGraph",
     "Dependence",
     "DependenceAnalysis",
+    "Lattice",
     "LiveRange",
     "Liveness",
     "MemoryAccess",
     "Numbering",
+    "SparseForwardDataFlowAnalysis",
     "ValueBounds",
     "get_analysis",
     "may_alias",

@@ -144,6 +144,11 @@ class AliasAnalysis:
     def returns(self) -> list[Op]:
         return [block.terminator for block in self.function.regions[0] if not block.successors]
 
+    @property
+    def returned(self) -> list[Value]:
+        """The memrefs that the function returns."""
+        return [value for op in self.returns for value in memrefs(op.operands)]
+
     @cached_property
     def outputs(self) -> dict[Value, list[Value]]:
         """The inverse of `inputs`."""

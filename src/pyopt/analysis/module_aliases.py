@@ -1,4 +1,4 @@
-"""The aliases of all functions, and what follows from the calls between them."""
+"""Interprocedural alias analysis: the aliases of all functions, with a summary of each for its callers."""
 
 from __future__ import annotations
 
@@ -13,6 +13,7 @@ from pyopt.analysis.flow import memrefs
 from pyopt.analysis.graphs import closure
 from pyopt.dialects import memref
 from pyopt.ir import CallLike, Effect, FunctionLike, Op, Value
+from pyopt.ir.graph.analysis_cache import get_analysis
 from pyopt.ir.graph.dominance import ancestor_in
 from pyopt.ir.registry import per_class
 from pyopt.ir.traits import Terminator
@@ -30,9 +31,9 @@ class ModuleAliases:
     """
 
     def __init__(self, root: Op, *, calls_return_fresh: bool = False) -> None:
-        self.calls = CallGraph(root)
+        self.calls = get_analysis(CallGraph, root)
         self.functions: dict[FunctionLike, AliasAnalysis] = {}
-        """Those that have a body, callees first."""
+        """The aliases of each function that has a body, bottom-up."""
         self._root = root
         self._calls_return_fresh = calls_return_fresh
         self._summaries: dict[FunctionLike, CallSummary] = {}
@@ -53,19 +54,21 @@ class ModuleAliases:
         self.freed = closure(freed, self._sources)
         """The memrefs that the program may free, be it after resizing them or in a function that it passes them to."""
         self.stored = closure(stored, self._sources)
-        """Likewise, those whose uses cannot be followed: in memory, behind a raw pointer, or marked `MANUAL`."""
-        for aliases in self.functions.values() if stored else []:
-            self.stored |= {v: None for v in aliases.fresh if not self.stored.keys().isdisjoint(self.in_callees([v]))}
+        """The memrefs whose uses cannot be followed: in memory, behind a raw pointer, or marked `MANUAL`."""
+        if stored:
+            for value in (value for aliases in self.functions.values() for value in aliases.fresh):
+                if not self.stored.keys().isdisjoint(self.in_callees([value])):
+                    self.stored[value] = None
 
     @cached_property
     def resized(self) -> dict[Value, None]:
-        """Those that may reach a `memref.realloc`."""
+        """The memrefs that may reach a `memref.realloc`."""
         ops = (value.op for aliases in self.functions.values() for value in aliases.fresh)
         return closure((op.source for op in ops if isinstance(op, memref.Realloc)), self._sources)
 
     @cached_property
     def written(self) -> dict[Value, None]:
-        """Those that may be written or freed, through themselves or through what is derived from them."""
+        """The memrefs that may be written or freed, through themselves or through what is derived from them."""
         targets = (
             value
             for value in self._inputs
@@ -98,7 +101,7 @@ class ModuleAliases:
         return None
 
     def summary_of(self, function: FunctionLike) -> CallSummary:
-        """The first answer stands, so a recursive function, asked about before its body is known, gets a vague one."""
+        """Summarize a function once. One that recursion asks about before its body is known gets a vague summary."""
         if function not in self._summaries:
             self._summaries[function] = self._summarize(function)
         return self._summaries[function]
@@ -170,14 +173,10 @@ def _leaves_block(address: Value) -> bool:
         or (user.name.endswith(".store") and index == 0)
         or (peer := ancestor_in(address.block.region, user)) is None
         or peer.block is not address.block
-        or any(map(_is_memref, user.results))
+        or memrefs(user.results)
         for value in derived
         for user, index in value.uses
     )
-
-
-def _is_memref(value: Value) -> bool:
-    return isinstance(value.type, ir.MEMREF_TYPES)
 
 
 def _is_address(result: Value, op: Op) -> bool:
@@ -188,5 +187,5 @@ def _is_address(result: Value, op: Op) -> bool:
 
 @per_class
 def _can_free(kind: type[Op]) -> bool:
-    """Spares most ops the listing of their effects."""
+    """Whether an op of this class can free, which spares most ops the listing of their effects."""
     return kind.effects is not Op.effects or any(Effect.FREE in field.effects for field in kind.schema.with_effects)

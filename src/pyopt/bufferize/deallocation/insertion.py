@@ -1,14 +1,14 @@
-"""Rewrites functions as their ownership says: frees, flags, and clones of what cannot be returned as it is."""
+"""Ownership-based buffer deallocation: inserts the frees, flags and clones that `ownership.py` calls for."""
 
 from __future__ import annotations
 
 from collections.abc import Collection
 
 from pyopt.analysis.alias import AliasAnalysis
-from pyopt.analysis.flow import memrefs
+from pyopt.analysis.flow import Passage, memrefs
 from pyopt.analysis.graphs import closure
 from pyopt.analysis.module_aliases import MANUAL, ModuleAliases, kept_slots
-from pyopt.bufferize.deallocation.conditions import Condition, Conditions
+from pyopt.bufferize.deallocation.conditions import Condition, as_flag, both, either, free_if, negated
 from pyopt.bufferize.deallocation.exits import Exit
 from pyopt.bufferize.deallocation.lowered import refuse_lowered_exits
 from pyopt.bufferize.deallocation.marks import unmark_results
@@ -18,8 +18,10 @@ from pyopt.bufferize.deallocation.realloc import expand_realloc
 from pyopt.bufferize.deallocation.selections import expand_selections
 from pyopt.bufferize.explain.explanations import Explanation, Reason, name_of, record
 from pyopt.dialects import bufferization, cf, memref, scf
-from pyopt.ir import I1, MEMREF_TYPES, Block, Branch, Builder, CallLike, FunctionLike, Op, Value, byte_size
+from pyopt.ir import I1, MEMREF_TYPES, Block, Branch, Builder, CallLike, FunctionLike, Location, Op, Value, byte_size
 from pyopt.manager import Pass, option
+from pyopt.rewrite.emit.arithmetic import emit, insert
+from pyopt.rewrite.emit.control import within
 from pyopt.rewrite.regions import erase_unreachable_blocks
 from pyopt.rewrite.signatures import append_passed, append_result_types, append_target
 
@@ -35,32 +37,29 @@ class OwnershipBasedBufferDeallocation(OwnershipOptions, name="ownership-based-b
     """Free each buffer that is neither freed nor returned, and clone what a function returns but does not own."""
 
     def run(self, op: Op) -> None:
-        insert_deallocations(op, private_function_dynamic_ownership=self.private_function_dynamic_ownership)
-
-
-def insert_deallocations(root: Op, *, private_function_dynamic_ownership: bool = False) -> None:
-    """With the option, a private function returns a flag for each memref, and so never has to clone one."""
-    for op in root.walk():
-        for region in op.regions:
-            erase_unreachable_blocks(region)
-    program = ModuleAliases(root, calls_return_fresh=True)
-    wanting = program.functions if private_function_dynamic_ownership else _unsure_of_ownership(program)
-    flagging = {function for function in wanting if _can_return_flags(function, program)}
-    flagged = {call for function in flagging for call in program.calls.calls_to(function)}
-    for function, aliases in program.functions.items():
-        reallocs = [v.op for v in aliases.fresh if isinstance(v.op, memref.Realloc) and v not in program.freed]
-        had_selections = expand_selections(aliases)
-        for realloc in reallocs:
-            expand_realloc(realloc, free_source=False)
-        if reallocs or had_selections or flagged:
-            aliases = AliasAnalysis(function, lambda call: None if call in flagged else program.summary(call))
-        ownership = Ownership(aliases, Origins(aliases, program, flagged))
-        never_clones = private_function_dynamic_ownership and function in flagging
-        uncloned = range(len(function.signature.results)) if never_clones else kept_slots(function)
-        _Inserter(ownership, function in flagging, uncloned).run()
-    for function in flagging:
-        append_result_types(function, [I1 for type in function.signature.results if isinstance(type, MEMREF_TYPES)])
-    unmark_results(root)
+        always_flags = self.private_function_dynamic_ownership
+        for nested in op.walk():
+            for region in nested.regions:
+                if not region.has_one_block:
+                    erase_unreachable_blocks(region)
+        program = ModuleAliases(op, calls_return_fresh=True)
+        wanting = program.functions if always_flags else _unsure_of_ownership(program)
+        flagging = {function for function in wanting if _can_return_flags(function, program)}
+        flagged = {call for function in flagging for call in program.calls.calls_to(function)}
+        for function, aliases in program.functions.items():
+            reallocs = [v.op for v in aliases.fresh if isinstance(v.op, memref.Realloc) and v not in program.freed]
+            had_selections = expand_selections(aliases)
+            for realloc in reallocs:
+                expand_realloc(realloc, free_source=False)
+            if reallocs or had_selections or flagged:
+                aliases = AliasAnalysis(function, lambda call: None if call in flagged else program.summary(call))
+            ownership = Ownership(aliases, Origins(aliases, program, flagged))
+            never_clones = always_flags and function in flagging
+            uncloned = range(len(function.signature.results)) if never_clones else kept_slots(function)
+            _Inserter(ownership, function in flagging, uncloned).run()
+        for function in flagging:
+            append_result_types(function, [I1 for type in function.signature.results if isinstance(type, MEMREF_TYPES)])
+        unmark_results(op)
 
 
 def _unsure_of_ownership(program: ModuleAliases) -> Collection[FunctionLike]:
@@ -101,40 +100,35 @@ class _Inserter:
                 self._flags[value] = append_target(value, I1)
         # From the last to the first, since the operands that a branch gains move those of its later successors.
         for exit in reversed(ownership.exits):
-            if exit.passage.targets:
-                self._pass_on(exit)
-            elif exit.passage.source.parent_op is ownership.aliases.function:
-                self._return(exit)
-            else:
-                self._leave_unknown_region(exit)
+            passage = _own_edge(exit)
+            with Builder.before(passage.source):
+                if passage.targets:
+                    self._pass_on(exit, passage)
+                elif passage.source.parent_op is ownership.aliases.function:
+                    self._return(exit)
+                else:
+                    self._leave_unknown_region(exit)
 
-    def _pass_on(self, exit: Exit) -> None:
-        passage = exit.passage
+    def _pass_on(self, exit: Exit, passage: Passage) -> None:
         slots = [slot for slot, target in enumerate(passage.targets[0]) if target in self._flags]
-        branch, successor = passage.source, passage.successor
-        if successor is not None and len(branch.successors) > 1 and any(o not in exit.certain for o in exit.owners):
-            assert isinstance(branch, Branch)
-            jump = _split_edge(branch, successor)
-            passage = passage._replace(source=jump, operands=range(len(jump.operands)), successor=0)
-        emit = Conditions(Builder.before(passage.source))
-        flags = self._end_owners(exit, slots, emit)
+        flags = self._end_owners(exit, slots)
         if slots:
-            append_passed(passage, [emit.value(flags[slot]) for slot in slots])
+            shared = {flag: as_flag(flag) for flag in dict.fromkeys(flags.values())}
+            append_passed(passage, [shared[flags[slot]] for slot in slots])
 
     def _return(self, exit: Exit) -> None:
         op, values = exit.passage.source, list(exit.values)
-        slots = [slot for slot, value in enumerate(values) if memrefs([value])]
-        emit = Conditions(Builder.before(op))
-        flags = self._end_owners(exit, slots, emit)
+        slots = [slot for slot, value in enumerate(values) if isinstance(value.type, MEMREF_TYPES)]
+        flags = self._end_owners(exit, slots)
         kept = kept_slots(self._ownership.aliases.function)
         for slot in slots:
             if values[slot] in self._origins.freed_by_hand and slot not in kept:
                 self._check_hand_over(exit, slot)
                 flags[slot] = True
             if slot not in self._uncloned and flags[slot] is not True:
-                values[slot], flags[slot] = self._clone_unless(flags[slot], values[slot], emit.builder), True
+                values[slot], flags[slot] = self._clone_unless(flags[slot], values[slot], op.location), True
             if self._returns_flags:
-                values.append(emit.value(flags[slot]))
+                values.append(as_flag(flags[slot]))
         op.set_operands(values)
 
     def _check_hand_over(self, exit: Exit, slot: int) -> None:
@@ -156,9 +150,9 @@ class _Inserter:
                     f"needs the buffer {name_of(owner)} past the end of its block, and there is no telling when to "
                     f"free it; allocate it outside '{op.block.region.op.name}', or mark it {MANUAL}"
                 )
-        self._end_owners(exit, (), Conditions(Builder.before(op)))
+        self._end_owners(exit, ())
 
-    def _end_owners(self, exit: Exit, slots: Collection[int], emit: Conditions) -> dict[int, Condition]:
+    def _end_owners(self, exit: Exit, slots: Collection[int]) -> dict[int, Condition]:
         """Free or hand on what the owners that end here own. Returns whether each of `slots` then owns its buffer."""
         outcomes = {slot: self._ownership.outcome(exit, slot) for slot in slots}
         inherited: dict[int, list[Condition]] = {slot: [] for slot in slots if outcomes[slot] is Owns.MAYBE}
@@ -167,18 +161,16 @@ class _Inserter:
             if owner in exit.certain:
                 inherited.get(exit.certain[owner], []).append(flag)
             elif owner not in exit.heirs and flag is True:
-                emit.free(owner, True)
+                free_if(owner, True)
             else:
                 heirs = exit.heirs.get(owner, [])
                 retained = [exit.values[slot] for slot in heirs]
                 self._check_addresses(exit.passage.source, owner, retained)
-                shares = emit.builder.insert(bufferization.Dealloc([owner], [emit.value(flag)], retained)).results
+                shares = insert(bufferization.Dealloc([owner], [as_flag(flag)], retained)).results
                 for index, slot in enumerate(heirs):
                     if slot in inherited:  # of several values that share the allocation, the first inherits it
-                        inherited[slot].append(emit.both(shares[index], emit.negated(emit.either(shares[:index]))))
-        return {
-            slot: emit.either(inherited[slot]) if slot in inherited else outcomes[slot] is Owns.YES for slot in slots
-        }
+                        inherited[slot].append(both(shares[index], negated(either(shares[:index]))))
+        return {slot: either(inherited[slot]) if slot in inherited else outcomes[slot] is Owns.YES for slot in slots}
 
     def _check_addresses(self, op: Op, owner: Value, retained: Collection[Value]) -> None:
         for value in retained:
@@ -188,17 +180,17 @@ class _Inserter:
                     "be told at run time, since 'memref.view' changes an address: pass the buffer, and view it later"
                 )
 
-    def _clone_unless(self, owned: Condition, value: Value, builder: Builder) -> Value:
-        location = builder.location
+    def _clone_unless(self, owned: Condition, value: Value, location: Location) -> Value:
         record(
             lambda: Explanation(location, name_of(value), True, True, byte_size(value.type), self._why(value, owned))
         )
         if isinstance(owned, bool):
-            return builder.emit(bufferization.Clone(value, value.type))
-        choice = builder.insert(scf.If.build(owned, [value.type]))
-        builder.at(choice.then_block).insert(scf.Yield([value]))
-        otherwise = builder.at(choice.else_region.entry)
-        otherwise.insert(scf.Yield([otherwise.emit(bufferization.Clone(value, value.type))]))
+            return emit(bufferization.Clone(value, value.type))
+        choice = insert(scf.If.build(owned, [value.type]))
+        with within(choice.then_block):
+            insert(scf.Yield([value]))
+        with within(choice.else_region.entry):
+            insert(scf.Yield([emit(bufferization.Clone(value, value.type))]))
         return choice.results[0]
 
     def _why(self, value: Value, owned: Condition) -> Reason:
@@ -217,10 +209,14 @@ class _Inserter:
         return Reason("function-boundary", because, advice, value.location)
 
 
-def _split_edge(branch: Branch, successor: int) -> cf.Br:
-    """Put a block on the edge, for what must happen on no other. Returns its terminator."""
+def _own_edge(exit: Exit) -> Passage:
+    """Split the edge of an exit if it is one of several, and may free a buffer that the others must not."""
+    branch, successor = exit.passage.source, exit.passage.successor
+    if successor is None or len(branch.successors) == 1 or all(owner in exit.certain for owner in exit.owners):
+        return exit.passage
+    assert isinstance(branch, Branch)
     jump = cf.Br(branch.successors[successor], branch.successor_operands(successor), location=branch.location)
     branch.block.region.insert(block := Block(ops=[jump]), branch.block.next)
     branch.set_successor_operands(successor, [])
     branch.set_successor(successor, block)
-    return jump
+    return exit.passage._replace(source=jump, operands=range(len(jump.operands)), successor=0)

@@ -1,7 +1,7 @@
-"""Where each owner ends.
+"""The live range of each owner.
 
 An owner ends with its block, or on a branch that it is not needed after. It also moves into a loop or conditional that
-is its last user and may hand it on, so that this loop needs no flag: it always owns %x, and frees it on each trip.
+is its last user and may hand it on, so that this loop needs no flag: it always owns %x, and frees it in each iteration.
 
     %a = memref.alloc()
     %r = scf.for ... iter_args(%x = %a) { %b = memref.alloc() ... scf.yield %b }
@@ -22,7 +22,7 @@ from pyopt.ir.traits import ExclusiveRegions
 
 
 class Lifetimes:
-    """A loan can only make an owner live longer, so answers move one way while loans are still being found."""
+    """A borrow can only make an owner live longer, so the answers are monotone while borrows are being found."""
 
     def __init__(self, aliases: AliasAnalysis) -> None:
         self.moves: dict[tuple[Value, Block], Op] = {}
@@ -30,17 +30,17 @@ class Lifetimes:
         self._order = aliases.order
         self._liveness = BufferLiveness(aliases)
         self._dominance = Dominance()
-        self._first_loan: dict[Value, int] = {}
+        self._first_borrow: dict[Value, int] = {}
 
-    def lend(self, lender: Value, borrower: Value) -> bool:
-        """Returns whether this may change where `lender` ends."""
+    def borrow(self, lender: Value, borrower: Value) -> bool:
+        """Record a borrow. Returns whether it may change where `lender` ends."""
         position = self._order.position(borrower)
-        if is_earliest := position < self._first_loan.get(lender, position + 1):
-            self._first_loan[lender] = position
+        if is_earliest := position < self._first_borrow.get(lender, position + 1):
+            self._first_borrow[lender] = position
         return is_earliest
 
     def ends(self, value: Value, exit: Exit) -> bool:
-        """For a value that is alive on reaching the exit."""
+        """Whether a value that is live on reaching the exit ends there."""
         source, destination = exit.passage.source, exit.destination
         if exit.is_entry:
             return ExclusiveRegions not in source.traits and self._moves_into(value, source)
@@ -98,8 +98,8 @@ class Lifetimes:
             block = self._dominance.tree(block.region).parents[block]
 
     def _outlives_uses(self, value: Value) -> bool:
-        """Such a value lives for as long as it is in scope."""
-        return value in self._first_loan or value in self._liveness.exposed
+        """Whether a value is borrowed or has escaped, and so lives for as long as it is in scope."""
+        return value in self._first_borrow or value in self._liveness.exposed
 
     def _strictly_dominates(self, a: Block, b: Block) -> bool:
         return a is not b and self._dominance.tree(a.region).dominates(a, b)
@@ -109,7 +109,7 @@ class Lifetimes:
         if not isinstance(op, RegionBranch) or not all(region.has_one_block for region in op.regions):
             return False
         start, end, block = self._order.start, self._order.end, op.block
-        if value in self._liveness.exposed or self._first_loan.get(value, start[op]) < start[op]:
+        if value in self._liveness.exposed or self._first_borrow.get(value, start[op]) < start[op]:
             return False
         # A conditional can free it where it is not handed on. A loop may use it only as the value that it starts with.
         last_use = end[op] if ExclusiveRegions in op.traits else start[op]
@@ -124,7 +124,7 @@ class Lifetimes:
             holder = block.region.op
             is_outside = not self._order.is_within(value, holder)
             return is_outside and ExclusiveRegions in holder.traits and self._moves_into(value, holder)
-        if value.block is not block and value in self._first_loan:  # the borrower may be on another path
+        if value.block is not block and value in self._first_borrow:  # the borrower may be on another path
             return False
         return not any(self._liveness.is_live_in(value, successor) for successor in block.successors)
 

@@ -1,7 +1,9 @@
 """Refuses a buffer that leaves its block in lowered form, since it would be freed while still in use.
 
-%descriptor = builtin.unrealized_conversion_cast %alloc : memref<4xf32> to !llvm.struct<...>
-llvm.return %descriptor
+No memref shows that this one is returned:
+
+    %descriptor = builtin.unrealized_conversion_cast %alloc : memref<4xf32> to !llvm.struct<...>
+    llvm.return %descriptor
 """
 
 from __future__ import annotations

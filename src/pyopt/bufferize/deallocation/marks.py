@@ -12,6 +12,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from pyopt import ir
+from pyopt.analysis import get_analysis
 from pyopt.analysis.flow import memrefs
 from pyopt.analysis.module_aliases import KEEP_ALIASING, MANUAL, ModuleAliases, kept_slots, memref_slots
 from pyopt.bufferize.deallocation.shared_results import shared_results
@@ -25,45 +26,36 @@ class MarkProgramBuffers(Pass, name="mark-program-buffers"):
     """Before bufferization, mark the program's own memrefs, so that deallocation keeps their aliasing and frees."""
 
     def run(self, op: Op) -> None:
-        mark_program_buffers(op)
+        for function in op.walk(ir.FunctionLike):
+            if slots := memref_slots(function):
+                _keep_aliasing(function, slots)
+        if any(isinstance(result.type, ir.MEMREF_TYPES) for nested in op.walk() for result in nested.results):
+            program = get_analysis(ModuleAliases, op)
+            _leave_to_unseen_code(op, program)
+            _infer_read_only(program)
 
 
 class MarkSharedResults(Pass, name="mark-shared-results"):
     """Keep deallocation from cloning a returned memref whose aliasing a caller relies on."""
 
     def run(self, op: Op) -> None:
-        mark_shared_results(op)
-
-
-def mark_program_buffers(root: ir.Op) -> None:
-    for function in root.walk(ir.FunctionLike):
-        if slots := memref_slots(function):
-            _keep_aliasing(function, slots)
-    program = ModuleAliases(root)
-    _leave_to_unseen_code(root, program)
-    _infer_read_only(program)
-
-
-def mark_shared_results(root: ir.Op) -> None:
-    """Marks the results whose aliasing a caller relies on, for when the types no longer show which were memrefs.
-
-    Callers outside the module free each result of a public function, so the callers inside get a private copy of it.
-    """
-    if SymbolScope not in root.traits or not any(memrefs(call.results) for call in root.walk(ir.CallLike)):
-        return
-    program, symbols = ModuleAliases(root), ir.SymbolTables()
-    copies: dict[ir.Op | None, str] = {}
-    for function, slots in shared_results(program).items():
-        if function.visibility == "public" and program.calls.can_change_signature(function):
-            copy = function.clone()
-            copy.properties["sym_visibility"] = ir.StringAttr("private")
-            copy.attributes.pop(func.SIGNATURE, None)
-            copies[function] = symbols.nearest(function.block.region.op).insert(copy)
-            _keep_aliasing(copy, slots)
-        else:
-            _keep_aliasing(function, slots)
-    for call in root.walk(func.Call):
-        call.callee = copies.get(symbols.lookup(call, call.callee), call.callee)
+        if SymbolScope not in op.traits or not any(memrefs(call.results) for call in op.walk(ir.CallLike)):
+            return
+        program, symbols = get_analysis(ModuleAliases, op), ir.SymbolTables()
+        copies: dict[Op | None, str] = {}
+        for function, slots in shared_results(program).items():
+            # Callers outside the module free each result of a public function, so those inside get a private copy.
+            if function.visibility == "public" and program.calls.can_change_signature(function):
+                copy = function.clone()
+                copy.properties["sym_visibility"] = ir.StringAttr("private")
+                copy.attributes.pop(func.SIGNATURE, None)
+                copies[function] = symbols.nearest(function.block.region.op).insert(copy)
+                _keep_aliasing(copy, slots)
+            else:
+                _keep_aliasing(function, slots)
+        for call in op.walk(func.Call):
+            if name := copies.get(symbols.lookup(call, call.callee)):
+                call.callee = name
 
 
 def _keep_aliasing(function: ir.FunctionLike, slots: Iterable[int]) -> None:
@@ -82,7 +74,7 @@ def unmark_results(root: ir.Op) -> None:
 
 
 def _leave_to_unseen_code(root: ir.Op, program: ModuleAliases) -> None:
-    """Code that cannot be analysed may free or keep an allocation, so its frees stay as the program has them."""
+    """Mark as manual the allocations that reach code that cannot be analysed, which may free or keep them."""
     externals = (function for function in root.walk(ir.FunctionLike) if function.is_external)
     users: list[ir.Op] = [call for function in externals for call in program.calls.possible_calls_to(function)]
     users += filter(_hides_address, root.walk())
@@ -93,9 +85,9 @@ def _leave_to_unseen_code(root: ir.Op, program: ModuleAliases) -> None:
 
 
 def _infer_read_only(program: ModuleAliases) -> None:
-    """Otherwise each `to_buffer` counts as a write, which copies a constant or a tensor that is still needed."""
+    """Mark each `to_buffer` that is only read, or it would count as a write and copy its tensor."""
     for aliases in program.functions.values():
-        returned = aliases.upstream(value for op in aliases.returns for value in memrefs(op.operands))
+        returned = aliases.upstream(aliases.returned)
         for value in aliases.leaves:
             if isinstance(value.op, bufferization.ToBuffer):
                 value.op.read_only |= not any(value in each for each in (program.written, program.stored, returned))

@@ -26,14 +26,14 @@ class Origins:
         self.reported = dict.fromkeys(value for value in leaves if value.op in flagged)
         """The results of the `flagged` calls."""
         self.managed = aliases.downstream([*self.allocations, *self.reported])
-        """Ours to free."""
+        """The memrefs whose allocation the function may have to free."""
         self.foreign = aliases.downstream(value for value in unfreed if value not in self.allocations)
-        """Someone else's: an argument, a global, on the stack, or of unknown origin."""
+        """The memrefs that may be an argument, a global, on the stack, or of unknown origin."""
         self.freed_by_hand = aliases.downstream(value for value in leaves if value in program.freed)
         returned = (value for value in leaves if isinstance(value.op, CallLike))
         shifted_in_calls = [value for value in returned if any(map(_shifts_address, program.in_callees([value])))]
         self.shifted = aliases.downstream([*filter(_shifts_address, aliases.merges), *shifted_in_calls])
-        """Those whose address may not be that of their allocation."""
+        """The memrefs whose address may not be that of their allocation."""
 
 
 def _shifts_address(value: Value) -> bool:

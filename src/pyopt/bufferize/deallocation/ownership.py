@@ -1,9 +1,28 @@
-"""Works out which value owns each allocation, and what becomes of it wherever control leaves a block.
+"""The analysis behind ownership-based buffer deallocation: which value owns each allocation, and where that ends.
 
-At any moment, an allocation that is ours to free has exactly one *owner*: the result of the op that made it, or a
-block argument or result to which it was handed on. Any other value that has the same allocation *borrows* from the
-owner, which therefore has to live at least as long. Where an owner ends, it hands its allocation to a value that goes
-on and shares it, and otherwise frees it.
+**Model.** At any moment, an allocation that the function must free has exactly one *owner*: the result of the op that
+made it, or a block argument or result to which it has been moved. Any other value that has the same allocation
+*borrows* it. Ownership changes only at an *exit*, where control leaves a block or enters a loop. There an owner that
+ends (see `lifetimes.py`) moves its allocation to a passed value that shares it, its *heir*, and otherwise frees it:
+
+    %r = scf.for ... iter_args(%x = %arg) {         %r:2 = scf.for ... iter_args(%x = %arg, %owns = %false) {
+      %y = memref.alloc()                             %y = memref.alloc()
+      ...                                             ...
+      scf.yield %y                                    scf.if %owns { memref.dealloc %x }
+    }                                                 scf.yield %y, %true
+                                                    }
+                                                    scf.if %r#1 { memref.dealloc %r#0 }
+
+**Why it is right.** Each exit keeps the invariant of one owner, and every path from an owner's definition comes to one
+exit where it ends: so nothing leaks, and nothing is freed twice. An owner does not end while one of its borrowers goes
+on, unless that borrower becomes its heir: so nothing is used after its free.
+
+**How.** Two fixed points over the exits. The first finds who may borrow from whom. The second finds whether each value
+owns, on the lattice NO, YES < MAYBE. Only MAYBE takes a flag at run time, and only an owner that may or may not have an
+heir takes a comparison of addresses.
+
+These are the moves and drop flags of Rust, inferred. MLIR's pass of this name starts from a flag for every memref and a
+comparison at every exit, and simplifies afterwards. Buffers that the program frees or stores itself are left out.
 """
 
 from __future__ import annotations
@@ -34,7 +53,7 @@ class Ownership:
         self.aliases = aliases
         self.origins = origins
         self.owns = dict.fromkeys(origins.allocations, Owns.YES) | dict.fromkeys(origins.reported, Owns.MAYBE)
-        """For the values that can be owners."""
+        """The state of each value that can be an owner."""
         self.exits = find_exits(aliases)
         self._lifetimes = Lifetimes(aliases)
         self._lenders: dict[Value, dict[Value, None]] = {}
@@ -45,11 +64,11 @@ class Ownership:
         for value in origins.managed:
             if value not in targets and aliases.base(value) is value:
                 self._borrow(value, map(aliases.base, aliases.inputs[value]))
-        self._settle(self._trace)
-        self._lifetimes.moves.clear()  # some were decided before all loans were known
+        self._solve(self._trace)
+        self._lifetimes.moves.clear()  # some were decided before all borrows were known
         for index in range(len(self.exits)):
             self._trace(index)
-        self._settle(self._pass_on)
+        self._solve(self._pass_on)
         self._lifetimes.assign(filter(self._can_own, aliases.inputs), self.exits)
 
     def outcome(self, exit: Exit, slot: int) -> Owns:
@@ -74,8 +93,8 @@ class Ownership:
     def _can_own(self, value: Value) -> bool:
         return self.owns.get(value, Owns.NO) is not Owns.NO
 
-    def _settle(self, update: Callable[[int], Iterable[Value]]) -> None:
-        """Update each exit, and again when a value that it reads changes. The earliest goes first."""
+    def _solve(self, update: Callable[[int], Iterable[Value]]) -> None:
+        """Reach a fixed point: update each exit, and again when a value that it reads changes, earliest first."""
         pending = list(range(len(self.exits)))
         queued = set(pending)
         while pending:
@@ -117,7 +136,7 @@ class Ownership:
         return changed
 
     def _possible_owners(self, index: int, base: Value) -> tuple[list[Value], list[Value]]:
-        """Those that end on the exit, and those that outlast it."""
+        """Find the possible owners of a base: those that end on the exit, and those that outlast it."""
         ending: list[Value] = []
         lasting: list[Value] = []
 
@@ -131,13 +150,13 @@ class Ownership:
         return ending, lasting
 
     def _borrow(self, borrower: Value, lenders: Iterable[Value]) -> list[Value]:
-        """Returns the values of which this says something new."""
+        """Record who may borrow from whom. Returns the values of which this says something new."""
         known, changed = self._lenders.setdefault(borrower, {}), []
         for lender in lenders:
             if lender not in known and lender in self.origins.managed:
                 known[lender] = None
                 changed.append(borrower)
-                if self._lifetimes.lend(lender, borrower):
+                if self._lifetimes.borrow(lender, borrower):
                     changed.append(lender)
         return changed
 

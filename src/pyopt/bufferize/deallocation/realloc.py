@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-from pyopt.dialects import arith, memref, scf
-from pyopt.ir import Builder, MemRefType, MixedIndex, Op, Value
+from pyopt.dialects import memref, scf
+from pyopt.ir import Builder, Op
 from pyopt.manager import Pass, option
+from pyopt.rewrite.emit.arithmetic import as_values, compare, emit, insert, size_of
+from pyopt.rewrite.emit.control import within
 
 
 class ExpandRealloc(Pass, name="expand-realloc"):
@@ -19,27 +21,18 @@ class ExpandRealloc(Pass, name="expand-realloc"):
 
 def expand_realloc(op: memref.Realloc, *, free_source: bool) -> None:
     """A buffer that grows is copied to a new one; one that does not is viewed with its new size."""
-    builder, source, type = Builder.before(op), op.source, op.result.type
-    old_size = _size(builder, source)
-    new_size = op.dynamic_result_size or type.static_shape[0]
-    sizes = [
-        size if isinstance(size, Value) else builder.emit(arith.Constant.of(size)) for size in (old_size, new_size)
-    ]
-    choice = builder.insert(scf.If.build(builder.emit(arith.CmpI("ult", *sizes)), [type]))
-
-    grow = builder.at(choice.then_block)
-    larger = grow.insert(memref.Alloc(sizes[1:] if type.dynamic_dims else [], type, alignment=op.alignment)).result
-    grow.insert(memref.Copy(source, grow.emit(memref.SubView.of(larger, [0], [sizes[0]], [1]))))
-    if free_source:
-        grow.insert(memref.Dealloc(source))
-    grow.insert(scf.Yield([larger]))
-
-    keep = builder.at(choice.else_region.entry)
-    view = memref.ReinterpretCast(source=source, offsets=[0], sizes=[new_size], strides=[1], result=type)
-    keep.insert(scf.Yield([keep.emit(view)]))
+    source, type = op.source, op.result.type
+    with Builder.before(op):
+        new_size = op.dynamic_result_size or type.static_shape[0]
+        old, new = as_values([size_of(source, 0), new_size])
+        choice = insert(scf.If.build(compare("ult", old, new), [type]))
+        with within(choice.then_block):
+            larger = insert(memref.Alloc([new] if type.dynamic_dims else [], type, alignment=op.alignment)).result
+            insert(memref.Copy(source, emit(memref.SubView.of(larger, [0], [old], [1]))))
+            if free_source:
+                insert(memref.Dealloc(source))
+            insert(scf.Yield([larger]))
+        with within(choice.else_region.entry):
+            view = memref.ReinterpretCast(source=source, offsets=[0], sizes=[new_size], strides=[1], result=type)
+            insert(scf.Yield([emit(view)]))
     op.replace_with(choice.results)
-
-
-def _size(builder: Builder, row: Value[MemRefType]) -> MixedIndex:
-    size = row.type.shape[0]
-    return builder.emit(memref.Dim(row, builder.emit(arith.Constant.of(0)))) if size is None else size

@@ -20,14 +20,14 @@ _Choice: TypeAlias = arith.Select | scf.If
 
 
 def expand_selections(aliases: AliasAnalysis) -> bool:
-    """Returns whether the function may have changed."""
+    """Expand the selections of a function. Returns whether it may have changed."""
     choices = [value for value in aliases.merges if aliases.base(value) is value]
     if not any(isinstance(value.op, arith.Select) for value in choices):
         return False
     liveness, order, new = BufferLiveness(aliases), aliases.order, aliases.downstream(aliases.fresh)
 
     def is_final(op: _Choice) -> bool:
-        """Whether it is the last user in its block of something that may be a new buffer."""
+        """Whether a choice is the last user in its block of something that may be a new buffer."""
         sources = (source for result in memrefs(op.results) for source in aliases.merges[result])
         bases = (aliases.base(source) for source in sources if source in new)
         return any(not liveness.is_used_between(base, order.end[op], order.end[op.block]) for base in bases)
@@ -47,22 +47,15 @@ def _gather(group: Collection[_Choice]) -> None:
     hosts = [op for op in group if isinstance(op, scf.If)][:1]
     for op in (op for op in group if isinstance(op, arith.Select)):
         if not (host := next((each for each in hosts[:1] + hosts[-1:] if _can_join(op, each)), None)):
-            hosts.append(host := _new_conditional(op))
+            empty = scf.If(op.condition, (), Block(ops=[scf.Yield()]), Block(ops=[scf.Yield()]))
+            hosts.append(host := Builder.before(op).insert(empty))
         for region, value in zip(host.regions, (op.true_value, op.false_value), strict=True):
             region.entry.terminator.set_operands([*region.entry.terminator.operands, value])
         op.replace_with([host.add_result(op.result.type)])
 
 
-def _new_conditional(op: arith.Select) -> scf.If:
-    builder = Builder.before(op)
-    choice = builder.insert(scf.If.build(op.condition, with_else=True))
-    for region in choice.regions:
-        builder.at(region.entry).insert(scf.Yield([]))
-    return choice
-
-
 def _can_join(op: arith.Select, host: Op) -> bool:
-    """Whether its operands come before the host, and its users after."""
+    """Whether the operands of a selection come before the host, and its users after."""
     block = op.block
     users = (ancestor_in(block.region, user) for user in op.result.users)
     if any(value.op and value.block is block and not value.op.is_before(host) for value in op.operands):

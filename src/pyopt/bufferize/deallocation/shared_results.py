@@ -24,7 +24,7 @@ from pyopt.ir.traits import Loop
 
 
 def shared_results(program: ModuleAliases) -> dict[FunctionLike, set[int]]:
-    """Returns the positions of such results, for each function that has any."""
+    """Find the positions of the shared results of each function that has any."""
     callees: dict[Op | None, list[FunctionLike]] = defaultdict(list)
     for function in program.functions:
         for call in program.calls.possible_calls_to(function):
@@ -50,18 +50,20 @@ def _observed(aliases: AliasAnalysis, program: ModuleAliases) -> Iterator[Value]
         last_write[aliases.alias_class(value)] = max([last_write[aliases.alias_class(value)], *writes])
     last_use: dict[Value, int] = defaultdict(int)  # of the memrefs that are defined so far
     for value in aliases.inputs:
-        family = aliases.alias_class(value)
+        alias_class = aliases.alias_class(value)
         if value.op and value in returned:
             after = _first_position_after(value.op, aliases)
             is_global = any(_is_variable(origin, symbols) for origin in program.in_callees([value]))
-            if is_global or min(last_write[family], last_use[family]) >= after:
+            if is_global or min(last_write[alias_class], last_use[alias_class]) >= after:
                 yield from memrefs(value.op.results)
         users = [aliases.function] if is_argument(value) or _is_variable(value, symbols) else value.users
-        last_use[family] = max([last_use[family], *(end[op] for op in users if not isinstance(op, memref.Dealloc))])
+        last_use[alias_class] = max(
+            [last_use[alias_class], *(end[op] for op in users if not isinstance(op, memref.Dealloc))]
+        )
 
 
 def _first_position_after(call: Op, aliases: AliasAnalysis) -> int:
-    """Returns the position of the first op that may run after the call, perhaps on a later trip of a loop."""
+    """Returns the position of the first op that may run after the call, perhaps in a later iteration of a loop."""
     first, op = aliases.order.end[call] + 1, call
     while op is not aliases.function:
         region = op.block.region

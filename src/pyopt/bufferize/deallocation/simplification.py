@@ -4,30 +4,27 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from pyopt.analysis import get_analysis
 from pyopt.analysis.alias import AliasAnalysis, AliasResult
 from pyopt.analysis.module_aliases import ModuleAliases
-from pyopt.bufferize.deallocation.conditions import Condition, Conditions, condition_of
+from pyopt.bufferize.deallocation.conditions import Condition, as_flag, condition_of, either
 from pyopt.dialects import bufferization
 from pyopt.ir import Builder, Op, Value
 from pyopt.manager import Pass
+from pyopt.rewrite.emit.arithmetic import insert
 
 
 class BufferDeallocationSimplification(Pass, name="buffer-deallocation-simplification"):
     """Split each bufferization.dealloc into parts that cannot alias, so that fewer addresses are compared."""
 
     def run(self, op: Op) -> None:
-        simplify_deallocations(op)
-
-
-def simplify_deallocations(root: Op) -> None:
-    for aliases in ModuleAliases(root).functions.values():
-        for op in aliases.order.ops:
-            if isinstance(op, bufferization.Dealloc):
-                _simplify(op, aliases)
+        for aliases in get_analysis(ModuleAliases, op).functions.values():
+            for dealloc in aliases.function.walk(bufferization.Dealloc):
+                with Builder.before(dealloc):
+                    _simplify(dealloc, aliases)
 
 
 def _simplify(op: bufferization.Dealloc, aliases: AliasAnalysis) -> None:
-    emit = Conditions(Builder.before(op))
     conditions: dict[Value, list[Condition]] = {}
     for buffer, condition in zip(op.memrefs, map(condition_of, op.conditions), strict=True):
         if condition is not False:
@@ -47,10 +44,10 @@ def _simplify(op: bufferization.Dealloc, aliases: AliasAnalysis) -> None:
         entangled = {a: None for a in members if any(a is not b and may_alias(a, b) for b in members)}
         for group in filter(None, [[*entangled], *([base] for base in members if base not in entangled)]):
             kept = [value for value in retained.get(alias_class, ()) if any(may_alias(value, b) for b in group)]
-            owned = [emit.either(conditions[base]) for base in group]
+            owned = [either(conditions[base]) for base in group]
             results: Sequence[Condition] = owned
             if len(group) > 1 or kept != group:  # a buffer that is itself retained is never freed
-                results = emit.builder.insert(bufferization.Dealloc(group, list(map(emit.value, owned)), kept)).results
+                results = insert(bufferization.Dealloc(group, list(map(as_flag, owned)), kept)).results
             for value, result in zip(kept, results, strict=True):
                 shares[value].append(result)
-    op.replace_with([emit.value(emit.either(shares[aliases.base(value)])) for value in op.retained])
+    op.replace_with([as_flag(either(shares[aliases.base(value)])) for value in op.retained])

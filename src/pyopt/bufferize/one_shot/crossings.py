@@ -29,9 +29,9 @@ from collections.abc import Collection, Iterable, Sequence
 from functools import cache, cached_property
 from typing import NamedTuple, TypeAlias
 
+from pyopt.analysis import get_analysis
 from pyopt.analysis.alias import AliasAnalysis, is_argument
 from pyopt.analysis.cfg import blocks_on_cycles
-from pyopt.analysis.flow import memrefs
 from pyopt.analysis.graphs import closure
 from pyopt.analysis.module_aliases import ModuleAliases, kept_slots
 from pyopt.bufferize.deallocation.lowering import lower_clone
@@ -114,7 +114,7 @@ class _Memory:
     """What the crossings of one program have in common."""
 
     def __init__(self, root: Op, crossings: Sequence[Crossing]) -> None:
-        self.program = ModuleAliases(root)
+        self.program = get_analysis(ModuleAliases, root)
         self.read_only = {crossing.cast.result for crossing in crossings if crossing.read_only}
         self.cycles = cache(blocks_on_cycles)
         self.leaves_by_site = cache(self._leaves_by_site)
@@ -194,7 +194,7 @@ class _Sides:
         self._results = aliases.downstream([result])
         self._is_local = all(leaf in aliases.fresh or isinstance(leaf.op, memref.Alloca) for leaf in self._leaves)
         self._birth = min(map(aliases.scope_start, self._sources), default=0) if self._is_local else 0
-        """A loop that starts before this position has a new source on each trip."""
+        """A loop that starts before this position has a new source in each iteration."""
 
     def obstacle(self) -> Reason | None:
         if any(map(self._memory.is_opaque, self._origins)) or self._cast.result in self._memory.program.stored:
@@ -266,7 +266,7 @@ class _Sides:
         return sorted(copies, key=self._order.start.__getitem__)
 
     def _is_write_back(self, write: _Access, last_use: int) -> bool:
-        """Whether it copies the result onto itself; or else may copy another buffer, once the result is done with."""
+        """Whether a write copies the result onto itself; or may copy another buffer, once the result is dead."""
         copy = write.op
         if copy not in self._overwrites:
             return False
@@ -298,7 +298,7 @@ class _Sides:
         return not self._is_local or self._is_returned(self._sources)
 
     def _is_returned(self, values: Collection[Value]) -> bool:
-        return any(value in values for op in self._aliases.returns for value in memrefs(op.operands))
+        return any(value in values for value in self._aliases.returned)
 
     @cached_property
     def _result_accesses(self) -> list[_Access]:
@@ -321,7 +321,7 @@ class _Sides:
         return found
 
     def _accesses(self, values: Iterable[Value]) -> list[_Access]:
-        """A raw pointer may be used until its block ends. A returned memref is read by the caller."""
+        """List the accesses. A raw pointer may be used until its block ends, and the caller reads what is returned."""
         order, found = self._order, []
         for user, index in (use for value in values for use in value.uses):
             is_return = user.parent_op is self._aliases.function and user.next is None and not user.successors

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator
 from functools import cache
 
+from pyopt.analysis import get_analysis
 from pyopt.analysis.alias import AliasAnalysis
 from pyopt.analysis.buffer_liveness import BufferLiveness
 from pyopt.analysis.cfg import blocks_on_cycles
-from pyopt.analysis.flow import memrefs
 from pyopt.analysis.module_aliases import ModuleAliases
 from pyopt.dialects import memref
 from pyopt.ir import Builder, Dominance, Op, RegionBranch, Value, byte_size, static_product
@@ -22,14 +22,31 @@ class BufferHoisting(Pass, name="buffer-hoisting"):
     """Move an allocation that leaves its branch up to where the branches part."""
 
     def run(self, op: Op) -> None:
-        hoist_to_dominators(op)
+        dominance = Dominance()
+        for function in _functions(op):
+            for alloc in function.allocations():
+                # A dynamic size may be absurd on the paths that did not allocate.
+                if isinstance(alloc, memref.Alloc) and not alloc.operands and not _own_free(alloc):
+                    anchor: Op = alloc
+                    while higher := _step_up(function, dominance, alloc.result, anchor):
+                        anchor = higher
+                    alloc.move_before(anchor)
 
 
 class BufferLoopHoisting(Pass, name="buffer-loop-hoisting"):
-    """Allocate once, before a loop, a buffer that each trip uses only for itself."""
+    """Allocate once, before a loop, a buffer that each iteration uses only for itself."""
 
     def run(self, op: Op) -> None:
-        hoist_from_loops(op)
+        if not any(Loop in holder.traits for alloc in op.walk(memref.AllocLike) for holder in alloc.ancestors()):
+            return
+        for function in _functions(op):
+            for alloc in function.allocations():
+                if loop := _outermost_loop(function, alloc):
+                    if free := _own_free(alloc):
+                        free.move_after(loop)
+                    alloc.move_before(loop)
+                    with Builder.before(alloc):
+                        alloc.dynamic_sizes = list(map(not_negative, alloc.dynamic_sizes))
 
 
 class PromoteBuffersToStack(Pass, name="promote-buffers-to-stack"):
@@ -41,7 +58,25 @@ class PromoteBuffersToStack(Pass, name="promote-buffers-to-stack"):
     )
 
     def run(self, op: Op) -> None:
-        promote_to_stack(op, max_bytes=self.max_alloc_size_in_bytes, max_rank=self.max_rank_of_allocated_memref)
+        for function in _functions(op):
+            returned = function.aliases.upstream(function.aliases.returned)
+            for alloc in function.allocations():
+                is_local = alloc.result not in returned and _runs_once_in_scope(function, alloc)
+                if isinstance(alloc, memref.Alloc) and is_local and self._is_small(alloc):
+                    if free := _own_free(alloc):
+                        free.erase()
+                    stack = memref.Alloca.create(alloc.operands, alloc.result_types, alloc.properties, alloc.attributes)
+                    alloc.replace_with(Builder.before(alloc).insert(stack).results)
+
+    def _is_small(self, alloc: memref.Alloc) -> bool:
+        """A dynamic size is small if it is the rank of a memref. With a layout, the shape does not bound the size."""
+        type, sizes = alloc.result.type, alloc.dynamic_sizes
+        static_bytes = static_product([byte_size(type.element), *(size for size in type.shape if size is not None)])
+        if type.space is not None or type.layout is not None or static_bytes is None:
+            return False
+        if sizes and type.rank > self.max_rank_of_allocated_memref:
+            return False
+        return static_bytes <= self.max_alloc_size_in_bytes and all(isinstance(it.op, memref.Rank) for it in sizes)
 
 
 class _Function:
@@ -55,7 +90,7 @@ class _Function:
         self._cycles = cache(blocks_on_cycles)
 
     def allocations(self) -> Iterator[memref.AllocLike]:
-        """Those whose uses can all be seen, and that are freed, if at all, by `own_free`."""
+        """Yield the allocations whose uses can all be seen, and that are freed, if at all, by `_own_free`."""
         program = self._program
         for op in self.order.ops:
             if isinstance(op, memref.AllocLike):
@@ -68,7 +103,7 @@ class _Function:
         return op.block in self._cycles(op.block.region)
 
     def outlives(self, buffer: Value, holder: Op) -> bool:
-        """Whether something derived from the buffer leaves an op that holds it, or reaches another trip of a loop."""
+        """Whether something derived from the buffer leaves an op that holds it, or is loop-carried."""
         latest = self.liveness.latest_derived(buffer)
         return (
             self.liveness.earliest_derived(buffer) is not buffer
@@ -77,7 +112,7 @@ class _Function:
 
 
 def _functions(root: Op) -> list[_Function]:
-    program = ModuleAliases(root)
+    program = get_analysis(ModuleAliases, root)
     return [_Function(program, aliases) for aliases in program.functions.values()]
 
 
@@ -88,18 +123,6 @@ def _own_free(alloc: memref.AllocLike) -> Op | None:
 
 def _is_conditional(op: Op) -> bool:
     return isinstance(op, RegionBranch) and ExclusiveRegions in op.traits
-
-
-def hoist_to_dominators(root: Op) -> None:
-    """Only static allocations move: a size may be absurd on the paths that did not allocate."""
-    dominance = Dominance()
-    for function in _functions(root):
-        for alloc in function.allocations():
-            if isinstance(alloc, memref.Alloc) and not alloc.operands and not _own_free(alloc):
-                anchor: Op = alloc
-                while higher := _step_up(function, dominance, alloc.result, anchor):
-                    anchor = higher
-                alloc.move_before(anchor)
 
 
 def _step_up(function: _Function, dominance: Dominance, buffer: Value, anchor: Op) -> Op | None:
@@ -117,18 +140,8 @@ def _step_up(function: _Function, dominance: Dominance, buffer: Value, anchor: O
     return None
 
 
-def hoist_from_loops(root: Op) -> None:
-    for function in _functions(root):
-        for alloc in function.allocations():
-            if loop := _outermost_loop(function, alloc):
-                if free := _own_free(alloc):
-                    free.move_after(loop)
-                alloc.move_before(loop)
-                alloc.dynamic_sizes = [not_negative(Builder.before(alloc), size) for size in alloc.dynamic_sizes]
-
-
 def _outermost_loop(function: _Function, alloc: memref.AllocLike) -> Op | None:
-    """The outermost sequential loop all of whose trips can share the buffer."""
+    """The outermost sequential loop all of whose iterations can share the buffer."""
     found = None
     for holder in alloc.ancestors():
         is_loop = isinstance(holder, RegionBranch) and Loop in holder.traits and ParallelLoop not in holder.traits
@@ -141,31 +154,8 @@ def _outermost_loop(function: _Function, alloc: memref.AllocLike) -> Op | None:
     return found
 
 
-def promote_to_stack(root: Op, *, max_bytes: int, max_rank: int) -> None:
-    for function in _functions(root):
-        aliases = function.aliases
-        returned = aliases.upstream(value for op in aliases.returns for value in memrefs(op.operands))
-        for alloc in function.allocations():
-            is_local = alloc.result not in returned and _runs_once_in_scope(function, alloc)
-            if isinstance(alloc, memref.Alloc) and is_local and _is_small(alloc, max_bytes, max_rank):
-                if free := _own_free(alloc):
-                    free.erase()
-                stack = memref.Alloca.create(alloc.operands, alloc.result_types, alloc.properties, alloc.attributes)
-                alloc.replace_with(Builder.before(alloc).insert(stack).results)
-
-
-def _is_small(alloc: memref.Alloc, max_bytes: int, max_rank: int) -> bool:
-    """A dynamic size is small if it is the rank of a memref. With a layout, the shape does not bound the size."""
-    type = alloc.result.type
-    static_bytes = static_product([byte_size(type.element), *(size for size in type.shape if size is not None)])
-    if type.space is not None or type.layout is not None or static_bytes is None or static_bytes > max_bytes:
-        return False
-    sizes = alloc.dynamic_sizes
-    return not sizes or (type.rank <= max_rank and all(isinstance(size.op, memref.Rank) for size in sizes))
-
-
 def _runs_once_in_scope(function: _Function, alloc: Op) -> bool:
-    """Whether the scope that would release the buffer outlasts it, and the stack cannot grow with each trip."""
+    """Whether the scope that would release the buffer outlasts it, and the stack cannot grow with each iteration."""
     op = alloc
     while not function.is_on_cycle(op):
         op = op.block.region.op

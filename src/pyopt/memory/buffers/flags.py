@@ -1,7 +1,14 @@
-"""Makes a free that depends on a flag unconditional, so that its place in the order of allocations is fixed.
+"""Makes a free that depends on an ownership flag unconditional, so that its place among the allocations is fixed.
 
 Deallocation passes a flag beside a memref that may or may not own its buffer. Here the pair gets an *owner*, which
-always has one: the memref itself where the flag is true, and an unused buffer of the same kind where it is false.
+always has one: the memref itself where the flag is true, and an unused buffer of the same size class where it is false.
+
+                                                            %spare = memref.alloc()
+    scf.for ... iter_args(%x = %arg, %owns = %false) {      scf.for ... iter_args(..., %owner = %spare) {
+      %y = memref.alloc()                                     %y = memref.alloc()
+      scf.if %owns { memref.dealloc %x }                      memref.dealloc %owner
+      scf.yield %y, %true                                     scf.yield %y, %true, %y
+    }                                                       }
 """
 
 from __future__ import annotations
@@ -15,26 +22,26 @@ from pyopt.analysis.graphs import closure
 from pyopt.dialects import arith, memref, scf
 from pyopt.ir import Block, Builder, Op, Use, Value
 from pyopt.ir.graph.dominance import ancestor_in
-from pyopt.memory.buffers.size_classes import Kinds, SizeClass, cast
+from pyopt.memory.buffers.size_classes import SizeClass, SizeClasses, cast
 from pyopt.rewrite.signatures import append_passed, append_target, entry_of
 
 
-def make_frees_certain(kinds: Kinds, is_repeated: Callable[[Op], bool]) -> bool:
-    """For the flags that some op which `is_repeated` sets to true. Returns whether there were any."""
+def make_frees_certain(classes: SizeClasses, is_repeated: Callable[[Op], bool]) -> bool:
+    """Give an owner to each flag that an op which `is_repeated` sets to true. Returns whether there were any."""
     columns: dict[Value, list[_Column]] = {}
-    for table in (_Table(passage) for passage in kinds.aliases.passages if passage.successor is None):
+    for table in (_Table(passage) for passage in classes.aliases.passages if passage.successor is None):
         for column in (_Column(table, slot) for slot, value in enumerate(table.rows[0]) if value.type is ir.I1):
             for flag in column.flags:
                 columns.setdefault(flag, []).append(column)
-    webs, seen = [], set[Value]()
+    groups, seen = [], set[Value]()
     for flag in columns:
         if flag not in seen and (buffer := _guarded_by(flag)):
-            web = _Web(flag, columns, kinds)
-            seen.update(web.flags)
-            if web.pair(flag, buffer) and web.can_change(is_repeated):
-                webs.append(web)
-    _add_owners(webs)
-    return bool(webs)
+            group = _FlagGroup(flag, columns, classes)
+            seen.update(group.flags)
+            if group.pair(flag, buffer) and group.can_change(is_repeated):
+                groups.append(group)
+    _add_owners(groups)
+    return bool(groups)
 
 
 class _Table:
@@ -63,18 +70,18 @@ class _Column(NamedTuple):
         return self.table.passage.source, self.table.passage.operands[self.slot]
 
 
-class _Web:
-    """The flags that control flow hands to each other."""
+class _FlagGroup:
+    """A connected component of the ownership flags that control flow passes to each other."""
 
-    def __init__(self, flag: Value, columns: Mapping[Value, Sequence[_Column]], kinds: Kinds) -> None:
-        self._columns, self._kinds = columns, kinds
+    def __init__(self, flag: Value, columns: Mapping[Value, Sequence[_Column]], classes: SizeClasses) -> None:
+        self._columns, self._classes = columns, classes
         self.flags = closure([flag], lambda each: (other for column in columns[each] for other in column.flags))
         self.buffers: dict[Value, Value] = {}
         """The memref beside each flag."""
         self.passed: dict[_Column, Value] = {}
         """The memref that is passed beside each flag or constant."""
         self.stand_ins: dict[_Column, SizeClass | None] = {}
-        """Where that is `false`, what to allocate."""
+        """What to allocate where the constant is `false`."""
         self.last: list[Value] = []
         """The results, outside all loops, whose uses are not understood. Their owners end at once."""
 
@@ -107,29 +114,30 @@ class _Web:
         owned = [column for column, constant in constants.items() if constant]
         if not any(is_repeated(column.use[0]) for column in owned):
             return False
-        kinds = {self._kinds.of(self.passed[column]) for column in owned}
-        if (kind := next(iter(kinds))) is None:
+        classes = {self._classes.state(self.passed[column]) for column in owned}
+        if (size_class := next(iter(classes))) is None:
             return False
         for column in (column for column, constant in constants.items() if constant == 0):
             buffer = self.passed[column]
-            self.stand_ins[column] = self._kinds.like(buffer, kind.alignment) if _can_be_dense(buffer) else None
-        return kinds.union(self.stand_ins.values()) == {kind}
+            self.stand_ins[column] = self._classes.like(buffer, size_class.alignment) if _can_be_dense(buffer) else None
+        return classes.union(self.stand_ins.values()) == {size_class}
 
 
-def _add_owners(webs: Sequence[_Web]) -> None:
-    """Targets and operands are both added in the order of their flags, so that they line up."""
-    buffers = {flag: buffer for web in webs for flag, buffer in web.buffers.items()}
+def _add_owners(groups: Sequence[_FlagGroup]) -> None:
+    """Add targets and operands, both in the order of their flags, so that they line up."""
+    buffers = {flag: buffer for group in groups for flag, buffer in group.buffers.items()}
     owners = {flag: append_target(flag, buffers[flag].type) for flag in sorted(buffers, key=lambda flag: flag.index)}
     added: dict[_Table, dict[int, Value]] = {}
-    for web in webs:
-        for column, buffer in web.passed.items():
-            owner, builder = owners.get(column.values[0], buffer), Builder.before(column.use[0])
-            if kind := web.stand_ins.get(column):
-                owner = cast(builder, kind.allocate(builder), buffer.type)
+    for group in groups:
+        for column, buffer in group.passed.items():
+            owner = owners.get(column.values[0], buffer)
+            if size_class := group.stand_ins.get(column):
+                with Builder.before(column.use[0]):
+                    owner = cast(size_class.allocate(), buffer.type)
             added.setdefault(column.table, {})[column.slot] = owner
     for table, by_slot in added.items():
         append_passed(table.passage, [by_slot[slot] for slot in sorted(by_slot)])
-    for flag in (flag for web in webs for flag in web.last):
+    for flag in (flag for group in groups for flag in group.last):
         assert flag.op is not None
         test = Builder.after(flag.op).insert(scf.If.build(flag))
         Builder(test.then_block).insert(scf.Yield([]))
@@ -140,7 +148,7 @@ def _add_owners(webs: Sequence[_Web]) -> None:
 
 
 def _spend(test: scf.If, buffer: Value, owner: Value) -> None:
-    """Where the flag is true the two are one memref, and where it is false the owner is no longer needed."""
+    """End an owner at a test of its flag: it is the buffer where that is true, and is freed where it is false."""
     buffer.replace_uses(owner, lambda op: op.block is test.then_block)
     first, *rest = test.then_block
     if isinstance(first, memref.Dealloc) and first.memref is owner and len(rest) == 1 and test.else_region.empty:

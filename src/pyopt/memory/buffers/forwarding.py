@@ -8,21 +8,21 @@ from __future__ import annotations
 from pyopt.dialects import memref
 from pyopt.ir import Block, Effect, Op, Value, all_effects
 from pyopt.ir.graph.dominance import ancestor_in
-from pyopt.memory.buffers.size_classes import Kinds
+from pyopt.memory.buffers.size_classes import SizeClasses
 
 _HARMLESS = (Effect.READ, Effect.ALLOCATE, Effect.FREE)
 
 
-def forward_copies(block: Block, kinds: Kinds) -> None:
+def forward_copies(block: Block, classes: SizeClasses) -> None:
     copies: dict[Value, memref.Copy] = {}
-    """By source, those since which nothing else has been written."""
+    """The copies since which nothing else has been written, by source."""
     for op in list(block):
         if isinstance(op, memref.Copy) and _starts_its_target(op, op):
             copies[op.source] = op
         elif isinstance(op, memref.Dealloc) and (copy := copies.pop(op.memref, None)):
             source, target = copy.source, copy.target
-            is_alike = source.type is target.type and kinds.of(source) and kinds.of(source) == kinds.of(target)
-            if is_alike and target.op and _starts_its_target(copy, op):
+            is_alike = source.type is target.type and classes.state(source) == classes.state(target)
+            if is_alike and classes.state(source) and target.op and _starts_its_target(copy, op):
                 op.erase()
                 copy.erase()
                 target.op.replace_with([source])

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from functools import partial
 
 from pyopt import ir
+from pyopt.analysis import get_analysis
 from pyopt.analysis.call_graph import CallGraph
 from pyopt.analysis.module_aliases import ModuleAliases, memref_slots
 from pyopt.bufferize.deallocation.shared_results import shared_results
@@ -14,6 +15,7 @@ from pyopt.dialects import func, memref
 from pyopt.ir import Builder, CallLike, MemRefType, Op, Value
 from pyopt.manager import Pass, option
 from pyopt.memory.buffers.size_classes import cast, uncast
+from pyopt.rewrite.emit.arithmetic import emit
 from pyopt.rewrite.signatures import append_arguments, drop_results, replace_call
 
 
@@ -21,7 +23,15 @@ class DropEquivalentBufferResults(Pass, name="drop-equivalent-buffer-results"):
     """Remove each result of a private function that is one of its arguments."""
 
     def run(self, op: Op) -> None:
-        drop_equivalent_results(op)
+        calls = get_analysis(CallGraph, op)
+        # Bottom-up, since a result that a callee loses may turn a result of its caller into an argument.
+        for function in _changeable(calls, also_public=False):
+            types = function.signature.results
+            if dropped := _returned_arguments(function):
+                drop_results(function, dropped)
+                for call in calls.calls_to(function):
+                    with Builder.before(call):
+                        replace_call(call, {slot: cast(call.operands[i], types[slot]) for slot, i in dropped.items()})
 
 
 class BufferResultsToOutParams(Pass, name="buffer-results-to-out-params"):
@@ -33,13 +43,31 @@ class BufferResultsToOutParams(Pass, name="buffer-results-to-out-params"):
     modify_public_functions: bool = option(default=False, help="Change public functions too")
 
     def run(self, op: Op) -> None:
-        results_to_out_parameters(
-            op,
-            mark=self.add_result_attr,
-            hoist_static=self.hoist_static_allocs,
-            hoist_dynamic=self.hoist_dynamic_allocs,
-            also_public=self.modify_public_functions,
-        )
+        program = get_analysis(ModuleAliases, op)
+        shared = shared_results(program)  # these stay results, since an out-parameter would be a copy
+        for function in _changeable(program.calls, self.modify_public_functions):
+            kept = shared.get(function, set())
+            for slot in sorted(kept):
+                why = "a caller has another name for that buffer, and may write to it"
+                message = f"result {slot} of @{function.sym_name} stays: {why}"
+                ir.emit(ir.Diagnostic("warning", message, function.location))
+            if slots := sorted(memref_slots(function) - kept):
+                self._change(function, slots, program.calls.calls_to(function))
+
+    def _change(self, function: func.Func, slots: Sequence[int], calls: Sequence[CallLike]) -> None:
+        parameters = [_OutParameter(function, slot) for slot in slots]
+        taken: set[memref.Alloc] = set()
+        for parameter in parameters:
+            parameter.hoist(taken, self.hoist_static_allocs, self.hoist_dynamic_allocs)
+        for call in calls:
+            buffers = {parameter.slot: parameter.allocate(call) for parameter in parameters}
+            replace_call(call, buffers, list(buffers.values()))
+        attributes, marks = function.result_attributes(), {"bufferize.result": ir.UNIT} if self.add_result_attr else {}
+        arguments = append_arguments(function, [it.type for it in parameters], [attributes[at] | marks for at in slots])
+        for parameter, argument in zip(parameters, arguments, strict=True):
+            parameter.fill(argument)
+        drop_results(function, slots)
+        function.attributes.pop(func.SIGNATURE, None)  # it no longer says how the function is called
 
 
 def _changeable(calls: CallGraph, also_public: bool) -> list[func.Func]:
@@ -55,22 +83,16 @@ def _argument_index(function: func.Func, values: Sequence[Value]) -> int | None:
     return None
 
 
-def drop_equivalent_results(root: Op) -> None:
-    """Callees go first, since a result that one loses may turn a result of its caller into an argument."""
-    calls = CallGraph(root)
-    for function in _changeable(calls, also_public=False):
-        signature, returns, dropped = function.signature, function.returns(), {}
-        for slot in sorted(memref_slots(function)):
-            index = _argument_index(function, [uncast(op.operands[slot]) for op in returns])
-            if index is not None:
-                given, wanted = signature.inputs[index], signature.results[slot]
-                if given is wanted or memref.can_cast(given, wanted):
-                    dropped[slot] = index
-        if dropped:
-            drop_results(function, dropped)
-            for call in calls.calls_to(function):
-                builder, arguments = Builder.before(call), call.call_arguments
-                replace_call(call, {s: cast(builder, arguments[i], signature.results[s]) for s, i in dropped.items()})
+def _returned_arguments(function: func.Func) -> dict[int, int]:
+    """Map each memref result that is always one argument to the position of that argument."""
+    signature, returns, found = function.signature, function.returns(), {}
+    for slot in sorted(memref_slots(function)):
+        index = _argument_index(function, [uncast(op.operands[slot]) for op in returns])
+        if index is not None:
+            given, wanted = signature.inputs[index], signature.results[slot]
+            if given is wanted or memref.can_cast(given, wanted):
+                found[slot] = index
+    return found
 
 
 class _OutParameter:
@@ -115,11 +137,12 @@ class _OutParameter:
             )
         if type.layout not in (None, ir.StridedLayout((None,) * type.rank, None)):
             raise call.error(f"{what}, but the layout of {type} is neither the default nor fully dynamic")
-        builder, sizes = Builder.before(call), [call.call_arguments[index] for index in self.size_arguments or ()]
+        sizes = [call.call_arguments[index] for index in self.size_arguments or ()]
         alignment = max((alloc.alignment or 0 for alloc in self.hoisted), default=0) or None
         reason = Reason("function-boundary", "the caller provides the buffer of each result", "pass a destination")
         record(lambda: _explanation(call, call.results[self.slot], reason, copies=False))
-        return cast(builder, builder.emit(memref.Alloc(sizes, type.replace(layout=None), alignment=alignment)), type)
+        with Builder.before(call):
+            return cast(emit(memref.Alloc(sizes, type.replace(layout=None), alignment=alignment)), type)
 
     def fill(self, argument: Value) -> None:
         for op in self.returned:
@@ -135,33 +158,3 @@ class _OutParameter:
 
 def _explanation(op: Op, value: Value, reason: Reason, copies: bool) -> Explanation:
     return Explanation(op.location, name_of(value), not copies, copies, ir.byte_size(value.type), reason)
-
-
-def results_to_out_parameters(
-    root: Op, *, mark: bool, hoist_static: bool, hoist_dynamic: bool, also_public: bool
-) -> None:
-    """A result whose aliasing a caller relies on stays a result, since an out-parameter would be a copy."""
-    program = ModuleAliases(root)
-    calls, shared = program.calls, shared_results(program)
-    for function in _changeable(calls, also_public):
-        kept = shared.get(function, set())
-        for slot in sorted(kept):
-            why = "a caller has another name for that buffer, and may write to it"
-            ir.emit(ir.Diagnostic("warning", f"result {slot} of @{function.sym_name} stays: {why}", function.location))
-        parameters = [_OutParameter(function, slot) for slot in sorted(memref_slots(function) - kept)]
-        if not parameters:
-            continue
-        taken: set[memref.Alloc] = set()
-        for parameter in parameters:
-            parameter.hoist(taken, hoist_static, hoist_dynamic)
-        for call in calls.calls_to(function):
-            buffers = {parameter.slot: parameter.allocate(call) for parameter in parameters}
-            replace_call(call, buffers, list(buffers.values()))
-        attributes, marks = function.result_attributes(), {"bufferize.result": ir.UNIT} if mark else {}
-        arguments = append_arguments(
-            function, [p.type for p in parameters], [attributes[p.slot] | marks for p in parameters]
-        )
-        for parameter, argument in zip(parameters, arguments, strict=True):
-            parameter.fill(argument)
-        drop_results(function, {parameter.slot for parameter in parameters})
-        function.attributes.pop(func.SIGNATURE, None)  # it no longer says how the function is called

@@ -1,23 +1,28 @@
-"""Which allocations can stand in for each other, and which memrefs surely have one of a known kind."""
+"""Size classes: which allocations can stand in for each other, and which memrefs surely have one of a known class.
+
+Two dynamic sizes are equal if they have one origin (`ValueBounds.origin`), once the loop-carried sizes that no
+iteration changes have been replaced by their initial values. The class of an allocation then flows to its views, and
+through control flow, by a dataflow analysis on the flat lattice.
+"""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TypeAlias
 
 from pyopt import ir
-from pyopt.analysis.alias import AliasAnalysis
+from pyopt.analysis import AliasAnalysis, SparseForwardDataFlowAnalysis, ValueBounds
+from pyopt.analysis.bounds import Size
+from pyopt.analysis.copies import redundant_phis
 from pyopt.dialects import arith, memref, tensor
-from pyopt.ir import Builder, MemRefType, Value
+from pyopt.ir import Builder, DimSize, MemRefType, Op, Value
+from pyopt.rewrite.emit.arithmetic import as_value, emit, maximum, size_of
 
-Size: TypeAlias = int | Value | tuple[Value, int]
-"""A pair is a dimension of a memref."""
 Sizes: TypeAlias = tuple[Size, ...]
 
-_MOST_ROUNDS = 8
-"""After so many corrections no loop is taken to keep any shape, so that time stays linear."""
+_STRIDED_VIEWS = (memref.SubView, memref.ExpandShape, memref.CollapseShape, memref.ReinterpretCast)
 
 
 @dataclass(frozen=True)
@@ -46,120 +51,99 @@ class SizeClass:
 
     @property
     def dependencies(self) -> list[Value]:
-        return _dependencies(self.sizes)
+        return [_holder(size) for size in self.sizes if not isinstance(size, int)]
 
     def at(self, call: ir.CallLike) -> SizeClass:
-        """As its caller knows a kind of the callee, whose sizes depend only on the arguments."""
+        """Translate a class of the callee, whose sizes depend only on its arguments, into the caller's terms."""
 
         def given(size: Size) -> Size:
-            if isinstance(size, tuple):
-                return call.call_arguments[size[0].index], size[1]
+            if isinstance(size, DimSize):
+                return DimSize(call.call_arguments[size.shaped.index], size.dim)
             return size if isinstance(size, int) else call.call_arguments[size.index]
 
         return SizeClass.of(self, tuple(map(given, self.sizes)), self.alignment)
 
-    def allocate(self, builder: Builder) -> Value:
-        sizes = [_materialize(builder, size) for size in self.sizes if not isinstance(size, int)]
-        return builder.emit(memref.Alloc(sizes, self.type, alignment=self.alignment))
+    def allocate(self) -> Value:
+        sizes = [_emit_size(size) for size in self.sizes if not isinstance(size, int)]
+        return emit(memref.Alloc(sizes, self.type, alignment=self.alignment))
 
-    def view(self, builder: Builder, buffer: Value) -> Value:
-        """The whole allocation of a memref of this kind, as `type`."""
+    def view(self, buffer: Value) -> Value:
+        """View the whole allocation of a memref of this class as `type`."""
         type = self.type
         if buffer.type is type or not self.is_static:
-            return cast(builder, buffer, type)
+            return cast(buffer, type)
         shape, strides = type.static_shape, [stride or 0 for stride in ir.dense_strides(type.shape)]
-        return builder.emit(
-            memref.ReinterpretCast(source=buffer, offsets=[0], sizes=shape, strides=strides, result=type)
-        )
+        return emit(memref.ReinterpretCast(source=buffer, offsets=[0], sizes=shape, strides=strides, result=type))
 
 
-class Kinds:
-    """For one function. `returned` has the kinds of the results of calls, as the callees know them."""
+class SizeClasses(SparseForwardDataFlowAnalysis[SizeClass | None]):
+    """The state of a memref is the class of its allocation, which may be larger than the memref.
+
+    `returned` has the classes of the results of calls, in the terms of the callees.
+    """
 
     def __init__(self, aliases: AliasAnalysis, returned: Mapping[Value, SizeClass]) -> None:
         self.aliases = aliases
         self._returned = returned
-        self._sizes: dict[Value, Sizes] = {}
-        self._kinds: dict[Value, SizeClass | None] = {}
-        self._find_sizes()
-        self._spread({value: self._received(value) or self._allocated(value) for value in aliases.leaves})
-
-    def of(self, value: Value) -> SizeClass | None:
-        """That of its allocation, which may be larger than the memref."""
-        return self._kinds.get(value)
+        self._bounds = ValueBounds()
+        self._equal = redundant_phis(self._passed_sizes(), self._is_in_scope)
+        super().__init__(aliases.function)
 
     def like(self, value: Value, alignment: int | None) -> SizeClass | None:
-        """That of a new buffer with the sizes of the memref."""
-        return SizeClass.of(value.type, self._sizes[value], alignment) if isinstance(value.type, MemRefType) else None
-
-    def _received(self, value: Value) -> SizeClass | None:
-        if not (kind := self._returned.get(value)) or not isinstance(value.op, ir.CallLike):
+        """The class of a new buffer with the sizes of the memref."""
+        if not isinstance(value.type, MemRefType):
             return None
-        return SizeClass.of(kind, tuple(map(self._resolve, kind.at(value.op).sizes)), kind.alignment)
+        sizes = (self._resolve(DimSize(value, dim)) for dim in range(value.type.rank))
+        return SizeClass.of(value.type, tuple(sizes), alignment)
 
-    def _allocated(self, value: Value) -> SizeClass | None:
-        op = value.op
-        is_plain = isinstance(op, memref.Alloc) and op.result.type.layout is None and not op.attributes
-        return self.like(value, op.alignment) if isinstance(op, memref.Alloc) and is_plain else None
+    def visit_operation(self, op: Op, operands: Sequence[SizeClass | None]) -> Sequence[SizeClass | None] | None:
+        if isinstance(op, memref.Alloc) and op.result.type.layout is None and not op.attributes:
+            return [self.like(op.result, op.alignment)]
+        if isinstance(op, ir.CallLike):
+            return [self._received(op, result) for result in op.results]
+        if isinstance(op, arith.Select):
+            return [self.lattice.join(*operands[1:])]
+        # A view keeps its class if `SizeClass.view` leads back from it to the whole.
+        if isinstance(op, memref.Cast) or (isinstance(op, _STRIDED_VIEWS) and operands[0] and operands[0].is_static):
+            return operands[:1]
+        return None
 
-    def _spread(self, leaves: dict[Value, SizeClass | None]) -> None:
-        """A value changes at most twice: to the first kind that reaches it, and to None if another one does."""
-        kinds, pending = self._kinds, list(leaves)
-        kinds |= leaves
-        for source in pending:
-            for value in filter(self.aliases.merges.__contains__, self.aliases.outputs[source]):
-                kind = kinds[source] if _is_kept(kinds[source], value) else None
-                if value not in kinds or kinds[value] not in (kind, None):
-                    kinds[value] = None if value in kinds else kind
-                    pending.append(value)
+    def _received(self, call: ir.CallLike, result: Value) -> SizeClass | None:
+        if not (given := self._returned.get(result)):
+            return None
+        return SizeClass.of(given, tuple(map(self._resolve, given.at(call).sizes)), given.alignment)
 
-    def _find_sizes(self) -> None:
-        """Assumes that no loop changes the sizes of what it carries, and withdraws that where it proves wrong."""
-        merges, sizes = self.aliases.merges, self._sizes
-        ranked = {value: value.type for value in self.aliases.inputs if isinstance(value.type, MemRefType)}
-        alike = {value for value in ranked if value in merges and ranked[value].dynamic_dims and _keeps_sizes(value)}
-        for rounds_left in reversed(range(_MOST_ROUNDS)):
-            sizes.clear()
-            for value, type in ranked.items():
-                sizes[value] = (value in alike and rounds_left and self._inherited(value)) or self._stated(value, type)
-            wrong = {value for value in alike if any(sizes.get(source) != sizes[value] for source in merges[value])}
-            if not wrong:
-                return
-            alike -= wrong
+    def _passed_sizes(self) -> dict[Size, list[Size]]:
+        """The dynamic sizes that control flow, a selection or a call passes on, each with those that it may be."""
+        sources: dict[Size, list[Size]] = {}
+        for value in self.aliases.inputs:
+            op, given = value.op, self._returned.get(value)
+            for dim in value.type.dynamic_dims if isinstance(value.type, MemRefType) else ():
+                if value in self.aliases.merges and not isinstance(op, ir.ViewLike):
+                    sources[DimSize(value, dim)] = [self._origin(DimSize(it, dim)) for it in self.aliases.merges[value]]
+                elif given and not given.is_static and isinstance(op, ir.CallLike):
+                    sources[DimSize(value, dim)] = [self._origin(given.at(op).sizes[dim])]
+        return sources
 
-    def _inherited(self, value: Value) -> Sizes | None:
-        """The sizes of its first source, if they are in scope."""
+    def _is_in_scope(self, size: Size, passed: Size) -> bool:
+        assert isinstance(passed, DimSize)
         aliases = self.aliases
-        sizes = self._sizes.get(min(aliases.merges[value], key=aliases.order.position))
-        is_visible = all(
-            aliases.order.position(each) < aliases.scope_start(value) for each in _dependencies(sizes or ())
-        )
-        return sizes if is_visible else None
+        return isinstance(size, int) or aliases.order.position(_holder(size)) < aliases.scope_start(passed.shaped)
 
-    def _stated(self, value: Value, type: MemRefType) -> Sizes:
-        if (kind := self._received(value)) and not self._returned[value].is_static:
-            return kind.sizes
-        given = iter(value.op.dynamic_sizes if isinstance(value.op, memref.Alloc) else ())
-        return tuple(
-            self._resolve(next(given, (value, dim))) if size is None else size for dim, size in enumerate(type.shape)
-        )
+    def _origin(self, size: Size) -> Size:
+        origin = self._bounds.origin(size)
+        op = origin.op if isinstance(origin, Value) else None
+        if isinstance(op, arith.MaxSI) and arith.constant_integer(op.rhs) == 0:  # see `not_negative`
+            return self._origin(op.lhs)
+        return size if isinstance(origin, int) and origin < 0 else origin
 
     def _resolve(self, size: Size) -> Size:
-        """The earliest name that the size is known by."""
-        if isinstance(size, tuple):
-            return self._sizes[size[0]][size[1]] if size[0] in self._sizes else size
-        if isinstance(size, int):
-            return size
-        op, number = size.op, arith.constant_integer(size)
-        if isinstance(op, arith.MaxSI) and arith.constant_integer(op.rhs) == 0:  # see `not_negative`
-            return self._resolve(op.lhs)
-        if isinstance(op, memref.Dim) and (dim := arith.constant_integer(op.index)) is not None:
-            return dict(enumerate(self._sizes.get(op.source, ()))).get(dim, size)
-        return size if number is None or number < 0 else number
+        origin = self._origin(size)
+        return self._equal.get(origin, origin)
 
 
-def cast(builder: Builder, buffer: Value, type: ir.Type) -> Value:
-    return buffer if buffer.type is type else builder.emit(memref.Cast(buffer, type))
+def cast(buffer: Value, type: ir.Type) -> Value:
+    return buffer if buffer.type is type else emit(memref.Cast(buffer, type))
 
 
 def uncast(buffer: Value) -> Value:
@@ -168,33 +152,21 @@ def uncast(buffer: Value) -> Value:
     return buffer
 
 
-def not_negative(builder: Builder, size: Value) -> Value:
-    """A size may be negative where the loop makes no trip."""
+def not_negative(size: Value) -> Value:
+    """Clamp a size that is hoisted out of a loop: it may be negative where the loop has no iteration."""
     known = arith.constant_integer(size)
     if isinstance(size.op, memref.Dim | tensor.Dim) or (known is not None and known >= 0):
         return size
-    return builder.emit(arith.MaxSI(size, builder.emit(arith.Constant.of(0))))
+    return maximum(size, 0)
 
 
-def _materialize(builder: Builder, size: Value | tuple[Value, int]) -> Value:
+def _emit_size(size: Value | DimSize) -> Value:
     if isinstance(size, Value):
-        return not_negative(builder, size)
-    buffer, dim = size
-    early = Builder.after(buffer.op) if buffer.op else builder.at(buffer.block, buffer.block.first)  # before its free
-    return early.emit(memref.Dim(buffer, early.emit(arith.Constant.of(dim))))
+        return not_negative(size)
+    shaped = size.shaped  # is asked where it is defined, which is before its free
+    with Builder.after(shaped.op) if shaped.op else Builder(shaped.block, shaped.block.first, shaped.location):
+        return as_value(size_of(*size))
 
 
-def _dependencies(sizes: Sizes) -> list[Value]:
-    return [size if isinstance(size, Value) else size[0] for size in sizes if not isinstance(size, int)]
-
-
-def _keeps_sizes(merge: Value) -> bool:
-    return isinstance(merge.op, memref.Cast) or not isinstance(merge.op, ir.ViewLike)
-
-
-def _is_kept(kind: SizeClass | None, merge: Value) -> bool:
-    """Whether `SizeClass.view` leads back from a view to the whole."""
-    is_strided = isinstance(
-        merge.op, memref.SubView | memref.ExpandShape | memref.CollapseShape | memref.ReinterpretCast
-    )
-    return _keeps_sizes(merge) or (kind is not None and kind.is_static and is_strided)
+def _holder(size: Value | DimSize) -> Value:
+    return size if isinstance(size, Value) else size.shaped
