@@ -10,7 +10,7 @@ from typing import NamedTuple
 from pyopt import ir
 from pyopt.bufferize import Explanation, explain_copies
 from pyopt.bufferize.one_shot.driver import OneShotBufferize, analyse
-from pyopt.bufferize.one_shot.interface import defined_tensors, tensors
+from pyopt.bufferize.one_shot.interface import tensor_arguments, tensors
 from pyopt.bufferize.one_shot.options import BufferizationOptions
 from pyopt.dialects import memref
 from pyopt.manager import Instrumentation, Pass, PassManager
@@ -61,8 +61,8 @@ class Record(Instrumentation):
     def _find_alias_sets(self, root: ir.Op, options: BufferizationOptions) -> None:
         numbers: dict[object, int] = {}
         for analysis in analyse(root, options):
-            for op in analysis.facts.timeline.post_order:
-                for value in (*tensors(op.operands), *defined_tensors(op)):
+            for op in analysis.facts.order.post_order:
+                for value in tensors(op.operands + op.results) + tensor_arguments(op):
                     if value.name and isinstance(op.location, ir.Position):
                         number = numbers.setdefault(analysis.alias_set(value), len(numbers))
                         self.alias_sets.setdefault(op.location.offset, {})[value.name] = number

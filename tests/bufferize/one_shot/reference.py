@@ -7,7 +7,7 @@ from pyopt.bufferize.one_shot.interface import value_at
 
 class AllPairsAnalysis(Analysis):
     def _find_obstacle(self, sets):
-        facts, timeline = self.facts, self.facts.timeline
+        facts, order = self.facts, self.facts.order
         values = [value for group in sets for value in group.values]
         writes = [write.use for group in sets for write in group.writes]
         reads = [use for value in values for use in value.uses if facts.needs_contents(use)]
@@ -19,7 +19,7 @@ class AllPairsAnalysis(Analysis):
                 reads
                 or self.context.options.precise_analysis
                 or any(facts.accesses[other].exclusive for other in writes)
-            ) and any(timeline.position(leaf) < timeline.parallel_start(write[0]) for leaf in (*leaves, *values)):
+            ) and any(order.start_of(leaf) < order.parallel_start(write[0]) for leaf in (*leaves, *values)):
                 return Obstacle("parallel", write)
             for other in writes:
                 if other != write and facts.accesses[other].exclusive and other[0].contains(write[0]):

@@ -33,7 +33,8 @@ def describe(analysis: Analysis, use: Use) -> Reason:
     advice = _other_destination(analysis, use, write, read)
     if read[0] is write[0]:
         because = f"{writer} would overwrite {needed}, which it reads itself"
-        return Reason(cause, because + " on the next trip of a loop" * (read == write), advice, *where)
+        when = " in the next iteration of a loop" if read == write else ""
+        return Reason(cause, because + when, advice, *where)
     if use[0] is not write[0] and use[0].name == write[0].name:
         writer = f"another {writer}"
     because = f"{writer} would overwrite {needed} before {reader} reads it"

@@ -8,7 +8,6 @@ from typing import Any
 from pyopt.bufferize.explain.explanations import Reason, name_of
 from pyopt.bufferize.one_shot.analysis.alias_sets import AliasSet
 from pyopt.bufferize.one_shot.analysis.decisions import Analysis
-from pyopt.bufferize.one_shot.analysis.timeline import Timeline
 from pyopt.bufferize.one_shot.buffer_types import BufferTypes
 from pyopt.bufferize.one_shot.context import Context
 from pyopt.bufferize.one_shot.interface import Access, BufferType, Model, is_tensor, tensors, value_at
@@ -70,7 +69,7 @@ class CountedLoopModel(ChoiceModel):
 
 
 def free_arguments(loop: Op, arguments: Sequence[Value], analysis: Analysis) -> frozenset[Value]:
-    """Of the arguments that the loop's inits become, those whose buffers may change position."""
+    """Returns the iteration arguments whose buffers may change position."""
     if not analysis.context.options.precise_analysis:
         return frozenset()
     inits = zip(arguments, loop.operand_indices("inits"), strict=True)
@@ -104,7 +103,7 @@ def _incoming(op: RegionBranch, value: Value) -> Iterator[Value]:
 
 def is_carried(index: int, values: Sequence[Value], arguments: Sequence[Value], analysis: Analysis) -> bool:
     """Whether a terminator hands on, at this position, the very buffer that its block got there."""
-    return index < len(arguments) and analysis.are_equivalent(values[index], arguments[index])
+    return index < len(arguments) and analysis.equivalence.holds(values[index], arguments[index])
 
 
 def require_carried(terminator: Op, values: Sequence[Value], arguments: Sequence[Value], analysis: Analysis) -> None:
@@ -126,11 +125,11 @@ def not_owned(
     analysis: Analysis,
     free: frozenset[Value] = frozenset(),
 ) -> Iterator[int]:
-    """The positions at which the next trip could not safely write to the buffer that it is handed.
+    """Yields the positions at which the next iteration could not safely write to the buffer that it is handed.
 
     The buffers of the `free` arguments may change position, provided that every position that they reach is free too.
     """
-    timeline = analysis.facts.timeline
+    order = analysis.facts.order
     carried = [is_tensor(value) and is_carried(i, values, arguments, analysis) for i, value in enumerate(values)]
     taken: set[AliasSet] = {analysis.alias_set(value) for value, kept in zip(values, carried, strict=True) if kept}
     for index, value in enumerate(values):
@@ -141,12 +140,8 @@ def not_owned(
             if (
                 group in taken
                 or group.read_only is not None
-                or any(alias in others or not _within(timeline, loop, alias) for alias in group.values)
+                or any(alias in others or not order.is_within(alias, loop) for alias in group.values)
             ):
                 yield index
             else:
                 taken.add(group)
-
-
-def _within(timeline: Timeline, loop: Op, value: Value) -> bool:
-    return value.op is not loop and timeline.holds(loop, timeline.position(value))

@@ -7,24 +7,26 @@ from collections.abc import Callable, Sequence
 from pyopt import ir
 from pyopt.bufferize.one_shot.rewriter import BufferRewriter
 from pyopt.dialects import linalg
-from pyopt.ir import Builder, Value
+from pyopt.ir import Value
+from pyopt.rewrite.emit.arithmetic import as_values, emit, insert, size_of
+from pyopt.rewrite.emit.control import within
 
 
-def tabulate(rewriter: Builder, buffer: Value, element: Callable[[Builder, Sequence[Value]], Value]) -> None:
-    """Set each element to what `element` builds from its indices."""
+def tabulate(buffer: Value, element: Callable[[Sequence[Value]], Value]) -> None:
+    """Set each element to what `element` emits for its indices."""
     assert isinstance(buffer.type, ir.MemRefType)
-    builder = rewriter.at(rewriter.insert(linalg.Map([], [buffer])).payload)
-    indices = [builder.emit(linalg.Index(dim)) for dim in range(buffer.type.rank)]
-    builder.insert(linalg.Yield([element(builder, indices)]))
+    with within(insert(linalg.Map([], [buffer])).payload):
+        indices = [emit(linalg.Index(dim)) for dim in range(buffer.type.rank)]
+        insert(linalg.Yield([element(indices)]))
 
 
-def convert_elements(convert: Callable[[Builder, Value, ir.Type], Value], rewriter: BufferRewriter) -> Value:
-    """A new buffer for the result of a cast that changes the element type."""
+def convert_elements(convert: Callable[[Value, ir.Type], Value], rewriter: BufferRewriter) -> Value:
+    """Returns a new buffer for the result of a cast that changes the element type."""
     (source,), (result,) = rewriter.op.operands, rewriter.op.results
     if not isinstance(result.type, ir.TensorType) or not isinstance(source.type, ir.MemRefType):
         raise rewriter.op.error("converts an unranked tensor, for which no buffer can be made")
-    buffer = rewriter.allocate_result([rewriter.index(rewriter.size(source, dim)) for dim in result.type.dynamic_dims])
-    payload = rewriter.insert(linalg.Map([source], [buffer])).payload
-    builder = rewriter.at(payload)
-    builder.insert(linalg.Yield([convert(builder, payload.arguments[0], result.type.element)]))
+    buffer = rewriter.allocate_result(as_values(size_of(source, dim) for dim in result.type.dynamic_dims))
+    payload = insert(linalg.Map([source], [buffer])).payload
+    with within(payload):
+        insert(linalg.Yield([convert(payload.arguments[0], result.type.element)]))
     return buffer

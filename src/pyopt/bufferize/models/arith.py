@@ -12,6 +12,7 @@ from pyopt.bufferize.one_shot.rewriter import BufferRewriter
 from pyopt.dialects import arith, memref
 from pyopt.ir import Value
 from pyopt.ir.traits import SymbolScope
+from pyopt.rewrite.emit.arithmetic import emit
 
 
 @MODELS.register(arith.Constant)
@@ -56,4 +57,4 @@ class _IndexCast(Model):
     """The elements change size, so the result cannot be a view."""
 
     def rewrite(self, op: arith.IndexCast, rewriter: BufferRewriter) -> None:
-        rewriter.replace(convert_elements(lambda builder, x, type: builder.emit(arith.IndexCast(x, type)), rewriter))
+        rewriter.replace(convert_elements(lambda x, type: emit(arith.IndexCast(x, type)), rewriter))

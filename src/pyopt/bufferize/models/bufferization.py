@@ -16,7 +16,7 @@ LOOP_INIT = "pyopt.loop_init"
 
 _FOR_LOOP = Reason(
     "loop-yield",
-    "a loop works in a buffer of its own, so that no trip has to allocate one",
+    "a loop works in a buffer of its own, so that no iteration has to allocate one",
     "start the loop from a tensor that nothing else uses",
 )
 _ALLOCATED = Reason("requested", "alloc_tensor asks for one", "use tensor.empty, or the tensor itself")
@@ -69,7 +69,7 @@ class _Materialize(DestinationModel):
     def rewrite(self, op: bufferization.MaterializeInDestination, rewriter: BufferRewriter) -> None:
         if op.source is not op.dest:
             rewriter.copy_operand(0, op.dest, _MATERIALIZED)
-        rewriter.replace(*[op.dest] * len(op.results))
+        rewriter.replace(*(op.dest for _ in op.results))
 
 
 @MODELS.register(bufferization.ToTensor)

@@ -64,7 +64,7 @@ class _Func(Model):
 
 
 def _infer_result(function: func.Func, index: int, returns: list[func.Return], types: BufferTypes) -> ir.Type:
-    """The type that all returns agree on. As in MLIR, a last cast to the declared type is left to the callers."""
+    """Returns the type that all returns agree on. As in MLIR, a last cast to the declared type is left to callers."""
     declared = function.function_type.results[index]
     if not isinstance(declared, ir.TENSOR_TYPES):
         return declared
@@ -159,7 +159,7 @@ def _summary(op: func.Call, context: Context) -> Summary:
 
 
 def _signature(function: func.Func, types: BufferTypes) -> FunctionType:
-    """The bufferized type. The first answer stands, so a function that is called before its rewrite infers nothing."""
+    """Returns the bufferized type. The first answer stands, so a function called before its rewrite infers nothing."""
     signatures = types.context.signatures
     if function not in signatures:
         results = [

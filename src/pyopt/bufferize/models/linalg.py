@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import reduce
 
 from pyopt import ir
 from pyopt.bufferize.models._elements import tabulate
@@ -11,8 +10,10 @@ from pyopt.bufferize.one_shot.context import Context
 from pyopt.bufferize.one_shot.destination import DestinationModel, tied_result
 from pyopt.bufferize.one_shot.interface import MODELS, WHOLE, Access, tensors
 from pyopt.bufferize.one_shot.rewriter import BufferRewriter
-from pyopt.dialects import arith, linalg, memref, scf
-from pyopt.ir import Builder, Value
+from pyopt.dialects import linalg, memref, scf
+from pyopt.ir import MixedIndex, Value
+from pyopt.rewrite.emit.arithmetic import all_of, as_values, compare, emit, insert, quotient, remainder, size_of
+from pyopt.rewrite.emit.control import within
 
 
 @MODELS.register(linalg.Structured)
@@ -34,7 +35,7 @@ class _Structured(DestinationModel):
 
 
 def _writes_every_element(op: linalg.Structured, index: int) -> bool:
-    """Not so for a diagonal or a stride, nor if a loop that the output ignores may have no iterations."""
+    """Whether all of an output is written: not if it is a diagonal or a stride, or a reduction may be empty."""
     map = op.indexing_maps[index]
     if map.is_permutation:
         return True
@@ -61,40 +62,39 @@ MODELS.register(linalg.Softmax)(_Overwriting)
 @MODELS.register(linalg.Pack)
 class _Pack(_Overwriting):
     def rewrite(self, op: linalg.Pack, rewriter: BufferRewriter) -> None:
-        tiles = [rewriter.index(tile) for tile in op.inner_tiles]
-        limits = [rewriter.index(rewriter.size(op.source, dim)) for dim in op.inner_dims_pos if op.padding_value]
+        tiles = as_values(op.inner_tiles)
+        limits = as_values(size_of(op.source, dim) for dim in op.inner_dims_pos if op.padding_value)
 
-        def element(builder: Builder, packed: Sequence[Value]) -> Value:
+        def element(packed: Sequence[Value]) -> Value:
             plain = [packed[op.outer_order.index(dim)] for dim in range(op.source.type.rank)]
-            for dim, tile, within in zip(op.inner_dims_pos, tiles, packed[len(plain) :], strict=True):
-                plain[dim] = builder.emit(arith.AddI(builder.emit(arith.MulI(plain[dim], tile)), within))
+            for dim, tile, inner in zip(op.inner_dims_pos, tiles, packed[len(plain) :], strict=True):
+                plain[dim] = plain[dim] * tile + inner
             if op.padding_value is None or not limits:
-                return builder.emit(memref.Load(op.source, plain))
-            tests = [
-                builder.emit(arith.CmpI("ult", plain[d], n)) for d, n in zip(op.inner_dims_pos, limits, strict=True)
-            ]
-            inside = reduce(lambda a, b: builder.emit(arith.AndI(a, b)), tests)
-            choice = builder.insert(scf.If.build(inside, [op.padding_value.type]))
-            then, otherwise = (builder.at(region.entry) for region in choice.regions)
-            then.insert(scf.Yield([then.emit(memref.Load(op.source, plain))]))
-            otherwise.insert(scf.Yield([op.padding_value]))
+                return emit(memref.Load(op.source, plain))
+            tests = [compare("ult", plain[dim], limit) for dim, limit in zip(op.inner_dims_pos, limits, strict=True)]
+            choice = insert(scf.If.build(all_of(tests), [op.padding_value.type]))
+            with within(choice.regions[0].entry):
+                insert(scf.Yield([emit(memref.Load(op.source, plain))]))
+            with within(choice.regions[1].entry):
+                insert(scf.Yield([op.padding_value]))
             return choice.results[0]
 
-        tabulate(rewriter, op.dest, element)
+        tabulate(op.dest, element)
         rewriter.replace(op.dest)
 
 
 @MODELS.register(linalg.Unpack)
 class _Unpack(_Overwriting):
     def rewrite(self, op: linalg.Unpack, rewriter: BufferRewriter) -> None:
-        tiles = [rewriter.index(tile) for tile in op.inner_tiles]
+        tiles = as_values(op.inner_tiles)
 
-        def element(builder: Builder, plain: Sequence[Value]) -> Value:
-            outer, inner = list(plain), []
+        def element(plain: Sequence[Value]) -> Value:
+            outer: list[MixedIndex] = list(plain)
+            inner = []
             for dim, tile in zip(op.inner_dims_pos, tiles, strict=True):
-                outer[dim] = builder.emit(arith.DivUI(plain[dim], tile))
-                inner.append(builder.emit(arith.RemUI(plain[dim], tile)))
-            return builder.emit(memref.Load(op.source, [*(outer[dim] for dim in op.outer_order), *inner]))
+                outer[dim] = quotient(plain[dim], tile)
+                inner.append(remainder(plain[dim], tile))
+            return emit(memref.Load(op.source, as_values([*(outer[dim] for dim in op.outer_order), *inner])))
 
-        tabulate(rewriter, op.dest, element)
+        tabulate(op.dest, element)
         rewriter.replace(op.dest)

@@ -65,7 +65,7 @@ class _While(ChoiceModel):
 
 
 def body_and_test(loop: scf.While) -> tuple[Block, Block] | None:
-    """Its two blocks, if one of them, the test, hands on each tensor at the position where it got it."""
+    """Returns the two blocks, if one of them, the test, hands on each tensor at the position where it got it."""
     if len(loop.inits) == len(loop.results):
         for body, test in permutations([loop.after_block, loop.before_block]):
             pairs = zip(map(value_at, handed_on(test)), test.arguments, strict=True)
@@ -75,9 +75,10 @@ def body_and_test(loop: scf.While) -> tuple[Block, Block] | None:
 
 
 def handed_on(block: Block) -> list[Use]:
-    """The operands by which a block of a loop passes on what is carried."""
+    """Returns the operands by which a block of a loop passes on what is carried."""
     op = block.terminator
-    return [(op, index) for index in range(isinstance(op, scf.Condition), len(op.operands))]
+    first = 1 if isinstance(op, scf.Condition) else 0
+    return [(op, index) for index in range(first, len(op.operands))]
 
 
 def _is_written(block: Block, analysis: Analysis) -> bool:

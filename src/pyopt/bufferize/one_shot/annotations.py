@@ -65,7 +65,7 @@ def annotate_alias_sets(analysis: Analysis) -> None:
     def sets(values: Iterable[Value]) -> ArrayAttr:
         return _array(_array(StringAttr(names[v]) for v in members.get(value, [value])) for value in tensors(values))
 
-    for op in analysis.facts.timeline.post_order:
+    for op in analysis.facts.order.post_order:
         if tensors(op.results):
             op.attributes["__opresult_alias_set_attr__"] = sets(op.results)
         if any(tensors(block.arguments) for region in op.regions for block in region):

@@ -13,19 +13,19 @@ from pyopt.ir import Block, Branch, MemRefType, Op, Value
 
 
 def with_dynamic_layout(type: BufferType) -> BufferType:
-    """The type to which every strided buffer of this shape can be cast."""
+    """Returns the type to which every strided buffer of this shape can be cast."""
     return type.replace(layout=ir.StridedLayout((None,) * type.rank, None)) if isinstance(type, MemRefType) else type
 
 
 def dense_buffer(type: ir.Type, space: ir.Attribute | None) -> BufferType:
-    """The memref type of the same shape and element, with the default layout."""
+    """Returns the memref type of the same shape and element, with the default layout."""
     if isinstance(type, ir.ShapedType):
         return MemRefType(type.shape, type.element, None, space)
     return ir.UnrankedMemRefType(ir.element_of(type), space)
 
 
 def cast_type(source: BufferType, like: Value) -> BufferType:
-    """The type of `source` once cast to the shape of a tensor."""
+    """Returns the type of `source` once cast to the shape of a tensor."""
     result = dense_buffer(like.type, source.space)
     if isinstance(source, MemRefType) and isinstance(result, MemRefType):
         return result.replace(layout=source.layout)
@@ -62,7 +62,7 @@ class BufferTypes:
         return type.encoding if options.use_encoding_for_memory_space and isinstance(type, ir.TensorType) else None
 
     def fresh(self, value: Value, beside: Value | None = None) -> BufferType:
-        """The type of a new buffer for `value`, in the memory space of `beside` if that is given."""
+        """Returns the type of a new buffer for `value`, in the memory space of `beside` if that is given."""
         return dense_buffer(
             value.type, self[beside].space if beside else self.default_space(value.type, value.location)
         )
@@ -76,7 +76,7 @@ class BufferTypes:
         )
 
     def merge(self, value: Value, sources: Iterable[Value]) -> BufferType:
-        """The type for a value that is one of `sources`. Those that come round a loop may have no type yet."""
+        """Returns the type for a value that is one of `sources`. A loop-carried source may have no type yet."""
         known = [self[source] for source in sources if source in self._types or not self.context.is_known(source)]
         first, *others = dict.fromkeys(known or [self.fresh(value)])
         if any(other.space is not first.space for other in others):

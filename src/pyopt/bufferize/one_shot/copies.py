@@ -1,25 +1,47 @@
-"""Turns the decisions into `bufferization.alloc_tensor` ops, after which every operand can be in place."""
+"""Turns the decisions into `bufferization.alloc_tensor` ops, after which every operand can be in place.
+
+Out of place always means a new buffer. It means a copy only if the old contents are both defined and read:
+
+    %u = tensor.insert %x into %t[%i]           %t is copied, since the other elements are kept.
+    %u = linalg.fill ins(%x) outs(%t)           Nothing is copied, since every element is overwritten.
+    %u = tensor.insert %x into %e[%i]           Nothing is copied if %e is a `tensor.empty`.
+    %s = tensor.extract_slice %t[0] [2] [1]     Only the slice is copied, and only if something reads it.
+
+A loop adds copies of another kind. Its body is analysed as if each iteration argument were a writable buffer of its
+own, and the loop counts as a write to its init. For that to hold in the next iteration too, a yielded tensor must be
+equivalent to its iteration argument, or else have a buffer that is made within the loop and yielded only once. Any
+other is copied at the yield:
+
+    scf.for ... iter_args(%a = %x, %b = %y) {
+      %u = tensor.insert %v into %a[%i]
+      scf.yield %u, %outer                      %u is the buffer of %a. %outer is copied, lest the loop write to it.
+    }
+
+Without `allow-return-allocs-from-loops`, a yield that is not equivalent is an error.
+"""
 
 from __future__ import annotations
+
+from typing import NamedTuple
 
 from pyopt.bufferize.explain.explanations import Explanation, Reason, name_of, record
 from pyopt.bufferize.explain.obstacles import describe
 from pyopt.bufferize.one_shot.analysis.decisions import Analysis
 from pyopt.bufferize.one_shot.interface import value_at
 from pyopt.bufferize.one_shot.rewriter import builder_before
-from pyopt.bufferize.one_shot.unranked import measure
-from pyopt.dialects import arith, bufferization, tensor
-from pyopt.ir import INDEX, Builder, Op, TensorType, Use, Value, byte_size, element_of
+from pyopt.bufferize.one_shot.unranked import flatten
+from pyopt.dialects import bufferization, tensor
+from pyopt.ir import Builder, Op, TensorType, Use, Value, byte_size
+from pyopt.rewrite.emit.arithmetic import dynamic_sizes, emit, insert
 
 
-class _Copy:
+class _Copy(NamedTuple):
     """One new buffer. It is planned from the analysis, which is void once the IR changes, and made afterwards."""
 
-    def __init__(self, use: Use, of_view: bool, keeps_contents: bool) -> None:
-        self.use = use
-        self.of_view = of_view
-        """Copying the view that the op makes, rather than all of its operand, moves fewer bytes."""
-        self.keeps_contents = keeps_contents
+    use: Use
+    of_view: bool
+    """Copying the view that the op makes, rather than all of its operand, moves fewer bytes."""
+    keeps_contents: bool
 
     def insert(self) -> Op:
         """Returns the op that allocates."""
@@ -27,38 +49,29 @@ class _Copy:
         if self.of_view:
             view = op.results[0]
             uses = list(view.uses)
-            copy = self._allocate(Builder.after(op), view)
+            with Builder.after(op):
+                copy = self._allocate(view)
             for user, position in uses:
                 user.set_operand(position, copy.result)
             return copy
-        builder, operand = builder_before(op), op.operands[index]
-        if isinstance(operand.type, TensorType):
-            copy = self._allocate(builder, operand)
-            op.set_operand(index, copy.result)
-        else:
-            flat, shape = _flattened(builder, operand)
-            copy = self._allocate(builder, flat)
-            op.set_operand(index, builder.emit(tensor.Reshape(copy.result, shape, operand.type)))
+        operand = op.operands[index]
+        with builder_before(op):
+            if isinstance(operand.type, TensorType):
+                copy = self._allocate(operand)
+                op.set_operand(index, copy.result)
+            else:
+                flat, shape = flatten(operand)
+                copy = self._allocate(flat)
+                op.set_operand(index, emit(tensor.Reshape(copy.result, shape, operand.type)))
         return copy
 
-    def _allocate(self, builder: Builder, like: Value) -> bufferization.AllocTensor:
-        type = like.type
-        assert isinstance(type, TensorType)
+    def _allocate(self, like: Value) -> bufferization.AllocTensor:
         if self.keeps_contents:
-            copy = builder.insert(bufferization.AllocTensor((), type, copy=like))
+            copy = insert(bufferization.AllocTensor((), like.type, copy=like))
         else:
-            sizes = [builder.emit(tensor.Dim(like, builder.emit(arith.Constant.of(dim)))) for dim in type.dynamic_dims]
-            copy = builder.insert(bufferization.AllocTensor(sizes, type))
+            copy = insert(bufferization.AllocTensor(dynamic_sizes(like), like.type))
         copy.result.name = like.name
         return copy
-
-
-def _flattened(builder: Builder, unranked: Value) -> tuple[Value, Value]:
-    """The elements in a tensor of rank 1, and the shape that they had."""
-    rank = builder.emit(tensor.Rank(unranked))
-    shape, count = measure(builder, unranked, rank, builder.emit(tensor.Empty([rank], TensorType((None,), INDEX))))
-    flat_shape = builder.emit(tensor.FromElements([count], TensorType((1,), INDEX)))
-    return builder.emit(tensor.Reshape(unranked, flat_shape, TensorType((None,), element_of(unranked.type)))), shape
 
 
 def insert_copies(analysis: Analysis) -> dict[Op, Value]:
@@ -72,14 +85,13 @@ def insert_copies(analysis: Analysis) -> dict[Op, Value]:
 
 def plan_copies(analysis: Analysis) -> list[_Copy]:
     """Records an explanation for each, and leaves the IR as it is."""
-    context, plan = analysis.context, []
-    for op in analysis.facts.tensor_ops if analysis.obstacles else ():
-        for use in ((op, index) for index in range(len(op.operands))):
-            if use in analysis.obstacles and context.model(op):
-                plan.append(_plan_operand(analysis, use))
-    for op in analysis.facts.tensor_ops if not analysis.copy_before_write else ():
-        if op.regions and (model := context.model(op)):
-            plan += [_plan_yield(use) for use in model.copied_yields(op, analysis)]
+    plan = []
+    for use in analysis.facts.accesses:
+        if use in analysis.obstacles and analysis.context.model(use[0]):
+            plan.append(_plan_operand(analysis, use))
+    for op in analysis.facts.tensor_ops:
+        if op.regions and not analysis.copy_before_write and (model := analysis.context.model(op)):
+            plan += map(_plan_yield, model.copied_yields(op, analysis))
     return plan
 
 

@@ -29,39 +29,35 @@ class OneShotBufferize(BufferizationOptions, name="one-shot-bufferize"):
 
     def run(self, op: Op) -> None:
         serialize_tensor_reductions(op)
-        self.statistics.update(one_shot_bufferize(op, self))
+        redirect_foreign_reads(op)
+        analyses = analyse(op, self)
+        for analysis in analyses:
+            self.statistics["num-tensor-in-place"] += len(analysis.facts.accesses) - len(analysis.obstacles)
+            self.statistics["num-tensor-out-of-place"] += len(analysis.obstacles)
+        if self.test_analysis_only:
+            _annotate(analyses)
+        else:
+            _bufferize(op, analyses)
 
 
-def one_shot_bufferize(root: Op, options: BufferizationOptions) -> Counter[str]:
-    """Returns how many tensor operands are in place and out of place."""
-    redirect_foreign_reads(root)
-    analyses = analyse(root, options)
-    context = analyses[0].context
-    copied = sum(len(analysis.obstacles) for analysis in analyses)
-    operands = sum(len(analysis.facts.accesses) for analysis in analyses)
-    if options.test_analysis_only:
-        _annotate(analyses, context)
-        for analysis in analyses if is_explaining() else ():
-            plan_copies(analysis)
-    else:
-        rewriter = BufferRewriter(BufferTypes(context))
-        units = [analysis.root for analysis in analyses]
-        while analyses:  # let go of each analysis as soon as it has served
-            _prepare(analyses.pop(), rewriter)
-        for unit in units:
-            rewrite(unit, rewriter)
-        resolve_crossings(root, rewriter.crossings)
-    return Counter({"num-tensor-in-place": operands - copied, "num-tensor-out-of-place": copied})
+def _bufferize(root: Op, analyses: list[Analysis]) -> None:
+    rewriter = BufferRewriter(BufferTypes(analyses[0].context))
+    units = [analysis.root for analysis in analyses]
+    while analyses:  # let go of each analysis as soon as it has served
+        _insert_copies(analyses.pop(), rewriter)
+    for unit in units:
+        rewrite(unit, rewriter)
+    resolve_crossings(root, rewriter.crossings)
 
 
-def _prepare(analysis: Analysis, rewriter: BufferRewriter) -> None:
+def _insert_copies(analysis: Analysis, rewriter: BufferRewriter) -> None:
     """Make the copies, and tell the rewriter what it needs to know of the analysis."""
     rewriter.unread.update(filterfalse(analysis.facts.needs_contents, analysis.facts.accesses))
     rewriter.types.stand_ins |= insert_copies(analysis)
 
 
 def analyse(root: Op, options: BufferizationOptions) -> list[Analysis]:
-    """The decisions for each unit that is bufferized by itself. The IR is left as it is."""
+    """Returns the decisions for each unit that is bufferized by itself. The IR is left as it is."""
     _check_options(root, options)
     context = Context(root, options)
     return _analyse_module(root, context) if options.bufferize_function_boundaries else [_analyse(root, context)]
@@ -90,7 +86,7 @@ def _check_options(root: Op, options: BufferizationOptions) -> None:
 
 
 def _analyse_module(module: Op, context: Context) -> list[Analysis]:
-    """An analysis for each function, callees first; then one for whatever else the module holds."""
+    """Analyses each function, callees first, and then whatever else the module holds."""
     order = callees_first([op for op in module.regions[0].entry if isinstance(op, func.Func)], context)
     analyses: dict[func.Func, Analysis] = {}
     for function in (function for function, recursive in order.items() if not recursive):
@@ -104,10 +100,12 @@ def _analyse_module(module: Op, context: Context) -> list[Analysis]:
 
 
 def _analyse_recursive(functions: list[func.Func], context: Context) -> dict[func.Func, Analysis]:
-    """The precise analysis supposes that they write no argument, and takes that back until it holds."""
+    """Under `precise-analysis`, supposes that the functions write no argument, and iterates to a fixed point."""
     summaries = context.summaries
-    for function in functions if context.options.precise_analysis else ():
-        summaries[function] = unknown_summary(function, context.makes_read_only_tensors)._replace(writes=frozenset())
+    if context.options.precise_analysis:
+        for function in functions:
+            unknown = unknown_summary(function, context.makes_read_only_tensors)
+            summaries[function] = unknown._replace(writes=frozenset())
     while True:
         analyses = {function: _analyse(function, context) for function in functions}
         before = dict(summaries)
@@ -127,16 +125,18 @@ def _analyse(root: Op, context: Context) -> Analysis:
             error = use[0].error(f"must use the buffer of {name_of(value_at(use))} itself, but {reason.because}")
             error.notes += reason.notes
             raise error
-    for op in analysis.facts.timeline.post_order:
+    for op in analysis.facts.order.post_order:
         if (op.regions or op.results) and (model := context.model(op)):
             model.check(op, analysis)
     return analysis
 
 
-def _annotate(analyses: list[Analysis], context: Context) -> None:
-    counts: Counter[str] = Counter()
+def _annotate(analyses: list[Analysis]) -> None:
+    context, counts = analyses[0].context, Counter[str]()
     in_functions = context.options.bufferize_function_boundaries  # then MLIR marks nothing else
     for analysis in analyses:
+        if is_explaining():
+            plan_copies(analysis)
         if in_functions and analysis.root is context.root:
             continue
         marks.annotate_decisions(analysis)

@@ -1,4 +1,26 @@
-"""What One-Shot Bufferize needs to know about an op: one record for each tensor operand, and a rewrite."""
+"""What One-Shot Bufferize needs to know about an op: one `Access` for each tensor operand, and a rewrite.
+
+This is MLIR's BufferizableOpInterface. The analysis knows no op by name, only these records:
+
+    op, and operand                   reads    writes   aliases of the operand
+    tensor.extract                    yes      no
+    tensor.dim                        no       no
+    tensor.insert, destination        yes      yes      the result, which is the same buffer
+    tensor.extract_slice              no       no       the result, which overlaps it
+    tensor.insert_slice, source       yes      no
+    tensor.insert_slice, destination  yes      yes      the result; the op replaces a `part`, and does not read that
+    cast, reshapes, arith.select      no       no       the result; but a `collapse_shape` reads, since it may copy
+    linalg op, input                  if used  no
+    linalg op, output                 (1)      yes      the result
+    scf.for, init                     (2)      yes      the result; the iteration argument counts as a new tensor
+    scf.yield                         yes      no       in a branch, the result of the `scf.if`; always in place
+    cf.br                             no       no       the argument of the successor
+    func.return                       yes      no
+    func.call                         as the summary of the callee says
+
+    (1) If the payload uses it, as a matmul's does, or if some element is not written. A fill does not read.
+    (2) If the iteration argument is read, or if the loop may have no iteration.
+"""
 
 from __future__ import annotations
 
@@ -125,10 +147,9 @@ def tensors(values: Iterable[Value]) -> tuple[Value, ...]:
     return tuple([value for value in values if isinstance(value.type, TENSOR_TYPES)])
 
 
-def defined_tensors(op: Op) -> tuple[Value, ...]:
-    """The tensors among the op's results and the arguments of its blocks."""
-    arguments = [argument for region in op.regions for block in region for argument in block.arguments]
-    return tensors([*op.results, *arguments] if arguments else op.results)
+def tensor_arguments(op: Op) -> tuple[Value, ...]:
+    """Returns the tensors among the arguments of the op's blocks."""
+    return tensors([argument for region in op.regions for block in region for argument in block.arguments])
 
 
 def is_scalar_code(block: Block) -> bool:

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from pyopt import ir
-from pyopt.analysis.cfg import flow_order
+from pyopt.analysis import Numbering
 from pyopt.bufferize.explain.explanations import name_of
-from pyopt.bufferize.one_shot.interface import defined_tensors, is_tensor, tensors
+from pyopt.bufferize.one_shot.interface import Model, is_tensor, tensor_arguments, tensors
 from pyopt.bufferize.one_shot.rewriter import BufferRewriter, builder_before
 from pyopt.dialects import bufferization
 from pyopt.ir import Builder, Op, Value
@@ -14,55 +14,52 @@ from pyopt.ir.traits import Elementwise
 
 def rewrite(root: Op, rewriter: BufferRewriter) -> None:
     rewriter.types.infer(root)
-    _Rewriting(root, rewriter).visit(root)
+    _Rewriting(rewriter).run(root)
 
 
 class _Rewriting:
     """Unknown ops keep their tensors, so `to_buffer` and `to_tensor` stand where they meet the others."""
 
-    def __init__(self, root: Op, rewriter: BufferRewriter) -> None:
+    def __init__(self, rewriter: BufferRewriter) -> None:
         self._rewriter = rewriter
         self._context = rewriter.context
-        self._originals = {
-            op: (op.operands, op.operand_types)
-            for op in root.walk()
-            if tensors(op.operands) or defined_tensors(op) or isinstance(op, ir.FunctionLike)
-        }
         self._buffers: dict[Value, Value] = {}
 
-    def visit(self, op: Op) -> None:
-        for region in op.regions:
-            blocks = list(flow_order(region))
-            for argument in (argument for block in blocks for argument in tensors(block.arguments)):
-                if self._context.is_known(argument):
-                    argument.type = self._rewriter.types[argument]
-            for block in blocks:
-                for nested in self._context.members(block):
-                    if nested.regions or nested in self._originals:
-                        self.visit(nested)
-        if op in self._originals:
-            self._rewrite(op)
+    def run(self, root: Op) -> None:
+        originals, arguments = [], []
+        for op in Numbering(root, self._context.members).post_order:
+            own = tensor_arguments(op)
+            arguments += filter(self._context.is_known, own)
+            if own or tensors(op.operands + op.results) or isinstance(op, ir.FunctionLike):
+                originals.append((op, op.operands, op.operand_types))
+        for argument in arguments:
+            argument.type = self._rewriter.types[argument]
+        with self._rewriter:
+            for op, sources, types in originals:
+                if model := self._context.model(op):
+                    self._rewriter.start(op, sources, types)
+                    self._replace(op, model)
+                else:
+                    self._keep_on_tensors(op, types)
 
-    def _rewrite(self, op: Op) -> None:
-        sources, types = self._originals[op]
-        if model := self._context.model(op):
-            if tensors(op.operands):
-                op.set_operands([self._as_buffer(value) if is_tensor(value) else value for value in op.operands])
-            self._rewriter.start(op, sources, types)
-            try:
-                model.rewrite(op, self._rewriter)
-            except ir.Error as error:
-                raise error.locate(op.location) from None
-        else:
-            self._check_allowed(op, types)
-            pairs = list(zip(op.operands, types, strict=True))
-            # `to_tensor` reads the buffer, so it stands at the user, after whatever wrote the contents.
-            wrapped = {
-                (value, type): builder_before(op).emit(bufferization.ToTensor(value, type))
-                for value, type in dict.fromkeys(pairs)
-                if value.type is not type
-            }
-            op.set_operands([wrapped.get(pair, pair[0]) for pair in pairs])
+    def _replace(self, op: Op, model: Model) -> None:
+        if tensors(op.operands):
+            op.set_operands([self._as_buffer(value) if is_tensor(value) else value for value in op.operands])
+        try:
+            model.rewrite(op, self._rewriter)
+        except ir.Error as error:
+            raise error.locate(op.location) from None
+
+    def _keep_on_tensors(self, op: Op, types: tuple[ir.Type, ...]) -> None:
+        self._check_allowed(op, types)
+        pairs = list(zip(op.operands, types, strict=True))
+        # `to_tensor` reads the buffer, so it stands at the user, after whatever wrote the contents.
+        wrapped = {
+            (value, type): builder_before(op).emit(bufferization.ToTensor(value, type))
+            for value, type in dict.fromkeys(pairs)
+            if value.type is not type
+        }
+        op.set_operands([wrapped.get(pair, pair[0]) for pair in pairs])
 
     def _check_allowed(self, op: Op, operand_types: tuple[ir.Type, ...]) -> None:
         if self._context.options.allow_unknown_ops or not self._context.is_selected(op) or ir.is_dead(op):

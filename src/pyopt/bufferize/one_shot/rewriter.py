@@ -10,14 +10,18 @@ from pyopt.bufferize.explain.explanations import Explanation, Reason, name_of, r
 from pyopt.bufferize.one_shot.buffer_types import BufferTypes, dense_buffer
 from pyopt.bufferize.one_shot.crossings import Crossing
 from pyopt.bufferize.one_shot.interface import BufferType, tensors
-from pyopt.dialects import arith, memref
+from pyopt.dialects import memref
 from pyopt.ir import Builder, MemRefType, MixedIndex, Op, Use, Value
+from pyopt.rewrite.emit.arithmetic import as_values, size_of
 
 NEW_TENSOR = Reason("new-tensor", "its op has no destination", "have an op with a destination compute it")
 
 
 class BufferRewriter(Builder):
-    """A builder placed before `op`. `types[value]` is the buffer type that a tensor of the op must get."""
+    """A builder placed before `op`. `types[value]` is the buffer type that a tensor of the op must get.
+
+    It is the insertion point while a model runs, so that arithmetic on values emits there.
+    """
 
     op: Op
 
@@ -64,35 +68,35 @@ class BufferRewriter(Builder):
         """Replace the op with one that has no tensor results, and those results with `buffers`. Returns the new op."""
         op, dropped = self.op, tensors(self.op.results)
         kept = [result for result in op.results if result not in dropped]
-        regions = [ir.Region().take_blocks(region) for region in op.regions]
-        new = op.create(op.operands, [result.type for result in kept], op.properties, op.attributes, regions)
-        new.location = op.location
-        self.insert(new)
-        values = dict(zip((*kept, *dropped), (*new.results, *buffers), strict=True))
-        op.replace_with([values[result] for result in op.results])
+        regions = op.regions
+        op.set_regions(())
+        types = [result.type for result in kept]
+        new = self.insert(op.create(op.operands, types, op.properties, op.attributes, regions, location=op.location))
+        for result, value in zip((*kept, *dropped), (*new.results, *buffers), strict=True):
+            value.name = value.name or result.name
+            result.replace_uses(value)
+        op.erase(new)
         return new
 
     def index(self, index: MixedIndex) -> Value:
-        return self.emit(arith.Constant.of(index)) if isinstance(index, int) else index
+        return self.constant(index) if isinstance(index, int) else index
 
     def size(self, buffer: Value, dim: int) -> MixedIndex:
-        assert isinstance(buffer.type, ir.ShapedType)
-        static = buffer.type.shape[dim]
-        return self.emit(memref.Dim(buffer, self.index(dim))) if static is None else static
+        return size_of(buffer, dim)
 
     def allocate(self, type: BufferType, dynamic_sizes: Sequence[Value]) -> Value:
-        """A heap buffer, which the caller accounts for with `explain`."""
+        """Returns a heap buffer, which the caller accounts for with `explain`."""
         return self.emit(memref.Alloc(dynamic_sizes, type, alignment=self.context.options.buffer_alignment or None))
 
     def allocate_result(self, dynamic_sizes: Sequence[Value] = (), reason: Reason = NEW_TENSOR) -> Value:
-        """The new buffer for the op's only result."""
+        """Returns the new buffer for the op's only result."""
         (result,) = self.op.results
         self.explain(result, reason, allocates=True)
         return self.allocate(self.types[result], dynamic_sizes)
 
     def duplicate(self, buffer: Value, type: MemRefType, *, contents: bool = True) -> Value:
-        """A new buffer of the same shape, which the caller accounts for with `explain`."""
-        copy = self.allocate(type, [self.index(self.size(buffer, dim)) for dim in type.dynamic_dims])
+        """Returns a new buffer of the same shape, which the caller accounts for with `explain`."""
+        copy = self.allocate(type, as_values(size_of(buffer, dim) for dim in type.dynamic_dims))
         if contents:
             self.insert(memref.Copy(buffer, copy))
         return copy
@@ -102,7 +106,7 @@ class BufferRewriter(Builder):
         self.insert(memref.Copy(self.op.operands[index], target))
 
     def densified(self, index: int, reason: Reason) -> Value:
-        """A copy of an operand, with the default layout."""
+        """Returns a copy of an operand, with the default layout."""
         buffer = self.op.operands[index]
         dense = dense_buffer(buffer.type, self.types[buffer].space)
         assert isinstance(dense, MemRefType)
@@ -111,7 +115,7 @@ class BufferRewriter(Builder):
         return self.duplicate(buffer, dense, contents=contents)
 
     def coerce(self, buffer: Value, type: ir.Type, reason: Reason, *, contents: bool = True) -> Value:
-        """The buffer as `type`: a cast where that cannot fail, and otherwise a copy."""
+        """Returns the buffer as `type`: a cast where that cannot fail, and otherwise a copy."""
         if buffer.type is type:
             return buffer
         if _surely_casts(buffer.type, type):
@@ -139,7 +143,7 @@ class BufferRewriter(Builder):
 
 
 def builder_before(op: Op) -> Builder:
-    """Before the op, or before its parent if that may hold no helper ops."""
+    """Returns a builder before the op, or before its parent if that may hold no helper ops."""
     parent = op.block.region.op  # known by name, so that a program with no vectors need not load their dialect
     return Builder.before(parent if parent.name in ("vector.mask", "scf.forall.in_parallel") else op)
 

@@ -146,6 +146,12 @@ def emit_size(size: Size) -> MixedIndex:
     return size_of(*size) if isinstance(size, ir.DimSize) else size
 
 
+def dynamic_sizes(shaped: Value) -> list[Value]:
+    """The sizes that an allocation of the same type takes."""
+    assert isinstance(shaped.type, ir.ShapedType)
+    return as_values(size_of(shaped, dim) for dim in shaped.type.dynamic_dims)
+
+
 def sizes_of(shaped: Value) -> list[MixedIndex]:
     """The sizes of a tensor or memref, each taken from where it was first stated."""
     assert isinstance(shaped.type, ir.ShapedType)

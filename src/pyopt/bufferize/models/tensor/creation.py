@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import reduce
-from itertools import product
+from itertools import accumulate, product
 
 from pyopt import ir
 from pyopt.bufferize.explain.explanations import Reason
@@ -13,7 +12,9 @@ from pyopt.bufferize.one_shot.buffer_types import BufferTypes
 from pyopt.bufferize.one_shot.interface import MODELS, BufferType, Model
 from pyopt.bufferize.one_shot.rewriter import BufferRewriter
 from pyopt.dialects import arith, builtin, linalg, memref, tensor
-from pyopt.ir import Builder, MixedIndex, Value
+from pyopt.ir import MixedIndex, Value
+from pyopt.ir.graph.operators import current_builder
+from pyopt.rewrite.emit.arithmetic import as_values, emit, insert, size_of, sizes_of
 
 _EMPTY = Reason("requested", "tensor.empty asks for one", "use a tensor that is no longer needed as the destination")
 _ASSEMBLED = Reason(
@@ -37,7 +38,7 @@ class _Empty(Model):
 class _Splat(Model):
     def rewrite(self, op: tensor.Splat, rewriter: BufferRewriter) -> None:
         buffer = rewriter.allocate_result(op.dynamic_sizes)
-        tabulate(rewriter, buffer, lambda builder, indices: op.input)
+        tabulate(buffer, lambda indices: op.input)
         rewriter.replace(buffer)
 
 
@@ -45,9 +46,9 @@ class _Splat(Model):
 class _FromElements(Model):
     def rewrite(self, op: tensor.FromElements, rewriter: BufferRewriter) -> None:
         buffer, shape = rewriter.allocate_result(), op.result.type.static_shape
-        numbers = [rewriter.index(number) for number in range(max(shape, default=0) if op.elements else 0)]
+        numbers = as_values(range(max(shape, default=0) if op.elements else 0))
         for element, indices in zip(op.elements, product(*(numbers[:size] for size in shape)), strict=True):
-            rewriter.insert(memref.Store(element, buffer, indices))
+            insert(memref.Store(element, buffer, indices))
         rewriter.replace(buffer)
 
 
@@ -55,7 +56,7 @@ class _FromElements(Model):
 class _Generate(Model):
     def rewrite(self, op: tensor.Generate, rewriter: BufferRewriter) -> None:
         buffer = rewriter.allocate_result(op.dynamic_extents)
-        _fill_from(op.body.entry, buffer, rewriter)
+        _fill_from(op.body.entry, buffer)
         rewriter.replace(buffer)
 
 
@@ -65,16 +66,16 @@ class _Bitcast(Model):
         rewriter.replace(convert_elements(_bitcast, rewriter))
 
 
-def _bitcast(builder: Builder, value: Value, type: ir.Type) -> Value:
+def _bitcast(value: Value, type: ir.Type) -> Value:
     """`arith` takes only signless integers, so the sign is dropped before and put on afterwards."""
 
     def signless(type: ir.Type) -> ir.Type:
         return ir.IntegerType(type.width) if isinstance(type, ir.IntegerType) else type
 
     def retyped(value: Value, type: ir.Type) -> Value:
-        return value if value.type is type else builder.emit(builtin.UnrealizedConversionCast([value], [type]))
+        return value if value.type is type else emit(builtin.UnrealizedConversionCast([value], [type]))
 
-    return retyped(builder.emit(arith.Bitcast(retyped(value, signless(value.type)), signless(type))), type)
+    return retyped(emit(arith.Bitcast(retyped(value, signless(value.type)), signless(type))), type)
 
 
 class _Assembling(Model):
@@ -87,11 +88,11 @@ class _Pad(_Assembling):
     def rewrite(self, op: tensor.Pad, rewriter: BufferRewriter) -> None:
         if negative := [amount for amount in (*op.low, *op.high) if isinstance(amount, int) and amount < 0]:
             raise op.error(f"cannot pad by the negative amount {negative[0]}; take a slice instead")
-        sizes = [rewriter.size(op.source, dim) for dim in range(op.source.type.rank)]
-        totals = [_sum(rewriter, [op.low[dim], sizes[dim], op.high[dim]]) for dim in op.result.type.dynamic_dims]
-        buffer = rewriter.allocate_result([rewriter.index(total) for total in totals])
+        sizes = sizes_of(op.source)
+        totals = [sizes[dim] + (op.low[dim] + op.high[dim]) for dim in op.result.type.dynamic_dims]
+        buffer = rewriter.allocate_result(as_values(totals))
         if any(amount != 0 for amount in (*op.low, *op.high)):
-            _fill_from(op.body.entry, buffer, rewriter)
+            _fill_from(op.body.entry, buffer)
         _place(rewriter, 0, buffer, op.low, sizes)
         rewriter.replace(buffer)
 
@@ -101,25 +102,15 @@ class _Concat(_Assembling):
     def rewrite(self, op: tensor.Concat, rewriter: BufferRewriter) -> None:
         shape = op.result.type.shape
         pieces = [
-            [rewriter.size(piece, dim) if dim == op.dim or size is None else size for dim, size in enumerate(shape)]
+            [size_of(piece, dim) if dim == op.dim or size is None else size for dim, size in enumerate(shape)]
             for piece in op.inputs
         ]
-        starts: list[MixedIndex] = [0]
-        for sizes in pieces:
-            starts.append(_sum(rewriter, [starts[-1], sizes[op.dim]]))
+        starts = [0, *accumulate(sizes[op.dim] for sizes in pieces)]
         totals = [starts[-1] if dim == op.dim else pieces[0][dim] for dim in op.result.type.dynamic_dims]
-        buffer = rewriter.allocate_result([rewriter.index(total) for total in totals])
+        buffer = rewriter.allocate_result(as_values(totals))
         for index, sizes in enumerate(pieces):
             _place(rewriter, index, buffer, [starts[index] if dim == op.dim else 0 for dim in range(len(shape))], sizes)
         rewriter.replace(buffer)
-
-
-def _sum(rewriter: BufferRewriter, terms: Sequence[MixedIndex]) -> MixedIndex:
-    number = sum(term for term in terms if isinstance(term, int))
-    values = [term for term in terms if not isinstance(term, int)]
-    if not values:
-        return number
-    return reduce(lambda a, b: rewriter.emit(arith.AddI(a, b)), [*values, rewriter.index(number)] if number else values)
 
 
 def _place(
@@ -131,21 +122,21 @@ def _place(
     starts = [rewriter.index(at) if at == size else at for at, size in zip(offsets, shape, strict=True)]
     ones = [1] * len(shape)
     type = memref.subview_type(rewriter.types.ranked(buffer), starts, sizes, ones)
-    rewriter.copy_operand(index, rewriter.emit(memref.SubView(buffer, starts, sizes, ones, type)), _ASSEMBLED)
+    rewriter.copy_operand(index, emit(memref.SubView(buffer, starts, sizes, ones, type)), _ASSEMBLED)
 
 
-def _fill_from(body: ir.Block, buffer: Value, rewriter: BufferRewriter) -> None:
+def _fill_from(body: ir.Block, buffer: Value) -> None:
     """Set each element to what `body` yields for its indices."""
     (element,) = body.terminator.operands
     if body.first is body.last and element not in body.arguments and ir.element_of(element.type) is element.type:
-        rewriter.insert(linalg.Fill([element], [buffer]))
+        insert(linalg.Fill([element], [buffer]))
         return
 
-    def inline(builder: Builder, indices: Sequence[Value]) -> Value:
+    def inline(indices: Sequence[Value]) -> Value:
         for argument, index in zip(body.arguments, indices, strict=True):
             argument.replace_uses(index)
         for op in list(body)[:-1]:
-            op.move_to(builder.block)
+            op.move_to(current_builder().block)
         return body.terminator.operands[0]
 
-    tabulate(rewriter, buffer, inline)
+    tabulate(buffer, inline)

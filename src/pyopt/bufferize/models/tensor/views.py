@@ -135,7 +135,7 @@ class _Reshape(Model):
 
 
 def _is_dense(unranked: Value, context: Context) -> bool:
-    """One that comes from outside the module is taken to be, as in MLIR."""
+    """Whether the buffer has no gaps. One that comes from outside the module is taken to have none, as in MLIR."""
     if isinstance(unranked.op, memref.Reshape):
         return True
     if isinstance(unranked.op, memref.Cast):
@@ -147,11 +147,11 @@ def _is_dense(unranked: Value, context: Context) -> bool:
 
 
 def _densified_unranked(source: Value, rewriter: BufferRewriter) -> Value:
-    """A flat copy. The type hides the strides, and the copy needs a target whose rank is known only at run time."""
+    """Returns a flat copy of a buffer whose strides and rank are known only at run time."""
     type = source.type
     assert isinstance(type, UnrankedMemRefType)
     rank = rewriter.emit(memref.Rank(source))
-    shape, count = measure(rewriter, source, rank, rewriter.allocate(MemRefType((None,), INDEX), [rank]))
+    shape, count = measure(source, rank, rewriter.allocate(MemRefType((None,), INDEX), [rank]))
     flat = rewriter.allocate(MemRefType((None,), type.element, None, type.space), [count])
     is_read = (rewriter.op, 0) not in rewriter.unread
     rewriter.explain(source, _HAS_GAPS, allocates=True, copies=is_read)

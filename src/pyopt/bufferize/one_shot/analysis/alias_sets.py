@@ -1,4 +1,18 @@
-"""Sets of values that may share a buffer, each with the reads of that buffer and the writes to it."""
+"""Alias sets: the values that *may* share a buffer, each set with the reads of that buffer and the writes to it.
+
+Every tensor starts in a set of its own. Putting an operand in place joins its set with those of its aliases, the
+results that would then use its buffer. Leaving it out of place joins nothing:
+
+    %s = tensor.extract_slice %t[0] [2] [1]     in place: {%t, %s}
+    %u = linalg.fill ins(%x) outs(%s)           in place: {%t, %s, %u}, which now has a write
+    %v = tensor.insert %y into %t[%i]           out of place: {%v}, and the write goes to the copy
+
+So a conflict can be between two ops that name no tensor in common. A set does not tell parts apart, and it is
+transitive: `arith.select %c, %a, %b` puts %a and %b in one set, though they never overlap. That is Steensgaard's
+trade, of some precision for a partition that union-find can keep.
+
+The reads of a set are all the reads of its members. Its writes are only those that have been put in place so far.
+"""
 
 from __future__ import annotations
 
@@ -6,7 +20,7 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from pyopt.bufferize.one_shot.analysis.indexes import IntervalIndex, PointIndex
-from pyopt.bufferize.one_shot.analysis.timeline import Window
+from pyopt.bufferize.one_shot.analysis.windows import Window
 from pyopt.ir import Use, Value
 
 _SCAN_LIMIT = 8  # below this, a scan is cheaper than an index
@@ -78,15 +92,17 @@ class AliasSet:
             self.parallel_write = other.parallel_write
 
     def crossing_pairs(self, other: AliasSet) -> Iterator[tuple[Read, Write]]:
-        """Each read of one set with each write of the other that lies in its windows. The smaller set asks."""
+        """Yields each read of one set with each write of the other that lies in its windows. The smaller set asks."""
         small, large = (self, other) if self.size <= other.size else (other, self)
-        for read in small.reads if large.writes else ():
-            for first, last in read.windows:
-                for write in large._writes_within(first, last):
+        if large.writes:
+            for read in small.reads:
+                for first, last in read.windows:
+                    for write in large._writes_within(first, last):
+                        yield read, write
+        if large.reads:
+            for write in small.writes:
+                for read in large._reads_around(write.position):
                     yield read, write
-        for write in small.writes if large.reads else ():
-            for read in large._reads_around(write.position):
-                yield read, write
 
     def _writes_within(self, first: int, last: int) -> Iterable[Write]:
         if len(self.writes) < _SCAN_LIMIT:

@@ -1,4 +1,12 @@
-"""Orders functions so that callees come first, and sums up what a call of each does."""
+"""Sums up what a call of each function does. Callees are analysed first, bottom-up in the call graph.
+
+func.func @set(%t) {                        The summary: %t is read and written, and the result is its buffer.
+  %u = tensor.insert %x into %t[%i]         A callee may write to its arguments, unless they are marked read-only.
+  return %u                                 So @set never copies.
+}
+%r = func.call @set(%a)                     The call is then decided as the insert itself would be. Here it is out
+%y = tensor.extract %a[%j]                  of place, and it is the caller who copies.
+"""
 
 from __future__ import annotations
 
@@ -18,7 +26,7 @@ ACCESS_WORDS = {(False, False): "none", (True, False): "read", (False, True): "w
 
 
 def callees_first(functions: list[func.Func], context: Context) -> dict[func.Func, bool]:
-    """Each function, and whether calls that pass tensors can lead from it into a recursion."""
+    """Orders the functions, and says of each whether calls that pass tensors lead from it into a recursion."""
     graph = get_analysis(CallGraph, context.root)
     callees = {
         function: [
@@ -35,7 +43,7 @@ def callees_first(functions: list[func.Func], context: Context) -> dict[func.Fun
 
 
 def unknown_summary(function: func.Func, read_only: bool) -> Summary:
-    """For a function that is external or recursive: it may do anything that its attributes do not rule out."""
+    """Sums up an external or recursive function, which may do anything that its attributes do not rule out."""
     inputs, results = (
         [index for index, type in enumerate(types) if isinstance(type, TENSOR_TYPES)]
         for types in (function.function_type.inputs, function.function_type.results)
@@ -55,7 +63,7 @@ def summarize(function: func.Func, analysis: Analysis) -> Summary:
         if not is_tensor(values[0]):
             continue
         groups = dict.fromkeys(map(analysis.alias_set, values))
-        buffer, *others = dict.fromkeys(map(analysis.representative, values))
+        buffer, *others = dict.fromkeys(map(analysis.equivalence.representative, values))
         if not others and _is_argument(buffer, function):
             same.setdefault(buffer.index, []).append(index)
         else:
@@ -72,7 +80,7 @@ def _is_argument(value: Value, function: func.Func) -> bool:
 
 
 def _holds_constant(group: AliasSet, analysis: Analysis) -> bool:
-    """A read-only argument does not count: whether its buffer may be written is for the caller to say."""
+    """Whether the set holds a read-only result. Of an argument, it is for the caller to say so."""
     is_writable = analysis.context.is_writable
     return group.read_only is not None and any(
         value.op is not None and not is_writable(value) for value in group.values
@@ -84,12 +92,14 @@ def _with_stated_access(
 ) -> tuple[frozenset[int], frozenset[int]]:
     """`bufferization.access` is a promise, which replaces what is assumed of an external function."""
     read, written = set(reads), set(writes)
-    for index, attributes in enumerate(function.argument_attributes() if function.arg_attrs else ()):
-        stated = attributes.get(ACCESS)
+    for index, attributes in enumerate(function.arg_attrs or ()):
+        stated = attributes.entries.get(ACCESS)
         if isinstance(stated, StringAttr):
             if function.is_external:
                 read.discard(index)
                 written.discard(index)
-            read.update([index] * ("read" in stated.value))
-            written.update([index] * ("write" in stated.value))
+            if "read" in stated.value:
+                read.add(index)
+            if "write" in stated.value:
+                written.add(index)
     return frozenset(read), frozenset(written)

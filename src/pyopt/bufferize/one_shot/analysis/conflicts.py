@@ -1,4 +1,26 @@
-"""The exact rule: does one write, done in place, change what one read sees?"""
+"""The read-after-write (RaW) conflict: would one write, done in place, change what one read sees?
+
+A conflict has three parts, which can run in this order. All three tensors are in one alias set.
+
+    %t = linalg.fill ins(%zero) outs(%e)        the DEFINITION gives %t its contents
+    %u = tensor.insert %one into %t[%i]         the WRITE updates the buffer of %t
+    %x = tensor.extract %t[%j]                  the READ expects the contents of the definition, but might see %one
+
+A read of %u would be no conflict: the definition of %u is the write itself, and nothing comes between.
+
+So a write is taken to conflict with a read unless one of the exemptions below proves it harmless. Each shows the IR
+that it lets through, and the IR that it must not. The first four are MLIR's.
+
+1. The write does not come after the definition.
+2. The write does not come before the read. This lapses if a loop repeats both, but not the definition.
+3. The read skips the part that is written.
+4. The write puts a part back where it already is.
+5. The write goes to a buffer that is newer than the one that is read.
+6. With `precise-analysis` only: no path between blocks leads from the write to the read (`ExecutionOrder.is_cut_off`),
+   or the two touch different elements (`footprints.py`).
+
+Without the sixth, indices are not compared: the example above is a conflict even if %i is 0 and %j is 1.
+"""
 
 from __future__ import annotations
 
@@ -9,80 +31,136 @@ from pyopt.ir import Use, Value
 
 
 def clobbered_definition(facts: Facts, read: Use, write: Use, definitions: tuple[Value, ...]) -> Value | None:
-    """The definition whose contents `write` may destroy before `read` has seen them, given that the two alias.
-
-    %0 = linalg.fill ... outs(%e)        // definition
-    %1 = tensor.insert %x into %0[%i]    // write
-    %2 = tensor.extract %0[%j]           // read
-    """
-    recur = any(facts.timeline.recur(read[0], write[0], definition) for definition in definitions)
-    if (not recur and _harmless_once(facts, read, write)) or _touch_different_parts(facts, read, write, recur):
+    """Returns a definition of the read whose contents `write` may destroy too soon, given that the two alias."""
+    order, reader, writer = facts.order, read[0], write[0]
+    at_risk = [definition for definition in definitions if not _is_done_by(facts, write, definition)]
+    if not at_risk:
+        return None
+    repeated = any(order.repeats_both(reader, writer, definition) for definition in definitions)
+    if not repeated and _reads_first(facts, read, write):
+        return None
+    if _skips_written_part(facts, read, write, repeated) or _puts_back(facts, read, write):
         return None
     if facts.context.options.precise_analysis:
-        cut_off = not recur and all(facts.timeline.is_cut_off(read[0], write[0], each) for each in definitions)
-        if cut_off or facts.footprints.are_disjoint(read, write):
+        is_cut_off = not repeated and all(order.is_cut_off(reader, writer, each) for each in definitions)
+        if is_cut_off or facts.footprints.are_disjoint(read, write):
             return None
     if _writes_newer_buffer(facts, read, write):
         return None
-    return next((definition for definition in definitions if _comes_after(facts, write, definition, read)), None)
+    return next((each for each in at_risk if each.op or order.may_intervene(each, writer, reader)), None)
 
 
-def _harmless_once(facts: Facts, read: Use, write: Use) -> bool:
-    """The exemptions that lapse in a loop, where the write of one trip comes before the read of the next."""
+def _is_done_by(facts: Facts, write: Use, definition: Value) -> bool:
+    """Exemption 1: whether the write comes before the defining op, is within it, or is what makes the definition.
+
+        %t = linalg.fill ins(%zero) outs(%e)        Neither write harms the read. The first precedes the definition of
+        %u = tensor.insert %one into %t[%i]         %u, and the second makes it.
+        %x = tensor.extract %u[%j]
+
+    An op may still harm one of its results by its write to another destination:
+
+        %a, %b = linalg.generic outs(%e, %e)        The write that makes %b conflicts with the read of %a.
+        %x = tensor.extract %a[%j]
+
+    A block argument has no defining op. `ExecutionOrder.may_intervene` says which writes come after it.
+    """
+    order, writer, definer = facts.order, write[0], definition.op
+    if definer is writer:
+        return facts.accesses[write].aliases == (definition,)
+    return definer is not None and (order.precedes(writer, definer) or order.holds(definer, order.start[writer]))
+
+
+def _reads_first(facts: Facts, read: Use, write: Use) -> bool:
+    """Exemption 2: whether, if each op runs once, the read is over by the time of the write. There are four ways.
+
+        %x = tensor.extract %t[%j]                  The reader precedes the writer.
+        %u = tensor.insert %one into %t[%i]
+
+        scf.if %c { tensor.insert %one into %t }    They are in branches that exclude each other.
+        else      { tensor.extract %t }
+
+        %u = tensor.insert %one into %t[%i]         They are one operand, which keeps the other elements of %t.
+
+        %u = linalg.exp ins(%t) outs(%t)            They are one op that reads each element just before it writes it.
+
+    The last way needs both operands to be indexed alike, and to have their elements at the same positions:
+
+        %u = linalg.transpose ins(%t) outs(%t)      A conflict: element [0, 1] is written before it is read.
+
+        %low = tensor.extract_slice %t[0] [3] [1]   A conflict: the op is elementwise, but element 0 of %high is
+        %high = tensor.extract_slice %t[1] [3] [1]  element 1 of %low.
+        %u = linalg.exp ins(%low) outs(%high)
+
+    All four lapse in a loop that does not hold the definition, since the write of one iteration then comes before the
+    read of the next:
+
+        scf.for ... {                               A conflict, if %t is defined outside the loop. It is none if %t is
+          %x = tensor.extract %t[%j]                an iteration argument, which every iteration defines anew.
+          %u = tensor.insert %one into %t[%i]
+        }
+    """
     reader, writer = read[0], write[0]
     if reader is not writer:
-        return facts.timeline.precedes(reader, writer) or facts.timeline.are_exclusive(reader, writer)
+        return facts.order.precedes(reader, writer) or facts.order.are_exclusive(reader, writer)
     if read == write:
         return True
-    a, b = value_at(read), value_at(write)
-    return _is_elementwise(facts, read, write) and (facts.parts.is_in_step(a, b) or facts.parts.is_in_step(b, a))
+    a, b, is_aligned = value_at(read), value_at(write), facts.containment.is_aligned
+    return _is_elementwise(facts, read, write) and (a is b or is_aligned(a, b) or is_aligned(b, a))
 
 
 def _is_elementwise(facts: Facts, read: Use, write: Use) -> bool:
     return read[0] is write[0] and facts.accesses[read].elementwise and facts.accesses[write].elementwise
 
 
-def _touch_different_parts(facts: Facts, read: Use, write: Use, recur: bool) -> bool:
-    """The exemptions for a part that is taken out, updated, and put back.
+def _skips_written_part(facts: Facts, read: Use, write: Use, repeated: bool) -> bool:
+    """Exemption 3: whether the read is of an insertion's destination, and the write is to the part that it replaces.
 
-    %s = tensor.extract_slice %t[0] [4] [1]
-    %u = linalg.fill ... outs(%s)
-    %r = tensor.insert_slice %u into %t[0] [4] [1]
+        %s = tensor.extract_slice %t[0] [4] [1]
+        %u = linalg.fill ins(%one) outs(%s)                 It writes t[0:4].
+        %r = tensor.insert_slice %u into %t[0] [4] [1]      It reads %t, but for t[0:4].
+
+    The two slices must be provably equal. An insertion into `%t[2] [4] [1]` reads t[0:2], and so conflicts. So does
+    one at `%t[%i]` in a loop that does not define %t: it reads what earlier iterations wrote at other offsets.
     """
-    reading, writing = facts.accesses[read], facts.accesses[write]
-    # The insertion does not read the part of %t that the fill wrote, unless the part moves from trip to trip.
-    if reading.replaced_by is not None and facts.parts.lies_in(value_at(write), value_at(read), reading.part):
-        return not recur or is_constant(reading.part)
-    # The insertion puts %u where it already is, which no reader of %u can notice.
+    access = facts.accesses[read]
+    if access.replaced_by is None or not facts.containment.lies_in(value_at(write), value_at(read), access.part):
+        return False
+    return not repeated or is_constant(access.part)
+
+
+def _puts_back(facts: Facts, read: Use, write: Use) -> bool:
+    """Exemption 4: whether the write inserts the tensor that is read at the very place where that lies.
+
+        %s = tensor.extract_slice %t[0] [4] [1]
+        %u = linalg.fill ins(%one) outs(%s)
+        %r = tensor.insert_slice %u into %t[0] [4] [1]      It copies t[0:4] onto itself.
+        %x = tensor.extract %u[%j]                          So this read sees no change.
+
+    A read of %t in place of the last line does conflict, with the fill.
+    """
+    access = facts.accesses[write]
     return (
-        writing.replaced_by is not None
-        and write[0].operands[writing.replaced_by] is value_at(read)
-        and facts.parts.lies_in(value_at(read), value_at(write), writing.part)
+        access.replaced_by is not None
+        and write[0].operands[access.replaced_by] is value_at(read)
+        and facts.containment.lies_in(value_at(read), value_at(write), access.part)
     )
 
 
 def _writes_newer_buffer(facts: Facts, read: Use, write: Use) -> bool:
-    """A block argument shares an alias set with buffers that are made after it was set, as for the next trip.
+    """Exemption 5: whether the read is of a block argument, and the buffer that is written was made after that was set.
 
-    ^again(%old: tensor<4xf32>):
-      %e = tensor.empty()
-      %new = linalg.exp ins(%old) outs(%e)
-      cf.br ^again(%new)
+        ^again(%old: tensor<4xf32>):                The branch puts %new and %old in one alias set. But %e is allocated
+          %e = tensor.empty()                       anew in each iteration, so it is never the buffer of %old.
+          %new = linalg.exp ins(%old) outs(%e)
+          cf.br ^again(%new)
+
+    With the `tensor.empty` above the block, %e is the buffer of %old from the second iteration on.
     """
-    timeline = facts.timeline
+    order = facts.order
     homes = [each.block for each in facts.definitions(value_at(read)) if each.op is None and each.block.uses]
     if not homes or not facts.is_allocated_since(value_at(write), value_at(read)):
         return False
-    if facts.context.options.precise_analysis or not timeline.holds(homes[0], timeline.start[write[0]]):
+    if facts.context.options.precise_analysis or not order.holds(homes[0], order.start[write[0]]):
         return True
     # Within the argument's own block, MLIR lets only this pass.
-    return _is_elementwise(facts, read, write) and timeline.is_on_cycle(homes[0])
-
-
-def _comes_after(facts: Facts, write: Use, definition: Value, read: Use) -> bool:
-    timeline, writer, definer = facts.timeline, write[0], definition.op
-    if definer is None:
-        return timeline.may_intervene(definition, writer, read[0])
-    if definer is writer:
-        return facts.accesses[write].aliases != (definition,)
-    return not timeline.precedes(writer, definer) and not timeline.holds(definer, timeline.start[writer])
+    return _is_elementwise(facts, read, write) and order.is_on_cycle(homes[0])

@@ -1,4 +1,32 @@
-"""The greedy analysis: suppose an operand is in place, join the alias sets, and look for an obstacle."""
+"""The greedy analysis: suppose that an operand is in place, join the alias sets, and look for an obstacle.
+
+Operands are decided one at a time, and for good: first those that have no choice, such as what a region yields, and
+then from the last op to the first. An operand is out of place if the joined set would have a write, and one of these:
+
+conflict            The write comes between a definition and a read (`conflicts.py`). Or it comes while a loop or a call
+                    works in the buffer, or while a memref that `to_buffer` gave for it is in use.
+read-only           The set holds a constant, the result of an op with no model, or an argument that is not writable.
+parallel            The write is within a parallel loop, whose iterations would share a buffer from outside it.
+copy-before-write   An option says so.
+
+This is right by induction. With every operand out of place nothing is ever overwritten, and each step keeps every set
+free of conflicts. It is not optimal: of two decisions that exclude each other, the one that is made first wins. So the
+op that copies is often not the op that writes:
+
+    %s = tensor.extract_slice %t[0] [2] [1]     Decided second. In place, the insert would overwrite %t before it is
+    %u = tensor.insert %x into %s[%i]           read. So the slice is copied, though it writes nothing.
+    %y = tensor.extract %t[%j]                  The insert was decided first, when %s was not yet an alias of %t.
+
+The same holds for a read-only buffer: if %t is a constant, the insert is in place, and the slice is copied.
+
+The iterations of a parallel loop must not write to one buffer, even if it has no contents that matter:
+
+    %e = tensor.empty()                         The fill is out of place, and so gets a buffer in each iteration. It
+    scf.forall ... {                            would be in place if the `tensor.empty` were within the loop, or if it
+      %u = linalg.fill ins(%x) outs(%e)         wrote to the slice of a shared output that the iteration inserts.
+
+An operand that only reads, and has no alias, needs no decision: it is always in place.
+"""
 
 from __future__ import annotations
 
@@ -8,8 +36,10 @@ from typing import Literal, NamedTuple
 
 from pyopt.bufferize.one_shot.analysis.alias_sets import AliasSet, Read, Write
 from pyopt.bufferize.one_shot.analysis.conflicts import clobbered_definition
+from pyopt.bufferize.one_shot.analysis.equivalence import Equivalence
 from pyopt.bufferize.one_shot.analysis.facts import Facts
-from pyopt.bufferize.one_shot.analysis.order import decision_order
+from pyopt.bufferize.one_shot.analysis.heuristics import decision_order
+from pyopt.bufferize.one_shot.analysis.windows import memref_window, read_windows, write_positions
 from pyopt.bufferize.one_shot.context import Context
 from pyopt.bufferize.one_shot.interface import value_at
 from pyopt.ir import Op, Use, Value
@@ -37,21 +67,12 @@ class Analysis:
         self.joins: list[tuple[Value, Value]] = []
         """Every alias that a decision made, with the value that it aliases."""
         self._sets: dict[Value, AliasSet] = {}
-        self._representatives: dict[Value, Value] = {}
         self._decide_all()
-        self._find_equivalences()
+        self.equivalence = Equivalence(self.facts, self.obstacles)
 
     def alias_set(self, value: Value) -> AliasSet:
-        """The values that may overlap this one, and what is done with them."""
+        """Returns the values that may overlap this one, and what is done with them."""
         return self._sets.get(value) or self._singleton(value)
-
-    def are_equivalent(self, a: Value, b: Value) -> bool:
-        """Whether the two are surely the same buffer."""
-        return self.representative(a) is self.representative(b)
-
-    def representative(self, value: Value) -> Value:
-        """The first value that is surely the same buffer."""
-        return self._representatives.get(value, value)
 
     def _decide_all(self) -> None:
         accesses = self.facts.accesses
@@ -68,7 +89,7 @@ class Analysis:
                     self._decide((op, index))
 
     def _shared_results(self) -> Iterator[tuple[Value, Value]]:
-        """Two aliases of one operand share its buffer, or else they share its copy."""
+        """Yields the results that alias whatever is decided: two aliases of one operand share it, or its copy."""
         for op in self.facts.tensor_ops:
             if len(op.results) > 1 and (model := self.context.model(op)):
                 yield from model.shared_results(op, self.context)
@@ -82,8 +103,8 @@ class Analysis:
         if access.writes:
             sets.append(self._new_write(use))
         if access.exposed_as:
-            sets.append(AliasSet(self.facts.timeline.start[use[0]]))
-            sets[-1].reads.append(Read(use, (), [self.facts.timeline.exposure(access.exposed_as, use[0])]))
+            sets.append(AliasSet(self.facts.order.start[use[0]]))
+            sets[-1].reads.append(Read(use, (), [memref_window(self.facts.order, access.exposed_as, use[0])]))
         optional_write = access.writes and not access.in_place
         obstacle = (self._rule_out(use) if optional_write else None) or self._find_obstacle(sets)
         if obstacle is None:
@@ -93,7 +114,7 @@ class Analysis:
             self.obstacles[use] = obstacle
 
     def _rule_out(self, write: Use) -> Obstacle | None:
-        """What keeps a write from being in place, whatever else is decided."""
+        """Returns what keeps a write from being in place, whatever else is decided."""
         if self.copy_before_write:
             return Obstacle("copy-before-write", write)
         output = self.facts.spoiled_output(write)
@@ -120,8 +141,9 @@ class Analysis:
         return None
 
     def _singleton(self, value: Value) -> AliasSet:
+        """Makes the set in which a value starts, with the reads of that value."""
         facts = self.facts
-        group = self._sets[value] = AliasSet(facts.timeline.begins(value))
+        group = self._sets[value] = AliasSet(facts.order.start_of(value))
         group.values.append(value)
         group.read_only = None if self.context.is_writable(value) else value
         definitions = facts.definitions(value)
@@ -129,16 +151,17 @@ class Analysis:
             if facts.needs_contents(use):
                 group.any_read = use
                 if definitions:
-                    group.reads.append(Read(use, definitions, facts.timeline.windows(definitions[0], use[0])))
+                    group.reads.append(Read(use, definitions, read_windows(facts.order, definitions[0], use[0])))
         return group
 
     def _new_write(self, use: Use) -> AliasSet:
-        op, timeline, group = use[0], self.facts.timeline, AliasSet(self.facts.origin(value_at(use)))
-        group.writes += [Write(use, position) for position in timeline.write_positions(op)]
+        """Makes a set with no values, which stands for the write that is being decided."""
+        op, order, group = use[0], self.facts.order, AliasSet(self.facts.origin(value_at(use)))
+        group.writes += [Write(use, position) for position in write_positions(order, op)]
         if self.facts.accesses[use].exclusive:
-            group.reads.append(Read(use, (), [(timeline.start[op], timeline.end[op])]))
+            group.reads.append(Read(use, (), [(order.start[op], order.end[op])]))
             group.any_read = use  # it may read back what it wrote
-        if self.context.options.check_parallel_regions and (loop := timeline.parallel_start(op)) >= 0:
+        if self.context.options.check_parallel_regions and (loop := order.parallel_start(op)) >= 0:
             group.parallel_write = Write(use, loop)
         return group
 
@@ -148,17 +171,3 @@ class Analysis:
             if group is not largest:
                 largest.absorb(group)
                 self._sets.update(dict.fromkeys(group.values, largest))
-
-    def _find_equivalences(self) -> None:
-        for op in self.facts.tensor_ops:
-            for result in op.results:
-                sources = self.facts.sources.get(result, ())
-                if sources and all(self._passes_whole(source, result) for source in sources):
-                    candidates = {self.representative(value_at(source)) for source in sources}
-                    if len(candidates) == 1:
-                        self._representatives[result] = candidates.pop()
-
-    def _passes_whole(self, source: Use, result: Value) -> bool:
-        access = self.facts.accesses[source]
-        carried = all(self.are_equivalent(a, b) for a, b in access.same_if)
-        return source not in self.obstacles and result in access.same and carried

@@ -1,11 +1,16 @@
-"""Which elements an access touches, as far as constant indices tell."""
+"""Which elements an access touches, as far as constant indices tell. Only `precise-analysis` asks.
+
+%even = tensor.extract_slice %t[0] [2] [2]          The write touches t[0] and t[2], and the read t[3]. With a
+%u = linalg.fill ins(%x) outs(%even)                dynamic index the read may touch any element, and conflicts.
+%y = tensor.extract %t[%c3]
+"""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from pyopt.bufferize.one_shot.interface import Access, Box, tensors, value_at
+from pyopt.bufferize.one_shot.interface import Access, Box, value_at
 from pyopt.ir import DestinationStyle, Op, TensorType, Use, Value
 
 
@@ -24,7 +29,7 @@ class Footprints:
     ) -> None:
         self._accesses = accesses
         self._places: dict[Value, _Place] = {}
-        for result in (result for op in ops for result in tensors(op.results)):
+        for result in (result for op in ops for result in op.results):
             if len(sources.get(result, ())) != 1:
                 continue
             (source,) = sources[result]

@@ -23,7 +23,7 @@ def decision_order(facts: Facts) -> list[Op]:
 
 
 def _chains_from_terminators(facts: Facts) -> dict[Op, None]:
-    """The ops that build what a region yields, so that a loop's own chain is served before any other."""
+    """Returns the ops that build what a region yields, so that a loop's own chain is served before any other."""
     chains: dict[Op, None] = {}
     for terminator in facts.tensor_ops:
         if Terminator not in terminator.traits or terminator.successors:

@@ -1,4 +1,13 @@
-"""Where within one tensor's buffer another lies, if all between them is in place."""
+"""Where within one tensor's buffer another lies, if all the ops between them are in place.
+
+The answer comes from walking back from a value through the operands that it aliases. Every path must agree:
+
+    %s = tensor.extract_slice %t[0] [4] [1]     %s and %u lie in the part [0] [4] [1] of %t.
+    %u = linalg.fill ins(%x) outs(%s)           %u is aligned with %s, but not with %t.
+    %r = arith.select %c, %u, %other            %r does not lie in that part, since it may be %other.
+
+If one of those ops ends up out of place, the value has a buffer of its own, and then it conflicts with nothing here.
+"""
 
 from __future__ import annotations
 
@@ -6,41 +15,41 @@ from collections.abc import Hashable, Iterable, Mapping, Sequence
 from functools import cached_property
 
 from pyopt.analysis.graphs import closure
-from pyopt.bufferize.one_shot.analysis.timeline import Timeline
+from pyopt.bufferize.one_shot.analysis.execution_order import ExecutionOrder
 from pyopt.bufferize.one_shot.context import Context
 from pyopt.bufferize.one_shot.interface import WHOLE, Access, value_at
 from pyopt.dialects import tensor
 from pyopt.ir import Use, Value
 
 
-class Positions:
+class Containment:
     def __init__(
         self,
         context: Context,
-        timeline: Timeline,
+        order: ExecutionOrder,
         accesses: Mapping[Use, Access],
         sources: Mapping[Value, Sequence[Use]],
     ) -> None:
         self._context = context
-        self._timeline = timeline
+        self._order = order
         self._accesses = accesses
         self._sources = sources
         self._answers: dict[tuple[Value, Hashable], dict[Value, bool]] = {}
 
-    def is_in_step(self, value: Value, ancestor: Value) -> bool:
+    def is_aligned(self, value: Value, ancestor: Value) -> bool:
         """Whether `value` may be the buffer of `ancestor`, and is not on any other path a shifted view of it."""
-        limit = self._timeline.begins(ancestor)
+        limit = self._order.start_of(ancestor)
         pending, seen = [value], {value}
         while pending:
             current = pending.pop()
             if current is ancestor:
                 continue
-            sources = self._sources.get(current, ()) if self._timeline.begins(current) >= limit else ()
-            in_step = [value_at(source) for source in sources if self._keeps_positions(source, current)]
-            if len(in_step) < max(len(sources), 1) and current in self._partial:
+            sources = self._sources.get(current, ()) if self._order.start_of(current) >= limit else ()
+            aligned = [value_at(source) for source in sources if self._keeps_positions(source, current)]
+            if len(aligned) < max(len(sources), 1) and current in self._partial:
                 return False
-            pending += [parent for parent in dict.fromkeys(in_step) if parent not in seen]
-            seen.update(in_step)
+            pending += [parent for parent in dict.fromkeys(aligned) if parent not in seen]
+            seen.update(aligned)
         return ancestor in seen
 
     def lies_in(self, value: Value, whole: Value, part: Hashable) -> bool:
@@ -65,23 +74,18 @@ class Positions:
         return self.lies_in(written, whole, access.part)
 
     def _step_back(self, value: Value, whole: Value, part: Hashable) -> list[Value] | None:
-        """The earlier values that must lie in the part if `value` is to; None if it cannot."""
+        """Returns the earlier values that must lie in the part if `value` is to; None if it cannot."""
         if value.op is None:
             return None
         sources = self._sources.get(value, ()) if self._context.model(value.op) else ()
         if (value is whole and part == WHOLE) or (len(sources) == 1 and self._views(sources[0], whole, part)):
             return []
-        position = self._timeline.begins
-        if not sources or position(value) < position(whole) or any(map(self._may_reorder, sources)):
+        order = self._order
+        if not sources or order.start_of(value) < order.start_of(whole) or any(map(self._may_reorder, sources)):
             return None
         parents = [value_at(source) for source in sources]
         # Only in unreachable code can a value depend on a later one, and so on itself.
-        return parents if all(self._finish(parent) < self._finish(value) for parent in parents) else None
-
-    def _finish(self, value: Value) -> tuple[int, int]:
-        """Orders values as their definitions are completed: what an op holds comes before its results."""
-        start = self._timeline.begins(value)
-        return (self._timeline.end[value.op] if value.op else start), -start
+        return parents if all(order.position(parent) < order.position(value) for parent in parents) else None
 
     def _views(self, use: Use, whole: Value, part: Hashable) -> bool:
         access = self._accesses[use]
@@ -107,7 +111,7 @@ class Positions:
         return self._derived(view for access in self._accesses.values() if access.reorders for view in access.aliases)
 
     def _derived(self, values: Iterable[Value]) -> dict[Value, None]:
-        """The values, their aliases, and the results of the loops that yield any of those."""
+        """Returns the values, their aliases, and the results of the loops that yield any of those."""
         onward: dict[Value, list[Value]] = {}
         for use, access in self._accesses.items():
             for value in (value_at(use), *(yielded for _, yielded in access.same_if)):
