@@ -15,7 +15,7 @@ from pyopt.dialects import memref
 from pyopt.ir import CallLike, Effect, FunctionLike, Op, Value
 from pyopt.ir.graph.analysis_cache import get_analysis
 from pyopt.ir.graph.dominance import ancestor_in
-from pyopt.ir.registry import per_class
+from pyopt.ir.registry import dialect_of, per_class
 from pyopt.ir.traits import Terminator
 
 MANUAL = "bufferization.manual_deallocation"
@@ -41,16 +41,15 @@ class ModuleAliases:
             self.functions[function] = AliasAnalysis(function, self.summary)
         self._inputs = {value: inputs for each in self.functions.values() for value, inputs in each.inputs.items()}
 
-        freed, stored = [], []
-        for op in (op for aliases in self.functions.values() for op in aliases.order.ops):
+        freed: list[Value] = []
+        stored = [value for value in self._inputs if value.op and MANUAL in value.op.attributes]
+        for op in dict.fromkeys(user for value in self._inputs for user, _ in value.uses):
             if (value := stored_memref(op)) is not None:
                 stored.append(value)
             elif isinstance(op, memref.ExtractAlignedPointerAsIndex) and _leaves_block(op.result):
                 stored.append(op.operands[0])
             elif _can_free(type(op)) and not isinstance(op, memref.Realloc):
                 freed += memrefs(value for effect, value in op.effects() if effect is Effect.FREE and value)
-            if op.attributes and MANUAL in op.attributes:
-                stored += memrefs(op.results)
         self.freed = closure(freed, self._sources)
         """The memrefs that the program may free, be it after resizing them or in a function that it passes them to."""
         self.stored = closure(stored, self._sources)
@@ -188,4 +187,6 @@ def _is_address(result: Value, op: Op) -> bool:
 @per_class
 def _can_free(kind: type[Op]) -> bool:
     """Whether an op of this class can free, which spares most ops the listing of their effects."""
+    if dialect_of(kind.name) == "linalg":  # these compute their effects, but only read and write
+        return False
     return kind.effects is not Op.effects or any(Effect.FREE in field.effects for field in kind.schema.with_effects)

@@ -1,4 +1,8 @@
-"""Puts the buffers that kernels use on the device, and copies them only where the host needs their elements."""
+"""Puts the buffers that kernels use on the device, and copies them only where the host needs their elements.
+
+Every function still takes and returns buffers of the host: an argument or a global gets a *mirror* on the device for
+the length of the call. A function that manages the device itself is left alone.
+"""
 
 from __future__ import annotations
 
@@ -20,6 +24,12 @@ from pyopt.lowering.gpu.host import host_ops, is_on_device
 from pyopt.lowering.gpu.kernels.scalars import offload_scalar_work
 from pyopt.lowering.gpu.options import Trusting
 from pyopt.rewrite.constant_pool import ConstantPool
+from pyopt.rewrite.emit.arithmetic import (
+    compare,
+    emit,
+    insert,
+)
+from pyopt.rewrite.emit.control import current_rewriter, within
 from pyopt.rewrite.emit.emitter import Emitter
 
 _MANAGES_MEMORY = (gpu.Alloc, gpu.Memcpy, gpu.Memset, gpu.HostRegister, gpu.LaunchFunc)
@@ -29,7 +39,12 @@ class GPUPlaceBuffers(Trusting, name="gpu-place-buffers"):
     """Keep the buffers that launches use on the device, and move the host's float arithmetic there too."""
 
     def run(self, op: ir.Op) -> None:
-        place_buffers(op, assume_disjoint=self.assume_disjoint)
+        symbols = ir.SymbolTables()
+        for function in host_ops(op):
+            if isinstance(function, func.Func) and not (function.is_external or manages_memory(function)):
+                _gather_globals(function)
+                offload_scalar_work(function)
+                _Placement(function, symbols, self.assume_disjoint).run()
 
 
 def manages_memory(root: Op) -> bool:
@@ -37,18 +52,8 @@ def manages_memory(root: Op) -> bool:
     return any(isinstance(op, _MANAGES_MEMORY) for op in root.walk())
 
 
-def place_buffers(root: Op, *, assume_disjoint: bool) -> None:
-    """Every function still takes and returns buffers of the host. One that manages the device itself is left alone."""
-    symbols = ir.SymbolTables()
-    for function in host_ops(root):
-        if isinstance(function, func.Func) and not (function.is_external or manages_memory(function)):
-            _gather_globals(function)
-            offload_scalar_work(function)
-            _Placement(function, symbols, assume_disjoint).run()
-
-
 def _gather_globals(function: func.Func) -> None:
-    """Leaves one `get_global` for each, at the start."""
+    """Leave one `get_global` for each, at the start."""
     first: dict[str, memref.GetGlobal] = {}
     for op in function.walk(memref.GetGlobal):
         if (kept := first.setdefault(op.global_name, op)) is not op:
@@ -91,9 +96,11 @@ class _Placement:
         self._take_in([op for op in ops if isinstance(op, memref.GetGlobal)])
         for op in ops:
             if isinstance(op, func.Return):
-                self._return(op, Emitter(op, self._pool))
+                with Emitter(op, self._pool):
+                    self._return(op)
             elif any(value in on_device for value in op.operands) and not isinstance(op, gpu.Launch):
-                self._use(op, Emitter(op, self._pool))
+                with Emitter(op, self._pool):
+                    self._use(op)
         for op in ops:
             if not op.erased:
                 self._define(op)
@@ -124,13 +131,13 @@ class _Placement:
             if host in self._on_device:
                 self._mirror(host)
         if arguments and not self._assume_disjoint:
-            emitter = Emitter(start, self._pool)
-            emitter.location = self._function.location
             copied = names.keys() & self._mirrors.keys()
-            assert_disjoint(emitter, names, f"another buffer that {owner} uses", written=self._written, copied=copied)
-            for host in arguments:
-                if host in self._written and host in copied:
-                    assert_one_to_one(emitter, host, names[host])
+            with Emitter(start, self._pool) as emitter:
+                emitter.location = self._function.location
+                assert_disjoint(names, f"another buffer that {owner} uses", written=self._written, copied=copied)
+                for host in arguments:
+                    if host in self._written and host in copied:
+                        assert_one_to_one(host, names[host])
 
     def _is_constant(self, op: memref.GetGlobal) -> bool:
         variable = self._symbols.lookup(op, op.global_name)
@@ -141,9 +148,9 @@ class _Placement:
         users = set(host.users)
         start = host.op.next if host.op else next(op for op in host.block if ConstantLike not in op.traits)
         assert start is not None
-        emitter = Emitter(start, self._pool)
-        mirror = host_copies.as_type(emitter, host_copies.allocate_like(emitter, gpu.Alloc, host), host.type)
-        host_copies.transfer(emitter, host, mirror, to_device=True)
+        with Emitter(start, self._pool):
+            mirror = host_copies.as_type(host_copies.allocate_like(gpu.Alloc, host), host.type)
+            host_copies.transfer(host, mirror, to_device=True)
         host.replace_uses(mirror, users.__contains__)
         self._mirrors[host] = mirror
         del self._on_device[host]
@@ -166,40 +173,36 @@ class _Placement:
                     if isinstance(host.type, ir.MemRefType) and host.type.layout is not None:
                         raise op.error(f"depends on the layout of a {host.type}, whose copy on the device is dense")
 
-    def _return(self, op: func.Return, emitter: Emitter) -> None:
+    def _return(self, op: func.Return) -> None:
         hosts = {mirror: host for host, mirror in self._mirrors.items()}
         fetched = [value for value in dict.fromkeys(op.values) if value in self._on_device and value not in hosts]
         sharers = self._sharers(fetched)
         if not self._assume_disjoint:
-            hosts |= self._fetch_shared(op, emitter, {root: it for root, it in sharers.items() if root not in hosts})
-        hosts |= {value: self._on_host(emitter, value, self._roots(value), hosts) for value in fetched}
+            hosts |= self._fetch_shared(op, {root: it for root, it in sharers.items() if root not in hosts})
+        hosts |= {value: self._on_host(value, self._roots(value), hosts) for value in fetched}
         for host, mirror in self._mirrors.items():
             if host in self._written:
-                host_copies.transfer(emitter, mirror, host, to_device=False)
+                host_copies.transfer(mirror, host, to_device=False)
         mirrors = dict.fromkeys(self._mirrors.values())
         for value in fetched:
             roots = self._roots(value)
             if not all(root in mirrors for root in roots):
                 earlier = (other for root in roots for other in sharers[root][: sharers[root].index(value)])
-                host_copies.free(
-                    emitter, value, [*(root for root in roots if root in mirrors), *dict.fromkeys(earlier)]
-                )
+                host_copies.free(value, [*(root for root in roots if root in mirrors), *dict.fromkeys(earlier)])
         for mirror in mirrors:
-            host_copies.free(emitter, mirror, [])
+            host_copies.free(mirror)
         op.set_operands([hosts.get(value, value) for value in op.values])
 
     def _sharers(self, values: Sequence[Value]) -> dict[Value, list[Value]]:
-        """Groups the values by each allocation that they may be views of."""
+        """Group the values by each allocation that they may be views of."""
         groups = defaultdict(list)
         for value in values:
             for root in self._roots(value):
                 groups[root].append(value)
         return groups
 
-    def _fetch_shared(
-        self, op: func.Return, emitter: Emitter, sharers: Mapping[Value, list[Value]]
-    ) -> dict[Value, Value]:
-        """Copies each allocation of which several results are sure to be views, so that they stay views of one buffer.
+    def _fetch_shared(self, op: func.Return, sharers: Mapping[Value, list[Value]]) -> dict[Value, Value]:
+        """Copy each allocation of which several results are sure to be views, so that they stay views of one buffer.
 
         Results that only may share one are copied apart, after an assertion that they do not overlap.
         """
@@ -210,26 +213,24 @@ class _Placement:
                 continue
             is_in_scope = root.block in (op.block, self._function.body.entry)
             if is_in_scope and all(self._roots(it) == [root] and host_copies.can_view(it, root) for it in views):
-                copies[root] = host_copies.fetch(emitter, root)
+                copies[root] = host_copies.fetch(root)
             else:
                 names |= {view: f"result {op.operands.index(view)}" for view in views}
-        assert_disjoint(emitter, names, "another result", written=names, copied=names)
+        assert_disjoint(names, "another result", written=names, copied=names)
         return copies
 
-    def _on_host(self, emitter: Emitter, result: Value, roots: list[Value], hosts: Mapping[Value, Value]) -> Value:
+    def _on_host(self, result: Value, roots: list[Value], hosts: Mapping[Value, Value]) -> Value:
         """A copy of a result, unless it turns out to be a view of one of the mirrors in `hosts`."""
         mirror = next((root for root in roots if root in hosts), None)
         if mirror is None:
-            with emitter:
-                return host_copies.fetch_result(emitter, result)
+            return host_copies.fetch_result(result)
         if len(roots) == 1:
-            with emitter:
-                return host_copies.view_on_host(emitter, result, mirror, hosts[mirror])
-        pointers = (emitter.emit(memref.ExtractAlignedPointerAsIndex(value)) for value in (result, mirror))
-        choice = emitter.insert(scf.If.build(emitter.compare("eq", *pointers), [result.type]))
+            return host_copies.view_on_host(result, mirror, hosts[mirror])
+        pointers = (emit(memref.ExtractAlignedPointerAsIndex(value)) for value in (result, mirror))
+        choice = insert(scf.If.build(compare("eq", *pointers), [result.type]))
         for region, possible in zip(choice.regions, ([mirror], [it for it in roots if it is not mirror]), strict=True):
-            branch = emitter.at(region.entry)
-            branch.insert(scf.Yield([self._on_host(branch, result, possible, hosts)]))
+            with within(region.entry):
+                insert(scf.Yield([self._on_host(result, possible, hosts)]))
         return choice.results[0]
 
     # The ops of the host.
@@ -249,56 +250,53 @@ class _Placement:
             builder.at(op.block, op.block.last).insert(gpu.Dealloc(memref=buffer))
         op.replace_with([buffer])
 
-    def _use(self, op: Op, emitter: Emitter) -> None:
+    def _use(self, op: Op) -> None:
         if isinstance(op, memref.Store) and op.value in self._on_device:
             raise op.error("stores a buffer that kernels use, which the host could then no longer read")
         if _makes_pointer(op):
             raise op.error("gives the host a pointer to a buffer that kernels use, which is on the device")
         if isinstance(op, memref.Dealloc):
-            emitter.replace(op, gpu.Dealloc(memref=host_copies.ranked(emitter, op.memref)))
+            current_rewriter().replace(op, gpu.Dealloc(memref=host_copies.ranked(op.memref)))
         elif isinstance(op, memref.Copy):
-            emitter.replace(
-                op,
-                gpu.Memcpy(
-                    dst=host_copies.dense(emitter, op.operands[1]), src=host_copies.dense(emitter, op.operands[0])
-                ),
+            current_rewriter().replace(
+                op, gpu.Memcpy(dst=host_copies.dense(op.target), src=host_copies.dense(op.source))
             )
         elif isinstance(op, memref.Load | memref.Store):
-            self._access(op, emitter)
+            self._access(op)
         elif isinstance(op, ir.CallLike):
-            self._call(op, emitter)
+            self._call(op)
         elif op.effects():
             raise op.error("cannot run on the host with a buffer that kernels use")
 
-    def _access(self, op: memref.Load | memref.Store, emitter: Emitter) -> None:
+    def _access(self, op: memref.Load | memref.Store) -> None:
         ones = [1] * len(op.indices)
-        element = emitter.emit(memref.SubView.of(op.memref, op.indices, ones, ones, ())) if ones else op.memref
+        element = emit(memref.SubView.of(op.memref, op.indices, ones, ones, ())) if ones else op.memref
         entry = self._function.body.entry
-        cell = emitter.at(entry, entry.first).emit(memref.Alloca((), ir.MemRefType((), op.memref.type.element)))
+        cell = ir.Builder(entry, entry.first, op.location).emit(
+            memref.Alloca((), ir.MemRefType((), op.memref.type.element))
+        )
         if isinstance(op, memref.Load):
-            emitter.insert(gpu.Memcpy(dst=cell, src=element))
-            emitter.replace(op, memref.Load(cell, ()))
+            insert(gpu.Memcpy(dst=cell, src=element))
+            current_rewriter().replace(op, memref.Load(cell, ()))
         else:
-            emitter.insert(memref.Store(op.value, cell, ()))
-            emitter.replace(op, gpu.Memcpy(dst=element, src=cell))
+            insert(memref.Store(op.value, cell, ()))
+            current_rewriter().replace(op, gpu.Memcpy(dst=element, src=cell))
 
-    def _call(self, op: Op, emitter: Emitter) -> None:
-        """The callee gets copies, which it may change."""
+    def _call(self, op: Op) -> None:
+        """Give the callee copies on the host, and copy back what it may have changed."""
         if any(isinstance(type, ir.MEMREF_TYPES) for type in op.result_types):
             raise op.error("takes a buffer that kernels use and may return it; run --inline first")
-        buffers = {
-            at: host_copies.ranked(emitter, value) for at, value in enumerate(op.operands) if value in self._on_device
-        }
+        buffers = {at: host_copies.ranked(value) for at, value in enumerate(op.operands) if value in self._on_device}
         names: dict[Value, str] = {buffer: f"operand {at} of this call" for at, buffer in buffers.items()}
         groups = self._sharers([op.operands[at] for at in buffers]).values()
-        shared = {host_copies.ranked(emitter, value) for group in groups if len(group) > 1 for value in group}
+        shared = {host_copies.ranked(value) for group in groups if len(group) > 1 for value in group}
         doubtful = {buffer: name for buffer, name in names.items() if buffer in shared}
-        assert_disjoint(emitter, doubtful, "another operand", written=doubtful, copied=doubtful)
-        after, copies = emitter.at(op.block, op.next), {buffer: host_copies.fetch(emitter, buffer) for buffer in names}
+        assert_disjoint(doubtful, "another operand", written=doubtful, copied=doubtful)
+        after, copies = ir.Builder.after(op), {buffer: host_copies.fetch(buffer) for buffer in names}
         for buffer, copy in copies.items():
             after.insert(gpu.Memcpy(dst=buffer, src=copy))
             after.insert(memref.Dealloc(copy))
         op.set_operands(
-            host_copies.as_type(emitter, copies[buffers[at]], value.type) if at in buffers else value
+            host_copies.as_type(copies[buffers[at]], value.type) if at in buffers else value
             for at, value in enumerate(op.operands)
         )
