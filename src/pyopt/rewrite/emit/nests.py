@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import NamedTuple, TypeAlias
 
-from pyopt.dialects import memref, scf
+from pyopt.dialects import scf
 from pyopt.ir import Block, MixedIndex, Op, Value
 from pyopt.rewrite.emit.emitter import Emitter
 
@@ -69,27 +69,11 @@ def enter_parallel(emitter: Emitter, ranges: Sequence[Range]) -> tuple[Emitter, 
     return enter_body(emitter, loop), counters
 
 
-def enter_scope(emitter: Emitter) -> Emitter:
-    """An emitter within a new `memref.alloca_scope`."""
-    block = Block()
-    emitter.insert(memref.AllocaScope((), block))
-    return _within(emitter, block, memref.AllocaScopeReturn())
-
-
 def enter_branches(emitter: Emitter, condition: Value) -> tuple[Emitter, Emitter]:
     """Emitters within both branches of a new `scf.if`."""
     first, second = Block(), Block()
     emitter.insert(scf.If(condition, (), first, second))
     return _within(emitter, first, scf.Yield()), _within(emitter, second, scf.Yield())
-
-
-def enter_if(emitter: Emitter, condition: Value) -> Emitter:
-    """An emitter within a new `scf.if` that has no `else`."""
-    return _within(emitter, emitter.insert(scf.If.build(condition)).then_block, scf.Yield())
-
-
-def enter_if_below(emitter: Emitter, number: MixedIndex, bound: MixedIndex) -> Emitter:
-    return enter_if(emitter, emitter.compare("ult", number, bound))
 
 
 def enter_body(emitter: Emitter, loop: scf.Parallel) -> Emitter:

@@ -272,9 +272,8 @@ class _Placement:
         ones = [1] * len(op.indices)
         element = emit(memref.SubView.of(op.memref, op.indices, ones, ones, ())) if ones else op.memref
         entry = self._function.body.entry
-        cell = ir.Builder(entry, entry.first, op.location).emit(
-            memref.Alloca((), ir.MemRefType((), op.memref.type.element))
-        )
+        with ir.Builder(entry, entry.first, op.location):
+            cell = emit(memref.Alloca((), ir.MemRefType((), op.memref.type.element)))
         if isinstance(op, memref.Load):
             insert(gpu.Memcpy(dst=cell, src=element))
             current_rewriter().replace(op, memref.Load(cell, ()))
