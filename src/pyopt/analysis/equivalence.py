@@ -8,7 +8,7 @@ from pyopt.ir import Block, Op, Value
 from pyopt.ir.traits import Commutative
 
 
-def structure_of(op: Op, numbers: dict[Value, int]) -> Hashable:
+def structure_of(op: Op, numbers: dict[Value, int]) -> tuple[object, ...]:
     """Gives a key that only ops which compute the same share, whatever their locations.
 
     A value stands for itself, unless `numbers` has it. The values that the op's regions define are added to those.

@@ -25,6 +25,58 @@ def test_equal_kernels_share_a_function():
     assert backends.to_llvm_ir(transformed(text, "cpu-pipeline{assume-disjoint}")).count("define internal") == 2
 
 
+@pytest.mark.parametrize(
+    ("first", "second", "functions"),
+    [
+        ("arith.subf %x, %one", "arith.subf %x, %also_one", 1),
+        ("arith.subf %x, %s", "arith.subf %x, %t", 1),
+        ("arith.subf %x, %one", "arith.subf %x, %two", 2),
+        ("arith.subf %x, %one", "arith.subf %one, %x", 2),
+        ("arith.subf %x, %one", "arith.subf %x, %s", 2),
+        ("arith.subf %s, %s", "arith.subf %s, %t", 2),
+    ],
+)
+def test_kernels_are_compared_by_structure_and_constants(first, second, functions):
+    type = "memref<32x32xf32>"
+
+    def kernel(source, target, formula):
+        return f"""linalg.map ins({source} : {type}) outs({target} : {type}) (%x: f32, %old: f32) {{
+          %y = {formula} : f32
+          linalg.yield %y : f32 }}"""
+
+    text = f"""
+    func.func @main(%a: {type}, %b: {type}, %c: {type}, %s: f32, %t: f32) {{
+      %one = arith.constant 1.0 : f32
+      %also_one = arith.constant 1.0 : f32
+      %two = arith.constant 2.0 : f32
+      {kernel("%a", "%b", first)}
+      {kernel("%b", "%c", second)}
+      return
+    }}"""
+    module = lowered_alike(text, "outline-kernels", [*(numbers((32, 32), seed=seed) for seed in range(3)), 3.0, 5.0])
+    assert (count(module, "func.call"), count(module, "func.func")) == (2, 1 + functions)
+
+
+@pytest.mark.parametrize(("size", "functions"), [(64, 1), (4096, 2)])
+def test_a_partial_tile_counts_as_a_whole_one(size, functions):
+    text = f"""
+    func.func @main(%x: memref<{size}xf32>, %value: f32) {{
+      %c0 = arith.constant 0 : index
+      %c1 = arith.constant 1 : index
+      %size = arith.constant {size} : index
+      %tile = arith.constant 24 : index
+      scf.parallel (%first) = (%c0) to (%size) step (%tile) {{
+        %length = affine.min affine_map<(i) -> (24, {size} - i)>(%first)
+        scf.for %i = %c0 to %length step %c1 {{
+          %at = arith.addi %first, %i : index
+          memref.store %value, %x[%at] : memref<{size}xf32>
+        }}
+      }}
+      return
+    }}"""
+    assert count(transformed(text, "outline-parallel-loops{least-work=1000}"), "func.func") == functions
+
+
 def marking(statement=""):
     return f"""
     func.func @main(%x: memref<?x?xi32>, %rows: index, %columns: index) {{

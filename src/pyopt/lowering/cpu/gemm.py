@@ -61,6 +61,7 @@ from pyopt.rewrite.emit import (
 from pyopt.rewrite.emit.combining import identity
 from pyopt.rewrite.emit.lanes import Lanes, read_vector
 from pyopt.rewrite.emit.layout import Layout
+from pyopt.rewrite.emit.vectors import part
 from pyopt.target import Target
 from pyopt.transforms.linalg.contractions import Factor
 
@@ -277,7 +278,7 @@ class GemmKernel:
                 lanes = Lanes(self._lanes, minimum(count - first, self._lanes))
                 positions = [row[OUTPUT] + first for row in rows]
                 sums = [
-                    lanes.load(self._buffers[OUTPUT], position) + emit(vector.Extract(tile, [row, number]))
+                    lanes.load(self._buffers[OUTPUT], position) + part(tile, [row, number])
                     for row, position in enumerate(positions)
                 ]
                 for position, total in zip(positions, sums, strict=True):

@@ -69,7 +69,7 @@ def expm1(x: Value) -> Value:
 
 
 def tanh(x: Value) -> Value:
-    tail = expm1(fabs(x) * -2)
+    tail = expm1(fabs(x) * -2.0)
     return copysign(tail / (tail + 2), x)
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Container, Iterator
 from itertools import groupby
+from typing import cast
 
 from pyopt import ir
 from pyopt.analysis import AliasAnalysis, get_analysis
@@ -94,7 +95,9 @@ def _bring_back(value: Value, launch: gpu.Launch) -> Value:
         cell = emit(memref.Alloc((), ir.MemRefType(shape, ir.element_of(type))))
     with within_launch(launch):
         for position in positions(shape):
-            element = emit(vector.Extract(value, position)) if isinstance(type, ir.VectorType) else value
+            element = value
+            if isinstance(type, ir.VectorType):
+                element = emit(vector.Extract(cast("Value[ir.VectorType]", value), position))
             insert(memref.Store(element, cell, as_values(position)))
     with current_rewriter().at(launch.block, launch.next):
         elements = [emit(memref.Load(cell, as_values(position))) for position in positions(shape)]

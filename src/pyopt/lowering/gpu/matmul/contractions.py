@@ -26,6 +26,7 @@ from pyopt.rewrite.emit import (
     minimum,
     parallel_loops,
 )
+from pyopt.rewrite.emit.vectors import part
 
 _REGISTER_TILE = 4
 
@@ -119,4 +120,4 @@ def _by_outer_products(matrices: Product) -> None:
         start = gather(c, rows, columns, *tile)
         (sums,) = loops_carrying([Range(0, a.sizes()[-1])], [start], step)
         for row, column in pairs(*map(range, tile)):
-            c.store(emit(vector.Extract(sums, [row, column])), [*batch, top + row, left + column], tile)
+            c.store(part(sums, [row, column]), [*batch, top + row, left + column], tile)

@@ -14,6 +14,7 @@ from pyopt.rewrite.emit import (
     emit,
     insert,
 )
+from pyopt.rewrite.emit.vectors import part
 
 Layout = Sequence[tuple[AffineExpr, AffineExpr]]
 """The row and the column of each element that a lane holds, in terms of the lane's number."""
@@ -43,7 +44,7 @@ def _mma(a: Sequence[Value], b: Sequence[Value], c: Sequence[Value]) -> list[Val
 def _mfma(a: Sequence[Value], b: Sequence[Value], c: Sequence[Value]) -> list[Value]:
     unmodified = [constant(0, ir.I32)] * 3
     sums = insert(rocdl.Mfma(*_pack([*a, *b], 4), *_pack(c, 4), *unmodified))
-    return [emit(vector.Extract(sums.result, [at])) for at in range(len(c))]
+    return [part(sums.result, [at]) for at in range(len(c))]
 
 
 _LANE = ir.AffineDim(0)
