@@ -49,7 +49,7 @@ def is_control_flow(op: Op) -> bool:
 
 
 def _protect(block: ir.Block, pending: _Accesses, thread_loops: Container[Op]) -> _Accesses:
-    """`pending` are the accesses since the last barrier. Gives those at the end of the block."""
+    """Takes the accesses since the last barrier at the start of a block, and gives those at its end."""
     for op in list(block):
         if isinstance(op, gpu.Barrier):
             pending = set()

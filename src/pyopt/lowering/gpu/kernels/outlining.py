@@ -117,7 +117,7 @@ def _known(sizes: Sequence[Value]) -> tuple[int, ...] | None:
 
 
 def _promises(kernel: gpu.Func, operands: list[Value]) -> list[dict[str, ir.Attribute]]:
-    """What lets LLVM join and reorder loads: a fresh buffer is aligned, and overlaps no other.
+    """Marks what lets LLVM join and reorder loads: a fresh buffer is aligned, and overlaps no other.
 
     LLVM would move the accesses to a `noalias` buffer across a barrier, since it does not think of other threads.
     """

@@ -11,7 +11,7 @@ from pyopt.dialects import arith, cf, func, gpu, llvm, memref, vector
 from pyopt.ir import Op, Value
 from pyopt.ir.traits import Terminator
 from pyopt.lowering.gpu.buffers.kernel_buffers import is_buffer
-from pyopt.lowering.gpu.devices import Device, check_limits, find_device, is_shared
+from pyopt.lowering.gpu.devices import check_limits, find_device, is_shared
 from pyopt.lowering.gpu.llvm.math import expand_functions
 from pyopt.lowering.gpu.llvm.vendors import VENDORS, Dialect
 from pyopt.lowering.gpu.options import ForChip
@@ -22,6 +22,7 @@ from pyopt.lowering.loops.linalg_to_loops import convert_linalg_to_loops
 from pyopt.lowering.loops.scf_to_cf import convert_scf_to_cf
 from pyopt.lowering.vector.transfers import lower_transfers
 from pyopt.rewrite import Patterns
+from pyopt.rewrite.emit import emit
 
 _SPACES = {gpu.GLOBAL_SPACE: 1, gpu.WORKGROUP_SPACE: 3, gpu.PRIVATE_SPACE: 5}
 _SHARED, _PRIVATE = llvm.PointerType(3), llvm.PointerType(5)
@@ -35,7 +36,15 @@ class _ConvertKernels(ForChip):
     vendor: ClassVar[Literal["nvptx", "amdgpu"]]
 
     def run(self, op: ir.Op) -> None:
-        lower_kernels(op, find_device(self.vendor, self.chip))
+        device, vendor = find_device(self.vendor, self.chip), VENDORS[self.vendor]
+        modules = [module for module in op.walk(gpu.Module) if _may_target(module, vendor)]
+        for module in modules:
+            _lower_module(module, vendor)
+            module.targets = module.targets or (vendor.target.for_chip(device.chip),)
+        symbols = ir.SymbolTables()
+        for launch in op.walk(gpu.LaunchFunc):
+            if isinstance(kernel := symbols.lookup(launch, launch.kernel), llvm.Func) and kernel.parent_op in modules:
+                check_limits(launch, kernel, device, symbols)
 
 
 class ConvertGPUToNVVM(_ConvertKernels, name="convert-gpu-to-nvvm"):
@@ -55,21 +64,8 @@ class _DeviceTypes(LLVMTypeConverter):
         return _SPACES[space] if space in _SPACES else super().address_space(space)
 
 
-def lower_kernels(root: Op, device: Device) -> None:
-    """A module that names targets is lowered only if one of them is of this vendor."""
-    vendor = VENDORS[device.vendor]
-    modules = [
-        module
-        for module in root.walk(gpu.Module)
-        if not module.targets or any(isinstance(target, vendor.target) for target in module.targets)
-    ]
-    for module in modules:
-        _lower_module(module, vendor)
-        module.targets = module.targets or (vendor.target.for_chip(device.chip),)
-    symbols = ir.SymbolTables()
-    for launch in root.walk(gpu.LaunchFunc):
-        if isinstance(kernel := symbols.lookup(launch, launch.kernel), llvm.Func) and kernel.parent_op in modules:
-            check_limits(launch, kernel, device, symbols)
+def _may_target(module: gpu.Module, vendor: Dialect) -> bool:
+    return not module.targets or any(isinstance(target, vendor.target) for target in module.targets)
 
 
 def _lower_module(module: gpu.Module, vendor: Dialect) -> None:
@@ -158,12 +154,12 @@ def _allocate(op: memref.AllocLike, rewriter: LLVMRewriter) -> bool:
     alignment = max(op.alignment or 1, _ALIGNMENT)
     if not is_shared(type):
         slot = llvm.Alloca(rewriter.value(count), element, _PRIVATE, alignment=alignment)
-        return _replace_buffer(op, rewriter, rewriter.emit(slot))
+        return _replace_buffer(op, rewriter, emit(slot))
     array = llvm.ArrayType(count, element)
     variable = llvm.Global("__shared", array, None, "internal", alignment=alignment, address_space=_SHARED.space)
     variable.location = op.location
     name = rewriter.symbol_table.insert(variable, at_start=True)
-    return _replace_buffer(op, rewriter, rewriter.emit(llvm.AddressOf(name, _SHARED)))
+    return _replace_buffer(op, rewriter, emit(llvm.AddressOf(name, _SHARED)))
 
 
 @_PATTERNS.on(gpu.DynamicSharedMemory)
@@ -174,13 +170,13 @@ def _dynamic_shared_memory(op: gpu.DynamicSharedMemory, rewriter: LLVMRewriter) 
         variable = llvm.Global(_DYNAMIC_SHARED, array, alignment=_ALIGNMENT, address_space=_SHARED.space)
         variable.location = op.location
         rewriter.symbol_table.insert(variable, at_start=True)
-    return _replace_buffer(op, rewriter, rewriter.emit(llvm.AddressOf(_DYNAMIC_SHARED, _SHARED)))
+    return _replace_buffer(op, rewriter, emit(llvm.AddressOf(_DYNAMIC_SHARED, _SHARED)))
 
 
 @_PATTERNS.on(gpu.GlobalId)
 def _global_id(op: gpu.GlobalId, rewriter: LLVMRewriter) -> bool:
-    block, size, thread = (rewriter.emit(kind(op.dimension)) for kind in (gpu.BlockId, gpu.BlockDim, gpu.ThreadId))
-    return rewriter.replace(op, arith.AddI(rewriter.emit(arith.MulI(block, size)), thread))
+    block, size, thread = (emit(kind(op.dimension)) for kind in (gpu.BlockId, gpu.BlockDim, gpu.ThreadId))
+    return rewriter.replace(op, arith.AddI(emit(arith.MulI(block, size)), thread))
 
 
 @_PATTERNS.on(cf.Assert, benefit=2)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable, Sequence
 from functools import partial
 from math import prod
@@ -15,6 +16,7 @@ from pyopt.ir import Op, Value
 from pyopt.lowering.gpu.devices import Vendor
 from pyopt.lowering.llvm import LLVMRewriter
 from pyopt.rewrite import Patterns
+from pyopt.rewrite.emit import compare, constant, emit, select
 
 _NVVM, _ROCDL = Patterns(), Patterns()
 
@@ -45,7 +47,7 @@ VENDORS: dict[Vendor, Dialect] = {
 
 def _read(dialect: ModuleType, op: gpu.IndexOp, rewriter: LLVMRewriter, register: ir.Type = ir.I32) -> bool:
     """Both vendors' classes are named as those of `gpu` are, with the axis at the end."""
-    value = rewriter.emit(getattr(dialect, type(op).__name__ + op.dimension.upper())(result=register))
+    value = emit(getattr(dialect, type(op).__name__ + op.dimension.upper())(result=register))
     return rewriter.replace(op, value if register is ir.I64 else llvm.ZExt(value, ir.I64))
 
 
@@ -69,59 +71,53 @@ def _rocdl_barrier(op: Op, rewriter: LLVMRewriter) -> bool:
     return rewriter.replace(op, rocdl.Barrier())
 
 
-def _nvvm_lane(rewriter: LLVMRewriter) -> Value:
-    return rewriter.emit(nvvm.LaneId(result=ir.I32))
+def _nvvm_lane() -> Value:
+    return emit(nvvm.LaneId(result=ir.I32))
 
 
-def _rocdl_lane(rewriter: LLVMRewriter) -> Value:
-    every = rewriter.constant(-1, ir.I32)
-    return rewriter.emit(rocdl.MbcntHi(every, rewriter.emit(rocdl.MbcntLo(every, rewriter.constant(0, ir.I32)))))
+def _rocdl_lane() -> Value:
+    every = constant(-1, ir.I32)
+    return emit(rocdl.MbcntHi(every, emit(rocdl.MbcntLo(every, constant(0, ir.I32)))))
 
 
 @_NVVM.on(gpu.LaneId)
 def _nvvm_lane_id(op: Op, rewriter: LLVMRewriter) -> bool:
-    return rewriter.replace(op, llvm.ZExt(_nvvm_lane(rewriter), ir.I64))
+    return rewriter.replace(op, llvm.ZExt(_nvvm_lane(), ir.I64))
 
 
 @_ROCDL.on(gpu.LaneId)
 def _rocdl_lane_id(op: Op, rewriter: LLVMRewriter) -> bool:
-    return rewriter.replace(op, llvm.ZExt(_rocdl_lane(rewriter), ir.I64))
+    return rewriter.replace(op, llvm.ZExt(_rocdl_lane(), ir.I64))
 
 
 @_NVVM.on(gpu.Shuffle)
 def _nvvm_shuffle(op: gpu.Shuffle, rewriter: LLVMRewriter) -> bool:
     def fetch(lane: Value, word: Value) -> Value:
-        idle = rewriter.emit(llvm.Sub(rewriter.constant(32, ir.I32), rewriter.converted(op.width)))
-        mask = rewriter.emit(llvm.LShr(rewriter.constant(-1, ir.I32), idle))
-        return rewriter.emit(nvvm.Shuffle(mask, word, lane, rewriter.constant(31, ir.I32), "idx"))
+        idle = 32 - rewriter.converted(op.width)
+        mask = emit(llvm.LShr(constant(-1, ir.I32), idle))
+        return emit(nvvm.Shuffle(mask, word, lane, constant(31, ir.I32), "idx"))
 
     return _shuffle(op, rewriter, _nvvm_lane, fetch)
 
 
 @_ROCDL.on(gpu.Shuffle)
 def _rocdl_shuffle(op: gpu.Shuffle, rewriter: LLVMRewriter) -> bool:
-    def fetch(lane: Value, word: Value) -> Value:
-        return rewriter.emit(rocdl.DsBpermute(rewriter.emit(llvm.Shl(lane, rewriter.constant(2, ir.I32))), word))
-
-    return _shuffle(op, rewriter, _rocdl_lane, fetch)
+    return _shuffle(op, rewriter, _rocdl_lane, lambda lane, word: emit(rocdl.DsBpermute(lane << 2, word)))
 
 
-_SOURCE_LANES = {"xor": llvm.XOr, "up": llvm.Sub, "down": llvm.Add}
+_SOURCE_LANES = {"xor": operator.xor, "up": operator.sub, "down": operator.add}
 
 
 def _shuffle(
-    op: gpu.Shuffle,
-    rewriter: LLVMRewriter,
-    own_lane: Callable[[LLVMRewriter], Value],
-    fetch: Callable[[Value, Value], Value],
+    op: gpu.Shuffle, rewriter: LLVMRewriter, own_lane: Callable[[], Value], fetch: Callable[[Value, Value], Value]
 ) -> bool:
     """The hardware moves 32 bits at a time. A lane whose source is not valid keeps its own value."""
-    emit, value, offset = rewriter.emit, rewriter.converted(op.value), rewriter.converted(op.offset)
     if op.value.type not in (ir.I32, ir.F32):
         return rewriter.fail(f"only i32 and f32 can be shuffled, not {op.value.type}")
-    lane = own_lane(rewriter)
-    source = offset if op.mode == "idx" else emit(_SOURCE_LANES[op.mode](lane, offset))
-    valid = emit(llvm.ICmp("ult", source, rewriter.converted(op.width)))
-    take = partial(fetch, emit(llvm.Select(valid, source, lane)))
+    value, offset, width = map(rewriter.converted, (op.value, op.offset, op.width))
+    lane = own_lane()
+    source = offset if op.mode == "idx" else _SOURCE_LANES[op.mode](lane, offset)
+    valid = compare("ult", source, width)
+    take = partial(fetch, select(valid, source, lane))
     moved = take(value) if value.type is ir.I32 else emit(llvm.Bitcast(take(emit(llvm.Bitcast(value, ir.I32))), ir.F32))
     return rewriter.replace(op, [moved, valid])
