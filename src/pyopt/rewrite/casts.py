@@ -10,16 +10,22 @@ from pyopt.ir import Op, Value
 
 def reconcile_casts(root: Op) -> None:
     """Remove the conversion casts that undo one another, and those that are unused."""
-    casts = list(root.walk(UnrealizedConversionCast))
+    reconcile(list(root.walk(UnrealizedConversionCast)))
+
+
+def reconcile(casts: Sequence[Op]) -> list[Op]:
+    """Does so for these casts, and returns those that remain."""
     for cast in casts:
         if (origin := _origin(cast)) is not None:
             for result, value in zip(cast.results, origin, strict=True):
                 result.replace_uses(value)
-    while casts:
-        cast = casts.pop()
+    pending = list(casts)
+    while pending:
+        cast = pending.pop()
         if not cast.erased and not any(result.uses for result in cast.results):
-            casts += [value.op for value in cast.operands if isinstance(value.op, UnrealizedConversionCast)]
+            pending += [value.op for value in cast.operands if isinstance(value.op, UnrealizedConversionCast)]
             cast.erase()
+    return [cast for cast in casts if not cast.erased]
 
 
 def _origin(cast: Op) -> Sequence[Value] | None:

@@ -7,6 +7,7 @@ remain at the end need a materialization. There is no rollback: a pattern checks
 
 from __future__ import annotations
 
+from operator import attrgetter
 from typing import Literal, TypeVar
 
 from pyopt.dialects.builtin import UnrealizedConversionCast
@@ -17,6 +18,7 @@ from pyopt.rewrite.patterns import Pattern, Patterns, check_patterns, unreported
 from pyopt.rewrite.rewriter import Listener, Rewriter
 
 _O = TypeVar("_O", bound=Op)
+_uses_of = attrgetter("uses")
 _MAX_DEPTH = 100
 """Patterns may meet their own output, as when they peel one dimension at a time, but not for ever."""
 
@@ -138,7 +140,7 @@ class ConversionRewriter(Rewriter):
 
 
 def _is_used(op: Op) -> bool:
-    return any(result.uses for result in op.results)
+    return any(map(_uses_of, op.results))
 
 
 def after_definition(value: Value) -> Builder:

@@ -13,7 +13,8 @@ from pyopt.lowering.llvm.functions.pinned import pinned_ops
 from pyopt.lowering.llvm.functions.stack import release_stack_in_loops
 from pyopt.lowering.llvm.rewriter import LLVMRewriter
 from pyopt.lowering.llvm.types import LLVMTypeConverter
-from pyopt.rewrite import ConversionTarget, Pattern, Patterns, convert, reconcile_casts
+from pyopt.rewrite import ConversionTarget, Pattern, Patterns, convert
+from pyopt.rewrite.casts import reconcile
 
 LLVM_PATTERNS = Patterns()
 """The patterns of every pass that lowers to the LLVM dialect. Each takes an op and an `LLVMRewriter`.
@@ -43,10 +44,8 @@ def lower_to_llvm(
         release_stack_in_loops(root)
     target = LLVMTarget(dialects, legal, pinned=() if full and dialects is None else pinned_ops(root))
     convert(root, target, _Table(patterns), types or LLVMTypeConverter(), full=full, rewriter_class=LLVMRewriter)
-    if full:
-        reconcile_casts(root)
-        for cast in root.walk(UnrealizedConversionCast):
-            raise _blame(cast)
+    if full and (remaining := reconcile(list(root.walk(UnrealizedConversionCast)))):
+        raise _blame(remaining[0])
 
 
 def _blame(cast: ir.Op) -> ir.Error:
@@ -83,18 +82,21 @@ class _Table(Patterns):
     def __init__(self, patterns: Iterable[Pattern]) -> None:
         super().__init__(patterns)
         self._merged: dict[type[ir.Op], list[Pattern]] = {}
+        self._convertible: set[ir.Type] = set()
 
     def matching(self, op_class: type[ir.Op]) -> list[Pattern]:
         if op_class not in self._merged:
             load_part("pyopt.lowering.llvm", dialect_of(op_class.name))
-            found = Patterns([*self, *LLVM_PATTERNS]).matching(op_class)
-            self._merged[op_class] = list(map(_checking_types, found))
+            found = Patterns([*super().matching(op_class), *LLVM_PATTERNS.matching(op_class)]).matching(op_class)
+            self._merged[op_class] = list(map(self._checking_types, found))
         return self._merged[op_class]
 
+    def _checking_types(self, pattern: Pattern) -> Pattern:
+        def rewrite(op: ir.Op, rewriter: LLVMRewriter) -> bool:
+            if not self._convertible.issuperset(types := op.operand_types + op.result_types):
+                if not rewriter.require_types(types):
+                    return False
+                self._convertible.update(types)
+            return pattern.rewrite(op, rewriter)
 
-def _checking_types(pattern: Pattern) -> Pattern:
-    def rewrite(op: ir.Op, rewriter: LLVMRewriter) -> bool:
-        types = [value.type for value in op.operands + op.results]
-        return rewriter.require_types(types) and pattern.rewrite(op, rewriter)
-
-    return pattern._replace(rewrite=rewrite)
+        return pattern._replace(rewrite=rewrite)

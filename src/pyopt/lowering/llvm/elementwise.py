@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache
-from itertools import product
+from itertools import filterfalse, product
 from typing import TypeAlias
 
 from pyopt import ir
@@ -30,19 +30,14 @@ def rowwise(*roots: type[Op], table: Patterns = LLVM_PATTERNS) -> Callable[[RowL
 
     def define(lower: RowLowering) -> RowLowering:
         def rewrite(op: Op, rewriter: LLVMRewriter) -> bool:
-            return _computes_in_llvm(op, rewriter) and replace_by_rows(op, rewriter, lower)
+            for type in filterfalse(_is_computable, op.operand_types + op.result_types):
+                return rewriter.fail(f"LLVM cannot compute with {type}")
+            return replace_by_rows(op, rewriter, lower)
 
         table.add(Pattern(lower.__name__.lstrip("_"), roots, rewrite))
         return lower
 
     return define
-
-
-def _computes_in_llvm(op: Op, rewriter: LLVMRewriter) -> bool:
-    for value in op.operands + op.results:
-        if not _is_computable(value.type):
-            return rewriter.fail(f"LLVM cannot compute with {value.type}")
-    return True
 
 
 @cache
@@ -106,4 +101,4 @@ def add_counterparts(counterparts: Mapping[type[Op], type[Op]]) -> None:
         if (key := (type(op), *op.properties.items())) not in translated:
             shared = {name: getattr(op, name) for name in _SHARED_FIELDS if name in op.schema.fields}
             translated[key] = kind.schema.gather_properties(shared)
-        return emit(kind.create(operands, [row_type(rewriter, op.results[0])], translated[key]))
+        return rewriter.emit(kind.create(operands, [row_type(rewriter, op.results[0])], translated[key]))
