@@ -17,6 +17,7 @@ from pyopt.backends.llvm_ir.devices import kernel_convention
 from pyopt.backends.llvm_ir.module import write_module
 from pyopt.dialects import builtin, gpu, llvm, nvvm
 from pyopt.dialects._devices import DeviceTarget
+from pyopt.dialects.llvm.layout import scalar_types
 from pyopt.lowering.gpu.devices import parameter_bytes
 
 _PTX_VERSION = "+ptx78"
@@ -123,11 +124,7 @@ def _pass_odd_integers_in_memory(kernel: llvm.Func) -> None:
 
 
 def _has_odd_integers(type: ir.Type) -> bool:
-    if isinstance(type, llvm.StructType):
-        return any(map(_has_odd_integers, type.members))
-    if isinstance(type, llvm.ArrayType | ir.VectorType):
-        return _has_odd_integers(type.element)
-    return isinstance(type, ir.IntegerType) and type.width not in (8, 16, 32, 64)
+    return any(isinstance(each, ir.IntegerType) and each.width not in (8, 16, 32, 64) for each in scalar_types(type))
 
 
 def _target(module: gpu.Module) -> DeviceTarget:

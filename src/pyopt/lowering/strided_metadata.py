@@ -49,8 +49,9 @@ def _known(static: Sequence[int | None], computed: Sequence[MixedIndex]) -> list
 def _expanded_view(value: Value) -> memref.ReinterpretCast | None:
     """The op that defines a memref, if it is a cast of a base buffer."""
     cast = value.op
-    is_cast = isinstance(cast, memref.ReinterpretCast)
-    return cast if is_cast and isinstance(cast.source.op, memref.ExtractStridedMetadata) else None
+    if isinstance(cast, memref.ReinterpretCast) and isinstance(cast.source.op, memref.ExtractStridedMetadata):
+        return cast
+    return None
 
 
 def _take_apart(source: Value) -> tuple[Value, Layout]:

@@ -20,9 +20,9 @@ def layout_of_view(op: Op, source: Layout, index: Callable[[MixedIndex], MixedIn
     """The layout that one of `VIEWS` gives. `index` converts each of the op's own offsets, sizes and strides."""
     if isinstance(op, memref.SubView):
         offset = sum(map(operator.mul, map(index, op.offsets), source.strides), source.offset)
-        sizes, steps, kept = op.sizes, op.strides, op.kept_dims
+        stated, steps, kept = op.sizes, op.strides, op.kept_dims
         strides = [index(steps[dim]) * source.strides[dim] for dim in kept]
-        return Layout(offset, [index(sizes[dim]) for dim in kept], strides)
+        return Layout(offset, [index(stated[dim]) for dim in kept], strides)
     if isinstance(op, memref.ExpandShape):
         sizes, strides = list(map(index, op.result_sizes)), []
         for group, stride in zip(op.reassociation, source.strides, strict=True):
@@ -32,8 +32,8 @@ def layout_of_view(op: Op, source: Layout, index: Callable[[MixedIndex], MixedIn
     sizes = [product(source.sizes[dim] for dim in group) for group in op.reassociation]
     if op.result.type.layout is None:
         return Layout(source.offset, sizes, dense_strides(sizes))
-    stated = zip(op.reassociation, memref.strided_layout(op.result.type).strides, strict=True)
-    strides = [_merged_stride(source, group) if stride is None else stride for group, stride in stated]
+    groups = zip(op.reassociation, memref.strided_layout(op.result.type).strides, strict=True)
+    strides = [_merged_stride(source, group) if stride is None else stride for group, stride in groups]
     return Layout(source.offset, sizes, strides)
 
 

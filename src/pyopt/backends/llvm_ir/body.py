@@ -77,7 +77,8 @@ class BodyWriter:
     def lines(self) -> Iterator[str]:
         for block, label in self._labels.items():
             yield f"{label}:"
-            for index, argument in enumerate(block.arguments if block.previous else ()):
+            phis = block.arguments if block.previous else ()  # the entry block's are the parameters
+            for index, argument in enumerate(phis):
                 edges = [f"[ {self.names[values[index]]}, %{source} ]" for source, values in self._incoming[block]]
                 yield f"  {self.names[argument]} = phi {spell_type(argument.type)} {', '.join(edges)}"
             yield from (self._instruction(op) for op in block if op not in self._literals)

@@ -10,6 +10,7 @@ from pyopt.backends.llvm_ir.body import INSTRUCTIONS, BodyWriter
 from pyopt.backends.llvm_ir.spelling import (
     calling_convention,
     function_attributes,
+    keywords,
     parameter_attributes,
     quoted,
     spell_type,
@@ -27,6 +28,7 @@ _FLAG_SETS: dict[str, Kind[frozenset[str]]] = {
     "overflowFlags": OVERFLOW,
 }
 _FLAGS = {"isDisjoint": "disjoint", "isExact": "exact", "nonNeg": "nneg"}
+_METADATA = {"nontemporal": ", !nontemporal !{i32 1}", "invariant": ", !invariant.load !{}"}
 
 
 @cache
@@ -35,9 +37,7 @@ def _flag_words(key: str, attribute: ir.Attribute) -> str:
 
 
 def _flags(op: ir.Op) -> str:
-    return words(
-        *[_flag_words(key, value) for key, value in op.properties.items() if key in _FLAG_SETS or key in _FLAGS]
-    )
+    return words(*[_flag_words(key, it) for key, it in op.properties.items() if key in _FLAG_SETS or key in _FLAGS])
 
 
 def _float_flags(op: ir.Op) -> str:
@@ -88,8 +88,7 @@ def _shuffle(body: BodyWriter, op: llvm.ShuffleVector) -> str:
 
 def _trailer(op: llvm.Alloca | llvm.Load | llvm.Store | llvm.AtomicRMW | llvm.CmpXchg) -> str:
     text = f", align {op.alignment}" if op.alignment else ""
-    text += ", !nontemporal !{i32 1}" * ("nontemporal" in op.properties)
-    return text + ", !invariant.load !{}" * ("invariant" in op.properties)
+    return text + "".join([metadata for key, metadata in _METADATA.items() if key in op.properties])
 
 
 def _synchronization(scope: str | None, *orderings: str) -> str:
@@ -98,10 +97,8 @@ def _synchronization(scope: str | None, *orderings: str) -> str:
 
 @INSTRUCTIONS.register(llvm.Alloca)
 def _alloca(body: BodyWriter, op: llvm.Alloca) -> str:
-    space = op.result.type.space
-    return f"alloca {spell_type(op.element_type)}, {body.typed(op.count)}{_trailer(op)}" + (
-        f", addrspace({space})" if space else ""
-    )
+    space = f", addrspace({op.result.type.space})" if op.result.type.space else ""
+    return f"alloca {spell_type(op.element_type)}, {body.typed(op.count)}{_trailer(op)}{space}"
 
 
 @INSTRUCTIONS.register(llvm.GetElementPtr)
@@ -113,20 +110,20 @@ def _address(body: BodyWriter, op: llvm.GetElementPtr) -> str:
 @INSTRUCTIONS.register(llvm.Load, llvm.Store)
 def _access(body: BodyWriter, op: llvm.Load | llvm.Store) -> str:
     order = _synchronization(op.syncscope, op.ordering)
-    operands = f"{_result(op)}, " * len(op.results) + body.typed(*op.operands)
-    return words(_keyword(op), order and "atomic", "volatile" * op.volatile, operands, order) + _trailer(op)
+    operands = f"{_result(op)}, {body.typed(op.address)}" if op.results else body.typed(*op.operands)
+    return words(_keyword(op), order and "atomic", keywords(op, "volatile"), operands, order) + _trailer(op)
 
 
 @INSTRUCTIONS.register(llvm.AtomicRMW)
 def _update(body: BodyWriter, op: llvm.AtomicRMW) -> str:
     order = _synchronization(op.syncscope, op.ordering)
-    return words("atomicrmw", "volatile" * op.volatile, op.operation, body.typed(*op.operands), order) + _trailer(op)
+    return words("atomicrmw", keywords(op, "volatile"), op.operation, body.typed(*op.operands), order) + _trailer(op)
 
 
 @INSTRUCTIONS.register(llvm.CmpXchg)
 def _exchange(body: BodyWriter, op: llvm.CmpXchg) -> str:
     order = _synchronization(op.syncscope, op.success_ordering, op.failure_ordering)
-    return words("cmpxchg", "weak" * op.weak, "volatile" * op.volatile, body.typed(*op.operands), order) + _trailer(op)
+    return words("cmpxchg", keywords(op, "weak", "volatile"), body.typed(*op.operands), order) + _trailer(op)
 
 
 @INSTRUCTIONS.register(llvm.Fence)
@@ -176,7 +173,7 @@ def _annotations(attributes: Sequence[ir.DictionaryAttr] | None, count: int) -> 
 
 
 def _call_text(body: BodyWriter, op: llvm.Call | llvm.CallIntrinsic, callee: str, values: Sequence[ir.Value]) -> str:
-    """From the attributes of the result on. `callee` opens with its type."""
+    """The text of a call from the attributes of its result on. `callee` opens with its type."""
     pairs = zip(values, _annotations(op.arg_attrs, len(values)), strict=True)
     arguments = ", ".join([words(spell_type(value.type), note, body.names[value]) for value, note in pairs])
     return words(*_annotations(op.res_attrs, 0), f"{callee}({arguments})")
@@ -235,7 +232,7 @@ def _constrained(body: BodyWriter, op: llvm.ConstrainedFPTrunc) -> str:
 def _assume(body: BodyWriter, op: llvm.Assume) -> str:
     bundles = [f"{quoted(tag)}({body.typed(*values)})" for tag, values in zip(op.tags or (), op.bundles, strict=True)]
     condition = body.names[op.condition]
-    calls = [_call_intrinsic(body, op, [("i1", condition)])] * (condition != "true" or not bundles)
+    calls = [] if bundles and condition == "true" else [_call_intrinsic(body, op, [("i1", condition)])]
     if bundles:  # LLVM takes these only on a call that assumes nothing else
         calls.append(f"{_call_intrinsic(body, op, [('i1', 'true')])} [ {', '.join(bundles)} ]")
     return "\n  ".join(calls)

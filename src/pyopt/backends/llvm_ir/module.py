@@ -11,7 +11,9 @@ from pyopt.backends.llvm_ir.devices import kernel_attributes, kernel_convention,
 from pyopt.backends.llvm_ir.spelling import (
     calling_convention,
     function_attributes,
+    keywords,
     parameter_attributes,
+    parameter_list,
     quoted,
     spell_type,
     symbol,
@@ -57,7 +59,7 @@ def write_module(module: ir.Op, triple: str, layout: str) -> str:
 def _binding(op: llvm.Func | llvm.Global) -> str:
     """How the linker sees a symbol. `external` is spelled only on a variable that is defined elsewhere."""
     implied = op.linkage == "external" and not (isinstance(op, llvm.Global) and op.is_external)
-    return words("" if implied else op.linkage, "dso_local" * op.dso_local, op.linker_visibility)
+    return words("" if implied else op.linkage, keywords(op, "dso_local"), op.linker_visibility)
 
 
 def _global(op: llvm.Global) -> str:
@@ -65,10 +67,10 @@ def _global(op: llvm.Global) -> str:
     definition = words(
         f"{symbol(op.sym_name)} =",
         _binding(op),
-        "thread_local" * op.thread_local,
+        keywords(op, "thread_local"),
         op.unnamed_addr,
         f"addrspace({op.address_space})" if op.address_space else "",
-        "externally_initialized" * op.externally_initialized,
+        keywords(op, "externally_initialized"),
         "constant" if op.constant else "global",
         contents,
     )
@@ -93,7 +95,7 @@ def _function(op: llvm.Func, intrinsics: dict[str, str]) -> Iterator[str]:
         kernel_convention(op) or calling_convention(op),
         *map(parameter_attributes, op.result_attributes()),
         spell_type(type.result),
-        f"{symbol(op.sym_name)}({', '.join(parameters + ['...'] * type.variadic)})",
+        symbol(op.sym_name) + parameter_list(parameters, type.variadic),
         op.unnamed_addr,
         function_attributes(op),
         *kernel_attributes(op),

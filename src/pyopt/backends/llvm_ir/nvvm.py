@@ -15,7 +15,7 @@ def _barrier(body: BodyWriter, op: ir.Op) -> str:
 
 @INSTRUCTIONS.register(nvvm.Shuffle)
 def _shuffle(body: BodyWriter, op: nvvm.Shuffle) -> str:
-    return call(body, op, f"llvm.{op.name}.{op.kind}.{op.value.type}{'p' * op.return_value_and_is_valid}")
+    return call(body, op, f"llvm.{op.name}.{op.kind}.{op.value.type}{'p' if op.return_value_and_is_valid else ''}")
 
 
 @INSTRUCTIONS.register(nvvm.CpAsync)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import cache
 
 from pyopt import ir
@@ -46,8 +46,17 @@ _PARAMETER_ATTRIBUTES: dict[str, tuple[type[ir.Attribute], str]] = {
 
 
 def words(*parts: str | None) -> str:
-    """Those of the parts that are not empty, with spaces between."""
+    """Joins the parts that are not empty with spaces."""
     return " ".join([part for part in parts if part])
+
+
+def keywords(op: ir.Op, *flags: str) -> str:
+    """The names of the op's flags that are set, which LLVM IR spells alike."""
+    return words(*[flag for flag in flags if getattr(op, flag)])
+
+
+def parameter_list(parameters: Iterable[str], variadic: bool) -> str:
+    return f"({', '.join([*parameters, '...'] if variadic else parameters)})"
 
 
 def quoted(text: str | bytes) -> str:
@@ -78,7 +87,7 @@ def spell_type(type: ir.Type) -> str:
         case llvm.StructType(members):
             return bracketed(type, list(map(spell_type, members)))
         case llvm.FunctionType(result, inputs, variadic):
-            return f"{spell_type(result)} ({', '.join([*map(spell_type, inputs), *['...'] * variadic])})"
+            return f"{spell_type(result)} {parameter_list(map(spell_type, inputs), variadic)}"
         case llvm.VoidType():
             return "void"
     raise ir.Error(f"LLVM IR has no type for {type}")
@@ -127,7 +136,7 @@ def _passthrough(entry: ir.Attribute) -> str:
 
 
 def parameter_attributes(attributes: Mapping[str, ir.Attribute]) -> str:
-    """Those of an argument or a result that mean something to LLVM."""
+    """Spells the attributes of an argument or a result that mean something to LLVM."""
     parts = []
     for key, value in attributes.items():
         if key in _PARAMETER_ATTRIBUTES:

@@ -15,22 +15,12 @@ from collections.abc import Callable, Iterable
 from functools import cache, partial
 
 from pyopt import ir
+from pyopt.backends.native.building import load_member, member_address, procedure, stack_slot
 from pyopt.dialects import llvm
+from pyopt.rewrite.emit import emit, insert
 
 _MOST_MEMBERS = 32
 _MOST_PARAMETERS = 160
-
-
-def member_address(builder: ir.Builder, pointer: ir.Value, type: llvm.StructType, index: int) -> ir.Value:
-    """The address of a member, by its offset in bytes, so that the LLVM IR does not spell out the whole struct."""
-    return builder.emit(llvm.GetElementPtr(pointer, [llvm.member_offsets(type)[index]], ir.I8))
-
-
-def stack_slot(user: ir.Op, type: ir.Type) -> ir.Value:
-    """Room for one value, allocated at the start of the function that holds `user`."""
-    entry = user.block.region.entry
-    builder = ir.Builder(entry, entry.first, user.location)
-    return builder.emit(llvm.Alloca(builder.emit(llvm.Constant.of(1)), type))
 
 
 def read_from_frame(function: llvm.Func, frame: llvm.StructType, positions: Iterable[int]) -> None:
@@ -44,10 +34,11 @@ def read_from_frame(function: llvm.Func, frame: llvm.StructType, positions: Iter
     pointer = _add_pointer(function, function.function_type.result)
     for position in positions:
         parameter = entry.arguments[position]
-        for user in [] if attributes[position] else parameter.users:
-            builder = ir.Builder.before(user)
-            address = member_address(builder, pointer, frame, position)
-            value = builder.emit(llvm.Load(address, parameter.type, invariant=True))
+        if attributes[position]:
+            continue
+        for user in parameter.users:
+            with ir.Builder.before(user):
+                value = load_member(pointer, frame, position, invariant=True)
             user.set_operands([value if operand is parameter else operand for operand in user.operands])
 
 
@@ -63,9 +54,10 @@ def return_through_memory(module: ir.Op) -> None:
         if not (function.is_external or function.function_type.variadic or function.sym_name in escaping):
             changed[function.sym_name] = type
             _store_results(function, type, storing)
-    for call in module.walk(llvm.Call) if changed else ():
+    for call in module.walk(llvm.Call):
         if call.callee is not None and call.callee in changed:
-            _load_results(call, changed[call.callee])
+            with ir.Builder.before(call):
+                _load_results(call, changed[call.callee])
 
 
 def _add_pointer(function: llvm.Func, result: ir.Type) -> ir.Value:
@@ -80,31 +72,31 @@ def _add_pointer(function: llvm.Func, result: ir.Type) -> ir.Value:
 
 def _define_store(symbols: ir.SymbolTable, type: ir.Type) -> str:
     """A function that stores its second argument. Merging and scheduling a long run of stores is quadratic too."""
-    block = ir.Block([llvm.PTR, type])
-    builder = ir.Builder(block)
-    builder.insert(llvm.Store(block.arguments[1], block.arguments[0]))
-    builder.insert(llvm.Return())
-    signature = llvm.FunctionType(llvm.VOID, block.argument_types)
-    return symbols.insert(llvm.Func("store", signature, block, linkage="internal", no_inline=True))
+
+    def store(address: ir.Value, value: ir.Value) -> None:
+        insert(llvm.Store(value, address))
+
+    return symbols.insert(procedure("store", (llvm.PTR, type), store, linkage="internal", no_inline=True))
 
 
 def _store_results(function: llvm.Func, type: llvm.StructType, storing: Callable[[ir.Type], str]) -> None:
     out, function.res_attrs = _add_pointer(function, llvm.VOID), None
     for exit in function.walk(llvm.Return):
-        builder, rest = ir.Builder.before(exit), exit.operands[0]
+        rest = exit.operands[0]
         exit.set_operands([])
         members: dict[int, ir.Value] = {}
         while isinstance(insertion := rest.op, llvm.InsertValue) and len(insertion.position) == 1 and not rest.uses:
             members.setdefault(insertion.position[0], insertion.value)
             rest = insertion.container
             insertion.erase()
-        for index in range(len(type.members)):
-            member = members[index] if index in members else builder.emit(llvm.ExtractValue(rest, [index]))
-            builder.insert(llvm.Call(storing(member.type), [member_address(builder, out, type, index), member]))
+        with ir.Builder.before(exit):
+            for index in range(len(type.members)):
+                member = members.get(index) or emit(llvm.ExtractValue(rest, [index]))
+                insert(llvm.Call(storing(member.type), [member_address(out, type, index), member]))
 
 
 def _load_results(call: llvm.Call, type: llvm.StructType) -> None:
-    builder, result, store = ir.Builder.before(call), call.results[0], call.next
+    result, store = call.results[0], call.next
     is_plain_store = isinstance(store, llvm.Store) and not (store.volatile or store.alignment)
     if store is not None and is_plain_store and list(result.users) == [store]:
         out = store.operands[1]
@@ -114,12 +106,12 @@ def _load_results(call: llvm.Call, type: llvm.StructType) -> None:
     direct = llvm.Call(call.callee, [*call.operands, out], calling_convention=call.calling_convention)
     if call.arg_attrs:
         direct.arg_attrs = (*call.arg_attrs, ir.DictionaryAttr(()))
-    builder.insert(direct)
+    insert(direct)
     for user in list(result.users):
         if isinstance(user, llvm.ExtractValue):
             index, *inner = user.position
-            member = builder.emit(llvm.Load(member_address(builder, out, type, index), type.members[index]))
-            user.replace_with([builder.emit(llvm.ExtractValue(member, inner)) if inner else member])
+            member = load_member(out, type, index)
+            user.replace_with([emit(llvm.ExtractValue(member, inner)) if inner else member])
     if result.uses:
-        result.replace_uses(builder.emit(llvm.Load(out, type)))
+        result.replace_uses(emit(llvm.Load(out, type)))
     call.erase()

@@ -26,9 +26,9 @@ _free.argtypes, _free.restype = [ctypes.c_void_p], None
 
 def aligned_bytes(size: int, alignment: int = CACHE_LINE) -> Array:
     """A buffer that is not initialized."""
-    room = np.empty(size + alignment, np.uint8)
-    start = -room.ctypes.data % alignment
-    return room[start : start + size]
+    padded = np.empty(size + alignment, np.uint8)
+    start = -padded.ctypes.data % alignment
+    return padded[start : start + size]
 
 
 _idle_stacks: list[mmap.mmap] = []
@@ -89,7 +89,7 @@ class Ledger(ctypes.Structure):
         self.head.previous = self.head.next = ctypes.addressof(self)
 
     def take_allocations(self) -> dict[int, HeapBlock]:
-        """Those that are live, by the pointer that the program got. The program can no longer free them."""
+        """Takes the live allocations, by the pointer that the program got. The program can no longer free them."""
         allocations = {}
         at = self.head.next
         while at != ctypes.addressof(self):

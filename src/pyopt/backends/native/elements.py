@@ -34,7 +34,7 @@ class Element:
         scalar = self._scalar = ir.element_of(type)
         dtype = self._dtype = dtype_of(scalar)
         self._narrow = isinstance(scalar, ir.IntegerType | ir.FloatType) and scalar.width < 8 * dtype.itemsize
-        self._packed = self._narrow and isinstance(type, ir.VectorType)  # LLVM leaves no room between lanes
+        self._packed = self._narrow and isinstance(type, ir.VectorType)  # LLVM leaves no gap between lanes
         if isinstance(type, ir.MEMREF_TYPES) or dtype == OBJECT or (self._packed and scalar is not ir.I1):
             raise ir.Error(f"a value of type {type} cannot pass between Python and native code")
         self.lowered = TYPES(type)

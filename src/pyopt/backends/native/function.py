@@ -62,9 +62,9 @@ class NativeFunction:
             self._inputs = [passing_for(type) for type in self.signature.inputs]
             self._results = [passing_for(type) for type in self.signature.results]
         except ir.Error as error:
-            advice = "; a function that another tool has lowered needs its signature from before"
-            lowered = isinstance(source, llvm.Func) and self.signature is source.signature
-            raise ir.Error(error.message + advice * lowered, source.location) from None
+            is_lowered = isinstance(source, llvm.Func) and self.signature is source.signature
+            advice = "; a function that another tool has lowered needs its signature from before" if is_lowered else ""
+            raise ir.Error(error.message + advice, source.location) from None
         ir.verify(module)
         self._mutable = mutable_positions(source, self.signature)
         copy = module.clone()

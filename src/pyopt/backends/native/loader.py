@@ -25,7 +25,7 @@ SHARE = "pyopt.share"
 """Takes a function of `(frame, part, parts)`, a frame and a number of threads, and calls it for every part."""
 
 CLAIM_STACK = "pyopt.claim_stack"
-"""Takes a count, the size of each and a number as for `FAIL`. It returns the count if the stack has that much room."""
+"""Takes a count, the size of each and a number as for `FAIL`. It returns the count if that much stack is left."""
 
 FORMAT = "pyopt.asprintf"
 """The C library's `asprintf`, under a name that no program declares."""
@@ -42,7 +42,7 @@ _RUNTIME_SYMBOLS = {
     CLAIM_STACK: CLAIM_STACK,
 }
 _UNSUPPORTED = ("realloc", "reallocarray", "posix_memalign")
-"""They would mix the C library's heap with the runtime's."""
+"""These functions would mix the C library's heap with the runtime's."""
 _SYSTEM_LIBRARIES = ("libm.so.6", "libgcc_s.so.1")
 """Where they exist, they hold the math functions, and the routines for 128-bit numbers."""
 

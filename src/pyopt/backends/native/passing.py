@@ -14,8 +14,8 @@ from pyopt import ir
 from pyopt.backends.native.call_memory import CACHE_LINE, HeapBlock, aligned_bytes
 from pyopt.backends.native.elements import TYPES, Element
 from pyopt.dialects import llvm
-from pyopt.interpreter.memory.descriptors import Descriptor, word_count
 from pyopt.lowering.llvm.functions.convention import parameter_types
+from pyopt.runtime.descriptors import RawDescriptor, word_count
 from pyopt.runtime.layouts import dense_strides, extent, layout_for
 from pyopt.runtime.numbers import Array
 
@@ -24,11 +24,11 @@ def _words(address: int, count: int) -> ctypes.Array[ctypes.c_int64]:
     return (ctypes.c_int64 * count).from_address(address)
 
 
-def descriptor_at(address: int, rank: int) -> Descriptor:
-    return Descriptor.from_words(_words(address, word_count(rank))[:])
+def descriptor_at(address: int, rank: int) -> RawDescriptor:
+    return RawDescriptor.from_words(_words(address, word_count(rank))[:])
 
 
-def array_of(descriptor: Descriptor, element: Element, owner: object = None) -> Array:
+def array_of(descriptor: RawDescriptor, element: Element, owner: object = None) -> Array:
     """A view if possible, which keeps `owner` alive."""
     first = descriptor.aligned + descriptor.offset * element.size
     return element.read(first, descriptor.sizes, descriptor.strides, owner)
@@ -37,7 +37,7 @@ def array_of(descriptor: Descriptor, element: Element, owner: object = None) -> 
 class Lent(NamedTuple):
     """An argument during a call. `storage` keeps its memory alive."""
 
-    descriptor: Descriptor
+    descriptor: RawDescriptor
     storage: list[Array]
     is_copy: bool
 
@@ -65,11 +65,11 @@ class ByDescriptor:
         if TYPES.find(type) is None:
             raise ir.Error(f"{type} cannot pass between Python and native code: it has no descriptor")
         self.parameters = len(parameter_types(TYPES, type))
-        """How many of the lowered function's it takes."""
+        """How many parameters of the lowered function it takes."""
         self._rank = type.rank if isinstance(type, ir.MemRefType) else None
 
     def is_read_only(self, proved: Sequence[bool]) -> bool:
-        """Given that of each parameter. Those of an unranked memref say nothing about its elements."""
+        """`proved` tells which parameters are read-only. For an unranked memref that says nothing of its elements."""
         return self._rank is not None and all(proved[:2])
 
     def lend(self, array: Array, address: int, alignment: int, protect: bool) -> Lent:
@@ -87,7 +87,7 @@ class ByDescriptor:
             storage = [aligned_bytes(below + above, max(alignment, CACHE_LINE))]
             data = storage[0].ctypes.data + below
             element.write(array, data + offset * element.size, strides)
-        descriptor = Descriptor(data, data, offset, sizes, strides)
+        descriptor = RawDescriptor(data, data, offset, sizes, strides)
         if self._rank is None:
             storage.append(aligned_bytes(8 * word_count(len(sizes))))
             _words(address, 2)[:] = [len(sizes), storage[-1].ctypes.data]

@@ -9,7 +9,8 @@ import numpy as np
 
 from pyopt import ir
 from pyopt.backends.llvm_ir.constants import memory_image
-from pyopt.backends.native.aggregates import member_address, read_from_frame, return_through_memory, stack_slot
+from pyopt.backends.native.aggregates import read_from_frame, return_through_memory
+from pyopt.backends.native.building import load_member, member_address, procedure, stack_slot, word
 from pyopt.backends.native.call_memory import CACHE_LINE, aligned_bytes
 from pyopt.backends.native.calls import limit_inlining
 from pyopt.backends.native.helpers import WRITE_FORMATTED
@@ -18,7 +19,9 @@ from pyopt.backends.native.stack import guard_stack
 from pyopt.backends.native.threads import divide_calls
 from pyopt.dialects import llvm
 from pyopt.dialects.arith import constant_integer
+from pyopt.dialects.llvm.layout import scalar_types
 from pyopt.lowering.runtime_checks import Fault
+from pyopt.rewrite.emit import emit, insert
 from pyopt.runtime.numbers import Array
 
 _LARGEST_COMPILED_CONSTANT = 1 << 12
@@ -53,7 +56,8 @@ class NativeProgram:
         ops = list(module.walk())
         variables = [op for op in ops if isinstance(op, llvm.Global) and not op.constant]
         self.has_state = bool(variables)
-        self.keeps_pointers = any(_holds_pointers(variable.global_type) for variable in variables)
+        held = [type for variable in variables for type in scalar_types(variable.global_type)]
+        self.keeps_pointers = any(isinstance(type, llvm.PointerType) for type in held)
         self.alignment = max(_assumed_alignments(function, ops), default=1)
 
         self._rename_definitions(ops)
@@ -67,7 +71,10 @@ class NativeProgram:
         cast(llvm.Func, self._symbols.get(FAIL)).passthrough = _FATAL
         if not any(function.sym_name == _referent(op) for op in module.walk()):
             read_from_frame(function, self.frame, unwritten)
-        self.entry = self._symbols.insert(self._make_entry())
+        # Optimizing a call with thousands of arguments would take LLVM longer than all the rest.
+        entry = procedure("entry", (llvm.PTR,), self._call_from_frame, location=function.location)
+        entry.no_inline = entry.optimize_none = True
+        self.entry = self._symbols.insert(entry)
         return_through_memory(module)
 
     def _rename_definitions(self, ops: list[ir.Op]) -> None:
@@ -87,9 +94,11 @@ class NativeProgram:
 
     def _adapt(self, op: ir.Op) -> None:
         if isinstance(op, llvm.Trap) or _calls(op, "abort"):
-            self._redirect_abort(op)
+            with ir.Builder.before(op):
+                self._redirect_abort(op)
         elif _calls(op, "printf") and op.operand_types[:1] == (llvm.PTR,) and op.result_types in ((), (ir.I32,)):
-            self._redirect_printf(op)
+            with ir.Builder.before(op):
+                self._redirect_printf(op)
         elif isinstance(op, llvm.Global):
             self._place(op)
         elif (name := _referent(op)) is not None:
@@ -110,24 +119,24 @@ class NativeProgram:
 
     def _redirect_abort(self, abort: ir.Op) -> None:
         """A failed `cf.assert` prints its message and aborts. Both become one call that leaves the program."""
-        builder, printing = ir.Builder.before(abort), abort.previous
+        printing = abort.previous
         if _calls(printing, "puts", "printString") and printing.operand_types == (llvm.PTR,):
             words, message = "assertion failed: ", printing.operands[0]
             if not any(result.uses for result in printing.results):
                 printing.erase()
         else:
-            words, message = "the program has aborted", builder.emit(llvm.Zero(llvm.PTR))
-        builder.insert(llvm.Call(FAIL, [builder.emit(llvm.Constant.of(self._failure(words, abort))), message]))
-        abort.replace_with([builder.emit(llvm.Poison(type)) for type in abort.result_types])
+            words, message = "the program has aborted", emit(llvm.Zero(llvm.PTR))
+        insert(llvm.Call(FAIL, [word(self._failure(words, abort)), message]))
+        abort.replace_with([emit(llvm.Poison(type)) for type in abort.result_types])
 
     def _redirect_printf(self, call: llvm.Call) -> None:
         """The C library formats the text, and a helper prints it to `sys.stdout`."""
         if self._symbols.get(FORMAT) is None:
             self._symbols.insert(llvm.Func(FORMAT, _FORMAT_TYPE))
             self._symbols.insert(llvm.Func(WRITE_FORMATTED, llvm.FunctionType(ir.I32, (llvm.PTR, ir.I32))))
-        builder, slot = ir.Builder.before(call), stack_slot(call, llvm.PTR)
-        length = builder.emit(llvm.Call(FORMAT, [slot, *call.operands], ir.I32, variadic_type=_FORMAT_TYPE))
-        written = builder.emit(llvm.Call(WRITE_FORMATTED, [builder.emit(llvm.Load(slot, llvm.PTR)), length], ir.I32))
+        slot = stack_slot(call, llvm.PTR)
+        length = emit(llvm.Call(FORMAT, [slot, *call.operands], ir.I32, variadic_type=_FORMAT_TYPE))
+        written = emit(llvm.Call(WRITE_FORMATTED, [emit(llvm.Load(slot, llvm.PTR)), length], ir.I32))
         call.replace_with([written] if call.results else [])
 
     def _place(self, op: llvm.Global) -> None:
@@ -141,24 +150,17 @@ class NativeProgram:
             data[:] = np.frombuffer(image, np.uint8)
             op.value, op.linkage, op.dso_local = None, "external", False
 
-    def _make_entry(self) -> llvm.Func:
-        function, block = self.function, ir.Block([llvm.PTR])
-        builder = ir.Builder(block, location=function.location)
-        frame, results = block.arguments[0], function.signature.results
+    def _call_from_frame(self, frame: ir.Value) -> None:
+        function, results = self.function, self.function.signature.results
         count = len(self.frame.members) - len(results)
         arguments: list[ir.Value] = []
-        for at, (parameter, stated) in enumerate(
-            zip(function.body.entry.arguments, function.argument_attributes(), strict=True)
-        ):
-            if at == count:  # added by `read_from_frame`
+        for parameter, stated in zip(function.body.entry.arguments, function.argument_attributes(), strict=True):
+            if parameter.index == count:  # added by `read_from_frame`
                 arguments.append(frame)
             elif parameter.uses or stated:
-                arguments.append(
-                    builder.emit(llvm.Load(member_address(builder, frame, self.frame, at), parameter.type))
-                )
+                arguments.append(load_member(frame, self.frame, parameter.index))
             else:  # LLVM is quadratic in the values that a call passes
-                arguments.append(builder.emit(llvm.Poison(parameter.type)))
-        out = member_address(builder, frame, self.frame, count) if results else frame
+                arguments.append(emit(llvm.Poison(parameter.type)))
         call = llvm.Call(
             function.sym_name,
             arguments,
@@ -167,12 +169,8 @@ class NativeProgram:
             calling_convention=function.calling_convention,
             variadic_type=function.function_type if function.function_type.variadic else None,
         )
-        for result in builder.insert(call).results:
-            builder.insert(llvm.Store(result, out))
-        builder.insert(llvm.Return())
-        # Optimizing a call with thousands of arguments would take LLVM longer than all the rest.
-        type = llvm.FunctionType(llvm.VOID, (llvm.PTR,))
-        return llvm.Func("entry", type, block, no_inline=True, optimize_none=True, location=function.location)
+        for result in insert(call).results:
+            insert(llvm.Store(result, member_address(frame, self.frame, count)))
 
 
 _FORMAT_TYPE = llvm.FunctionType(ir.I32, (llvm.PTR, llvm.PTR), variadic=True)
@@ -187,14 +185,6 @@ def _referent(op: ir.Op) -> str | None:
     if isinstance(op, llvm.AddressOf):
         return op.global_name
     return op.callee if isinstance(op, llvm.Call) else None
-
-
-def _holds_pointers(type: ir.Type) -> bool:
-    if isinstance(type, llvm.StructType):
-        return any(map(_holds_pointers, type.members))
-    if isinstance(type, llvm.ArrayType | ir.VectorType):
-        return _holds_pointers(type.element)
-    return isinstance(type, llvm.PointerType)
 
 
 def _assumed_alignments(function: llvm.Func, ops: list[ir.Op]) -> Iterator[int]:

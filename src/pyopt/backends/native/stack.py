@@ -12,14 +12,17 @@ from collections.abc import Callable, Iterator
 from pyopt import ir
 from pyopt.analysis import CallGraph
 from pyopt.analysis.cfg import blocks_on_cycles
+from pyopt.backends.native.building import word
 from pyopt.backends.native.call_memory import STACK_RESERVE, STACK_SIZE
 from pyopt.backends.native.loader import CLAIM_STACK
 from pyopt.dialects import llvm
+from pyopt.lowering.llvm.elementwise import resize
 from pyopt.lowering.llvm.functions.stack import fixed_size, release_stack_in_loops
+from pyopt.rewrite.emit import emit
 
 _LARGEST_ALIGNMENT = 1 << 20
 _MOST_COPIED = STACK_RESERVE // 4
-_ROOM = f"the {(STACK_SIZE - STACK_RESERVE) >> 20} MiB of stack that native code has"
+_STACK = f"the {(STACK_SIZE - STACK_RESERVE) >> 20} MiB of stack that native code has"
 _NO_UNWIND = ir.ArrayAttr((ir.StringAttr("nounwind"),))
 _NO_TAIL_CALLS = ir.ArrayAttr((ir.StringAttr("disable-tail-calls"), ir.StringAttr("true")))
 
@@ -33,9 +36,9 @@ def guard_stack(module: ir.Op, symbols: ir.SymbolTable, failure: Callable[[str, 
     functions, heads = [op for op in module.walk(llvm.Func) if not op.is_external], graph.cycle_heads()
     for function in [op for op in functions if op in heads or graph.is_address_taken(op)]:  # these may recurse
         name, entry = function.sym_name, function.body.entry
-        builder = ir.Builder(entry, entry.first, function.location)
-        reason = failure(f"stack overflow: calls of @{name} nest too deeply for {_ROOM}", function)
-        _claim(builder, builder.emit(llvm.Constant.of(0)), 0, reason)
+        reason = failure(f"stack overflow: calls of @{name} nest too deeply for {_STACK}", function)
+        with ir.Builder(entry, entry.first, function.location):
+            _claim(word(0), 0, reason)
         # As a loop, an endless recursion would hang.
         others = function.passthrough.elements if function.passthrough else ()
         function.passthrough = ir.ArrayAttr((*others, _NO_TAIL_CALLS))
@@ -43,12 +46,9 @@ def guard_stack(module: ir.Op, symbols: ir.SymbolTable, failure: Callable[[str, 
     for alloca in _unbounded_allocas(functions):
         if (alloca.alignment or 0) > _LARGEST_ALIGNMENT:
             raise alloca.error(f"cannot be aligned to more than {_LARGEST_ALIGNMENT} bytes on the stack")
-        builder = ir.Builder.before(alloca)
-        count: ir.Value = alloca.count
-        if (width := llvm.bit_width(count.type)) != 64:
-            count = builder.emit((llvm.ZExt if width < 64 else llvm.Trunc)(count, ir.I64))
-        reason = failure(f"stack overflow: this allocation does not fit in what is left of {_ROOM}", alloca)
-        alloca.set_operand(0, _claim(builder, count, llvm.size_of(alloca.element_type), reason))
+        reason = failure(f"stack overflow: this allocation does not fit in what is left of {_STACK}", alloca)
+        with ir.Builder.before(alloca):
+            alloca.set_operand(0, _claim(resize(alloca.count, ir.I64), llvm.size_of(alloca.element_type), reason))
 
 
 def _check_copies(module: ir.Op) -> None:
@@ -62,9 +62,8 @@ def _check_copies(module: ir.Op) -> None:
             raise function.error(f"takes too much by value: the native engine copies at most {_MOST_COPIED >> 20} MiB")
 
 
-def _claim(builder: ir.Builder, count: ir.Value, each: int, reason: int) -> ir.Value:
-    numbers = [builder.emit(llvm.Constant.of(number)) for number in (min(each, STACK_SIZE), reason)]
-    return builder.emit(llvm.Call(CLAIM_STACK, [count, *numbers], ir.I64))
+def _claim(count: ir.Value, each: int, reason: int) -> ir.Value:
+    return emit(llvm.Call(CLAIM_STACK, [count, word(min(each, STACK_SIZE)), word(reason)], ir.I64))
 
 
 def _unbounded_allocas(functions: list[llvm.Func]) -> Iterator[llvm.Alloca]:

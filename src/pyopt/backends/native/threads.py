@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from pyopt import ir
-from pyopt.backends.native.aggregates import member_address, stack_slot
+from pyopt.backends.native.building import load_member, member_address, procedure, stack_slot, word
 from pyopt.backends.native.loader import SHARE
 from pyopt.dialects import llvm
 from pyopt.dialects.arith import constant_integer
 from pyopt.lowering.cpu import DIVISIBLE
+from pyopt.rewrite.emit import emit, insert
 
 
 def divide_calls(module: ir.Op, symbols: ir.SymbolTable, threads: int) -> None:
@@ -23,22 +24,17 @@ def divide_calls(module: ir.Op, symbols: ir.SymbolTable, threads: int) -> None:
         type = llvm.StructType(call.operand_types[2:])
         if callee.sym_name not in tasks:
             tasks[callee.sym_name] = symbols.insert(_task(callee, type))
-        builder, frame = ir.Builder.before(call), stack_slot(call, type)
-        for index, argument in enumerate(call.operands[2:]):
-            builder.insert(llvm.Store(argument, member_address(builder, frame, type, index)))
-        task = builder.emit(llvm.AddressOf(tasks[callee.sym_name]))
-        builder.insert(llvm.Call(SHARE, [task, frame, builder.emit(llvm.Constant.of(threads))]))
+        frame = stack_slot(call, type)
+        with ir.Builder.before(call):
+            for index, argument in enumerate(call.operands[2:]):
+                insert(llvm.Store(argument, member_address(frame, type, index)))
+            insert(llvm.Call(SHARE, [emit(llvm.AddressOf(tasks[callee.sym_name])), frame, word(threads)]))
         call.erase()
 
 
 def _task(callee: llvm.Func, type: llvm.StructType) -> llvm.Func:
-    block = ir.Block([llvm.PTR, ir.I64, ir.I64])
-    builder, (frame, part, parts) = ir.Builder(block, location=callee.location), block.arguments
-    arguments = [
-        builder.emit(llvm.Load(member_address(builder, frame, type, index), member))
-        for index, member in enumerate(type.members)
-    ]
-    builder.insert(llvm.Call(callee.sym_name, [part, parts, *arguments]))
-    builder.insert(llvm.Return())
-    signature = llvm.FunctionType(llvm.VOID, block.argument_types)
-    return llvm.Func("task", signature, block, linkage="internal", location=callee.location)
+    def call(frame: ir.Value, part: ir.Value, parts: ir.Value) -> None:
+        arguments = [load_member(frame, type, index) for index in range(len(type.members))]
+        insert(llvm.Call(callee.sym_name, [part, parts, *arguments]))
+
+    return procedure("task", (llvm.PTR, ir.I64, ir.I64), call, linkage="internal", location=callee.location)

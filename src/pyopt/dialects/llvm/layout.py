@@ -74,3 +74,10 @@ def element_bytes(type: ir.Type) -> int:
 
 def _round_up(size: int, multiple: int) -> int:
     return (size + multiple - 1) // multiple * multiple
+
+
+def scalar_types(type: ir.Type) -> list[ir.Type]:
+    """The types of the integers, floats and pointers that a value consists of."""
+    if isinstance(type, StructType):
+        return [scalar for member in type.members for scalar in scalar_types(member)]
+    return scalar_types(type.element) if isinstance(type, ArrayType | ir.VectorType) else [type]

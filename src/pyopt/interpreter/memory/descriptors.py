@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -12,14 +12,11 @@ from pyopt.interpreter.memory.allocations import Memory
 from pyopt.interpreter.memory.memrefs import MemRef
 from pyopt.interpreter.memory.storage import storage_of
 from pyopt.interpreter.values.poison import defined
+from pyopt.runtime.descriptors import RawDescriptor, word_count
 
 
-class Descriptor(NamedTuple):
-    allocated: int
-    aligned: int
-    offset: int
-    sizes: Sequence[int]
-    strides: Sequence[int]
+class Descriptor(RawDescriptor):
+    """A descriptor whose addresses are those of the interpreter's memory."""
 
     @staticmethod
     def of(memref: MemRef) -> Descriptor:
@@ -33,20 +30,11 @@ class Descriptor(NamedTuple):
         return Descriptor.from_words(_words(memory, address, word_count(rank), op))
 
     @staticmethod
-    def from_words(words: Sequence[int]) -> Descriptor:
-        allocated, aligned, offset, *rest = words
-        return Descriptor(allocated, aligned, offset, rest[: len(rest) // 2], rest[len(rest) // 2 :])
-
-    @staticmethod
     def from_struct(members: Sequence[Any]) -> Descriptor:
         """Reads a struct of the LLVM dialect. At rank 0 it has no sizes and strides."""
         allocated, aligned, offset, *rest = members
         sizes, strides = rest or ((), ())
         return Descriptor(allocated, int(aligned), int(offset), list(map(int, sizes)), list(map(int, strides)))
-
-    @property
-    def words(self) -> list[int]:
-        return [self.allocated, self.aligned, self.offset, *self.sizes, *self.strides]
 
     def view(self, memory: Memory, element: ir.Type) -> MemRef:
         allocation, base = memory.locate(self.aligned)
@@ -57,10 +45,6 @@ class Descriptor(NamedTuple):
         words = np.array(self.words)
         stored = MemRef.holding(memory, ir.MemRefType(words.shape, ir.I64), words, op, "argument")
         return len(self.sizes), stored.address
-
-
-def word_count(rank: int) -> int:
-    return 3 + 2 * rank
 
 
 def unranked_at(memory: Memory, address: int, op: ir.Op) -> tuple[int, int]:

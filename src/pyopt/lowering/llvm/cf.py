@@ -28,7 +28,7 @@ def _branch(op: ir.Branch, rewriter: LLVMRewriter) -> bool:
 
 
 def failing_branch(op: cf.Assert, rewriter: LLVMRewriter) -> LLVMRewriter | None:
-    """An emitter in a new block that runs if the assertion fails; None if there is no room for one."""
+    """An emitter in a new block that runs if the assertion fails; None if the region cannot have one."""
     region = op.block.region
     if region.has_one_block and not any(field.many_blocks for field in region.op.schema.regions):
         rewriter.fail(f"it needs a branch, which '{region.op.name}' cannot hold")

@@ -14,6 +14,7 @@ from pyopt.dialects import arith, func, llvm
 from pyopt.ir import Block, MixedIndex, Op, Value
 from pyopt.ir.graph.operation import Unregistered
 from pyopt.ir.graph.operators import current_builder
+from pyopt.ir.schema.op_schema import Schema
 from pyopt.ir.traits import Isolated
 from pyopt.lowering.llvm.counterparts import COUNTERPARTS
 from pyopt.lowering.llvm.types import LLVMTypeConverter
@@ -246,13 +247,13 @@ class LLVMEmitter(ConversionRewriter):
 
 
 def create(kind: type[Op], operands: Sequence[Value], *results: ir.Type, **properties: Hashable) -> Op:
-    """Builds an op in a third of the constructor's time, since it infers nothing and encodes equal properties once."""
-    return kind.create(operands, results, _encoded(kind, *properties.items()))
+    """Builds an op faster than its constructor does, since it infers nothing and encodes equal properties once."""
+    return kind.create(operands, results, _encoded(kind.schema, *properties.items()))
 
 
 @cache
-def _encoded(kind: type[Op], *properties: tuple[str, Hashable]) -> dict[str, ir.Attribute]:
-    return kind.schema.gather_properties(dict(properties))
+def _encoded(schema: Schema, *properties: tuple[str, Hashable]) -> dict[str, ir.Attribute]:
+    return schema.gather_properties(dict(properties))
 
 
 @cache

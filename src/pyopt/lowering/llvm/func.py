@@ -66,7 +66,7 @@ def _copy_attributes(rewriter: LLVMRewriter, old: func.Func, signature: ir.Funct
 
 
 def _surviving(attributes: dict[str, ir.Attribute]) -> dict[str, ir.Attribute]:
-    """Those that do not belong to a dialect that lowering leaves behind, as `bufferization.writable` does."""
+    """Drops the attributes of a dialect that lowering leaves behind, such as `bufferization.writable`."""
     return {key: value for key, value in attributes.items() if not key.startswith(("bufferization.", "func."))}
 
 

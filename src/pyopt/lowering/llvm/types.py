@@ -54,7 +54,8 @@ class LLVMTypeConverter(TypeConverter):
 
 def descriptor_type(pointer: ir.Type, rank: int) -> llvm.StructType:
     """The allocated pointer, the aligned pointer, the offset, and unless the rank is 0, the sizes and the strides."""
-    return llvm.StructType((pointer, pointer, ir.I64, *[llvm.ArrayType(rank, ir.I64)] * (2 if rank else 0)))
+    header, array = (pointer, pointer, ir.I64), llvm.ArrayType(rank, ir.I64)
+    return llvm.StructType((*header, array, array) if rank else header)
 
 
 def nested_array(shape: Sequence[int], element: ir.Type) -> ir.Type:

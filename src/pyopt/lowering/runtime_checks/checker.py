@@ -36,7 +36,7 @@ def checks(*roots: type[Op] | str, first: bool = False) -> Callable[[_Rule], _Ru
     but for those that go `first`."""
 
     def register(rule: _Rule) -> _Rule:
-        RULES.add(Pattern(rule.__name__, roots, lambda op, checker: bool(rule(op, checker)), benefit=1 + first))
+        RULES.add(Pattern(rule.__name__, roots, lambda op, checker: bool(rule(op, checker)), benefit=2 if first else 1))
         return rule
 
     return register

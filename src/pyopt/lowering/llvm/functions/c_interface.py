@@ -49,7 +49,7 @@ def _enter(rewriter: LLVMRewriter, function: llvm.Func) -> LLVMRewriter:
 def _call_in(rewriter: LLVMRewriter, function: llvm.Func, signature: ir.FunctionType) -> None:
     by_address = isinstance(function.function_type.result, llvm.StructType)
     parameters, passed = rewriter.block.arguments, []
-    for type, parameter in zip(signature.inputs, parameters[by_address:], strict=True):
+    for type, parameter in zip(signature.inputs, parameters[1:] if by_address else parameters, strict=True):
         if isinstance(type, ir.MEMREF_TYPES):
             struct = emit(llvm.Load(parameter, rewriter.types(type)))
             positions = field_positions(type.rank) if isinstance(type, ir.MemRefType) else [(0,), (1,)]

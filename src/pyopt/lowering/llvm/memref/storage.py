@@ -106,7 +106,7 @@ def _dealloc(op: memref.Dealloc, rewriter: LLVMRewriter) -> bool:
 
 @LLVM_PATTERNS.on(memref.Realloc)
 def _realloc(op: memref.Realloc, rewriter: LLVMRewriter) -> bool:
-    """It goes through `memref.alloc` and `memref.dealloc`, so that patterns which override those serve here too."""
+    """Goes through `memref.alloc` and `memref.dealloc`, so that patterns which override those serve here too."""
     new = emit(memref.Alloc(op.operands[1:], op.result.type, alignment=op.alignment))
     (old_size,), (new_size,) = rewriter.descriptor(op.source).sizes, rewriter.descriptor(new).sizes
     length = minimum(old_size, new_size) * llvm.size_of(rewriter.types(op.source.type.element))

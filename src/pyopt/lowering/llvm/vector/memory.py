@@ -115,7 +115,7 @@ def _type_cast(op: vector.TypeCast, rewriter: LLVMRewriter) -> bool:
 
 
 def _is_same_layout(rewriter: LLVMRewriter, *types: ir.MemRefType) -> bool:
-    """LLVM pads a row to a power of two, and leaves no room between lanes, as it does between scalars like `i12`."""
+    """LLVM pads a row to a power of two, and leaves no gap between lanes, as it does between scalars like `i12`."""
     lane = rewriter.types(ir.element_of(types[0].element))
     has_vectors = {isinstance(type.element, ir.VectorType) for type in types}
     if len(has_vectors) > 1 and llvm.bit_width(lane) != 8 * llvm.size_of(lane):
