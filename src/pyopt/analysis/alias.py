@@ -170,15 +170,17 @@ class AliasAnalysis:
         return first_to_reach([*outside, *self.inputs], neighbours)
 
     def _add_control(self, op: Op) -> None:
-        if isinstance(op, Branch | RegionBranch):
-            found = passages(op)
-            self.passages += found
-            for source, target in _passed_memrefs(found):
-                self.inputs[target] = self.merges.setdefault(target, [])
-                self.merges[target].append(source)
-        for block in (block for region in op.regions for block in region):
-            for argument in memrefs(block.arguments):
-                self.inputs.setdefault(argument, memrefs(op.operands))
+        for passage in passages(op):
+            self.passages.append(passage)
+            for targets in passage.targets:
+                for source, target in zip(passage.values, targets, strict=True):
+                    if isinstance(target.type, MEMREF_TYPES):
+                        self.inputs[target] = self.merges.setdefault(target, [])
+                        self.merges[target].append(source)
+        if arguments := memrefs(value for region in op.regions for block in region for value in block.arguments):
+            given = memrefs(op.operands)
+            for argument in arguments:
+                self.inputs.setdefault(argument, given)
 
     def _add_result(self, op: Op, result: Value) -> None:
         if sources := _chosen_operands(op):
@@ -266,11 +268,6 @@ def _chosen_operands(op: Op | None) -> list[Value]:
     return [op.true_value, op.false_value] if isinstance(op, arith.Select) else []
 
 
-def _passed_memrefs(found: Iterable[Passage]) -> list[tuple[Value, Value]]:
-    pairs = (pair for each in found for targets in each.targets for pair in zip(each.values, targets, strict=True))
-    return [(source, target) for source, target in pairs if isinstance(target.type, MEMREF_TYPES)]
-
-
 def _sources(value: Value) -> list[Value]:
     """The sources of a merge, read from the IR. Any other value has none."""
     if chosen := _chosen_operands(value.op):
@@ -281,7 +278,8 @@ def _sources(value: Value) -> list[Value]:
         passers = [value.op or value.block.region.op]
     if not all(isinstance(op, Branch | RegionBranch) for op in passers):
         return []
-    return [source for op in passers for source, target in _passed_memrefs(passages(op)) if target is value]
+    found = (passage for op in passers for passage in passages(op))
+    return [each.values[targets.index(value)] for each in found for targets in each.targets if value in targets]
 
 
 def _near_origins(value: Value) -> list[Value]:

@@ -18,10 +18,11 @@ ever called directly gets the join over all its calls, and any other may be give
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from pyopt.analysis.call_graph import CallGraph
-from pyopt.ir import Block, Branch, CallLike, Edge, FunctionLike, Op, Region, RegionBranch, Value
+from pyopt.ir import Block, Branch, CallLike, Op, Region, RegionBranch, Value
 from pyopt.ir.graph.analysis_cache import get_analysis
 from pyopt.ir.traits import ReturnLike
 
@@ -37,6 +38,15 @@ class Lattice(NamedTuple, Generic[_T]):
     """The least upper bound of two states."""
 
 
+class _Edge(NamedTuple):
+    """A way for control to go: `values` become `targets`, and `block` becomes live."""
+
+    values: Sequence[Value]
+    targets: Sequence[Value]
+    block: Block | None = None
+    is_possible: Callable[[], bool] = lambda: True
+
+
 class SparseForwardDataFlowAnalysis(Generic[_T]):
     """Solves for all the values within `root`. A subclass defines `visit_operation`, and may set the `lattice`."""
 
@@ -48,7 +58,11 @@ class SparseForwardDataFlowAnalysis(Generic[_T]):
         """The state of each value that control can reach."""
         self._live: set[Block | None] = set()
         self._pending: dict[Op, None] = {}
-        self._edges: dict[Op, list[Edge]] = {}
+        self._ready: set[Op] = set()
+        self._edges: dict[Op, list[_Edge]] = {}
+        """For each op of control flow, the edges that it has yet to take."""
+        self._targets: dict[Value, list[Value]] = {}
+        """Where the edges that have been taken pass each value."""
         self._calls = calls = get_analysis(CallGraph, root)
         self._closed: set[Op | None] = {
             function
@@ -85,25 +99,14 @@ class SparseForwardDataFlowAnalysis(Generic[_T]):
     # The solver.
 
     def _visit(self, op: Op) -> None:
-        if any(operand not in self.states and operand.block in self._live for operand in op.operands):
-            return
-        if isinstance(op, RegionBranch) and op not in self._edges:
+        if op not in self._ready:
+            if any(operand not in self.states and operand.block in self._live for operand in op.operands):
+                return
+            self._ready.add(op)
             self._add_edges(op)
         if op in self._edges:
-            self._follow_edges(op)
-        elif isinstance(op, Branch):
-            for index, block in enumerate(op.successors):
-                if self.may_branch_to(op, index):
-                    self._enter(block, op.successor_operands(index))
-        elif isinstance(op, CallLike) and (callee := self._calls.callee(op)) and callee in self._closed:
-            self._enter(callee.regions[0].entry, op.call_arguments)
-        elif ReturnLike in op.traits and op.parent_op in self._closed:
-            for call in self._calls.calls_to(op.block.region.op):
-                self._pass(op.operands, call.results)
-        elif not (isinstance(op, FunctionLike) and op in self._closed):
-            self._transfer(op)
-
-    def _transfer(self, op: Op) -> None:
+            self._edges[op] = [edge for edge in self._edges[op] if not self._try_edge(edge)]
+            return
         if op.regions or op.successors:
             self._enter_from_unknown([*op.successors, *(region.first for region in op.regions)])
         if op.results:
@@ -111,25 +114,43 @@ class SparseForwardDataFlowAnalysis(Generic[_T]):
             for result, state in zip(op.results, states or [self.lattice.top] * len(op.results), strict=True):
                 self._join(result, state)
 
-    def _add_edges(self, op: RegionBranch) -> None:
-        edges = op.edges()
-        self._edges[op] = []
-        for edge in edges:
-            self._edges.setdefault(edge.source, []).append(edge)
-        targets = {target for edge in edges for target in edge.targets}
+    def _add_edges(self, op: Op) -> None:
+        if isinstance(op, RegionBranch):
+            self._add_region_edges(op)
+        elif isinstance(op, Branch):
+            self._edges[op] = [
+                _Edge(op.successor_operands(index), block.arguments, block, partial(self.may_branch_to, op, index))
+                for index, block in enumerate(op.successors)
+            ]
+        elif isinstance(op, CallLike) and (callee := self._calls.callee(op)) and callee in self._closed:
+            entry = callee.regions[0].entry
+            self._edges[op] = [_Edge(op.call_arguments, entry.arguments, entry)]
+        elif ReturnLike in op.traits and op.parent_op in self._closed:
+            self._edges[op] = [_Edge(op.operands, call.results) for call in self._calls.calls_to(op.block.region.op)]
+        elif op in self._closed:
+            self._edges[op] = []  # only a call enters it
+
+    def _add_region_edges(self, op: RegionBranch) -> None:
+        """Give the op and its terminators their edges."""
+        self._edges[op], targets = [], set[Value]()
+        for edge in op.edges():
+            block = None if edge.region is None else edge.region.entry
+            is_possible = partial(self.may_enter, edge.source, edge.region)
+            self._edges.setdefault(edge.source, []).append(_Edge(edge.values, edge.targets, block, is_possible))
+            targets.update(edge.targets)
         arguments = [argument for region in op.regions if region.first for argument in region.first.arguments]
         self._start(value for value in (*arguments, *op.results) if value not in targets)
 
-    def _follow_edges(self, op: Op) -> None:
-        for edge in self._edges[op]:
-            if self.may_enter(op, edge.region):
-                if edge.region is not None:
-                    self._mark_live(edge.region.entry)
-                self._pass(edge.values, edge.targets)
-
-    def _enter(self, block: Block, values: Sequence[Value]) -> None:
-        self._mark_live(block)
-        self._pass(values, block.arguments)
+    def _try_edge(self, edge: _Edge) -> bool:
+        """Take an edge if that has become possible. From then on, its targets follow its values."""
+        if not edge.is_possible():
+            return False
+        if edge.block is not None:
+            self._mark_live(edge.block)
+        for value, target in zip(edge.values, edge.targets, strict=True):
+            self._targets.setdefault(value, []).append(target)
+            self._join(target, self.state(value))
+        return True
 
     def _enter_from_unknown(self, blocks: Iterable[Block | None]) -> None:
         for block in filter(None, blocks):
@@ -145,14 +166,12 @@ class SparseForwardDataFlowAnalysis(Generic[_T]):
         for value in values:
             self._join(value, self.entry_state(value))
 
-    def _pass(self, values: Sequence[Value], targets: Sequence[Value]) -> None:
-        for value, target in zip(values, targets, strict=True):
-            self._join(target, self.state(value))
-
-    def _join(self, value: Value, state: _T) -> None:
-        if value in self.states:
-            state = self.lattice.join(self.states[value], state)
-            if state == self.states[value]:
-                return
-        self.states[value] = state
-        self._pending.update({user: None for user, _ in value.uses if user.parent in self._live})
+    def _join(self, first: Value, given: _T) -> None:
+        """Raise the state of a value, and those of the values to which it is passed."""
+        joins = [(first, given)]
+        for value, incoming in joins:
+            state = self.lattice.join(self.states[value], incoming) if value in self.states else incoming
+            if value not in self.states or state != self.states[value]:
+                self.states[value] = state
+                self._pending.update({user: None for user, _ in value.uses if user.parent in self._live})
+                joins += ((target, state) for target in self._targets.get(value, ()))
