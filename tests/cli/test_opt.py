@@ -326,5 +326,6 @@ def test_a_pipeline_loads_nothing_that_only_runs_or_checks_programs(flag):
     assert not loaded & {
         "numpy",
         "llvmlite",
+        "logging",
         *(f"pyopt.{name}" for name in ("checking", "interpreter", "report", "runtime")),
     }

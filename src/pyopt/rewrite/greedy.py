@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import logging
 from collections import Counter, deque
 from collections.abc import Sequence
 from operator import attrgetter
@@ -17,9 +16,7 @@ from pyopt.rewrite.patterns import Pattern, Patterns, check_patterns, unreported
 from pyopt.rewrite.regions import erase_unreachable_blocks, simplify_region
 from pyopt.rewrite.rewriter import Listener, Rewriter
 from pyopt.rewrite.rules.rule_sets import CompiledRule
-from pyopt.rewrite.watching import checked, describe, describe_constant, traced
-
-_LOG = logging.getLogger("pyopt.greedy-rewriter")
+from pyopt.rewrite.watching import checked, debug_log, describe, describe_constant, traced
 
 # With no limit given, a sweep that makes this many rewrites is taken to be going round in circles.
 _BUDGET, _BUDGET_PER_OP = 10_000, 10
@@ -114,7 +111,7 @@ class _Driver:
         self._worklist = _Worklist()
         self._rewriter = Rewriter(Block(), listener=self._worklist)
         self._constants = ConstantPool(root)
-        self._tracing = _LOG.isEnabledFor(logging.DEBUG)
+        self._log = debug_log("pyopt.greedy-rewriter")
         self._candidates: dict[tuple[type, ...], Sequence[Pattern]] = {}
         self._fold = self._traced(Pattern("fold", (Op,), self._fold_op))
 
@@ -146,8 +143,10 @@ class _Driver:
         """Last first, so that no constant op is made for a value that only other folds use."""
         folded = 0
         for op, outcomes in reversed(evaluate_constant_expressions(op for op in ops if op is not self._root)):
-            if self._tracing:
-                _LOG.debug("%s: %s folds to %s", op.location, describe(op), ", ".join(map(describe_constant, outcomes)))
+            if self._log:
+                self._log.debug(
+                    "%s: %s folds to %s", op.location, describe(op), ", ".join(map(describe_constant, outcomes))
+                )
             if not any(map(_uses, op.results)):
                 op.erase()
                 folded += 1
@@ -163,8 +162,8 @@ class _Driver:
             if op.parent is None or op is root or (may_stray and not root.contains(op)):
                 continue
             if is_dead(op):
-                if self._tracing:
-                    _LOG.debug("%s: %s is dead", op.location, describe(op))
+                if self._log:
+                    self._log.debug("%s: %s is dead", op.location, describe(op))
                 worklist.erasing(op)
                 op.erase()
                 erased += 1
@@ -192,7 +191,7 @@ class _Driver:
     def _patterns_for(self, op: Op) -> Sequence[Pattern]:
         """Most rules can be ruled out by the classes of the ops that give the operands, so the index holds those."""
         operands = op.operands
-        indexed = 0 < len(operands) <= _MOST_INDEXED_OPERANDS and not self._tracing
+        indexed = 0 < len(operands) <= _MOST_INDEXED_OPERANDS and not self._log
         key = (type(op), *[type(operand.op) for operand in operands]) if indexed else (type(op),)
         found = self._candidates.get(key)
         if found is None:
@@ -204,7 +203,7 @@ class _Driver:
         return found
 
     def _traced(self, pattern: Pattern) -> Pattern:
-        return traced(pattern, _LOG) if self._tracing else pattern
+        return traced(pattern, self._log) if self._log else pattern
 
     def _fold_op(self, op: Op, rewriter: Rewriter) -> bool:
         outcomes = fold(op)

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Hashable, Sequence
-from logging import Logger
+from typing import TYPE_CHECKING
 
 from pyopt.ir import Attribute, Error, MisuseError, Op, Value, verify
 from pyopt.ir.repair import repair
@@ -11,6 +12,9 @@ from pyopt.ir.traits import ConstantLike
 from pyopt.rewrite.folding import constant_of, scalar_of
 from pyopt.rewrite.patterns import Pattern
 from pyopt.rewrite.rewriter import Listener, Rewriter
+
+if TYPE_CHECKING:
+    from logging import Logger
 
 
 class _Recorder(Listener):
@@ -51,6 +55,16 @@ class _Recorder(Listener):
     def _record(self, event: str, *ops: Op) -> None:
         self.events.append(event)
         self.touched.update(ops)
+
+
+def debug_log(name: str) -> Logger | None:
+    """Returns the logger if it is set to `DEBUG`. That takes an import of `logging`, which start-up does without."""
+    if "logging" not in sys.modules:
+        return None
+    import logging
+
+    log = logging.getLogger(name)
+    return log if log.isEnabledFor(logging.DEBUG) else None
 
 
 def traced(pattern: Pattern, log: Logger) -> Pattern:

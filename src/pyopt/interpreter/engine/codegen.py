@@ -7,7 +7,7 @@ loop, so that running an op needs no dispatch. In outline:
         iter_args(%sum = %x) -> i8 {            for v4 in k0((0), v1, (1)):
                                                   machine.steps = t = machine.steps - 2
                                                   if t < 0: machine.run_out()
-      %next = arith.addi %sum, %x : i8            try: v5 = t if -128 <= (t := v3 + v2) <= 127 else wrapped t
+      %next = arith.addi %sum, %x : i8            try: v5 = t if -128 <= (t := v3 + v2) <= 127 else ...
                                                   except Exception: v5 = k1(k2, v3, v2)
       scf.yield %next : i8                        v3 = v5
     }                                           v6 = v3
