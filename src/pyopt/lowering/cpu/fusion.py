@@ -23,12 +23,11 @@ from pyopt.analysis.bounds import Size
 from pyopt.dialects import linalg, memref
 from pyopt.dialects.llvm.layout import element_bytes
 from pyopt.ir import Block, MemRefType, MixedIndex, Op, Value
-from pyopt.ir.graph.operators import current_builder
 from pyopt.lowering.cpu.contractions import is_matrix_product
 from pyopt.lowering.cpu.rows import RowAccess, Rows, RowSpan, rows_of
 from pyopt.manager import option
 from pyopt.rewrite.constant_pool import ConstantPool
-from pyopt.rewrite.emit import Emitter, Range, alloca_scope, emit, parallel_loops, tile_size
+from pyopt.rewrite.emit import Emitter, Range, alloca_scope, current_rewriter, emit, parallel_loops, tile_size
 from pyopt.rewrite.emit.arithmetic import emit_size
 from pyopt.rewrite.emit.layout import Layout
 from pyopt.transforms.linalg.interface import Box, slice_of
@@ -157,7 +156,7 @@ class _Group:
                         offsets[loop], sizes[loop] = start, extent
                     tile = Box(tuple(offsets), tuple(sizes))
                     views = list(map(view, op.operands, operand_boxes(op, tile)))
-                    op.move_to(current_builder().block, current_builder().anchor)
+                    current_rewriter().move(op)
                     restrict_to_tile(op, tile, views)
         for buffer in temporaries:
             for dead in reversed([buffer.op, *_views_and_users(buffer)]):

@@ -18,7 +18,7 @@ only if the slices partition the whole. Within a loop over a reduction, a fill w
 from __future__ import annotations
 
 from collections.abc import Sequence
-from itertools import takewhile
+from itertools import starmap, takewhile
 from typing import NamedTuple
 
 from pyopt import ir
@@ -45,11 +45,9 @@ class Fused(NamedTuple):
 
 def fuse(producer: Op, loop: Op, *, assume_disjoint: bool = False) -> Fused:
     """Compute within `loop` the slices that it takes of what `producer` gives, and erase the producer if it is dead."""
-    tiling = tiling_of(producer)
+    tiling_of(producer)
     if loop.contains(producer):
         raise TransformError(producer, f"which is already within the '{loop.name}'")
-    if not all(tiling.can_fuse(producer, at) for at in range(len(producer.results) or 1)):
-        raise TransformError(producer, "which cannot compute a slice of its result on its own")
     if not producer.results:
         return Fused([_fuse_on_memrefs(producer, loop, assume_disjoint)])
     uses = [(user, at) for result in producer.results for user, at in result.uses if loop.contains(user)]
@@ -60,10 +58,30 @@ def fuse(producer: Op, loop: Op, *, assume_disjoint: bool = False) -> Fused:
         if carriers:
             raise TransformError(producer, _NO_PARTITION, is_hazard=True)
         raise TransformError(producer, f"of whose result the '{loop.name}' takes no slice of full rank and stride 1")
+    for part in reads:
+        _check_box(producer, part.source.index, part)
+    for user, at, part in updates:
+        _check_box(producer, user.operands[at].index, part)
     tiles = [*map(_compute_anew, reads), *(_update_carried(*each) for each in updates)]
     if ir.is_dead(producer):
         producer.erase(tiles[0])
     return Fused(tiles)
+
+
+def _check_box(producer: Op, output: int, part: Slice) -> None:
+    """Check that one tile computes the slice, and no more. What that takes is built aside, and thrown away."""
+    tiling, box, trial = tiling_of(producer), _box_of(part), ir.Block()
+    is_exact = tiling.can_fuse(producer, output)
+    if is_exact:
+        with ir.Builder(trial):
+            tile = tiling.tile_for_result(producer, output, box)
+            made = tiling.result_box(producer, output, tile, tiling.operand_boxes(producer, tile))
+        pairs, bounds = zip(made.offsets + made.sizes, box.offsets + box.sizes, strict=True), ValueBounds()
+        is_exact = ir.static_part(made.sizes) == ir.static_part(box.sizes) and all(starmap(bounds.are_equal, pairs))
+    for op in reversed(list(trial)):
+        op.erase()
+    if not is_exact:
+        raise TransformError(producer, "which cannot compute that slice of its result on its own")
 
 
 def _compute_anew(part: tensor.ExtractSlice) -> Op:
@@ -104,6 +122,7 @@ def _fuse_on_memrefs(producer: Op, loop: Op, assume_disjoint: bool) -> Op:
     nest = [*takewhile(lambda op: op is not loop, parts[0].ancestors()), loop] if parts else []
     if len(parts) != 1 or not _is_partition(parts[0], nest, written[0]):
         raise TransformError(producer, _NO_PARTITION, is_hazard=True)
+    _check_box(producer, 0, parts[0])
     _check_delay(producer, loop, parts[0], assume_disjoint)
     tiled = _emit_update(producer, 0, parts[0])
     producer.erase(tiled)

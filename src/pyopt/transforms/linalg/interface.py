@@ -76,11 +76,11 @@ class TilingInterface(Generic[_O]):
         raise NotImplementedError
 
     def tile_for_result(self, op: _O, result: int, box: Box) -> Box:
-        """The tile that computes just that box of a result, completely. Only fusion needs this."""
+        """The least tile that computes that box of a result, completely. Only fusion needs this."""
         raise NotImplementedError
 
     def can_fuse(self, op: _O, result: int) -> bool:
-        """Whether `tile_for_result` has an answer for every box."""
+        """Whether `tile_for_result` may be asked about that result."""
         return type(self).tile_for_result is not TilingInterface.tile_for_result
 
     def tiled(self, op: _O, tile: Box, operands: Sequence[Value]) -> Op:

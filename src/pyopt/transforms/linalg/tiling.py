@@ -23,7 +23,7 @@ from pyopt import ir
 from pyopt.dialects import linalg, scf, tensor
 from pyopt.ir import MixedIndex, Op, Value
 from pyopt.manager import option
-from pyopt.rewrite.emit import as_values, ceil_quotient, emit, insert, known, tile_size, within
+from pyopt.rewrite.emit import Range, ceil_quotient, emit, insert, known, loops_carrying, tile_size, within
 from pyopt.rewrite.emit.emitter import emitter_for
 from pyopt.transforms.linalg.errors import TransformError, size_for_each_loop, whole_permutation
 from pyopt.transforms.linalg.interface import Box, destination_indices, slices_of, tiling_of
@@ -65,19 +65,18 @@ def tile(
     plan = _Plan(op, sizes, interchange, assume_disjoint)
     if not plan.loops:
         return Tiled(op, ())
+    made: list[Op] = []
+
+    def body(starts: Sequence[Value], carried: Sequence[Value]) -> list[Value]:
+        tiled, insertions = plan.emit_tile(domain, starts, carried)
+        made.extend([tiled, *(start.block.region.op for start in starts)])
+        return [emit(tensor.InsertSlice(part, whole, *box, box.strides)) for part, whole, box in insertions]
+
     with emitter_for(op) as emitter:
-        domain, carried = plan.tiling.iteration_domain(op), plan.tiling.destinations(op)
-        loops, inside = [], emitter
-        for loop in plan.loops:
-            lower, upper, step = as_values([0, domain[loop], plan.steps[loop]])
-            loops.append(inside.insert(scf.For.build(lower, upper, step, carried)))
-            inside, carried = inside.at(loops[-1].body_block), loops[-1].iter_args
-        with inside:
-            tiled, insertions = plan.emit_tile(domain, [each.induction_variable for each in loops], carried)
-            carried = [emit(tensor.InsertSlice(part, whole, *box, box.strides)) for part, whole, box in insertions]
-        for each in reversed(loops):
-            emitter.at(each.body_block).insert(scf.Yield(carried))
-            carried = each.results
+        domain = plan.tiling.iteration_domain(op)
+        ranges = [Range(0, domain[loop], plan.steps[loop]) for loop in plan.loops]
+        loops_carrying(ranges, plan.tiling.destinations(op), body)
+        tiled, *loops = made
         emitter.replace(op, loops[0])
     return Tiled(tiled, loops)
 

@@ -6,10 +6,19 @@ from collections.abc import Sequence
 
 from pyopt.dialects import arith, cf, scf, tensor
 from pyopt.ir import I1, TENSOR_TYPES, Op, Value
-from pyopt.ir.graph.operators import current_builder
 from pyopt.manager import Pass
 from pyopt.rewrite import Patterns
-from pyopt.rewrite.emit import Emitter, Range, constant, emit, insert, loops_carrying, lower, new_parallel_loop
+from pyopt.rewrite.emit import (
+    Emitter,
+    Range,
+    constant,
+    current_rewriter,
+    emit,
+    insert,
+    loops_carrying,
+    lower,
+    new_parallel_loop,
+)
 
 _FORALL_TO_PARALLEL = Patterns()
 _FORALL_TO_FOR = Patterns()
@@ -75,7 +84,7 @@ def _forall_to_for(op: scf.Forall, emitter: Emitter) -> bool:
         end, updated, inside = (
             op.in_parallel,
             list(carried),
-            emitter.at(current_builder().block, current_builder().anchor),
+            current_rewriter(),
         )
         writes = [(write, write.dest.index - op.rank) for write in end.walk(tensor.ParallelInsertSlice)]
         inside.inline_block(op.body_block, [*indices, *carried])
@@ -91,7 +100,7 @@ def _forall_to_for(op: scf.Forall, emitter: Emitter) -> bool:
 @_PARALLEL_TO_FOR.on(scf.Parallel)
 def _parallel_to_for(op: scf.Parallel, emitter: Emitter) -> bool:
     def body(indices: Sequence[Value], carried: Sequence[Value]) -> list[Value]:
-        end, inside = op.reduce_op, emitter.at(current_builder().block, current_builder().anchor)
+        end, inside = op.reduce_op, current_rewriter()
         inside.inline_block(op.body_block, indices)
         combined = [
             inside.inline_body(region.entry, [so_far, value])[0]

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from contextlib import ExitStack
 
 from pyopt import ir
@@ -35,24 +34,13 @@ class SCFParallelLoopTiling(Pass, name="scf-parallel-loop-tiling"):
 
     def run(self, op: ir.Op) -> None:
         require_positive(self, "parallel_loop_tile_sizes")
-        tile_parallel_loops(op, self.parallel_loop_tile_sizes, guard=self.no_min_max_bounds)
+        lower(op, Patterns([Pattern("tile", (scf.Parallel,), self._tile)]))
 
-
-def inner_loops(loop: Op) -> list[scf.Parallel]:
-    return [inner for inner in loop.walk(scf.Parallel) if inner is not loop]
-
-
-def is_in_parallel_loop(op: Op) -> bool:
-    return any(isinstance(outer, scf.Parallel | scf.Forall) for outer in op.ancestors())
-
-
-def tile_parallel_loops(root: Op, sizes: Sequence[int], *, guard: bool) -> None:
-    """Tiles the innermost loops. The last tile is shortened, or with `guard`, its excess iterations do nothing."""
-
-    def tile(op: scf.Parallel, emitter: Emitter) -> bool:
+    def _tile(self, op: scf.Parallel, emitter: Emitter) -> bool:
         if op.results or inner_loops(op):
             return False
-        ranges, steps = ranges_of(op), [*sizes, *[1] * op.rank][: op.rank]
+        ranges, guard = ranges_of(op), self.no_min_max_bounds
+        steps = [*self.parallel_loop_tile_sizes, *[1] * op.rank][: op.rank]
         counts = list(map(trip_count, ranges))
         tiles = new_parallel_loop([Range(0, count, step) for count, step in zip(counts, steps, strict=True)])
         with within(tiles.body_block, scf.Reduce.build()):
@@ -66,4 +54,10 @@ def tile_parallel_loops(root: Op, sizes: Sequence[int], *, guard: bool) -> None:
             current_rewriter().inline_body(op.body_block, list(map(induction_value, ranges, numbers)))
         return emitter.erase(op)
 
-    lower(root, Patterns([Pattern("tile", (scf.Parallel,), tile)]))
+
+def inner_loops(loop: Op) -> list[scf.Parallel]:
+    return [inner for inner in loop.walk(scf.Parallel) if inner is not loop]
+
+
+def is_in_parallel_loop(op: Op) -> bool:
+    return any(isinstance(outer, scf.Parallel | scf.Forall) for outer in op.ancestors())

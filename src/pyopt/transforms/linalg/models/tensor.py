@@ -10,7 +10,8 @@ from pyopt.dialects import tensor
 from pyopt.dialects.linalg.loop_nest import IteratorType, parallel_loops
 from pyopt.ir import MixedIndex, Op, Value
 from pyopt.ir.graph.operators import current_builder
-from pyopt.rewrite.emit import as_values, emit, insert, maximum, minimum, size_of
+from pyopt.rewrite.emit import as_values, emit, insert, maximum, minimum
+from pyopt.rewrite.emit.arithmetic import sizes_of
 from pyopt.transforms.linalg.errors import TransformError
 from pyopt.transforms.linalg.interface import TILING, Box, TilingInterface
 
@@ -55,13 +56,13 @@ class _PadTiling(_ByElement[tensor.Pad]):
     """A tile pads what it meets of the source, which is an empty slice if the tile lies wholly in the border."""
 
     def iteration_domain(self, op: tensor.Pad) -> Sequence[MixedIndex]:
-        shape = enumerate(op.result.type.shape)
-        return [size or op.low[dim] + size_of(op.source, dim) + op.high[dim] for dim, size in shape]
+        dims = zip(op.result.type.shape, op.low, sizes_of(op.source), op.high, strict=True)
+        return [static or low + size + high for static, low, size, high in dims]
 
     def operand_boxes(self, op: tensor.Pad, tile: Box) -> Sequence[Box]:
         offsets, sizes = [], []
-        for dim, (low, offset, size) in enumerate(zip(op.low, *tile, strict=True)):
-            limit, start = size_of(op.source, dim), offset - low
+        for limit, low, offset, size in zip(sizes_of(op.source), op.low, *tile, strict=True):
+            start = offset - low
             first, end = _clamped(start, limit), _clamped(start + size, limit)
             offsets.append(minimum(first, maximum(limit - 1, 0)))  # even an empty slice must start within the source
             sizes.append(end - first)
@@ -70,7 +71,7 @@ class _PadTiling(_ByElement[tensor.Pad]):
     def tiled(self, op: tensor.Pad, tile: Box, operands: Sequence[Value]) -> Op:
         source, body = operands[0], ir.clone_region(op.body)
         lows = [_clamped(low - offset, size) for low, offset, size in zip(op.low, *tile, strict=True)]
-        highs = [size - lows[dim] - size_of(source, dim) for dim, size in enumerate(tile.sizes)]
+        highs = [size - low - inner for size, low, inner in zip(tile.sizes, lows, sizes_of(source), strict=True)]
         type = op.result.type.replace(shape=ir.static_part(tile.sizes))
         pad = insert(tensor.Pad(source, lows, highs, type, body, nofold=op.nofold))
         with current_builder().at(body.entry, body.entry.first):
