@@ -8,27 +8,20 @@ from pyopt import ir
 from pyopt.dialects import linalg, memref
 from tests.lowering.behaviour import lowered_alike, observed
 from tests.lowering.cpu import test_contractions
-from tests.lowering.cpu.cases import MULTIPLY_ADD, alike, assert_native_agrees, generic, numbers
-from tests.lowering.cpu.test_vectorize import POSITION
+from tests.lowering.cpu.cases import alike, assert_native_agrees, generic, numbers
 from tests.support import count, parse, transformed
-
-CONVOLUTION = ("fxcj", [("c, 2 * x + j + 1", (3, 16)), ("f, c, j", (4, 3, 3)), ("f, x", (4, 7))], MULTIPLY_ADD)
-MATMUL = test_contractions.CASES["plain"]
-INDICES = ("ij", [("i, j", (5, 11), "i64")], POSITION)
-ROW_MAXIMUM = ("ij", [("i, j", (5, 7)), ("i", (5,))], "%m = arith.maximumf %a, %b : f32\nlinalg.yield %m : f32")
-HORNER = (
-    "ij",
-    [("j, i", (6, 5), "i32"), ("i", (5,), "i32")],
-    "%k = arith.constant 3 : i32\n%p = arith.muli %b, %k : i32\n%s = arith.addi %p, %a : i32\nlinalg.yield %s : i32",
+from tests.transforms.linalg.cases import (
+    CONVOLUTION,
+    DOT,
+    HORNER,
+    INDICES,
+    MATMUL,
+    ROW_MAXIMUM,
+    SMALL,
+    TWO_OUTPUTS,
+    assert_agrees,
+    program,
 )
-TWO_OUTPUTS = (
-    "ijk",
-    [("k, j", (4, 5)), ("i", (3,)), ("i, j", (3, 5)), ("j, 0, i", (5, 2, 3))],
-    "%p = arith.subf %a, %b : f32\n%s = arith.addf %c, %p : f32\n%m = arith.minimumf %d, %a : f32\n"
-    "linalg.yield %s, %m : f32, f32",
-    2,
-)
-DOT = ("k", [("k", (9,)), ("k", (9,)), ("", ())], MULTIPLY_ADD)
 
 
 def steps(*passes):
@@ -36,6 +29,17 @@ def steps(*passes):
     return ",".join(it.replace("}", " assume-disjoint}") if it.startswith("linalg") else it for it in passes)
 
 
+KINDS = pytest.mark.parametrize("kind", ["tensor", "memref"])
+
+
+def changed(case, pipeline):
+    """The module after the passes, which must have changed it and not what it computes."""
+    text, arguments = case
+    assert_agrees(module := transformed(text, pipeline), text, arguments)
+    return module
+
+
+@KINDS
 @pytest.mark.parametrize("dynamic", [False, True])
 @pytest.mark.parametrize(
     ("case", "options", "loops"),
@@ -45,8 +49,8 @@ def steps(*passes):
         (INDICES, "tile-sizes=2,4,8", 2),
     ],
 )
-def test_tiles_compute_the_whole(case, options, loops, dynamic):
-    module = alike(generic(*case, dynamic=dynamic), steps(f"linalg-tile{{{options}}}"), gone=())
+def test_tiles_compute_the_whole(case, options, loops, dynamic, kind):
+    module = changed(program(case, kind, dynamic), steps(f"linalg-tile{{{options}}}"))
     assert (count(module, "scf.for"), count(module, "linalg.generic")) == (loops, 1)
 
 
@@ -79,6 +83,7 @@ def test_operands_that_may_overlap_and_ops_of_other_names_are_left_alone(step):
     text, _ = generic(*MATMUL)
     for pipeline in (step, step.replace("}", " assume-disjoint ops=linalg.fill}")):
         assert str(transformed(text, pipeline)) == str(parse(text))
+    assert str(transformed(text, steps(step))) != str(parse(text))
 
 
 @pytest.mark.parametrize(
@@ -116,12 +121,14 @@ def test_a_step_says_once_why_it_skips_ops(kind, step, words):
 def test_terms_keep_their_order_where_it_matters(step, is_skipped):
     case, said = generic("ijk", [("i, j, k", (5, 3, 4), "i32"), ("i", (5,), "i32")], HORNER[2]), []
     with ir.handling_diagnostics(said.append):
-        alike(case, steps(step), gone=())
+        module = alike(case, steps(step), gone=())
+    assert (str(module) == str(parse(case[0]))) == is_skipped
     assert {"depends on the order" in it.message for it in said} == ({True} if is_skipped else set())
 
 
-def test_interchange_moves_the_reduction():
-    (op,) = alike(generic(*MATMUL), steps("linalg-interchange{order=2,0,1}"), gone=()).walk(linalg.Generic)
+@KINDS
+def test_interchange_moves_the_reduction(kind):
+    (op,) = changed(program(MATMUL, kind), steps("linalg-interchange{order=2,0,1}")).walk(linalg.Generic)
     assert (op.iterator_types, op.loop_ranges) == (("reduction", "parallel", "parallel"), (21, 13, 37))
 
 
@@ -129,6 +136,11 @@ def test_a_packed_tile_is_dense_and_on_the_stack():
     pipeline = steps("linalg-tile{tile-sizes=4,0,8}", "linalg-pack-operands{operands=0 permutation=1,0}")
     module = alike(generic(*MATMUL, dynamic=True), pipeline, gone=("memref.dealloc",))
     assert [str(op.result.type) for op in module.walk(memref.Alloca)] == ["memref<8x4xf32>"]
+
+
+def test_a_packed_tensor_gets_a_buffer_of_its_own():
+    module = changed(program(MATMUL, "tensor"), steps("linalg-pack-operands{operands=0,2 permutation=1,0}"))
+    assert [count(module, name) for name in ("bufferization.alloc_tensor", "linalg.transpose")] == [2, 3]
 
 
 def test_an_operand_of_unknown_size_is_packed_on_the_heap():
@@ -145,10 +157,13 @@ def test_padded_tiles_are_static(dynamic):
 
 @pytest.mark.parametrize(("case", "multiples"), [(MATMUL, "4,8,16"), (CONVOLUTION, "3,4,2,2"), (ROW_MAXIMUM, "2,4")])
 @pytest.mark.parametrize("number", [-0.0, -np.inf])
-def test_padding_adds_no_term(case, multiples, number):
-    text, arguments = generic(*case)
+@KINDS
+def test_padding_adds_no_term(case, multiples, number, kind):
+    text, arguments = program(case, kind)
     arguments = [np.full_like(it, 1 if at == 1 and len(arguments) == 3 else number) for at, it in enumerate(arguments)]
     module = lowered_alike(text, steps(f"linalg-pad{{multiples={multiples}}}"), arguments)
+    (op,) = module.walk(linalg.Generic)
+    assert not any(size % int(step) for size, step in zip(op.loop_ranges, multiples.split(","), strict=True))
     assert np.signbit(observed(module, arguments)[-1]).all()
 
 
@@ -171,7 +186,7 @@ def test_peeling_knows_a_tile_size_by_its_formula(rest, left):
       return %r : index
     }}"""
     module = lowered_alike(text, "scf-for-loop-peeling", (0, 12, 4), (-3, 11, 4), (5, 2, 3), (1, 2, 7))
-    assert count(module, "affine.min") == left
+    assert (count(module, "scf.for"), count(module, "affine.min")) == (2, left)
 
 
 @pytest.mark.parametrize(
@@ -181,16 +196,17 @@ def test_peeling_knows_a_tile_size_by_its_formula(rest, left):
         (test_contractions.CASES["widening"], "most-elements=99", {"vector.contract": 1, "scf.for": 1}),
         (test_contractions.CASES["nhwc"], "", {"vector.contract": 1, "scf.for": 3}),
         (test_contractions.CASES["double"], "reassociate=false", {"vector.contract": 0, "scf.for": 1}),
-        (DOT, "", {"vector.contract": 1, "memref.store": 1}),
+        (DOT, "", {"vector.contract": 1, "vector.transfer_write": 0}),
         (ROW_MAXIMUM, "", {"vector.multi_reduction": 1, "vector.transfer_read": 2}),
         (TWO_OUTPUTS, "", {"vector.multi_reduction": 2, "vector.transfer_write": 2}),
         (HORNER, "", {"vector.multi_reduction": 0, "scf.for": 1}),
         (INDICES, "", {"vector.step": 2, "vector.transfer_write": 1}),
     ],
 )
-def test_a_small_op_is_computed_in_vectors(case, options, made):
-    module = alike(generic(*case), steps(f"linalg-vectorize-tiles{{{options}}}"))
-    assert {name: count(module, name) for name in made} == made
+@KINDS
+def test_a_small_op_is_computed_in_vectors(case, options, made, kind):
+    module = changed(program(case, kind), steps(f"linalg-vectorize-tiles{{{options}}}"))
+    assert {name: count(module, name) for name in [*made, "linalg.generic"]} == {**made, "linalg.generic": 0}
 
 
 @pytest.mark.parametrize(
@@ -221,28 +237,32 @@ def random_step(rng, loops):
             f"linalg-interchange{{order={order}}}",
             f"linalg-pad{{multiples={sizes} ops=linalg.generic}}",
             f"linalg-pack-operands{{operands={listed(rng.sample(range(4), 2))} permutation={rng.choice(['0', '1,0'])}}}",
-            f"scf-for-loop-peeling{{peel-front={rng.choice(['true', 'false', 'false'])}}},canonicalize",
+            f"scf-for-loop-peeling{{peel-front={rng.choice(['true', 'false', 'false'])}}}",
         ]
     )
 
 
-@pytest.mark.parametrize("seed", range(40))
-def test_any_schedule_computes_the_same(seed):
-    rng = random.Random(seed)
-    small = [test_contractions.CASES[name] for name in ("widening", "nhwc", "output transposed")]
-    case = rng.choice([CONVOLUTION, INDICES, ROW_MAXIMUM, HORNER, TWO_OUTPUTS, DOT, *small])
-    schedule = [random_step(rng, len(case[0])) for _ in range(3)]
+@pytest.mark.parametrize("seed", range(18))
+def test_any_passes_compute_the_same(seed):
+    """A pass that changes nothing does not count."""
+    rng, case = random.Random(seed), SMALL[seed % len(SMALL)]
+    text, arguments = program(case, rng.choice(["tensor", "memref"]), dynamic=rng.random() < 0.4)
+    stages = [str(parse(text))]
+    while len(stages) < 4:
+        if (after := str(transformed(stages[-1], steps(random_step(rng, len(case[0])))))) != stages[-1]:
+            stages.append(after)
     last = f"linalg-vectorize-tiles{{most-elements={rng.choice([8, 64, 256])}}}"
-    alike(generic(*case, dynamic=rng.random() < 0.4), steps(*schedule, last), gone=())
+    assert_agrees(transformed(stages[-1], steps(last)), text, arguments)
 
 
 @pytest.mark.parametrize("sizes", [(0, 5, 5), (5, 0, 5), (5, 5, 0)])
 @pytest.mark.parametrize("step", ["linalg-pad{multiples=4,4,4}", "linalg-pack-operands{operands=0,2 permutation=1,0}"])
-def test_dynamic_sizes_may_be_zero(step, sizes):
-    (m, n, k), (text, _) = sizes, generic(*MATMUL, dynamic=True)
-    lowered_alike(text, steps(step), [numbers(shape) for shape in ((m, k), (k, n), (m, n))])
+@KINDS
+def test_dynamic_sizes_may_be_zero(step, sizes, kind):
+    (m, n, k), (text, _) = sizes, program(MATMUL, kind, dynamic=True)
+    changed((text, [numbers(shape) for shape in ((m, k), (k, n), (m, n))]), steps(step))
 
 
 def test_a_window_over_an_empty_loop_is_not_viewed():
     text, _ = generic(*CONVOLUTION, dynamic=True)
-    lowered_alike(text, steps("linalg-tile{tile-sizes=2}"), [numbers(shape) for shape in ((3, 1), (4, 3, 3), (4, 0))])
+    changed((text, [numbers(shape) for shape in ((3, 1), (4, 3, 3), (4, 0))]), steps("linalg-tile{tile-sizes=2}"))
