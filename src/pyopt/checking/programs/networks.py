@@ -17,7 +17,8 @@ _SMALL = 3
 """The largest magnitude of a new or a tamed element."""
 _USUAL_SIZES = (4, 8, 16, 1)
 
-_Shape = _Loops = Sequence[int]
+_Shape = Sequence[int]
+_Loops = Sequence[int]
 
 
 class _Tensor(NamedTuple):
