@@ -9,7 +9,7 @@ from pyopt import ir
 from pyopt.analysis.bounds import Size, ValueBounds
 from pyopt.analysis.self_overlap import is_one_to_one
 from pyopt.dialects import arith, linalg
-from pyopt.ir import AffineBinary, AffineExpr, MemRefType, MixedIndex, Op
+from pyopt.ir import AffineExpr, MemRefType, MixedIndex, Op
 from pyopt.ir.traits import Elementwise
 
 _ELEMENTS = frozenset([ir.I1, ir.I8, ir.I16, ir.I32, ir.I64, ir.INDEX, ir.F16, ir.BF16, ir.F32, ir.F64])
@@ -55,12 +55,12 @@ def _is_plain(op: Op) -> bool:
 
 @cache
 def linear_form(expr: AffineExpr, loops: int) -> tuple[int, tuple[int, ...]] | None:
-    """The constant term, and the factor of each loop."""
-    for part in expr.walk():
-        if isinstance(part, ir.AffineSymbol) or (isinstance(part, AffineBinary) and part.operator not in ("+", "*")):
-            return None
-    start = expr.evaluate([0] * loops)
-    return start, tuple([expr.evaluate([int(i == loop) for i in range(loops)]) - start for loop in range(loops)])
+    """The constant term and the coefficient of each loop, if the expression is linear in the loops."""
+    variables = ir.Block([ir.INDEX] * loops).arguments
+    (form,) = ir.LinearForm.apply(ir.AffineMap(loops, 0, (expr,)), variables)
+    if not form.coefficients.keys() <= set(variables):
+        return None
+    return form.constant, tuple(form.coefficients.get(variable, 0) for variable in variables)
 
 
 def kept_loops(op: linalg.Structured) -> list[int]:
