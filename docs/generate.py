@@ -19,6 +19,7 @@ PUBLIC_MODULES = (
     "pyopt.ir.kinds",
     "pyopt.ir.traits",
     "pyopt.syntax",
+    "pyopt.analysis",
     "pyopt.rewrite",
     "pyopt.manager",
     "pyopt.transforms",
