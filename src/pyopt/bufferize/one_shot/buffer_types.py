@@ -8,7 +8,7 @@ from pyopt import ir
 from pyopt.analysis.cfg import flow_order
 from pyopt.bufferize.explain.explanations import name_of
 from pyopt.bufferize.one_shot.context import Context
-from pyopt.bufferize.one_shot.interface import BufferType, tensors
+from pyopt.bufferize.one_shot.interface import BufferType, tensor_arguments, tensors
 from pyopt.ir import Block, Branch, MemRefType, Op, Value
 
 
@@ -85,16 +85,17 @@ class BufferTypes:
         return with_dynamic_layout(first) if others else first
 
     def infer(self, op: Op) -> None:
+        """Find the types of all the tensors that are defined by `op` or within it."""
         blocks = [block for region in op.regions for block in flow_order(region)]
-        while blocks:
+        has_tensor_arguments = bool(blocks and tensor_arguments(op))
+        is_settled = not blocks
+        while not is_settled:  # a type widens only once, so this reaches a fixed point
             for block in blocks:
-                self._settle_arguments(op, block)
+                if has_tensor_arguments:
+                    self._settle_arguments(op, block)
                 for nested in self.context.members(block):
-                    if nested.regions or tensors(nested.results):
-                        self.infer(nested)
-            # A list, so that every block is settled. A type widens only once, so this ends.
-            if not any([self._settle_arguments(op, block) for block in blocks]):  # noqa: C419
-                break
+                    self.infer(nested)
+            is_settled = not has_tensor_arguments or not sum(self._settle_arguments(op, block) for block in blocks)
         if model := self.context.model(op):
             for result in tensors(op.results):
                 self._types[result] = model.buffer_type(op, result, self)

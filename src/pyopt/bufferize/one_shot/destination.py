@@ -37,11 +37,14 @@ class DestinationModel(Model):
 
 def tied_result(op: DestinationStyle, index: int) -> Value:
     """Returns the result that holds the updated operand."""
-    earlier = op.operands[op.destination_indices.start : index]
-    return op.results[len(tensors(earlier))]
+    if len(op.results) == 1:
+        return op.results[0]
+    return op.results[len(tensors(op.operands[op.destination_indices.start : index]))]
 
 
 def tied_operand(op: DestinationStyle, result: Value) -> Value:
     """Returns the destination that the result updates."""
     indices = op.destination_indices
+    if len(indices) == len(op.results):
+        return op.operands[indices[result.index]]
     return tensors(op.operands[indices.start : indices.stop])[result.index]

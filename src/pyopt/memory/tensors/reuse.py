@@ -117,7 +117,7 @@ class _Reuse:
         if isinstance(op, tensor.ExtractSlice) or any(source in self._parts for source in sources):
             self._parts[result] = None
         if sources and not isinstance(op, VIEWS):
-            uses.contents(result).is_temporary = all(uses.contents(source).is_temporary for source in sources)
+            uses.inherit(result, sources)
             if all(uses.contents(source) in self._in_arguments for source in sources):
                 self._in_arguments[uses.contents(result)] = None
 

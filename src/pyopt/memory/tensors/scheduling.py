@@ -92,7 +92,7 @@ class _Schedule:
         return self._done
 
     def _add(self, op: Op) -> None:
-        operands = [operand for nested in op.walk() for operand in nested.operands]
+        operands = [operand for nested in op.walk() for operand in nested.operands] if op.regions else list(op.operands)
         if isinstance(op, tensor.InsertSlice):
             operands.reverse()  # its place before the piece
         self._needs[op] = needs = [d for d in dict.fromkeys(v.op for v in operands) if d in self._needs]

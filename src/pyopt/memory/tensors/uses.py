@@ -19,6 +19,7 @@ import math
 from bisect import bisect_right, insort
 from collections.abc import Container, Sequence
 from copy import copy
+from functools import lru_cache
 
 from pyopt import ir
 from pyopt.analysis import CallGraph, Liveness, LiveRange, Numbering, ValueBounds, get_analysis
@@ -97,18 +98,18 @@ class Uses(Liveness):
         self._context = context
         self._contents: dict[Value, Contents] = {}
         self._barriers: list[int] = []
+        """The positions of the ops that may change the buffer of a tensor which they do not name as a destination."""
         for op in self.numbering.ops[1:]:
-            if _is_barrier(op):
-                self._barriers.append(self.start[op])
-            if not isinstance(op, VIEWS):
-                self._add_uses(op)
+            if isinstance(op, linalg.Structured):
+                self._add_structured(op)
+            elif not isinstance(op, VIEWS):
+                self._add_other(op)
         for op in self.numbering.post_order:
-            for result in op.results:
-                if is_tensor(result) and not isinstance(op, VIEWS):
-                    is_new = _allocates(op) or result in made_by_calls
-                    self.contents(result).is_temporary = is_new or self._lies_in_temporary(result)
+            if op.results and not isinstance(op, VIEWS):
+                self._find_temporaries(op, made_by_calls)
         for contents in self._contents.values():
-            contents.last_use = math.inf if contents.exits else self.last_use(contents.value)
+            if contents.uses:
+                contents.last_use = math.inf if contents.exits else self.last_use(contents.value)
 
     def users(self, value: Value) -> Sequence[Op]:
         return [user for user, _ in self.contents(value).uses]
@@ -130,8 +131,8 @@ class Uses(Liveness):
         return model is not None and model.access(op, index, self._context).reads is False
 
     def contents(self, value: Value) -> Contents:
-        if value in self._contents:
-            return self._contents[value]
+        if contents := self._contents.get(value):
+            return contents
         views: dict[Value, None] = {}
         # In a block that is never reached, a view may be of itself.
         while isinstance(value.op, VIEWS) and value not in self._contents and value not in views:
@@ -179,11 +180,6 @@ class Uses(Liveness):
                     ranges.append(LiveRange(start, end, weight(result)))
         return ranges
 
-    def _lies_in_temporary(self, result: Value) -> bool:
-        """Whether the result takes over the buffer of another tensor, and that is surely a temporary."""
-        sources = sources_of(result)
-        return bool(sources) and all(self.contents(source).is_temporary for source in sources)
-
     def returns_new(self, slot: int) -> bool:
         """Whether this result of the function is always a temporary that nothing else keeps."""
         returns = [block.terminator for block in self.function.regions[0] if not block.successors]
@@ -202,15 +198,41 @@ class Uses(Liveness):
         insort(contents.uses, (op, index), key=lambda use: (self.start[use[0]], use[1]))
         insort(contents.writes, self.start[op])
 
-    def _add_uses(self, op: Op) -> None:
+    def _add_structured(self, op: linalg.Structured) -> None:
+        """Does what `_add_other` would, in far less time: most ops are structured."""
+        outputs = op.destination_indices
+        if len(op.results) < len(outputs):
+            self._barriers.append(self.start[op])
+        for index, type in enumerate(op.operand_types):
+            if isinstance(type, ir.TensorType):
+                contents = self.contents(op.operands[index])
+                contents.uses.append((op, index))
+                if index in outputs:
+                    contents.writes.append(self.start[op])
+
+    def _add_other(self, op: Op) -> None:
+        if Pure not in op.traits and _is_barrier(op):
+            self._barriers.append(self.start[op])
         for index, operand in enumerate(op.operands):
             if is_tensor(operand):
-                contents, role = self.contents(operand), role_of(op, index, self._context)
+                contents, role = self.contents(operand), self.role(op, index)
                 contents.uses.append((op, index))
                 if role is Role.WRITE:
                     contents.writes.append(self.start[op])
                 elif role is Role.ESCAPE:
                     contents.exits.append(self.start[op])
+
+    def _find_temporaries(self, op: Op, made_by_calls: Container[Value]) -> None:
+        allocates = _allocates(op)
+        for result in op.results:
+            if allocates or result in made_by_calls:
+                self.contents(result).is_temporary = True
+            elif is_tensor(result) and (sources := sources_of(result)):
+                self.inherit(result, sources)
+
+    def inherit(self, result: Value, sources: Sequence[Value]) -> None:
+        """Record that the result takes over the buffer of one of the sources."""
+        self.contents(result).is_temporary = all(self.contents(source).is_temporary for source in sources)
 
 
 class ModuleUses(list[Uses]):
@@ -307,9 +329,11 @@ def erase_with_sources(op: Op) -> None:
 
 def weight(value: Value) -> int:
     """Returns the bytes of a tensor, or a guess at them."""
-    type = value.type
-    if not isinstance(type, ir.TensorType):
-        return 0
+    return _bytes_of(value.type) if isinstance(value.type, ir.TensorType) else 0
+
+
+@lru_cache(maxsize=1024)
+def _bytes_of(type: ir.TensorType) -> int:
     count = math.prod(_TYPICAL_SIZE if size is None else size for size in type.shape)
     return count * (ir.byte_size(type.element) or _TYPICAL_SIZE)
 
@@ -320,8 +344,7 @@ def _allocates(op: Op) -> bool:
 
 
 def _is_barrier(op: Op) -> bool:
-    """Whether the op may change the buffer of a tensor that it does not name as a destination."""
-    if Pure in op.traits or isinstance(op, _NO_BARRIERS):
+    if isinstance(op, _NO_BARRIERS):
         return False
     changes = any(effect is not Effect.READ and effect is not Effect.ALLOCATE for effect, _ in op.effects())
     return changes or isinstance(op, _NAMES_A_BUFFER)

@@ -45,26 +45,11 @@ class Write(NamedTuple):
 class AliasSet:
     """No read within a set conflicts with a write within it. So joining two needs only the pairs that cross."""
 
-    __slots__ = (
-        "_indexed_reads",
-        "_indexed_writes",
-        "_read_index",
-        "_write_index",
-        "any_read",
-        "origin",
-        "parallel_write",
-        "read_only",
-        "reads",
-        "values",
-        "writes",
-    )
-
-    def __init__(self, origin: int) -> None:
+    def __init__(self, origin: int, values: list[Value], reads: list[Read], writes: list[Write]) -> None:
         self.origin = origin
         """The earliest position from which the buffer may come."""
-        self.values: list[Value] = []
-        self.reads: list[Read] = []
-        self.writes: list[Write] = []
+        self.values, self.reads, self.writes = values, reads, writes
+        self.size = len(values) + len(reads) + len(writes)
         self.read_only: Value | None = None
         """A member that may not be written."""
         self.any_read: Use | None = None
@@ -75,11 +60,8 @@ class AliasSet:
         self._write_index: PointIndex[Write] | None = None
         self._indexed_reads = self._indexed_writes = 0
 
-    @property
-    def size(self) -> int:
-        return len(self.values) + len(self.reads) + len(self.writes)
-
     def absorb(self, other: AliasSet) -> None:
+        self.size += other.size
         self.values += other.values
         self.reads += other.reads
         self.writes += other.writes

@@ -32,6 +32,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from itertools import combinations, pairwise
+from operator import attrgetter
 from typing import Literal, NamedTuple
 
 from pyopt.bufferize.one_shot.analysis.alias_sets import AliasSet, Read, Write
@@ -103,8 +104,8 @@ class Analysis:
         if access.writes:
             sets.append(self._new_write(use))
         if access.exposed_as:
-            sets.append(AliasSet(self.facts.order.start[use[0]]))
-            sets[-1].reads.append(Read(use, (), [memref_window(self.facts.order, access.exposed_as, use[0])]))
+            exposure = Read(use, (), [memref_window(self.facts.order, access.exposed_as, use[0])])
+            sets.append(AliasSet(self.facts.order.start[use[0]], [], [exposure], []))
         optional_write = access.writes and not access.in_place
         obstacle = (self._rule_out(use) if optional_write else None) or self._find_obstacle(sets)
         if obstacle is None:
@@ -127,11 +128,11 @@ class Analysis:
         for group in sets:
             if group.read_only is not None:
                 return Obstacle("read-only", write, group.read_only)
-        for inner in (group.parallel_write for group in sets if group.parallel_write):
-            is_shared = any(group.origin < inner.position for group in sets)
-            reader = next((group.any_read for group in sets if group.any_read), None)
-            if is_shared and (reader or self.context.options.precise_analysis):  # MLIR lets unread writes race
-                return Obstacle("parallel", inner.use, read=reader)
+        for group in sets:
+            if (inner := group.parallel_write) and any(other.origin < inner.position for other in sets):
+                reader = next((other.any_read for other in sets if other.any_read), None)
+                if reader or self.context.options.precise_analysis:  # MLIR lets unread writes race
+                    return Obstacle("parallel", inner.use, read=reader)
         for a, b in combinations(sets, 2):
             for read, hit in a.crossing_pairs(b):
                 if not read.definitions:
@@ -142,32 +143,31 @@ class Analysis:
 
     def _singleton(self, value: Value) -> AliasSet:
         """Makes the set in which a value starts, with the reads of that value."""
-        facts = self.facts
-        group = self._sets[value] = AliasSet(facts.order.start_of(value))
-        group.values.append(value)
+        facts, definitions = self.facts, self.facts.definitions(value)
+        uses = list(filter(facts.needs_contents, value.uses))
+        reads = []
+        if definitions:
+            reads = [Read(use, definitions, read_windows(facts.order, definitions[0], use[0])) for use in uses]
+        group = self._sets[value] = AliasSet(facts.order.start_of(value), [value], reads, [])
         group.read_only = None if self.context.is_writable(value) else value
-        definitions = facts.definitions(value)
-        for use in value.uses:
-            if facts.needs_contents(use):
-                group.any_read = use
-                if definitions:
-                    group.reads.append(Read(use, definitions, read_windows(facts.order, definitions[0], use[0])))
+        group.any_read = uses[-1] if uses else None
         return group
 
     def _new_write(self, use: Use) -> AliasSet:
         """Makes a set with no values, which stands for the write that is being decided."""
-        op, order, group = use[0], self.facts.order, AliasSet(self.facts.origin(value_at(use)))
-        group.writes += [Write(use, position) for position in write_positions(order, op)]
-        if self.facts.accesses[use].exclusive:
-            group.reads.append(Read(use, (), [(order.start[op], order.end[op])]))
-            group.any_read = use  # it may read back what it wrote
+        op, order, is_exclusive = use[0], self.facts.order, self.facts.accesses[use].exclusive
+        reads = [Read(use, (), [(order.start[op], order.end[op])])] if is_exclusive else []
+        writes = [Write(use, position) for position in write_positions(order, op)]
+        group = AliasSet(self.facts.origin(value_at(use)), [], reads, writes)
+        group.any_read = use if is_exclusive else None  # it may read back what it wrote
         if self.context.options.check_parallel_regions and (loop := order.parallel_start(op)) >= 0:
             group.parallel_write = Write(use, loop)
         return group
 
     def _join(self, sets: list[AliasSet]) -> None:
-        largest = max(sets, key=lambda group: group.size)
+        largest = max(sets, key=attrgetter("size"))
         for group in sets:
             if group is not largest:
                 largest.absorb(group)
-                self._sets.update(dict.fromkeys(group.values, largest))
+                for value in group.values:
+                    self._sets[value] = largest
