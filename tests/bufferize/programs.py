@@ -1,6 +1,7 @@
 """Running a tensor program before and after One-Shot Bufferize."""
 
 import re
+from pathlib import Path
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from pyopt.runtime.calling import entry_function, random_arguments, signature_of
 from tests.support import parse, transformed
 
 WHOLE_MODULE = "bufferize-function-boundaries allow-return-allocs-from-loops"
+RULES = {path.stem: path.read_text() for path in sorted(Path(__file__).parent.glob("one_shot/rules/*.mlir"))}
 
 
 def expand(text):

@@ -5,7 +5,9 @@ from dataclasses import asdict
 
 import numpy as np
 
+from pyopt import PassManager
 from pyopt.interpreter import execute
+from pyopt.passes import BufferizePipeline
 from tests.support import parse, transformed
 
 T = "tensor<4x4xi32>"
@@ -39,9 +41,24 @@ def agreeing(text, pipeline, *arguments):
     return module
 
 
-def cost(text, *arguments, writes=()):
-    """The statistics of a run after the pipeline, which must write to no argument but those listed, if there is a list."""
-    module = agreeing(text, "bufferize-pipeline", *arguments)
+def cost(text, *arguments, saved_by, writes=()):
+    """The statistics of a run after the pipeline, which must write to no argument but those listed, if there is a list.
+
+    `saved_by` names the step that the test is about: without it the run must cost more. It is None where the test is
+    about what must not be saved, or about no one step.
+    """
+    found = _cost_after(agreeing(text, "bufferize-pipeline", *arguments), arguments, writes)
+    if saved_by:
+        module = parse(text)
+        steps = BufferizePipeline().passes(module)
+        assert saved_by in [step.name for step in steps]
+        PassManager([step for step in steps if step.name != saved_by]).run(module)
+        without = _cost_after(module, arguments, None)
+        assert any(ours < theirs for ours, theirs in zip(found, without, strict=True)), f"{saved_by} saves nothing"
+    return found
+
+
+def _cost_after(module, arguments, writes):
     for op in module.walk():
         op.attributes.pop("pyopt.signature", None)  # so that the outcome shows the buffers of the arguments
     outcome = execute(module, arguments)

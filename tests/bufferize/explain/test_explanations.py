@@ -7,8 +7,7 @@ from pyopt.bufferize import explain_copies
 from pyopt.checking.programs import random_program
 from pyopt.cli import opt
 from pyopt.cli.command import invoke
-from tests.bufferize.one_shot.test_decisions import CASES, program
-from tests.bufferize.programs import bufferized
+from tests.bufferize.programs import RULES, bufferized
 from tests.support import EXAMPLES, count
 
 
@@ -29,12 +28,12 @@ def test_a_conflict_names_its_definition_write_and_read():
     ("name", "cause"),
     [
         ("constant", "read-only"),
-        ("loop swaps its tensors", "loop-yield"),
-        ("each parallel iteration needs its own temporary", "parallel"),
+        ("loop_swaps_its_tensors", "loop-yield"),
+        ("each_parallel_iteration_needs_its_own_temporary", "parallel"),
     ],
 )
 def test_causes(name, cause):
-    assert cause in [each.reason.cause for each in explained(program(CASES[name][1]))[1]]
+    assert cause in [each.reason.cause for each in explained(RULES[name])[1]]
 
 
 @pytest.mark.parametrize("seed", range(20))

@@ -67,7 +67,10 @@ def program(*lines, callees=CALLEES):
 
 
 def runs(text, trips=(0, 1, 2, 3)):
-    return [cost(text, A, B, count, 3) for count in trips]
+    """The longest run must owe its cost to the rotation of buffers."""
+    return [
+        cost(text, A, B, count, 3, saved_by="rotate-loop-buffers" if count == max(trips) else None) for count in trips
+    ]
 
 
 def allocations(text):

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from tests.lowering.behaviour import floats, lowered_alike
-from tests.support import count, transformed
+from tests.support import count
 
 BUFFERIZE = "one-shot-bufferize{bufferize-function-boundaries}"
 FILLED = """
@@ -20,11 +20,12 @@ def function(body, size=8):
     return f"func.func @main(%t: {type}, %x: f32, %n: index) -> {type} {{ {body}\n return %r : {type} }}"
 
 
-def cost(text, size=8):
-    """The allocations and copies that are left, once the results are seen to be the same."""
+def costs(text, size=8):
+    """The allocations and copies without the pass and with it, once the results are seen to be the same."""
     lowered_alike(text, "eliminate-empty-tensors", [floats(size), np.float32(7), 2])
-    module = lowered_alike(text, f"eliminate-empty-tensors,{BUFFERIZE},canonicalize,cse,canonicalize")
-    return count(module, "memref.alloc"), count(module, "memref.copy")
+    pipelines = [f"{first}{BUFFERIZE},canonicalize,cse,canonicalize" for first in ("", "eliminate-empty-tensors,")]
+    modules = [lowered_alike(text, pipeline) for pipeline in pipelines]
+    return [(count(module, "memref.alloc"), count(module, "memref.copy")) for module in modules]
 
 
 ELIMINATED = {
@@ -61,19 +62,18 @@ ELIMINATED = {
 
 @pytest.mark.parametrize("name", ELIMINATED)
 def test_the_buffer_goes(name):
-    text = function(ELIMINATED[name])
-    assert count(transformed(text, BUFFERIZE), "memref.alloc") > 0
-    assert cost(text) == (0, 0)
+    without, with_pass = costs(function(ELIMINATED[name]))
+    assert without > with_pass == (0, 0)
 
 
 def test_a_copy_starts_from_its_output():
     copy = "%r = linalg.copy ins(%filled : tensor<4xf32>) outs(%t : tensor<4xf32>) -> tensor<4xf32>"
-    assert cost(function(FILLED + copy, 4), 4) == (0, 0)
+    assert costs(function(FILLED + copy, 4), 4) == [(1, 0), (0, 0)]
 
 
 def test_an_offset_that_comes_too_late_keeps_the_buffer():
     late = "%late = arith.addi %n, %n : index"
-    assert cost(function(f"{FILLED} {late} %r = {insert('%filled', offset='%late')}")) == (1, 1)
+    assert costs(function(f"{FILLED} {late} %r = {insert('%filled', offset='%late')}")) == [(1, 1), (1, 1)]
 
 
 def test_a_guarded_slice_is_not_taken_outside_its_guard():
@@ -84,7 +84,7 @@ def test_a_guarded_slice_is_not_taken_outside_its_guard():
         %updated = {insert("%filled", offset="%far")}
         scf.yield %updated : tensor<8xf32>
       }} else {{ scf.yield %t : tensor<8xf32> }}"""
-    assert cost(function(body)) == (1, 1)
+    assert costs(function(body)) == [(1, 1), (1, 1)]
 
 
 @pytest.mark.parametrize(("between", "allocations"), [("", 0), ("%y = memref.load %m[%n] : memref<4xf32>", 1)])
@@ -94,7 +94,7 @@ def test_a_memref_is_borrowed_only_while_idle(between, allocations):
       bufferization.materialize_in_destination %filled in restrict writable %m : (tensor<4xf32>, memref<4xf32>) -> ()
       return
     }}"""
-    assert cost(text, 4) == (allocations, allocations)
+    assert costs(text, 4) == [(1, 1), (allocations, allocations)]
 
 
 def test_empty_tensors_become_allocations():

@@ -154,4 +154,12 @@ class Program:
 @pytest.mark.parametrize("seed", range(40))
 def test_results_stay_the_same_and_arguments_are_spared(seed):
     program = Program(seed)
-    cost(program.text, numbers(4), numbers(2, 2).ravel() + 1, seed % 4, 3, writes=None if program.lends else ())
+    cost(
+        program.text,
+        numbers(4),
+        numbers(2, 2).ravel() + 1,
+        seed % 4,
+        3,
+        writes=None if program.lends else (),
+        saved_by=None,
+    )

@@ -36,7 +36,7 @@ def test_a_transposed_weight_is_read_in_place_by_a_matmul_that_keeps_its_name():
     text = function(transposed("t", "%b"), product("r", "%a", "%t"))
     module = agreeing(text, "fold-rearrangements", A, B)
     assert (count(module, "linalg.transpose"), count(module, "linalg.matmul")) == (0, 1)
-    assert cost(text, A, B).peak_bytes == BYTES
+    assert cost(text, A, B, saved_by="fold-rearrangements").peak_bytes == BYTES
 
 
 def test_a_transpose_folds_through_a_reshape_and_a_broadcast():
@@ -49,7 +49,7 @@ def test_a_transpose_folds_through_a_reshape_and_a_broadcast():
         arguments=f"%a: {three}, %b: {T}",
         types=three,
     )
-    assert cost(text, numbers(3, 4, 4), B)[:2] == (1, 0)
+    assert cost(text, numbers(3, 4, 4), B, saved_by="fold-rearrangements")[:2] == (1, 0)
 
 
 def test_a_transpose_stays_if_its_source_is_written_before_it_is_read():
@@ -73,14 +73,14 @@ def test_no_read_moves_past_a_write_to_a_buffer():
         new("r", "add", "%u", "%b"),
         arguments=f"%a: memref<4x4xi32>, %b: {T}",
     )
-    cost(text, A, B, writes=[0])
+    cost(text, A, B, writes=[0], saved_by=None)
 
 
 def test_a_chain_fuses_into_the_reduction_that_ends_it():
     text = function(
         new("p", "sub", "%a", "%b"), new("q", "mul", "%p", "%p"), row_sums("r", "%q"), types="tensor<4xi32>"
     )
-    assert cost(text, A, B).peak_bytes == 16
+    assert cost(text, A, B, saved_by="fuse-for-memory").peak_bytes == 16
 
 
 def test_nothing_fuses_into_a_contraction_or_under_a_broadcast():
@@ -93,7 +93,7 @@ def test_nothing_fuses_into_a_contraction_or_under_a_broadcast():
 
 def test_a_long_sum_does_not_keep_every_term_alive():
     steps = [f"{product(f'p{k}', '%a', '%b')}\n{new(f's{k + 1}', 'add', f'%s{k}', f'%p{k}')}" for k in range(8)]
-    assert cost(function(product("s0", "%b", "%a"), *steps, results="%s8"), A, B).peak_bytes == 2 * BYTES
+    assert cost(function(product("s0", "%b", "%a"), *steps, results="%s8"), A, B, saved_by=None).peak_bytes == 2 * BYTES
 
 
 @pytest.mark.parametrize(("kept", "outputs"), [(0, 1), (1, 2)])
@@ -111,7 +111,7 @@ def test_an_unused_result_goes_unless_another_depends_on_it(kept, outputs):
         results=f"%r#{kept}",
         types=row,
     )
-    assert cost(text, A, B).allocations == outputs
+    assert cost(text, A, B, saved_by="fuse-for-memory" if outputs == 1 else None).allocations == outputs
 
 
 def test_a_shared_fill_is_made_again_and_not_copied():
@@ -122,27 +122,32 @@ def test_a_shared_fill_is_made_again_and_not_copied():
         f"%q = linalg.matmul ins(%p, %b : {T}, {T}) outs(%f : {T}) -> {T}",
         f"%r = linalg.matmul ins(%q, %b : {T}, {T}) outs(%f : {T}) -> {T}",
     )
-    assert cost(text, A, B) == (3, 0, 0, 2 * BYTES)
+    assert cost(text, A, B, saved_by="rematerialize-destinations") == (3, 0, 0, 2 * BYTES)
 
 
 def test_an_input_that_dies_takes_the_result():
-    assert cost(function(product("p", "%a", "%b"), new("r", "add", "%b", "%p")), A, B).allocations == 1
+    assert (
+        cost(
+            function(product("p", "%a", "%b"), new("r", "add", "%b", "%p")), A, B, saved_by="reuse-dead-inputs"
+        ).allocations
+        == 1
+    )
 
 
 def test_an_input_that_is_read_out_of_step_does_not():
     text = function(product("p", "%a", "%b"), transposed("t", "%p"), new("r", "add", "%t", "%p"))
-    assert cost(text, A, B)[:2] == (2, 0)
+    assert cost(text, A, B, saved_by=None)[:2] == (2, 0)
 
 
 @pytest.mark.parametrize(("mark", "allocations", "writes"), [("", 2, []), ("{bufferization.writable = true}", 1, [0])])
 def test_an_argument_is_reused_only_if_it_is_marked_writable(mark, allocations, writes):
     text = function(new("p", "mul", "%a", "%b"), product("r", "%p", "%b"), arguments=f"%a: {T} {mark}, %b: {T}")
-    assert cost(text, A, B, writes=writes).allocations == allocations
+    assert cost(text, A, B, writes=writes, saved_by="reuse-dead-inputs" if mark else None).allocations == allocations
 
 
 def test_a_result_is_not_computed_in_an_argument_from_which_it_would_be_copied():
     text = function(new("r", "mul", "%a", "%b"), arguments=f"%a: {T} {{bufferization.writable = true}}, %b: {T}")
-    assert cost(text, A, B)[:2] == (1, 0)
+    assert cost(text, A, B, saved_by=None)[:2] == (1, 0)
 
 
 def test_pieces_are_computed_within_a_concat_though_one_reads_another():
@@ -154,7 +159,7 @@ def test_pieces_are_computed_within_a_concat_though_one_reads_another():
         f"%r = tensor.concat dim(1) %s, %b, %q : ({T}, {T}, {T}) -> {wide}",
         types=wide,
     )
-    assert cost(text, A, B) == (1, 1, BYTES, 3 * BYTES)
+    assert cost(text, A, B, saved_by="assemble-in-place") == (1, 1, BYTES, 3 * BYTES)
 
 
 def test_a_chain_is_computed_within_its_padding():
@@ -166,7 +171,7 @@ def test_a_chain_is_computed_within_its_padding():
         f"%r = tensor.pad %q low[1, 2] high[0, 1] {{ ^bb0(%i: index, %j: index): tensor.yield %c : i32 }} : {T} to {padded}",
         types=padded,
     )
-    assert cost(text, A, B)[:2] == (1, 0)
+    assert cost(text, A, B, saved_by="assemble-in-place")[:2] == (1, 0)
 
 
 @pytest.mark.parametrize(("rows", "step", "copies"), [(6, 1, 0), (16, 4, 1)])
@@ -182,7 +187,7 @@ def test_a_piece_with_other_readers_is_computed_in_place_unless_they_would_keep_
         results="%u, %r",
         types=f"{tall}, {T}",
     )
-    assert cost(text, A, B).copies == copies
+    assert cost(text, A, B, saved_by=None if copies else "assemble-in-place").copies == copies
 
 
 @pytest.mark.parametrize(("source", "costs"), [("%b", (0, 0)), ("%old", (1, 1))])
@@ -197,7 +202,9 @@ def test_a_slice_is_computed_in_place_unless_it_reads_the_destination(source, co
         results="%x",
         types="i32",
     )
-    assert cost(text, numbers(5, 4), B, 1, writes=[0])[:2] == costs
+    assert (
+        cost(text, numbers(5, 4), B, 1, writes=[0], saved_by=None if any(costs) else "assemble-in-place")[:2] == costs
+    )
 
 
 def test_a_slice_of_the_full_dynamic_size_is_no_copy():
@@ -210,7 +217,7 @@ def test_a_slice_of_the_full_dynamic_size_is_no_copy():
         arguments=f"%a: {row}",
         types=row,
     )
-    assert cost(text, numbers(5))[:2] == (1, 0)
+    assert cost(text, numbers(5), saved_by="assemble-in-place")[:2] == (1, 0)
 
 
 def test_a_read_moves_ahead_of_the_write():
@@ -221,7 +228,7 @@ def test_a_read_moves_ahead_of_the_write():
         results="%u, %s",
         types=f"{T}, tensor<4xi32>",
     )
-    assert cost(text, A, B)[:2] == (2, 0)
+    assert cost(text, A, B, saved_by="schedule-for-memory")[:2] == (2, 0)
 
 
 def test_each_large_tensor_is_reduced_before_the_next_is_made():
@@ -233,7 +240,7 @@ def test_each_large_tensor_is_reduced_before_the_next_is_made():
         results="%s0, %s1, %s2, %s3",
         types=", ".join([row] * 4),
     )
-    assert cost(text, A, B).peak_bytes <= 2 * BYTES + 4 * 16
+    assert cost(text, A, B, saved_by="schedule-for-memory").peak_bytes <= 2 * BYTES + 4 * 16
 
 
 def test_a_private_callee_hands_back_its_argument():
@@ -242,7 +249,7 @@ def test_a_private_callee_hands_back_its_argument():
       return %r : {T}
     }}"""
     text = function(product("p", "%a", "%b"), f"%r = call @add(%p, %a) : ({T}, {T}) -> {T}")
-    assert cost(callee + text, A, B)[:2] == (1, 0)
+    assert cost(callee + text, A, B, saved_by="drop-equivalent-buffer-results")[:2] == (1, 0)
 
 
 COUNTED = """%r:2 = scf.for %i = %c0 to %n step %c1 iter_args(%p = %a, %q = %b) -> ({T}, {T}) {{
@@ -261,16 +268,20 @@ TESTED = """%r:3 = scf.while (%x = %a, %y = %b, %j = %c0) : ({T}, {T}, index) ->
 
 @pytest.mark.parametrize("loop", [COUNTED, TESTED], ids=["for", "while"])
 @pytest.mark.parametrize(
-    ("body", "yielded"),
+    ("body", "yielded", "step"),
     [
-        (new("u", "add", "%p", "%q") + new("v", "sub", "%q", "%u"), "%u, %v"),
-        (product("u", "%p", "%q") + product("v", "%q", "%p"), "%u, %v"),
-        (new("u", "add", "%p", "%q"), "%q, %u"),
-        (product("t", "%p", "%q") + new("u", "add", "%t", "%q") + product("v", "%u", "%u"), "%u, %v"),
+        (new("u", "add", "%p", "%q") + new("v", "sub", "%q", "%u"), "%u, %v", "recycle-loop-buffers"),
+        (product("u", "%p", "%q") + product("v", "%q", "%p"), "%u, %v", "rotate-loop-buffers"),
+        (new("u", "add", "%p", "%q"), "%q, %u", "recycle-loop-buffers"),
+        (
+            product("t", "%p", "%q") + new("u", "add", "%t", "%q") + product("v", "%u", "%u"),
+            "%u, %v",
+            "recycle-loop-buffers",
+        ),
     ],
     ids=["in-place", "two-buffers", "rotation", "temporary"],
 )
-def test_a_loop_costs_the_same_for_any_number_of_trips_and_spares_the_arguments(loop, body, yielded):
+def test_a_loop_costs_the_same_for_any_number_of_trips_and_spares_the_arguments(loop, body, yielded, step):
     text = function(
         "%c0 = arith.constant 0 : index %c1 = arith.constant 1 : index",
         loop.format(T=T, body=body, yielded=yielded),
@@ -278,7 +289,7 @@ def test_a_loop_costs_the_same_for_any_number_of_trips_and_spares_the_arguments(
         results="%r#0, %r#1",
         types=f"{T}, {T}",
     )
-    never, *runs = (cost(text, A, B, trips) for trips in (0, 1, 4, 5))
+    never, *runs = (cost(text, A, B, trips, saved_by=step if trips > 1 else None) for trips in (0, 1, 4, 5))
     assert len(set(runs)) == 1
     assert never.peak_bytes <= runs[0].peak_bytes
     with explain_copies() as found:
@@ -297,7 +308,7 @@ def test_a_concat_is_computed_within_the_padding_around_it():
         f": {wide} to {padded}",
         types=padded,
     )
-    assert cost(text, A, B)[:2] == (1, 0)
+    assert cost(text, A, B, saved_by="assemble-in-place")[:2] == (1, 0)
 
 
 def test_stacked_results_are_computed_in_the_stack():
@@ -309,7 +320,7 @@ def test_stacked_results_are_computed_in_the_stack():
         f"%r = tensor.concat dim(1) %p1, %q1 : ({one}, {one}) -> {stack}",
         types=stack,
     )
-    assert cost(text, A, B)[:2] == (1, 0)
+    assert cost(text, A, B, saved_by="assemble-in-place")[:2] == (1, 0)
 
 
 @pytest.mark.parametrize(("permutation", "folds"), [([2, 0, 1], True), ([2, 1, 0], False)])
@@ -322,7 +333,9 @@ def test_a_transpose_folds_through_a_collapse_of_dimensions_that_it_keeps_togeth
         product("r", "%a", "%flat"),
         arguments=f"%a: {T}, %b: {given}",
     )
-    assert cost(text, A, numbers(2, 2, 4)).allocations == (1 if folds else 2)
+    assert cost(text, A, numbers(2, 2, 4), saved_by="fold-rearrangements" if folds else None).allocations == (
+        1 if folds else 2
+    )
 
 
 def test_a_transpose_folds_through_an_expansion():
@@ -351,7 +364,7 @@ def test_a_widened_tensor_with_several_readers_never_exists():
         results="%r, %s",
         types="tensor<4xi32>, tensor<4xi32>",
     )
-    assert cost(text, A.astype("i1")).peak_bytes == 32
+    assert cost(text, A.astype("i1"), saved_by="fuse-for-memory").peak_bytes == 32
 
 
 @pytest.mark.parametrize(("rows", "costs"), [(1, (1, 0)), (2, (2, 1))])
@@ -368,7 +381,7 @@ def test_a_loop_reads_its_init_in_place_where_no_earlier_trip_wrote(rows, costs)
           scf.yield %u : {T}
         }}""",
     )
-    assert cost(text, A, B)[:2] == costs
+    assert cost(text, A, B, saved_by="recycle-loop-buffers" if rows == 1 else None)[:2] == costs
 
 
 def test_no_write_to_a_slice_moves_ahead_of_the_assertion_that_guards_it():
@@ -409,7 +422,7 @@ def test_concats_that_repeat_their_pieces_are_all_built_in_the_last():
             f"%c{n} = tensor.concat dim(0) {pieces} : ({', '.join([T] * n)}) -> {tall}",
             generic(f"p{n}", f"%c{n} : {tall}", maps, ["parallel", "parallel", "reduction"], T, body),
         ]
-    assert cost(function(*lines, results="%p4"), A, B).copies == 0
+    assert cost(function(*lines, results="%p4"), A, B, saved_by="nest-concats").copies == 0
 
 
 def test_a_concat_that_is_written_to_is_not_kept_for_a_later_one():
@@ -439,7 +452,7 @@ def test_pieces_with_the_same_dynamic_batch_are_computed_in_place(batch, size, c
         arguments=f"%a: {piece}, %n: index, %m: index",
         types=padded,
     )
-    assert cost(text, numbers(batch, 4), batch, batch).copies == copies
+    assert cost(text, numbers(batch, 4), batch, batch, saved_by="assemble-in-place").copies == copies
 
 
 @pytest.mark.parametrize(("row", "costs"), [(1, (0, 0)), (0, (1, 1))])
@@ -455,7 +468,7 @@ def test_a_slice_that_is_updated_from_itself_alone_is_updated_in_place(row, cost
         results="%x",
         types="i32",
     )
-    assert cost(text, numbers(5, 4), B, 1, writes=[0])[:2] == costs
+    assert cost(text, numbers(5, 4), B, 1, writes=[0], saved_by="assemble-in-place" if row else None)[:2] == costs
 
 
 @pytest.mark.parametrize("rows", [0, 3])
@@ -470,7 +483,7 @@ def test_a_dynamic_dimension_is_padded_in_place(rows):
         arguments=f"%a: {piece}, %n: index",
         types=padded,
     )
-    assert cost(text, numbers(rows, 4), rows)[:2] == (1, 0)
+    assert cost(text, numbers(rows, 4), rows, saved_by="assemble-in-place")[:2] == (1, 0)
 
 
 @pytest.mark.parametrize(
@@ -488,4 +501,6 @@ def test_pieces_that_are_collapsed_alike_are_computed_in_place(first, second, co
     wide = f"tensor<2x{first[1] * first[2] + second[1] * second[2]}xi32>"
     concat = f"%r = tensor.concat dim(1) %a3, %b3 : ({', '.join(flat)}) -> {wide}"
     text = function(*lines, concat, arguments=", ".join(arguments), types=wide)
-    assert cost(text, numbers(*first), numbers(*second)).copies == copies
+    assert (
+        cost(text, numbers(*first), numbers(*second), saved_by=None if copies else "assemble-in-place").copies == copies
+    )

@@ -81,8 +81,8 @@ class Network:
             self.shape,
         )
 
-    def cost(self):
-        return cost(str(self), *self.arguments)
+    def cost(self, saved_by):
+        return cost(str(self), *self.arguments, saved_by=saved_by)
 
     def count(self, op, pipeline="bufferize-pipeline"):
         return count(transformed(str(self), pipeline), op)
@@ -94,7 +94,7 @@ def padded_image():
 
 def test_a_padded_argument_is_read_where_it_lies_but_for_its_edges():
     network = padded_image()
-    found = network.cost()
+    found = network.cost(saved_by="split-at-peak")
     assert found.bytes_copied < network.arguments[0].nbytes / 10
     assert found.peak_bytes < 1.1 * 4 * prod(network.shape)
 
@@ -113,7 +113,7 @@ def test_the_padding_still_meets_the_filter(tap):
 def test_half_of_what_is_pooled_is_alive_at_a_time(batch):
     network = Network(batch, 1, 66, 66).window(CONV, 16, 3).elementwise()
     activations = 4 * prod(network.shape)
-    found = network.pool().pad().cost()
+    found = network.pool().pad().cost(saved_by="split-at-peak")
     assert (found.copies, found.peak_bytes) == (0, activations / 2 + 4 * prod(network.shape))
 
 
@@ -166,7 +166,7 @@ def test_random_networks_keep_their_results_and_cost_no_more(monkeypatch):
     for seed in range(40):
         network = random_network(Random(seed))
         whole = execute(transformed(str(network), "bufferize-pipeline{split-at-peak=false}"), network.arguments)
-        split = network.cost()
+        split = network.cost(saved_by=None)
         assert split.peak_bytes <= whole.statistics.peak_bytes
         assert split.bytes_copied <= whole.statistics.bytes_copied
         lowered += split.peak_bytes < whole.statistics.peak_bytes

@@ -1,0 +1,21 @@
+// The callee writes in place, so the caller copies %a.
+
+// RUN: pyopt %s --one-shot-bufferize=bufferize-function-boundaries \
+// RUN:   --check-each | FileCheck %s
+// CHECK: memref.copy
+// CHECK-NOT: {{memref.copy|tensor<}}
+
+!T = tensor<4xi32>
+
+func.func private @set(%t: !T, %v: i32) -> !T {
+  %c0 = arith.constant 0 : index
+  %u = tensor.insert %v into %t[%c0] : !T
+  return %u : !T
+}
+
+func.func @main(%a: !T, %b: !T, %v: i32, %f: i1) -> (!T, i32) {
+  %c0 = arith.constant 0 : index
+  %r = func.call @set(%a, %v) : (!T, i32) -> !T
+  %x = tensor.extract %a[%c0] : !T
+  return %r, %x : !T, i32
+}

@@ -1,0 +1,16 @@
+// The buffer of a constant is read-only.
+
+// RUN: pyopt %s --one-shot-bufferize=bufferize-function-boundaries \
+// RUN:   --check-each | FileCheck %s
+// CHECK: memref.copy
+// CHECK-NOT: {{memref.copy|tensor<}}
+
+!T = tensor<4xi32>
+
+func.func @main(%a: !T, %b: !T, %v: i32, %f: i1) -> (!T, i32) {
+  %c1 = arith.constant 1 : index
+  %k = arith.constant dense<[1, 2, 3, 4]> : !T
+  %r = tensor.insert %v into %k[%c1] : !T
+  %x = tensor.extract %a[%c1] : !T
+  return %r, %x : !T, i32
+}

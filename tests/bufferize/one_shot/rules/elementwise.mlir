@@ -1,0 +1,14 @@
+// The addition reads each element of %a just before it writes it.
+
+// RUN: pyopt %s --one-shot-bufferize=bufferize-function-boundaries \
+// RUN:   --check-each | FileCheck %s
+// CHECK-NOT: {{memref.copy|tensor<}}
+
+!T = tensor<4xi32>
+
+func.func @main(%a: !T, %b: !T, %v: i32, %f: i1) -> (!T, i32) {
+  %c1 = arith.constant 1 : index
+  %x = tensor.extract %a[%c1] : !T
+  %r = linalg.add ins(%a, %b : !T, !T) outs(%a : !T) -> !T
+  return %r, %x : !T, i32
+}

@@ -1,0 +1,14 @@
+// The fill conflicts with the read of %a, and gets a new buffer. It needs none of the old contents.
+
+// RUN: pyopt %s --one-shot-bufferize=bufferize-function-boundaries \
+// RUN:   --check-each | FileCheck %s
+// CHECK-NOT: {{memref.copy|tensor<}}
+
+!T = tensor<4xi32>
+
+func.func @main(%a: !T, %b: !T, %v: i32, %f: i1) -> (!T, i32) {
+  %c1 = arith.constant 1 : index
+  %r = linalg.fill ins(%v : i32) outs(%a : !T) -> !T
+  %x = tensor.extract %a[%c1] : !T
+  return %r, %x : !T, i32
+}
