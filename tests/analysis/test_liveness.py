@@ -24,7 +24,7 @@ PROGRAM = """func.func @f(%x: f32, %c: i1) -> f32 {
 
 def parsed():
     (function,) = pyopt.parse(PROGRAM).walk(pyopt.ir.FunctionLike)
-    return function, {result.name: result for op in function.walk() for result in op.results}
+    return function, {result.name.removeprefix("%"): result for op in function.walk() for result in op.results}
 
 
 def test_a_definition_is_numbered_before_its_uses_whatever_the_order_of_the_text():
