@@ -7,6 +7,7 @@ pyopt examples/mlp.mlir --load examples/custom_allocator.py --lower-to-llvm-pipe
 import pyopt
 from pyopt.dialects import llvm, memref
 from pyopt.lowering.llvm import LLVM_PATTERNS, Descriptor, LLVMRewriter, dense_strides
+from pyopt.rewrite.emit import product
 
 
 @LLVM_PATTERNS.on(memref.Alloc, benefit=2)  # the built-in patterns have the benefit 1
@@ -17,7 +18,7 @@ def chip_alloc(op: memref.Alloc, rewriter: LLVMRewriter) -> bool:
         raise op.error(f"asks for {type}, but the chip's buffers have dense rows")
     element = rewriter.types(type.element)
     sizes = rewriter.fill(type.shape, op.dynamic_sizes)
-    size = rewriter.multiply(*sizes, llvm.size_of(element))
+    size = product(sizes) * llvm.size_of(element)
     alignment = op.alignment or llvm.alignment_of(element)
     (block,) = rewriter.call("chip_alloc", [rewriter.value(size), rewriter.value(alignment)], llvm.PTR)
     pointer = rewriter.in_space(block, rewriter.types.pointer_type(type))

@@ -5,11 +5,4 @@ from pyopt.lowering.llvm.driver import LLVM_PATTERNS, lower_to_llvm
 from pyopt.lowering.llvm.rewriter import LLVMRewriter
 from pyopt.lowering.llvm.types import LLVMTypeConverter
 
-__all__ = [
-    "LLVM_PATTERNS",
-    "Descriptor",
-    "LLVMRewriter",
-    "LLVMTypeConverter",
-    "dense_strides",
-    "lower_to_llvm",
-]
+__all__ = ["LLVM_PATTERNS", "Descriptor", "LLVMRewriter", "LLVMTypeConverter", "dense_strides", "lower_to_llvm"]

@@ -10,11 +10,7 @@ from pyopt.lowering.llvm.driver import LLVM_PATTERNS
 from pyopt.lowering.llvm.elementwise import add_counterparts, replace_by_rows, resize, row_type, rowwise
 from pyopt.lowering.llvm.rewriter import LLVMRewriter
 from pyopt.rewrite import constant_of, scalar_of
-from pyopt.rewrite.emit import (
-    compare,
-    emit,
-    select,
-)
+from pyopt.rewrite.emit import compare, emit, select
 from pyopt.rewrite.emit.division import ROUNDED_DIVISIONS
 
 add_counterparts({kind: new for kind, new in COUNTERPARTS.items() if kind not in (arith.RemSI, arith.Select)})

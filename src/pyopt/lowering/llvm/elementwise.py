@@ -14,10 +14,7 @@ from pyopt.lowering.llvm.descriptors import pack
 from pyopt.lowering.llvm.driver import LLVM_PATTERNS
 from pyopt.lowering.llvm.rewriter import LLVMRewriter
 from pyopt.rewrite import Pattern, Patterns
-from pyopt.rewrite.emit import (
-    as_value,
-    emit,
-)
+from pyopt.rewrite.emit import as_value, emit
 
 RowLowering: TypeAlias = Callable[..., Value | Sequence[Value]]
 """`(op, rewriter, *operands)`: the results for converted operands that are scalars or 1-D vectors."""

@@ -8,9 +8,7 @@ from pyopt.lowering.llvm.arith import signed_remainder
 from pyopt.lowering.llvm.driver import LLVM_PATTERNS
 from pyopt.lowering.llvm.elementwise import add_counterparts, resize, rowwise
 from pyopt.lowering.llvm.rewriter import LLVMRewriter
-from pyopt.rewrite.emit import (
-    constant,
-)
+from pyopt.rewrite.emit import constant
 from pyopt.rewrite.emit.division import ROUNDED_DIVISIONS
 
 add_counterparts({

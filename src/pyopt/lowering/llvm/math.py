@@ -9,12 +9,7 @@ from pyopt.lowering.llvm.elementwise import add_counterparts, by_lanes, resize, 
 from pyopt.lowering.llvm.libm import call_libm
 from pyopt.lowering.llvm.rewriter import LLVMRewriter
 from pyopt.rewrite import constant_of, scalar_of
-from pyopt.rewrite.emit import (
-    compare,
-    constant,
-    emit,
-    select,
-)
+from pyopt.rewrite.emit import compare, constant, emit, select
 
 add_counterparts({
     math.AbsF: llvm.FAbs, math.CopySign: llvm.CopySign, math.Fma: llvm.FMA, math.PowF: llvm.Pow, math.Sqrt: llvm.Sqrt,

@@ -7,11 +7,7 @@ from pyopt.dialects import llvm
 from pyopt.lowering.llvm.descriptors import field_positions
 from pyopt.lowering.llvm.functions.convention import receive_arguments
 from pyopt.lowering.llvm.rewriter import LLVMRewriter
-from pyopt.rewrite.emit import (
-    constant,
-    emit,
-    insert,
-)
+from pyopt.rewrite.emit import constant, emit, insert
 
 EMIT_C_INTERFACE = "llvm.emit_c_interface"
 

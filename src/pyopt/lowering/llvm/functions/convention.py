@@ -11,9 +11,7 @@ from pyopt.lowering.llvm.descriptors import Descriptor, UnrankedDescriptor, pack
 from pyopt.lowering.llvm.emitter import tentative
 from pyopt.lowering.llvm.rewriter import LLVMRewriter
 from pyopt.lowering.llvm.types import UNRANKED, LLVMTypeConverter
-from pyopt.rewrite.emit import (
-    as_value,
-)
+from pyopt.rewrite.emit import as_value
 
 
 def parameter_types(types: LLVMTypeConverter, type: ir.Type) -> Sequence[ir.Type]:

@@ -8,10 +8,7 @@ from pyopt.ir import Value
 from pyopt.lowering.llvm.driver import LLVM_PATTERNS
 from pyopt.lowering.llvm.emitter import create
 from pyopt.lowering.llvm.rewriter import LLVMRewriter
-from pyopt.rewrite.emit import (
-    emit,
-    insert,
-)
+from pyopt.rewrite.emit import emit, insert
 
 _ATOMIC_OPERATIONS = {
     "addf": "fadd", "addi": "add", "andi": "and", "assign": "xchg", "maximumf": "fmaximum", "maxnumf": "fmax",

@@ -12,15 +12,7 @@ from pyopt.ir import MixedIndex, Value
 from pyopt.lowering.llvm.descriptors import UnrankedDescriptor
 from pyopt.lowering.llvm.driver import LLVM_PATTERNS
 from pyopt.lowering.llvm.rewriter import LLVMRewriter
-from pyopt.rewrite.emit import (
-    as_value,
-    as_values,
-    emit,
-    insert,
-    product,
-    quotient,
-    remainder,
-)
+from pyopt.rewrite.emit import as_value, as_values, emit, insert, product, quotient, remainder
 
 
 class _Loop(NamedTuple):

@@ -11,17 +11,7 @@ from pyopt.lowering.llvm.emitter import tentative
 from pyopt.lowering.llvm.functions.stack import inline_alloca_scope
 from pyopt.lowering.llvm.rewriter import LLVMRewriter
 from pyopt.lowering.llvm.types import nested_array
-from pyopt.rewrite.emit import (
-    as_value,
-    constant,
-    dense_strides,
-    emit,
-    insert,
-    maximum,
-    minimum,
-    product,
-    remainder,
-)
+from pyopt.rewrite.emit import as_value, constant, dense_strides, emit, insert, maximum, minimum, product, remainder
 
 _MALLOC_ALIGNMENT = 16
 _NOT_ALLOCATED = 0xDEADBEEF

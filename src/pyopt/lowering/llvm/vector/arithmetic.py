@@ -6,10 +6,7 @@ from pyopt.dialects import llvm, vector
 from pyopt.ir import Value
 from pyopt.lowering.llvm.elementwise import rowwise
 from pyopt.lowering.llvm.rewriter import LLVMRewriter
-from pyopt.rewrite.emit import (
-    constant,
-    emit,
-)
+from pyopt.rewrite.emit import constant, emit
 from pyopt.rewrite.emit.combining import combine, is_float, is_ordered
 
 _INTRINSIC_NAMES = {

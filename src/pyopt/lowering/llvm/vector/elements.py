@@ -21,15 +21,7 @@ from pyopt.lowering.llvm.vector.rows import (
     rows_of,
     splat,
 )
-from pyopt.rewrite.emit import (
-    as_value,
-    compare,
-    constant,
-    emit,
-    maximum,
-    minimum,
-    select,
-)
+from pyopt.rewrite.emit import as_value, compare, constant, emit, maximum, minimum, select
 
 
 @LLVM_PATTERNS.on(vector.Step)

@@ -15,11 +15,7 @@ from pyopt.lowering.llvm.elementwise import resize, row_type
 from pyopt.lowering.llvm.emitter import create
 from pyopt.lowering.llvm.rewriter import LLVMRewriter
 from pyopt.lowering.llvm.vector.rows import lane_count, replace_with_rows, row_positions, rows_of
-from pyopt.rewrite.emit import (
-    dense_strides,
-    emit,
-    insert,
-)
+from pyopt.rewrite.emit import dense_strides, emit, insert
 
 _Access: TypeAlias = vector.Load | vector.Store | vector.MaskedLoad | vector.MaskedStore
 

@@ -11,10 +11,7 @@ from pyopt.lowering.llvm.driver import LLVM_PATTERNS
 from pyopt.lowering.llvm.elementwise import resize
 from pyopt.lowering.llvm.rewriter import LLVMRewriter
 from pyopt.lowering.llvm.vector.rows import lane_count, member
-from pyopt.rewrite.emit import (
-    constant,
-    emit,
-)
+from pyopt.rewrite.emit import constant, emit
 
 _FLOATS = (ir.F16, ir.BF16, ir.F32, ir.F64)
 

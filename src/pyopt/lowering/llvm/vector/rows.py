@@ -11,9 +11,7 @@ from pyopt.ir import Value
 from pyopt.lowering.llvm.descriptors import pack
 from pyopt.lowering.llvm.emitter import create, current_emitter, tentative
 from pyopt.lowering.llvm.rewriter import LLVMRewriter
-from pyopt.rewrite.emit import (
-    constant,
-)
+from pyopt.rewrite.emit import constant
 from pyopt.rewrite.emit.vectors import positions
 
 _MAX_LOOK_BACK = 64

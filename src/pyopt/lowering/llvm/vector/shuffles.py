@@ -16,9 +16,7 @@ from pyopt.lowering.llvm.elementwise import row_type
 from pyopt.lowering.llvm.emitter import create, tentative
 from pyopt.lowering.llvm.rewriter import LLVMRewriter
 from pyopt.lowering.llvm.vector.rows import lane_count, replace_with_rows, row_positions, rows_of, shuffle, splat
-from pyopt.rewrite.emit import (
-    emit,
-)
+from pyopt.rewrite.emit import emit
 from pyopt.rewrite.emit.vectors import positions
 
 _Index: TypeAlias = tuple[int, ...]
