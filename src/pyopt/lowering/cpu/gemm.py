@@ -39,26 +39,21 @@ from pyopt.dialects import linalg, memref, vector
 from pyopt.dialects.llvm.layout import element_bytes
 from pyopt.ir import MixedIndex, Value
 from pyopt.lowering.cpu.nest import Loop, Positions, advance, advance_to, count_of, merged, only, ranges_of, trip_count
-from pyopt.rewrite.emit import (
-    Range,
-    alloca_scope,
+from pyopt.rewrite.emit import Range
+from pyopt.rewrite.emit.arithmetic import (
     as_value,
     compare,
     constant,
     divides,
     emit,
-    if_else,
     insert,
-    loops,
-    loops_carrying,
     maximum,
     minimum,
-    parallel_loops,
     quotient,
     tile_size,
-    within,
 )
 from pyopt.rewrite.emit.combining import identity
+from pyopt.rewrite.emit.control import alloca_scope, if_else, loops, loops_carrying, parallel_loops, within
 from pyopt.rewrite.emit.lanes import Lanes, read_vector
 from pyopt.rewrite.emit.layout import Layout
 from pyopt.rewrite.emit.vectors import part

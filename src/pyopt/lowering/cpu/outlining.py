@@ -14,22 +14,8 @@ from pyopt.lowering.cpu import DIVISIBLE
 from pyopt.lowering.cpu.cost_model import LANES, emit_work, typical_work
 from pyopt.manager import Pass, option
 from pyopt.rewrite.constant_pool import ConstantPool
-from pyopt.rewrite.emit import (
-    Emitter,
-    Range,
-    as_values,
-    compare,
-    current_rewriter,
-    delinearize,
-    if_else,
-    induction_value,
-    insert,
-    parallel_loops,
-    product,
-    quotient,
-    ranges_of,
-    trip_count,
-)
+from pyopt.rewrite.emit import Emitter, Range, as_values, compare, delinearize, insert, product, quotient
+from pyopt.rewrite.emit.control import current_rewriter, if_else, induction_value, parallel_loops, ranges_of, trip_count
 from pyopt.syntax import parse_attribute
 from pyopt.transforms.linalg.regular import is_regular
 

@@ -15,19 +15,7 @@ from pyopt.manager import Pass, option
 from pyopt.rewrite import Pattern, Patterns
 from pyopt.rewrite.emit import Emitter, compare, lower, select
 from pyopt.transforms.math import formulas
-from pyopt.transforms.math.formulas import (
-    MultiplyAdd,
-    bits_of,
-    copysign,
-    fabs,
-    frexp,
-    in_precision,
-    ldexp,
-    polynomial,
-    scale,
-    where,
-    with_limits_of_log,
-)
+from pyopt.transforms.math.formulas import MultiplyAdd, bits_of, copysign, fabs, polynomial, scale, where
 
 _EXP = (0.49999994, 0.1666652, 0.041668396, 0.008368802, 0.0013814453)
 """(exp(r) - 1 - r) / r^2 for |r| <= ln(2) / 2."""
@@ -60,7 +48,7 @@ class MathPolynomialApproximation(Pass, name="math-polynomial-approximation"):
         if isinstance(given, ir.TENSOR_TYPES) or ir.element_of(given) not in (ir.F16, ir.BF16, ir.F32):
             return False
         fma: MultiplyAdd = formulas.fma if self.fma else lambda a, b, c: a * b + c
-        return emitter.replace(op, in_precision(op, ir.F32, partial(_FORMULAS[type(op)], fma)))
+        return emitter.replace(op, formulas.in_precision(op, ir.F32, partial(_FORMULAS[type(op)], fma)))
 
 
 def _at_most(x: Value, bound: float) -> Value:
@@ -79,14 +67,14 @@ def _split_exp(fma: MultiplyAdd, x: Value) -> tuple[Value, Value]:
 def _exp(fma: MultiplyAdd, x: Value) -> Value:
     # An underflow is slow on some processors, and a masked softmax is full of them.
     vanishes = compare("olt", x, -104)
-    return select(vanishes, 0, ldexp(*_split_exp(fma, select(vanishes, 0, _at_most(x, 89)))))
+    return select(vanishes, 0, formulas.ldexp(*_split_exp(fma, select(vanishes, 0, _at_most(x, 89)))))
 
 
 def _log(fma: MultiplyAdd, x: Value) -> Value:
-    m, e = frexp(x)
+    m, e = formulas.frexp(x)
     f = m - 1
     small = fma(polynomial(f, _LOG, fma), f * f, e * _LN2_LOW)
-    return with_limits_of_log(x, fma(e, _LN2_HIGH, small + f))
+    return formulas.with_limits_of_log(x, fma(e, _LN2_HIGH, small + f))
 
 
 def _tanh(fma: MultiplyAdd, x: Value) -> Value:

@@ -10,20 +10,8 @@ from pyopt import ir
 from pyopt.dialects import arith, math, scf
 from pyopt.ir import Op, Value
 from pyopt.rewrite.emit import compare, constant, emit, insert, select, within
-from pyopt.transforms.math.formulas import (
-    ENCODINGS,
-    bits_of,
-    convert,
-    copysign,
-    fabs,
-    fma,
-    frexp,
-    ldexp,
-    like,
-    polynomial,
-    where,
-    with_limits_of_log,
-)
+from pyopt.transforms.math import formulas
+from pyopt.transforms.math.formulas import bits_of, convert, copysign, fabs, fma, like, polynomial, where
 
 _LN2 = (0.6931471805599453, 2.3190468138462996e-17)
 _HALF_PI = (1.5707963267948966, 6.123233995736766e-17, -1.4973849048591698e-33)
@@ -61,7 +49,7 @@ def _exp_tail(r: Value) -> Value:
 
 def exp(x: Value) -> Value:
     n, r = _reduce(where(x, "ogt", 710, 710, where(x, "ogt", -746, x, -746)), _LN2)
-    return where(x, "uno", x, x, ldexp(_exp_tail(r) + 1, n))
+    return where(x, "uno", x, x, formulas.ldexp(_exp_tail(r) + 1, n))
 
 
 def expm1(x: Value) -> Value:
@@ -91,10 +79,10 @@ def erf(x: Value) -> Value:
 
 
 def log(x: Value) -> Value:
-    m, e = frexp(x)
+    m, e = formulas.frexp(x)
     s = (m - 1) / (m + 1)
     series = polynomial(s * s, [2 / n for n in range(1, 23, 2)])  # log(m) = 2 atanh(s)
-    return with_limits_of_log(x, fma(e, ln(2), s * series))
+    return formulas.with_limits_of_log(x, fma(e, ln(2), s * series))
 
 
 def log1p(x: Value) -> Value:
@@ -205,7 +193,7 @@ def _reduce_large_angle(x: Value) -> tuple[Value, Value]:
 
     Those above add whole turns. The product with `m` has 2 bits for the quadrant and 190 for the fraction.
     """
-    _, fraction_bits, bias, _ = ENCODINGS[ir.F64]
+    _, fraction_bits, bias, _ = formulas.ENCODINGS[ir.F64]
     table, window = ir.IntegerType(1280), ir.IntegerType(192)
     bits = bits_of(fabs(x))
     mantissa = (bits & (2**fraction_bits - 1)) | 2**fraction_bits

@@ -23,26 +23,19 @@ from pyopt.lowering.gpu.kernels.loops import inner_loops
 from pyopt.lowering.gpu.kernels.mappings import MAPPING, Share, coalescing_order, stated_shares
 from pyopt.lowering.gpu.options import Launching, require_positive
 from pyopt.rewrite import Pattern, Patterns, Rewriter
-from pyopt.rewrite.emit import (
-    Emitter,
-    Range,
+from pyopt.rewrite.emit import Emitter, Range, lower
+from pyopt.rewrite.emit.arithmetic import (
     as_values,
     ceil_quotient,
     compare,
-    current_rewriter,
     delinearize,
     emit,
-    if_then,
-    induction_value,
     insert,
-    loops,
-    lower,
     maximum,
     minimum,
     product,
-    ranges_of,
-    trip_count,
 )
+from pyopt.rewrite.emit.control import current_rewriter, if_then, induction_value, loops, ranges_of, trip_count
 
 _MAX_PRIVATE_BYTES = 64 * 1024
 """For the temporaries of one thread. AMD's stack ends at twice this."""

@@ -16,13 +16,7 @@ from pyopt.ir.traits import ConstantLike, Terminator
 from pyopt.lowering.gpu.buffers.kernel_buffers import device_buffers, is_buffer
 from pyopt.lowering.gpu.kernels.launches import new_launch, within_launch
 from pyopt.rewrite.constant_pool import ConstantPool
-from pyopt.rewrite.emit import (
-    Emitter,
-    as_values,
-    current_rewriter,
-    emit,
-    insert,
-)
+from pyopt.rewrite.emit import Emitter, as_values, current_rewriter, emit, insert
 from pyopt.rewrite.emit.vectors import positions
 
 

@@ -17,15 +17,7 @@ from pyopt.lowering.gpu.matmul.products import Matrix, Product, fits, sums_float
 from pyopt.lowering.gpu.matmul.tiled_product import TiledProduct
 from pyopt.lowering.gpu.options import Contracting
 from pyopt.rewrite import Pattern, Patterns
-from pyopt.rewrite.emit import (
-    Emitter,
-    Range,
-    emit,
-    loops_carrying,
-    lower,
-    minimum,
-    parallel_loops,
-)
+from pyopt.rewrite.emit import Emitter, Range, emit, loops_carrying, lower, minimum, parallel_loops
 from pyopt.rewrite.emit.vectors import part
 
 _REGISTER_TILE = 4

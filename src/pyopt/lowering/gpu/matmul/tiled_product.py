@@ -25,22 +25,20 @@ from pyopt.lowering.gpu.devices import Device
 from pyopt.lowering.gpu.kernels.launches import distributed, grid_length, new_launch, within_launch
 from pyopt.lowering.gpu.matmul.matrix_units import MATRIX_UNITS, Layout
 from pyopt.lowering.gpu.matmul.products import Matrix, Product, fits
-from pyopt.rewrite.emit import (
-    Range,
+from pyopt.rewrite.emit import Range
+from pyopt.rewrite.emit.arithmetic import (
     as_value,
     as_values,
     ceil_quotient,
     compare,
     delinearize,
     emit,
-    if_then,
     insert,
-    loops,
-    loops_carrying,
     product,
     remainder,
     size_of,
 )
+from pyopt.rewrite.emit.control import if_then, loops, loops_carrying
 from pyopt.rewrite.emit.indices import expand_map
 
 _SIDE, _DEPTH = 64, 32
