@@ -139,3 +139,18 @@ def test_a_product_fuses_with_its_producers_and_its_consumer():
     assert [count(loop, name) for name in ("linalg.fill", "linalg.matmul", "linalg.yield")] == [1, 1, 4]
     pytest.importorskip("llvmlite")
     assert_native_agrees(case, f"{pipeline},cpu-pipeline", threads=2)
+
+
+def test_a_temporary_that_tells_the_number_of_rows_stays():
+    rows = "memref<?x8xf32>"
+    text = f"""func.func @main(%n: index, %x: f32, %y: {rows}) {{
+      %t = memref.alloc(%n) : memref<?x3x8xf32>
+      %v = memref.collapse_shape %t [[0, 1], [2]] : memref<?x3x8xf32> into {rows}
+      linalg.fill ins(%x : f32) outs(%v : {rows})
+      linalg.negf ins(%v : {rows}) outs(%y : {rows})
+      memref.dealloc %t : memref<?x3x8xf32>
+      return
+    }}"""
+    arguments = [3, 2.0, numbers((9, 8))]
+    module = lowered_alike(text, "linalg-tile-and-fuse{tile-bytes=256 assume-disjoint}", arguments)
+    assert count(module, "scf.parallel") == 1

@@ -56,7 +56,15 @@ class LinalgTileAndFuse(Reordering, name="linalg-tile-and-fuse"):
     def _suits(self, op: linalg.Structured) -> bool:
         if not is_free(op, self.assume_disjoint) or linear_subscripts(op.indexing_maps) is None:
             return False
-        return self.products or not is_matrix_product(op)
+        return (self.products or not is_matrix_product(op)) and not _has_dynamic_window(op)
+
+
+def _has_dynamic_window(op: linalg.Structured) -> bool:
+    """Whether a subscript sums loops of dynamic size. Such an op runs slower in tiles."""
+    if None not in op.loop_ranges:
+        return False
+    windows = (result for map in op.indexing_maps for result in map.results if not isinstance(result, ir.AffineDim))
+    return any(op.loop_ranges[loop] is None for window in windows for loop in window.dims)
 
 
 def _groups(block: Block, suits: Callable[[linalg.Structured], bool]) -> Iterator[_Group]:
@@ -139,12 +147,13 @@ class _Group:
         for free in self.frees:
             if not free.erased and free.is_before(last):
                 free.move_after(last)
-        temporaries, size = self._temporaries(step, tile_bytes), cache(emit_size)
         assert last.next is not None
         with Emitter(last.next, pool) as emitter:
             emitter.location = last.location
+            size = cache(emit_size)
             domains = [list(map(size, domain_of(op))) for op, *_ in self.members]
             *outer, rows = (domains[0][loop] for loop in self.members[0].loops)
+            temporaries = self._temporaries(step, tile_bytes)  # not before: a buffer whose size was asked must stay
             ranges = [*(Range(0, count) for count in outer), Range(0, rows, step)]
             with parallel_loops(ranges) as starts, alloca_scope() if temporaries else nullcontext():
                 moved = self._move_to_stack(temporaries, step)
