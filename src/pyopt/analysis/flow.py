@@ -27,14 +27,16 @@ def passages(op: Op) -> list[Passage]:
     """Returns the edges from a branch to its successors, or into, between and out of the regions of an op."""
     if isinstance(op, Branch):
         return [Passage(op, span, [op.successors[index].arguments], index) for index, span in enumerate(op.forwarded())]
+    if not isinstance(op, RegionBranch):
+        return []
     grouped: dict[tuple[Op, range], list[Sequence[Value]]] = {}
-    for edge in op.edges() if isinstance(op, RegionBranch) else ():
+    for edge in op.edges():
         grouped.setdefault((edge.source, edge.operands), []).append(edge.targets)
     return [Passage(source, operands, targets) for (source, operands), targets in grouped.items()]
 
 
 def branches(op: Op) -> Sequence[Region]:
-    """The regions of an op that chooses one of several, if each has at most one block."""
+    """Returns the regions of an op that chooses one of several, if each has at most one block."""
     is_choice = isinstance(op, RegionBranch) and ExclusiveRegions in op.traits and len(op.regions) > 1
     return op.regions if is_choice and all(region.has_one_block or region.empty for region in op.regions) else ()
 

@@ -16,4 +16,9 @@ No other buffer is ever considered. The pass has three steps, which `driver.py` 
    BufferizableOpInterface. Read `analysis/decisions.py` first, and then `analysis/conflicts.py`.
 2. `copies.py` gives each operand that is out of place a new tensor, and says whether that needs the old contents.
 3. `rewrite.py` has each model replace its op by one on memrefs, of the types that `buffer_types.py` infers.
+
+Some ops copy in step 3, whatever was decided. `tensor.pad` and `tensor.concat` have no destination, and copy their
+operands into a new buffer. `tensor.insert_slice` copies its source, unless that is already the matching slice. A
+reshape copies a buffer that may have gaps, and so does a call or a return whose type states a layout that the buffer
+may lack.
 """

@@ -26,7 +26,7 @@ class _Rewriting:
         self._buffers: dict[Value, Value] = {}
 
     def run(self, root: Op) -> None:
-        originals, arguments = [], []
+        originals, arguments = [], list[Value]()
         for op in Numbering(root, self._context.members).post_order:
             own = tensor_arguments(op)
             arguments += filter(self._context.is_known, own)

@@ -56,7 +56,7 @@ def holds_box(
     for dim, extent in enumerate(LinearForm.shape(op.whole)):
         outer = op.offsets[dim], op.sizes[dim], op.strides[dim]
         is_same = all(map(bounds.are_equal, outer, (offsets[dim], sizes[dim], strides[dim])))
-        is_all = all(map(bounds.are_equal, outer, (0, extent, 1)))
+        is_all = all(map(bounds.are_equal, outer, (LinearForm(0), extent, LinearForm(1))))
         is_first = bounds.are_equal(offsets[dim], outer[0]) and bounds.are_equal(sizes[dim], 1)
         if not (is_same or is_all or is_first):
             return False

@@ -55,7 +55,7 @@ def _keeps_type(op: tensor.Concat) -> bool:
 
 
 def _may_live_longer(op: tensor.Concat, pieces: tuple[Value, ...], uses: Uses) -> bool:
-    """Whether the result is only read, and would stay alive in place of its pieces."""
+    """Whether the result is only read, and would stay live in place of its pieces."""
     contents = uses.contents(op.result)
     return not contents.writes and not contents.escapes and any(uses.contents(piece).is_temporary for piece in pieces)
 

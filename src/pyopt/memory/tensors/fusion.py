@@ -24,7 +24,7 @@ _MOST_INPUTS = 16
 _MOST_BETWEEN = 16
 """How far to look for an allocation between a producer and its consumer."""
 _SLACK = 1.125
-"""A fused op may keep a little more alive than its input did, as when a matrix comes with a vector of scales."""
+"""A fused op may keep a little more live than its input did, as when a matrix comes with a vector of scales."""
 
 
 class FuseForMemory(Pass, name="fuse-for-memory"):
@@ -139,7 +139,7 @@ class _Consumer:
         return uses.is_stable(source, uses.start[producer], until)
 
     def _saves(self, producer: Op, read: list[Value]) -> bool:
-        """Until the consumer runs, what the producer reads would be alive in place of its result."""
+        """Until the consumer runs, what the producer reads would be live in place of its result."""
         sources = dict.fromkeys(map(self._uses.contents, read))
         dying = (each.value for each in sources if each.last_use < self._position)
         held = sum(weight(value) for value in dying if value.op and not isinstance(value.op, arith.Constant))

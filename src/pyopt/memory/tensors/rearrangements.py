@@ -84,7 +84,7 @@ def _is_plain(map: AffineMap) -> bool:
 
 
 def _fold(op: linalg.Structured, uses: Uses) -> bool:
-    """Fold the op into all its readers or none, since otherwise the source and the result would both stay alive."""
+    """Fold the op into all its readers or none, since otherwise the source and the result would both stay live."""
     source, result = cast("Value[ir.TensorType]", op.operands[0]), op.results[0]
     reads: dict[tuple[linalg.Structured, int], AffineMap] = {}
     for user, index in (use for view in _unit_reshapes(result) for use in view.uses):

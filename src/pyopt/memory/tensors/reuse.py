@@ -83,7 +83,7 @@ class _Reuse:
         self._in_arguments: dict[Contents, None] = {}
         """The tensors that lie in the buffer of a writable argument."""
         self._parts: dict[Value, None] = {}
-        """The tensors that lie in a slice: a result there would keep the whole alive, and have gaps."""
+        """The tensors that lie in a slice: a result there would keep the whole live, and have gaps."""
         self._leaving: dict[Contents, None] = {}
         """The tensors whose buffer may leave the function, which an argument's can do only as a copy."""
         function = uses.function

@@ -91,6 +91,12 @@ def _reads_first(facts: Facts, read: Use, write: Use) -> bool:
         %high = tensor.extract_slice %t[1] [3] [1]  element 1 of %low.
         %u = linalg.exp ins(%low) outs(%high)
 
+    An op neither precedes nor follows the ops in its own regions, so no exemption covers a read there:
+
+        %u = linalg.generic outs(%t) {              A conflict: the op has written some elements by the time that its
+          %x = tensor.extract %t[%j]                payload reads %t. So is a loop whose body reads its init.
+        }
+
     All four lapse in a loop that does not hold the definition, since the write of one iteration then comes before the
     read of the next:
 

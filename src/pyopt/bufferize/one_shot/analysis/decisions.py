@@ -1,7 +1,8 @@
 """The greedy analysis: suppose that an operand is in place, join the alias sets, and look for an obstacle.
 
 Operands are decided one at a time, and for good: first those that have no choice, such as what a region yields, and
-then from the last op to the first. An operand is out of place if the joined set would have a write, and one of these:
+then from the last op to the first, and within an op from left to right. An operand is out of place if the joined set
+would have a write, and one of these:
 
 conflict            The write comes between a definition and a read (`conflicts.py`). Or it comes while a loop or a call
                     works in the buffer, or while a memref that `to_buffer` gave for it is in use.
