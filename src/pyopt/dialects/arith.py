@@ -30,6 +30,18 @@ FLOAT_PREDICATE = kinds.IntegerEnum("false oeq ogt oge olt ole one ord ueq ugt u
 _FixedWidthLike = elementwise(SignlessInteger)
 
 
+def constant_attribute(number: float, type: Type) -> ir.Attribute:
+    """The value of `Constant.of(number, type)`."""
+    element = element_of(type)
+    if isinstance(element, ir.FloatType):
+        scalar: ir.FloatAttr | ir.IntegerAttr = ir.FloatAttr.of(number, element)
+    elif isinstance(element, ir.IntegerType | ir.IndexType) and number == int(number):
+        scalar = ir.IntegerAttr(int(number), element)
+    else:
+        raise ir.Error(f"{number} is not a constant of type {type}")
+    return ir.DenseElementsAttr.of(type, [scalar]) if isinstance(type, ir.ShapedType) else scalar
+
+
 class Constant(Op, name="arith.constant", traits=[ConstantLike, Pure]):
     value: Property[ir.IntegerAttr | ir.FloatAttr | ir.ElementsAttr] = Property(
         kinds.Attr("an integer, a float or a shaped constant", ir.IntegerAttr, ir.FloatAttr, ir.ElementsAttr)
@@ -40,14 +52,7 @@ class Constant(Op, name="arith.constant", traits=[ConstantLike, Pure]):
     @staticmethod
     def of(number: float, type: Type = ir.INDEX) -> Constant:
         """A number of a scalar type, or its splat in a shaped type."""
-        element = element_of(type)
-        if isinstance(element, ir.FloatType):
-            scalar: ir.FloatAttr | ir.IntegerAttr = ir.FloatAttr.of(number, element)
-        elif isinstance(element, ir.IntegerType | ir.IndexType) and number == int(number):
-            scalar = ir.IntegerAttr(int(number), element)
-        else:
-            raise ir.Error(f"{number} is not a constant of type {type}")
-        return Constant(ir.DenseElementsAttr.of(type, [scalar]) if isinstance(type, ir.ShapedType) else scalar)
+        return Constant(constant_attribute(number, type))
 
     def verify(self) -> None:
         if isinstance(self.result.type, ir.IntegerType) and self.result.type.sign:

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 
-from pyopt.ir import Op, Unregistered
+from pyopt.dialects import arith
+from pyopt.ir import Location, Op, Type, Unregistered, Value
 from pyopt.ir.traits import ConstantLike, Isolated
 
 
@@ -17,6 +18,17 @@ class ConstantPool:
 
     def place(self, constant: Op, user: Op) -> Op:
         """An equal constant that `user` can see, or else `constant`. An op that is in a block is its own `user`."""
+        key = (type(constant), constant.results[0].type, *constant.properties.values())
+        return self._share(key, user, lambda: constant)
+
+    def number(self, number: float, type: Type, user: Op, location: Location) -> Value:
+        """An `arith.constant` that `user` can see. The op is built only if there is none yet."""
+        value = arith.constant_attribute(number, type)
+        return self._share(
+            (arith.Constant, type, value), user, lambda: arith.Constant(value, location=location)
+        ).results[0]
+
+    def _share(self, key: Hashable, user: Op, make: Callable[[], Op]) -> Op:
         while True:
             assert user.parent is not None and user.parent.parent is not None
             region = user.parent.parent
@@ -25,15 +37,12 @@ class ConstantPool:
             if holder is self._root or Isolated in holder.traits or isinstance(holder, Unregistered):
                 break
             user = holder
-        key = (home, type(constant), constant.results[0].type, *constant.properties.values())
-        known = self._known.get(key)
+        known = self._known.get((home, key))
         if known is None or known.parent is not home:
-            known = self._known[key] = constant
-            if constant.parent is None:
-                home.insert(constant, home.first)
-            elif constant.parent is not home:
-                constant.move_to(home, home.first)
-        elif known is not constant and user.parent is home and not known.is_before(user):
+            known = self._known[home, key] = make()
+            if known.parent is not home:
+                known.move_to(home, home.first)
+        elif known is not user and user.parent is home and not known.is_before(user):
             known.move_to(home, home.first)
         return known
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 
 from pyopt import ir
-from pyopt.dialects import arith
 from pyopt.ir import INDEX, MixedIndex, Op, Type, Value
 from pyopt.ir.graph.operators import ENTERED
 from pyopt.rewrite import Patterns, Rewriter
@@ -41,9 +40,7 @@ class Emitter(Rewriter):
         self._op, self._pool = op, pool
 
     def constant(self, number: float, type: Type = INDEX) -> Value:
-        constant = arith.Constant.of(number, type)
-        constant.location = self.location
-        return self._pool.place(constant, self._op).results[0]
+        return self._pool.number(number, type, self._op, self.location)
 
     def value(self, index: MixedIndex) -> Value:
         return self.constant(index) if isinstance(index, int) else index
