@@ -62,7 +62,8 @@ class PassManager:
                 symbols = SymbolTables()
                 for child in [child for region in op.regions for block in region for child in block]:
                     if child.name == step.on or (step.on == ANY and Isolated in child.traits):
-                        self._run(step.passes, child, None if SymbolScope in child.traits else symbols)
+                        with caching_analyses():  # those of a function may refer to callees, which change later
+                            self._run(step.passes, child, None if SymbolScope in child.traits else symbols)
             elif isinstance(step, Pipeline):
                 self._run(step.passes(op), op, outer)
             else:

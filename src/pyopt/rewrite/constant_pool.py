@@ -24,9 +24,8 @@ class ConstantPool:
     def number(self, number: float, type: Type, user: Op, location: Location) -> Value:
         """An `arith.constant` that `user` can see. The op is built only if there is none yet."""
         value = arith.constant_attribute(number, type)
-        return self._share(
-            (arith.Constant, type, value), user, lambda: arith.Constant(value, location=location)
-        ).results[0]
+        shared = self._share((arith.Constant, type, value), user, lambda: arith.Constant(value, location=location))
+        return shared.results[0]
 
     def _share(self, key: Hashable, user: Op, make: Callable[[], Op]) -> Op:
         while True:

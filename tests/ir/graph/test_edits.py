@@ -6,7 +6,7 @@ import pytest
 
 import pyopt
 from pyopt import ir
-from pyopt.analysis import get_analysis, preserve_analysis
+from pyopt.analysis import CallGraph, get_analysis, preserve_analysis
 from pyopt.checking import random_program
 from pyopt.dialects import arith, func
 from pyopt.manager import Instrumentation, InvalidOutputError, Pass
@@ -226,6 +226,21 @@ def test_an_analysis_is_kept_until_its_op_is_edited():
 
     pyopt.PassManager([Measure(), Measure(), Grow(), Measure(), GrowAndCount(), Measure()]).run(parse(TWO_FUNCTIONS))
     assert computed == ["f", "g", "f"]
+
+
+def test_the_call_graph_of_a_function_sees_a_callee_that_was_replaced():
+    class FindCallee(Pass):
+        def run(self, op):
+            assert not any(callee.erased for callee in get_analysis(CallGraph, op).callees(op))
+
+    class ReplaceCallee(Pass):
+        def run(self, op):
+            op.contents.insert(op.contents.first.clone())
+            op.contents.first.erase()
+
+    nested = pyopt.PassManager([FindCallee()], on="func.func")
+    module = parse("func.func private @g()  func.func @f() { call @g() : () -> ()  return }")
+    pyopt.PassManager([nested, ReplaceCallee(), nested]).run(module)
 
 
 def test_a_handle_follows_an_op_through_its_replacements():

@@ -19,7 +19,7 @@ _cache: ContextVar[dict[tuple[object, Op], tuple[int, object]]] = ContextVar("an
 @contextmanager
 def caching_analyses() -> Iterator[None]:
     """Let `get_analysis` keep its results meanwhile. `PassManager.run` does this."""
-    token = _cache.set(_cache.get({}))
+    token = _cache.set({})
     try:
         yield
     finally:
@@ -29,7 +29,7 @@ def caching_analyses() -> Iterator[None]:
 def get_analysis(kind: Callable[[_O], _A], op: _O) -> _A:
     """`kind(op)`, or an earlier result of that if nothing in `op` has been edited since.
 
-    An analysis may thus depend only on `op` and what it holds.
+    An analysis may thus depend only on `op`, on what it holds, and on what lies outside the op that the passes run on.
     """
     cache = _cache.get({})
     if (kind, op) not in cache or cache[kind, op][0] != revision(op):
