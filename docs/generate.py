@@ -21,6 +21,7 @@ PUBLIC_MODULES = (
     "pyopt.syntax",
     "pyopt.analysis",
     "pyopt.rewrite",
+    "pyopt.rewrite.emit",
     "pyopt.manager",
     "pyopt.transforms",
     "pyopt.transforms.linalg",

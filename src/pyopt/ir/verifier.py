@@ -11,16 +11,16 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
-from operator import attrgetter
 from typing import Any, NamedTuple
 
+from pyopt.ir.builtin.elements import ElementsAttr
 from pyopt.ir.builtin.types import TENSOR_TYPES
 from pyopt.ir.diagnostics import Error, counted, listed
 from pyopt.ir.graph.blocks import Block
 from pyopt.ir.graph.edits import NEVER
 from pyopt.ir.graph.operation import Op, Unregistered
 from pyopt.ir.graph.symbols import SymbolTables
-from pyopt.ir.graph.values import Value
+from pyopt.ir.graph.values import Value, type_of
 from pyopt.ir.interfaces import Branch, DestinationStyle, RegionBranch, Symbol
 from pyopt.ir.late import is_built_in
 from pyopt.ir.limits import reserve_stack
@@ -30,7 +30,8 @@ from pyopt.ir.traits import NonLocalVerifier, NoTerminator, SymbolScope, Termina
 from pyopt.ir.visibility import check_visibility
 
 _CHECK_AGAIN = 0  # no revision, since they start at 1
-_type_of = attrgetter("_type")
+_SOUND_SIGNATURES: set[tuple[object, ...]] = set()
+"""Like the types in them, these last as long as the process."""
 _memo: ContextVar[dict[Any, Any]] = ContextVar("verifier_memo")
 
 
@@ -41,7 +42,8 @@ def verify(op: Op, symbols: SymbolTables | None = None) -> None:
 
 def verify_changes(op: Op, symbols: SymbolTables | None = None) -> None:
     """As `verify`, but look only at what has been edited since it was last verified."""
-    _Verifier(symbols or SymbolTables()).verify(op, afresh=False)
+    if op._verified != op._revision or op.parent is not None:
+        _Verifier(symbols or SymbolTables()).verify(op, afresh=False)
 
 
 @contextmanager
@@ -64,7 +66,6 @@ class _Verifier:
         self._symbols = symbols
         self._symbol_users: list[Op] = []
         self._visited: dict[Op, bool] = {}
-        self._sound_signatures: set[tuple[object, ...]] = set()
 
     def verify(self, root: Op, afresh: bool) -> None:
         reserve_stack()
@@ -83,10 +84,9 @@ class _Verifier:
                 _check_entry_blocks(op)
             # Most ops repeat the types and properties of an earlier one, whose fields need no second look.
             signature = (type(op), len(op.results), len(op.regions), len(op.successors), *op._inherent.items())
-            signature += tuple(map(_type_of, op.operands + op.results))
-            if signature not in self._sound_signatures:
-                _check_signature(op)
-                self._sound_signatures.add(signature)
+            signature += tuple(map(type_of, op.operands + op.results))
+            if signature not in _SOUND_SIGNATURES:
+                _check_signature(op, signature)
             for check in checks:
                 check(op)
             if op._discardable:
@@ -104,10 +104,12 @@ class _Verifier:
         users_before, is_local = len(self._symbol_users), True
         for region in op.regions:
             for block in region:
-                for nested in block:
+                nested = block.first
+                while nested is not None:
                     # An op may have been put after a terminator, which is no edit of the terminator.
                     if afresh or nested._verified != nested._revision or Terminator in nested.traits:
                         is_local &= self._visit(nested, afresh)
+                    nested = nested.next
                 _check_block_end(op, block)
         if isinstance(op, RegionBranch):
             for edge in op.edges():
@@ -149,11 +151,14 @@ def _plan(op_class: type[Op]) -> _Plan:
     return _Plan(checks, uses_symbols, is_local)
 
 
-def _check_signature(op: Op) -> None:
+def _check_signature(op: Op, signature: tuple[object, ...]) -> None:
     if not isinstance(op, Unregistered):
         check_fields(op)
     if isinstance(op, DestinationStyle):
         _check_destinations(op)
+    holds_data = any(isinstance(attribute, ElementsAttr) for attribute in op._inherent.values())
+    if is_built_in(type(op)) and not holds_data:
+        _SOUND_SIGNATURES.add(signature)
 
 
 def _check_entry_blocks(op: Op) -> None:

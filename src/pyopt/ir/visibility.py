@@ -62,15 +62,19 @@ class _Walk:
         visible = self._visible
         defined: list[Value] = _defined_in(block) if unordered else [*block.arguments]
         visible.update(defined)
-        for op in block:
-            if not visible.issuperset(op.operands):
-                self._explain(op)
+        op = block.first
+        while op is not None:
+            for operand in op.operands:
+                if operand not in visible:
+                    self._explain(op)
             if op.regions and op in self._entered:
                 self.check_regions(op)
             if op.successors and op.next is not None:
                 raise op.error("branches, so it must be the last op of its block")
-            visible.update(op.results)
-            defined += op.results
+            for result in op.results:
+                visible.add(result)
+                defined.append(result)
+            op = op.next
         return defined
 
     def _explain(self, op: Op) -> None:

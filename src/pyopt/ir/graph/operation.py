@@ -16,7 +16,7 @@ from pyopt.ir.effects import Effect
 from pyopt.ir.graph.blocks import Block, Region
 from pyopt.ir.graph.chain import Link
 from pyopt.ir.graph.edits import NEVER, Attributes, Properties, record_deep_edit, record_edit
-from pyopt.ir.graph.values import Use, Value
+from pyopt.ir.graph.values import Use, Value, type_of
 from pyopt.ir.late import is_built_in, resolve
 from pyopt.ir.linear import LinearForm
 from pyopt.ir.registry import OP_CLASSES
@@ -240,11 +240,11 @@ class Op(Link):
 
     @property
     def operand_types(self) -> tuple[Type, ...]:
-        return tuple([operand._type for operand in self.operands])
+        return tuple(map(type_of, self.operands))
 
     @property
     def result_types(self) -> tuple[Type, ...]:
-        return tuple([result._type for result in self.results])
+        return tuple(map(type_of, self.results))
 
     def operand_indices(self, field: str) -> range:
         """Where the operands of the named field lie in `operands`."""

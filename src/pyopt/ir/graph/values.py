@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, KeysView
+from operator import attrgetter
 from typing import TYPE_CHECKING, Any, Generic, TypeAlias
 
 from pyopt.ir.builtin.base import T_co
@@ -17,6 +18,9 @@ if TYPE_CHECKING:
 
 Use: TypeAlias = "tuple[Op, int]"
 """An operand slot: the op, and the index among its operands."""
+
+type_of: Callable[[Value], Any] = attrgetter("_type")
+"""`value.type` with no Python call, for `map`."""
 
 
 class Value(Node, Operators, Generic[T_co]):

@@ -8,7 +8,8 @@ from pyopt.bufferize.deallocation.insertion import OwnershipBasedBufferDeallocat
 from pyopt.bufferize.deallocation.lowering import ConvertBufferizationToMemRef, LowerDeallocations
 from pyopt.bufferize.deallocation.marks import MarkProgramBuffers, MarkSharedResults
 from pyopt.bufferize.one_shot.driver import OneShotBufferize
-from pyopt.ir import FunctionLike, Op, Type
+from pyopt.ir import FunctionLike, Op, RegionBranch, Type
+from pyopt.ir.traits import Loop
 from pyopt.manager import Pass, Pipeline, option
 from pyopt.memory.buffers.allocations import BufferLoopHoisting
 from pyopt.memory.buffers.early_frees import OptimizeAllocationLiveness
@@ -37,8 +38,9 @@ class BufferizePipeline(Pipeline, name="bufferize-pipeline"):
     split_at_peak: bool = option(default=True, help="Split convolutions for a lower peak, though they may run slower.")
 
     def passes(self, op: Op) -> Sequence[Pass]:
-        # For `insert_slice`, `AssembleInPlace` has weighed the cost. Eliminating more there adds copies to stencils.
-        copies_out = any(nested.name in _COPYING_OUT for nested in op.walk())
+        kinds = set(map(type, op.walk()))
+        copies_out = any(kind.name in _COPYING_OUT for kind in kinds)
+        has_loops = any(issubclass(kind, RegionBranch) and Loop in kind.traits for kind in kinds)
         return [
             RecordSignatures(),
             MarkProgramBuffers(),
@@ -53,6 +55,7 @@ class BufferizePipeline(Pipeline, name="bufferize-pipeline"):
             ReuseDeadInputs(),
             *([SplitAtPeak()] if self.split_at_peak else []),
             AssembleInPlace(),
+            # For `insert_slice`, the last pass has weighed the cost. Eliminating more there adds copies to stencils.
             *([EliminateEmptyTensors()] if copies_out else []),
             OneShotBufferize(
                 bufferize_function_boundaries=True,
@@ -68,7 +71,7 @@ class BufferizePipeline(Pipeline, name="bufferize-pipeline"):
             OptimizeAllocationLiveness(),
             RotateLoopBuffers(),
             BufferLoopHoisting(),
-            Canonicalize(),
+            *([Canonicalize()] if has_loops else []),  # drops the ownership flags that those two have made constant
         ]
 
 
