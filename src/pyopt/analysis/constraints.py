@@ -22,7 +22,7 @@ _MOST_INEQUALITIES = 200
 """Elimination may square their number. Any beyond this are dropped, which only loosens the answer."""
 
 
-class Range(NamedTuple):
+class Extent(NamedTuple):
     """The integers from `low` to `high`, both included. None is no limit."""
 
     low: int | None = None
@@ -40,7 +40,7 @@ def new_variable() -> ir.Value:
 
 def ranges_of(
     objectives: Sequence[LinearForm], zeros: Sequence[LinearForm], non_negatives: Sequence[LinearForm]
-) -> list[Range] | None:
+) -> list[Extent] | None:
     """The range of each objective where some forms are 0 and others at least 0. None if they cannot be."""
     try:
         forms = _solve(list(zeros), [*objectives, *non_negatives])
@@ -75,9 +75,9 @@ def _shifted(forms: list[LinearForm], atom: Atom, shift: LinearForm) -> list[Lin
     return [form - shift * form.coefficients[atom] if atom in form.coefficients else form for form in forms]
 
 
-def _range_of(objective: LinearForm, inequalities: list[LinearForm]) -> Range:
+def _range_of(objective: LinearForm, inequalities: list[LinearForm]) -> Extent:
     if objective.number is not None:
-        return Range(objective.number, objective.number)
+        return Extent(objective.number, objective.number)
     stride = math.gcd(*objective.coefficients.values())
     variable = new_variable()
     gap = objective - objective.constant - LinearForm.of(variable) * stride
@@ -89,7 +89,7 @@ def _range_of(objective: LinearForm, inequalities: list[LinearForm]) -> Range:
             high = objective.constant + bound.constant * stride
     if low is not None and high is not None and low > high:
         raise _InfeasibleError
-    return Range(low, high)
+    return Extent(low, high)
 
 
 def _project(inequalities: list[LinearForm], onto: Atom | None) -> list[LinearForm]:

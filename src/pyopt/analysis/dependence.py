@@ -26,7 +26,7 @@ from typing import NamedTuple
 from pyopt import ir
 from pyopt.analysis.alias import may_alias, view_base
 from pyopt.analysis.bounds import ValueBounds
-from pyopt.analysis.constraints import Range, new_variable, ranges_of
+from pyopt.analysis.constraints import Extent, new_variable, ranges_of
 from pyopt.analysis.self_overlap import is_one_to_one
 from pyopt.dialects import memref
 from pyopt.ir import DimSize, Effect, LinearForm, Op, Value
@@ -66,7 +66,7 @@ class Dependence(NamedTuple):
     """The loops around both, outermost first."""
     carrier: int | None
     """The position of the level that carries it; None if it is loop-independent."""
-    distances: Sequence[Range]
+    distances: Sequence[Extent]
     """For each level, the sink's induction variable less the source's."""
 
     @property
@@ -75,7 +75,7 @@ class Dependence(NamedTuple):
         return list(map(_direction, self.distances))
 
 
-def _direction(distance: Range) -> str:
+def _direction(distance: Extent) -> str:
     low, high = distance
     if low is not None and low >= 0:
         return "<" if low > 0 else "=" if high == 0 else "<="

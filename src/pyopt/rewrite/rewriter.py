@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from copy import copy
-from typing import Literal, Self, TypeVar
+from typing import Literal, TypeVar
 
 from pyopt.ir import UNKNOWN, Block, Builder, Location, MisuseError, Op, Value
 from pyopt.ir.graph.edits import record_deep_edit
@@ -44,11 +43,6 @@ class Rewriter(Builder):
     ) -> None:
         super().__init__(block, anchor, location)
         self.listener = listener or Listener()
-
-    def at(self, block: Block, anchor: Op | None = None) -> Self:
-        other = copy(self)
-        other.block, other.anchor = block, anchor
-        return other
 
     def insert(self, op: _O) -> _O:
         super().insert(op)

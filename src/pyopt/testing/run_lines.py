@@ -46,7 +46,7 @@ class RunCommand(NamedTuple):
     merges_errors: bool
 
     def __str__(self) -> str:
-        return shlex.join(["not"] * self.must_fail + [self.name, *self.arguments])
+        return shlex.join((["not"] if self.must_fail else []) + [self.name, *self.arguments])
 
     def accepts(self, status: int) -> bool:
         """Whether the command ended as the line expects.

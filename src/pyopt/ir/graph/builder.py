@@ -39,9 +39,11 @@ class Builder:
     def after(op: Op) -> Builder:
         return Builder(op.block, op.next, op.location)
 
-    def at(self, block: Block, anchor: Op | None = None) -> Builder:
+    def at(self, block: Block, anchor: Op | None = None) -> Self:
         """A builder like this one at another place."""
-        return Builder(block, anchor, self.location)
+        other = object.__new__(type(self))
+        vars(other).update(vars(self), block=block, anchor=anchor)
+        return other
 
     def __enter__(self) -> Self:
         ENTERED.set((self, ENTERED.get()))

@@ -24,7 +24,7 @@ from pyopt.dialects import linalg, memref
 from pyopt.dialects.llvm.layout import element_bytes
 from pyopt.ir import Block, MemRefType, MixedIndex, Op, Value
 from pyopt.lowering.cpu.contractions import is_matrix_product
-from pyopt.lowering.cpu.rows import RowAccess, Rows, RowSpan, rows_of
+from pyopt.lowering.cpu.rows import RowFootprint, Rows, RowSpan, rows_of
 from pyopt.manager import option
 from pyopt.rewrite.constant_pool import ConstantPool
 from pyopt.rewrite.emit import Emitter, Range, alloca_scope, current_rewriter, emit, parallel_loops, tile_size
@@ -90,7 +90,7 @@ class _Group:
         self.frees: list[Op] = []
         """The deallocations from the first member on."""
         self._counts: set[Size] = set()
-        self._accesses: dict[Value, list[RowAccess]] = {}
+        self._accesses: dict[Value, list[RowFootprint]] = {}
         """By the base of their views."""
 
     def admits(self, member: Rows) -> bool:
@@ -217,12 +217,12 @@ def _is_bookkeeping(op: Op) -> bool:
     return isinstance(op, ir.ViewLike | memref.Dealloc) and not isinstance(op, memref.ExtractStridedMetadata)
 
 
-def _can_move(access: RowAccess) -> bool:
+def _can_move(access: RowFootprint) -> bool:
     type = access.operand.type
     return access.dim is not None and None not in type.shape[access.dim + 1 :] and type.space is None
 
 
-def _first_rows(access: RowAccess, scratch: Value, rows: int) -> Value:
+def _first_rows(access: RowFootprint, scratch: Value, rows: int) -> Value:
     """The start of an operand that can move, as it would lie in another buffer."""
     type, dim = access.operand.type, access.dim or 0
     layout = memref.strided_layout(type)

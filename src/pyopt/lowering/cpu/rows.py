@@ -28,7 +28,7 @@ class RowSpan(NamedTuple):
     first: int
 
 
-class RowAccess(NamedTuple):
+class RowFootprint(NamedTuple):
     operand: Value[MemRefType]
     writes: bool
     row_bytes: int
@@ -45,7 +45,7 @@ class Rows(NamedTuple):
     loops: Sequence[int]
     counts: Sequence[Size]
     """Names for the size of the innermost."""
-    accesses: Sequence[RowAccess]
+    accesses: Sequence[RowFootprint]
 
 
 def rows_of(op: linalg.Structured, depth: int) -> Rows | None:
@@ -62,12 +62,12 @@ def rows_of(op: linalg.Structured, depth: int) -> Rows | None:
                 place = ir.static_product(type.shape[dim + 1 :]), 0
             span = place and RowSpan(offset_base(operand), *place)
             view = cast("Value[MemRefType]", operand)
-            accesses.append(RowAccess(view, at >= inputs, row_bytes, span, dim, fewest_rows))
+            accesses.append(RowFootprint(view, at >= inputs, row_bytes, span, dim, fewest_rows))
     return Rows(op, loops, loop_sizes(op, loops[-1]), accesses)
 
 
 class _RowLayout(NamedTuple):
-    """The part of a `RowAccess` that follows from types and maps, which most ops of a model share."""
+    """The part of a `RowFootprint` that follows from types and maps, which most ops of a model share."""
 
     row_bytes: int
     place: tuple[int | None, int] | None = None

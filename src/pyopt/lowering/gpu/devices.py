@@ -107,5 +107,5 @@ def parameter_types(kernel: llvm.Func) -> tuple[ir.Type, ...]:
 
 
 def parameter_bytes(kernel: llvm.Func) -> int:
-    """The room that the parameters of a lowered kernel take, with their padding."""
+    """The bytes that the parameters of a lowered kernel take, with their padding."""
     return llvm.size_of(llvm.StructType(parameter_types(kernel)))

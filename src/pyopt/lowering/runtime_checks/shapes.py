@@ -116,8 +116,9 @@ def _elementwise(op: Op, checker: CheckBuilder) -> None:
         tensors = [operand for operand in op.operands if isinstance(operand.type, ir.TensorType)]
         for other in tensors[1:]:
             require_same_shape(checker, shape_of(other), shape_of(tensors[0]))
-        for type in op.result_types if tensors else ():
-            require_fit(checker, shape_of(tensors[0]), type)
+        if tensors:
+            for type in op.result_types:
+                require_fit(checker, shape_of(tensors[0]), type)
 
 
 @checks(linalg.Softmax, bufferization.MaterializeInDestination)

@@ -38,7 +38,7 @@ class BufferizePipeline(Pipeline, name="bufferize-pipeline"):
     split_at_peak: bool = option(default=True, help="Split convolutions for a lower peak, though they may run slower.")
 
     def passes(self, op: Op) -> Sequence[Pass]:
-        kinds = set(map(type, op.walk()))
+        kinds = {type(nested) for nested in op.walk()}
         copies_out = any(kind.name in _COPYING_OUT for kind in kinds)
         has_loops = any(issubclass(kind, RegionBranch) and Loop in kind.traits for kind in kinds)
         return [

@@ -14,7 +14,7 @@ from pyopt.ir import Block, Builder, MixedIndex, Op, Value
 from pyopt.ir.graph.operators import current_builder
 from pyopt.rewrite import Rewriter
 from pyopt.rewrite.emit.arithmetic import as_value, as_values, ceil_quotient, insert, known, maximum
-from pyopt.rewrite.emit.nests import Range, runs_once
+from pyopt.rewrite.emit.nests import Range, for_nest, runs_once
 
 
 def within(block: Block, terminator: Op | None = None) -> Builder:
@@ -43,17 +43,7 @@ def loops_carrying(
     ranges: Sequence[Range], inits: Sequence[Value], body: Callable[[Sequence[Value], Sequence[Value]], Sequence[Value]]
 ) -> Sequence[Value]:
     """A nest of `scf.for` with loop-carried values. `body(induction_variables, carried)` gives their next values."""
-
-    def nest(indices: list[Value], carried: Sequence[Value]) -> Sequence[Value]:
-        if len(indices) == len(ranges):
-            return body(indices, carried)
-        lower, upper, step = as_values(ranges[len(indices)])
-        loop = insert(scf.For.build(lower, upper, step, carried))
-        with within(loop.body_block):
-            insert(scf.Yield(nest([*indices, loop.induction_variable], loop.iter_args)))
-        return loop.results
-
-    return nest([], inits)
+    return for_nest(current_builder(), ranges, inits, lambda _, indices, carried: body(indices, carried))
 
 
 @contextmanager

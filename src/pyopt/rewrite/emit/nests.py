@@ -1,16 +1,18 @@
-"""Builds loops and branches of `scf`."""
+"""Builds nests of `scf.for` with loop-carried values."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias, TypeVar
 
 from pyopt.dialects import scf
-from pyopt.ir import MixedIndex, Value
-from pyopt.rewrite.emit.emitter import Emitter
+from pyopt.ir import Builder, MixedIndex, Value
+from pyopt.rewrite.emit.arithmetic import as_values
 
-BodyBuilder: TypeAlias = Callable[[Emitter, Sequence[Value], Sequence[Value]], Sequence[Value]]
-"""Fills the innermost loop, given the counters and the carried values. It returns the values to carry on."""
+_B = TypeVar("_B", bound=Builder)
+
+BodyBuilder: TypeAlias = Callable[[_B, Sequence[Value], Sequence[Value]], Sequence[Value]]
+"""Fills the innermost loop, given the induction variables and the carried values. It returns their next values."""
 
 
 class Range(NamedTuple):
@@ -19,11 +21,12 @@ class Range(NamedTuple):
     step: MixedIndex = 1
 
 
-def for_nest(emitter: Emitter, ranges: Sequence[Range], inits: Sequence[Value], body: BodyBuilder) -> Sequence[Value]:
+def for_nest(emitter: _B, ranges: Sequence[Range], inits: Sequence[Value], body: BodyBuilder[_B]) -> Sequence[Value]:
     """One `scf.for` for each range, outermost first. Gives the carried values at the end."""
     loops: list[scf.For] = []
     for bounds in ranges:
-        lower, upper, step = emitter.values(bounds)
+        with emitter:
+            lower, upper, step = as_values(bounds)
         loops.append(loop := emitter.insert(scf.For.build(lower, upper, step, inits)))
         emitter, inits = emitter.at(loop.body_block), loop.iter_args
     with emitter:
