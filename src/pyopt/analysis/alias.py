@@ -26,7 +26,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from pyopt.analysis.copies import redundant_phis
-from pyopt.analysis.flow import Passage, memrefs, passages
+from pyopt.analysis.flow import FlowEdge, flow_edges, memrefs
 from pyopt.analysis.graphs import closure, first_to_reach
 from pyopt.analysis.numbering import Numbering
 from pyopt.dialects import arith, bufferization, builtin, memref
@@ -80,7 +80,7 @@ class AliasAnalysis:
     ) -> None:
         self.function = function
         self.order = get_analysis(Numbering, function)
-        self.passages: list[Passage] = []
+        self.edges: list[FlowEdge] = []
         self.inputs: dict[Value, Sequence[Value]] = {}
         """Every memref, in the order of definition, with those whose allocation it may share by its definition."""
         self.fresh: dict[Value, None] = {}
@@ -170,10 +170,10 @@ class AliasAnalysis:
         return first_to_reach([*outside, *self.inputs], neighbours)
 
     def _add_control(self, op: Op) -> None:
-        for passage in passages(op):
-            self.passages.append(passage)
-            for targets in passage.targets:
-                for source, target in zip(passage.values, targets, strict=True):
+        for edge in flow_edges(op):
+            self.edges.append(edge)
+            for targets in edge.targets:
+                for source, target in zip(edge.values, targets, strict=True):
                     if isinstance(target.type, MEMREF_TYPES):
                         self.inputs[target] = self.merges.setdefault(target, [])
                         self.merges[target].append(source)
@@ -278,7 +278,7 @@ def _sources(value: Value) -> list[Value]:
         passers = [value.op or value.block.region.op]
     if not all(isinstance(op, Branch | RegionBranch) for op in passers):
         return []
-    found = (passage for op in passers for passage in passages(op))
+    found = (edge for op in passers for edge in flow_edges(op))
     return [each.values[targets.index(value)] for each in found for targets in each.targets if value in targets]
 
 

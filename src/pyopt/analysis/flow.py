@@ -9,8 +9,11 @@ from pyopt.ir import MEMREF_TYPES, Branch, Op, Region, RegionBranch, Value
 from pyopt.ir.traits import ExclusiveRegions
 
 
-class Passage(NamedTuple):
-    """Some operands of `source` become each list of `targets`: a loop's yield goes to its body and to its results."""
+class FlowEdge(NamedTuple):
+    """The operands that `source` forwards, MLIR's successor operands, and each list of `targets` that they may become.
+
+    It stands for all the `ir.Edge`s with these operands: a loop's yield goes both to its body and to its results.
+    """
 
     source: Op
     operands: range
@@ -23,16 +26,18 @@ class Passage(NamedTuple):
         return self.source.operands[self.operands.start : self.operands.stop]
 
 
-def passages(op: Op) -> list[Passage]:
+def flow_edges(op: Op) -> list[FlowEdge]:
     """Returns the edges from a branch to its successors, or into, between and out of the regions of an op."""
     if isinstance(op, Branch):
-        return [Passage(op, span, [op.successors[index].arguments], index) for index, span in enumerate(op.forwarded())]
+        return [
+            FlowEdge(op, span, [op.successors[index].arguments], index) for index, span in enumerate(op.forwarded())
+        ]
     if not isinstance(op, RegionBranch):
         return []
     grouped: dict[tuple[Op, range], list[Sequence[Value]]] = {}
     for edge in op.edges():
         grouped.setdefault((edge.source, edge.operands), []).append(edge.targets)
-    return [Passage(source, operands, targets) for (source, operands), targets in grouped.items()]
+    return [FlowEdge(source, operands, targets) for (source, operands), targets in grouped.items()]
 
 
 def branches(op: Op) -> Sequence[Region]:

@@ -41,7 +41,7 @@ class Numbering:
         """Returns the position at which the value is defined."""
         return self.end[value.op] if value.op else self.start[value.block]
 
-    def holds(self, holder: Op | Block, position: int) -> bool:
+    def encloses(self, holder: Op | Block, position: int) -> bool:
         """Whether the position is that of `holder`, or of something within it."""
         return self.start[holder] <= position <= self.end[holder]
 

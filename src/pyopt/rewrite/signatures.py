@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Mapping, Sequence
 from typing import TypeVar
 
-from pyopt.analysis.flow import Passage
+from pyopt.analysis.flow import FlowEdge
 from pyopt.dialects import func
 from pyopt.ir import Attribute, Block, Branch, Builder, CallLike, FunctionLike, Op, Operands, Region, Type, Value
 
@@ -25,15 +25,15 @@ def entry_of(branch: Region) -> Block:
     return branch.entry
 
 
-def append_passed(passage: Passage, values: Sequence[Value]) -> None:
-    """Make a passage, which passes something already, pass `values` as well."""
-    op = passage.source
-    if isinstance(op, Branch) and passage.successor is not None:
-        op.set_successor_operands(passage.successor, [*op.successor_operands(passage.successor), *values])
+def append_passed(edge: FlowEdge, values: Sequence[Value]) -> None:
+    """Make an edge, which passes something already, pass `values` as well."""
+    op = edge.source
+    if isinstance(op, Branch) and edge.successor is not None:
+        op.set_successor_operands(edge.successor, [*op.successor_operands(edge.successor), *values])
     else:
         fields = (name for name, field in op.schema.fields.items() if isinstance(field, Operands))
-        name = next(name for name in fields if op.operand_indices(name) == passage.operands)
-        setattr(op, name, [*passage.values, *values])
+        name = next(name for name in fields if op.operand_indices(name) == edge.operands)
+        setattr(op, name, [*edge.values, *values])
 
 
 def append_result_types(function: FunctionLike, types: Sequence[Type]) -> None:

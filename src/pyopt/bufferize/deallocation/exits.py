@@ -5,18 +5,18 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from pyopt.analysis.alias import AliasAnalysis
-from pyopt.analysis.flow import Passage
+from pyopt.analysis.flow import FlowEdge
 from pyopt.ir import Op, Unregistered, Value
 from pyopt.ir.traits import Terminator
 
 
 class Exit:
-    """A passage, and what happens on it. A *slot* is the index of one of the values that it passes."""
+    """An edge, and what happens on it. A *slot* is the index of one of the values that it passes."""
 
-    def __init__(self, passage: Passage, is_entry: bool = False) -> None:
-        self.passage = passage
-        self.values = passage.values
-        self.destination = None if passage.successor is None else passage.source.successors[passage.successor]
+    def __init__(self, edge: FlowEdge, is_entry: bool = False) -> None:
+        self.edge = edge
+        self.values = edge.values
+        self.destination = None if edge.successor is None else edge.source.successors[edge.successor]
         self.is_entry = is_entry
         """Whether it leads into the regions of its source, rather than out of a block."""
         self.ending: dict[int, list[Value]] = {}
@@ -32,14 +32,14 @@ class Exit:
 
 
 def find_exits(aliases: AliasAnalysis) -> Sequence[Exit]:
-    """The passages, and one with no targets from each other block that leaves its region, in the order of the ops."""
-    exits = [Exit(passage, is_entry=Terminator not in passage.source.traits) for passage in aliases.passages]
-    understood = {exit.passage.source for exit in exits if not exit.is_entry}
+    """The edges, and one with no targets from each other block that leaves its region, in the order of the ops."""
+    exits = [Exit(edge, is_entry=Terminator not in edge.source.traits) for edge in aliases.edges]
+    understood = {exit.edge.source for exit in exits if not exit.is_entry}
     for block in (block for op in aliases.order.ops for region in op.regions for block in region):
         last = block.last
         if last and last not in understood and not last.successors and _may_terminate(last):
-            exits.append(Exit(Passage(last, range(len(last.operands)), ())))
-    return sorted(exits, key=lambda exit: aliases.order.start[exit.passage.source])
+            exits.append(Exit(FlowEdge(last, range(len(last.operands)), ())))
+    return sorted(exits, key=lambda exit: aliases.order.start[exit.edge.source])
 
 
 def _may_terminate(op: Op) -> bool:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection
 
 from pyopt.analysis.alias import AliasAnalysis
-from pyopt.analysis.flow import Passage, memrefs
+from pyopt.analysis.flow import FlowEdge, memrefs
 from pyopt.analysis.graphs import closure
 from pyopt.analysis.module_aliases import MANUAL, ModuleAliases, kept_slots
 from pyopt.bufferize.deallocation.conditions import Condition, as_flag, both, either, free_if, negated
@@ -100,24 +100,24 @@ class _Inserter:
                 self._flags[value] = append_target(value, I1)
         # From the last to the first, since the operands that a branch gains move those of its later successors.
         for exit in reversed(ownership.exits):
-            passage = _own_edge(exit)
-            with Builder.before(passage.source):
-                if passage.targets:
-                    self._pass_on(exit, passage)
-                elif passage.source.parent_op is ownership.aliases.function:
+            edge = _own_edge(exit)
+            with Builder.before(edge.source):
+                if edge.targets:
+                    self._pass_on(exit, edge)
+                elif edge.source.parent_op is ownership.aliases.function:
                     self._return(exit)
                 else:
                     self._leave_unknown_region(exit)
 
-    def _pass_on(self, exit: Exit, passage: Passage) -> None:
-        slots = [slot for slot, target in enumerate(passage.targets[0]) if target in self._flags]
+    def _pass_on(self, exit: Exit, edge: FlowEdge) -> None:
+        slots = [slot for slot, target in enumerate(edge.targets[0]) if target in self._flags]
         flags = self._end_owners(exit, slots)
         if slots:
             shared = {flag: as_flag(flag) for flag in dict.fromkeys(flags.values())}
-            append_passed(passage, [shared[flags[slot]] for slot in slots])
+            append_passed(edge, [shared[flags[slot]] for slot in slots])
 
     def _return(self, exit: Exit) -> None:
-        op, values = exit.passage.source, list(exit.values)
+        op, values = exit.edge.source, list(exit.values)
         slots = [slot for slot, value in enumerate(values) if isinstance(value.type, MEMREF_TYPES)]
         flags = self._end_owners(exit, slots)
         kept = kept_slots(self._ownership.aliases.function)
@@ -135,13 +135,13 @@ class _Inserter:
         """A buffer that the program frees on other paths is its own to return, if the value can be no other kind."""
         value = exit.values[slot]
         if value in self._origins.foreign or self._ownership.is_shared(exit, slot):
-            raise exit.passage.source.error(
+            raise exit.edge.source.error(
                 f"gives {name_of(value)}, which may be a buffer that the function frees by hand or one that it would "
                 "have to copy; remove the frees, or do not run deallocation on this function"
             )
 
     def _leave_unknown_region(self, exit: Exit) -> None:
-        op = exit.passage.source
+        op = exit.edge.source
         inner = {self._ownership.aliases.base(value) for nested in op.walk() for value in memrefs(nested.operands)}
         needed = self._ownership.aliases.upstream(inner) if exit.owners else ()
         for owner in exit.owners:
@@ -165,7 +165,7 @@ class _Inserter:
             else:
                 heirs = exit.heirs.get(owner, [])
                 retained = [exit.values[slot] for slot in heirs]
-                self._check_addresses(exit.passage.source, owner, retained)
+                self._check_addresses(exit.edge.source, owner, retained)
                 shares = insert(bufferization.Dealloc([owner], [as_flag(flag)], retained)).results
                 for index, slot in enumerate(heirs):
                     if slot in inherited:  # of several values that share the allocation, the first inherits it
@@ -209,14 +209,14 @@ class _Inserter:
         return Reason("function-boundary", because, advice, value.location)
 
 
-def _own_edge(exit: Exit) -> Passage:
+def _own_edge(exit: Exit) -> FlowEdge:
     """Split the edge of an exit if it is one of several, and may free a buffer that the others must not."""
-    branch, successor = exit.passage.source, exit.passage.successor
+    branch, successor = exit.edge.source, exit.edge.successor
     if successor is None or len(branch.successors) == 1 or all(owner in exit.certain for owner in exit.owners):
-        return exit.passage
+        return exit.edge
     assert isinstance(branch, Branch)
     jump = cf.Br(branch.successors[successor], branch.successor_operands(successor), location=branch.location)
     branch.block.region.insert(block := Block(ops=[jump]), branch.block.next)
     branch.set_successor_operands(successor, [])
     branch.set_successor(successor, block)
-    return exit.passage._replace(source=jump, operands=range(len(jump.operands)), successor=0)
+    return exit.edge._replace(source=jump, operands=range(len(jump.operands)), successor=0)

@@ -41,7 +41,7 @@ class Lifetimes:
 
     def ends(self, value: Value, exit: Exit) -> bool:
         """Whether a value that is live on reaching the exit ends there."""
-        source, destination = exit.passage.source, exit.destination
+        source, destination = exit.edge.source, exit.destination
         if exit.is_entry:
             return ExclusiveRegions not in source.traits and self._moves_into(value, source)
         region = source.block.region
@@ -57,7 +57,7 @@ class Lifetimes:
         """Enter each owner in the exits on which it ends."""
         exits_of: dict[Op | Block, list[Exit]] = {}
         for exit in exits:
-            exits_of.setdefault(exit.passage.source if exit.is_entry else exit.passage.source.block, []).append(exit)
+            exits_of.setdefault(exit.edge.source if exit.is_entry else exit.edge.source.block, []).append(exit)
         lasting: dict[Region, dict[Block, list[Value]]] = {}
         for owner in owners:
             home = owner.block
@@ -90,7 +90,7 @@ class Lifetimes:
 
     def _scopes_left(self, exit: Exit) -> Iterator[Block]:
         """The blocks whose values are in scope before the exit, and not after it."""
-        block = exit.passage.source.block
+        block = exit.edge.source.block
         while exit.destination is None or not self._strictly_dominates(block, exit.destination):
             yield block
             if block.previous is None:

@@ -60,7 +60,7 @@ class Ownership:
         self._readers: dict[Value, dict[int, None]] = {}
         """The exits whose outcome depends on what is known about a value."""
 
-        targets = {target for exit in self.exits for group in exit.passage.targets for target in group}
+        targets = {target for exit in self.exits for group in exit.edge.targets for target in group}
         for value in origins.managed:
             if value not in targets and aliases.base(value) is value:
                 self._borrow(value, map(aliases.base, aliases.inputs[value]))
@@ -106,7 +106,7 @@ class Ownership:
 
     def _receivers(self, exit: Exit, slot: int) -> list[Value]:
         """The targets of a slot, less those that are only another name for an earlier value."""
-        return [group[slot] for group in exit.passage.targets if self.aliases.base(group[slot]) is group[slot]]
+        return [group[slot] for group in exit.edge.targets if self.aliases.base(group[slot]) is group[slot]]
 
     # Who borrows from whom.
 
@@ -115,7 +115,7 @@ class Ownership:
         exit, changed = self.exits[index], []
         exit.ending, exit.heirs, exit.certain = {}, {}, {}
         for slot, value in enumerate(exit.values):
-            if value not in self.origins.managed or (exit.passage.targets and not self._receivers(exit, slot)):
+            if value not in self.origins.managed or (exit.edge.targets and not self._receivers(exit, slot)):
                 continue
             base = self.aliases.base(value)
             ending, lasting = self._possible_owners(index, base)
@@ -131,7 +131,7 @@ class Ownership:
         for slots in exit.heirs.values():
             # Any one of several heirs may get the allocation. In a ring, each borrows from all the others.
             for slot, other in zip(slots, slots[1:] + slots[:1], strict=True) if len(slots) > 1 else ():
-                for group in exit.passage.targets:
+                for group in exit.edge.targets:
                     changed += self._borrow(group[slot], [group[other]])
         return changed
 

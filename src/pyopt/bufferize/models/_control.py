@@ -103,7 +103,7 @@ def _incoming(op: RegionBranch, value: Value) -> Iterator[Value]:
 
 def is_carried(index: int, values: Sequence[Value], arguments: Sequence[Value], analysis: Analysis) -> bool:
     """Whether a terminator hands on, at this position, the very buffer that its block got there."""
-    return index < len(arguments) and analysis.equivalence.holds(values[index], arguments[index])
+    return index < len(arguments) and analysis.equivalence.are_equivalent(values[index], arguments[index])
 
 
 def require_carried(terminator: Op, values: Sequence[Value], arguments: Sequence[Value], analysis: Analysis) -> None:

@@ -19,6 +19,11 @@ No other buffer is ever considered. The pass has three steps, which `driver.py` 
 
 Some ops copy in step 3, whatever was decided. `tensor.pad` and `tensor.concat` have no destination, and copy their
 operands into a new buffer. `tensor.insert_slice` copies its source, unless that is already the matching slice. A
-reshape copies a buffer that may have gaps, and so does a call or a return whose type states a layout that the buffer
-may lack.
+call or a return copies if its type states a layout that the buffer may lack. `tensor.reshape` copies a buffer whose
+type has any layout, and `tensor.collapse_shape` one whose type does not show that, among the dimensions that it
+merges, each stride is the next stride times the next size:
+
+    memref<2x4xf32, strided<[4, 1], offset: ?>>     Two whole rows of a matrix collapse into a view.
+    memref<2x4xf32, strided<[8, 1]>>                Two half rows have a gap between them, and are copied.
+    memref<2x4xf32, strided<[?, ?], offset: ?>>     An argument of a function may have gaps, and is copied too.
 """

@@ -120,7 +120,7 @@ def _analyse(root: Op, context: Context) -> Analysis:
     skip = isinstance(root, func.Func) and root.sym_name in context.options.no_analysis_func_filter
     analysis = Analysis(root, context, skip or context.options.copy_before_write)
     for use in analysis.obstacles:
-        if analysis.facts.accesses[use].in_place:
+        if analysis.facts.accesses[use].in_place:  # it must be in place, but cannot
             reason = describe(analysis, use)
             error = use[0].error(f"must use the buffer of {name_of(value_at(use))} itself, but {reason.because}")
             error.notes += reason.notes

@@ -1,6 +1,6 @@
 """What One-Shot Bufferize needs to know about an op: one `Access` for each tensor operand, and a rewrite.
 
-This is MLIR's BufferizableOpInterface. The analysis knows no op by name, only these records:
+This is MLIR's BufferizableOpInterface. The analysis knows no tensor op by name, only these records:
 
     op, and operand                   reads    writes   aliases of the operand
     tensor.extract                    yes      no
@@ -9,17 +9,19 @@ This is MLIR's BufferizableOpInterface. The analysis knows no op by name, only t
     tensor.extract_slice              no       no       the result, which overlaps it
     tensor.insert_slice, source       yes      no
     tensor.insert_slice, destination  yes      yes      the result; the op replaces a `part`, and does not read that
-    cast, reshapes, arith.select      no       no       the result; but a `collapse_shape` reads, since it may copy
+    tensor.cast, reshapes             (3)      no       the result, which is the same buffer, if under another shape
+    arith.select                      no       no       the result, which is the same buffer as one of the two
     linalg op, input                  if used  no
     linalg op, output                 (1)      yes      the result
     scf.for, init                     (2)      yes      the result; the iteration argument counts as a new tensor
-    scf.yield                         yes      no       in a branch, the result of the `scf.if`; always in place
+    scf.yield                         yes      no       in a branch, the result of the `scf.if`; must be in place
     cf.br                             no       no       the argument of the successor
     func.return                       yes      no
     func.call                         as the summary of the callee says
 
     (1) If the payload uses it, as a matmul's does, or if some element is not written. A fill does not read.
     (2) If the iteration argument is read, or if the loop may have no iteration.
+    (3) Only `collapse_shape` reads, since it may copy. A reshape that copies is still analysed as if it did not.
 """
 
 from __future__ import annotations
@@ -59,7 +61,7 @@ class Access(NamedTuple):
     same_if: tuple[tuple[Value, Value], ...] = ()
     """Demotes `same` to `overlaps` unless each pair is one buffer, as a loop's argument and its yielded value."""
     in_place: bool = False
-    """The op's meaning rules out a copy."""
+    """The operand *must* be in place: the op's meaning rules out a copy. The decisions are in `Analysis.obstacles`."""
     exclusive: bool = False
     """The op works in the buffer over time, so nothing else may write to it until the op ends."""
     elementwise: bool = False
@@ -74,6 +76,8 @@ class Access(NamedTuple):
     """The aliases may list the elements in another order, as a slice with a negative stride does."""
     exposed_as: Value | None = None
     """A memref through which the buffer stays in use after the op, so that nothing else may write to it meanwhile."""
+    casts: bool = False
+    """Each element keeps its indices in `same` although the type changes, as under a cast but not a reshape."""
 
     @property
     def aliases(self) -> tuple[Value, ...]:

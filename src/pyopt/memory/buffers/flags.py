@@ -17,7 +17,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 from pyopt import ir
-from pyopt.analysis.flow import Passage, branches, memrefs
+from pyopt.analysis.flow import FlowEdge, branches, memrefs
 from pyopt.analysis.graphs import closure
 from pyopt.dialects import arith, memref, scf
 from pyopt.ir import Block, Builder, Op, Use, Value
@@ -29,7 +29,7 @@ from pyopt.rewrite.signatures import append_passed, append_target, entry_of
 def make_frees_certain(classes: SizeClasses, is_repeated: Callable[[Op], bool]) -> bool:
     """Give an owner to each flag that an op which `is_repeated` sets to true. Returns whether there were any."""
     columns: dict[Value, list[_Column]] = {}
-    for table in (_Table(passage) for passage in classes.aliases.passages if passage.successor is None):
+    for table in (_Table(edge) for edge in classes.aliases.edges if edge.successor is None):
         for column in (_Column(table, slot) for slot, value in enumerate(table.rows[0]) if value.type is ir.I1):
             for flag in column.flags:
                 columns.setdefault(flag, []).append(column)
@@ -45,11 +45,11 @@ def make_frees_certain(classes: SizeClasses, is_repeated: Callable[[Op], bool]) 
 
 
 class _Table:
-    """The first row has the values of a passage, and each other row a list of its targets."""
+    """The first row has the values of an edge, and each other row a list of its targets."""
 
-    def __init__(self, passage: Passage) -> None:
-        self.passage = passage
-        self.rows = [passage.values, *passage.targets]
+    def __init__(self, edge: FlowEdge) -> None:
+        self.edge = edge
+        self.rows = [edge.values, *edge.targets]
         self.slots = [{value: slot for slot, value in enumerate(row)} for row in self.rows]
 
 
@@ -67,7 +67,7 @@ class _Column(NamedTuple):
 
     @property
     def use(self) -> Use:
-        return self.table.passage.source, self.table.passage.operands[self.slot]
+        return self.table.edge.source, self.table.edge.operands[self.slot]
 
 
 class _FlagGroup:
@@ -136,7 +136,7 @@ def _add_owners(groups: Sequence[_FlagGroup]) -> None:
                     owner = cast(size_class.allocate(), buffer.type)
             added.setdefault(column.table, {})[column.slot] = owner
     for table, by_slot in added.items():
-        append_passed(table.passage, [by_slot[slot] for slot in sorted(by_slot)])
+        append_passed(table.edge, [by_slot[slot] for slot in sorted(by_slot)])
     for flag in (flag for group in groups for flag in group.last):
         assert flag.op is not None
         test = Builder.after(flag.op).insert(scf.If.build(flag))

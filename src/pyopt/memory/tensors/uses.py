@@ -153,7 +153,7 @@ class Uses(Liveness):
             if not is_choice(holder := block.region.op):
                 return whole
             in_holder = {at for at in positions if self.start[holder] < at <= self.end[holder]}
-            positions -= {at for at in in_holder if not self.numbering.holds(block, at)}
+            positions -= {at for at in in_holder if not self.numbering.encloses(block, at)}
             block = holder.block
         part = copy(whole)
         part.uses = [use for use in whole.uses if self.start[use[0]] in positions]

@@ -65,13 +65,11 @@ class _ExtractSlice(Model):
         rewriter.replace(memref.SubView(op.source, op.offsets, op.sizes, op.strides, rewriter.types[op.result]))
 
 
-class _WholeView(Model):
-    def access(self, op: Any, index: int, context: Context) -> Access:
-        return Access(same=op.results)
-
-
 @MODELS.register(tensor.Cast)
-class _Cast(_WholeView):
+class _Cast(Model):
+    def access(self, op: tensor.Cast, index: int, context: Context) -> Access:
+        return Access(same=op.results, casts=True)
+
     def buffer_type(self, op: tensor.Cast, value: Value, types: BufferTypes) -> BufferType:
         return cast_type(types[op.source], value)
 
@@ -81,7 +79,10 @@ class _Cast(_WholeView):
 
 
 @MODELS.register(tensor.ExpandShape)
-class _ExpandShape(_WholeView):
+class _ExpandShape(Model):
+    def access(self, op: tensor.ExpandShape, index: int, context: Context) -> Access:
+        return Access(same=op.results)
+
     def buffer_type(self, op: tensor.ExpandShape, value: Value, types: BufferTypes) -> BufferType:
         return cast_type(_expanded_type(op, types), value)
 

@@ -9,17 +9,18 @@ A conflict has three parts, which can run in this order. All three tensors are i
 A read of %u would be no conflict: the definition of %u is the write itself, and nothing comes between.
 
 So a write is taken to conflict with a read unless one of the exemptions below proves it harmless. Each shows the IR
-that it lets through, and the IR that it must not. The first four are MLIR's.
+that it lets through, and the IR that it must not. docs/bufferization.md lists them under the same names.
 
-1. The write does not come after the definition.
-2. The write does not come before the read. This lapses if a loop repeats both, but not the definition.
-3. The read skips the part that is written.
-4. The write puts a part back where it already is.
-5. The write goes to a buffer that is newer than the one that is read.
-6. With `precise-analysis` only: no path between blocks leads from the write to the read (`ExecutionOrder.is_cut_off`),
-   or the two touch different elements (`footprints.py`).
+before the definition   The write is over by the time that the tensor is defined.
+read first              The read is over by the time of the write. It lapses if a loop repeats both, but not the
+                        definition.
+skipped part            The read skips the part that is written.
+put back                The write puts a part back where it already is.
+newer buffer            The write goes to a buffer that is newer than the one that is read.
+proved apart            With `precise-analysis` only: no path between blocks leads from the write to the read
+                        (`ExecutionOrder.is_cut_off`), or the two touch different elements (`footprints.py`).
 
-Without the sixth, indices are not compared: the example above is a conflict even if %i is 0 and %j is 1.
+Without `precise-analysis`, indices are not compared: the example above conflicts even if %i is 0 and %j is 1.
 """
 
 from __future__ import annotations
@@ -33,7 +34,7 @@ from pyopt.ir import Use, Value
 def clobbered_definition(facts: Facts, read: Use, write: Use, definitions: tuple[Value, ...]) -> Value | None:
     """Returns a definition of the read whose contents `write` may destroy too soon, given that the two alias."""
     order, reader, writer = facts.order, read[0], write[0]
-    at_risk = [definition for definition in definitions if not _is_done_by(facts, write, definition)]
+    at_risk = [definition for definition in definitions if not _is_before_definition(facts, write, definition)]
     if not at_risk:
         return None
     repeated = any(order.repeats_both(reader, writer, definition) for definition in definitions)
@@ -50,8 +51,8 @@ def clobbered_definition(facts: Facts, read: Use, write: Use, definitions: tuple
     return next((each for each in at_risk if each.op or order.may_intervene(each, writer, reader)), None)
 
 
-def _is_done_by(facts: Facts, write: Use, definition: Value) -> bool:
-    """Exemption 1: whether the write comes before the defining op, is within it, or is what makes the definition.
+def _is_before_definition(facts: Facts, write: Use, definition: Value) -> bool:
+    """Before the definition: whether the write precedes the defining op, is within it, or makes the definition.
 
         %t = linalg.fill ins(%zero) outs(%e)        Neither write harms the read. The first precedes the definition of
         %u = tensor.insert %one into %t[%i]         %u, and the second makes it.
@@ -67,11 +68,11 @@ def _is_done_by(facts: Facts, write: Use, definition: Value) -> bool:
     order, writer, definer = facts.order, write[0], definition.op
     if definer is writer:
         return facts.accesses[write].aliases == (definition,)
-    return definer is not None and (order.precedes(writer, definer) or order.holds(definer, order.start[writer]))
+    return definer is not None and (order.precedes(writer, definer) or order.encloses(definer, order.start[writer]))
 
 
 def _reads_first(facts: Facts, read: Use, write: Use) -> bool:
-    """Exemption 2: whether, if each op runs once, the read is over by the time of the write. There are four ways.
+    """Read first: whether, if each op runs once, the read is over by the time of the write. There are four ways.
 
         %x = tensor.extract %t[%j]                  The reader precedes the writer.
         %u = tensor.insert %one into %t[%i]
@@ -97,8 +98,8 @@ def _reads_first(facts: Facts, read: Use, write: Use) -> bool:
           %x = tensor.extract %t[%j]                payload reads %t. So is a loop whose body reads its init.
         }
 
-    All four lapse in a loop that does not hold the definition, since the write of one iteration then comes before the
-    read of the next:
+    The exemption lapses in a loop that does not hold the definition, since the write of one iteration then comes
+    before the read of the next:
 
         scf.for ... {                               A conflict, if %t is defined outside the loop. It is none if %t is
           %x = tensor.extract %t[%j]                an iteration argument, which every iteration defines anew.
@@ -119,7 +120,7 @@ def _is_elementwise(facts: Facts, read: Use, write: Use) -> bool:
 
 
 def _skips_written_part(facts: Facts, read: Use, write: Use, repeated: bool) -> bool:
-    """Exemption 3: whether the read is of an insertion's destination, and the write is to the part that it replaces.
+    """Skipped part: whether the read is of an insertion's destination, and the write is to the part that it replaces.
 
         %s = tensor.extract_slice %t[0] [4] [1]
         %u = linalg.fill ins(%one) outs(%s)                 It writes t[0:4].
@@ -135,14 +136,14 @@ def _skips_written_part(facts: Facts, read: Use, write: Use, repeated: bool) -> 
 
 
 def _puts_back(facts: Facts, read: Use, write: Use) -> bool:
-    """Exemption 4: whether the write inserts the tensor that is read at the very place where that lies.
+    """Put back: whether the write inserts the tensor that is read at the very place where that lies.
 
         %s = tensor.extract_slice %t[0] [4] [1]
         %u = linalg.fill ins(%one) outs(%s)
         %r = tensor.insert_slice %u into %t[0] [4] [1]      It copies t[0:4] onto itself.
         %x = tensor.extract %u[%j]                          So this read sees no change.
 
-    A read of %t in place of the last line does conflict, with the fill.
+    A read of %t instead of the last line does conflict, with the fill.
     """
     access = facts.accesses[write]
     return (
@@ -153,20 +154,38 @@ def _puts_back(facts: Facts, read: Use, write: Use) -> bool:
 
 
 def _writes_newer_buffer(facts: Facts, read: Use, write: Use) -> bool:
-    """Exemption 5: whether the read is of a block argument, and the buffer that is written was made after that was set.
+    """Newer buffer: whether the read is of an argument that branches set, and the written buffer is made after that.
 
-        ^again(%old: tensor<4xf32>):                The branch puts %new and %old in one alias set. But %e is allocated
-          %e = tensor.empty()                       anew in each iteration, so it is never the buffer of %old.
-          %new = linalg.exp ins(%old) outs(%e)
+    A branch puts what it passes and its successor's argument in one alias set, so the set of a loop of blocks holds the
+    buffers of all its iterations. But one that is allocated after the argument was set cannot be the argument's:
+
+        ^head(%old: tensor<4xf32>):
+          cf.cond_br %c, ^body, ^exit
+        ^body:
+          %e = tensor.empty()                       It is allocated anew in each iteration,
+          %new = linalg.fill ins(%one) outs(%e)     so this write
+          %x = tensor.extract %old[%j]              does not harm this read.
+          cf.br ^head(%new)
+
+    With the `tensor.empty` above ^head, %e is the buffer of %old from the second iteration on, and the two conflict.
+
+    If the write is in the argument's own block, the reasoning is the same. But MLIR copies there, unless one
+    elementwise op in a loop both reads and writes, and so does pyopt without `precise-analysis`:
+
+        ^again(%old: tensor<4xf32>):
+          %e = tensor.empty()
+          %new = linalg.exp ins(%old) outs(%e)      In place. The fill and the extract from above would not be.
           cf.br ^again(%new)
-
-    With the `tensor.empty` above the block, %e is the buffer of %old from the second iteration on.
     """
     order = facts.order
-    homes = [each.block for each in facts.definitions(value_at(read)) if each.op is None and each.block.uses]
-    if not homes or not facts.is_allocated_since(value_at(write), value_at(read)):
+    block = next((each.block for each in facts.definitions(value_at(read)) if _is_set_by_branches(each)), None)
+    if block is None or not facts.is_allocated_since(value_at(write), value_at(read)):
         return False
-    if facts.context.options.precise_analysis or not order.holds(homes[0], order.start[write[0]]):
+    if facts.context.options.precise_analysis or not order.encloses(block, order.start[write[0]]):
         return True
-    # Within the argument's own block, MLIR lets only this pass.
-    return _is_elementwise(facts, read, write) and order.is_on_cycle(homes[0])
+    return _is_elementwise(facts, read, write) and order.is_on_cycle(block)
+
+
+def _is_set_by_branches(value: Value) -> bool:
+    """Whether the value is an argument of a block that is some branch's successor."""
+    return value.op is None and bool(value.block.uses)

@@ -18,7 +18,6 @@ from pyopt.analysis.graphs import closure
 from pyopt.bufferize.one_shot.analysis.execution_order import ExecutionOrder
 from pyopt.bufferize.one_shot.context import Context
 from pyopt.bufferize.one_shot.interface import WHOLE, Access, value_at
-from pyopt.dialects import tensor
 from pyopt.ir import Use, Value
 
 
@@ -98,7 +97,7 @@ class Containment:
     def _keeps_positions(self, source: Use, alias: Value) -> bool:
         access = self._accesses[source]
         whole = alias in access.same and all(a is b for a, b in access.same_if)
-        return whole and (value_at(source).type is alias.type or isinstance(alias.op, tensor.Cast))
+        return whole and (value_at(source).type is alias.type or access.casts)
 
     @cached_property
     def _partial(self) -> dict[Value, None]:

@@ -82,7 +82,7 @@ class Analysis:
             self.joins.append((b, a))
             self._join(list(dict.fromkeys(map(self.alias_set, (a, b)))))
         for use, access in accesses.items():
-            if access.in_place:
+            if access.in_place:  # it must be, so it goes before any operand that could give way
                 self._decide(use)
         for op in decision_order(self.facts):
             for index in range(len(op.operands)):
@@ -107,7 +107,7 @@ class Analysis:
         if access.exposed_as:
             exposure = Read(use, (), [memref_window(self.facts.order, access.exposed_as, use[0])])
             sets.append(AliasSet(self.facts.order.start[use[0]], [], [exposure], []))
-        optional_write = access.writes and not access.in_place
+        optional_write = access.writes and not access.in_place  # `in_place` is a demand, not the decision
         obstacle = (self._rule_out(use) if optional_write else None) or self._find_obstacle(sets)
         if obstacle is None:
             self.joins += [(alias, operand) for alias in access.aliases]

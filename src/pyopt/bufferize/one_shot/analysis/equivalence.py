@@ -36,11 +36,11 @@ class Equivalence:
         """Returns the first value that is surely the same buffer."""
         return self._representatives.get(value, value)
 
-    def holds(self, a: Value, b: Value) -> bool:
+    def are_equivalent(self, a: Value, b: Value) -> bool:
         return self.representative(a) is self.representative(b)
 
     def _buffer_from(self, source: Use, result: Value) -> Value:
         """Returns the representative of the operand if the result gets all of its buffer, and else the result."""
         access = self._facts.accesses[source]
-        is_whole = result in access.same and all(self.holds(a, b) for a, b in access.same_if)
+        is_whole = result in access.same and all(self.are_equivalent(a, b) for a, b in access.same_if)
         return self.representative(value_at(source)) if is_whole and source not in self._out_of_place else result

@@ -10,7 +10,11 @@ from pyopt.ir.traits import ExclusiveRegions, Loop, ParallelLoop
 
 
 class ExecutionOrder(Numbering):
-    """A numbering of the ops that bufferization visits, with the loops and the control-flow graphs among them."""
+    """A numbering of the ops that bufferization visits, with the loops and the control-flow graphs among them.
+
+    Each op and block spans the positions from its `start` to its `end`, so `encloses(a, start[b])` says that `b` is `a`
+    or is nested in it.
+    """
 
     def __init__(self, root: Op, context: Context) -> None:
         super().__init__(root, context.members)
@@ -38,9 +42,9 @@ class ExecutionOrder(Numbering):
     def precedes(self, a: Op, b: Op) -> bool:
         """Whether `a`, or an op around it, dominates `b`. An op is not before those within it."""
         at = self.start[b]
-        while not self.holds(a, at):
+        while not self.encloses(a, at):
             block = a.block
-            if self.holds(block, at):
+            if self.encloses(block, at):
                 return self.start[a] < at
             if block.region in self.cfgs and (peer := ancestor_in(block.region, b)):
                 return self.cfgs[block.region].dominates(block, peer.block)
@@ -60,7 +64,7 @@ class ExecutionOrder(Numbering):
         defined, written = self.start_of(definition), self.start[write]
         for block in self.nests[read.block]:
             owner = block.region.op
-            if not self.holds(owner, written):
+            if not self.encloses(owner, written):
                 return False
             if owner in self.loops and not self.start[owner] < defined <= self.end[owner]:
                 return True
@@ -77,7 +81,7 @@ class ExecutionOrder(Numbering):
     def may_intervene(self, argument: Value, write: Op, read: Op) -> bool:
         """Whether `write` may run once a block argument is set, and `read` then run before it is set again."""
         home = argument.block
-        if self.holds(home, self.start[write]):
+        if self.encloses(home, self.start[write]):
             return True
         writer, reader = ancestor_in(home.region, write), ancestor_in(home.region, read)
         if writer is None or reader is None:

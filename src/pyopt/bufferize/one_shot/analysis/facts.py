@@ -8,6 +8,9 @@ that alias without writing, as reaching definitions are:
     %s = tensor.extract_slice %t[0] [2] [1]     The definition of %s is %t.
     %r = arith.select %c, %t, %argument         %r has two: %t, and the block argument.
 
+Of several definitions only the earliest is kept, here the block argument. A write that comes after a later one comes
+after that one too, so no conflict is lost.
+
 A use is a *read* if its op needs the old contents. The fill above does not read %e, since it overwrites all of it, but
 `tensor.insert` and `linalg.matmul` read their destinations, and `return` and `scf.yield` read their operands.
 `tensor.dim` reads nothing. An op that only makes a view, such as the slice above, is a read if the view is read.
@@ -34,7 +37,7 @@ class _Lineage(NamedTuple):
     """What is found by walking back from a value through aliases, up to the ops that write."""
 
     definitions: tuple[Value, ...]
-    """Only the earliest, and none if the contents are undefined. A write that harms a later one harms these too."""
+    """The earliest definition, or several if one op or block makes them. Empty if the contents are undefined."""
     earliest: int
     latest: int
     origin: int
@@ -93,7 +96,7 @@ class Facts:
         return _Lineage(tuple(dict.fromkeys(found)), earliest, latest, min(parent.origin for parent in parents))
 
     def _may_define(self, source: Use, result: Value) -> bool:
-        """Whether the op may return new contents in place of the operand, or of a known part of it, as a call may."""
+        """Whether the op may return new contents instead of the operand or a known part of it, as a call may."""
         access = self.accesses[source]
         return result in access.overlaps and (access.reads is True or access.part is None)
 
@@ -156,7 +159,7 @@ class Facts:
         """Returns the shared output of a parallel loop that the write would hit outside its own iteration's slice."""
         for output in self.definitions(value_at(write)):
             if output.op is None and ParallelLoop in output.block.region.op.traits:
-                insertions = [use for use in output.uses if self.accesses[use].in_place]
+                insertions = [use for use in output.uses if self.accesses[use].in_place]  # they have no choice
                 if not any(self.containment.is_replaced(write, insertion) for insertion in insertions):
                     return output
         return None
