@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import sys
-import threading
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from inspect import isgeneratorfunction
@@ -18,6 +16,7 @@ from pyopt.interpreter.engine.codegen import OPS_BY_LINE, Code, Compiled, finish
 from pyopt.interpreter.engine.externals import call_external
 from pyopt.interpreter.memory.allocations import Memory
 from pyopt.interpreter.memory.dma import Dma
+from pyopt.ir.limits import deeper_stack
 from pyopt.runtime.refusals import CannotRunError
 
 if TYPE_CHECKING:
@@ -28,7 +27,6 @@ MAX_STEPS = 10**9
 MAX_CALL_DEPTH = 10_000
 
 _FRAMES_PER_RUN = 4 * MAX_CALL_DEPTH
-_LIMIT_LOCK = threading.Lock()
 _CALLS_SHOWN = 8
 
 
@@ -102,7 +100,7 @@ class Machine:
     def running(self, entry: ir.Op) -> Iterator[None]:
         """Locates each error that leaves the block at the op that was running, and lists the calls around it."""
         try:
-            with _deeper_stack(), np.errstate(all="ignore"):
+            with deeper_stack(_FRAMES_PER_RUN), np.errstate(all="ignore"):
                 yield
         except ir.Error as error:
             raise _located(error, error, entry) from None
@@ -111,18 +109,6 @@ class Machine:
         except RecursionError as error:
             refused = CannotRunError("calls and regions are nested beyond the limit of the stack")
             raise _located(refused, error, entry) from None
-
-
-@contextmanager
-def _deeper_stack() -> Iterator[None]:
-    """Raises the recursion limit. Runs in several threads end in any order, so each takes back only its share."""
-    with _LIMIT_LOCK:
-        sys.setrecursionlimit(sys.getrecursionlimit() + _FRAMES_PER_RUN)
-    try:
-        yield
-    finally:
-        with _LIMIT_LOCK:
-            sys.setrecursionlimit(sys.getrecursionlimit() - _FRAMES_PER_RUN)
 
 
 def _located(error: ir.Error, raised: BaseException, entry: ir.Op) -> ir.Error:
