@@ -8,7 +8,7 @@ import pytest
 
 import pyopt
 from pyopt import ir
-from pyopt.backends.llvm_ir import to_llvm_ir
+from pyopt.backends import to_llvm_ir
 from pyopt.ir.late import is_built_in
 from pyopt.manager.base import all_passes
 from tests.support import EXAMPLES, count, parse, transformed

@@ -73,6 +73,11 @@ class BufferLiveness(Liveness):
         return first_to_reach(reversed(self._aliases.inputs), self._aliases.inputs.__getitem__)
 
 
+def own_free(alloc: memref.AllocLike) -> Op | None:
+    """The free in the block of the allocation. It always runs, so there can be no other."""
+    return next((op for op in alloc.result.users if isinstance(op, memref.Dealloc) and op.parent is alloc.parent), None)
+
+
 def _exposes(op: Op, operand: Value) -> bool:
     if isinstance(op, memref.ExtractAlignedPointerAsIndex):
         return not all(isinstance(user, arith.CmpI) for user, _ in op.result.uses)

@@ -1,4 +1,4 @@
-"""From the LLVM dialect to LLVM IR, to the host's machine code, and to a function that Python calls."""
+"""From the LLVM dialect to LLVM IR, to machine code, and to a function that Python calls."""
 
 from __future__ import annotations
 
@@ -6,8 +6,7 @@ import sys
 from typing import TYPE_CHECKING
 
 from pyopt import ir
-from pyopt.backends.host import to_assembly, to_object
-from pyopt.backends.llvm_ir import to_llvm_ir
+from pyopt.backends.machine_code import to_assembly, to_llvm_ir, to_object
 
 if TYPE_CHECKING:
     from pyopt.backends.native import NativeFunction

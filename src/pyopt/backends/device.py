@@ -4,17 +4,15 @@ from __future__ import annotations
 
 import re
 import shutil
-import subprocess
-import sys
 import tempfile
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal, NamedTuple
 
 from pyopt import ir
-from pyopt.backends.host import binding
 from pyopt.backends.llvm_ir.devices import kernel_convention
 from pyopt.backends.llvm_ir.module import write_module
+from pyopt.backends.tools import run_llvm, run_tool
+from pyopt.backends.worker import Job
 from pyopt.dialects import builtin, gpu, llvm, nvvm
 from pyopt.dialects._devices import DeviceTarget
 from pyopt.dialects.llvm.layout import scalar_types
@@ -64,7 +62,8 @@ def kernels_to_object(module: ir.Op) -> bytes:
     with tempfile.TemporaryDirectory() as folder:
         source, cubin = Path(folder, "kernels.ptx"), Path(folder, "kernels.cubin")
         source.write_bytes(compile_kernels(kernels, "asm"))
-        _run("ptxas", [ptxas, f"-arch={kernels.target.text('chip')}", str(source), "-o", str(cubin)], "", module)
+        command = [ptxas, f"-arch={kernels.target.text('chip')}", str(source), "-o", str(cubin)]
+        run_tool(command, "", "ptxas cannot compile these kernels", module.location)
         return cubin.read_bytes()
 
 
@@ -136,22 +135,12 @@ def _target(module: gpu.Module) -> DeviceTarget:
 
 def compile_kernels(kernels: Kernels, form: Literal["asm", "object"]) -> bytes:
     module, target, _ = kernels
-    binding()  # says what to install
     features = target.text("features")
     if isinstance(target, nvvm.Target):
         if "features" not in dict(target.settings):
             features = _PTX_VERSION
         if any(parameter_bytes(op) > _SMALL_PARAMETERS for op in module.walk(llvm.Func) if kernel_convention(op)):
             features += f",{_PTX_FOR_LARGE_PARAMETERS}"  # LLVM takes the latest that is named
-    worker = [sys.executable, "-P", str(Path(__file__).with_name("device_worker.py"))]
-    command = [*worker, target.text("triple"), target.text("chip"), features, form]
-    return _run("LLVM", command, write_module(module, "", ""), module)
-
-
-def _run(tool: str, command: Sequence[str], text: str, module: ir.Op) -> bytes:
-    """LLVM only warns of a chip that it does not know, and goes on with another."""
-    done = subprocess.run(command, input=text.encode(), capture_output=True, check=False)
-    if done.returncode or b"not a recognized" in done.stderr:
-        reason = done.stderr.decode(errors="replace").strip()[:1000] or f"it ended with status {done.returncode}"
-        raise ir.Error(f"{tool} cannot compile these kernels: {reason}", module.location)
-    return done.stdout
+    triple, text = target.text("triple"), write_module(module, "", "")
+    job = Job(triple, target.text("chip"), features, form, ["amdgpu"] if triple.startswith("amdgcn") else [])
+    return run_llvm(job, text, "these kernels", module.location).stdout

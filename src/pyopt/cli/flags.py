@@ -39,6 +39,11 @@ OUTPUT_FLAG = CommandFlag(
     "-o", "output_path", section=FILES, default="-", metavar="FILE", help="Write here, only on success."
 )
 
+PROCESSOR_FLAGS = (
+    CommandFlag("--target", section="Processor", metavar="TRIPLE", help="Such as aarch64-linux-gnu."),
+    CommandFlag("--cpu", section="Processor", metavar="NAME", help="LLVM's name, such as x86-64-v3 or cortex-m4."),
+)
+
 COMMON_PARAMETERS = (
     click.Argument(["input_path"], metavar="[FILE]", default="-"),
     CommandFlag(

@@ -10,6 +10,7 @@ from pyopt.bufferize.one_shot.driver import OneShotBufferize as OneShotBufferize
 from pyopt.lowering.arith_expand import ArithExpand as ArithExpand
 from pyopt.lowering.cpu.contractions import LinalgTileContractions as LinalgTileContractions
 from pyopt.lowering.cpu.fusion import LinalgTileAndFuse as LinalgTileAndFuse
+from pyopt.lowering.cpu.options import RecordTarget as RecordTarget
 from pyopt.lowering.cpu.outlining import OutlineDeepLoops as OutlineDeepLoops
 from pyopt.lowering.cpu.outlining import OutlineKernels as OutlineKernels
 from pyopt.lowering.cpu.outlining import OutlineParallelLoops as OutlineParallelLoops
@@ -60,7 +61,6 @@ from pyopt.memory.buffers.early_frees import OptimizeAllocationLiveness as Optim
 from pyopt.memory.buffers.results import BufferResultsToOutParams as BufferResultsToOutParams
 from pyopt.memory.buffers.results import DropEquivalentBufferResults as DropEquivalentBufferResults
 from pyopt.memory.buffers.rotation import RotateLoopBuffers as RotateLoopBuffers
-from pyopt.memory.planning.arenas import PlanMemory as PlanMemory
 from pyopt.memory.tensors.assembly import AssembleInPlace as AssembleInPlace
 from pyopt.memory.tensors.concats import NestConcats as NestConcats
 from pyopt.memory.tensors.empty_tensors import EliminateEmptyTensors as EliminateEmptyTensors
@@ -78,6 +78,7 @@ from pyopt.passes.pipelines.cpu import CPUPipeline as CPUPipeline
 from pyopt.passes.pipelines.gpu import ConvertAffineForToGPU as ConvertAffineForToGPU
 from pyopt.passes.pipelines.gpu import GPUPipeline as GPUPipeline
 from pyopt.passes.pipelines.llvm import LowerToLLVMPipeline as LowerToLLVMPipeline
+from pyopt.passes.pipelines.planning import PlanMemory as PlanMemory
 from pyopt.transforms.canonicalize import Canonicalize as Canonicalize
 from pyopt.transforms.cse import CSE as CSE
 from pyopt.transforms.inlining import Inline as Inline

@@ -22,12 +22,8 @@ from pyopt.backends.llvm_ir.spelling import (
 from pyopt.dialects import llvm
 
 
-def to_llvm_ir(module: ir.Op) -> str:
-    """The text of LLVM IR for a verified module of the LLVM dialect. Any other op is refused."""
-    return write_module(module, _stated(module, "llvm.target_triple"), _stated(module, "llvm.data_layout"))
-
-
-def _stated(module: ir.Op, key: str) -> str:
+def stated(module: ir.Op, key: str) -> str:
+    """A string attribute of the module, such as `llvm.target_triple`. It is empty if absent."""
     value = module.attributes.get(key, ir.StringAttr(""))
     if not isinstance(value, ir.StringAttr):
         raise module.error(f"needs '{key}' to be a string, not {value}")

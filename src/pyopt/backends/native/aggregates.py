@@ -15,7 +15,7 @@ from collections.abc import Callable, Iterable
 from functools import cache, partial
 
 from pyopt import ir
-from pyopt.backends.native.building import load_member, member_address, procedure, stack_slot
+from pyopt.backends.building import load_member, member_address, procedure, stack_slot
 from pyopt.dialects import llvm
 from pyopt.rewrite.emit import emit, insert
 

@@ -20,7 +20,7 @@ from pyopt.backends.native.loader import loader
 from pyopt.backends.native.output import ordered_output
 from pyopt.backends.native.passing import ByDescriptor, ByValue, Lent, array_of, passing_for
 from pyopt.backends.native.program import NativeProgram
-from pyopt.backends.native.protection import protect_arguments
+from pyopt.backends.protection import protect_arguments
 from pyopt.dialects import llvm
 from pyopt.lowering.llvm.functions.convention import function_type
 from pyopt.lowering.runtime_checks import Fault

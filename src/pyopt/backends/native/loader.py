@@ -13,7 +13,9 @@ from typing import Any
 
 from pyopt import ir
 from pyopt.backends import host
+from pyopt.backends.machine_code import SUPPORT_FUNCTIONS
 from pyopt.backends.native.helpers import helper
+from pyopt.backends.tools import binding
 
 FAIL = "pyopt.fail"
 """Takes a positive number and a message or null, and leaves the call."""
@@ -51,13 +53,13 @@ class Library:
     """Machine code that stays loaded as long as this object. Indexing it by an export gives that address."""
 
     def __init__(self, code: Any, imports: Mapping[str, int], *exports: str) -> None:
-        builder = host.binding().JITLibraryBuilder().add_object_img(host.machine().emit_object(code))
+        builder = binding().JITLibraryBuilder().add_object_img(host.machine().emit_object(code))
         for name, address in imports.items():
             builder.import_symbol(name, address)
         for name in exports:
             builder.export_symbol(name)
         # A JIT never forgets a library that it has linked, so each library has its own.
-        jit = host.binding().create_lljit_compiler(host.machine(), use_jit_link=True, suppress_errors=True)
+        jit = binding().create_lljit_compiler(host.machine(), use_jit_link=True, suppress_errors=True)
         try:
             tracker = builder.add_current_process().link(jit, "pyopt")
         except RuntimeError as failure:
@@ -82,7 +84,7 @@ class Loader:
             with suppress(OSError):
                 ctypes.CDLL(library, ctypes.RTLD_GLOBAL)
         self._process = ctypes.CDLL(None)
-        context = host.binding().create_context()
+        context = binding().create_context()
         code = host.read_support("runtime", context)
         code.link_in(host.read_support("threads", context))
         self._runtime = Library(code, {}, "pyopt.start", "pyopt.empty_pool", "pyopt.run", *_RUNTIME_SYMBOLS.values())
@@ -110,7 +112,7 @@ class Loader:
 
 def is_engine_symbol(name: str) -> bool:
     """Whether the engine itself defines the name, and does not look for it in the process."""
-    return name in _RUNTIME_SYMBOLS or name in host.SUPPORT_FUNCTIONS or helper(name) is not None
+    return name in _RUNTIME_SYMBOLS or name in SUPPORT_FUNCTIONS or helper(name) is not None
 
 
 _starting = threading.Lock()

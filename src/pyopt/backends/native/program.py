@@ -3,16 +3,25 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from typing import TypeGuard, cast
+from typing import cast
 
 import numpy as np
 
 from pyopt import ir
+from pyopt.backends.building import (
+    calls,
+    hide_definitions,
+    load_member,
+    member_address,
+    procedure,
+    referent,
+    stack_slot,
+    word,
+)
+from pyopt.backends.inlining import limit_inlining
 from pyopt.backends.llvm_ir.constants import memory_image
 from pyopt.backends.native.aggregates import read_from_frame, return_through_memory
-from pyopt.backends.native.building import load_member, member_address, procedure, stack_slot, word
 from pyopt.backends.native.call_memory import CACHE_LINE, aligned_bytes
-from pyopt.backends.native.calls import limit_inlining
 from pyopt.backends.native.helpers import WRITE_FORMATTED
 from pyopt.backends.native.loader import FAIL, FORMAT, is_engine_symbol, loader
 from pyopt.backends.native.stack import guard_stack
@@ -60,7 +69,9 @@ class NativeProgram:
         self.keeps_pointers = any(isinstance(type, llvm.PointerType) for type in held)
         self.alignment = max(_assumed_alignments(function, ops), default=1)
 
-        self._rename_definitions(ops)
+        hide_definitions(module)
+        # It stays whole and apart, so that LLVM's findings about its arguments can be read.
+        function.linkage, function.no_inline, function.always_inline = "external", True, False
         for op in ops:
             try:
                 self._adapt(op)
@@ -69,7 +80,7 @@ class NativeProgram:
         if self._symbols.get(FAIL) is None:
             self._symbols.insert(llvm.Func(FAIL, llvm.FunctionType(llvm.VOID, (ir.I64, llvm.PTR))))
         cast(llvm.Func, self._symbols.get(FAIL)).passthrough = _FATAL
-        if not any(function.sym_name == _referent(op) for op in module.walk()):
+        if not any(function.sym_name == referent(op) for op in module.walk()):
             read_from_frame(function, self.frame, unwritten)
         # Optimizing a call with thousands of arguments would take LLVM longer than all the rest.
         entry = procedure("entry", (llvm.PTR,), self._call_from_frame, location=function.location)
@@ -77,31 +88,16 @@ class NativeProgram:
         self.entry = self._symbols.insert(entry)
         return_through_memory(module)
 
-    def _rename_definitions(self, ops: list[ir.Op]) -> None:
-        """Under its own name, a function called `exp` would take the calls that LLVM means for the C library's."""
-        names: dict[str, str] = {}
-        for op in self.module.regions[0].entry:
-            if isinstance(op, llvm.Func | llvm.Global) and not op.is_external:
-                names[op.sym_name] = self._symbols.fresh_name(f"defined.{len(names)}")
-                op.sym_name, op.linkage, op.linker_visibility = names[op.sym_name], "internal", ""
-        for op in ops:
-            if isinstance(op, llvm.Call) and op.callee in names:
-                op.callee = names[op.callee]
-            elif isinstance(op, llvm.AddressOf) and op.global_name in names:
-                op.global_name = names[op.global_name]
-        # It stays whole and apart, so that LLVM's findings about its arguments can be read.
-        self.function.linkage, self.function.no_inline, self.function.always_inline = "external", True, False
-
     def _adapt(self, op: ir.Op) -> None:
-        if isinstance(op, llvm.Trap) or _calls(op, "abort"):
+        if isinstance(op, llvm.Trap) or calls(op, "abort"):
             with ir.Builder.before(op):
                 self._redirect_abort(op)
-        elif _calls(op, "printf") and op.operand_types[:1] == (llvm.PTR,) and op.result_types in ((), (ir.I32,)):
+        elif calls(op, "printf") and op.operand_types[:1] == (llvm.PTR,) and op.result_types in ((), (ir.I32,)):
             with ir.Builder.before(op):
                 self._redirect_printf(op)
         elif isinstance(op, llvm.Global):
             self._place(op)
-        elif (name := _referent(op)) is not None:
+        elif (name := referent(op)) is not None:
             self._require(op, name)
 
     def _require(self, user: ir.Op, name: str) -> None:
@@ -120,7 +116,7 @@ class NativeProgram:
     def _redirect_abort(self, abort: ir.Op) -> None:
         """A failed `cf.assert` prints its message and aborts. Both become one call that leaves the program."""
         printing = abort.previous
-        if _calls(printing, "puts", "printString") and printing.operand_types == (llvm.PTR,):
+        if calls(printing, "puts", "printString") and printing.operand_types == (llvm.PTR,):
             words, message = "assertion failed: ", printing.operands[0]
             if not any(result.uses for result in printing.results):
                 printing.erase()
@@ -175,16 +171,6 @@ class NativeProgram:
 
 _FORMAT_TYPE = llvm.FunctionType(ir.I32, (llvm.PTR, llvm.PTR), variadic=True)
 _FATAL = ir.ArrayAttr((ir.StringAttr("noreturn"), ir.StringAttr("cold"), ir.StringAttr("nounwind")))
-
-
-def _calls(op: ir.Op | None, *names: str) -> TypeGuard[llvm.Call]:
-    return isinstance(op, llvm.Call) and op.callee in names
-
-
-def _referent(op: ir.Op) -> str | None:
-    if isinstance(op, llvm.AddressOf):
-        return op.global_name
-    return op.callee if isinstance(op, llvm.Call) else None
 
 
 def _assumed_alignments(function: llvm.Func, ops: list[ir.Op]) -> Iterator[int]:

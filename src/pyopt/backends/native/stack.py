@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterator
 from pyopt import ir
 from pyopt.analysis import CallGraph
 from pyopt.analysis.cfg import blocks_on_cycles
-from pyopt.backends.native.building import word
+from pyopt.backends.building import word
 from pyopt.backends.native.call_memory import STACK_RESERVE, STACK_SIZE
 from pyopt.backends.native.loader import CLAIM_STACK
 from pyopt.dialects import llvm

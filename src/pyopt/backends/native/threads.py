@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from pyopt import ir
-from pyopt.backends.native.building import load_member, member_address, procedure, stack_slot, word
+from pyopt.backends.building import load_member, member_address, procedure, stack_slot, word
 from pyopt.backends.native.loader import SHARE
 from pyopt.dialects import llvm
 from pyopt.dialects.arith import constant_integer

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
 from math import prod
 
 from pyopt import ir
@@ -14,7 +15,7 @@ from pyopt.lowering.cpu.nest import StridedNest, count_of, only
 from pyopt.lowering.cpu.options import Targeted
 from pyopt.manager import option
 from pyopt.rewrite.emit.emitter import Emitter
-from pyopt.target import find_target
+from pyopt.target import Target
 from pyopt.transforms.linalg.contractions import factors_of, infer_contraction_dims
 from pyopt.transforms.linalg.overlap import rewrite_free_ops
 from pyopt.transforms.linalg.regular import estimate
@@ -33,9 +34,9 @@ class LinalgTileContractions(Targeted, name="linalg-tile-contractions"):
     def run(self, op: Op) -> None:
         if self.panel_depth < 1:
             raise ir.Error(f"the depth of a panel must be at least 1, not {self.panel_depth}")
-        rewrite_free_ops(op, self._tile, self.assume_disjoint)
+        rewrite_free_ops(op, partial(self._tile, self.tune(op)), self.assume_disjoint)
 
-    def _tile(self, op: linalg.Structured, _: Emitter) -> bool:
+    def _tile(self, target: Target, op: linalg.Structured, _: Emitter) -> bool:
         factors, element = factors_of(op), op.yielded[0].type
         if factors is None or (isinstance(element, ir.FloatType) and not self.reassociate):
             return False
@@ -49,7 +50,7 @@ class LinalgTileContractions(Targeted, name="linalg-tile-contractions"):
             buffers, start = [nest.buffers[at] for at in operands], tuple([nest.start[at] for at in operands])
             contraction = Contraction(left, right, element, buffers, start, groups)
             may_copy_left = op.indexing_maps[left.operand].is_projected_permutation
-            build_contraction(contraction, find_target(self.target), self.panel_depth, may_copy_left=may_copy_left)
+            build_contraction(contraction, target, self.panel_depth, may_copy_left=may_copy_left)
             return True
         return False
 

@@ -13,9 +13,10 @@ A buffer that only the group uses shrinks to one tile (array contraction).
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
-from contextlib import nullcontext
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager, nullcontext
 from functools import cache, partial
+from typing import TypeAlias
 
 from pyopt import ir
 from pyopt.analysis.alias import may_alias, view_base
@@ -27,7 +28,17 @@ from pyopt.lowering.cpu.contractions import is_matrix_product
 from pyopt.lowering.cpu.rows import RowFootprint, Rows, RowSpan, rows_of
 from pyopt.manager import option
 from pyopt.rewrite.constant_pool import ConstantPool
-from pyopt.rewrite.emit import Emitter, Range, alloca_scope, current_rewriter, emit, parallel_loops, tile_size
+from pyopt.rewrite.emit import (
+    Emitter,
+    Range,
+    alloca_scope,
+    current_rewriter,
+    emit,
+    insert,
+    loops,
+    parallel_loops,
+    tile_size,
+)
 from pyopt.rewrite.emit.arithmetic import emit_size
 from pyopt.rewrite.emit.layout import Layout
 from pyopt.transforms.linalg.interface import Box, slice_of
@@ -45,13 +56,14 @@ class LinalgTileAndFuse(Reordering, name="linalg-tile-and-fuse"):
 
     tile_bytes: int = option(default=128 << 10, help="About how much memory one iteration touches.")
     products: bool = option(default=False, help="Fuse matrix products and convolutions too. Each tile packs anew.")
+    sequential: bool = option(default=False, help="Use sequential loops and the heap, which an arena can then hold.")
 
     def run(self, op: Op) -> None:
         pool = ConstantPool(op)
         holders = [each for each in op.walk() if each.regions and not isinstance(each, linalg.Structured)]
         blocks = [block for holder in holders for region in holder.regions for block in region]
         for group in [group for block in blocks for group in _groups(block, self._suits)]:
-            group.tile(self.tile_bytes, pool)
+            group.tile(self.tile_bytes, self.sequential, pool)
 
     def _suits(self, op: linalg.Structured) -> bool:
         if not is_free(op, self.assume_disjoint) or linear_subscripts(op.indexing_maps) is None:
@@ -110,19 +122,19 @@ class _Group:
         for access in member.accesses:
             self._accesses.setdefault(view_base(access.operand), []).append(access)
 
-    def tile(self, tile_bytes: int, pool: ConstantPool) -> None:
+    def tile(self, tile_bytes: int, sequential: bool, pool: ConstantPool) -> None:
         row_bytes = sum(max(access.row_bytes for access in each) for each in self._accesses.values())
         if row_bytes > tile_bytes and (deeper := self._deeper()) is not None:
-            deeper.tile(tile_bytes, pool)
+            deeper.tile(tile_bytes, sequential, pool)
         elif (step := self._rows_per_tile(max(tile_bytes // max(row_bytes, 1), 1))) is not None:
-            self._fuse(step, tile_bytes, pool)
+            self._fuse(step, tile_bytes, sequential, pool)
 
     def _deeper(self) -> _Group | None:
         """The same ops with rows of one more loop, if all agree on those too, and they do not interleave."""
         group = _Group()
         group.frees = self.frees
-        for op, loops, *_ in self.members:
-            member = rows_of(op, len(loops) + 1)
+        for op, row_loops, *_ in self.members:
+            member = rows_of(op, len(row_loops) + 1)
             if member is None or (group.members and not group.admits(member)):
                 return None
             if any(access.fewest_rows > 1 for access in member.accesses):
@@ -142,7 +154,7 @@ class _Group:
             return max(rows, 1) if len(first.loops) > 1 else None
         return next((size for size in range(step, step // 2, -unit) if rows % size == 0), step)
 
-    def _fuse(self, step: int, tile_bytes: int, pool: ConstantPool) -> None:
+    def _fuse(self, step: int, tile_bytes: int, sequential: bool, pool: ConstantPool) -> None:
         last = self.members[-1].op
         for free in self.frees:
             if not free.erased and free.is_before(last):
@@ -155,13 +167,13 @@ class _Group:
             *outer, rows = (domains[0][loop] for loop in self.members[0].loops)
             temporaries = self._temporaries(step, tile_bytes)  # not before: a buffer whose size was asked must stay
             ranges = [*(Range(0, count) for count in outer), Range(0, rows, step)]
-            with parallel_loops(ranges) as starts, alloca_scope() if temporaries else nullcontext():
-                moved = self._move_to_stack(temporaries, step)
+            with (_sequential_nest if sequential else _parallel_nest)(ranges, temporaries.values()) as (starts, tiles):
+                moved = self._moved_views(dict(zip(temporaries, tiles, strict=True)), step)
                 extents: list[MixedIndex] = [*[1] * len(outer), tile_size(rows, starts[-1], step)]
                 view = cache(partial(_view, moved))
-                for (op, loops, *_), sizes in zip(self.members, domains, strict=True):
+                for (op, row_loops, *_), sizes in zip(self.members, domains, strict=True):
                     offsets: list[MixedIndex] = [0] * len(sizes)
-                    for loop, start, extent in zip(loops, starts, extents, strict=True):
+                    for loop, start, extent in zip(row_loops, starts, extents, strict=True):
                         offsets[loop], sizes[loop] = start, extent
                     tile = Box(tuple(offsets), tuple(sizes))
                     views = list(map(view, op.operands, operand_boxes(op, tile)))
@@ -172,18 +184,17 @@ class _Group:
                 assert dead is not None
                 dead.erase()
 
-    def _move_to_stack(self, temporaries: dict[Value, int], step: int) -> dict[Value, Value]:
-        """For each view of a temporary, a view of its tile on the stack."""
+    def _moved_views(self, tiles: dict[Value, Value], step: int) -> dict[Value, Value]:
+        """For each view of a temporary, a view of its tile."""
         moved: dict[Value, Value] = {}
-        for buffer, length in temporaries.items():
-            scratch = emit(memref.Alloca([], MemRefType((length,), ir.element_of(buffer.type)), alignment=64))
+        for buffer, scratch in tiles.items():
             for access in self._accesses[buffer]:
                 if access.operand not in moved:
                     moved[access.operand] = _first_rows(access, scratch, step)
         return moved
 
-    def _temporaries(self, step: int, budget: int) -> dict[Value, int]:
-        """The buffers that only the group uses, of which a tile on the stack is enough, each with its length."""
+    def _temporaries(self, step: int, budget: int) -> dict[Value, MemRefType]:
+        """The buffers that only the group uses, of which a tile is enough, each with the type of that tile."""
         members, found = {member.op for member in self.members}, {}
         for buffer, accesses in self._accesses.items():
             if not isinstance(buffer.op, memref.Alloc) or buffer.block is not self.members[0].op.block:
@@ -193,8 +204,27 @@ class _Group:
                 continue
             size = step * pitch * element_bytes(buffer.type)
             if size <= budget and all(op in members or _is_bookkeeping(op) for op in _views_and_users(buffer)):
-                found[buffer], budget = step * pitch, budget - size
+                found[buffer], budget = MemRefType((step * pitch,), ir.element_of(buffer.type)), budget - size
         return found
+
+
+_Nest: TypeAlias = Iterator[tuple[list[MixedIndex], list[Value]]]
+"""Enters a nest of loops, and gives their induction variables and a buffer of each of some types."""
+
+
+@contextmanager
+def _parallel_nest(ranges: list[Range], types: Collection[MemRefType]) -> _Nest:
+    with parallel_loops(ranges) as starts, alloca_scope() if types else nullcontext():
+        yield starts, [emit(memref.Alloca([], type, alignment=64)) for type in types]
+
+
+@contextmanager
+def _sequential_nest(ranges: list[Range], types: Collection[MemRefType]) -> _Nest:
+    tiles = [emit(memref.Alloc([], type, alignment=64)) for type in types]
+    with loops(ranges) as starts:
+        yield starts, tiles
+    for tile in tiles:
+        insert(memref.Dealloc(tile))
 
 
 def _view(moved: dict[Value, Value], operand: Value, box: Box) -> Value:

@@ -17,7 +17,7 @@ from pyopt.rewrite.emit import Emitter, Range, as_value, divides, emit, insert, 
 from pyopt.rewrite.emit.combining import combine, identity, is_ordered
 from pyopt.rewrite.emit.lanes import WIDEST_SHUFFLED_STRIDE, Lanes
 from pyopt.rewrite.emit.nests import runs_once
-from pyopt.target import find_target
+from pyopt.target import Target
 from pyopt.transforms.linalg.overlap import rewrite_free_ops
 from pyopt.transforms.linalg.payloads import Combiner, combiners_of
 from pyopt.transforms.linalg.regular import estimate, iterations
@@ -35,9 +35,9 @@ class LinalgVectorize(Targeted, name="linalg-vectorize"):
     """Turn structured ops on memrefs into loops over vectors, merging and reordering their loops to suit."""
 
     def run(self, op: Op) -> None:
-        rewrite_free_ops(op, self._vectorize, self.assume_disjoint)
+        rewrite_free_ops(op, partial(self._vectorize, self.tune(op)), self.assume_disjoint)
 
-    def _vectorize(self, op: linalg.Structured, _: Emitter) -> bool:
+    def _vectorize(self, target: Target, op: linalg.Structured, _: Emitter) -> bool:
         if iterations(op) < _FEWEST_ITERATIONS:
             return False
         nest = StridedNest(op)
@@ -49,7 +49,7 @@ class LinalgVectorize(Targeted, name="linalg-vectorize"):
             return False
         # The narrowest elements fill a register, unless that would spread 32-bit ones over several.
         sizes = [element_bytes(buffer.type) for buffer in nest.buffers.values()]
-        widest = find_target(self.target).vector_bytes // max(min(sizes), min(max(sizes), 4))
+        widest = target.vector_bytes // max(min(sizes), min(max(sizes), 4))
         lane = min(candidates, key=partial(_cost, nest, widest))
         sweep = _Sweep(nest, lane, _width(lane, widest))
         if lane.reduces:

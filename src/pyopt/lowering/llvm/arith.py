@@ -21,11 +21,11 @@ def _constant(op: arith.Constant, rewriter: LLVMRewriter) -> bool:
     value, type = op.value, rewriter.types(op.result.type)
     if isinstance(value, ir.IntegerAttr):
         assert isinstance(type, ir.IntegerType)
-        value = ir.IntegerAttr(value.value, type)
+        value = ir.IntegerAttr(rewriter.fitted(value.signed) if value.type is ir.INDEX else value.value, type)
     elif isinstance(value, ir.DenseElementsAttr) or (isinstance(value, ir.DenseResourceAttr) and value.resource.data):
         # The same bytes, under the element type that LLVM has.
         element = rewriter.types(value.type.element)
-        value = ir.DenseElementsAttr(ir.VectorType(value.type.shape or (1,), element), value.data)
+        value = ir.DenseElementsAttr(ir.VectorType(value.type.shape or (1,), element), rewriter.data_of(value))
     return rewriter.replace(op, rewriter.literal(value, type))
 
 

@@ -11,10 +11,8 @@ from pyopt.dialects import llvm
 from pyopt.dialects.memref import strided_layout
 from pyopt.ir import MixedIndex, Value
 from pyopt.lowering.llvm.emitter import LLVMEmitter, current_emitter, tentative
-from pyopt.lowering.llvm.types import UNRANKED
 from pyopt.rewrite.emit import arithmetic, as_value, emit, insert
 
-_WORD = 8
 _HEADER_WORDS = 3
 
 
@@ -75,13 +73,13 @@ class UnrankedDescriptor(NamedTuple):
     @classmethod
     def on_stack(cls, rank: MixedIndex) -> Self:
         """Allocates a descriptor, with nothing in it yet."""
-        return cls(as_value(rank), emit(llvm.Alloca(as_value(_HEADER_WORDS + 2 * rank), ir.I64)))
+        return cls(as_value(rank), emit(llvm.Alloca(as_value(_HEADER_WORDS + 2 * rank), _word())))
 
     def pack(self) -> Value:
-        return pack(UNRANKED, [(0,), (1,)], self)
+        return pack(llvm.StructType((self.rank.type, llvm.PTR)), [(0,), (1,)], self)
 
     def byte_size(self) -> Value:
-        return as_value((_HEADER_WORDS + 2 * self.rank) * _WORD)
+        return as_value((_HEADER_WORDS + 2 * self.rank) * llvm.size_of(_word()))
 
     def copy_to(self, address: Value) -> Self:
         insert(llvm.Memcpy(address, self.address, self.byte_size()))
@@ -102,7 +100,7 @@ class UnrankedDescriptor(NamedTuple):
 
     def field_address(self, position: MixedIndex) -> Value:
         """`position` counts as in `Descriptor.fields`."""
-        return current_emitter().advance(self.address, position, ir.I64)
+        return current_emitter().advance(self.address, position, _word())
 
     def size_address(self, dim: MixedIndex) -> Value:
         return self.field_address(_HEADER_WORDS + dim)
@@ -112,13 +110,17 @@ class UnrankedDescriptor(NamedTuple):
 
     def header(self, pointer: ir.Type) -> Descriptor:
         """Loads the two pointers, which have the type `pointer`, and the offset."""
-        types = enumerate([pointer, pointer, ir.I64])
+        types = enumerate([pointer, pointer, _word()])
         return Descriptor.of([tentative(llvm.Load(self.field_address(position), type)) for position, type in types])
 
     def store_fields(self, fields: Sequence[MixedIndex]) -> None:
         """Writes the leading fields."""
         for position, field in enumerate(fields):
             insert(llvm.Store(as_value(field), self.field_address(position)))
+
+
+def _word() -> ir.Type:
+    return current_emitter().types.index
 
 
 def pack(type: ir.Type, positions: Sequence[Sequence[int]], members: Sequence[MixedIndex]) -> Value:

@@ -43,7 +43,8 @@ def lower_to_llvm(
     if dialects is None or not {"cf", "func", "memref"}.isdisjoint(dialects):
         release_stack_in_loops(root)
     target = LLVMTarget(dialects, legal, pinned=() if full and dialects is None else pinned_ops(root))
-    convert(root, target, _Table(patterns), types or LLVMTypeConverter(), full=full, rewriter_class=LLVMRewriter)
+    types = types or LLVMTypeConverter.for_target_of(root)
+    convert(root, target, _Table(patterns), types, full=full, rewriter_class=LLVMRewriter)
     if full and (remaining := reconcile(list(root.walk(UnrealizedConversionCast)))):
         raise _blame(remaining[0])
 

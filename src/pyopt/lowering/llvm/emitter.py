@@ -5,6 +5,7 @@ Within a pattern, `(n + 1) & mask`, `compare`, `select` and `minimum` emit `llvm
 
 from __future__ import annotations
 
+import struct
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from functools import cache
 from typing import Any, Self
@@ -26,7 +27,7 @@ _ON_INDICES = {"+": llvm.Add, "*": llvm.Mul}
 
 
 class LLVMEmitter(ConversionRewriter):
-    """An index here is an int or an `i64`. Constants and index arithmetic are shared, and dropped if left unused."""
+    """An index here is an int or a `types.index`. Constants and index arithmetic are shared, and dropped if unused."""
 
     types: LLVMTypeConverter
 
@@ -53,11 +54,10 @@ class LLVMEmitter(ConversionRewriter):
 
     # Constants.
 
-    def constant(self, number: float, type: ir.Type = ir.I64) -> Value:
+    def constant(self, number: float, type: ir.Type = ir.INDEX) -> Value:
         """A scalar, or its splat in a 1-D vector."""
-        type = ir.I64 if type is ir.INDEX else type
-        if type is ir.I64:
-            return self.literal(ir.IntegerAttr(int(number)), type)
+        if type in (ir.INDEX, self.types.index):
+            return self.value(int(number))
         return self.literal(arith.Constant.of(number, type).value, type)
 
     def literal(self, attribute: ir.Attribute | None, type: ir.Type) -> Value:
@@ -71,6 +71,20 @@ class LLVMEmitter(ConversionRewriter):
         op = llvm.Poison(type) if attribute is None else llvm.Constant.create((), (type,), {"value": attribute})
         self._constants[key] = op
         return self.tentative(op, ir.Builder(region.entry, region.entry.first))
+
+    def fitted(self, number: int) -> int:
+        """An index constant of the program. The extremes stand for "no bound", so they become the target's."""
+        most, widest = (1 << self.types.index.width - 1) - 1, (1 << ir.INDEX.width - 1) - 1
+        fitted = {widest: most, ~widest: ~most}.get(number, number)
+        if not ~most <= fitted <= most:
+            raise ir.Error(f"the index {number} does not fit the target's {self.types.index.width} bits", self.location)
+        return fitted
+
+    def data_of(self, elements: ir.DenseElementsAttr | ir.DenseResourceAttr) -> bytes:
+        """The bytes of a shaped constant, with indices as wide as the target's."""
+        if elements.type.element is not ir.INDEX or self.types.index is ir.I64:
+            return elements.data
+        return b"".join(struct.pack("<i", self.fitted(number)) for (number,) in struct.iter_unpack("<q", elements.data))
 
     def string(self, text: str, stem: str = "string") -> Value:
         """The address of a C string, which is a private global whose name starts with `stem`."""
@@ -99,7 +113,7 @@ class LLVMEmitter(ConversionRewriter):
 
     def compute(self, operation: str, *operands: Any) -> Any:
         """Operators wrap around on overflow. For an index that must not, `add` and `multiply` tell LLVM so."""
-        if operation in _ON_INDICES and any(isinstance(x, Value) and x.type is ir.I64 for x in operands):
+        if operation in _ON_INDICES and any(isinstance(x, Value) and x.type is self.types.index for x in operands):
             return self._combine(_ON_INDICES[operation], operands, may_wrap=True)
         return super().compute(operation, *operands)
 
@@ -118,7 +132,8 @@ class LLVMEmitter(ConversionRewriter):
         return [self.index(next(remaining)) if number is None else number for number in known]
 
     def value(self, index: MixedIndex) -> Value:
-        return self.literal(ir.IntegerAttr(index), ir.I64) if isinstance(index, int) else index
+        type = self.types.index
+        return self.literal(ir.IntegerAttr(index, type), type) if isinstance(index, int) else index
 
     def add(self, *terms: MixedIndex) -> MixedIndex:
         """The sum, which must not overflow."""
@@ -151,7 +166,7 @@ class LLVMEmitter(ConversionRewriter):
         op = self._arithmetic.get(key := (kind, lhs, rhs, may_wrap))
         if op is None or not (isinstance(rhs, int) or self._follows(op)):
             flags = frozenset() if may_wrap else _NO_SIGNED_WRAP
-            op = self._arithmetic[key] = create(kind, (lhs, self.value(rhs)), ir.I64, overflow=flags)
+            op = self._arithmetic[key] = create(kind, (lhs, self.value(rhs)), lhs.type, overflow=flags)
             self.tentative(op, after_definition(self._latest(lhs)) if isinstance(rhs, int) else None)
         return op.results[0]
 

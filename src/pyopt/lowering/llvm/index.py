@@ -35,7 +35,7 @@ def _rounded_division(op: ir.Op, rewriter: LLVMRewriter, lhs: ir.Value, rhs: ir.
 
 @LLVM_PATTERNS.on(index.Constant, index.BoolConstant, index.SizeOf)
 def _constant(op: index.Constant | index.BoolConstant | index.SizeOf, rewriter: LLVMRewriter) -> bool:
-    number = ir.INDEX.width if isinstance(op, index.SizeOf) else op.value
+    number = rewriter.types.index.width if isinstance(op, index.SizeOf) else rewriter.fitted(op.value)
     return rewriter.replace(op, constant(number, rewriter.types(op.result.type)))
 
 

@@ -29,7 +29,7 @@ class ConvertMathToLibm(Pass, name="convert-math-to-libm"):
     def run(self, op: ir.Op) -> None:
         make_way_for_library(op)
         target = LLVMTarget(["math"], (), pinned_ops(op))
-        convert(op, target, _PATTERNS, LLVMTypeConverter(), rewriter_class=LLVMRewriter)
+        convert(op, target, _PATTERNS, LLVMTypeConverter.for_target_of(op), rewriter_class=LLVMRewriter)
 
 
 @rowwise(*_OPS, table=_PATTERNS)

@@ -85,5 +85,5 @@ def _write_ipowi(rewriter: LLVMRewriter, base: Value, power: Value) -> Value:
         halved = constant(0, type) if type is ir.I1 else emit(llvm.LShr(rest, constant(1, type)))
         return [select(_is_odd(rest), product * square, product), square * square, halved]
 
-    bits = llvm.bit_width(type) - resize(emit(llvm.Ctlz(power)), ir.I64)
+    bits = llvm.bit_width(type) - resize(emit(llvm.Ctlz(power)), rewriter.types.index)
     return rewriter.loop(bits, step, constant(1, type), base, power)[0]

@@ -10,6 +10,7 @@ from pyopt.ir import Op
 from pyopt.ir.traits import SymbolScope
 from pyopt.lowering.llvm.driver import lower_to_llvm
 from pyopt.lowering.llvm.functions.c_interface import EMIT_C_INTERFACE
+from pyopt.lowering.llvm.types import LLVMTypeConverter
 from pyopt.lowering.loops.passes import ConvertVectorToSCF
 from pyopt.manager import Pass, option
 from pyopt.rewrite import reconcile_casts
@@ -19,11 +20,13 @@ class _ConvertDialect(Pass):
     """Casts join the lowered ops to the rest. An op that cannot be lowered, such as one on tensors, stays."""
 
     dialect: ClassVar[str]
-    index_bitwidth: int = option(default=0, help="The width of index. Only 64 is supported, which 0 stands for too.")
+    index_bitwidth: int = option(default=0, help="The width of index, which must be the target's; 0 for that.")
 
     def run(self, op: ir.Op) -> None:
-        if self.index_bitwidth not in (0, 64):
-            raise ir.Error(f"{self.name}: an index has 64 bits, so index-bitwidth cannot be {self.index_bitwidth}")
+        bits = LLVMTypeConverter.for_target_of(op).index.width
+        if self.index_bitwidth not in (0, bits):
+            problem = f"an index has {bits} bits, so index-bitwidth cannot be {self.index_bitwidth}"
+            raise ir.Error(f"{self.name}: {problem}; --record-target chooses another target")
         _lower(self, op, [self.dialect])
 
 
@@ -46,7 +49,7 @@ class ConvertMathToLLVM(_ConvertDialect, name="convert-math-to-llvm"):
 
 
 class ConvertIndexToLLVM(_ConvertDialect, name="convert-index-to-llvm"):
-    """Lower index ops to 64-bit arithmetic in the LLVM dialect."""
+    """Lower index ops to integer arithmetic in the LLVM dialect."""
 
     dialect = "index"
 

@@ -3,23 +3,39 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Self
 
 from pyopt import ir
 from pyopt.dialects import llvm
+from pyopt.dialects.llvm.layout import scalar_types
 from pyopt.rewrite import TypeConverter
-
-UNRANKED = llvm.StructType((ir.I64, llvm.PTR))
-"""The rank, and the address of a descriptor of that rank."""
+from pyopt.target import index_bits
 
 
 class LLVMTypeConverter(TypeConverter):
-    """MLIR's choices for a 64-bit target, so that code from both compilers can be linked."""
+    """MLIR's choices, so that code from both compilers can be linked."""
+
+    index = ir.I64
+    """What an index becomes. It is as wide as a pointer."""
+
+    @classmethod
+    def for_target_of(cls, op: ir.Op) -> Self:
+        converter = cls()
+        converter.index = ir.IntegerType(index_bits(op))
+        return converter
+
+    @property
+    def unranked(self) -> llvm.StructType:
+        """The rank, and the address of a descriptor of that rank."""
+        return llvm.StructType((self.index, llvm.PTR))
 
     def convert_type(self, type: ir.Type) -> ir.Type | None:
         if llvm.is_compatible(type):
             return type
         match type:
-            case ir.IndexType() | ir.IntegerType() | ir.FloatType():  # a float that LLVM lacks is just its bits
+            case ir.IndexType():
+                return self.index
+            case ir.IntegerType() | ir.FloatType():  # a float that LLVM lacks is just its bits
                 return ir.IntegerType(type.width)
             case ir.FunctionType() if all(map(self.find, type.inputs + type.results)):
                 return llvm.PTR
@@ -29,9 +45,9 @@ class LLVMTypeConverter(TypeConverter):
                 *outer, lanes = type.static_shape or (1,)
                 return nested_array(outer, ir.VectorType((lanes,), element))
             case ir.MemRefType() if type.strided and self._can_address(type):
-                return descriptor_type(self.pointer_type(type), type.rank)
+                return descriptor_type(self.pointer_type(type), type.rank, self.index)
             case ir.UnrankedMemRefType() if self._can_address(type):
-                return UNRANKED
+                return self.unranked
         return None
 
     def address_space(self, space: ir.Attribute | None) -> int | None:
@@ -49,12 +65,18 @@ class LLVMTypeConverter(TypeConverter):
         return llvm.PointerType(space)
 
     def _can_address(self, type: ir.MemRefType | ir.UnrankedMemRefType) -> bool:
-        return self.address_space(type.space) is not None and self.find(type.element) is not None
+        if self.address_space(type.space) is None or (element := self.find(type.element)) is None:
+            return False
+        if self.index is ir.I64:
+            return True
+        # `llvm.size_of` would take these pointers to have 64 bits.
+        holds_pointers = any(isinstance(each, llvm.PointerType) for each in scalar_types(element))
+        return not holds_pointers and (ir.byte_size(type) or 0).bit_length() < self.index.width
 
 
-def descriptor_type(pointer: ir.Type, rank: int) -> llvm.StructType:
+def descriptor_type(pointer: ir.Type, rank: int, index: ir.Type = ir.I64) -> llvm.StructType:
     """The allocated pointer, the aligned pointer, the offset, and unless the rank is 0, the sizes and the strides."""
-    header, array = (pointer, pointer, ir.I64), llvm.ArrayType(rank, ir.I64)
+    header, array = (pointer, pointer, index), llvm.ArrayType(rank, index)
     return llvm.StructType((*header, array, array) if rank else header)
 
 

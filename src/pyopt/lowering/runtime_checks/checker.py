@@ -16,12 +16,13 @@ from pyopt.analysis import ValueBounds
 from pyopt.ir import DimSize, Effect, LinearForm, Op, Value
 from pyopt.ir.effects import all_effects
 from pyopt.ir.traits import ConstantLike
-from pyopt.lowering.runtime_checks.arithmetic import emit_condition, resized
+from pyopt.lowering.runtime_checks.arithmetic import Integer, emit_condition, resized
 from pyopt.lowering.runtime_checks.conditions import ALWAYS, Comparison, Condition, comparisons, decided, simplified
 from pyopt.lowering.runtime_checks.faults import Fault
 from pyopt.rewrite import Pattern, Patterns
 from pyopt.rewrite.constant_pool import ConstantPool
 from pyopt.rewrite.emit import Emitter, as_value, insert, size_of
+from pyopt.target import index_bits
 
 MakeAssertion: TypeAlias = Callable[[Value, Fault, Callable[[], list[Value]]], Op]
 """Takes the condition, the fault, and a function that gives the indices from which its message is computed."""
@@ -63,6 +64,7 @@ class CheckBuilder:
         self.symbols = ir.SymbolTables()
         self._make_assertion = make_assertion
         self._pool = ConstantPool(root)
+        self._word: Integer = ir.INDEX if index_bits(root) == 64 else ir.I64
         self._sizes: dict[DimSize, Value] = {}
         self._scope = _Scope(None)
         self._op = self._place = root
@@ -104,7 +106,7 @@ class CheckBuilder:
         needed = [leaf for each in comparisons(condition) for side in each[1:] for leaf in _leaves(side)]
         with self._emitter(self._earliest_place([*needed, *unknowns])):
             assertion = self._make_assertion(
-                emit_condition(condition, self.bounds, self._materialize),
+                emit_condition(condition, self.bounds, self._materialize, self._word),
                 Fault(words, subjects, unknowns, self._op.location),
                 lambda: [resized(self._materialize(leaf), ir.INDEX) for leaf in unknowns],
             )

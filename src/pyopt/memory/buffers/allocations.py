@@ -7,7 +7,7 @@ from functools import cache
 
 from pyopt.analysis import get_analysis
 from pyopt.analysis.alias import AliasAnalysis
-from pyopt.analysis.buffer_liveness import BufferLiveness
+from pyopt.analysis.buffer_liveness import BufferLiveness, own_free
 from pyopt.analysis.cfg import blocks_on_cycles
 from pyopt.analysis.module_aliases import ModuleAliases
 from pyopt.dialects import memref
@@ -26,7 +26,7 @@ class BufferHoisting(Pass, name="buffer-hoisting"):
         for function in _functions(op):
             for alloc in function.allocations():
                 # A dynamic size may be absurd on the paths that did not allocate.
-                if isinstance(alloc, memref.Alloc) and not alloc.operands and not _own_free(alloc):
+                if isinstance(alloc, memref.Alloc) and not alloc.operands and not own_free(alloc):
                     anchor: Op = alloc
                     while higher := _step_up(function, dominance, alloc.result, anchor):
                         anchor = higher
@@ -42,7 +42,7 @@ class BufferLoopHoisting(Pass, name="buffer-loop-hoisting"):
         for function in _functions(op):
             for alloc in function.allocations():
                 if loop := _outermost_loop(function, alloc):
-                    if free := _own_free(alloc):
+                    if free := own_free(alloc):
                         free.move_after(loop)
                     alloc.move_before(loop)
                     with Builder.before(alloc):
@@ -63,7 +63,7 @@ class PromoteBuffersToStack(Pass, name="promote-buffers-to-stack"):
             for alloc in function.allocations():
                 is_local = alloc.result not in returned and _runs_once_in_scope(function, alloc)
                 if isinstance(alloc, memref.Alloc) and is_local and self._is_small(alloc):
-                    if free := _own_free(alloc):
+                    if free := own_free(alloc):
                         free.erase()
                     stack = memref.Alloca.create(alloc.operands, alloc.result_types, alloc.properties, alloc.attributes)
                     alloc.replace_with(Builder.before(alloc).insert(stack).results)
@@ -90,13 +90,13 @@ class _Function:
         self._cycles = cache(blocks_on_cycles)
 
     def allocations(self) -> Iterator[memref.AllocLike]:
-        """Yield the allocations whose uses can all be seen, and that are freed, if at all, by `_own_free`."""
+        """Yield the allocations whose uses can all be seen, and that are freed, if at all, by `own_free`."""
         program = self._program
         for op in self.order.ops:
             if isinstance(op, memref.AllocLike):
                 buffer = op.result
                 is_hidden = buffer in program.stored or buffer in program.resized or self.liveness.escapes(buffer)
-                if not is_hidden and (buffer not in program.freed or _own_free(op)):
+                if not is_hidden and (buffer not in program.freed or own_free(op)):
                     yield op
 
     def is_on_cycle(self, op: Op) -> bool:
@@ -114,11 +114,6 @@ class _Function:
 def _functions(root: Op) -> list[_Function]:
     program = get_analysis(ModuleAliases, root)
     return [_Function(program, aliases) for aliases in program.functions.values()]
-
-
-def _own_free(alloc: memref.AllocLike) -> Op | None:
-    """The free in the block of the allocation. It always runs, so there can be no other."""
-    return next((op for op in alloc.result.users if isinstance(op, memref.Dealloc) and op.parent is alloc.parent), None)
 
 
 def _is_conditional(op: Op) -> bool:

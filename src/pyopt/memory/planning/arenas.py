@@ -2,20 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Iterable, Sequence
 
 from pyopt import ir
-from pyopt.analysis.call_graph import CallGraph
+from pyopt.analysis import CallGraph, Numbering, get_analysis
 from pyopt.analysis.liveness import peak
-from pyopt.analysis.numbering import Numbering
 from pyopt.dialects import arith, func, memref
-from pyopt.ir import Attribute, Builder, Error, FunctionLike, MemRefType, Op, Value
-from pyopt.ir.diagnostics import Diagnostic, counted
+from pyopt.ir import Attribute, Builder, FunctionLike, MemRefType, Op, Value
+from pyopt.ir.diagnostics import counted
 from pyopt.ir.graph.dominance import ancestor_in
-from pyopt.ir.traits import ParallelLoop
-from pyopt.manager import Pass, option
-from pyopt.memory.planning.offsets import Request, extent, pack
+from pyopt.memory.planning.offsets import pack
+from pyopt.memory.planning.requests import Budget, Request, extent
+from pyopt.memory.planning.temporaries import Temporaries, Temporary
 from pyopt.rewrite.signatures import append_arguments, replace_call
 
 ARENA = "pyopt.arena"
@@ -23,41 +21,20 @@ ARENA = "pyopt.arena"
 _MOST_NOTES = 5
 
 
-class PlanMemory(Pass, name="plan-memory"):
-    """Pack the static temporaries of each function into one arena for each memory space. Run it after deallocation."""
-
-    alignment: int = option(default=0, help="Align every buffer to this many bytes; 0 for what its allocation asks.")
-    arena_argument: bool = option(default=False, help="Take each arena as an argument, rather than allocate it.")
-    capacity: int = option(default=0, help="If not 0, fail if an arena needs more than this many bytes.")
-
-    def run(self, op: Op) -> None:
-        if self.alignment < 0 or self.alignment.bit_count() > 1:
-            raise Error(f"the option 'alignment' takes 0 or a power of two, not {self.alignment}")
-        if self.capacity < 0:
-            raise Error(f"the option 'capacity' takes a number of bytes, not {self.capacity}")
-        capacity = self.capacity or None
-        for plan in plan_memory(op, alignment=self.alignment, capacity=capacity, as_argument=self.arena_argument):
-            self.statistics.update({"buffers": len(plan.temporaries), "bytes": plan.size, "bound": plan.lower_bound})
-
-
-class Temporary(NamedTuple):
-    alloc: memref.Alloc
-    free: Op
-    request: Request
-
-
 class Plan:
     """Where the temporaries of one function and one memory space lie."""
 
-    def __init__(self, function: FunctionLike, space: Attribute | None, temporaries: list[Temporary]) -> None:
-        self.function = function
-        self.temporaries = temporaries
-        requests = [temporary.request for temporary in temporaries]
-        self.offsets = pack(requests)
+    def __init__(
+        self, function: FunctionLike, temporaries: list[Temporary], alignment: int, budget: Budget, capacity: int | None
+    ) -> None:
+        self.function, self.temporaries, self._capacity = function, temporaries, capacity
+        self._requests = requests = [request_for(temporary, alignment) for temporary in temporaries]
+        self.offsets, self._least = pack(requests, budget, capacity)
         self.size = extent(requests, self.offsets)
         self.lower_bound, self._busiest = peak(requests)
         self.alignment = max(request.alignment for request in requests)
-        self.type = MemRefType((self.size,), ir.I8, space=space)
+        self.type = MemRefType((self.size,), ir.I8, space=temporaries[0].alloc.result.type.space)
+        self.fits = capacity is None or self.size <= capacity
 
     def __str__(self) -> str:
         space = "" if self.type.space is None else f" in memory space {self.type.space}"
@@ -66,14 +43,21 @@ class Plan:
             f"{counted(len(self.temporaries), 'buffer')}; at most {self.lower_bound} are alive at once"
         )
 
-    def check(self, capacity: int) -> None:
-        if self.size <= capacity:
-            return
-        error = ir.Error(f"the capacity of {capacity} bytes is too small: {self}", self.function.location)
-        alive = (each for each in self.temporaries if each.request.start <= self._busiest < each.request.end)
-        for alloc, _, request in sorted(alive, key=lambda each: -each.request.size)[:_MOST_NOTES]:
-            error.note(f"{request.size} bytes for {alloc.result.type} are alive at the peak", alloc.location)
-        raise error
+    def refusal(self) -> ir.Error:
+        """Says whether the capacity is impossible or only not reached, and shows the peak."""
+        assert self._capacity is not None
+        if self._least <= self._capacity:
+            verdict = f"was not reached within the time limit, though it may be possible: {self}"
+        elif self.lower_bound <= self._capacity:
+            verdict = f"is too small: {self}, but a complete search shows that no offsets fit them"
+        else:
+            verdict = f"is too small: {self}, so no offsets can fit them"
+        error = ir.Error(f"the capacity of {self._capacity} bytes {verdict}", self.function.location)
+        pairs = zip(self._requests, self.temporaries, strict=True)
+        alive = [(request.size, each.alloc) for request, each in pairs if request.start <= self._busiest < request.end]
+        for size, alloc in sorted(alive, key=lambda each: -each[0])[:_MOST_NOTES]:
+            error.note(f"{size} bytes for {alloc.result.type} are alive at the peak", alloc.location)
+        return error
 
     def allocate(self, first: Op, last: list[Op]) -> Value:
         """An arena that lives from before one op until before any of the others."""
@@ -84,56 +68,69 @@ class Plan:
 
     def move_into(self, arena: Value) -> None:
         arena.name = "arena"
-        for (alloc, free, _), offset in zip(self.temporaries, self.offsets, strict=True):
-            builder = Builder.before(alloc)
-            free.erase()
-            view = memref.View(arena, builder.emit(arith.Constant.of(offset)), [], alloc.result.type)
-            alloc.replace_with([builder.emit(view)])
+        pairs = zip(self.temporaries, self.offsets, strict=True)
+        place(self.temporaries, arena, [Builder.before(each.alloc).emit(arith.Constant.of(at)) for each, at in pairs])
 
 
-def plan_memory(root: Op, *, alignment: int, capacity: int | None, as_argument: bool) -> list[Plan]:
-    """Callees go first: where a callee takes its arena as an argument, that is a temporary of its caller."""
-    calls, plans = CallGraph(root), []
+def plan_memory(
+    root: Op,
+    budget: Budget,
+    *,
+    alignment: int = 0,
+    capacity: int | None = None,
+    as_argument: bool,
+    closed: bool = False,
+) -> list[Plan]:
+    """Callees go first: where a callee takes its arena as an argument, that is a temporary of its caller.
+
+    It stops at the first function whose plans do not fit, and leaves that one as it is.
+    """
+    calls, temporaries, plans = CallGraph(root), Temporaries(root, closed=closed), list[Plan]()
     for function in calls.bottom_up():
         by_space: dict[Attribute | None, list[Temporary]] = {}
-        for temporary in _temporaries(function, alignment):
+        for temporary in temporaries.of(function, _is_static):
             by_space.setdefault(temporary.alloc.result.type.space, []).append(temporary)
-        own = [Plan(function, space, temporaries) for space, temporaries in by_space.items()]
-        for plan in own:
-            if capacity is not None:
-                plan.check(capacity)
-            ir.emit(Diagnostic("remark", str(plan), function.location))
+        own = [Plan(function, each, alignment, budget, capacity) for each in by_space.values()]
+        plans += own
+        if not all(plan.fits for plan in own):
+            break
         if as_argument and own:
             _pass_as_arguments(function, own, calls)
         else:
-            for plan in own:
-                plan.move_into(plan.allocate(*_span(plan)))
-        plans += own
+            arenas = [plan.allocate(*span) for plan, span in zip(own, list(map(_span, own)), strict=True)]
+            for plan, arena in zip(own, arenas, strict=True):
+                plan.move_into(arena)
     return plans
 
 
-def _temporaries(function: FunctionLike, alignment: int) -> Iterator[Temporary]:
-    """The static buffers that are freed in their own block, and of which only one exists at a time."""
-    order = Numbering(function)
-    for alloc in order.ops:
-        if not isinstance(alloc, memref.Alloc) or alloc.operands or not _runs_in_sequence(alloc, function):
-            continue
-        type, frees = alloc.result.type, [op for op in alloc.result.users if isinstance(op, memref.Dealloc)]
-        width = ir.byte_size(type.element) or 0
-        # Any other element may be padded in memory.
-        is_packed = isinstance(type.element, ir.IntegerType | ir.IndexType | ir.FloatType) and width.bit_count() == 1
-        if is_packed and type.size and type.layout is None and [free.parent for free in frees] == [alloc.parent]:
-            needed = max(alloc.alignment or 1, width) if alignment == 0 else max(alignment, width)
-            yield Temporary(
-                alloc, frees[0], Request(order.start[alloc], order.start[frees[0]], type.size * width, needed)
-            )
+def element_width(alloc: memref.Alloc) -> int | None:
+    """The bytes of an element, if the buffer is dense. Any but a plain number may be padded in memory."""
+    type = alloc.result.type
+    width = ir.byte_size(type.element) or 0
+    is_plain = isinstance(type.element, ir.IntegerType | ir.IndexType | ir.FloatType) and width.bit_count() == 1
+    return width if is_plain and type.layout is None else None
 
 
-def _runs_in_sequence(op: Op, function: FunctionLike) -> bool:
-    for holder in op.ancestors():
-        if not isinstance(holder, ir.RegionBranch) or ParallelLoop in holder.traits:
-            return holder is function
-    return False
+def request_for(temporary: Temporary, alignment: int, dynamic_size: int = 1) -> Request:
+    alloc, _, start, end = temporary
+    size = width = element_width(alloc) or 1
+    for stated in alloc.result.type.shape:
+        size *= dynamic_size if stated is None else stated
+    return Request(start, end, size, max(alignment or alloc.alignment or 1, width))
+
+
+def place(temporaries: Sequence[Temporary], arena: Value, offsets: Iterable[Value]) -> None:
+    """Turns allocations into views of an arena, and drops their frees."""
+    for (alloc, frees, *_), offset in zip(temporaries, offsets, strict=True):
+        for free in frees:
+            if not free.erased:
+                free.erase()
+        view = memref.View(arena, offset, alloc.dynamic_sizes, alloc.result.type)
+        alloc.replace_with([Builder.before(alloc).emit(view)])
+
+
+def _is_static(alloc: memref.Alloc) -> bool:
+    return bool(not alloc.operands and element_width(alloc) and alloc.result.type.size)
 
 
 def _span(plan: Plan) -> tuple[Op, list[Op]]:
@@ -142,9 +139,9 @@ def _span(plan: Plan) -> tuple[Op, list[Op]]:
     if not body.has_one_block:
         return next(iter(body.entry)), [block.terminator for block in body if not block.successors]
     first = ancestor_in(body, plan.temporaries[0].alloc)
-    last = ancestor_in(body, max(plan.temporaries, key=lambda each: each.request.end).free)
-    assert first and last and last.next
-    return first, [last.next]
+    order, end = get_analysis(Numbering, plan.function), max(each.end for each in plan.temporaries)
+    assert first
+    return first, [next((op for op in body.entry if order.start[op] > end), body.entry.terminator)]
 
 
 def _pass_as_arguments(function: FunctionLike, plans: list[Plan], calls: CallGraph) -> None:

@@ -1,25 +1,24 @@
 """Gives offsets to buffers so that no two overlap while both are live.
 
 This is dynamic storage allocation, whose best answer is NP-hard to find. The peak of the live ranges is a lower bound,
-which first-fit in one of a few orders usually reaches.
+which first-fit in one of a few orders usually reaches. Where it does not, a search takes over.
 """
 
 from __future__ import annotations
 
+from bisect import bisect_left
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import replace
 from functools import partial
+from itertools import accumulate
+from typing import NamedTuple
 
-from pyopt.analysis.liveness import LiveRange, peak
+from pyopt.analysis.liveness import peak
+from pyopt.memory.planning.requests import Budget, OutOfTimeError, Request, extent, round_up
 
 _MOST_NEIGHBOURS = 512
 """If on average a buffer is alive beside more than this many others, the pairs are not listed."""
 _ROUNDS = 4
-
-
-@dataclass(frozen=True)
-class Request(LiveRange):
-    alignment: int
 
 
 _ORDERS: tuple[Callable[[Request], tuple[int, int]], ...] = (
@@ -32,15 +31,57 @@ _ORDERS: tuple[Callable[[Request], tuple[int, int]], ...] = (
 )
 
 
-def extent(requests: Sequence[Request], offsets: Sequence[int]) -> int:
-    return max(offset + request.size for request, offset in zip(requests, offsets, strict=True))
+class Packing(NamedTuple):
+    offsets: list[int]
+    least: int
+    """No plan takes fewer bytes than this."""
 
 
-def pack(requests: Sequence[Request]) -> list[int]:
+def pack(requests: Sequence[Request], budget: Budget, capacity: int | None = None) -> Packing:
+    """Gives the first plan that is within the capacity, or with none, the smallest that is found in the time.
+
+    `requests` are in the order of their starts.
+    """
+    least, offsets = peak(requests)[0], _greedy(requests)
+    unit = min(request.alignment for request in requests)
+    goal = low = capacity or _nearly(peak([replace(each, size=round_up(each.size, unit)) for each in requests])[0])
+    while least <= goal < extent(requests, offsets):
+        try:
+            if (found := _within(requests, offsets, goal, budget if capacity else budget.half())) is None:
+                least = low = goal + 1
+            offsets = found or offsets
+        except OutOfTimeError:
+            low = goal + 1
+        if capacity or budget.seconds <= 0 or extent(requests, offsets) <= _nearly(low):
+            break
+        goal = (low + extent(requests, offsets)) // 2
+    return Packing(offsets, least)
+
+
+def _nearly(bound: int) -> int:
+    return bound + bound // 1000
+
+
+def _within(requests: Sequence[Request], offsets: list[int], capacity: int, budget: Budget) -> list[int] | None:
+    """Searches anew in each stretch of time that sticks out, and that shares no buffer with another."""
+    from pyopt.memory.planning.search import search  # it needs numpy, and most plans do not
+
+    reach = list(accumulate((request.end for request in requests), max))
+    cuts = [at for at in range(1, len(requests)) if reach[at - 1] <= requests[at].start]
+    offsets = offsets.copy()
+    for part in map(slice, [0, *cuts], [*cuts, len(requests)]):
+        if extent(requests[part], offsets[part]) > capacity:
+            if (found := search(requests[part], capacity, budget)) is None:
+                return None
+            offsets[part] = found
+    return offsets
+
+
+def _greedy(requests: Sequence[Request]) -> list[int]:
     """Returns the offsets of the best of several attempts. It stops within a thousandth of the lower bound."""
     bound, best = peak(requests)[0], _recycle(requests)
     attempts = _attempts(requests, bound)
-    while extent(requests, best) > bound + bound // 1000 and (offsets := next(attempts, None)):
+    while extent(requests, best) > _nearly(bound) and (offsets := next(attempts, None)):
         best = min(best, offsets, key=partial(extent, requests))
     return best
 
@@ -89,7 +130,7 @@ def _first_fit(requests: Sequence[Request], neighbours: list[list[int]], order: 
         for low, high in sorted(spans[other] for other in neighbours[index] if other in spans):
             if offset + request.size <= low:
                 break
-            offset = max(offset, _round_up(high, request.alignment))
+            offset = max(offset, round_up(high, request.alignment))
         spans[index] = offset, offset + request.size
     return [spans[index][0] for index in range(len(requests))]
 
@@ -102,12 +143,19 @@ def _recycle(requests: Sequence[Request]) -> list[int]:
         request = requests[index]
         places = free.setdefault((request.size, request.alignment), [])
         if starts:
-            offsets[index] = places.pop() if places else _round_up(top, request.alignment)
+            offsets[index] = places.pop() if places else round_up(top, request.alignment)
             top = max(top, offsets[index] + request.size)
         else:
             places.append(offsets[index])
     return offsets
 
 
-def _round_up(number: int, multiple: int) -> int:
-    return (number + multiple - 1) // multiple * multiple
+def beneath(requests: Sequence[Request], offsets: Sequence[int]) -> dict[int, list[int]]:
+    """Lists the buffers from the bottom up, each with those that are at some time next beneath it."""
+    tops: list[int | None] = [None] * len(starts := sorted({request.start for request in requests}))
+    found: dict[int, list[int]] = {}
+    for index in sorted(range(len(requests)), key=offsets.__getitem__):
+        span = slice(bisect_left(starts, requests[index].start), bisect_left(starts, requests[index].end))
+        found[index] = [other for other in dict.fromkeys(tops[span]) if other is not None]
+        tops[span] = [index] * (span.stop - span.start)
+    return found

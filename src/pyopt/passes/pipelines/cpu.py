@@ -8,7 +8,7 @@ from pyopt import ir
 from pyopt.ir import Op
 from pyopt.lowering.cpu.contractions import LinalgTileContractions
 from pyopt.lowering.cpu.fusion import LinalgTileAndFuse
-from pyopt.lowering.cpu.options import Targeted
+from pyopt.lowering.cpu.options import RecordTarget, Targeted
 from pyopt.lowering.cpu.outlining import OutlineDeepLoops, OutlineKernels, OutlineParallelLoops
 from pyopt.lowering.cpu.softmax import LinalgDecomposeSoftmax
 from pyopt.lowering.cpu.vectorize import LinalgVectorize
@@ -27,18 +27,22 @@ class CPUPipeline(Targeted, Pipeline, name="cpu-pipeline"):
     parallel: bool = option(default=True, help="Prepare large parallel loops for the native engine's threads.")
 
     def passes(self, op: Op) -> Sequence[Pass]:
+        return [*passes_to_buffers(op), *self.passes_on_buffers(op), *passes_from_buffers()]
+
+    def passes_on_buffers(self, op: Op) -> list[Pass]:
+        """The passes that follow bufferization of `op`, and precede lowering."""
+        target = self.target_for(op)
         # Bufferization makes no overlaps but those element for element, so only the program's own memrefs need guards.
         guards = [LinalgGuardOverlaps()] if not self.assume_disjoint and uses_types(op, ir.MEMREF_TYPES) else []
         return [
-            *passes_to_buffers(op),
+            RecordTarget(target=target),
             LinalgDecomposeSoftmax(),
             *guards,
             LinalgTileAndFuse(assume_disjoint=True),
             OutlineKernels(),
-            LinalgTileContractions(target=self.target, reassociate=self.reassociate, assume_disjoint=True),
+            LinalgTileContractions(reassociate=self.reassociate, assume_disjoint=True),
             *([OutlineParallelLoops()] if self.parallel else []),
             OutlineDeepLoops(),
-            LinalgVectorize(target=self.target, reassociate=self.reassociate, assume_disjoint=True),
-            *([MathPolynomialApproximation(fma=find_target(self.target).has_fma)] if self.approximate else []),
-            *passes_from_buffers(),
+            LinalgVectorize(reassociate=self.reassociate, assume_disjoint=True),
+            *([MathPolynomialApproximation(fma=find_target(target).has_fma)] if self.approximate else []),
         ]

@@ -10,15 +10,15 @@ from pyopt.ir import Value
 from pyopt.lowering.llvm.descriptors import Descriptor, UnrankedDescriptor, pack
 from pyopt.lowering.llvm.emitter import tentative
 from pyopt.lowering.llvm.rewriter import LLVMRewriter
-from pyopt.lowering.llvm.types import UNRANKED, LLVMTypeConverter
+from pyopt.lowering.llvm.types import LLVMTypeConverter
 from pyopt.rewrite.emit import as_value
 
 
 def parameter_types(types: LLVMTypeConverter, type: ir.Type) -> Sequence[ir.Type]:
     """The parameters that one argument becomes."""
     if isinstance(type, ir.MemRefType):
-        return [types.pointer_type(type)] * 2 + [ir.I64] * (1 + 2 * type.rank)
-    return UNRANKED.members if isinstance(type, ir.UnrankedMemRefType) else [types(type)]
+        return [types.pointer_type(type)] * 2 + [types.index] * (1 + 2 * type.rank)
+    return types.unranked.members if isinstance(type, ir.UnrankedMemRefType) else [types(type)]
 
 
 def result_type(types: LLVMTypeConverter, results: Sequence[ir.Type]) -> ir.Type | None:

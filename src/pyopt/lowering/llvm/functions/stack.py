@@ -34,7 +34,7 @@ from pyopt.ir.traits import StackAllocation
 from pyopt.lowering.llvm.descriptors import UnrankedDescriptor
 from pyopt.lowering.llvm.emitter import LLVMEmitter
 from pyopt.lowering.llvm.functions.escapes import holders
-from pyopt.lowering.llvm.types import UNRANKED, LLVMTypeConverter
+from pyopt.lowering.llvm.types import LLVMTypeConverter
 from pyopt.rewrite import Listener, Rewriter
 from pyopt.rewrite.emit import emit, insert
 
@@ -167,7 +167,8 @@ def _release_each_iteration(header: Block, body: set[Block]) -> None:
     carried = list(filter(_is_unranked, header.arguments))
     if carried and any(_is_unranked(op.results[0]) for op in header.region.op.walk(ub.Poison)):
         return  # there may be no descriptor to copy
-    start = LLVMEmitter(header, _TYPES, Listener()).at(header, header.first)
+    types = LLVMTypeConverter.for_target_of(header.region.op)
+    start = LLVMEmitter(header, types, Listener()).at(header, header.first)
     start.location = header.terminator.location
     top = start.emit(llvm.StackSave())
     for branch, index in list(header.uses):
@@ -178,14 +179,14 @@ def _release_each_iteration(header: Block, body: set[Block]) -> None:
         passed = list(jump.successor_operands(0))
         with start.at(jump.block, jump):
             for argument in carried:
-                local = UnrankedDescriptor.unpack(_cast(passed[argument.index], UNRANKED))
+                local = UnrankedDescriptor.unpack(_cast(passed[argument.index], types.unranked))
                 passed[argument.index] = local.move_to_heap().pack()
             if is_back_edge:
                 insert(llvm.StackRestore(top))
         jump.set_successor_operands(0, passed)
     with start:
         for old in carried:
-            heap = UnrankedDescriptor.unpack(header.add_argument(UNRANKED, old.location, old.index))
+            heap = UnrankedDescriptor.unpack(header.add_argument(types.unranked, old.location, old.index))
             old.replace_uses(_cast(heap.move_to_stack().pack(), old.type))
             header.erase_argument(old.index)
     start.finish()

@@ -117,11 +117,11 @@ def _write_unranked(
     headers = [side.header(pointer) for side, pointer in zip(sides, pointers, strict=True)]
 
     def size(dim: Value) -> Value:
-        return emit(llvm.Load(sides[0].size_address(dim), ir.I64))
+        return emit(llvm.Load(sides[0].size_address(dim), rank.type))
 
     def locate(dim: Value, rest: Value, *positions: Value) -> list[Value]:
         extent = size(dim)
-        i, strides = remainder(rest, extent), [emit(llvm.Load(side.stride_address(dim), ir.I64)) for side in sides]
+        i, strides = remainder(rest, extent), [emit(llvm.Load(side.stride_address(dim), rank.type)) for side in sides]
         moved = [position + i * stride for position, stride in zip(positions, strides, strict=True)]
         return as_values([quotient(rest, extent), *moved])
 

@@ -13,7 +13,6 @@ from pyopt.lowering.llvm.rewriter import LLVMRewriter
 from pyopt.lowering.llvm.types import nested_array
 from pyopt.rewrite.emit import as_value, constant, dense_strides, emit, insert, maximum, minimum, product, remainder
 
-_MALLOC_ALIGNMENT = 16
 _NOT_ALLOCATED = 0xDEADBEEF
 """The allocated pointer of a global, by which callers know not to free it."""
 
@@ -73,7 +72,7 @@ def _allocate_on_heap(
     """
     element = rewriter.types(type.element)
     alignment = max(alignment or 1, llvm.alignment_of(element))
-    slack = alignment if alignment > _MALLOC_ALIGNMENT else 0
+    slack = alignment if alignment > 2 * llvm.size_of(rewriter.types.index) else 0  # `malloc` aligns to two words
     size = as_value(count * llvm.size_of(element))
     if not slack:
         (block,) = rewriter.call("malloc", [size], llvm.PTR)
@@ -85,7 +84,8 @@ def _allocate_on_heap(
     if is_bare or not slack:
         return allocated, allocated
     # Stepping from the block, unlike `inttoptr`, lets LLVM see that the buffer overlaps no other.
-    return allocated, rewriter.advance(allocated, -emit(llvm.PtrToInt(allocated)) & (alignment - 1), ir.I8)
+    address = emit(llvm.PtrToInt(allocated, rewriter.types.index))
+    return allocated, rewriter.advance(allocated, -address & (alignment - 1), ir.I8)
 
 
 @LLVM_PATTERNS.on(memref.Dealloc)
@@ -117,7 +117,7 @@ def _global(op: memref.Global, rewriter: LLVMRewriter) -> bool:
     element, contents = rewriter.types(op.type.element), op.initial_value
     type = nested_array(op.type.static_shape, element)
     linkage = "external" if contents is None or op.visibility == "public" else "private"
-    value = _initial_value(contents, element) if isinstance(contents, ir.ElementsAttr) else None
+    value = _initial_value(rewriter, contents, element) if isinstance(contents, ir.ElementsAttr) else None
     space = rewriter.types.pointer_type(op.type).space
     new = insert(
         llvm.Global(op.sym_name, type, value, linkage, op.constant, alignment=op.alignment, address_space=space)
@@ -129,7 +129,7 @@ def _global(op: memref.Global, rewriter: LLVMRewriter) -> bool:
     return rewriter.erase(op)
 
 
-def _initial_value(contents: ir.ElementsAttr, element: ir.Type) -> ir.Attribute:
+def _initial_value(rewriter: LLVMRewriter, contents: ir.ElementsAttr, element: ir.Type) -> ir.Attribute:
     """The same bytes under the element type that LLVM has. A global of rank 0 is a scalar."""
     if isinstance(contents, ir.SparseElementsAttr):
         contents = contents.to_dense()
@@ -137,8 +137,8 @@ def _initial_value(contents: ir.ElementsAttr, element: ir.Type) -> ir.Attribute:
         return contents
     if not isinstance(contents, ir.DenseElementsAttr | ir.DenseResourceAttr):
         return contents
-    is_complex = isinstance(contents.type.element, ir.ComplexType)
-    dense = ir.DenseElementsAttr(contents.type if is_complex else contents.type.replace(element=element), contents.data)
+    is_complex, data = isinstance(contents.type.element, ir.ComplexType), rewriter.data_of(contents)
+    dense = ir.DenseElementsAttr(contents.type if is_complex else contents.type.replace(element=element), data)
     if dense.type.rank:
         return dense
     return ir.ArrayAttr(tuple(dense.scalars())) if is_complex else dense.scalars()[0]

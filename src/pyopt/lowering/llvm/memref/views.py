@@ -20,10 +20,12 @@ from pyopt.rewrite.emit.layout import Layout
 def _dim(op: memref.Dim, rewriter: LLVMRewriter) -> bool:
     dim = rewriter.index(op.index)
     if isinstance(op.source.type, ir.UnrankedMemRefType):
-        return rewriter.replace(op, llvm.Load(rewriter.unranked(op.source).size_address(dim), ir.I64))
+        return rewriter.replace(op, llvm.Load(rewriter.unranked(op.source).size_address(dim), rewriter.types.index))
     sizes = rewriter.buffer(op.source).sizes
     if isinstance(dim, int):
-        return rewriter.replace(op, as_value(sizes[dim]) if 0 <= dim < len(sizes) else llvm.Poison(ir.I64))
+        return rewriter.replace(
+            op, as_value(sizes[dim]) if 0 <= dim < len(sizes) else llvm.Poison(rewriter.types.index)
+        )
     size = sizes[0]
     for position in range(1, len(sizes)):
         size = select_if_equal(dim, position, sizes[position], size)
@@ -39,7 +41,7 @@ def _rank(op: memref.Rank, rewriter: LLVMRewriter) -> bool:
 
 @LLVM_PATTERNS.on(memref.ExtractAlignedPointerAsIndex)
 def _aligned_pointer(op: memref.ExtractAlignedPointerAsIndex, rewriter: LLVMRewriter) -> bool:
-    return rewriter.replace(op, llvm.PtrToInt(rewriter.buffer(op.source).aligned))
+    return rewriter.replace(op, llvm.PtrToInt(rewriter.buffer(op.source).aligned, rewriter.types.index))
 
 
 @LLVM_PATTERNS.on(memref.ExtractStridedMetadata)
@@ -117,7 +119,7 @@ def _reshape(op: memref.Reshape, rewriter: LLVMRewriter) -> bool:
     source, type, number = rewriter.buffer(op.source), op.result.type, rewriter.types(op.shape.type.element)
 
     def load_size(address: Value) -> Value:
-        return resize(emit(llvm.Load(address, number)), ir.I64, signed=True)
+        return resize(emit(llvm.Load(address, number)), rewriter.types.index, signed=True)
 
     if isinstance(type, ir.MemRefType):
         shape = enumerate(type.shape)

@@ -9,7 +9,7 @@ from pyopt.dialects import llvm, vector
 from pyopt.dialects.vector.attributes import shape_of
 from pyopt.ir import MixedIndex, Value
 from pyopt.lowering.llvm.driver import LLVM_PATTERNS
-from pyopt.lowering.llvm.elementwise import row_type
+from pyopt.lowering.llvm.elementwise import resize, row_type
 from pyopt.lowering.llvm.emitter import create, tentative
 from pyopt.lowering.llvm.rewriter import LLVMRewriter
 from pyopt.lowering.llvm.vector.rows import (
@@ -26,7 +26,7 @@ from pyopt.rewrite.emit import as_value, compare, constant, emit, maximum, minim
 
 @LLVM_PATTERNS.on(vector.Step)
 def _step(op: vector.Step, rewriter: LLVMRewriter) -> bool:
-    return rewriter.replace(op, row_constant(range(lane_count(op.result.type)), ir.I64))
+    return rewriter.replace(op, row_constant(range(lane_count(op.result.type)), rewriter.types.index))
 
 
 @LLVM_PATTERNS.on(vector.ConstantMask, vector.CreateMask)
@@ -49,7 +49,7 @@ def _first_lanes(count: MixedIndex, lanes: int) -> Value:
     if isinstance(count, int):
         return row_constant([int(lane < count) for lane in range(lanes)], ir.I1)
     # Clamped, the count fits in 32 bits, of which a register compares twice as many.
-    limit = splat(emit(llvm.Trunc(minimum(maximum(count, 0), lanes), ir.I32)), lanes)
+    limit = splat(resize(minimum(maximum(count, 0), lanes), ir.I32), lanes)
     return compare("slt", row_constant(range(lanes), ir.I32), limit)
 
 

@@ -1,9 +1,9 @@
-"""Pieces of the IR that the native engine adds to a module of the LLVM dialect, built at the insertion point."""
+"""Pieces of the IR that the back ends add to a module of the LLVM dialect, built at the insertion point."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeGuard
 
 from pyopt import ir
 from pyopt.dialects import llvm
@@ -28,6 +28,34 @@ def stack_slot(user: ir.Op, type: ir.Type) -> ir.Value:
     entry = user.block.region.entry
     with ir.Builder(entry, entry.first, user.location):
         return emit(llvm.Alloca(word(1), type))
+
+
+def referent(op: ir.Op | None) -> str | None:
+    """The function that an op calls, or the symbol whose address it takes."""
+    if isinstance(op, llvm.AddressOf):
+        return op.global_name
+    return op.callee if isinstance(op, llvm.Call) else None
+
+
+def calls(op: ir.Op | None, *names: str) -> TypeGuard[llvm.Call]:
+    return isinstance(op, llvm.Call) and op.callee in names
+
+
+def hide_definitions(module: ir.Op) -> None:
+    """Makes each definition internal, and numbers it.
+
+    Under its own name, a function called `exp` would take the calls that LLVM means for the C library's.
+    """
+    symbols, names = ir.SymbolTable(module), dict[str, str]()
+    for op in module.regions[0].entry:
+        if isinstance(op, llvm.Func | llvm.Global) and not op.is_external:
+            names[op.sym_name] = symbols.fresh_name(f"defined.{len(names)}")
+            op.sym_name, op.linkage, op.linker_visibility = names[op.sym_name], "internal", ""
+    for op in module.walk():
+        if isinstance(op, llvm.Call) and op.callee in names:
+            op.callee = names[op.callee]
+        elif isinstance(op, llvm.AddressOf) and op.global_name in names:
+            op.global_name = names[op.global_name]
 
 
 def procedure(name: str, inputs: tuple[ir.Type, ...], body: Callable[..., object], **fields: Any) -> llvm.Func:
