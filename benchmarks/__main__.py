@@ -10,6 +10,7 @@ from benchmarks import (
     bufferize,
     canonicalize,
     compiling,
+    exporting,
     interpreter,
     kernels,
     memory,
@@ -36,6 +37,7 @@ TABLES = {
     "compiling": compiling.growth,
     "shapes": shapes.races,
     "schedules": schedules.races,
+    "exporting": exporting.races,
 }
 
 

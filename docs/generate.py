@@ -30,6 +30,7 @@ PUBLIC_MODULES = (
     "pyopt.lowering.llvm",
     "pyopt.interpreter",
     "pyopt.backends",
+    "pyopt.backends.export",
     "pyopt.checking",
     "pyopt.testing",
     "pyopt.plugins",

@@ -14,10 +14,14 @@ ROOT = Path(__file__).parents[1]
 EXAMPLES = ROOT / "examples"
 
 
-def upstream_tool(name):
-    """The path of an LLVM 22 tool. If it is not installed the test skips, or in CI fails."""
+def tool(name):
+    """The path of a program. If it is not installed the test skips, or in CI fails."""
     absent = pytest.fail if os.environ.get("PYOPT_REQUIRE_TOOLS") else pytest.skip
-    return shutil.which(f"{name}-22") or absent(f"{name}-22 is not installed")
+    return shutil.which(name) or absent(f"{name} is not installed")
+
+
+def upstream_tool(name):
+    return tool(f"{name}-22")
 
 
 def mlir_opt(text, *flags):

@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from pyopt.backends import host
+from pyopt.backends import tools
 from pyopt.cli.command import invoke
 from pyopt.cli.translate import command
 
@@ -27,7 +27,7 @@ def program(tmp_path):
 @pytest.fixture
 def no_llvmlite(monkeypatch):
     monkeypatch.setitem(sys.modules, "llvmlite.binding", None)
-    host.binding.cache_clear()
+    tools.binding.cache_clear()
 
 
 def test_llvm_ir_needs_no_llvm(program, no_llvmlite, capfd):

@@ -46,4 +46,5 @@ def test_example(name, monkeypatch):
 
 def test_every_example_is_tested_and_listed():
     names = {path.name for path in EXAMPLES.iterdir() if path.suffix in (".mlir", ".py")}
-    assert names == set(POINTS) == set(re.findall(r"\]\((.*?)\)", (EXAMPLES / "README.md").read_text()))
+    needs_torch = {"minilm_to_c.py"}  # the benchmark `exporting` runs it, and compares its result
+    assert names == set(POINTS) | needs_torch == set(re.findall(r"\]\((.*?)\)", (EXAMPLES / "README.md").read_text()))

@@ -165,5 +165,6 @@ _COMMANDS: dict[str, Callable[[Sequence[str]], int]] = {
     "pyopt": partial(_pyopt, "opt"),
     "pyopt-run": partial(_pyopt, "run"),
     "pyopt-translate": partial(_pyopt, "translate"),
+    "pyopt-export": partial(_pyopt, "export"),
     **dict.fromkeys(_FILECHECK, _file_check),
 }

@@ -46,8 +46,10 @@ def flatten(function: func.Func, arguments: Sequence[Array | None], results: Seq
     temporaries = Temporaries(module, closed=True).of(function, lambda alloc: bool(element_width(alloc)))
     layout = Layout(function, most)
     offsets, workspace = layout.place(temporaries, sum(ir.byte_size(arena.type) or 0 for arena in arenas))
+    for result in filter(None, map(allocation_of, exit.operands)):
+        workspace = layout.unless_too_large(workspace, result)
     if isinstance(workspace, int) and workspace >= most:
-        raise function.error(f"needs a larger workspace than a target of {index_bits(module)} bits can address")
+        raise function.error(f"needs more memory than a target of {index_bits(module)} bits can address")
     sizes: dict[str, MixedIndex] = {"workspace_bytes": workspace}
     for array, value in zip(results, exit.operands, strict=True):
         dims = (dim for dim, size in enumerate(array.shape) if size is None)
@@ -76,7 +78,7 @@ def flatten(function: func.Func, arguments: Sequence[Array | None], results: Seq
         given = [numbers[leaf] if isinstance(leaf, DimSize) else values[leaf] for leaf in layout.inputs]
         computed = builder.insert(func.Call(computing.sym_name, given, computing.signature.results)).results
         if not isinstance(workspace, int):
-            insert(cf.Assert(compare("ne", computed[0], most), "the sizes are negative, or too large for a workspace"))
+            insert(cf.Assert(compare("ne", computed[0], most), "the sizes are negative, or too large"))
     place(temporaries, space, computed[len(sizes) :])
     _return_status(function, exit, outputs)
     inputs = [_input(leaf, arguments) for leaf in layout.inputs]

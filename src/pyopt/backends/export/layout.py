@@ -78,6 +78,13 @@ class Layout:
                 tops[index] = self._saturated(offsets[index] + self._bytes(temporaries[index].alloc))
             return [offsets[index] for index in range(len(requests))], reduce(_greater, tops.values())
 
+    def unless_too_large(self, workspace: MixedIndex, result: memref.Alloc) -> MixedIndex:
+        """Saturates the size of the workspace if that of a result overflows, so that one check serves for both."""
+        with self.builder:
+            if isinstance(size := self._bytes(result), int):
+                return self._most if size == self._most else workspace
+            return select(compare("eq", size, self._most), size, workspace)
+
     def _bytes(self, alloc: memref.Alloc) -> MixedIndex:
         total: MixedIndex = element_width(alloc) or 1
         dynamic = iter(alloc.dynamic_sizes)

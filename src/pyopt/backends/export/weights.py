@@ -14,6 +14,8 @@ from pyopt.ir import Value
 from pyopt.rewrite.signatures import append_arguments
 from pyopt.runtime.mutation import only_read
 
+NAME = "pyopt.name"
+"""On an argument: its key in a file of weights."""
 _SMALLEST = 1024
 """In bytes. A smaller constant stays in the object, where LLVM can fold it."""
 
@@ -32,10 +34,11 @@ def constants_of(function: func.Func) -> dict[str, Tensor]:
 
 
 def named_arguments(function: func.Func, tensors: Mapping[str, Tensor]) -> dict[int, Weight]:
-    """The arguments that the file has, under their name in the IR or as `arg0`, `arg1` and so on."""
+    """The arguments that the file has, under their attribute `pyopt.name` or as `arg0`, `arg1` and so on."""
     found = {}
-    for argument in function.body.entry.arguments:
-        if name := next((each for each in (argument.name, f"arg{argument.index}") if each in tensors), None):
+    for argument, attributes in zip(function.body.entry.arguments, function.argument_attributes(), strict=True):
+        stated = attributes.get(NAME)
+        if (name := stated.value if isinstance(stated, ir.StringAttr) else f"arg{argument.index}") in tensors:
             tensor, type = tensors[name], argument.type
             shape = type.shape if isinstance(type, ir.ShapedType) else ()
             if shape != tensor.shape or tensor.dtype not in ELEMENTS[ir.element_of(type)].safetensors:
