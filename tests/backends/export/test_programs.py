@@ -166,7 +166,7 @@ def test_a_capacity_bounds_the_workspace(tmp_path):
     assert write(tmp_path, WIDE).description.entry.workspace > 65000
     with pyopt.ir.diagnostics.handling_diagnostics((remarks := []).append):
         assert assert_agrees(tmp_path, WIDE, made_up(WIDE), capacity=16384).description.entry.workspace <= 16384
-    assert "that costs" in remarks[0].message
+    assert "the cost is" in remarks[0].message
 
 
 def test_extrema_of_doubles_on_arm(tmp_path):

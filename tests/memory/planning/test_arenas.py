@@ -149,7 +149,9 @@ func.func @main(%x: !X, %up: tensor<8x64xf32>, %down: tensor<64x8xf32>) -> !X {
 def test_a_program_is_reshaped_to_fit_and_told_the_cost(before, remarks):
     arguments = [np.arange(a * b, dtype=np.float32).reshape(a, b) % 5 for a, b in ((256, 8), (8, 64), (64, 8))]
     module = agreeing(WIDE, before + "plan-memory{capacity=8192}", *arguments)
-    assert re.match(r"to fit in 8192 bytes and not 65536, ops are fused .*; that costs \d+ ops in place of", remarks[0])
+    assert re.match(
+        r"to fit in 8192 bytes and not 65536, ops are fused .*; the cost is speed, and \d+ ops in place of", remarks[0]
+    )
     assert execute(module, arguments).statistics.peak_bytes <= 8192 + 256 * 8 * 4
     assert count(module, "memref.alloca") == 0
 

@@ -25,6 +25,7 @@ from pyopt.backends.machine_code import generate
 from pyopt.backends.processors import processor_for
 from pyopt.backends.protection import protect_arguments
 from pyopt.dialects import func, llvm, memref
+from pyopt.lowering.cpu.fusion import LinalgTileAndFuse
 from pyopt.lowering.cpu.outlining import OutlineDeepLoops, OutlineKernels
 from pyopt.lowering.runtime_checks import generate_runtime_verification
 from pyopt.manager import Pass, PassManager
@@ -81,7 +82,9 @@ def export(
     passes = CPUPipeline(parallel=False).passes_on_buffers(program)
     if is_dynamic:  # the sizes of a callee's buffers could not be followed
         passes = [each for each in passes if not isinstance(each, OutlineKernels | OutlineDeepLoops)]
-    program, _ = planning.fit(program, partial(_plan, function.sym_name, passes, capacity or None))
+    unfused = [each for each in passes if not isinstance(each, LinalgTileAndFuse)]
+    plan = partial(_plan, function.sym_name, capacity or None)
+    program, _ = planning.fit(program, partial(plan, unfused), partial(plan, passes))
     function = _entry(program, function.sym_name)
     flat = flatten(function, arguments, results)
     _refuse_heap(program)
@@ -148,7 +151,7 @@ def _has_dynamic_buffers(module: ir.Op) -> bool:
     return any(isinstance(type, ir.ShapedType) and type.dynamic_dims for type in types)
 
 
-def _plan(name: str, passes: list[Pass], capacity: int | None, module: ir.Op, budget: Budget) -> list[Plan]:
+def _plan(name: str, capacity: int | None, passes: list[Pass], module: ir.Op, budget: Budget) -> list[Plan]:
     """Lowers to loops over buffers, and gives the static temporaries a place in an argument."""
     out_parameters = BufferResultsToOutParams(hoist_static_allocs=True)
     PassManager([*passes_to_buffers(module), out_parameters, *passes]).run(module)
