@@ -30,7 +30,7 @@ check-gpu: .venv/cuda-installed
 	$(BIN)/python -m benchmarks.gpu race
 
 fuzz: .venv/installed
-	$(BIN)/python -m pyopt.checking.fuzz --programs 20000 --jobs 2
+	$(BIN)/pyopt-fuzz --programs 20000 --jobs 2
 
 bench: .venv/peers-installed
 	PATH="$(CURDIR)/$(BIN):$$PATH" $(BIN)/python -m benchmarks

@@ -4,11 +4,11 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 __version__ = "0.1.0"
-__all__ = ["Error", "PassManager", "check", "compile", "parse", "parse_file", "run", "verify"]
+__all__ = ["Error", "PassManager", "check", "compile", "parse", "parse_file", "prove", "run", "verify"]
 
 if TYPE_CHECKING:
     from pyopt.backends import compile
-    from pyopt.checking import check
+    from pyopt.checking import check, prove
     from pyopt.interpreter import run
     from pyopt.ir import Error, verify
     from pyopt.manager import PassManager
@@ -23,6 +23,7 @@ else:
         "compile": "backends",
         "parse": "syntax",
         "parse_file": "syntax",
+        "prove": "checking",
         "run": "interpreter",
         "verify": "ir",
     }

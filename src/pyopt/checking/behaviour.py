@@ -1,25 +1,35 @@
-"""What a program does on some arguments, and whether another program does the same."""
+"""What a program does on some cases, and whether another program does the same."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cache
+from itertools import islice
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
 from pyopt import ir
-from pyopt.checking.comparison import differences, is_float
+from pyopt.checking.cases import Case
+from pyopt.checking.comparison import UnstableError, difference, is_float
+from pyopt.checking.coverage import control_blocks
+from pyopt.checking.edges import Edges
 from pyopt.checking.findings import MismatchError, Reproducer, UncheckedError
-from pyopt.checking.inputs import candidates, has_cases
+from pyopt.checking.inputs import EdgeCases, tame_cases
+from pyopt.checking.rounding import Rounding
+from pyopt.checking.subjects import Run, Subject
 from pyopt.dialects.func import SIGNATURE
-from pyopt.interpreter import CannotRunError, Outcome, execute
+from pyopt.interpreter import CannotRunError
 from pyopt.interpreter.engine.machine import MAX_STEPS
+from pyopt.interpreter.values.poison import data_of, states_of
 from pyopt.runtime.calling import convert_arguments, entry_function, signature_of
-from pyopt.runtime.numbers import Array
 from pyopt.runtime.refusals import restated
 
-_ARGUMENTS_SHOWN = 8
+_FEWEST_TRIALS, _MOST_TRIALS = 2, 600
+_LEAST_ATTEMPTS, _ATTEMPTS_PER_TRIAL = 40, 4
+_SPARE_SECONDS, _SPARE_BYTES = 0.03, 1 << 18
+"""An edge case may take this much more than a tame one, so that a huge count or size is passed over quickly."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,103 +37,261 @@ class Options:
     """How a check calls the program."""
 
     entry: str | None = None
-    """By default `main`, or else the only public function."""
-    inputs: Sequence[Any] | None = None
+    """By default every public function; with `inputs`, `main` or the only one."""
+    inputs: Sequence[Any] | Case | None = None
     """All of the arguments. By default they are made up from `seed`."""
     seed: int = 0
-    trials: int = 4
-    """How many lists of arguments to make up, if the function takes a scalar or a dynamic size; otherwise one."""
+    trials: int | None = None
+    """How many lists of arguments to make up for each function. By default as many as take a second or two."""
     rtol: float | None = None
-    """By default 1e-9 for f64, 1e-3 for f32 and 2e-2 for narrower floats."""
+    """How far floats may differ, as a share of each. By default only as far as rounding explains, where it may change."""
     max_steps: int = MAX_STEPS
+    time_limit: float = 60
+    """For a proof: the seconds after which a comparison is unknown."""
 
 
-class Trial(NamedTuple):
-    arguments: Sequence[Array]
-    outcome: Outcome
+class Allowances(NamedTuple):
+    """What the passes between two programs have declared."""
+
+    rounding: bool = False
+    disjoint_arguments: bool = False
+
+
+_NONE = Allowances()
+
+
+class Trials(NamedTuple):
+    """The runs of one function. Whatever passes have made of it, it is called by `signature`."""
+
+    entry: str
+    signature: ir.FunctionType
+    runs: Sequence[Run] = ()
+    supply: EdgeCases | None = None
+    limits: Mapping[str, int] = {}
+    """Those for an edge case in the original program."""
+
+
+@dataclass
+class _Progress:
+    """That of comparing one function."""
+
+    seconds: float
+    count: int = 0
+    reached: set[ir.Block] = field(default_factory=set)
+
+    @property
+    def is_spent(self) -> bool:
+        return self.count >= _FEWEST_TRIALS and self.seconds < 0
 
 
 @dataclass(frozen=True)
 class Behaviour:
-    """The runs of one program. Whatever passes have made of its entry function, it is called by `signature`."""
-
-    module: ir.Op
-    """It must not change while this is in use."""
-    entry: str
-    signature: ir.FunctionType
+    subject: Subject
     options: Options
-    trials: Sequence[Trial] = ()
+    seconds: float
+    """What the runs of each function may cost for each program, unless `options.trials` is given."""
+    functions: Sequence[Trials] = ()
+    gap: UncheckedError | None = None
+    """Why some public function has not been run."""
+
+    @property
+    def module(self) -> ir.Op:
+        return self.subject.module
+
+    @property
+    def runs(self) -> list[Run]:
+        return [run for function in self.functions for run in function.runs]
+
+    @property
+    def visited(self) -> set[ir.Block]:
+        return set().union(*(run.visited for run in self.runs))
 
     @staticmethod
-    def observe(module: ir.Op, options: Options, signature: ir.FunctionType | None = None) -> Behaviour:
-        """Find arguments on which the program has no fault, or raise `UncheckedError`."""
+    def observe(
+        module: ir.Op,
+        options: Options,
+        seconds: float,
+        signatures: Mapping[str, ir.FunctionType] = {},
+        other: ir.Op | None = None,
+    ) -> Behaviour:
+        """Finds cases on which the program has no fault. The constants of `other` are among its edges too."""
+        blank = Behaviour(Subject(module), options, seconds)
         try:
-            function = entry_function(module, options.entry)
-            signature = signature_of(function, signature)
-            blank = Behaviour(module, function.sym_name, signature, options)
-            if options.inputs is not None:
-                trials = blank._first_sound([convert_arguments(function, signature, options.inputs)], 1)
-            else:
-                offered = candidates(function, signature, options.seed) if signature.inputs else [[]]
-                trials = blank._first_sound(offered, options.trials if has_cases(signature) else 1)
-                if signature.inputs and all(_shows_only_nans(trial.outcome) for trial in trials):
-                    raise ir.Error("the results are all NaN on every made-up input; give inputs", function.location)
+            entries = public_functions(blank.module, options)
         except ir.Error as error:
             raise restated(UncheckedError, error) from None
-        return replace(blank, trials=trials)
-
-    def _first_sound(self, offered: Iterable[Sequence[Array]], wanted: int) -> list[Trial]:
-        """Returns the first runs that have no fault. A result of NaNs agrees with most mistakes, so it comes last."""
-        telling: list[Trial] = []
-        dull: list[Trial] = []
-        faults: list[MismatchError] = []
-        for arguments in offered:
+        blank = replace(blank, seconds=seconds / len(entries))
+        edges, functions, gaps = cache(lambda: Edges(module, *([other] if other else []))), [], {}
+        for function in entries:
+            trials = Trials(function.sym_name, signature_of(function, signatures.get(function.sym_name)))
             try:
-                trial = self._run(arguments)
+                functions.append(blank._explore(function, trials, edges))
+            except ir.Error as error:
+                functions.append(trials)
+                gaps[function.sym_name] = restated(
+                    UncheckedError, error, f"@{function.sym_name}: " * (len(entries) > 1)
+                )
+        found = replace(blank, functions=functions)
+        return replace(found, gap=next((gap for name, gap in gaps.items() if not found._has_called(name)), None))
+
+    def _has_called(self, name: str) -> bool:
+        return any(getattr(block.parent_op, "symbol", None) == name for block in self.visited)
+
+    def _explore(self, function: ir.FunctionLike, trials: Trials, edges: Callable[[], Edges]) -> Trials:
+        if (given := self.options.inputs) is not None:
+            case = given if isinstance(given, Case) else Case(cast(Sequence[Any], given))
+            case = case._replace(arguments=convert_arguments(function, trials.signature, case.arguments))
+            trials = trials._replace(runs=[self._first_sound(trials, iter([case]))])
+        else:
+            surroundings, inputs = self.subject.surroundings, trials.signature.inputs
+            tame = tame_cases(function, trials.signature, self.options.seed) if inputs else iter([Case([])])
+            tame = islice(tame, self.options.trials and _LEAST_ATTEMPTS + _ATTEMPTS_PER_TRIAL * self.options.trials)
+            trials = trials._replace(runs=[first := self._first_sound(trials, tame)])
+            if inputs or surroundings.state or surroundings.externals:
+                supply = EdgeCases(function, trials.signature, surroundings.state, first.case, self.options.seed)
+                steps = min(self.options.max_steps, int(_SPARE_SECONDS / self.subject.step_cost) + 8 * first.steps)
+                memory = _SPARE_BYTES + 4 * (self.subject.static_bytes + first.outcome.statistics.peak_bytes)
+                trials = trials._replace(supply=supply, limits={"max_steps": steps, "max_memory": memory})
+                trials = trials._replace(runs=[first, *self._more(trials, edges(), trials.runs)])
+        if trials.signature.inputs and not any(map(_is_telling, trials.runs)):
+            which = "the given input" if given is not None else "every made-up input; give inputs"
+            raise ir.Error(f"the results are all NaN or undefined on {which}", function.location)
+        if not any(map(_has_defined_part, trials.runs)):
+            raise ir.Error("the program itself has a fault: its results are all undefined", function.location)
+        return trials._replace(runs=_novel_first(trials.runs))
+
+    def _first_sound(self, trials: Trials, offered: Iterator[Case]) -> Run:
+        """Returns the first run that has no fault. A result of NaNs agrees with most mistakes, so it comes last."""
+        dull: list[Run] = []
+        faults: list[MismatchError] = []
+        for case in offered:
+            try:
+                run = self._run(self.subject, trials, case)
             except MismatchError as fault:
                 faults.append(fault)
                 continue
-            (dull if any(map(_is_all_nan, trial.outcome.results)) else telling).append(trial)
-            if len(telling) == wanted:
-                break
-        if not telling and not dull:
+            if _is_telling(run):
+                return run
+            dull.append(run)
+        if not dull:
             tried = f" on each of {len(faults)} made-up inputs, such as" if len(faults) > 1 else ""
             raise restated(UncheckedError, faults[0], f"the program itself has a fault{tried}: ")
-        return telling or dull[:wanted]
+        return dull[0]
 
-    def _run(self, arguments: Sequence[Array]) -> Trial:
+    def _more(self, trials: Trials, edges: Edges, runs: Sequence[Run]) -> Iterator[Run]:
+        """Yields runs of edge cases while the budget lasts. It lasts longer while some block has not run."""
+        assert trials.supply is not None
+        wanted, count = self.options.trials or _MOST_TRIALS, len(runs)
+        spent = sum(self.subject.cost(run) for run in runs)
+        unreached = set(control_blocks(self.subject.running)).difference(*(run.visited for run in runs))
+        is_telling = any(map(_is_telling, runs))
+        for _ in range(wanted * _ATTEMPTS_PER_TRIAL):
+            seconds = self.seconds * (3 if unreached or not is_telling else 1) * (1 if count >= _FEWEST_TRIALS else 4)
+            if count >= wanted or (not self.options.trials and spent > seconds):
+                return
+            try:
+                run = self._run(self.subject, trials, trials.supply.next(edges), **trials.limits)
+            except UncheckedError:
+                spent += self.subject.cost(runs[0]) + _SPARE_SECONDS
+                trials.supply.limits_met += 1
+            except MismatchError:
+                spent += self.subject.cost(runs[0]) / 2
+            else:
+                spent += self.subject.cost(run)
+                count, unreached, is_telling = count + 1, unreached - run.visited, is_telling or _is_telling(run)
+                yield run
+
+    def _run(self, subject: Subject, trials: Trials, case: Case, **limits: int) -> Run:
         try:
-            outcome = execute(
-                self.module, arguments, entry=self.entry, signature=self.signature, max_steps=self.options.max_steps
-            )
+            return subject.run(trials.entry, trials.signature, case, **{"max_steps": self.options.max_steps, **limits})
         except CannotRunError as error:
             raise restated(UncheckedError, error) from None
         except ir.Error as error:
-            raise _shown_by(arguments, error) from None
-        return Trial(arguments, outcome)
+            raise _shown_by(trials.entry, case, error) from None
 
-    def compare(self, module: ir.Op, entry: str | None = None) -> Behaviour:
-        """Returns the behaviour of a later program if it is the same. Raises `MismatchError` or `UncheckedError`."""
-        later = replace(self, module=module, entry=entry or self.entry)
-        trials = []
-        for arguments, expected in self.trials:
-            trials.append(trial := later._run(arguments))
-            if found := list(differences(expected, trial.outcome, self.options.rtol)):
-                place = entry_function(self.module, self.entry).location
-                if any(differences(expected, self._run(arguments).outcome, self.options.rtol)):
+    def _attempt(self, subject: Subject, trials: Trials, case: Case, **limits: int) -> Run | None:
+        try:
+            return self._run(subject, trials, case, **limits)
+        except ir.Error:
+            return None
+
+    def with_case(self, entry: str, case: Case) -> Behaviour | None:
+        """Adds a case ahead of the others, unless the program has a fault on it."""
+        trials = next(each for each in self.functions if each.entry == entry)
+        if (run := self._attempt(self.subject, trials, case)) is None:
+            return None
+        functions = [each._replace(runs=[run, *each.runs]) if each is trials else each for each in self.functions]
+        return replace(self, functions=functions)
+
+    def compare(self, module: ir.Op, allowances: Allowances = _NONE, names: Mapping[str, str] = {}) -> Behaviour:
+        """Returns the behaviour of a later program if it is the same. Raises `MismatchError` or `UncheckedError`.
+
+        `names` has the functions that are called otherwise there.
+        """
+        later = replace(self, subject=Subject(module, self.subject.surroundings), functions=[])
+        functions, gap = [], self.gap
+        for trials in self.functions:
+            theirs = trials._replace(entry=names.get(trials.entry, trials.entry))
+            try:
+                functions.append(theirs._replace(runs=list(self._matching_runs(trials, later, theirs, allowances))))
+            except UncheckedError as error:
+                if trials is self.functions[0]:
+                    raise
+                if not replace(later, functions=functions)._has_called(theirs.entry):
+                    gap = gap or restated(UncheckedError, error, f"@{trials.entry}: ")
+        return replace(later, functions=functions, gap=gap)
+
+    def _matching_runs(self, trials: Trials, later: Behaviour, theirs: Trials, allowances: Allowances) -> Iterator[Run]:
+        def repeat(subject: Subject, run: Run) -> Run | None:
+            return self._attempt(subject, trials, run.case, max_steps=1000 + 8 * run.steps)
+
+        rounding = cache(lambda: Rounding(self.subject, repeat, allowances.rounding))
+        progress = _Progress(self.seconds)
+        for expected in self._runs_for(trials, later, progress):
+            if allowances.disjoint_arguments and expected.case.has_overlaps:
+                continue
+            run = self._run(later.subject, theirs, expected.case)
+            progress.seconds -= later.subject.cost(run)
+            try:
+                error = difference(expected, run, rounding, self.options.rtol)
+            except UnstableError:
+                continue
+            if error:
+                place = entry_function(self.module, trials.entry).location
+                if expected.outcome.output != self._run(self.subject, trials, expected.case).outcome.output:
                     raise UncheckedError("two runs of the same program differ, as when it reads a clock", place)
-                error = ir.Error(found[0], place)
-                for other in found[1:]:
-                    error.note(other)
-                raise _shown_by(arguments, error)
-        return replace(later, trials=trials)
+                raise _shown_by(trials.entry, expected.case, error.locate(place))
+            progress.count += 1
+            progress.reached |= run.visited
+            yield run
+        if trials.runs and not progress.count:
+            message = "on every input, rounding alone could account for any difference; give inputs"
+            raise UncheckedError(message, entry_function(self.module, trials.entry).location)
+
+    def _runs_for(self, trials: Trials, later: Behaviour, progress: _Progress) -> Iterator[Run]:
+        """Yields the runs so far while the budget lasts, and then new ones if the later program has new blocks to reach."""
+        known = set[ir.Block]()
+        for run in trials.runs:
+            if self.options.trials or not progress.is_spent or not run.visited <= known:
+                known |= run.visited
+                yield run
+        if trials.supply is None or self.options.trials:
+            return
+        missed_before = len(set(control_blocks(self.subject.running)) - self.visited)
+        blocks = set(control_blocks(later.subject.running))
+        if len(self.functions) == 1 and len(blocks - progress.reached) > missed_before:
+            for run in self._more(trials, Edges(later.module), trials.runs[:_FEWEST_TRIALS]):
+                if progress.is_spent or len(blocks - progress.reached) <= missed_before:
+                    return
+                yield run
 
     def leak(self) -> MismatchError | None:
-        for arguments, outcome in self.trials:
-            try:
-                outcome.report_leaks(as_error=True)
-            except ir.Error as error:
-                return _shown_by(arguments, error)
+        for trials in self.functions:
+            for run in trials.runs:
+                try:
+                    run.outcome.report_leaks(as_error=True)
+                except ir.Error as error:
+                    return _shown_by(trials.entry, run.case, error)
         return None
 
     @property
@@ -131,30 +299,61 @@ class Behaviour:
         """Whether the program is on buffers alone and leaks none. Before that, a leak is only a free yet to come."""
         return not has_tensors(self.module) and self.leak() is None
 
-    def reproducer(self, arguments: Sequence[Array], *flags: str, other: ir.Op | None = None) -> Reproducer:
+    def reproducer(self, error: MismatchError, *flags: str, other: ir.Op | None = None) -> Reproducer:
         module = self.module.clone()
-        function = entry_function(module, self.entry)
-        if function.signature is not self.signature:
-            function.attributes[SIGNATURE] = self.signature
-        entry = [] if self.options.entry is None else [f"--entry={self.entry}"]
+        trials = next((each for each in self.functions if each.entry == error.entry), self.functions[0])
+        function = entry_function(module, trials.entry)
+        if function.signature is not trials.signature:
+            function.attributes[SIGNATURE] = trials.signature
+        entry = [f"--entry={trials.entry}"] if self.options.entry or len(self.functions) > 1 else []
         rtol = [] if self.options.rtol is None else [f"--rtol={self.options.rtol}"]
-        return Reproducer(module, arguments, [*flags, *entry, *rtol], other)
+        return Reproducer(module, error.case, [*flags, *entry, *rtol], other)
+
+
+def public_functions(module: ir.Op, options: Options) -> list[ir.FunctionLike]:
+    """The functions to check, `main` first."""
+    defined = [each for each in module.walk(ir.FunctionLike) if not each.is_external and each.parent_op is module]
+    exported = (
+        each for each in defined if each.visibility == "public" and getattr(each, "linkage", "external") == "external"
+    )
+    public = [each for each in exported if not each.sym_name.startswith("_mlir_ciface_")]
+    if options.entry is not None or options.inputs is not None or not public:
+        return [entry_function(module, options.entry)]
+    mains = [each for each in defined if each.sym_name == "main"]
+    return list(dict.fromkeys(mains + public))
 
 
 def has_tensors(module: ir.Op) -> bool:
     return any(isinstance(value.type, ir.TENSOR_TYPES) for op in module.walk() for value in op.operands)
 
 
-def _is_all_nan(array: Array) -> bool:
-    return bool(array.size and is_float(array) and np.isnan(array).all())
+def _novel_first(runs: Sequence[Run]) -> list[Run]:
+    """Those that reach something new go first, since a costlier level drops the last."""
+    reached, novel, others = set[ir.Block](), list[Run](), list[Run]()
+    for run in runs:
+        is_novel = not run.visited <= reached or (not any(map(_is_telling, novel)) and _is_telling(run))
+        (novel if is_novel else others).append(run)
+        reached |= run.visited
+    return novel + others
 
 
-def _shows_only_nans(outcome: Outcome) -> bool:
-    return bool(outcome.results) and not (outcome.output or outcome.buffers) and all(map(_is_all_nan, outcome.results))
+def _has_defined_part(run: Run) -> bool:
+    values = [value for value in run.seen.values() if 0 not in value.shape]
+    return not values or not all(states_of(value).all() for value in values)
 
 
-def _shown_by(arguments: Sequence[Array], cause: ir.Error) -> MismatchError:
+def _is_telling(run: Run) -> bool:
+    """Whether the run shows anything but NaN and undefined elements, if it shows anything."""
+    values = [value for value in run.seen.values() if 0 not in value.shape]
+    if not values:
+        return not run.seen
+    shown = [data_of(value)[states_of(value) == 0] for value in values]
+    return any(each.size and not (is_float(each) and np.isnan(each).all()) for each in shown)
+
+
+def _shown_by(entry: str, case: Case, cause: ir.Error) -> MismatchError:
     error = restated(MismatchError, cause)
-    error.arguments = arguments
-    shown = [str(array).lower() if not array.ndim else f"shape {list(array.shape)}" for array in arguments]
-    return error.note(f"with the arguments ({', '.join(shown)})") if 0 < len(shown) <= _ARGUMENTS_SHOWN else error
+    error.entry, error.case = entry, case
+    for note in case.notes():
+        error.note(note)
+    return error

@@ -2,68 +2,159 @@
 
 from __future__ import annotations
 
-import math
-import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import zip_longest
 
 import numpy as np
 
-from pyopt.interpreter import Outcome
+from pyopt import ir
+from pyopt.checking.rounding import NUDGE, Rounding
+from pyopt.checking.subjects import OUTPUT, Run
+from pyopt.interpreter.values.poison import Partial, Shaped, data_of, states_of
 from pyopt.runtime.numbers import Array
 
-_RTOL_BY_BYTES = {8: 1e-9, 4: 1e-3}
-_NARROW_RTOL = 2e-2
-_NUMBER = re.compile(r"(-?\d+(?:\.\d+)?(?:e[-+]\d+)?)")
-_LAYOUT = re.compile(r"offset = -?\d+(?= sizes = )| strides = \[[-\d, ]*\]")
+_SPREADS = 4
+"""An element may move so many times as far as any nudged run has moved it."""
+_PRINTED_PRECISION = 1e-5
 
 
-def differences(before: Outcome, after: Outcome, rtol: float | None) -> Iterator[str]:
-    """Yields a sentence for each result and buffer that differs, and for the first line of output that does."""
-    pairs = {f"result {n}": pair for n, pair in enumerate(zip(before.results, after.results, strict=True))}
-    pairs |= {f"argument {n}": (old, after.buffers[n]) for n, old in before.buffers.items() if n in after.buffers}
-    for name, (old, new) in pairs.items():
-        if old.shape != new.shape:
-            yield f"{name} had the shape {list(old.shape)}, and now has {list(new.shape)}"
-        elif (wrong := ~_agreeing(old, new, rtol)).any():
-            index = np.unravel_index(wrong.argmax(), wrong.shape)
-            place = f" at {list(map(int, index))}" if index else ""
-            extent = f" ({wrong.sum()} of {wrong.size} elements differ)" if wrong.sum() > 1 else ""
-            yield f"{name}{place} was {old[index]!s}, and is now {new[index]!s}{extent}"
-    if before.output != after.output:
-        for number, lines in enumerate(zip_longest(before.output.split("\n"), after.output.split("\n")), 1):
-            if None in lines or not _lines_agree(lines[0], lines[1], rtol):
-                was, now = ("missing" if line is None else repr(line) for line in lines)
-                yield f"line {number} of the output was {was}, and is now {now}"
-                return
+class UnstableError(Exception):
+    """Rounding alone could take the program another way on this case, so the difference says nothing."""
+
+
+def difference(before: Run, after: Run, rounding: Callable[[], Rounding], rtol: float | None) -> ir.Error | None:
+    """Returns an error for the first thing that differs, with a note for each other."""
+    wrong = _differing(before, after)
+    if rtol is not None:
+        wrong = _remaining({name: mask & ~_within(before, after, name, rtol) for name, mask in wrong.items()})
+    for other in rounding().with_other_choices(before) if wrong and rounding().has_choices else ():
+        unspecified = _differing(before, other)
+        if not (wrong := _remaining({name: mask & ~unspecified.get(name, np.False_) for name, mask in wrong.items()})):
+            break
+    if (wrong or any(_structural(before, after))) and rtol != 0 and rounding().exists:
+        wrong = _unexplained(wrong, before, after, rounding(), rtol)
+    errors = [*map(ir.Error, _structural(before, after)), *(_error(name, before, after, wrong[name]) for name in wrong)]
+    for further in errors[1:]:
+        errors[0].note(further.message)
+    return errors[0] if errors else None
 
 
 def is_float(array: Array) -> bool:
     return array.dtype.kind in "fc" or array.dtype.isbuiltin == 2  # 2: from ml_dtypes
 
 
-def _agreeing(old: Array, new: Array, rtol: float | None) -> Array:
-    if not is_float(old):
-        return np.asarray(old == new)
-    if rtol is None:
-        rtol = _RTOL_BY_BYTES.get(old.real.itemsize, _NARROW_RTOL)
+def _structural(before: Run, after: Run) -> Iterator[str]:
+    """Yields a sentence for each difference that is not in the elements."""
+    for number, (old, new) in enumerate(zip_longest(before.calls, after.calls), 1):
+        if old != new:
+            was, now = (f"to @{name}" if name else "missing" for name in (old, new))
+            yield f"external call {number} was {was}, and is now {now}"
+            return
+    for name, value in before.seen.items():
+        if name != OUTPUT and name in after.seen and value.shape != after.seen[name].shape:
+            yield f"{name} had the shape {list(value.shape)}, and now has {list(after.seen[name].shape)}"
+    if before.outcome.output != after.outcome.output and before.words != after.words:
+        pairs = zip_longest(before.words, after.words)
+        yield _changed_line(before, after, next(at for at, (old, new) in enumerate(pairs) if old != new))
+
+
+def _changed_line(before: Run, after: Run, index: int) -> str:
+    was, now = (repr(run.lines[index]) if index < len(run.lines) else "missing" for run in (before, after))
+    return f"line {index + 1} of the output was {was}, and is now {now}"
+
+
+def _differing(before: Run, after: Run) -> dict[str, Array]:
+    """The elements that are not the same. Anything may take the place of one that is not defined."""
+    pairs = {name: (old, after.seen[name]) for name, old in before.seen.items() if name in after.seen}
+    return _remaining({name: _unlike(old, new) for name, (old, new) in pairs.items() if old.shape == new.shape})
+
+
+def _remaining(masks: dict[str, Array]) -> dict[str, Array]:
+    return {name: mask for name, mask in masks.items() if mask.any()}
+
+
+def _unlike(old: Shaped, new: Shaped) -> Array:
+    a, b = data_of(old), data_of(new)
+    if is_float(a) and a.tobytes() != b.tobytes():
+        a, b = _real(a), _real(b)
+        unlike = ((a != b) | (np.signbit(a) != np.signbit(b))) & ~(np.isnan(a) & np.isnan(b))
+        unlike = unlike.any(-1) if unlike.ndim > len(old.shape) else unlike
+    else:
+        unlike = np.zeros(a.shape, bool) if is_float(a) else a != b
+    if isinstance(old, Partial) or isinstance(new, Partial):
+        unlike = (unlike | (states_of(new) != 0)) & (states_of(old) == 0)
+    return np.asarray(unlike)
+
+
+def _real(array: Array) -> Array:
+    with np.errstate(invalid="ignore"):
+        return np.stack([array.real, array.imag], -1) if array.dtype.kind == "c" else array.astype(float)
+
+
+def _distance(old: Shaped, new: Shaped) -> Array:
+    """It is infinite between integers that differ, and between a number and what is none."""
+    a, b = data_of(old), data_of(new)
     with np.errstate(all="ignore"):
-        old, new = (array.astype(complex if array.dtype.kind == "c" else float) for array in (old, new))
-        largest = np.abs(old[np.isfinite(old)]).max(initial=0)
-        return np.asarray(np.isclose(new, old, rtol, rtol / 10 * largest, equal_nan=True))
+        wide = complex if a.dtype.kind == "c" else float
+        distance = np.abs(a.astype(wide) - b.astype(wide)) if is_float(a) else np.inf
+    distance = np.where(np.isfinite(distance) & (states_of(new) == 0), distance, np.inf)
+    return np.where(_unlike(old, new), distance, 0)
 
 
-def _lines_agree(old: str, new: str, rtol: float | None) -> bool:
-    """Compares two lines of output.
+def _within(before: Run, after: Run, name: str, rtol: float) -> Array:
+    distance, old = _distance(before.seen[name], after.seen[name]), data_of(before.seen[name])
+    if not is_float(old):
+        return np.zeros(old.shape, bool)
+    with np.errstate(invalid="ignore"):
+        return np.asarray(np.isfinite(distance) & (distance <= rtol * np.abs(old.astype(complex))))
 
-    Text has no types, so a number with a point or an exponent counts as an f32. Passes may choose any layout.
-    """
-    olds, news = (_NUMBER.split(_LAYOUT.sub("", line)) for line in (old, new))
-    if olds[::2] != news[::2]:
-        return False
-    rtol = _RTOL_BY_BYTES[4] if rtol is None else rtol
-    margin = rtol / 10 * max((abs(float(number)) for number in olds[1::2]), default=0)
-    return all(
-        a == b or (not {".", "e"}.isdisjoint(a + b) and math.isclose(float(a), float(b), rel_tol=rtol, abs_tol=margin))
-        for a, b in zip(olds[1::2], news[1::2], strict=True)
-    )
+
+def _unexplained(
+    wrong: dict[str, Array], before: Run, after: Run, rounding: Rounding, rtol: float | None
+) -> dict[str, Array]:
+    """Takes nudged runs until they account for every difference, or there are no more."""
+    spoiled = rounding.spoiled(before)
+    if spoiled is None or any(_structural(before, spoiled)):
+        certain = {}
+    elif any(_structural(before, after)):
+        return wrong
+    else:
+        dependent = _differing(before, spoiled)
+        certain = _remaining({name: mask & ~dependent.get(name, np.False_) for name, mask in wrong.items()})
+    if certain:
+        return certain
+    for sample in rounding.nudged(before):
+        if sample is None or any(_structural(before, sample)):
+            raise UnstableError
+        wrong = _remaining({name: mask & ~_is_near(name, before, after, sample, rtol) for name, mask in wrong.items()})
+        if not wrong and not any(_structural(before, after)):
+            break
+    return wrong
+
+
+def _is_near(name: str, before: Run, after: Run, sample: Run, rtol: float | None) -> Array:
+    old, new = before.seen[name], after.seen[name]
+    spread, factor = _distance(old, sample.seen[name]), float(_SPREADS)
+    if name == OUTPUT:
+        spread = spread + np.nan_to_num(_PRINTED_PRECISION / _SPREADS * np.abs(data_of(old)), posinf=0)
+    if rtol is not None and is_float(data_of(old)):  # as a share of the terms that the element was summed from
+        factor = rtol / NUDGE / _epsilon(data_of(old) if name != OUTPUT else np.zeros((), np.float32))
+    with np.errstate(all="ignore"):
+        return np.asarray((_distance(old, new) <= factor * spread) & (states_of(new) == 0))
+
+
+def _epsilon(array: Array) -> float:
+    from ml_dtypes import finfo
+
+    return float(finfo(array.dtype).eps)  # type: ignore[no-untyped-call]
+
+
+def _error(name: str, before: Run, after: Run, wrong: Array) -> ir.Error:
+    if name == OUTPUT:
+        return ir.Error(_changed_line(before, after, before.line_of(int(wrong.argmax()))))
+    old, new, index = before.seen[name], after.seen[name], np.unravel_index(wrong.argmax(), wrong.shape)
+    place = f" at {list(map(int, index))}" if index else ""
+    if isinstance(new, Partial) and new.states[index]:
+        return new.undefined(int(new.states[index])).fault(f"{name}{place} is")
+    extent = f" ({wrong.sum()} of {wrong.size} elements differ)" if wrong.sum() > 1 else ""
+    return ir.Error(f"{name}{place} was {data_of(old)[index]!s}, and is now {data_of(new)[index]!s}{extent}")

@@ -9,26 +9,28 @@ from typing import Any, NamedTuple
 
 from pyopt import ir
 from pyopt.bufferize.deallocation.insertion import OwnershipBasedBufferDeallocation
-from pyopt.checking.behaviour import Behaviour, Options, has_tensors
-from pyopt.checking.findings import MismatchError, UncheckedError
-from pyopt.manager import Instrumentation, Pass, PassManager
+from pyopt.checking.behaviour import Allowances, Behaviour, Options, has_tensors
+from pyopt.checking.coverage import only_unreached_change
+from pyopt.checking.findings import MismatchError, UncheckedError, saving_reproducer
+from pyopt.checking.summary import Summary
+from pyopt.manager import Instrumentation, Pass, PassManager, Pipeline
 from pyopt.runtime.refusals import restated
 
 
-def check(module: ir.Op, passes: PassManager | str | Iterable[Pass], **options: Any) -> None:
+def check(module: ir.Op, passes: PassManager | str | Iterable[Pass], **options: Any) -> Summary:
     """Run the passes on `module`, and run the program before and after each. The keywords are those of `Options`.
 
     Raises `MismatchError` at the first pass that changes the behaviour, having saved a reproducer, and
     `UncheckedError` at the end if some pass could not be checked.
     """
-    if isinstance(passes, str):
-        passes = PassManager.parse(passes)
-    manager = passes if isinstance(passes, PassManager) else PassManager(passes)
-    try:
-        with Checker(Options(**options)).watching(manager, module):
-            manager.run(module)
-    except MismatchError as error:
-        raise error.save() from None
+    checker = Checker(Options(**options))
+    checker.run(module, passes)
+    return checker.summary
+
+
+_SECONDS, _LEAST_SECONDS = 0.6, 0.015
+"""What the trials may cost in all, and at least for each pass."""
+_PASSES_PER_PIPELINE = 30
 
 
 class _Step(NamedTuple):
@@ -38,20 +40,38 @@ class _Step(NamedTuple):
     text: str
     """As a pipeline for the whole module."""
     place: str
+    allowances: Allowances
 
     @staticmethod
     def of(step: Pass, op: ir.Op, root: ir.Op) -> _Step:
         text, outer = repr(step), [op, *op.ancestors()]
         for nest in outer[: outer.index(root)]:
             text = f"{nest.name}({text})"
-        return _Step(step.name, text, f" on @{op.symbol}" if op is not root and isinstance(op, ir.Symbol) else "")
+        place = f" on @{op.symbol}" if op is not root and isinstance(op, ir.Symbol) else ""
+        return _Step(step.name, text, place, Allowances(step.changes_rounding, getattr(step, "assume_disjoint", False)))
 
 
 class Checker(Instrumentation):
     """Runs the whole program after each pass that changes it, and compares with the last IR that could be run."""
 
+    flag = "--check-each"
+
     def __init__(self, options: Options | None = None) -> None:
         self.options = options or Options()
+
+    def run(self, module: ir.Op, passes: PassManager | str | Iterable[Pass]) -> None:
+        """Runs the passes while it watches, and saves the reproducer of a mismatch."""
+        if isinstance(passes, str):
+            passes = PassManager.parse(passes)
+        manager = passes if isinstance(passes, PassManager) else PassManager(passes)
+        with saving_reproducer(), self.watching(manager, module):
+            manager.run(module)
+
+    @property
+    def summary(self) -> Summary:
+        """What was covered, once all has passed."""
+        assert self._first is not None and self._last is not None
+        return Summary.of(self._first, self._last, self._changes)
 
     @contextmanager
     def watching(self, manager: PassManager, module: ir.Op) -> Iterator[None]:
@@ -66,7 +86,11 @@ class Checker(Instrumentation):
         self._deallocated: set[str] = set()
         self._leaks_are_final = False
         self._leak: MismatchError | None = None
-        self._last = self._observe()
+        self._seconds = max(_SECONDS / max(_count_passes(manager), 1), _LEAST_SECONDS)
+        self._changes = 0
+        self._unreached: list[ir.Op] = []
+        """For each pass that has changed only code that never ran, an op of that."""
+        self._first = self._last = self._observe()
         self._began_leak_free = self._last is not None and self._last.frees_everything
         manager.instrumentation.insert(0, self)  # outermost, so that a dump shows the IR that went wrong
         try:
@@ -75,6 +99,15 @@ class Checker(Instrumentation):
             manager.instrumentation.remove(self)
         if failure := self._leak or self._gap or self._unchecked(self._subject() if self._last else "any pass"):
             raise failure
+        self._check_coverage()
+
+    def _check_coverage(self) -> None:
+        assert self._last is not None
+        if self._last.gap:
+            raise restated(UncheckedError, self._last.gap, "could not check ")
+        if self._unreached and len(self._unreached) == self._changes:
+            message = "could not check any pass: only code that no input has reached was changed; give inputs"
+            raise UncheckedError(message, self._unreached[0].location)
 
     def after_pass(self, step: Pass, op: ir.Op) -> None:
         changed = self._revision != ir.revision(self._root)
@@ -96,14 +129,19 @@ class Checker(Instrumentation):
 
     def _observe(self) -> Behaviour | None:
         try:
-            return Behaviour.observe(self._root.clone(), self.options)
+            found = Behaviour.observe(self._root, self.options, self._seconds)
+            if found.gap and not found.runs:
+                raise found.gap
+            return found
         except UncheckedError as error:
             self._obstacle = self._obstacle or error
             return None
 
     def _compare(self, last: Behaviour) -> None:
         try:
-            current = last.compare(self._root.clone())
+            current = self._follow(
+                last, Allowances(*map(any, zip(*(step.allowances for step in self._span), strict=True)))
+            )
         except UncheckedError as error:
             self._obstacle = self._obstacle or error
             return
@@ -117,7 +155,16 @@ class Checker(Instrumentation):
         if self._obstacle:
             lead = f"{self._subject()} were checked only as a whole, since the IR after the first cannot be run: "
             ir.emit(restated(ir.Error, self._obstacle, lead).diagnostic._replace(severity="remark", notes=()))
+        self._changes += 1
+        if change := only_unreached_change(
+            last.subject.running, last.visited, current.subject.running, current.visited
+        ):
+            self._unreached.append(change)
         self._advance(current)
+
+    def _follow(self, last: Behaviour, allowances: Allowances) -> Behaviour:
+        """The behaviour of the module as it is now, if that is the same."""
+        return last.compare(self._root, allowances)
 
     def _advance(self, current: Behaviour) -> None:
         self._last, self._span, self._obstacle = current, [], None
@@ -141,12 +188,18 @@ class Checker(Instrumentation):
         if self._obstacle:
             error.note(f"the IR between them cannot be run: {self._obstacle.message}", self._obstacle.location)
         pipeline = ",".join(text for text, _ in groupby(step.text for step in self._span))
-        flags = f"--pass-pipeline=builtin.module({pipeline})", "--check-each"
-        error.reproducer = last.reproducer(error.arguments, *flags)
+        flags = f"--pass-pipeline=builtin.module({pipeline})", self.flag
+        error.reproducer = last.reproducer(error, *flags)
         return error
 
     def _unchecked(self, subject: str) -> UncheckedError | None:
         return self._obstacle and restated(UncheckedError, self._obstacle, f"could not check {subject}: ")
+
+
+def _count_passes(step: Pass | PassManager) -> int:
+    if isinstance(step, PassManager):
+        return sum(map(_count_passes, step.passes))
+    return _PASSES_PER_PIPELINE if isinstance(step, Pipeline) else 1
 
 
 def _defined_functions(root: ir.Op) -> set[str]:

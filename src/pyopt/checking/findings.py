@@ -5,12 +5,13 @@ from __future__ import annotations
 import os
 import shlex
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple, Self
 
 from pyopt import ir, plugins
-from pyopt.runtime.archives import write_archive
+from pyopt.checking.cases import Case
 from pyopt.runtime.numbers import Array
 
 
@@ -21,11 +22,16 @@ class UncheckedError(ir.Error):
 class MismatchError(ir.Error):
     """The later program gives another answer than the earlier, or has a fault that the earlier has not."""
 
-    arguments: Sequence[Array] = ()
-    """The arguments that show it."""
+    entry = ""
+    case = Case(())
+    """The function and the case that show it."""
     passes: Sequence[str] = ()
     """The name of the pass to blame. There are several if the IR between them could not be run."""
     reproducer: Reproducer | None = None
+
+    @property
+    def arguments(self) -> Sequence[Array]:
+        return self.case.arguments
 
     def save(self, directory: str | os.PathLike[str] | None = None) -> Self:
         """Write the reproducer, by default to a new temporary directory, and say so in a note."""
@@ -38,11 +44,19 @@ class MismatchError(ir.Error):
         return self
 
 
+@contextmanager
+def saving_reproducer() -> Iterator[None]:
+    try:
+        yield
+    except MismatchError as error:
+        raise error.save() from None
+
+
 class Reproducer(NamedTuple):
-    """`module` goes wrong on `arguments` when `pyopt` is given `flags`, or is compared with `other`."""
+    """`module` goes wrong on `case` when `pyopt` is given `flags`, or is compared with `other`."""
 
     module: ir.Op
-    arguments: Sequence[Array]
+    case: Case
     flags: Sequence[str]
     other: ir.Op | None = None
 
@@ -62,7 +76,7 @@ class Reproducer(NamedTuple):
         if any(isinstance(op, ir.Unregistered) for module in modules.values() for op in module.walk()):
             words.append("--allow-unregistered-dialect")
         with inputs.open("wb") as file:
-            write_archive(file, "arg", self.arguments)
+            self.case.write(file)
         command = shlex.join(words)
         (folder / "command.sh").write_text(f"{command}\n", "utf-8", "surrogateescape")
         return command

@@ -1,154 +1,186 @@
-"""`python -m pyopt.checking.fuzz`: check many random programs, and save the failures, made small."""
+"""Differential fuzzing: puts random programs through a compiler, and keeps one small program for each cause of failure."""
 
 from __future__ import annotations
 
-import gc
-import re
-import sys
+import signal
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from multiprocessing import Pool
 from pathlib import Path
 from random import Random
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
-import click
-
-from pyopt import ir, plugins
+from pyopt import __version__, ir, plugins
+from pyopt.checking import programs
 from pyopt.checking.behaviour import Behaviour, Options
-from pyopt.checking.findings import MismatchError, UncheckedError
-from pyopt.checking.levels import check_copy, check_levels
-from pyopt.checking.programs import random_network, random_program
+from pyopt.checking.compilers import Compiler, Routes, Verdict
+from pyopt.checking.levels import ROUTES
 from pyopt.checking.reduction import reduced
-from pyopt.manager import PassManager
+from pyopt.ir.late import resolve
+from pyopt.ir.traits import ConstantLike, Terminator
 from pyopt.syntax import parse
 
 _MAX_STEPS = 10**6
 _MAX_SHRINKING_STEPS = 5000
-_MOST_SAVED = 5
+_SHRINKING_FACTOR = 6
+"""A smaller program gets other arguments, so it gets so many times more of them."""
+_MOST_REPEATS = 4
+"""Failures with one message are reduced until so many in a row have shown no new cause."""
 _CHUNK = 10
-_WRITERS = (random_program, random_program, random_network)
 
 
-class _Result(NamedTuple):
+class Kind(NamedTuple):
+    write: Callable[[Callable[[int], int], int], str]
+    trials: int
+    routes: Sequence[Sequence[str]]
+    """What a program goes through if no compiler is named."""
+
+
+_TO_LLVM = (("canonicalize,cse,sccp,loop-invariant-code-motion,cpu-pipeline",),)
+KINDS = {
+    "tensors": Kind(programs.random_program, 1, ROUTES),
+    "networks": Kind(programs.random_network, 1, ROUTES),
+    "scalars": Kind(programs.random_arithmetic, 8, (("canonicalize,cse,sccp,arith-expand,cpu-pipeline",),)),
+    "memrefs": Kind(programs.random_loops, 3, _TO_LLVM),
+    "vectors": Kind(programs.random_vectors, 3, _TO_LLVM),
+    "mixed": Kind(programs.random_mixture, 1, (("bufferize-pipeline", "cpu-pipeline"),)),
+}
+
+
+class Result(NamedTuple):
     seed: int
-    verdict: Literal["agreed", "skipped", "failed"]
-    message: str = ""
+    kind: str
+    verdict: Verdict
 
 
 @dataclass(frozen=True)
-class _Fuzzer:
-    pipeline: str | None
+class Fuzzer:
+    compiler: Compiler | None
+    kinds: Sequence[str]
     size: int
+    trials: int | None = None
+
+    def kind(self, seed: int) -> str:
+        return self.kinds[seed % len(self.kinds)]
 
     def program(self, seed: int) -> ir.Op:
-        write = _WRITERS[seed % len(_WRITERS)]
-        return parse(write(Random(seed).randrange, self.size), name=f"<program {seed}>")
+        return parse(KINDS[self.kind(seed)].write(Random(seed).randrange, self.size), name=f"<program {seed}>")
 
-    def failure(self, module: ir.Op, seed: int) -> Exception | None:
-        """Checks a program, and returns what went wrong. A pass that crashes or refuses it has failed too."""
-        try:
-            if self.pipeline is None:
-                check_levels(module, seed=seed, trials=1, max_steps=_MAX_STEPS)
-            else:
-                check_copy(module, self.pipeline, Options(seed=seed, trials=1, max_steps=_MAX_STEPS))
-        except Exception as failure:
-            return failure
-        return None
+    def compiler_for(self, seed: int) -> Compiler:
+        return self.compiler or Routes("", KINDS[self.kind(seed)].routes)
 
-    def judge(self, seed: int) -> _Result:
-        failure = self.failure(self.program(seed), seed)
-        if failure is None:
-            return _Result(seed, "agreed")
-        return _Result(seed, "skipped" if isinstance(failure, UncheckedError) else "failed", _summary(failure))
+    def options(self, seed: int) -> Options:
+        return Options(seed=seed, trials=self.trials or KINDS[self.kind(seed)].trials, max_steps=_MAX_STEPS)
 
-    def save(self, seed: int, folder: Path) -> str:
-        """Write the program as it was and as it shrinks, and return what is wrong with the small one."""
-        module = self.program(seed)
-        kind = _kind(self.failure(module, seed))
-        small = reduced(module, lambda other: _ends_soon(other, seed) and _kind(self.failure(other, seed)) == kind)
-        text = f"{small}\n"
-        folder.mkdir(parents=True, exist_ok=True)
-        (folder / "original.mlir").write_text(f"{module}\n")
-        (folder / "shrunk.mlir").write_text(text)
-        failure = self.failure(parse(text, name=str(folder / "shrunk.mlir")), seed)
-        if isinstance(failure, MismatchError):
-            failure.save(folder)
-        return str(failure) if isinstance(failure, ir.Error) else f"{folder / 'shrunk.mlir'}: {_summary(failure)}"
+    def judge(self, seed: int) -> Result:
+        verdict = self.compiler_for(seed).judge(self.program(seed), self.options(seed))
+        return Result(seed, self.kind(seed), verdict._replace(error=None))
+
+    @contextmanager
+    def results(self, seeds: range, jobs: int) -> Iterator[Iterator[Result]]:
+        if jobs == 1:
+            yield map(self.judge, seeds)
+        else:
+            with Pool(jobs, _start_worker, (plugins.loaded_files(),)) as pool:
+                yield pool.imap(self.judge, seeds, _CHUNK)
 
 
-def _ends_soon(module: ir.Op, seed: int) -> bool:
-    """Whether the program still ends. Shrinking often takes the increment out of a loop."""
-    try:
-        Behaviour.observe(module, Options(seed=seed, trials=1, max_steps=_MAX_SHRINKING_STEPS))
-    except UncheckedError:
-        return False
-    return True
-
-
-def _summary(failure: Exception | None) -> str:
-    if isinstance(failure, ir.Error):
-        return failure.message
-    return " ".join([f"{type(failure).__name__}: {failure}", *getattr(failure, "__notes__", ())])
-
-
-def _kind(failure: Exception | None) -> tuple[type, str]:
-    """Returns the words before the first number, which stay the same while a program shrinks."""
-    return type(failure), re.split(r"\d", _summary(failure), maxsplit=1)[0]
-
-
-def _load_plugins(paths: tuple[str, ...]) -> None:
+def _start_worker(paths: Sequence[str]) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent ends the pool
     for path in paths:
         plugins.load_file(path)
 
 
-@contextmanager
-def _results(fuzzer: _Fuzzer, seeds: range, jobs: int, paths: tuple[str, ...]) -> Iterator[Iterator[_Result]]:
-    if jobs == 1:
-        yield map(fuzzer.judge, seeds)
-    else:
-        with Pool(jobs, _load_plugins, (paths,)) as pool:
-            yield pool.imap(fuzzer.judge, seeds, _CHUNK)
+def fails_alike(compiler: Compiler, module: ir.Op, options: Options, verdict: Verdict) -> Callable[[ir.Op], bool]:
+    """The test for a reduction. A program that had no fault must keep having none, and must still end soon."""
+
+    def runs(program: ir.Op, steps: int) -> int | None:
+        try:
+            found = Behaviour.observe(program, replace(options, trials=1, max_steps=steps), 0)
+        except ir.Error:
+            return None
+        return None if found.gap else max(run.steps for run in found.runs)
+
+    steps = runs(module, options.max_steps)
+
+    def fails(program: ir.Op) -> bool:
+        if steps is not None and runs(program, _MAX_SHRINKING_STEPS + 4 * steps) is None:
+            return False
+        found = compiler.judge(program, options)
+        return (found.kind, found.cause) == (verdict.kind, verdict.cause)
+
+    return fails
 
 
-_COUNT = click.IntRange(min=1)
+class Finding:
+    """Failures that seem to have one cause: the same message, and reduced programs with the same ops or more."""
+
+    def __init__(self, verdict: Verdict, ops: frozenset[str], folder: Path) -> None:
+        self.verdict, self.ops, self.folder, self.count = verdict, ops, folder, 1
 
 
-@click.command(context_settings={"show_default": True, "help_option_names": ["-h", "--help"]})
-@click.option("--programs", type=_COUNT, default=1000, help="How many to check.")
-@click.option("--seed", type=click.IntRange(min=0), default=0, help="The first program's; the others follow on.")
-@click.option("--jobs", type=_COUNT, default=1, help="How many processes to use.")
-@click.option("--size", type=_COUNT, default=6, help="The most statements at the top of a function.")
-@click.option("--pipeline", help="Check each of these passes, in place of every level.")
-@click.option("--load", type=click.Path(exists=True, dir_okay=False), multiple=True, help="Import a plugin first.")
-@click.option("--failures", type=click.Path(file_okay=False, path_type=Path), default="build/fuzz", help="Save here.")
-def command(
-    programs: int, seed: int, jobs: int, size: int, pipeline: str | None, load: tuple[str, ...], failures: Path
-) -> None:
-    """Check random tensor programs. Exits 1 if one failed, and else 3 if one could not be checked."""
+class Findings:
+    """Saves each finding as soon as it is made, so that an interruption loses none."""
+
+    def __init__(self, fuzzer: Fuzzer, folder: Path, invocation: str) -> None:
+        """`invocation` is the command with the flags that name the compiler."""
+        self._fuzzer, self._folder, self._invocation = fuzzer, folder, invocation
+        self.all: list[Finding] = []
+        self._repeats = Counter[tuple[str, ...]]()
+        self._latest: dict[tuple[str, ...], Finding] = {}
+
+    def add(self, result: Result) -> Finding | None:
+        """Returns the finding if it is new."""
+        seed, kind, verdict = result
+        key = kind, verdict.kind, verdict.cause
+        if self._repeats[key] >= _MOST_REPEATS:
+            self._latest[key].count += 1
+            return None
+        compiler, module, options = (
+            self._fuzzer.compiler_for(seed),
+            self._fuzzer.program(seed),
+            self._fuzzer.options(seed),
+        )
+        options = replace(options, trials=(options.trials or 1) * _SHRINKING_FACTOR)
+        folder = self._folder / str(seed)
+        if is_first := key not in self._latest:
+            _write(folder / "original.mlir", f"{module}\n")
+        small = reduced(module, fails_alike(compiler, module, options, verdict))
+        ops = frozenset(op.name for op in small.walk() if ConstantLike not in op.traits and Terminator not in op.traits)
+        same = (each for each in self.all if (each.verdict.kind, each.verdict.cause) == key[1:] and each.ops <= ops)
+        if not is_first and (known := next(same, None)):
+            known.count += 1
+            self._latest[key], self._repeats[key] = known, self._repeats[key] + 1
+            return None
+        _write(folder / "original.mlir", f"{module}\n")
+        _write(path := folder / "reduced.mlir", f"{small}\n")
+        final = compiler.judge(parse(f"{small}\n", name=str(path)), options)
+        self._report(folder, small, final, seed)
+        self.all.append(finding := Finding(verdict._replace(message=final.message), ops, folder))
+        self._latest[key], self._repeats[key] = finding, 0
+        return finding
+
+    def _report(self, folder: Path, small: ir.Op, verdict: Verdict, seed: int) -> None:
+        notes = [note.message for note in verdict.error.notes] if verdict.error else []
+        if verdict.error and verdict.error.reproducer:
+            notes.append(f"to reproduce: `{verdict.error.reproducer.save(folder)}`")
+        title = {"wrong": "A wrong result", "crashed": "A crash"}.get(verdict.kind, "A refusal")
+        again = (
+            f"{self._invocation} --kind {self._fuzzer.kind(seed)} --size {self._fuzzer.size} --seed {seed} --programs 1"
+        )
+        parts = [f"# {title}", verdict.message, f"```mlir\n{small}\n```", "\n".join(f"- {note}" for note in notes)]
+        _write(folder / "report.md", "\n\n".join(filter(None, [*parts, f"Found by pyopt {__version__}: `{again}`\n"])))
+
+
+def _write(path: Path, text: str) -> None:
     try:
-        _load_plugins(load)
-        PassManager.parse(pipeline or "")
-    except ir.Error as error:
-        raise click.UsageError(error.message) from None
-    fuzzer, counts = _Fuzzer(pipeline, size), Counter[str]()
-    with (
-        _results(fuzzer, range(seed, seed + programs), jobs, load) as results,
-        click.progressbar(results, programs, show_pos=True, file=sys.stderr, hidden=not sys.stderr.isatty()) as bar,
-    ):
-        for result in bar:
-            counts[result.verdict] += 1
-            if result.verdict != "agreed":
-                below_bar = "\n" if sys.stdout.isatty() else ""
-                click.echo(f"{below_bar}seed {result.seed} {result.verdict}: {result.message}")
-            if result.verdict == "failed" and counts["failed"] <= _MOST_SAVED:
-                click.echo(fuzzer.save(result.seed, failures / str(result.seed)))
-    click.echo(", ".join(f"{counts[verdict]} {verdict}" for verdict in ("agreed", "skipped", "failed")))
-    sys.exit(1 if counts["failed"] else 3 if counts["skipped"] else 0)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text, "utf-8", "surrogateescape")
+    except OSError as error:
+        raise ir.Error(f"cannot write '{path}': {error.strerror}") from None
 
 
 if __name__ == "__main__":
-    gc.set_threshold(20_000)  # IR is full of cycles, and frequent collections free few of them
-    command()
+    resolve("pyopt.cli.fuzz:main")()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 from pyopt import ir
@@ -9,9 +10,10 @@ from pyopt.checking.behaviour import Behaviour, Options
 from pyopt.checking.each import Checker
 from pyopt.manager import PassManager
 
+_SECONDS = 0.1
 _ONE_SHOT = "one-shot-bufferize{bufferize-function-boundaries allow-return-allocs-from-loops}"
 """Alone, it frees nothing."""
-_ROUTES = (
+ROUTES = (
     (_ONE_SHOT,),
     ("bufferize-pipeline", "convert-linalg-to-loops", "lower-to-llvm-pipeline"),
     ("inline,canonicalize,cse,lower-to-llvm-pipeline",),
@@ -24,9 +26,14 @@ def check_levels(module: ir.Op, **options: Any) -> None:
 
     `module` is left as it is. The keywords and the errors are those of `check`, but no reproducer is saved.
     """
-    settings = Options(**options)
-    original = Behaviour.observe(module, settings)
-    for route in _ROUTES:
+    check_routes(module, ROUTES, Options(**options))
+
+
+def check_routes(module: ir.Op, routes: Sequence[Sequence[str]], settings: Options) -> None:
+    original = Behaviour.observe(module, settings, _SECONDS)
+    if original.gap:
+        raise original.gap
+    for route in routes:
         try:
             _follow(original, route)
         except ir.Error:
@@ -42,7 +49,7 @@ def check_copy(module: ir.Op, pipeline: str, options: Options) -> None:
         manager.run(copy)
 
 
-def _follow(original: Behaviour, route: tuple[str, ...]) -> None:
+def _follow(original: Behaviour, route: Sequence[str]) -> None:
     module = original.module.clone()
     for pipeline in route:
         PassManager.parse(pipeline).run(module)

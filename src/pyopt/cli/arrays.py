@@ -41,7 +41,7 @@ def gather_arguments(
 
 def _read_archive(path: str, count: int) -> dict[int, Array]:
     """Reads the arrays `arg0`, `arg1` and so on, or if there are none, the results of an earlier run."""
-    with _reading(path, ".npz") as file, ZipFile(file) as archive:
+    with reading(path, ".npz") as file, ZipFile(file) as archive:
         names = [member.removesuffix(".npy") for member in archive.namelist()]
         for prefix in ("arg", "result"):
             positions = [position for position in range(count) if f"{prefix}{position}" in names]
@@ -53,7 +53,7 @@ def _read_archive(path: str, count: int) -> dict[int, Array]:
 
 def _read_value(text: str) -> Any:
     if text.endswith(".npy"):
-        with _reading(text, ".npy") as file:
+        with reading(text, ".npy") as file:
             return read_array(file.read())
     try:
         return json.loads(re.sub(r"\b(nan|inf|True|False)\b", lambda word: _SPELLINGS[word[0]], text))
@@ -63,7 +63,7 @@ def _read_value(text: str) -> Any:
 
 
 @contextmanager
-def _reading(path: str, kind: str) -> Iterator[BinaryIO]:
+def reading(path: str, kind: str) -> Iterator[BinaryIO]:
     try:
         with open(path, "rb") as file:
             yield file

@@ -1,10 +1,11 @@
-"""`--check-each` and `--check-against`."""
+"""`--check-each`, `--check-against`, and their proving counterparts."""
 
 from __future__ import annotations
 
 import math
+import sys
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
@@ -12,20 +13,25 @@ import click
 
 from pyopt.cli.failures import UNCHECKED
 from pyopt.cli.flags import CommandFlag
-from pyopt.ir import Error, Op, emit
+from pyopt.ir import Diagnostic, Error, Op, emit
 from pyopt.manager import PassManager
-from pyopt.syntax import parse_file
+from pyopt.syntax.parsing.files import parse_source, read_file
 
 _flag = partial(CommandFlag, section="Checking behaviour")
-_SETTINGS = ("entry", "inputs", "seed", "rtol", "max_steps")
+_SETTINGS = ("entry", "inputs", "seed", "trials", "rtol", "max_steps", "time_limit")
+_MODES = ("check_each", "check_against", "prove_each", "prove_against")
 CHECK_FLAGS = (
     _flag("--check-each", is_flag=True, help="Run the program after each pass; name the first that changes it."),
     _flag("--check-against", metavar="OTHER.mlir", help="Run the input and OTHER, of any level, and compare."),
-    _flag("--entry", metavar="NAME", help="The function to run. By default main, or the only public one."),
+    _flag("--prove-each", is_flag=True, help="As --check-each, for all inputs within bounds."),
+    _flag("--prove-against", metavar="OTHER.mlir", help="As --check-against, for all inputs within bounds."),
+    _flag("--entry", metavar="NAME", help="The function to run. By default every public one."),
     _flag("--inputs", metavar="FILE.npz", help="Read the arguments arg0, arg1, ... from here."),
     _flag("--seed", metavar="N", type=click.IntRange(min=0), help="The seed for the arguments that are made up."),
-    _flag("--rtol", metavar="X", type=float, help="How far floats may differ. By default 1e-3 for f32."),
+    _flag("--trials", metavar="N", type=click.IntRange(min=1), help="How many lists of arguments to make up."),
+    _flag("--rtol", metavar="X", type=float, help="How far floats may differ. By default as far as rounding explains."),
     _flag("--max-steps", metavar="N", type=click.IntRange(min=1), help="Give up on a run after this many ops."),
+    _flag("--time-limit", metavar="SECONDS", type=click.FloatRange(0, 1e6), help="Give up on a proof; by default 60."),
 )
 
 
@@ -35,7 +41,7 @@ class Checks:
     def __init__(self, given: Mapping[str, Any], manager: PassManager) -> None:
         self._given, self._manager = given, manager
         self._settings = {name: given[name] for name in _SETTINGS if given[name] is not None}
-        self.wanted = given["check_each"] or given["check_against"] is not None
+        self.wanted = any(given[mode] not in (None, False) for mode in _MODES)
         self.status = 0
         if self._settings and not self.wanted:
             raise Error(f"--{next(iter(self._settings)).replace('_', '-')} needs --check-each or --check-against")
@@ -45,19 +51,27 @@ class Checks:
     @contextmanager
     def checking(self, module: Op) -> Iterator[None]:
         """Surrounds all the passes."""
-        from pyopt.checking import Checker, MismatchError, Options, check_against
+        from pyopt import checking
 
-        path, unregistered = self._given["check_against"], self._given["allow_unregistered_dialect"]
-        other = None if path is None else parse_file(path, allow_unregistered=unregistered)
-        settings: dict[str, Any] = self._settings | {"inputs": self._read_inputs(module, other or module)}
-        if other is not None:
+        given, others = self._given, {}
+        for mode in ("check_against", "prove_against"):
             with self._noting_unchecked():
-                check_against(module, other, **settings)
-        watching = Checker(Options(**settings)).watching(self._manager, module)
+                others.update({} if given[mode] is None else {mode: self._read_other(given[mode])})
+        settings: dict[str, Any] = self._settings | {"inputs": self._read_inputs(module, [*others.values(), module][0])}
+        for mode, other in others.items():
+            with self._noting_unchecked():
+                found = getattr(checking, mode)(module, other, **settings)
+                _say(found if mode == "check_against" else f"proved {found}")
+        if not (given["check_each"] or given["prove_each"]):
+            yield
+            return
+        checker = (checking.Prover if given["prove_each"] else checking.Checker)(checking.Options(**settings))
         try:
-            with self._noting_unchecked(), watching if self._given["check_each"] else nullcontext():
-                yield
-        except MismatchError as error:
+            with self._noting_unchecked():
+                with checker.watching(self._manager, module):
+                    yield
+                _say(f"each pass proved {checker.bounds}" if isinstance(checker, checking.Prover) else checker.summary)
+        except checking.MismatchError as error:
             raise error.save() from None
 
     @contextmanager
@@ -71,13 +85,34 @@ class Checks:
             emit(error.diagnostic._replace(severity="warning"))
             self.status = UNCHECKED
 
-    def _read_inputs(self, module: Op, other: Op) -> list[Any] | None:
+    def _read_other(self, path: str) -> Op:
+        """A file that is there, but that pyopt cannot read, is no evidence of a difference."""
+        from pyopt.checking import UncheckedError
+        from pyopt.runtime.refusals import restated
+
+        source = read_file(path)
+        try:
+            return parse_source(source, allow_unregistered=self._given["allow_unregistered_dialect"])
+        except Error as error:
+            raise restated(UncheckedError, error, "could not compare the programs: ") from None
+
+    def _read_inputs(self, module: Op, other: Op) -> Any:
+        from zipfile import ZipFile
+
         from pyopt.checking.against import shared_signature
-        from pyopt.cli.arrays import gather_arguments
+        from pyopt.checking.cases import Case
+        from pyopt.cli.arrays import gather_arguments, reading
         from pyopt.runtime.calling import entry_function
 
         entry, archive = self._given["entry"], self._given["inputs"]
         if archive is None:
             return None
         function, signature = entry_function(module, entry), shared_signature(module, other, entry)
-        return gather_arguments(function, signature, archive, (), self._given["seed"] or 0)
+        case = Case(gather_arguments(function, signature, archive, (), self._given["seed"] or 0))
+        with reading(archive, ".npz") as file, ZipFile(file) as members:
+            return case.with_setting_of(members)
+
+
+def _say(summary: object) -> None:
+    """It passes by any handler of diagnostics, so that a test need not expect it."""
+    print(Diagnostic("remark", str(summary)).render(sys.stderr.isatty()), file=sys.stderr)

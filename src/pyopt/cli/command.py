@@ -23,6 +23,8 @@ class Command(click.Command):
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         if extra := super().parse_args(ctx, list(self.respell(ctx, iter(args)))):
+            if "input_path" not in ctx.params:
+                raise click.UsageError(f"no file is read, but '{extra[0]}' is given")
             words = [ctx.params["input_path"], *extra]
             advice = next(filter(None, map(self.advise, words)), "")
             raise click.UsageError(f"only one file is read, but '{words[0]}' and '{words[1]}' are given{advice}")

@@ -44,11 +44,7 @@ PROCESSOR_FLAGS = (
     CommandFlag("--cpu", section="Processor", metavar="NAME", help="LLVM's name, such as x86-64-v3 or cortex-m4."),
 )
 
-COMMON_PARAMETERS = (
-    click.Argument(["input_path"], metavar="[FILE]", default="-"),
-    CommandFlag(
-        "--allow-unregistered-dialect", section=FILES, is_flag=True, help="Keep unknown ops, types and attributes."
-    ),
+PROCESS_FLAGS = (
     CommandFlag(
         "--load",
         metavar="FILE.py",
@@ -69,4 +65,12 @@ COMMON_PARAMETERS = (
     CommandFlag(
         "--version", is_flag=True, is_eager=True, expose_value=False, callback=_show_version, help="Show the version."
     ),
+)
+
+COMMON_PARAMETERS = (
+    click.Argument(["input_path"], metavar="[FILE]", default="-"),
+    CommandFlag(
+        "--allow-unregistered-dialect", section=FILES, is_flag=True, help="Keep unknown ops, types and attributes."
+    ),
+    *PROCESS_FLAGS,
 )

@@ -95,7 +95,8 @@ def _check_files(given: Mapping[str, Any]) -> None:
         printed = "MLIR without the parts that fail"
     elif given["mlir_elide_elementsattrs_if_larger"] is not None:
         printed = "MLIR without its large constants"
-    inputs = [File("--check-against", given["check_against"], MLIR), File("--inputs", given["inputs"], "arguments")]
+    inputs = [File(f"--{mode}-against", given[f"{mode}_against"], MLIR) for mode in ("check", "prove")]
+    inputs.append(File("--inputs", given["inputs"], "arguments"))
     outputs = [File("the output", given["output_path"], printed), File("--report", given["report"], "a page of HTML")]
     check_outputs(given["input_path"], inputs, outputs)
 

@@ -24,6 +24,8 @@ class Pass:
     name: ClassVar[str] = ""
     options: ClassVar[dict[str, Option]] = {}
     """By field."""
+    changes_rounding: ClassVar[bool] = False
+    """Whether floats may come out otherwise, by as much as rounding them otherwise could. Checks then allow that."""
 
     def __init_subclass__(cls, name: str = "", aliases: Iterable[str] = ()) -> None:
         own = {field: declared for field, declared in vars(cls).items() if isinstance(declared, Option)}

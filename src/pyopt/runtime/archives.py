@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import io
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -13,12 +13,13 @@ from pyopt.runtime.numbers import Array
 _E5M2_HEADER = b"{'descr': '<f1'"
 
 
-def write_archive(file: BinaryIO, prefix: str, values: Sequence[Any]) -> None:
+def write_archive(file: BinaryIO, prefix: str, values: Sequence[Any], others: Mapping[str, Any] = {}) -> None:
     """Store the values as `prefix0`, `prefix1` and so on. Narrow floats become float32, which holds them exactly."""
     arrays: dict[str, Any] = {}
-    for position, array in enumerate(map(np.asarray, values)):
+    for name, value in ({f"{prefix}{position}": value for position, value in enumerate(values)} | dict(others)).items():
+        array = np.asarray(value)
         is_from_ml_dtypes = array.dtype.isbuiltin == 2
-        arrays[f"{prefix}{position}"] = array.astype(np.float32) if is_from_ml_dtypes else array
+        arrays[name] = array.astype(np.float32) if is_from_ml_dtypes else array
     np.savez(file, **arrays)
 
 

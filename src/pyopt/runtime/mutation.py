@@ -39,10 +39,10 @@ def check_mutable(
 def only_read(function: ir.FunctionLike) -> list[int]:
     """Returns the positions of the memref arguments through which nothing can be written."""
     arguments = function.regions[0].entry.arguments
-    return [each.index for each in arguments if isinstance(each.type, ir.MemRefType) and _is_only_read(each)]
+    return [each.index for each in arguments if isinstance(each.type, ir.MemRefType) and is_only_read(each)]
 
 
-def _is_only_read(buffer: Value) -> bool:
+def is_only_read(buffer: Value) -> bool:
     views = [buffer]
     for view in views:
         for user in view.users:

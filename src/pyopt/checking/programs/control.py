@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from pyopt.checking.programs.writer import (
     BOOL,
     INDEX,
@@ -25,9 +27,10 @@ _BODY_SIZE = 4
 _MOST_HELPERS = 2
 
 
-def function(program: ProgramText, name: str, size: int) -> None:
+def function(program: ProgramText, name: str, size: int, others: Sequence[str] = ()) -> None:
+    """`others` are the types of further arguments."""
     w = Writer(program)
-    inputs, results = [*TENSORS, w.one_of(TENSORS), SCALAR, BOOL], [SCALAR, *w.tensor_types(3)]
+    inputs, results = [*others, *TENSORS, w.one_of(TENSORS), SCALAR, BOOL], [SCALAR, *w.tensor_types(3)]
     arguments = [w.fresh(type) for type in inputs]
     visibility = "" if name == "main" else "private "
     w.line(f"func.func {visibility}@{name}({declared(arguments)}) -> ({', '.join(results)}) {{")

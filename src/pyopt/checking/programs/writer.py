@@ -59,6 +59,7 @@ class ProgramText:
         self.callees: list[Callee] = []
         self.texts: list[str] = []
         self.helpers_begun = 0
+        self.statements = STATEMENTS
 
 
 class Writer:
@@ -111,6 +112,9 @@ class Writer:
         self._picked.add(value := self.one_of(options if self.choose(2) else options[:2]))
         return value
 
+    def unused(self) -> list[NamedValue]:
+        return [value for value in self.scope if value not in self._picked]
+
     def picks(self, types: Iterable[str]) -> list[NamedValue]:
         return [self.pick(type) for type in types]
 
@@ -125,7 +129,7 @@ class Writer:
     def statements(self, most: int) -> None:
         """Write some, and add to the running total the scalars that they define and half of the unused tensors."""
         start, total = len(self.scope), self._total
-        allowed = (kind for kind in STATEMENTS if not kind.nests or self._depth < _MAX_DEPTH)
+        allowed = (kind for kind in self.program.statements if not kind.nests or self._depth < _MAX_DEPTH)
         options = sorted(allowed, key=lambda kind: kind.nests)
         for _ in range(1 + self.choose(most)):
             self.one_of(options).write(self)

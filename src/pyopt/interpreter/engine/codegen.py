@@ -199,6 +199,8 @@ class Code:
         ops = list(block)
         self.line(f"machine.steps = t = machine.steps - {len(ops)}")
         self.line("if t < 0: machine.run_out()")
+        if self.machine.harness:
+            self.line(self.call(self.machine.harness.visited.add, block))
         dying = _dying_tensors(block, ops)
         for op in ops[:-1]:
             self._counted(op)

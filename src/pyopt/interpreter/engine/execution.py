@@ -10,10 +10,12 @@ from typing import Any, NamedTuple, TextIO
 
 from pyopt import ir
 from pyopt.interpreter.engine.accelerator import Accelerator
+from pyopt.interpreter.engine.harness import Harness
 from pyopt.interpreter.engine.machine import MAX_STEPS, Machine
 from pyopt.interpreter.engine.passing import CONVENTIONS, Convention
 from pyopt.interpreter.memory.allocations import Allocation, Statistics
-from pyopt.interpreter.values.poison import data_of
+from pyopt.interpreter.memory.memrefs import MemRef
+from pyopt.interpreter.values.poison import Shaped, data_of
 from pyopt.ir.diagnostics import counted
 from pyopt.runtime.calling import convert_arguments, entry_function, signature_of
 from pyopt.runtime.mutation import check_mutable, mutable_positions
@@ -75,6 +77,7 @@ def execute(
     max_steps: int = MAX_STEPS,
     max_memory: int | None = None,
     accelerator: Accelerator | None = None,
+    harness: Harness | None = None,
 ) -> Outcome:
     """Run verified IR of any level, and return what it did as data. The arguments are never changed.
 
@@ -87,22 +90,45 @@ def execute(
         arrays = convert_arguments(function, signature, arguments)
     captured = io.StringIO()
     machine = Machine(stream or captured, callbacks or {}, max_steps, max_memory)
-    machine.accelerator = accelerator
+    machine.accelerator, machine.harness = accelerator, harness
     convention = (CONVENTIONS.get(type(function)) or Convention)(machine.memory, function, signature)
     with machine.running(function):
         with refusing():
+            if harness:
+                convention.harness = harness
+                convention.placed = harness.place(machine.memory, function, signature.inputs, arrays)
             passed = convention.arguments(arrays)
         values = machine.call(function, passed, function)
         machine.dma.check_idle()
     with machine.running(convention.exit):
         results = convention.results(values)
         buffers = {
-            position: data_of(memref.read(function))
+            position: memref.read(function)
             for position, memref in convention.buffers.items()
             if isinstance(signature.inputs[position], ir.MEMREF_TYPES)
         }
+        if harness:
+            harness.seen |= {f"argument {position}": contents for position, contents in buffers.items()}
+            harness.seen |= _used_globals(machine, harness.globals)
+            harness.steps = max_steps - machine.steps
     leaks = _leaks([each for each in machine.memory.unfreed() if each not in convention.returned])
-    return Outcome(results, buffers, captured.getvalue(), leaks, machine.memory.statistics)
+    return Outcome(
+        results,
+        {at: data_of(each) for at, each in buffers.items()},
+        captured.getvalue(),
+        leaks,
+        machine.memory.statistics,
+    )
+
+
+def _used_globals(machine: Machine, types: Mapping[str, ir.MemRefType]) -> dict[str, Shaped]:
+    found = {}
+    for definition, value in machine.globals.items():
+        if isinstance(definition, ir.Symbol) and (type := types.get(definition.symbol or "")):
+            if not isinstance(value, MemRef):  # once lowered, it is an address
+                value = MemRef.at(machine.memory, value, type.element, type.static_shape)
+            found[f"the global @{definition.symbol}"] = value.read(definition)
+    return found
 
 
 def _leaks(allocations: list[Allocation]) -> list[Leak]:

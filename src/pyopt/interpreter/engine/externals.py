@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from pyopt import ir
-from pyopt.interpreter.engine.passing import from_array
+from pyopt.interpreter.engine.passing import CONVENTIONS, from_array
 from pyopt.interpreter.memory.memrefs import MemRef
 from pyopt.interpreter.values.poison import Partial, Undefined
 from pyopt.ir.diagnostics import counted
@@ -22,7 +22,16 @@ if TYPE_CHECKING:
 def call_external(machine: Machine, function: ir.FunctionLike, arguments: Sequence[Any], site: ir.Op) -> Sequence[Any]:
     name = function.sym_name
     if name in machine.callbacks:
-        return _call_back(machine, name, arguments, site)
+        convention, declared = (
+            CONVENTIONS.get(type(function)),
+            machine.harness and machine.harness.declarations.get(name),
+        )
+        if not (convention and declared):
+            return _call_back(machine, name, arguments, site.result_types, site)
+        lowered = convention(machine.memory, function, declared)
+        return lowered.given_back(
+            _call_back(machine, name, lowered.received(arguments, site), declared.results, site), site
+        )
     # The library lies above the engine, and loads the LLVM dialect, which few programs need.
     from pyopt.interpreter.library import ROUTINES, call_routine
 
@@ -31,7 +40,9 @@ def call_external(machine: Machine, function: ir.FunctionLike, arguments: Sequen
     raise CannotRunError(f"@{name} has no body, and is neither built in nor given as a callback")
 
 
-def _call_back(machine: Machine, name: str, arguments: Sequence[Any], site: ir.Op) -> list[Any]:
+def _call_back(
+    machine: Machine, name: str, arguments: Sequence[Any], types: Sequence[ir.Type], site: ir.Op
+) -> list[Any]:
     """Calls a callback. A memref is passed as an array, and the elements that the callback changes are written back."""
     before = [argument.read(site) if isinstance(argument, MemRef) else argument for argument in arguments]
     passed = [
@@ -42,7 +53,6 @@ def _call_back(machine: Machine, name: str, arguments: Sequence[Any], site: ir.O
         # An undefined element cannot be told from one that is set to what it held, so it counts as written.
         if isinstance(argument, MemRef) and (isinstance(old, Partial) or old.tobytes() != new.tobytes()):
             argument.write(new, site)
-    types = site.result_types
     results = (returned,) if len(types) == 1 else () if returned is None else returned
     if not isinstance(results, tuple | list) or len(results) != len(types):
         raise ir.Error(f"the callback for @{name} must return {counted(len(types), 'value')}")

@@ -21,6 +21,7 @@ from pyopt.runtime.refusals import CannotRunError
 
 if TYPE_CHECKING:
     from pyopt.interpreter.engine.accelerator import Accelerator
+    from pyopt.interpreter.engine.harness import Harness
     from pyopt.interpreter.engine.threads import Thread
 
 MAX_STEPS = 10**9
@@ -34,8 +35,8 @@ class Machine:
     """What an evaluator can reach: `memory`, `output`, `symbols`, `globals` and `call`."""
 
     __slots__ = (
-        "_compiled", "_depth", "_max_steps", "_waits", "accelerator", "callbacks", "dma", "globals", "memory", "output",
-        "steps", "symbols", "thread",
+        "_compiled", "_depth", "_max_steps", "_waits", "accelerator", "callbacks", "dma", "globals", "harness", "memory",
+        "output", "steps", "symbols", "thread",
     )  # fmt: skip
 
     def __init__(
@@ -52,6 +53,7 @@ class Machine:
         self.dma = Dma()
         self.accelerator: Accelerator | None = None
         """What runs kernels, if they are not simulated."""
+        self.harness: Harness | None = None
         self.thread: Thread | None = None
         """The thread of a kernel that is running, or None on the host."""
         self._depth = 0

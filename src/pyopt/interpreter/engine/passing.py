@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 
 from pyopt import ir
+from pyopt.interpreter.engine.harness import Harness
 from pyopt.interpreter.memory.allocations import Allocation, AllocationKind, Memory
 from pyopt.interpreter.memory.memrefs import MemRef
-from pyopt.interpreter.values.poison import Partial, as_shaped, as_value
+from pyopt.interpreter.values.poison import Partial, as_shaped, as_value, data_of, move
 from pyopt.runtime.calling import convert_arguments
 from pyopt.runtime.numbers import OBJECT, Array
 from pyopt.runtime.refusals import CannotRunError
@@ -38,6 +39,9 @@ class Convention:
         """The arguments that were passed in memory, by position."""
         self.returned: set[Allocation] = set()
         """The allocations that the caller now owns, which are no leaks."""
+        self.harness: Harness | None = None
+        self.placed: dict[int, MemRef] = {}
+        """The arguments that the harness has already put in memory."""
 
     def arguments(self, arrays: Sequence[Array]) -> list[Any]:
         """Returns the values of the function's arguments, given arrays that fit the signature."""
@@ -46,7 +50,10 @@ class Convention:
             raise self.function.error(f"has the type {own}, which cannot stem from the signature {self.signature}")
         values = []
         for position, array in enumerate(convert_arguments(self.function, own, arrays)):
-            values.append(value := from_array(self.memory, array, own.inputs[position], self.function, "argument"))
+            value = self.placed.get(position)
+            values.append(
+                value := value or from_array(self.memory, array, own.inputs[position], self.function, "argument")
+            )
             if isinstance(value, MemRef):
                 self.buffers[position] = value
         return values
@@ -62,12 +69,23 @@ class Convention:
             self.returned.add(value.allocation)
             value = value.peek(self.exit)
         shaped = as_shaped(value, type)
+        if self.harness:
+            self.harness.seen[f"result {position}"] = move(np.copy, shaped)
+            shaped = data_of(shaped)
         if isinstance(shaped, Partial):
             index = np.unravel_index(shaped.states.argmax(), shaped.shape)
             raise shaped.fault(f"result {position}{f' at {list(map(int, index))}' if index else ''} is")
         if shaped.dtype == OBJECT and not all(isinstance(item, int) for item in shaped.flat):
             raise CannotRunError(f"result {position} has the type {type}, but only numbers and arrays can be returned")
         return np.array(shaped, order="C")
+
+    def received(self, values: Sequence[Any], site: ir.Op) -> Sequence[Any]:
+        """For an external function: the arguments of the signature, given the values that a call passes."""
+        return values
+
+    def given_back(self, values: Sequence[Any], site: ir.Op) -> Sequence[Any]:
+        """For an external function: the results of the call, given those of the signature."""
+        return values
 
     @property
     def exit(self) -> ir.Op:

@@ -6,7 +6,7 @@ from typing import Any
 
 from pyopt import ir
 from pyopt.dialects import ub
-from pyopt.interpreter import evaluates
+from pyopt.interpreter import batches, evaluates
 from pyopt.interpreter.values.poison import POISON, Undefined, as_shaped, element_shape, spread
 
 
@@ -16,6 +16,9 @@ def _poison(op: ub.Poison) -> Any:
     if isinstance(type, ir.VectorType | ir.TensorType) and not type.dynamic_dims:
         return spread(as_shaped(poison, type), type.static_shape + element_shape(type.element))
     return poison
+
+
+batches(ub.Poison)(lambda op: [_poison(op)])
 
 
 @evaluates(ub.Unreachable)

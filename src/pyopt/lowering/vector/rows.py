@@ -18,6 +18,7 @@ from pyopt.rewrite.emit import (
     insert,
     known,
     loops_carrying,
+    maximum,
     size_of,
     within,
 )
@@ -122,6 +123,11 @@ class RowAccess:
         if self._lanes not in self._ends:
             return None
         start, type = self._starts[self._lanes], ir.with_element(self.type, ir.I1)
+
+        if not isinstance(start, int) or start < -self._width:
+            start = maximum(
+                start, -self._width
+            )  # no lane is inside from there down, and the differences cannot overflow
 
         def before(index: MixedIndex) -> Value:
             return emit(vector.CreateMask([as_value(index - start)], type))

@@ -34,7 +34,7 @@ class CompiledRule:
     """The `rewrite` of the pattern that a rule becomes."""
 
     def __init__(self, name: str, rule: Rule) -> None:
-        self._name = name
+        self._name, self.rule = name, rule
         self._matcher = matcher = Matcher(rule.source)
         self.root = matcher.root
         if isinstance(rule.result, Application):

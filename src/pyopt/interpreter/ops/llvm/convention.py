@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import reduce
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -18,8 +19,9 @@ from pyopt.interpreter import MemRef
 from pyopt.interpreter.engine.passing import CONVENTIONS, Convention
 from pyopt.interpreter.memory.descriptors import Descriptor
 from pyopt.interpreter.ops.llvm.values import descriptor_type, flat, member_types, nested, without_spaces
-from pyopt.interpreter.values.poison import element_shape, reshaped
+from pyopt.interpreter.values.poison import as_shaped, as_value, defined, element_shape, reshaped
 from pyopt.runtime.numbers import Array, Integer, Number, dtype_of, from_bits, scalar_of, to_bits
+from pyopt.runtime.refusals import refusal, refusing
 
 _BUFFERS = (*ir.TENSOR_TYPES, *ir.MEMREF_TYPES)
 
@@ -51,10 +53,11 @@ class _Descriptors(Convention):
         """Copies the array into memory, and returns the words that pass it."""
         memory, function = self.memory, self.function
         shape = array.shape[: array.ndim - len(element_shape(type.element))]
-        buffer = MemRef.allocate(memory, type, shape, function, "argument")
+        buffer = self.placed.get(position) or MemRef.allocate(memory, type, shape, function, "argument")
         descriptor = Descriptor.of(buffer)
         self.buffers[position] = view = descriptor.view(memory, type.element)
-        view.write(array, function)
+        if position not in self.placed:
+            view.write(array, function)
         return descriptor.words if isinstance(type, ir.ShapedType) else descriptor.unranked(memory, function)
 
     def results(self, values: Sequence[Any]) -> list[Array]:
@@ -72,6 +75,32 @@ class _Descriptors(Convention):
             return self.to_array(scalars, type, position).view(dtype_of(type)).reshape(())
         array = self.to_array(reshaped(scalars, element_shape(type)), type, position)
         return _retyped(array, _lowered(scalar_of(type)), scalar_of(type))
+
+    def received(self, values: Sequence[Any], site: ir.Op) -> Sequence[Any]:
+        with refusing():
+            self._check_signature()
+        words, arguments = iter(values), []
+        for type in self.signature.inputs:
+            own = list(islice(words, len(_parts(_lowered(type), isinstance(type, _BUFFERS)))))
+            if isinstance(type, ir.UnrankedMemRefType | ir.UnrankedTensorType):
+                arguments.append(Descriptor.load(self.memory, own[0], own[1], site).view(self.memory, type.element))
+            elif isinstance(type, _BUFFERS):
+                arguments.append(Descriptor.from_words(own).view(self.memory, type.element))
+            else:
+                arguments.append(as_value(reshaped(flat(own[0], _lowered(type)), element_shape(type)), type))
+        return arguments
+
+    def given_back(self, values: Sequence[Any], site: ir.Op) -> Sequence[Any]:
+        results: list[Any] = []
+        for value, type in zip(values, self.signature.results, strict=True):
+            if isinstance(type, ir.TensorType | ir.MemRefType):
+                buffer = value if isinstance(value, MemRef) else MemRef.holding(self.memory, type, value, site)
+                results.append(tuple(Descriptor.of(buffer))[: 5 if type.rank else 3])
+            elif isinstance(type, _BUFFERS):
+                raise refusal(site, f"cannot be run: a callback cannot return {type} once that is lowered")
+            else:
+                results.append(nested(defined(as_shaped(value, type)), _lowered(type)))
+        return [tuple(results)] if len(results) > 1 else results
 
     def _descriptor(self, value: tuple[Any, ...], type: ir.Type) -> Descriptor:
         if isinstance(type, ir.ShapedType):

@@ -1,0 +1,1 @@
+"""Translation validation: shows, for all inputs within bounds, that one program refines another."""

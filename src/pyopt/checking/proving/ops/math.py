@@ -1,0 +1,5 @@
+"""`math`."""
+
+from pyopt.checking.proving.ops.arith import define_elementwise
+
+define_elementwise("math")
