@@ -117,6 +117,11 @@ def test_half_of_what_is_pooled_is_alive_at_a_time(batch):
     assert (found.copies, found.peak_bytes) == (0, activations / 2 + 4 * prod(network.shape))
 
 
+def test_a_dimension_of_one_has_an_empty_half():
+    network = Network(1, 2, 1, 1).elementwise().window(CONV, 8, 1, stride=2, dilation=2)
+    agreeing(str(network), "bufferize-pipeline", *network.arguments)
+
+
 def test_nothing_is_split_below_the_peak_or_for_a_few_bytes():
     assert padded_image().window(CONV, 64, 1).count(CONV) == 2
     assert Network(1, 3, 32, 32).pad().window(CONV, 2, 3).count(CONV) == 1

@@ -90,6 +90,8 @@ def _window(subscript: Subscript, tile: Box) -> tuple[MixedIndex, MixedIndex]:
     """The offset and size for a sum of loops. If one of them is empty, the operand need not hold the others' reach."""
     offset, size = subscript.offset(tile.offsets), subscript.extent(tile.sizes)
     sizes = [tile.sizes[loop] for loop in subscript.factors]
+    if 0 in sizes:
+        return 0, 0
     doubtful = [each for each in sizes if not ValueBounds().is_non_negative(ir.LinearForm.of(each) - 1)]
     if not doubtful:
         return offset, size
