@@ -13,7 +13,7 @@ from benchmarks.measuring import figure, times
 from benchmarks.programs import LAYERS, read_model
 from pyopt.backends import cuda
 from pyopt.backends.cuda.driver import Driver
-from pyopt.checking.comparison import differences
+from pyopt.checking.comparison import is_float
 from pyopt.interpreter import execute
 from pyopt.lowering.gpu.devices import newest_nvidia_chip
 from pyopt.manager import PassManager
@@ -28,6 +28,21 @@ def programs():
     return {path.stem: path.read_text() for path in HAZARDS} | {name: read_model(name) for name in LAYERS}
 
 
+def _differences(wanted, found):
+    """A GPU sums in its own order, so floats get a tolerance that follows the largest."""
+    pairs = zip([*wanted.results, *wanted.buffers.values()], [*found.results, *found.buffers.values()], strict=True)
+    for position, (old, new) in enumerate(pairs):
+        if is_float(old):
+            rtol, old, new = {8: 1e-9, 4: 1e-3}.get(old.itemsize, 2e-2), old.astype(float), new.astype(float)
+            agrees = np.isclose(
+                new, old, rtol, rtol / 10 * np.abs(old[np.isfinite(old)]).max(initial=0), equal_nan=True
+            )
+        else:
+            agrees = old == new
+        if not np.all(agrees):
+            yield f"result {position} differs in {np.size(agrees) - np.count_nonzero(agrees)} elements"
+
+
 def faults(name, text):
     """Lists how a run on the GPU differs from the interpreter's run of the program as it was written."""
     module = pyopt.parse(text)
@@ -36,7 +51,7 @@ def faults(name, text):
     wanted = execute(module, arguments)
     try:
         with cuda.load(module) as run:
-            found = list(differences(wanted, run(arguments), None))
+            found = list(_differences(wanted, run(arguments)))
     except pyopt.Error as error:
         return [str(error)]
     return found if run.kernel_seconds else [f"{name} launched no kernel"]

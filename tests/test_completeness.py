@@ -10,6 +10,7 @@ from importlib import import_module
 from pyopt import ir, lowering
 from pyopt.backends.llvm_ir.body import INSTRUCTIONS
 from pyopt.bufferize import MODELS
+from pyopt.checking.proving.executor import MEANINGS
 from pyopt.dialects import linalg
 from pyopt.interpreter import EVALUATORS
 from pyopt.ir.late import is_built_in
@@ -130,3 +131,13 @@ def test_every_op_can_be_run():
         return EVALUATORS.get(op) or is_structural(op)
 
     assert_complete(runs, {"its scf.forall runs it": "tensor.parallel_insert_slice"})
+
+
+def test_every_op_has_a_symbolic_meaning():
+    reasons = {
+        "its scf.forall runs it": "tensor.parallel_insert_slice",
+        "proofs stop above the LLVM dialect": "llvm.* nvvm.* rocdl.* builtin.unrealized_conversion_cast",
+        "proofs have no model of threads or transfers in flight": "gpu.* *.dma_*",
+        "proofs have no model of memrefs of vectors": "vector.type_cast",
+    }
+    assert_complete(lambda op: MEANINGS.get(op) or is_structural(op), reasons)

@@ -34,8 +34,9 @@ def assert_reproduces(run, said):
     assert again.partition("error: ")[2].partition("\n")[0] == said.partition("error: ")[2].partition("\n")[0]
 
 
-def test_agreement_is_silent(run):
-    assert run("in.mlir --check-each --lower-to-llvm-pipeline -o out.mlir") == (0, "")
+def test_agreement_says_what_was_covered(run):
+    status, said = run("in.mlir --check-each --trials 3 --lower-to-llvm-pipeline -o out.mlir")
+    assert (status, said) == (0, "remark: 5 changes of the IR checked: 1 function on 3 inputs, reaching 1 of 1 block\n")
     assert "llvm.func" in Path("out.mlir").read_text()
 
 
@@ -84,8 +85,8 @@ def test_against_upstreams_lowering_in_either_order(run):
         "--convert-to-llvm",
         "--reconcile-unrealized-casts",
     )
-    assert run("in.mlir --check-against other.mlir", other=lowered) == (0, "")
-    assert run("other.mlir --check-against in.mlir") == (0, "")
+    assert run("in.mlir --check-against other.mlir", other=lowered)[0] == 0
+    assert run("other.mlir --check-against in.mlir")[0] == 0
 
 
 def test_against_a_wrong_program(run):
@@ -107,3 +108,33 @@ def test_leaks_against_another_program(run):
     assert run("a.mlir --check-against b.mlir", a=ON_BUFFERS, b=ON_BUFFERS)[0] == 0
     status, said = run("a.mlir --check-against b.mlir", a=LEAK_FREE)
     assert (status, "leak of 4 bytes" in said) == (1, True)
+
+
+def test_an_op_that_cannot_be_read_in_the_other_file_is_no_difference(run):
+    status, said = run("in.mlir --check-against b.mlir", b="func.func @main() { other.op return }")
+    assert (status, "could not compare" in said) == (3, True)
+
+
+def test_inputs_that_hold_no_argument_are_refused(run):
+    np.savez("x.npz", weights=[1])
+    assert run("in.mlir --check-each --cse --inputs x.npz")[0] == 1
+
+
+@pytest.mark.parametrize("name", ["alias-forward-store", "store-to-public-global", "second-public-function"])
+def test_a_reproducer_holds_all_that_was_arranged(run, name):
+    pair = Path(__file__).with_name("pairs") / name
+    status, said = run(f"{pair}.mlir --check-against {pair}.other.mlir")
+    assert status == 1
+    assert_reproduces(run, said)
+
+
+def test_proofs(run):
+    assert run("in.mlir --prove-each --bufferize-pipeline --trials 2") == (
+        0,
+        "remark: each pass proved for all inputs\n",
+    )
+    status, said = run("in.mlir --prove-each --lower-to-llvm-pipeline --trials 2")
+    assert (status, "could not prove the pass 'convert-to-llvm'" in said) == (3, True)
+    status, said = run("in.mlir --prove-each --cse --planted-subtract")
+    assert (status, "the pass 'planted-subtract' changed" in said) == (1, True)
+    assert_reproduces(run, said)

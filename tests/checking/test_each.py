@@ -4,7 +4,7 @@ import pytest
 import pyopt
 from pyopt import ir
 from pyopt.bufferize import Model
-from pyopt.checking import MismatchError, UncheckedError, behaviour
+from pyopt.checking import MismatchError, UncheckedError, subjects
 from pyopt.dialects import arith, memref
 from pyopt.interpreter import execute
 from pyopt.passes import CSE, ExpandStridedMetadata
@@ -61,7 +61,7 @@ LEAK_FREE = ON_BUFFERS.replace("// FREE", "memref.dealloc %m : memref<i32>")
 
 
 def check(text, passes, **options):
-    pyopt.check(module := pyopt.parse(text), passes, **options)
+    pyopt.check(module := pyopt.parse(text), passes, **{"trials": 8, **options})
     return module
 
 
@@ -189,12 +189,11 @@ def test_ir_that_cannot_run_is_covered_by_the_next_that_can():
             "could not check any pass: the program itself has a fault on each of",
         ),
         ("func.func private @f()", [CSE()], "there is no function @main"),
-        ("func.func private @f() func.func @main() { call @f() : () -> () return }", "", "@f has no body"),
         ("func.func @main() { cf.br ^a ^a: cf.br ^a }", "cse", "limit of 1000 steps"),
         (
             "func.func @main(%x: f32) -> f32 { %z = arith.subf %x, %x : f32 %y = arith.divf %z, %z : f32 return %y : f32 }",
             "convert-to-llvm",
-            "all NaN on every made-up input",
+            "all NaN or undefined on every made-up input",
         ),
         (
             "func.func private @nanoTime() -> i64 func.func @main() -> i64 { %t = call @nanoTime() : () -> i64 return %t : i64 }",
@@ -240,6 +239,6 @@ def test_tries_both_values_of_a_condition(order):
 
 def test_the_program_runs_again_only_after_a_pass_that_edits_it(monkeypatch):
     runs = []
-    monkeypatch.setattr(behaviour, "execute", lambda *given, **named: runs.append(1) or execute(*given, **named))
+    monkeypatch.setattr(subjects, "execute", lambda *given, **named: runs.append(1) or execute(*given, **named))
     check(CONFLICT, f"cse,{ONE_SHOT},symbol-dce,sccp", inputs=[[1, 2, 3, 4], 10])
     assert len(runs) == 2

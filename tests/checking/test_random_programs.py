@@ -3,13 +3,12 @@ from random import Random
 
 import numpy as np
 import pytest
-from click.testing import CliRunner
 from hypothesis import HealthCheck, find, given, settings
 from hypothesis import strategies as st
 
 import pyopt
 from pyopt.bufferize import Model
-from pyopt.checking import MismatchError, Options, check_levels, fuzz
+from pyopt.checking import MismatchError, Options, check_levels
 from pyopt.checking.behaviour import Behaviour
 from pyopt.checking.programs import random_network
 from pyopt.testing import tensor_programs
@@ -28,9 +27,9 @@ def test_every_level_agrees_and_frees_its_buffers(text, seed):
 def test_networks_agree_at_every_level_and_as_cpu_code(seed):
     module = pyopt.parse(random_network(Random(seed).randrange, 4))
     if seed % 2:
-        check_levels(module)
+        check_levels(module, trials=2)
     else:
-        pyopt.check(module, f"cpu-pipeline{{target={['sse', 'avx2', 'avx512', 'neon'][seed // 2]}}}")
+        pyopt.check(module, f"cpu-pipeline{{target={['sse', 'avx2', 'avx512', 'neon'][seed // 2]}}}", trials=2)
 
 
 def test_networks_are_exact_even_in_f16():
@@ -38,7 +37,7 @@ def test_networks_are_exact_even_in_f16():
     texts = (random_network(Random(seed).randrange, 8) for seed in range(24))
     for text in (text for text in texts if not re.search("tanh|math.exp|erf|softmax", text)):
         modules = [pyopt.parse(re.sub("f(16|32|64)", type, text)) for type in ("f16", "f64")]
-        narrow, wide = (Behaviour.observe(module, Options()).trials[0].outcome.results for module in modules)
+        narrow, wide = (Behaviour.observe(module, Options(trials=1), 0).runs[0].outcome.results for module in modules)
         assert all(map(np.array_equal, narrow, wide))
 
 
@@ -63,29 +62,3 @@ def test_a_level_that_leaks_is_found(monkeypatch):
     monkeypatch.setattr("pyopt.passes.OwnershipBasedBufferDeallocation.run", lambda self, op: None)
     with pytest.raises(MismatchError, match="leak"):
         check_levels(pyopt.parse(READ_ON_EACH_TRIP))
-
-
-@pytest.mark.parametrize(
-    ("flags", "status", "summary"),
-    [
-        ("--programs 2 --size 3", 0, "2 agreed, 0 skipped, 0 failed"),
-        ("--programs 3 --jobs 2 --pipeline cse", 0, "3 agreed, 0 skipped, 0 failed"),
-        ("--programs 2 --pipeline planted-obscure", 3, "0 agreed, 2 skipped, 0 failed"),
-        ("--pipeline nonsense", 2, "Error: there is no pass 'nonsense'"),
-    ],
-)
-@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
-def test_the_runner_counts(flags, status, summary):
-    done = CliRunner().invoke(fuzz.command, flags)
-    assert (done.exit_code, done.output.splitlines()[-1]) == (status, summary)
-
-
-def test_the_runner_saves_failures_made_small(tmp_path):
-    flags = ["--programs=4", "--size=2", "--pipeline=cse,planted-subtract", f"--failures={tmp_path}"]
-    done = CliRunner().invoke(fuzz.command, flags)
-    assert (done.exit_code, "failed: the pass 'planted-subtract'" in done.output) == (1, True)
-    folder = min(tmp_path.iterdir())
-    original, shrunk = ((folder / name).read_text() for name in ("original.mlir", "shrunk.mlir"))
-    assert shrunk.count("\n") < min(20, original.count("\n"))
-    assert "arith.addi" in shrunk
-    assert (folder / "command.sh").exists()

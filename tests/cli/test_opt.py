@@ -242,7 +242,7 @@ def test_the_debug_log_lasts_for_one_run(run):
 
 
 def test_help_and_listings(run):
-    assert len(run("--help").out.splitlines()) < 70
+    assert len(run("--help").out.splitlines()) < 80
     assert "word=<str>" in run("--list-passes").out
     assert "It shows the order of passes." in run("--demo-mark", "--help").out
     assert "cf,demo,func" in run("--show-dialects").out

@@ -7,7 +7,7 @@ import pytest
 
 import pyopt
 from docs.generate import PUBLIC_MODULES, pages
-from pyopt.cli import opt, run, translate
+from pyopt.cli import export, fuzz, opt, reduce, run, translate
 from pyopt.dialects import NAMES as BUILTIN_DIALECTS
 from tests.docs.pages import read_tokens
 from tests.support import EXAMPLES, ROOT
@@ -21,10 +21,17 @@ def test_the_generated_pages_are_current():
 
 @pytest.mark.parametrize(
     ("command", "page"),
-    [(opt.command, "checking.md"), (run.command, "running.md"), (translate.command, "back-ends.md")],
+    [
+        (opt.command, "checking.md"),
+        (run.command, "running.md"),
+        (translate.command, "back-ends.md"),
+        (export.command, "exporting.md"),
+        (fuzz.command, "fuzzing.md"),
+        (reduce.command, "fuzzing.md"),
+    ],
 )
 def test_every_flag_is_documented(command, page):
-    words = "".join((ROOT / "docs" / name).read_text("utf-8") for name in ("commands.md", page))
+    words = "".join((ROOT / "docs" / name).read_text("utf-8") for name in ("commands.md", "proving.md", page))
     flags = [max(option.opts, key=len) for option in command.params if not getattr(option, "hidden", True)]
     assert [flag for flag in flags if flag not in words] == []
 

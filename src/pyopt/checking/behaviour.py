@@ -12,7 +12,7 @@ import numpy as np
 
 from pyopt import ir
 from pyopt.checking.cases import Case
-from pyopt.checking.comparison import UnstableError, difference, is_float
+from pyopt.checking.comparison import UnstableError, are_identical, difference, is_float
 from pyopt.checking.coverage import control_blocks
 from pyopt.checking.edges import Edges
 from pyopt.checking.findings import MismatchError, Reproducer, UncheckedError
@@ -44,7 +44,7 @@ class Options:
     trials: int | None = None
     """How many lists of arguments to make up for each function. By default as many as take a second or two."""
     rtol: float | None = None
-    """How far floats may differ, as a share of each. By default only as far as rounding explains, where it may change."""
+    """How far floats may differ, as a share of each. By default, only as far as a change of rounding explains."""
     max_steps: int = MAX_STEPS
     time_limit: float = 60
     """For a proof: the seconds after which a comparison is unknown."""
@@ -258,7 +258,7 @@ class Behaviour:
                 continue
             if error:
                 place = entry_function(self.module, trials.entry).location
-                if expected.outcome.output != self._run(self.subject, trials, expected.case).outcome.output:
+                if not are_identical(expected, self._run(self.subject, trials, expected.case)):
                     raise UncheckedError("two runs of the same program differ, as when it reads a clock", place)
                 raise _shown_by(trials.entry, expected.case, error.locate(place))
             progress.count += 1
@@ -269,7 +269,7 @@ class Behaviour:
             raise UncheckedError(message, entry_function(self.module, trials.entry).location)
 
     def _runs_for(self, trials: Trials, later: Behaviour, progress: _Progress) -> Iterator[Run]:
-        """Yields the runs so far while the budget lasts, and then new ones if the later program has new blocks to reach."""
+        """Yields the runs so far while the budget lasts, then new ones if the later program has blocks to reach."""
         known = set[ir.Block]()
         for run in trials.runs:
             if self.options.trials or not progress.is_spent or not run.visited <= known:

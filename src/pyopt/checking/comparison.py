@@ -39,6 +39,10 @@ def difference(before: Run, after: Run, rounding: Callable[[], Rounding], rtol: 
     return errors[0] if errors else None
 
 
+def are_identical(before: Run, after: Run) -> bool:
+    return not _differing(before, after) and not any(_structural(before, after))
+
+
 def is_float(array: Array) -> bool:
     return array.dtype.kind in "fc" or array.dtype.isbuiltin == 2  # 2: from ml_dtypes
 

@@ -93,7 +93,7 @@ class Command:
 
 @dataclass(frozen=True)
 class Script:
-    """A test of interestingness, as other reducers take: it is given a file, and exits with 0 if that shows the fault."""
+    """A test of interestingness, as other reducers take: given a file, it exits with 0 if that shows the fault."""
 
     line: str
 

@@ -12,18 +12,17 @@ from pyopt.ir.traits import ConstantLike, Loop, ParallelLoop
 
 def control_blocks(module: Op) -> list[Block]:
     """The blocks that control flow may or may not reach. A payload runs whenever its op does."""
-    holders = (op for op in module.walk() if _directs_control(op))
-    return [block for op in holders for region in op.regions for block in region if not _is_in_payload(op)]
+    holders = (op for op in module.walk() if _directs_control(op) and not any(map(_has_payload, op.ancestors())))
+    return [block for op in holders for region in op.regions for block in region]
 
 
 def _directs_control(op: Op) -> bool:
-    return isinstance(op, ir.FunctionLike | ir.RegionBranch) or Loop in op.traits or ParallelLoop in op.traits
+    is_control = isinstance(op, ir.FunctionLike | ir.RegionBranch) or Loop in op.traits or ParallelLoop in op.traits
+    return is_control and not _has_payload(op)
 
 
-def _is_in_payload(op: Op) -> bool:
-    return not isinstance(op, ir.FunctionLike) and any(
-        holder.name.startswith(("linalg.", "tensor.")) for holder in op.ancestors()
-    )
+def _has_payload(op: Op) -> bool:
+    return op.name.startswith(("linalg.", "tensor."))
 
 
 def only_unreached_change(

@@ -1,4 +1,4 @@
-"""The numbers at which programs go wrong: the ends of each type, and a program's own constants with their neighbours."""
+"""The numbers at which programs go wrong: the ends of each type, and a program's constants with their neighbours."""
 
 from __future__ import annotations
 
@@ -15,6 +15,10 @@ from pyopt.runtime.numbers import OBJECT, Array, Integer, from_bits, largest_flo
 _MOST_CONSTANTS = 64
 _LARGEST_READ = 64
 """In bytes. A larger constant holds weights."""
+_LEVELS = 7
+"""A prime, and at least the size of a core."""
+_PRECISIONS = (8, 11, 24)
+"""Those of bf16, f16 and f32. A number just above a tie of one shows if it is rounded twice on the way there."""
 
 
 class Edges:
@@ -29,12 +33,20 @@ class Edges:
         self._pools: dict[ir.Type, tuple[Array, Array]] = {}
 
     def draw(self, type: Integer | ir.FloatType, shape: tuple[int, ...], generator: np.random.Generator) -> Array:
-        if type not in self._pools:
-            self._pools[type] = self._of_floats(type) if isinstance(type, ir.FloatType) else self._of_integers(type)
-        core, others = self._pools[type]
+        core, others = self._pool(type)
         size = math.prod(shape)
         chosen = np.where(generator.random(size) < 0.5, generator.choice(core, size), generator.choice(others, size))
         return chosen.reshape(shape)
+
+    def corner(self, type: Integer | ir.FloatType, shape: tuple[int, ...], row: int, column: int) -> Array:
+        """Core numbers from an orthogonal array: in 49 rows, any two of seven columns take every pair of them."""
+        core, rows = self._pool(type)[0], row + np.arange(math.prod(shape))
+        return core.take((rows + column * (rows // _LEVELS)) % _LEVELS, mode="wrap").reshape(shape)
+
+    def _pool(self, type: Integer | ir.FloatType) -> tuple[Array, Array]:
+        if type not in self._pools:
+            self._pools[type] = self._of_floats(type) if isinstance(type, ir.FloatType) else self._of_integers(type)
+        return self._pools[type]
 
     def _of_integers(self, type: Integer) -> tuple[Array, Array]:
         sign = 1 << type.width - 1
@@ -45,6 +57,7 @@ class Edges:
             if bits < type.width
             for number in (1 << bits, (1 << bits) + 1, ~(1 << bits))
         ]
+        general += [(sign >> 1) + (sign >> 1 + bits) + 1 for bits in _PRECISIONS if bits + 2 < type.width]
         own = [number + step for each in self.integers for number in (each, each, -each) for step in (-1, 0, 0, 1)]
         own *= len(general) // max(len(own), 1) + 1
         core, others = (wrapped(np.array(each, OBJECT), type) for each in ([0, 1, -1, -sign, sign - 1], general + own))
@@ -55,6 +68,7 @@ class Edges:
         normal, precision = 2.0 ** (1 - format.bias), format.fraction_bits
         general = [0.5, 1.5, 2, 2.5, 3, 0.1, 1 / 3, 2.0**precision, 2.0 ** (precision + 1), 2.0**31, 100, largest / 2]
         general += [math.sqrt(largest) * 2, largest, normal, normal / 2**precision, normal * 0.75, 2.0**-precision]
+        general += [1 + 2.0**-bits + 2.0**-precision for bits in _PRECISIONS if bits < precision]
         with np.errstate(all="ignore"):
             core = rounded(np.array([0.0, -0.0, 1, -1, math.inf, -math.inf, math.nan]), type)
             exact = rounded(np.array([sign * each for each in general for sign in (1, -1)]), type)

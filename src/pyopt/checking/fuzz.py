@@ -1,4 +1,4 @@
-"""Differential fuzzing: puts random programs through a compiler, and keeps one small program for each cause of failure."""
+"""Differential fuzzing: puts random programs through a compiler, and keeps a small one for each cause of failure."""
 
 from __future__ import annotations
 
@@ -16,6 +16,7 @@ from pyopt import __version__, ir, plugins
 from pyopt.checking import programs
 from pyopt.checking.behaviour import Behaviour, Options
 from pyopt.checking.compilers import Compiler, Routes, Verdict
+from pyopt.checking.coverage import control_blocks
 from pyopt.checking.levels import ROUTES
 from pyopt.checking.reduction import reduced
 from pyopt.ir.late import resolve
@@ -148,7 +149,7 @@ class Findings:
         if is_first := key not in self._latest:
             _write(folder / "original.mlir", f"{module}\n")
         small = reduced(module, fails_alike(compiler, module, options, verdict))
-        ops = frozenset(op.name for op in small.walk() if ConstantLike not in op.traits and Terminator not in op.traits)
+        ops = _telling_ops(small)
         same = (each for each in self.all if (each.verdict.kind, each.verdict.cause) == key[1:] and each.ops <= ops)
         if not is_first and (known := next(same, None)):
             known.count += 1
@@ -172,6 +173,13 @@ class Findings:
         )
         parts = [f"# {title}", verdict.message, f"```mlir\n{small}\n```", "\n".join(f"- {note}" for note in notes)]
         _write(folder / "report.md", "\n\n".join(filter(None, [*parts, f"Found by pyopt {__version__}: `{again}`\n"])))
+
+
+def _telling_ops(module: ir.Op) -> frozenset[str]:
+    """Where control flow is needed to show a failure, it is the cause, and any write to a destination would do."""
+    ops = [op for op in module.walk() if op.successors or not (ConstantLike in op.traits or Terminator in op.traits)]
+    has_control = len(control_blocks(module)) > 1
+    return frozenset("write" if has_control and isinstance(op, ir.DestinationStyle) else op.name for op in ops)
 
 
 def _write(path: Path, text: str) -> None:

@@ -1,7 +1,8 @@
 """Seeded cases for a function about which only the type is known.
 
 A function may need its sizes to match, or use an integer as an index, a divisor or a size. So a ladder of ever tamer
-cases finds one that it accepts. The cases at the edges then vary that one: some keep its sizes, and some of its arguments.
+cases finds one that it accepts. The cases at the edges then vary that one: some keep its sizes, and some of its
+arguments.
 """
 
 from __future__ import annotations
@@ -96,7 +97,9 @@ class EdgeCases:
         # All arguments at once, or a few, since an extreme one may hide the rest or be refused.
         share = (1, 1 / 2, 1, 1 / max(len(arguments), 1))[number // 2 % 4]
         for at, type in enumerate(self._types):
-            if generator.random() < share:
+            if number % 5 == 4 and isinstance(scalar := scalar_of(type), Integer | ir.FloatType):
+                arguments[at] = edges.corner(scalar, arguments[at].shape, number // 5, at)
+            elif generator.random() < share:
                 style = (
                     _STYLES[int(generator.integers(len(_STYLES)))]
                     if number % 2

@@ -1,7 +1,7 @@
 """Test-case reduction: makes a failing program smaller for as long as it still fails.
 
-Runs of ops go first, each half as long as the last, as in delta debugging. Then single edits are tried until none helps.
-Every step must give valid IR with fewer ops, uses or arguments, so it ends.
+Runs of ops go first, each half as long as the last, as in delta debugging. Then single edits are tried until none
+helps. Every step must give valid IR with fewer ops, uses or arguments, so it ends.
 """
 
 from __future__ import annotations
@@ -14,7 +14,7 @@ from typing import Any
 
 from pyopt import ir
 from pyopt.analysis import CallGraph
-from pyopt.dialects import arith, func
+from pyopt.dialects import arith, func, linalg
 from pyopt.ir import Op, Value
 from pyopt.ir.traits import ConstantLike, Terminator
 from pyopt.rewrite.signatures import append_arguments, drop_results
@@ -53,8 +53,8 @@ def reduced(module: Op, fails: Callable[[Op], bool]) -> Op:
 
 
 def _ops(module: Op) -> list[Op]:
-    """Users go before definitions, so that a dead chain goes in one sweep."""
-    return list(module.walk())[:0:-1]
+    """Users go before definitions, so that a dead chain goes in one sweep. An unprinted payload cannot be edited."""
+    return [op for op in list(module.walk())[:0:-1] if not isinstance(op.parent_op, linalg.Named)]
 
 
 def _size(module: Op) -> tuple[int, ...]:

@@ -3,9 +3,9 @@
 Floats must match exactly, unless an op has leeway: a structured reduction, whose terms have no set order; a function of
 `math` that is not correctly rounded; an op with fast-math flags; or any op, under a pass that changes rounding.
 
-One run spoils the results of just those ops. The elements that it changes *depend* on them. Further runs nudge the result
-of every float op by a few random ulps, and the spread of a dependent element is its tolerance. So an element that comes
-from cancellation gets a wide one, and its neighbour does not (Parker, "Monte Carlo arithmetic", 1997).
+One run spoils the results of just those ops. The elements that it changes *depend* on them. Further runs nudge the
+result of every float op by a few random ulps, and the spread of a dependent element is its tolerance. So an element
+that comes from cancellation gets a wide one, and its neighbour does not (Parker, "Monte Carlo arithmetic", 1997).
 """
 
 from __future__ import annotations
@@ -36,8 +36,9 @@ _NAN_BITS = ~(0xFFF << 51)
 
 _ROUNDED = {"addf", "subf", "mulf", "divf", "sqrt", "truncf", "fma", "fadd", "fsub", "fmul", "fdiv", "fptrunc"}
 _APPROXIMATE = {
-    "acos", "acosh", "asin", "asinh", "atan", "atan2", "atanh", "cbrt", "cos", "cosh", "erf", "erfc", "exp", "exp2", "expm1",
-    "fmuladd", "fpowi", "log", "log10", "log1p", "log2", "pow", "powf", "powi", "rsqrt", "sin", "sinh", "tan", "tanh",
+    "acos", "acosh", "asin", "asinh", "atan", "atan2", "atanh", "cbrt", "cos", "cosh", "erf", "erfc", "exp", "exp2",
+    "expm1", "fmuladd", "fpowi", "log", "log10", "log1p", "log2", "pow", "powf", "powi", "rsqrt", "sin", "sinh", "tan",
+    "tanh",
 }  # fmt: skip
 _SUMS = ("vector.contract", "vector.multi_reduction", "vector.reduction", "vector.outerproduct", "linalg.softmax")
 _REDUCING = ("scf.reduce", "affine.parallel")
@@ -150,7 +151,7 @@ class Rounding:
         return self._run(self._spoiling, original)
 
     def with_other_choices(self, original: Run) -> Iterator[Run]:
-        """Arithmetic may give any NaN, which shows once it is cast to bits or lends its sign; `maxnumf`, either zero."""
+        """Arithmetic may give any NaN, which shows in its bits or its sign; `maxnumf` may give either zero."""
         choosing = _perturbed(self._subject, _makes_nans)
         for _ in range(_MOST_SAMPLES):
             _change.set(self._choose_otherwise)

@@ -29,4 +29,5 @@ class Summary(NamedTuple):
         first, last = self.trials
         trials = counted(first, "input") + (f" ({last} at the end)" if last < first else "")
         subject = "the programs agree" if self.passes is None else f"{counted(self.passes, 'change')} of the IR checked"
-        return f"{subject}: {counted(self.functions, 'function')} on {trials}, reaching {self.reached} of {counted(self.blocks, 'block')}"
+        coverage = f"{self.reached} of {counted(self.blocks, 'block')}"
+        return f"{subject}: {counted(self.functions, 'function')} on {trials}, reaching {coverage}"

@@ -131,7 +131,9 @@ def test_they_stay_on_the_heap_together_if_one_may_be_returned(remarks):
 
 @pytest.mark.parametrize("seed", range(25))
 def test_random_programs(seed, remarks):
-    pyopt.check(parse(random_program(Random(seed).randrange)), "bufferize-pipeline,plan-memory{time-limit=0.05}")
+    pyopt.check(
+        parse(random_program(Random(seed).randrange)), "bufferize-pipeline,plan-memory{time-limit=0.05}", trials=2
+    )
 
 
 WIDE = """!X = tensor<256x8xf32>

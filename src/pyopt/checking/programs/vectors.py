@@ -62,7 +62,8 @@ def _lanes(w: Writer) -> None:
         (_WIDE, f"vector.insert {w.pick(_ROW)}, {w.pick(_WIDE)}[{row}] : {_ROW} into {_WIDE}"),
         (_TALL, f"vector.insert {w.pick(SCALAR)}, {w.pick(_TALL)}[{lane}, {row}] : i32 into {_TALL}"),
         (_ROW, f"{strided.format(w.pick(_LONG), lane)} : {_LONG} to {_ROW}"),
-        (_LONG, f"vector.insert_strided_slice {w.pick(_ROW)}, {w.pick(_LONG)} {{offsets = [{lane}], strides = [1]}} : {_ROW} into {_LONG}"),
+        (_LONG, f"vector.insert_strided_slice {w.pick(_ROW)}, {w.pick(_LONG)} "
+                f"{{offsets = [{lane}], strides = [1]}} : {_ROW} into {_LONG}"),
         (_ROW, f"vector.from_elements {', '.join(str(w.pick(SCALAR)) for _ in range(4))} : {_ROW}"),
     ])  # fmt: skip
     w.define(type, text)
@@ -116,7 +117,8 @@ def _multiply(w: Writer) -> None:
 
 def _transfer(w: Writer) -> None:
     type, results, mask_type = w.one_of([
-        (_ROW, "j", _ROW), (_ROW, "i", _ROW), (_LONG, "j", _LONG), (_WIDE, "i, j", _WIDE), (_TALL, "i, j", _TALL), (_TALL, "j, i", _WIDE),
+        (_ROW, "j", _ROW), (_ROW, "i", _ROW), (_LONG, "j", _LONG),
+        (_WIDE, "i, j", _WIDE), (_TALL, "i, j", _TALL), (_TALL, "j, i", _WIDE),
     ])  # fmt: skip
     place = (
         f"{w.pick(_GRID)}[{w.pick(INDEX) if 'i' in results else '%c1'}, {w.pick(INDEX) if 'j' in results else '%c3'}]"
@@ -129,7 +131,8 @@ def _transfer(w: Writer) -> None:
 
 
 def _masked(w: Writer) -> None:
-    operands = f"{w.pick(_GRID)}[%c{w.one_of([0, 3])}, %c{w.choose(2)}], {_mask(w, _ROW)}, {w.pick(_ROW)} : {_GRID}, {_flags(_ROW)}, {_ROW}"
+    place = f"{w.pick(_GRID)}[%c{w.one_of([0, 3])}, %c{w.choose(2)}]"
+    operands = f"{place}, {_mask(w, _ROW)}, {w.pick(_ROW)} : {_GRID}, {_flags(_ROW)}, {_ROW}"
     if w.choose(2):
         w.define(_ROW, f"vector.maskedload {operands} into {_ROW}")
     else:

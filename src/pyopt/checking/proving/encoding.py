@@ -1,7 +1,7 @@
 """Terms as formulas of z3: a value, and a condition under which it is poison.
 
-A float is a number of the theory of floats, which has one NaN. Its bits are kept apart: ops that only move or sign a NaN
-keep them, and any other gives some NaN. The functions of `math` that are not correctly rounded are uninterpreted.
+A float is a number of the theory of floats, which has one NaN. Its bits are kept apart: ops that only move or sign a
+NaN keep them, and any other gives some NaN. The functions of `math` that are not correctly rounded are uninterpreted.
 """
 
 from __future__ import annotations
@@ -277,7 +277,8 @@ _POISON: dict[str, Callable[..., _Formula]] = {
 """By op or flag. Each takes the name of the op, its sort, its value and its operands."""
 
 _INTEGER_TESTS: dict[str, Callable[..., _Formula]] = {
-    "eq": operator.eq, "ne": operator.ne, "slt": operator.lt, "sle": operator.le, "sgt": operator.gt, "sge": operator.ge,
+    "eq": operator.eq, "ne": operator.ne,
+    "slt": operator.lt, "sle": operator.le, "sgt": operator.gt, "sge": operator.ge,
     "ult": z3.ULT, "ule": z3.ULE, "ugt": z3.UGT, "uge": z3.UGE,
 }  # fmt: skip
 

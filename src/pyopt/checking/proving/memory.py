@@ -79,7 +79,7 @@ class Memory:
         self._terms = terms
         self.buffers: list[Buffer] = []
         self._parallel: list[tuple[dict[tuple[Buffer, int], tuple[int, bool]], list[int]]] = []
-        """For each parallel loop that is running: the iteration that touched each cell and if it wrote; and the current one."""
+        """For each running parallel loop: the iteration that touched each cell and if it wrote, and the current one."""
 
     def buffer(self, cells: int, sort: Sort, kind: Kind) -> Buffer:
         check_shape([cells], ir.INDEX)

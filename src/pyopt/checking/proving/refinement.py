@@ -1,7 +1,8 @@
 """Shows that a function of one program refines that of another, by bounded symbolic execution.
 
 The target refines the source if, on all inputs for which the source has no fault, it has none either, makes the same
-external calls, and leaves the same results, memref arguments and globals, but for elements that the source leaves undefined.
+external calls, and leaves the same results, memref arguments and globals, but for elements that the source leaves
+undefined.
 
 Every list of dynamic sizes within a bound is a *world* of its own, and so is each way for two memref arguments to
 overlap. Within a world, values are symbolic. The bound doubles for as long as that stays cheap.
@@ -34,7 +35,7 @@ from pyopt.runtime.numbers import OBJECT, Array, from_bits
 
 _BOUNDS = (1, 2, 4, 8, 16, 32, 64)
 _CHEAP_BOUND, _CHEAP_STEPS, _PATH_STEPS = 16, 60_000, 100
-"""The bound doubles up to this one while a round has cost no more than so many steps, of which a path or a query counts so many."""
+"""The bound doubles up to the first while a round costs at most the second. A path or a query costs the third."""
 _MOST_SHIFTS = 16
 _UNRANKED_RANKS = (0, 1, 2)
 

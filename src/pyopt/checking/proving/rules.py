@@ -1,8 +1,8 @@
 """Proves declarative rules on scalars, type by type.
 
-Each instance of the left side is rewritten by the rule itself, and the result must refine it. A constant is made symbolic
-where the rule only adds, multiplies or masks with it. Otherwise it takes every value in turn, or if there are too many,
-those at the edges, which proves nothing about the rest.
+Each instance of the left side is rewritten by the rule itself, and the result must refine it. A constant is made
+symbolic where the rule only adds, multiplies or masks with it. Otherwise it takes every value in turn, or if there are
+too many, those at the edges, which proves nothing about the rest.
 """
 
 from __future__ import annotations
@@ -42,7 +42,7 @@ class RuleProof(NamedTuple):
 
 
 def prove_rules(rules: Iterable[Pattern], *, time_limit: float = 2) -> dict[str, RuleProof]:
-    """Proves each of some `Rules`, with so many seconds for each instance. Raises `MismatchError` at one that is wrong."""
+    """Proves each of some `Rules`, with so many seconds for each instance. Raises `MismatchError` at a wrong one."""
     proofs = {}
     for pattern in rules:
         if not isinstance(pattern.rewrite, CompiledRule):

@@ -152,7 +152,7 @@ def _likeness(ours: Sequence[Term], theirs: Sequence[Term]) -> int:
 
 
 def _where_they_differ(source: Term, target: Term) -> set[Term]:
-    """The latest terms that only one of the two contains. Going from the top, a term is met from both sides or never."""
+    """The latest terms that only one of the two contains. From the top, a term is met from both sides or never."""
     sides, inner = {source: 1, target: 2}, set[Term]()
     pending = [(-term.serial, id(term), term) for term in sides]
     heapq.heapify(pending)

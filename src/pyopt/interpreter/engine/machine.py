@@ -35,8 +35,8 @@ class Machine:
     """What an evaluator can reach: `memory`, `output`, `symbols`, `globals` and `call`."""
 
     __slots__ = (
-        "_compiled", "_depth", "_max_steps", "_waits", "accelerator", "callbacks", "dma", "globals", "harness", "memory",
-        "output", "steps", "symbols", "thread",
+        "_compiled", "_depth", "_max_steps", "_waits", "accelerator", "callbacks", "dma", "globals", "harness",
+        "memory", "output", "steps", "symbols", "thread",
     )  # fmt: skip
 
     def __init__(

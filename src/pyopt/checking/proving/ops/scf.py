@@ -51,7 +51,7 @@ def run_loop(ex: Executor, body: ir.Block, variables: Iterator[Term], carried: S
 
 
 def run_if(ex: Executor, op: ir.Op, condition: Term) -> list[Any]:
-    """A branch that only computes scalars becomes a selection, which spares a case split for each element of a payload."""
+    """A branch that only computes scalars becomes a selection, which spares a case split for each element."""
     only_computes = op.results and all(
         isinstance(type, ir.IntegerType | ir.IndexType | ir.FloatType) for type in op.result_types
     )

@@ -136,7 +136,7 @@ def _mask_of(ex: Executor, op: vector.Maskable) -> Any:
 def _box(
     ex: Executor, base: Any, start: Sequence[Term], sizes: Sequence[int], mask: Any, clipped: Sequence[int] = ()
 ) -> tuple[Array, Array]:
-    """Returns the position of each element of a box, and whether it takes part. Only a clipped dimension may overhang."""
+    """Returns where each element of a box lies, and whether it takes part. Only a clipped dimension may overhang."""
     is_plain = mask is ex.terms.true
     mask = np.broadcast_to(np.asarray(mask, OBJECT), sizes).copy()
     for lane in mask.flat:
