@@ -13,6 +13,7 @@ from typing import Any, TypeVar
 import click
 
 from pyopt import ir
+from pyopt.cli import runner_flags
 from pyopt.cli.command import Command, run_as_process
 from pyopt.cli.flags import COMMON_PARAMETERS, CommandFlag
 from pyopt.cli.overwriting import File, check_outputs
@@ -62,10 +63,11 @@ _PARAMETERS = (
     _interpreter("--stats", is_flag=True, help="Report allocations, copies, bytes copied and peak bytes."),
     _interpreter("--max-steps", metavar="N", type=_COUNT, help="Stop after this many ops. By default a billion."),
     _interpreter("--max-memory", metavar="SIZE", callback=_read_size, help="The most for live data: 64K, 512M, 2G."),
-    _engine("--engine", type=click.Choice(["interp", "native", "cuda"]), default="interp", help="What runs the code."),
+    _engine("--engine", type=click.Choice(["interp", "native", "cuda"]), help="What runs the code; by default interp."),
     _engine("--threads", metavar="N", type=_COUNT, help="The most threads for native code. By default, all cores."),
     _engine("--unchecked", is_flag=True, help="Leave out native code's checks of shapes, indices and divisors."),
     _engine("--benchmark", metavar="N", type=_COUNT, help="Call the function N times, and report the timings."),
+    *runner_flags.RUNNER_PARAMETERS,
     *COMMON_PARAMETERS,
 )
 
@@ -76,6 +78,10 @@ def command(input_path: str, **given: Any) -> None:
     from pyopt.cli.arrays import gather_arguments, print_results, save_results
     from pyopt.runtime.calling import entry_function, signature_of
 
+    libraries, is_runner = runner_flags.foreign_libraries(given), runner_flags.is_runner(given)
+    given["engine"] = given["engine"] or ("native" if libraries else "interp")
+    if libraries and given["engine"] != "native":
+        raise click.UsageError(f"the library '{libraries[0]}' needs --engine native")
     for needed, names in _ENGINE_FLAGS.items():
         for name in names:
             if given["engine"] != needed and given[name] is not None and given[name] is not False:
@@ -88,12 +94,17 @@ def command(input_path: str, **given: Any) -> None:
     module = parse_source(read_input(input_path), allow_unregistered=given["allow_unregistered_dialect"])
     function = entry_function(module, given["entry"])
     signature = signature_of(function, given["signature"])
+    if is_runner:
+        runner_flags.check_results(function, signature, given)
+        runner_flags.load_libraries(libraries)
     seed = (given["seed"] or 0) if given["random_inputs"] else None
     arguments = gather_arguments(function, signature, given["inputs"], given["values"], seed)
     engine = {"interp": _interpret, "native": _run_native, "cuda": _run_cuda}[given["engine"]]
     results = engine(module, arguments, given)
     if given["outputs"]:
         save_results(results, given["outputs"])
+    elif is_runner:
+        runner_flags.print_as_runner(results, signature)
     else:
         print_results(results, signature.results)
 
@@ -110,7 +121,8 @@ def _interpret(module: ir.Op, arguments: Sequence[Any], given: Mapping[str, Any]
     if given["stats"]:
         for name, figure in vars(outcome.statistics).items():
             print(f"{name.replace('_', ' ')}: {figure}", file=sys.stderr)
-    outcome.report_leaks(as_error=given["check_leaks"])
+    if given["check_leaks"] or not runner_flags.is_runner(given):
+        outcome.report_leaks(as_error=given["check_leaks"])
     return outcome.results
 
 

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from typing import ClassVar
+from collections.abc import Iterable
+from typing import Any, ClassVar, cast
 
 from pyopt import ir
-from pyopt.dialects import func
+from pyopt.dialects import func, llvm
 from pyopt.ir import Op
 from pyopt.ir.traits import SymbolScope
 from pyopt.lowering.llvm.driver import lower_to_llvm
@@ -13,7 +14,7 @@ from pyopt.lowering.llvm.functions.c_interface import EMIT_C_INTERFACE
 from pyopt.lowering.llvm.types import LLVMTypeConverter
 from pyopt.lowering.loops.passes import ConvertVectorToSCF
 from pyopt.manager import Pass, option
-from pyopt.rewrite import reconcile_casts
+from pyopt.rewrite import Pattern, reconcile_casts
 
 
 class _ConvertDialect(Pass):
@@ -27,13 +28,18 @@ class _ConvertDialect(Pass):
         if self.index_bitwidth not in (0, bits):
             problem = f"an index has {bits} bits, so index-bitwidth cannot be {self.index_bitwidth}"
             raise ir.Error(f"{self.name}: {problem}; --record-target chooses another target")
-        _lower(self, op, [self.dialect])
+        _lower(self, op, [self.dialect], patterns=self._patterns())
+
+    def _patterns(self) -> Iterable[Pattern]:
+        return ()
 
 
-def _lower(step: Pass, op: ir.Op, dialects: list[str] | None, full: bool = False) -> None:
+def _lower(
+    step: Pass, op: ir.Op, dialects: list[str] | None, full: bool = False, patterns: Iterable[Pattern] = ()
+) -> None:
     if SymbolScope not in op.traits and (dialects is None or {"func", "memref"} & set(dialects)):
         raise op.error(f"is not a module, so '{step.name}' cannot run on it: that pass lowers symbols with their uses")
-    lower_to_llvm(op, dialects, full=full)
+    lower_to_llvm(op, dialects, patterns=patterns, full=full)
 
 
 class ConvertArithToLLVM(_ConvertDialect, name="convert-arith-to-llvm"):
@@ -70,12 +76,33 @@ class ConvertFuncToLLVM(_ConvertDialect, name="convert-func-to-llvm"):
     """Lower functions and calls to the LLVM dialect, in MLIR's calling convention."""
 
     dialect = "func"
+    use_bare_ptr_memref_call_conv: bool = option(default=False, help="Give every function the attribute llvm.bareptr.")
+
+    def run(self, op: ir.Op) -> None:
+        for function in op.walk(func.Func) if self.use_bare_ptr_memref_call_conv else ():
+            if any(isinstance(type, ir.MEMREF_TYPES) for type in function.signature.results) and _has_slack(op):
+                problem = "cannot return a bare pointer, which could not be freed"
+                raise function.error(f"{problem}; give finalize-memref-to-llvm the option use-aligned-alloc")
+            function.attributes["llvm.bareptr"] = ir.UNIT
+        super().run(op)
+
+
+def _has_slack(root: ir.Op) -> bool:
+    """Whether lowered code aligns a buffer within a larger block."""
+    blocks = (call.results[0] for call in root.walk(llvm.Call) if str(call.target) == "@malloc")
+    return any(isinstance(user, llvm.PtrToInt) for block in blocks for user in block.users)
 
 
 class FinalizeMemRefToLLVM(_ConvertDialect, name="finalize-memref-to-llvm"):
     """Lower memref ops, views included, to descriptors and address arithmetic in the LLVM dialect."""
 
     dialect = "memref"
+    use_aligned_alloc: bool = option(default=False, help="Allocate by aligned_alloc, and not by malloc.")
+
+    def _patterns(self) -> Iterable[Pattern]:
+        from pyopt.lowering.llvm.memref.storage import ALIGNED_ALLOC  # as the driver does, only when needed
+
+        return ALIGNED_ALLOC if self.use_aligned_alloc else ()
 
 
 class ConvertToLLVM(Pass, name="convert-to-llvm"):
@@ -106,6 +133,11 @@ class ReconcileUnrealizedCasts(Pass, name="reconcile-unrealized-casts"):
 class ConvertVectorToLLVM(Pass, name="convert-vector-to-llvm"):
     """Lower vector ops to the LLVM dialect and `arith`. Transfers that remain go as in convert-vector-to-scf."""
 
+    reassociate_fp_reductions: bool = option(default=False, help="Let LLVM regroup the terms of a reduction.")
+
     def run(self, op: Op) -> None:
+        for reduction in op.walk() if self.reassociate_fp_reductions else ():
+            if reduction.name == "vector.reduction" and isinstance(reduction.results[0].type, ir.FloatType):
+                cast("Any", reduction).fastmath |= {"reassoc"}
         ConvertVectorToSCF(full_unroll=True).run(op)
         lower_to_llvm(op, ["vector"])

@@ -11,6 +11,7 @@ from pyopt.lowering.llvm.emitter import tentative
 from pyopt.lowering.llvm.functions.stack import inline_alloca_scope
 from pyopt.lowering.llvm.rewriter import LLVMRewriter
 from pyopt.lowering.llvm.types import nested_array
+from pyopt.rewrite import Patterns
 from pyopt.rewrite.emit import as_value, constant, dense_strides, emit, insert, maximum, minimum, product, remainder
 
 _NOT_ALLOCATED = 0xDEADBEEF
@@ -18,7 +19,7 @@ _NOT_ALLOCATED = 0xDEADBEEF
 
 
 @LLVM_PATTERNS.on(memref.Alloc, memref.Alloca)
-def _allocate(op: memref.AllocLike, rewriter: LLVMRewriter) -> bool:
+def _allocate(op: memref.AllocLike, rewriter: LLVMRewriter, use_aligned_alloc: bool = False) -> bool:
     type = op.result.type
     layout = memref.strided_layout(type)
     if isinstance(type.layout, ir.AffineMap) and None in (layout.offset, *layout.strides):
@@ -38,13 +39,21 @@ def _allocate(op: memref.AllocLike, rewriter: LLVMRewriter) -> bool:
             before = _round_up(before, op.alignment)
         count = before + after
     if isinstance(op, memref.Alloc):
-        allocated, aligned = _allocate_on_heap(rewriter, type, count, op.alignment, is_bare)
+        allocated, aligned = _allocate_on_heap(rewriter, type, count, op.alignment, is_bare, use_aligned_alloc)
     else:
         slot = llvm.Alloca(as_value(count), rewriter.types(type.element), rewriter.types.pointer_type(type))
         slot.alignment = op.alignment
         allocated = aligned = emit(slot)
     aligned = rewriter.advance(aligned, before, rewriter.types(type.element))
     return rewriter.replace_memref(op, Descriptor(allocated, aligned, offset, sizes, strides))
+
+
+ALIGNED_ALLOC = Patterns()
+
+
+@ALIGNED_ALLOC.on(memref.Alloc, benefit=2)
+def _allocate_aligned(op: memref.Alloc, rewriter: LLVMRewriter) -> bool:
+    return _allocate(op, rewriter, use_aligned_alloc=True)
 
 
 def _reach(offset: MixedIndex, sizes: list[MixedIndex], strides: list[MixedIndex]) -> tuple[MixedIndex, MixedIndex]:
@@ -64,7 +73,12 @@ def _round_up(number: MixedIndex, multiple: int) -> Value:
 
 
 def _allocate_on_heap(
-    rewriter: LLVMRewriter, type: ir.MemRefType, count: MixedIndex, alignment: int | None, is_bare: bool
+    rewriter: LLVMRewriter,
+    type: ir.MemRefType,
+    count: MixedIndex,
+    alignment: int | None,
+    is_bare: bool,
+    use_aligned_alloc: bool,
 ) -> tuple[Value, Value]:
     """The allocated and the aligned pointer. For more alignment than `malloc` gives, it is asked for more bytes.
 
@@ -72,16 +86,18 @@ def _allocate_on_heap(
     """
     element = rewriter.types(type.element)
     alignment = max(alignment or 1, llvm.alignment_of(element))
-    slack = alignment if alignment > 2 * llvm.size_of(rewriter.types.index) else 0  # `malloc` aligns to two words
+    usual = 2 * llvm.size_of(rewriter.types.index)  # `malloc` aligns to two words
+    slack = alignment if alignment > usual else 0
     size = as_value(count * llvm.size_of(element))
-    if not slack:
+    if use_aligned_alloc or (slack and is_bare):
+        (block,) = rewriter.call("aligned_alloc", [as_value(slack or usual), _round_up(size, slack or usual)], llvm.PTR)
+        slack = 0
+    elif not slack:
         (block,) = rewriter.call("malloc", [size], llvm.PTR)
-    elif is_bare:
-        (block,) = rewriter.call("aligned_alloc", [as_value(slack), _round_up(size, slack)], llvm.PTR)
     else:  # the sum is never folded, so that the interpreter can tell the slack from the buffer
         (block,) = rewriter.call("malloc", [size + slack], llvm.PTR)
     allocated = rewriter.in_space(block, rewriter.types.pointer_type(type))
-    if is_bare or not slack:
+    if not slack:
         return allocated, allocated
     # Stepping from the block, unlike `inttoptr`, lets LLVM see that the buffer overlaps no other.
     address = emit(llvm.PtrToInt(allocated, rewriter.types.index))
