@@ -16,10 +16,12 @@ from pyopt.interpreter import EVALUATORS
 from pyopt.ir.late import is_built_in
 from pyopt.ir.traits import ConstantLike, Elementwise, Terminator
 from pyopt.rewrite import FOLDERS, Patterns
+from pyopt.schedules import PATTERN_SETS, STEPS
 from pyopt.syntax.formats.compiler import format_of
 from pyopt.transforms import CANONICAL_PATTERNS
 
-OPS = [op for op in ir.all_op_classes() if is_built_in(op)]
+BUILT_IN = [op for op in ir.all_op_classes() if is_built_in(op)]
+OPS = [op for op in BUILT_IN if not op.name.startswith("transform.")]
 TENSORS = [ir.TensorType((4,) * rank, element) for rank in (1, 2) for element in (ir.F32, ir.I32, ir.INDEX)]
 
 
@@ -54,7 +56,7 @@ def test_every_dialect_in_the_package_is_found():
     defined = [each for module in modules_of(import_module("pyopt.dialects")) for each in vars(module).values()]
     named = {each for each in defined if isinstance(each, type) and issubclass(each, ir.Op) and vars(each).get("name")}
     assert named
-    assert named <= set(OPS)
+    assert named <= set(BUILT_IN)
 
 
 def test_every_op_parses_and_prints_in_a_custom_form():
@@ -124,6 +126,12 @@ def test_every_op_is_lowered_or_translated_to_llvm_ir():
         "--reconcile-unrealized-casts cancels it against its inverse": "builtin.unrealized_conversion_cast",
     }
     assert_complete(is_lowered, reasons)
+
+
+def test_every_op_of_a_schedule_has_a_step():
+    control = "yield named_sequence sequence include foreach collect_matching alternatives"
+    lacking = {op.name for op in set(BUILT_IN) - set(OPS) if not STEPS.get(op) and not PATTERN_SETS.get(op)}
+    assert lacking == {f"transform.{name}" for name in control.split()}
 
 
 def test_every_op_can_be_run():

@@ -74,6 +74,10 @@ class Dependence(NamedTuple):
         """For each level, how the source's iteration compares with the sink's: <, <=, =, >=, >, or * for any way."""
         return list(map(_direction, self.distances))
 
+    def is_within(self, loop: Op) -> bool:
+        """Whether source and sink lie in one run of a loop around both."""
+        return self.carrier is None or loop.contains(self.levels[self.carrier].loop)
+
 
 def _direction(distance: Extent) -> str:
     low, high = distance

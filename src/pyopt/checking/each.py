@@ -14,6 +14,7 @@ from pyopt.checking.coverage import only_unreached_change
 from pyopt.checking.findings import MismatchError, UncheckedError, saving_reproducer
 from pyopt.checking.summary import Summary
 from pyopt.manager import Instrumentation, Pass, PassManager, Pipeline
+from pyopt.manager.base import is_pass
 from pyopt.runtime.refusals import restated
 
 
@@ -38,14 +39,14 @@ class _Step(NamedTuple):
 
     name: str
     text: str
-    """As a pipeline for the whole module."""
+    """As a pipeline for the whole module. It is empty if no command can name the step, as for one of a schedule."""
     place: str
     allowances: Allowances
 
     @staticmethod
     def of(step: Pass, op: ir.Op, root: ir.Op) -> _Step:
-        text, outer = repr(step), [op, *op.ancestors()]
-        for nest in outer[: outer.index(root)]:
+        text, outer = repr(step) if is_pass(step.name) else "", [op, *op.ancestors()]
+        for nest in outer[: outer.index(root)] if text else ():
             text = f"{nest.name}({text})"
         place = f" on @{op.symbol}" if op is not root and isinstance(op, ir.Symbol) else ""
         return _Step(step.name, text, place, Allowances(step.changes_rounding, getattr(step, "assume_disjoint", False)))
@@ -189,7 +190,10 @@ class Checker(Instrumentation):
             error.note(f"the IR between them cannot be run: {self._obstacle.message}", self._obstacle.location)
         pipeline = ",".join(text for text, _ in groupby(step.text for step in self._span))
         flags = f"--pass-pipeline=builtin.module({pipeline})", self.flag
-        error.reproducer = last.reproducer(error, *flags)
+        is_named = all(step.text for step in self._span)
+        error.reproducer = (
+            last.reproducer(error, *flags) if is_named else last.reproducer(error, other=self._root.clone())
+        )
         return error
 
     def _unchecked(self, subject: str) -> UncheckedError | None:

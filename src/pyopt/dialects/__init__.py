@@ -4,7 +4,7 @@ from pyopt.ir import register_dialect
 
 NAMES = (
     "affine", "arith", "bufferization", "builtin", "cf", "func", "gpu", "index", "linalg", "llvm", "math", "memref",
-    "nvvm", "rocdl", "scf", "tensor", "ub", "vector",
+    "nvvm", "rocdl", "scf", "tensor", "transform", "ub", "vector",
 )  # fmt: skip
 
 for _name in NAMES:

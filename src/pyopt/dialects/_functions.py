@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from pyopt.ir import ArrayAttr, Attribute, DictionaryAttr, FunctionLike, FunctionType, Op, Type, kinds
+from pyopt.ir import ArrayAttr, Attribute, DictionaryAttr, FunctionType, Op, Type, kinds
 from pyopt.ir.diagnostics import counted, listed
+from pyopt.ir.interfaces import CallableLike
 from pyopt.ir.registry import ARGUMENT_CHECKS, check_attributes
 from pyopt.syntax import Argument, Directive, Draft, Printer
 
@@ -21,10 +22,10 @@ class Visibility(Directive):
     def parse(self, draft: Draft, *children: Any) -> None:
         draft.fields["sym_visibility"] = children[0]
 
-    def print(self, printer: Printer, op: FunctionLike) -> str:
+    def print(self, printer: Printer, op: CallableLike) -> str:
         return op.visibility
 
-    def is_present(self, op: FunctionLike) -> bool:
+    def is_present(self, op: CallableLike) -> bool:
         return "sym_visibility" in op.properties
 
 
@@ -66,7 +67,7 @@ class Signature(Directive):
             if any(entry[1] and entry[1].items for entry in entries):
                 draft.fields[key] = [entry[1] or DictionaryAttr(()) for entry in entries]
 
-    def print(self, printer: Printer, op: FunctionLike) -> str:
+    def print(self, printer: Printer, op: CallableLike) -> str:
         signature, attributes = op.signature, op.argument_attributes()
         if op.is_external:
             inputs = _annotated(printer, signature.inputs, attributes)
@@ -80,18 +81,34 @@ class Signature(Directive):
         return text + printer.arrow(signature.results)
 
 
+class OptionalBody(Directive):
+    """The region, which a declaration leaves out."""
+
+    rule = "[REGION]"
+
+    def parse(self, draft: Draft, *children: Any) -> None:
+        if "sym_visibility" in draft.attributes:
+            raise draft.error("has its visibility before its name, as in 'func.func private @f', not as an attribute")
+        if children[0] is not None and children[0].empty:
+            raise draft.error("has an empty body; a declaration has no braces")
+        draft.fields["body"] = children[0]
+
+    def print(self, printer: Printer, op: CallableLike) -> str:
+        return "" if op.is_external else f" {printer.region(op.regions[0], entry_arguments=False)}"
+
+
 def _annotated(printer: Printer, types: Sequence[Type], attributes: list[dict[str, Attribute]]) -> list[str]:
     return [printer.spell(type) + printer.dictionary(entries) for type, entries in zip(types, attributes, strict=True)]
 
 
 def verify_return(op: Op) -> None:
     function = op.parent_op
-    assert isinstance(function, FunctionLike)
+    assert isinstance(function, CallableLike)
     if op.operand_types != (declared := function.signature.results):
         raise op.error(f"gives {listed(op.operand_types)}, but @{function.sym_name} returns {listed(declared)}")
 
 
-def verify_function(op: FunctionLike, extra_arguments: bool = False) -> None:
+def verify_function(op: CallableLike, extra_arguments: bool = False) -> None:
     """`extra_arguments` lets the body take more than the signature lists."""
     signature = op.signature
     for key, types, noun in (("arg_attrs", signature.inputs, "argument"), ("res_attrs", signature.results, "result")):

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from pyopt import ir
 from pyopt.dialects._functions import (
     ATTRIBUTE_LISTS,
     FUNCTION_TYPE,
+    OptionalBody,
     Signature,
     Visibility,
     verify_call,
@@ -18,28 +17,11 @@ from pyopt.dialects._returns import Returning
 from pyopt.ir import Body, Flag, Op, Operand, Operands, OptionalProperty, Property, Result, Results, kinds
 from pyopt.ir.constraints import AnyFunction
 from pyopt.ir.traits import AffineScope, ConstantLike, Pure, has_parent
-from pyopt.syntax import Directive, Draft, Printer
 
 __all__ = ["SIGNATURE", "Call", "CallIndirect", "Constant", "Func", "Return"]
 
 SIGNATURE = "pyopt.signature"
 """The attribute in which a pipeline leaves the type that a function had."""
-
-
-class _Body(Directive):
-    """The region, which a declaration leaves out."""
-
-    rule = "[REGION]"
-
-    def parse(self, draft: Draft, *children: Any) -> None:
-        if "sym_visibility" in draft.attributes:
-            raise draft.error("has its visibility before its name, as in 'func.func private @f', not as an attribute")
-        if children[0] is not None and children[0].empty:
-            raise draft.error("has an empty body; a declaration has no braces")
-        draft.fields["body"] = children[0]
-
-    def print(self, printer: Printer, op: Func) -> str:
-        return "" if op.is_external else f" {printer.region(op.body, entry_arguments=False)}"
 
 
 class Func(ir.FunctionLike, name="func.func", traits=[AffineScope]):
@@ -54,7 +36,7 @@ class Func(ir.FunctionLike, name="func.func", traits=[AffineScope]):
     no_inline = Flag()
     _visibility = Visibility()
     _signature = Signature()
-    _body = _Body()
+    _body = OptionalBody()
     format = "($_visibility^)? $sym_name `` $_signature attr-dict-with-keyword `` $_body"
     default_dialect = "func"
 

@@ -128,8 +128,8 @@ class Symbol(Op):
         return stated.value if isinstance(stated, StringAttr) else "public"
 
 
-class FunctionLike(Symbol, traits=[Isolated, AllocationScope]):
-    """A function: its first region is its body, which is empty if it is defined elsewhere."""
+class CallableLike(Symbol, traits=[Isolated]):
+    """A symbol with a signature. Its first region is its body, which is empty if it is defined elsewhere."""
 
     if TYPE_CHECKING:
 
@@ -170,6 +170,10 @@ class FunctionLike(Symbol, traits=[Isolated, AllocationScope]):
         self.properties.pop(key, None)
         if any(attributes):
             self.properties[key] = ArrayAttr(tuple(map(DictionaryAttr.of, attributes)))
+
+
+class FunctionLike(CallableLike, traits=[AllocationScope]):
+    """A function of the program."""
 
 
 class CallLike(Op):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from functools import cache
 from typing import Any, ClassVar, Self, cast, dataclass_transform, get_type_hints
 
@@ -82,8 +82,8 @@ class Pass:
 class Pipeline(Pass):
     """A named sequence of passes. A pass manager runs them one by one, so each can be printed, timed and checked."""
 
-    def passes(self, op: Op) -> Sequence[Pass]:
-        """The passes to run on `op`."""
+    def passes(self, op: Op) -> Iterable[Pass]:
+        """The passes to run on `op`. A generator is resumed after each has run, so it can choose the next by that."""
         raise NotImplementedError
 
     def configured(self, step: type[Pass]) -> Pass:

@@ -77,10 +77,18 @@ from pyopt.passes.pipelines.bufferize import BufferizePipeline as BufferizePipel
 from pyopt.passes.pipelines.cpu import CPUPipeline as CPUPipeline
 from pyopt.passes.pipelines.gpu import ConvertAffineForToGPU as ConvertAffineForToGPU
 from pyopt.passes.pipelines.gpu import GPUPipeline as GPUPipeline
+from pyopt.passes.pipelines.llvm import LowerBuffersToLLVM as LowerBuffersToLLVM
 from pyopt.passes.pipelines.llvm import LowerToLLVMPipeline as LowerToLLVMPipeline
 from pyopt.passes.pipelines.planning import PlanMemory as PlanMemory
+from pyopt.schedules.interpreter import TransformInterpreter as TransformInterpreter
+from pyopt.transforms.affine.licm import AffineLoopInvariantCodeMotion as AffineLoopInvariantCodeMotion
+from pyopt.transforms.affine.tiling import AffineLoopTile as AffineLoopTile
 from pyopt.transforms.canonicalize import Canonicalize as Canonicalize
 from pyopt.transforms.cse import CSE as CSE
+from pyopt.transforms.housekeeping import EraseSchedule as EraseSchedule
+from pyopt.transforms.housekeeping import PrintOpStats as PrintOpStats
+from pyopt.transforms.housekeeping import StripDebugInfo as StripDebugInfo
+from pyopt.transforms.housekeeping import SymbolPrivatize as SymbolPrivatize
 from pyopt.transforms.inlining import Inline as Inline
 from pyopt.transforms.licm import LoopInvariantCodeMotion as LoopInvariantCodeMotion
 from pyopt.transforms.linalg.elementwise_fusion import LinalgFuseElementwiseOps as LinalgFuseElementwiseOps
@@ -97,6 +105,7 @@ from pyopt.transforms.sccp import SCCP as SCCP
 from pyopt.transforms.scf.parallel import SCFForallToFor as SCFForallToFor
 from pyopt.transforms.scf.parallel import SCFForallToParallel as SCFForallToParallel
 from pyopt.transforms.scf.peeling import SCFForLoopPeeling as SCFForLoopPeeling
+from pyopt.transforms.scf.range_folding import SCFForLoopRangeFolding as SCFForLoopRangeFolding
 from pyopt.transforms.scf.unrolling import SCFLoopUnroll as SCFLoopUnroll
 from pyopt.transforms.signatures import RecordSignatures as RecordSignatures
 from pyopt.transforms.symbol_dce import SymbolDCE as SymbolDCE

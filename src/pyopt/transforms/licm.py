@@ -9,6 +9,8 @@ The loop may have no iteration, so an op leaves it only if it may be speculated,
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 from pyopt import ir
 from pyopt.ir import Effect, Op, Speculatability
 from pyopt.ir.traits import Loop, Terminator
@@ -21,16 +23,20 @@ class LoopInvariantCodeMotion(Pass, name="loop-invariant-code-motion"):
     def run(self, op: Op) -> None:
         for loop in op.walk(post_order=True):
             if loop is not op and Loop in loop.traits and isinstance(loop, ir.RegionBranch | ir.LoopLike):
-                self.statistics["moves"] += _hoist_from(loop)
+                self.statistics["moves"] += hoist_from(loop)
 
 
-def _hoist_from(loop: Op) -> int:
-    """Returns how many ops have left the loop."""
+def hoist_from(loop: Op, is_independent: Callable[[Op], bool] = lambda _: False) -> int:
+    """Returns how many ops have left the loop. So may one with effects, if it is reached and `is_independent`."""
     moves, reached = 0, isinstance(loop, ir.LoopLike) and loop.surely_runs
     for block in (block for region in loop.regions for block in region):
         for op in list(block):
             needed = Speculatability.IF_REACHED if reached else Speculatability.ALWAYS
-            if Terminator not in op.traits and all(_may_leave(each, loop, needed) for each in op.walk()):
+            if Terminator in op.traits:
+                break
+            if all(_may_leave(each, loop, needed) for each in op.walk()) or (
+                reached and _is_invariant(op, loop) and is_independent(op)
+            ):
                 op.move_before(loop)
                 moves += 1
             elif reached:  # unless this is an assertion or a call, which may guard what follows
@@ -40,4 +46,8 @@ def _hoist_from(loop: Op) -> int:
 
 
 def _may_leave(op: Op, loop: Op, needed: Speculatability) -> bool:
-    return all(operand.block.parent_op is not loop for operand in op.operands) and op.speculatability() >= needed
+    return _is_invariant(op, loop) and op.speculatability() >= needed
+
+
+def _is_invariant(op: Op, loop: Op) -> bool:
+    return all(operand.block.parent_op is not loop for operand in op.operands)

@@ -14,6 +14,7 @@ from pyopt.lowering.loops.linalg_to_loops import convert_linalg_to_loops
 from pyopt.manager import Pass
 from pyopt.rewrite import Pattern, Patterns
 from pyopt.rewrite.emit import Emitter, all_of, compare, emit, if_else, lower, minimum, product
+from pyopt.rewrite.emit.emitter import emitter_for
 from pyopt.rewrite.emit.layout import Layout
 from pyopt.transforms.linalg.overlap import doubtful_pairs
 from pyopt.transforms.linalg.regular import is_regular, iterations
@@ -37,6 +38,20 @@ def guard_overlaps(root: Op, ops: Iterable[Op] | None = None, *, disjoint_argume
     lower(root, Patterns([guard]), ops)
 
 
+def guard_overlap(op: linalg.Structured) -> bool:
+    """Put the op in a branch that is taken if its operands lie apart. Returns False if that cannot be tested."""
+    if not _can_be_tested(op):
+        return False
+    with emitter_for(op):
+        _branch_on_overlap(op, doubtful_pairs(op), [output for output in op.outputs if not is_one_to_one(output)])
+    return True
+
+
+def _can_be_tested(op: linalg.Structured) -> bool:
+    has_strides = all(type.strided for type in op.operand_types if isinstance(type, ir.MemRefType))
+    return has_strides and False not in map(is_one_to_one, op.outputs)
+
+
 def _guard(disjoint_arguments: bool, op: linalg.Structured, emitter: Emitter) -> bool:
     if op.results:
         return False
@@ -44,16 +59,19 @@ def _guard(disjoint_arguments: bool, op: linalg.Structured, emitter: Emitter) ->
     unproved = [output for output in op.outputs if not is_one_to_one(output, trust_arguments=disjoint_arguments)]
     if not pairs and not unproved:
         return False
-    has_strides = all(type.strided for type in op.operand_types if isinstance(type, ir.MemRefType))
-    if iterations(op) < _WORTH_A_TEST or not has_strides or False in map(is_one_to_one, unproved):
+    if iterations(op) < _WORTH_A_TEST or not _can_be_tested(op):
         convert_linalg_to_loops(op.block.region.op, "scf", [op])
-        return True
+    else:
+        _branch_on_overlap(op, pairs, unproved)
+    return True
+
+
+def _branch_on_overlap(op: Op, pairs: Iterable[tuple[Value, Value]], unproved: Iterable[Value]) -> None:
     tests = [*_lie_apart(pairs), *(Layout.of(output).is_one_to_one() for output in unproved)]
     apart, overlapping = if_else(all_of(tests))
     overlapping.insert(op.clone())
     convert_linalg_to_loops(overlapping.block.region.op, "scf")
     op.move_to(apart.block, apart.anchor)
-    return True
 
 
 def _lie_apart(pairs: Iterable[tuple[Value, Value]]) -> list[Value]:

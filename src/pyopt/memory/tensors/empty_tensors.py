@@ -41,8 +41,13 @@ class EmptyTensorToAllocTensor(Pass, name="empty-tensor-to-alloc-tensor"):
 
     def run(self, op: Op) -> None:
         for empty in op.walk(tensor.Empty):
-            allocation = bufferization.AllocTensor(empty.dynamic_sizes, empty.result.type)
-            empty.replace_with([Builder.before(empty).emit(allocation)])
+            as_alloc_tensor(empty)
+
+
+def as_alloc_tensor(empty: tensor.Empty) -> Op:
+    allocation = Builder.before(empty).insert(bufferization.AllocTensor(empty.dynamic_sizes, empty.result.type))
+    empty.replace_with(allocation.results)
+    return allocation
 
 
 class _Copy(NamedTuple):

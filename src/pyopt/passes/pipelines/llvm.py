@@ -8,11 +8,13 @@ from pyopt import ir
 from pyopt.bufferize.deallocation.lowering import ConvertBufferizationToMemRef
 from pyopt.dialects import bufferization, memref
 from pyopt.lowering.expansions import ExpandPluginOps
-from pyopt.lowering.llvm.passes import ConvertToLLVM
+from pyopt.lowering.leftovers import ops_of
+from pyopt.lowering.llvm.passes import ConvertToLLVM, ReconcileUnrealizedCasts
 from pyopt.lowering.loops.passes import ConvertLinalgToLoops, ConvertSCFToCF, ConvertVectorToSCF, LowerAffine
 from pyopt.manager import Pass, Pipeline
 from pyopt.passes.pipelines.bufferize import BufferizePipeline, uses_types
 from pyopt.transforms.canonicalize import Canonicalize
+from pyopt.transforms.housekeeping import EraseSchedule
 from pyopt.transforms.signatures import RecordSignatures
 
 
@@ -23,10 +25,18 @@ class LowerToLLVMPipeline(Pipeline, name="lower-to-llvm-pipeline"):
         return [*passes_to_buffers(op), *passes_from_buffers()]
 
 
+class LowerBuffersToLLVM(Pipeline, name="test-lower-to-llvm"):
+    """As MLIR's tests do: lower code on buffers to the LLVM dialect, and leave what cannot be lowered."""
+
+    def passes(self, op: ir.Op) -> Sequence[Pass]:
+        return [*passes_from_buffers()[:-1], ConvertToLLVM(), ReconcileUnrealizedCasts()]
+
+
 def passes_to_buffers(op: ir.Op) -> list[Pass]:
     bufferize = BufferizePipeline(split_at_peak=False)  # the thin parts of a convolution are slow
     is_unfinished = uses_types(op, ir.TENSOR_TYPES) or _awaits_deallocation(op)
-    start = [bufferize] if is_unfinished else [RecordSignatures(), Canonicalize()]
+    start: list[Pass] = [bufferize] if is_unfinished else [RecordSignatures(), Canonicalize()]
+    start += [EraseSchedule()] if ops_of("transform", op) else []
     return [*start, ConvertBufferizationToMemRef(), ExpandPluginOps()]
 
 

@@ -18,6 +18,7 @@ only if the slices partition the whole. Within a loop over a reduction, a fill w
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import suppress
 from itertools import starmap, takewhile
 from typing import NamedTuple
 
@@ -31,7 +32,15 @@ from pyopt.ir import Effect, LinearForm, MixedIndex, Op, Value
 from pyopt.rewrite.emit import known
 from pyopt.rewrite.emit.emitter import emitter_for
 from pyopt.transforms.linalg.errors import TransformError
-from pyopt.transforms.linalg.interface import Box, destination_indices, emit_result_box, slice_of, slices_of, tiling_of
+from pyopt.transforms.linalg.interface import (
+    TILING,
+    Box,
+    destination_indices,
+    emit_result_box,
+    slice_of,
+    slices_of,
+    tiling_of,
+)
 from pyopt.transforms.linalg.legality import check_order
 
 _Loop = scf.For | scf.Forall
@@ -41,6 +50,17 @@ _NO_PARTITION = "whose destination the loop must update exactly once, one slice 
 class Fused(NamedTuple):
     ops: Sequence[Op]
     """The producer's tiles: one for each slice."""
+
+
+def fuse_producers(loop: Op) -> Fused:
+    """Fuse into a loop on tensors each producer that can be, and then the producers of those. The latest goes first."""
+    waiting = [op for op in loop.block if op.is_before(loop) and op.results and TILING.get(type(op))]
+    fused: list[Op] = []
+    for producer in reversed(waiting):
+        if any(loop.contains(user) for result in producer.results for user in result.users):
+            with suppress(TransformError):
+                fused += fuse(producer, loop).ops
+    return Fused(fused)
 
 
 def fuse(producer: Op, loop: Op, *, assume_disjoint: bool = False) -> Fused:

@@ -19,6 +19,7 @@ from pyopt.rewrite.emit import (
     lower,
     new_parallel_loop,
 )
+from pyopt.transforms.linalg.errors import TransformError
 
 _FORALL_TO_PARALLEL = Patterns()
 _FORALL_TO_FOR = Patterns()
@@ -37,6 +38,29 @@ class SCFForallToParallel(Pass, name="scf-forall-to-parallel"):
 
     def run(self, op: Op) -> None:
         lower(op, _FORALL_TO_PARALLEL)
+
+
+def forall_to_for(op: Op) -> list[scf.For]:
+    """Replace one `scf.forall`, and return the new loops, outermost first."""
+    return [loop for loop in _replace_forall(op, _FORALL_TO_FOR) if isinstance(loop, scf.For)]
+
+
+def forall_to_parallel(op: Op) -> scf.Parallel:
+    if op.results:
+        raise TransformError(op, "which has results; bufferize it first")
+    (loop,) = (loop for loop in _replace_forall(op, _FORALL_TO_PARALLEL) if isinstance(loop, scf.Parallel))
+    return loop
+
+
+def _replace_forall(op: Op, patterns: Patterns) -> list[Op]:
+    """Returns the ops that are new."""
+    if not isinstance(op, scf.Forall):
+        raise TransformError(op, "which is not an 'scf.forall'")
+    if any(step is not None and step <= 0 for step in map(arith.constant_integer, op.step)):
+        raise TransformError(op, "whose step is not positive")
+    old = set((parent := op.block.region.op).walk())
+    lower(parent, patterns, [op])
+    return [each for each in parent.walk() if each not in old]
 
 
 def serialize_loops(root: Op) -> None:

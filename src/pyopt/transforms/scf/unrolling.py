@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
+
 from pyopt import ir
 from pyopt.dialects import arith, scf
 from pyopt.ir import Builder, Op, Value
 from pyopt.ir.traits import Loop
 from pyopt.manager import Pass, option
 from pyopt.transforms import emit_folded
+from pyopt.transforms.linalg.errors import TransformError
 
 
 class SCFLoopUnroll(Pass, name="scf-loop-unroll"):
@@ -20,15 +23,20 @@ class SCFLoopUnroll(Pass, name="scf-loop-unroll"):
         if factor < 1:
             raise ir.Error(f"unroll-factor must be positive, not {factor}")
         for loop in [loop for loop in op.walk(scf.For) if not any(Loop in each.traits for each in loop.body.walk())]:
-            step, type = arith.constant_integer(loop.step), loop.step.type
-            assert isinstance(type, ir.IntegerType | ir.IndexType)
-            if factor > 1 and step is not None and 0 < step * factor < 1 << (type.width - 1):
-                _unroll(loop, step, factor)
+            with suppress(TransformError):
+                unroll(loop, factor)
 
 
-def _unroll(loop: scf.For, step: int, factor: int) -> None:
+def unroll(loop: Op, factor: int) -> None:
     """A new loop does the whole groups of iterations, and the old one is left with the rest."""
-    outer, type = Builder.before(loop), loop.step.type
+    if not isinstance(loop, scf.For):
+        raise TransformError(loop, "which is not an 'scf.for'")
+    outer, type, step = Builder.before(loop), loop.step.type, arith.constant_integer(loop.step)
+    assert isinstance(type, ir.IntegerType | ir.IndexType)
+    if step is None or not 0 < step * factor < 1 << (type.width - 1):
+        raise TransformError(loop, f"whose step is not a constant that can be multiplied by {factor}")
+    if factor == 1:
+        return
     stride = outer.emit(arith.Constant.of(step * factor, type))
     unrolled = scf.For.build(loop.lower, end_of_whole_steps(loop, stride), stride, loop.inits, unsigned=loop.unsigned)
     inner, carried = outer.at(outer.insert(unrolled).body_block), tuple[Value, ...](unrolled.iter_args)

@@ -1,0 +1,1 @@
+"""Transforms of affine loops, which rest on the dependence analysis."""
