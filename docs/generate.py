@@ -31,6 +31,7 @@ PUBLIC_MODULES = (
     "pyopt.interpreter",
     "pyopt.backends",
     "pyopt.backends.export",
+    "pyopt.schedules",
     "pyopt.checking",
     "pyopt.testing",
     "pyopt.plugins",

@@ -82,7 +82,7 @@ def test_every_op_folds_or_has_a_canonical_pattern():
         "it stands for a symbol, which --inline and --sccp look into": "func.call memref.get_global",
         "nothing has needed a folder yet; the op is right without one": """
             affine.parallel linalg.pack math.fpowi memref.reshape vector.contract vector.fma vector.*reduction
-            vector.outerproduct vector.step vector.type_cast""",
+            vector.*interleave vector.outerproduct vector.scan vector.step vector.type_cast""",
     }
     assert_complete(folds, reasons)
 

@@ -140,3 +140,26 @@ func.func @positions(%t: tensor<2x3xindex>) -> tensor<2x3xindex> {
   } -> tensor<2x3xindex>
   return %r : tensor<2x3xindex>
 }
+
+func.func @irregular(%m: memref<2x6xi32>, %t: tensor<6xi32>, %v: vector<4xi32>, %x: i32) -> (vector<4xi32>, vector<4xi32>, tensor<6xi32>, i32) {
+  %c1 = arith.constant 1 : index
+  %at = arith.constant dense<[3, -1, 99, 0]> : vector<4xi8>
+  %mask = arith.constant dense<[true, true, false, true]> : vector<4xi1>
+  %gathered = vector.gather %m[%c1, %c1] [%at], %mask, %v : memref<2x6xi32>, vector<4xi8>, vector<4xi1>, vector<4xi32> into vector<4xi32>
+  %scattered = vector.scatter %t[%c1] [%at], %mask, %v : tensor<6xi32>, vector<4xi8>, vector<4xi1>, vector<4xi32> -> tensor<6xi32>
+  %expanded = vector.expandload %m[%c1, %c1], %mask, %v : memref<2x6xi32>, vector<4xi1>, vector<4xi32> into vector<4xi32>
+  vector.compressstore %m[%c1, %c1], %mask, %v : memref<2x6xi32>, vector<4xi1>, vector<4xi32>
+  %old = memref.generic_atomic_rmw %m[%c1, %c1] : memref<2x6xi32> {
+  ^bb0(%now: i32):
+    %new = arith.subi %x, %now : i32
+    memref.atomic_yield %new : i32
+  }
+  return %gathered, %expanded, %scattered, %old : vector<4xi32>, vector<4xi32>, tensor<6xi32>, i32
+}
+
+func.func @lanes(%a: vector<2x4xi32>, %b: vector<2xi32>) -> (vector<2x4xi32>, vector<2x4xi32>, vector<2xi32>) {
+  %even, %odd = vector.deinterleave %a : vector<2x4xi32> -> vector<2x2xi32>
+  %swapped = vector.interleave %odd, %even : vector<2x2xi32> -> vector<2x4xi32>
+  %sums, %last = vector.scan <add>, %a, %b {inclusive = false, reduction_dim = 1 : i64} : vector<2x4xi32>, vector<2xi32>
+  return %swapped, %sums, %last : vector<2x4xi32>, vector<2x4xi32>, vector<2xi32>
+}

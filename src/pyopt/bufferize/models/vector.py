@@ -12,7 +12,7 @@ from pyopt.dialects.arith import constant_integer
 from pyopt.ir import Op, Value
 
 
-@MODELS.register(vector.TransferRead)
+@MODELS.register(vector.TransferRead, vector.Gather)
 class _Unchanged(Model):
     def rewrite(self, op: Op, rewriter: BufferRewriter) -> None:
         rewriter.keep()
@@ -26,6 +26,9 @@ class _TransferWrite(DestinationModel):
             return True
         written = dict(zip(op.permutation_map.positions, op.vector_type.static_shape, strict=False))
         return any(size is None or size > written.get(dim, 1) for dim, size in enumerate(op.base.type.shape))
+
+
+MODELS.add(vector.Scatter, DestinationModel())
 
 
 @MODELS.register(vector.Yield)

@@ -9,6 +9,7 @@ from pyopt import ir
 from pyopt.dialects._shaped import ALIGNMENT, verify_alike, verify_indices
 from pyopt.ir import Effect, Op, Operand, Operands, OptionalProperty, Property, Result, Value, kinds
 from pyopt.ir.constraints import AnyFloat, AnyMemRef, Index, RankedMemRef, SignlessInteger
+from pyopt.ir.traits import Pure, Terminator, has_parent
 from pyopt.syntax import Directive, Draft, Printer
 
 ATOMIC_KIND = kinds.IntegerEnum(
@@ -58,6 +59,32 @@ class AtomicRMW(ir.ElementAccess, name="memref.atomic_rmw"):
         needed = AnyFloat if self.kind.endswith("f") else SignlessInteger
         if self.kind != "assign" and not needed.accepts(self.value.type):
             raise self.error(f"needs {needed.description} for '{self.kind}', not {self.value.type}")
+
+
+class GenericAtomicRMW(ir.ElementAccess, name="memref.generic_atomic_rmw"):
+    """Replaces an element by what `body` makes of it, in one indivisible step, and gives what it held before."""
+
+    memref = Operand(RankedMemRef.of(SignlessInteger | AnyFloat), effects=[Effect.READ, Effect.WRITE])
+    indices = Operands(Index)
+    body = ir.Body("memref.atomic_yield")
+    result = Result(like=lambda op: op.memref.type.element)
+    format = "$memref `[` $indices `]` `:` type($memref) $body attr-dict"
+
+    def verify(self) -> None:
+        verify_indices(self, self.indices, self.memref.type)
+        if self.body.entry.argument_types != self.result_types:
+            raise self.error(f"needs a body that takes one {self.result.type}")
+        if wrong := next((op for op in self.body.entry if op.regions or not ir.has_no_effects(op)), None):
+            raise wrong.error("cannot be in the body of an atomic update, which takes no regions or side effects")
+
+
+class AtomicYield(Op, name="memref.atomic_yield", traits=[Pure, Terminator, has_parent("memref.generic_atomic_rmw")]):
+    value = Operand(SignlessInteger | AnyFloat)
+    format = "$value attr-dict `:` type($value)"
+
+    def verify(self) -> None:
+        if self.operand_types != (wanted := self.block.region.op.result_types):
+            raise self.error(f"must give {wanted[0]}, not {self.value.type}")
 
 
 class Copy(Op, name="memref.copy"):

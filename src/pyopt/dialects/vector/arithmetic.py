@@ -207,3 +207,24 @@ class Contract(Maskable, name="vector.contract", traits=[Pure]):
                 if sizes.setdefault(loop, size) != size:
                     raise self.error(f"has a loop d{loop} of size {sizes[loop]}, which is {size} in {type}")
         return sizes
+
+
+class Scan(Op, name="vector.scan", traits=[Pure]):
+    """The running totals along a dimension, and the last one. Only an exclusive scan starts from `initial_value`."""
+
+    kind = Property(COMBINING_KIND)
+    source = Operand(AnyVector)
+    initial_value = Operand(AnyVector)
+    reduction_dim = Property(kinds.Integer())
+    inclusive = Property(kinds.Boolean())
+    dest = Result(AnyVector, like="source", hint="dest")
+    accumulated_value = Result(AnyVector, like="initial_value", hint="accumulated_value")
+    format = "$kind `,` $source `,` $initial_value attr-dict `:` type($source) `,` type($initial_value)"
+
+    def verify(self) -> None:
+        source, dim = self.source.type, self.reduction_dim
+        if not 0 <= dim < source.rank:
+            raise self.error(f"cannot run along dimension {dim} of {source}")
+        if self.initial_value.type is not (rest := source.replace(shape=source.shape[:dim] + source.shape[dim + 1 :])):
+            raise self.error(f"needs an initial value of type {rest}, not {self.initial_value.type}")
+        verify_kind(self, self.kind, source.element)

@@ -177,3 +177,29 @@ class Shuffle(Op, name="vector.shuffle", traits=[Pure]):
         for index in self.mask:
             if not POISON_INDEX <= index < rows:
                 raise self.error(f"picks row {index}, but its operands have {counted(rows, 'row')}")
+
+
+def _with_last(type: ir.VectorType, size: int) -> ir.VectorType:
+    return ir.VectorType((*type.shape[:-1], size), type.element)
+
+
+class Interleave(Op, name="vector.interleave", traits=[Pure]):
+    """Alternates the lanes of each row: `[a0, b0, a1, b1, ...]`."""
+
+    lhs = Operand(AnyVector)
+    rhs = Operand(AnyVector, like="lhs")
+    result = Result(AnyVector, like=lambda op: _with_last(op.lhs.type, 2 * (op.lhs.type.static_shape or (1,))[-1]))
+    format = "$lhs `,` $rhs attr-dict `:` type($lhs) `->` type($result)"
+
+
+class Deinterleave(Op, name="vector.deinterleave", traits=[Pure]):
+    """The even and the odd lanes of each row."""
+
+    source = Operand(NonzeroRankVector.where("with rows of even length", lambda type: type.static_shape[-1] % 2 == 0))
+    even = Result(AnyVector, like=lambda op: _halved(op.source.type), hint="res1")
+    odd = Result(AnyVector, like=lambda op: _halved(op.source.type), hint="res2")
+    format = "$source attr-dict `:` type($source) `->` type($even)"
+
+
+def _halved(type: ir.VectorType) -> ir.VectorType:
+    return _with_last(type, max((type.static_shape or (1,))[-1] // 2, 1))

@@ -86,13 +86,6 @@ class Closure:
         return finished(self.machine.compiled(self.region, self.captured)(self.values + arguments))
 
 
-def captured_values(region: ir.Region) -> list[ir.Value]:
-    """Returns the values from outside that the region uses."""
-    ops = list(region.walk())
-    within = {op.parent for op in ops}
-    return list(dict.fromkeys(value for op in ops for value in op.operands if value.block not in within))
-
-
 class Code:
     """The source of one Python function. Its code may use `machine`, `math`, `miss()` and the temporary `t`."""
 
@@ -137,7 +130,7 @@ class Code:
         if type(item) is tuple:
             return f"({''.join(f'{self.expression(part)}, ' for part in item)})"
         if isinstance(item, ir.Region):
-            captured = captured_values(item)
+            captured = item.captured_values()
             parts = self.bind(item), self.bind(captured), self.expression(tuple(captured))
             return f"{self.bind(Closure)}(machine, {', '.join(parts)})"
         return self.bind(item)
@@ -261,7 +254,7 @@ class Code:
         self._nesting += 1
 
     def _outline(self, op: ir.Op) -> None:
-        inputs = tuple(dict.fromkeys([*op.operands, *(v for region in op.regions for v in captured_values(region))]))
+        inputs = tuple(dict.fromkeys([*op.operands, *(v for region in op.regions for v in region.captured_values())]))
         inner = Code(self.machine, op, self.parallel)
         with inner._function(inputs):
             inner.op(op)

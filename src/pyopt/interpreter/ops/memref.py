@@ -108,6 +108,14 @@ def _atomic_rmw(machine: Machine, op: memref.AtomicRMW, value: Any, memref: MemR
     return old
 
 
+@evaluates(memref.GenericAtomicRMW)
+def _generic_atomic_rmw(machine: Machine, op: ir.Op, memref: MemRef, indices: Indices, body: Closure) -> Any:
+    with machine.memory.races.atomically():
+        old = memref.load(indices, op)
+        memref.store(indices, body(old)[0], op)
+    return old
+
+
 @evaluates(memref.Copy)
 def _copy(op: ir.Op, source: MemRef, target: MemRef) -> None:
     target.copy_from(source, op)

@@ -10,7 +10,7 @@ from pyopt.ir.builtin.locations import UNKNOWN, Location
 from pyopt.ir.diagnostics import MisuseError
 from pyopt.ir.graph.chain import Chain, Link
 from pyopt.ir.graph.edits import NEVER, record_deep_edit, record_edit
-from pyopt.ir.graph.values import BlockArgument
+from pyopt.ir.graph.values import BlockArgument, Value
 
 if TYPE_CHECKING:
     from pyopt.ir.graph.operation import Op
@@ -199,6 +199,12 @@ class Region(Chain[Block]):
             source.remove(block)
             self.insert(block, before)
         return self
+
+    def captured_values(self) -> list[Value]:
+        """The values from outside that are used within."""
+        ops = list(self.walk())
+        within = {op.parent for op in ops}
+        return list(dict.fromkeys(value for op in ops for value in op.operands if value.block not in within))
 
     def walk(self) -> Iterator[Op]:
         """Every op within, at any depth, parents first."""

@@ -25,7 +25,7 @@ def address_of(op: Any) -> tuple[Value, Sequence[Term]]:
     return base, op.indices
 
 
-SCALAR_ACCESSES = (memref.Load, memref.Store, memref.AtomicRMW, affine.Load, affine.Store)
+SCALAR_ACCESSES = (memref.Load, memref.Store, memref.AtomicRMW, memref.GenericAtomicRMW, affine.Load, affine.Store)
 
 
 @checks(tensor.Extract, tensor.Insert, *SCALAR_ACCESSES)

@@ -14,9 +14,10 @@ from pyopt.dialects import affine, arith, vector
 from pyopt.ir import LinearForm, Op, Value
 from pyopt.lowering.runtime_checks.checker import CheckBuilder, checks
 from pyopt.lowering.runtime_checks.conditions import Term, all_of, at_most, in_range
-from pyopt.lowering.runtime_checks.elements import address_of
+from pyopt.lowering.runtime_checks.elements import address_of, require_index
 from pyopt.lowering.runtime_checks.shapes import shape_of
 from pyopt.lowering.runtime_checks.views import require_span
+from pyopt.lowering.vector.irregular import lanes_of
 from pyopt.rewrite.emit import emit, select
 
 
@@ -81,3 +82,11 @@ def _transfer(op: vector.Transfer, checker: CheckBuilder) -> None:
     masks = [mask for mask in (op.mask, op.masking_op.mask if op.masking_op else None) if mask is not None]
     clipped = [dim for dim, promised in zip(dims, op.in_bounds, strict=True) if dim is not None and not promised]
     _require_box(checker, op.base, op.indices, [spans.get(dim, 1) for dim in range(len(op.indices))], masks, clipped)
+
+
+@checks(*vector.IRREGULAR)
+def _irregular(op: vector.Irregular, checker: CheckBuilder) -> None:
+    for _, is_set, place in lanes_of(op):
+        idle = [at_most(emit(arith.ExtUI(is_set, ir.I32)), 0)]
+        for dim, index in enumerate(place):
+            require_index(checker, op.base, dim, index, idle)

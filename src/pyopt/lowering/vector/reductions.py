@@ -1,9 +1,10 @@
-"""`vector.multi_reduction` becomes arithmetic on rows, or a `vector.reduction` of each."""
+"""Reductions and scans of many dimensions become arithmetic on rows, or a `vector.reduction` of each."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import partial, reduce
+from itertools import accumulate
 from typing import Literal
 
 from pyopt.dialects import vector
@@ -14,7 +15,7 @@ from pyopt.rewrite import Pattern, Patterns, Rewriter
 from pyopt.rewrite.emit import emit
 from pyopt.rewrite.emit.combining import combine, is_ordered
 from pyopt.rewrite.emit.emitter import lower
-from pyopt.rewrite.emit.vectors import assembled, part, positions, transposed
+from pyopt.rewrite.emit.vectors import assembled, part, positions, spread, transposed
 
 REDUCTION_PATTERNS = Patterns()
 
@@ -51,6 +52,20 @@ def _multi_reduction(op: vector.MultiReduction, rewriter: Rewriter, inner_parall
     fold = _fold_rows if lanes in kept else _fold_lanes
     parts = [(at, fold(op.kind, rows, part(op.acc, at))) for at, rows in groups.items()]
     return rewriter.replace(op, assembled(op.dest.type, parts))
+
+
+@REDUCTION_PATTERNS.on(vector.Scan)
+def _scan(op: vector.Scan, rewriter: Rewriter) -> bool:
+    """With the scanned dimension outermost, each step combines two slices."""
+    dims = range(op.source.type.rank)
+    order = [op.reduction_dim, *(dim for dim in dims if dim != op.reduction_dim)]
+    source = transposed(op.source, dims, order)
+    terms = [part(source, [at]) for at in range(op.source.type.static_shape[op.reduction_dim])]
+    if not op.inclusive:
+        terms = [op.initial_value if len(dims) > 1 else emit(vector.Extract(op.initial_value, [])), *terms[:-1]]
+    totals = list(accumulate(terms, partial(combine, op.kind)))
+    whole = assembled(source.type, [([at], total) for at, total in enumerate(totals)])
+    return rewriter.replace(op, [transposed(whole, order, dims), spread(totals[-1], op.initial_value.type)])
 
 
 def _fold_rows(kind: str, rows: Sequence[Value], acc: Value) -> Value:

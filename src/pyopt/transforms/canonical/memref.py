@@ -47,7 +47,7 @@ def is_empty(value: Value) -> bool:
     return isinstance(value.type, ir.MemRefType) and 0 in value.type.shape
 
 
-@on(memref.Load, memref.Store, memref.AtomicRMW, memref.Prefetch, memref.Dealloc)
+@on(memref.Load, memref.Store, memref.AtomicRMW, memref.GenericAtomicRMW, memref.Prefetch, memref.Dealloc)
 def _access_through_cast(op: Op, rewriter: Rewriter) -> bool:
     index = op.operand_indices("memref").start
     source = cast_source(op.operands[index])

@@ -145,7 +145,7 @@ def _mask_nothing(op: vector.Mask, rewriter: Rewriter) -> bool:
     return rewriter.replace(op, rewriter.inline_body(op.mask_region.entry))
 
 
-on(vector.Load, vector.Store, vector.MaskedLoad, vector.MaskedStore)(absorb_casts)
+on(vector.Load, vector.Store, vector.MaskedLoad, vector.MaskedStore, *vector.IRREGULAR)(absorb_casts)
 
 
 @on(vector.Transfer)

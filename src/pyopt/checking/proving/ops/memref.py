@@ -86,6 +86,14 @@ def _atomic_rmw(ex: Executor, op: memref.AtomicRMW, term: Term, view: View, *ind
     return old
 
 
+@means(memref.GenericAtomicRMW)
+def _generic_atomic_rmw(ex: Executor, op: memref.GenericAtomicRMW, view: View, *indices: Term) -> Term:
+    with ex.memory.atomically():
+        old = load(ex, view, indices)
+        store(ex, view, indices, ex.run_region(op.body, [old])[0])
+    return old
+
+
 @means(memref.Copy)
 def _copy(ex: Executor, op: ir.Op, source: View, target: View) -> None:
     """The two may be one view, but must not overlap otherwise."""

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
 
 from pyopt import ir
-from pyopt.checking.proving.access import positions_of, read_at, write_at
+from pyopt.checking.proving.access import load, positions_of, read_at, store, write_at
 from pyopt.checking.proving.executor import Event, Executor, means
 from pyopt.checking.proving.ops.arith import elementwise
 from pyopt.checking.proving.outcomes import FaultError, UnknownError
@@ -82,6 +83,10 @@ def _shuffle(ex: Executor, op: vector.Shuffle, a: Array, b: Array) -> Array:
     return np.concatenate([a, b, filled((1, *a.shape[1:]), ex.terms.poison(sort_of(op.result_types[0])))])[
         list(op.mask)
     ]
+
+
+means(vector.Interleave)(lambda ex, op, *both: np.stack(both, -1).reshape(_shape(op)))
+means(vector.Deinterleave)(lambda ex, op, source: [source[..., ::2], source[..., 1::2]])
 
 
 @means(vector.Bitcast)
@@ -206,6 +211,31 @@ means(vector.MaskedLoad)(lambda ex, op, base, *rest: load_lanes(ex, base, rest[:
 means(vector.MaskedStore)(lambda ex, op, base, *rest: store_lanes(ex, base, rest[:-2], rest[-1], rest[-2]))
 
 
+def _active_lanes(ex: Executor, op: vector.Irregular) -> Iterator[tuple[tuple[int, ...], list[Term]]]:
+    """Each lane that is set, with the place of its element. There is a case for each mask."""
+    *outer, start = ex.all(op.offsets)
+    active = [lane for lane, is_set in np.ndenumerate(ex[op.mask]) if ex.path.decide(is_set)]
+    for number, lane in enumerate(active):
+        step = ex[op.indices][lane] if isinstance(op, vector.Gather | vector.Scatter) else ex.terms.constant(number)
+        yield lane, [*outer, ex.terms.binary("addi", start, ex.terms.resized(step, start.sort, signed=True))]
+
+
+@means(vector.Gather, vector.ExpandLoad)
+def _gather(ex: Executor, op: vector.Gather | vector.ExpandLoad, base: Any, *_: Any) -> Array:
+    lanes: Array = ex[op.pass_thru].copy()
+    for lane, place in _active_lanes(ex, op):
+        lanes[lane] = load(ex, base, place)
+    return lanes
+
+
+@means(vector.Scatter, vector.CompressStore)
+def _scatter(ex: Executor, op: vector.Scatter | vector.CompressStore, base: Any, *_: Any) -> Any:
+    for lane, place in _active_lanes(ex, op):
+        updated = store(ex, base, place, ex[op.value_to_store][lane])
+        base = updated if op.results else base
+    return base if op.results else None
+
+
 def _transfer(ex: Executor, op: vector.Transfer) -> tuple[tuple[Array, Array], Array]:
     """Returns the box, and for each lane of the vector its place in that."""
     base, dims, shape = ex[op.base], op.permutation_map.positions, op.vector_type.static_shape
@@ -273,6 +303,14 @@ def _reduction(ex: Executor, op: vector.Reduction, lanes: Array, start: Any = No
 @means(vector.MultiReduction)
 def _multi_reduction(ex: Executor, op: vector.MultiReduction, source: Array, start: Any) -> Any:
     return _accumulate(ex, op, start, source, [dim for dim in range(source.ndim) if dim not in op.reduction_dims])
+
+
+@means(vector.Scan)
+def _scan(ex: Executor, op: vector.Scan, source: Array, start: Array) -> list[Array]:
+    combine = partial(ex.terms.binary, _combiner(op.kind, sort_of(op.source.type)))
+    terms = list(np.moveaxis(source, op.reduction_dim, 0)[:, None])
+    totals = list(accumulate(terms if op.inclusive else [start[None], *terms[:-1]], partial(each, combine)))
+    return [np.moveaxis(np.concatenate(totals), 0, op.reduction_dim), totals[-1].reshape(start.shape)]
 
 
 @means(vector.OuterProduct)

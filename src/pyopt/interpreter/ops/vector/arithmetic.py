@@ -3,10 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
+from itertools import accumulate
 from typing import Any
+
+import numpy as np
 
 from pyopt import ir
 from pyopt.dialects import vector
+from pyopt.interpreter import evaluates
 from pyopt.interpreter.ops.common.elementwise import follows
 from pyopt.interpreter.ops.vector.masks import maskable
 from pyopt.interpreter.rules import RULES
@@ -93,3 +98,16 @@ def _conversion(given: ir.Type, wanted: ir.Type, op: ir.Op) -> str:
     if isinstance(given, ir.FloatType) and isinstance(wanted, ir.FloatType):
         return "extf"
     raise refusal(op, f"cannot be run: products of {given} cannot be accumulated in {wanted}")
+
+
+@evaluates(vector.Scan)
+def _scan(op: vector.Scan, source: Shaped, initial_value: Shaped) -> tuple[Shaped, Shaped]:
+    type, dim = op.source.type.element, op.reduction_dim
+    terms = [move(partial(_slice, dim, at), source) for at in range(source.shape[dim])]
+    terms = terms if op.inclusive else [initial_value, *terms[:-1]]
+    totals = list(accumulate(terms, partial(apply, _combiner(op.kind, type, op), type, op)))
+    return move(lambda *arrays: np.stack(arrays, dim), *totals), totals[-1]
+
+
+def _slice(dim: int, at: int, array: Array) -> Array:
+    return np.moveaxis(array, dim, 0)[at, ...]

@@ -78,3 +78,13 @@ def _bitcast(op: vector.Bitcast, source: Shaped) -> Shaped:
 @evaluates(vector.Transpose)
 def _transpose(vector: Shaped, permutation: Indices) -> Shaped:
     return move(lambda array: array.transpose(permutation), vector)
+
+
+@evaluates(vector.Interleave)
+def _interleave(op: vector.Interleave, lhs: Shaped, rhs: Shaped) -> Shaped:
+    return move(lambda *both: np.stack(both, -1).reshape(op.result.type.static_shape), lhs, rhs)
+
+
+@evaluates(vector.Deinterleave)
+def _deinterleave(source: Shaped) -> tuple[Shaped, Shaped]:
+    return move(lambda array: array[..., ::2], source), move(lambda array: array[..., 1::2], source)

@@ -21,9 +21,7 @@ def is_aligned(buffer: Value) -> bool:
 
 def captured(op: Op) -> list[Value]:
     """The values from outside that are used within the regions of `op`."""
-    blocks = {block for inner in op.walk() for region in inner.regions for block in region}
-    used = (value for inner in op.walk() if inner is not op for value in inner.operands)
-    return list(dict.fromkeys(value for value in used if value.block not in blocks))
+    return list(dict.fromkeys(value for region in op.regions for value in region.captured_values()))
 
 
 def device_buffers(aliases: AliasAnalysis) -> dict[Value, None]:

@@ -17,7 +17,7 @@ from pyopt.lowering.llvm.emitter import create, tentative
 from pyopt.lowering.llvm.rewriter import LLVMRewriter
 from pyopt.lowering.llvm.vector.rows import lane_count, replace_with_rows, row_positions, rows_of, shuffle, splat
 from pyopt.rewrite.emit import emit
-from pyopt.rewrite.emit.vectors import positions
+from pyopt.rewrite.emit.vectors import assembled, part, positions
 
 _Index: TypeAlias = tuple[int, ...]
 _Lane: TypeAlias = tuple[Value, int] | None
@@ -85,6 +85,23 @@ def _shuffle(op: vector.Shuffle, rewriter: LLVMRewriter) -> bool:
         lanes |= {(start + sum(at[:1]), *at[1:]): lane for at, lane in _lanes(rewriter, source).items()}
     picks = op.mask
     return _gather(rewriter, op, lambda at: lanes.get((picks[at[0]], *at[1:])))
+
+
+@LLVM_PATTERNS.on(vector.Interleave)
+def _interleave(op: vector.Interleave, rewriter: LLVMRewriter) -> bool:
+    count = lane_count(op.lhs.type)
+    picks = [lane + start for lane in range(count) for start in (0, count)]
+    pairs = zip(rows_of(rewriter, op.lhs), rows_of(rewriter, op.rhs), strict=True)
+    return replace_with_rows(rewriter, op, [shuffle(*pair, picks) for pair in pairs])
+
+
+@LLVM_PATTERNS.on(vector.Deinterleave)
+def _deinterleave(op: vector.Deinterleave, rewriter: LLVMRewriter) -> bool:
+    type = op.source.type
+    lanes = range(type.static_shape[-1])
+    rows = {at: part(op.source, at) for at in positions(type.static_shape[:-1])}
+    halves = [[(at, emit(vector.Shuffle(row, row, lanes[first::2]))) for at, row in rows.items()] for first in (0, 1)]
+    return rewriter.replace(op, [assembled(op.even.type, half) for half in halves])
 
 
 @LLVM_PATTERNS.on(vector.Bitcast)
