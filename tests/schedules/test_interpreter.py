@@ -47,6 +47,10 @@ def marked(text):
     return [op.name for op in transformed(text, "transform-interpreter").walk() if "mark" in op.attributes]
 
 
+def typed(names):
+    return "(" + ", ".join(f'!transform.op<"{name}">' for name in names.split()) + ")"
+
+
 STEP_CASES = {
     "tile": (TILE, {"scf.for": 1, "tensor.insert_slice": 1}),
     "tile-by-parameter": ("%n = T.param.constant 2 : i64 -> !transform.param<i64> %t, %l:2 = T.structured.tile_using_for %mm tile_sizes [%n, 3] interchange = [1, 0] : (H, !transform.param<i64>) -> (H, H, H)", {"scf.for": 2}),
@@ -57,6 +61,7 @@ STEP_CASES = {
     "interchange": ("%g = T.structured.generalize %mm : (H) -> H %i = T.structured.interchange %g iterator_interchange = [2, 0, 1] : (H) -> H", {"linalg.generic": 1}),
     "pad": (TILE + "%p:3 = T.structured.pad %t {padding_dimensions = [0], padding_values = [0 : i32, 0 : i32, 0 : i32]} : (H) -> (H, H, H)", {"tensor.pad": 2}),
     "pack": ("%p = T.structured.pack %mm packed_sizes = [2, 4, 0] : (H) -> H", {"linalg.pack": 3, "linalg.unpack": 1}),
+    "lower-pack": ('%p = T.structured.pack %mm packed_sizes = [4, 4, 0] : (H) -> H %in = T.structured.match ops{["linalg.pack"]} in %f : (H) -> !transform.op<"linalg.pack"> %x:3 = T.structured.lower_pack %in : (!transform.op<"linalg.pack">) -> (H, H, H) %out = T.structured.match ops{["linalg.unpack"]} in %f : (H) -> !transform.op<"linalg.unpack"> %y:4 = T.structured.lower_unpack %out : (!transform.op<"linalg.unpack">) -> (H, H, H, H) T.apply_patterns to %f { T.apply_patterns.linalg.decompose_pad } : H'.replace("(H, H, H, H)", typed("tensor.empty linalg.transpose tensor.collapse_shape tensor.extract_slice")).replace("(H, H, H)", typed("tensor.pad tensor.expand_shape linalg.transpose")), {"linalg.pack": 0, "linalg.unpack": 0, "tensor.pad": 0, "linalg.transpose": 4}),
     "promote": ("%p = T.structured.promote %mm {operands_to_promote = [1]} : (H) -> H", {"linalg.copy": 1}),
     "vectorize": (TILE + "T.structured.vectorize %t vector_sizes [4, 8, 5] : H", {"linalg.matmul": 0, "vector.contract": 1}),
     "vectorize-children": ("%v = T.structured.vectorize_children_and_apply_patterns %f : (H) -> H", {"linalg.matmul": 0, "linalg.fill": 0}),

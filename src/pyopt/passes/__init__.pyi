@@ -83,6 +83,7 @@ from pyopt.passes.pipelines.planning import PlanMemory as PlanMemory
 from pyopt.schedules.interpreter import TransformInterpreter as TransformInterpreter
 from pyopt.transforms.affine.licm import AffineLoopInvariantCodeMotion as AffineLoopInvariantCodeMotion
 from pyopt.transforms.affine.tiling import AffineLoopTile as AffineLoopTile
+from pyopt.transforms.affine.unrolling import AffineLoopUnroll as AffineLoopUnroll
 from pyopt.transforms.canonicalize import Canonicalize as Canonicalize
 from pyopt.transforms.cse import CSE as CSE
 from pyopt.transforms.housekeeping import EraseSchedule as EraseSchedule
@@ -91,6 +92,8 @@ from pyopt.transforms.housekeeping import StripDebugInfo as StripDebugInfo
 from pyopt.transforms.housekeeping import SymbolPrivatize as SymbolPrivatize
 from pyopt.transforms.inlining import Inline as Inline
 from pyopt.transforms.licm import LoopInvariantCodeMotion as LoopInvariantCodeMotion
+from pyopt.transforms.linalg.decomposition import ConvertTensorToLinalg as ConvertTensorToLinalg
+from pyopt.transforms.linalg.decomposition import LinalgDecomposePacks as LinalgDecomposePacks
 from pyopt.transforms.linalg.elementwise_fusion import LinalgFuseElementwiseOps as LinalgFuseElementwiseOps
 from pyopt.transforms.linalg.from_elementwise import ConvertElementwiseToLinalg as ConvertElementwiseToLinalg
 from pyopt.transforms.linalg.generalize import LinalgGeneralizeNamedOps as LinalgGeneralizeNamedOps
@@ -101,6 +104,7 @@ from pyopt.transforms.linalg.tiling import LinalgTile as LinalgTile
 from pyopt.transforms.linalg.vectorization import LinalgVectorizeTiles as LinalgVectorizeTiles
 from pyopt.transforms.math.fma import MathUpliftToFMA as MathUpliftToFMA
 from pyopt.transforms.math.polynomials import MathPolynomialApproximation as MathPolynomialApproximation
+from pyopt.transforms.memref_aliases import FoldMemRefAliasOps as FoldMemRefAliasOps
 from pyopt.transforms.sccp import SCCP as SCCP
 from pyopt.transforms.scf.parallel import SCFForallToFor as SCFForallToFor
 from pyopt.transforms.scf.parallel import SCFForallToParallel as SCFForallToParallel

@@ -46,7 +46,15 @@ def test_tiling_needs_a_permutable_band(source, loops):
     assert count(checked(nest, "affine-loop-tile{tile-size=2}"), "affine.for") == loops
 
 
-@pytest.mark.parametrize("pipeline", [LICM, "affine-loop-tile{tile-sizes=2,3}"])
+@pytest.mark.parametrize(
+    "pipeline",
+    [
+        LICM,
+        "affine-loop-tile{tile-sizes=2,3}",
+        "affine-loop-unroll{unroll-factor=2}",
+        "affine-loop-unroll{unroll-factor=-1 unroll-num-reps=2}",
+    ],
+)
 def test_random_programs(pipeline):
     changed = 0
     for seed in range(25):

@@ -102,6 +102,19 @@ class Pack(_Replacing, name="transform.structured.pack"):
     format = f"$target `packed_sizes` `=` $packed_sizes {FUNCTIONAL}"
 
 
+class LowerPack(_Replacing, name="transform.structured.lower_pack"):
+    pad = Result(Ops, hint="pad_op")
+    expand = Result(Ops, hint="expand_shape_op")
+    transpose = Result(Ops, hint="transpose_op")
+
+
+class LowerUnpack(_Replacing, name="transform.structured.lower_unpack"):
+    empty = Result(Ops, hint="empty_op")
+    transpose = Result(Ops, hint="transpose_op")
+    collapse = Result(Ops, hint="collapse_shape_op")
+    slice = Result(Ops, hint="extract_slice_op")
+
+
 class Promote(_Replacing, name="transform.structured.promote"):
     operands_to_promote = Property(_NUMBERS, default=(), stored=False)
     transformed = Result(Ops)

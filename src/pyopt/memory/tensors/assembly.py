@@ -57,6 +57,7 @@ from pyopt.memory.tensors.concats import join_before_collapsing
 from pyopt.memory.tensors.reuse import can_overwrite, overwrite, replace_destination
 from pyopt.memory.tensors.uses import Role, Uses, analyse_functions, destination_of, is_static, is_unit_reshape
 from pyopt.rewrite.emit.arithmetic import as_values
+from pyopt.transforms.linalg.decomposition import uniform_border
 
 _UPDATES = (linalg.Structured, tensor.Insert)
 
@@ -300,11 +301,3 @@ def has_fixed_places(op: tensor.Pad | tensor.Concat) -> bool:
     else:
         pieces, is_fixed = list(op.inputs), op.dim not in dynamic
     return is_fixed and all(piece.type.dynamic_dims == dynamic and 0 not in piece.type.shape for piece in pieces)
-
-
-def uniform_border(op: tensor.Pad) -> Value | None:
-    """Returns the one value of all the padding, if a fill can write it."""
-    body = op.body.entry
-    (border,) = body.terminator.operands
-    is_uniform = body.first is body.last and border.block is not body and ir.element_of(border.type) is border.type
-    return border if is_uniform else None

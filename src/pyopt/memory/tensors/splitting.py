@@ -17,7 +17,7 @@ from pyopt.bufferize.one_shot.interface import tensors
 from pyopt.dialects import linalg, tensor
 from pyopt.ir import Builder, Op, Value
 from pyopt.manager import Pass
-from pyopt.memory.tensors.assembly import has_fixed_places, uniform_border
+from pyopt.memory.tensors.assembly import has_fixed_places
 from pyopt.memory.tensors.cuts import (
     Ranges,
     as_box,
@@ -32,6 +32,7 @@ from pyopt.memory.tensors.cuts import (
 )
 from pyopt.memory.tensors.uses import Uses, analyse_functions, is_static, weight
 from pyopt.rewrite.emit import emit
+from pyopt.transforms.linalg.decomposition import uniform_border
 from pyopt.transforms.linalg.errors import TransformError
 from pyopt.transforms.linalg.interface import Box, emit_result_box, slice_of, tiling_of
 

@@ -71,6 +71,9 @@ def _run(passes: list[Pass], targets: list[Op]) -> None:
 _SETS: dict[type[Op], Callable[[Any], Pass]] = {
     transform.Canonicalization: lambda op: _pass("canonicalize"),
     transform.TilingCanonicalization: lambda op: _pass("canonicalize"),
+    transform.DecomposePad: lambda op: _pass("convert-tensor-to-linalg"),
+    transform.DecomposePacks: lambda op: _pass("linalg-decompose-packs"),
+    transform.FoldMemRefAliases: lambda op: _pass("fold-memref-alias-ops"),
     transform.LowerMaskedTransfers: lambda op: _pass("lower-vector-mask"),
     transform.LowerMultiReduction: lambda op: _pass(
         "lower-vector-multi-reduction", lowering_strategy=op.lowering_strategy.replace("inner", "inner-")

@@ -27,6 +27,7 @@ from pyopt.transforms.linalg import (
     tile_to_forall,
     vectorize,
 )
+from pyopt.transforms.linalg.decomposition import lower_pack, lower_unpack
 from pyopt.transforms.linalg.errors import as_structured, size_for_each_loop
 from pyopt.transforms.linalg.fusion import fuse, fuse_producers
 from pyopt.transforms.linalg.generalize import generalize
@@ -177,6 +178,16 @@ def _pad(step: transform.Pad, target: _Target) -> Payloads:
 @_for_each(transform.Pack)
 def _pack(step: transform.Pack, target: _Target) -> Payloads:
     return [[pack(target.op, target.numbers(step.packed_sizes)).op]]
+
+
+@_for_each(transform.LowerPack)
+def _lower_pack(step: Op, target: _Target) -> Payloads:
+    return [[op] for op in lower_pack(target.op)]
+
+
+@_for_each(transform.LowerUnpack)
+def _lower_unpack(step: Op, target: _Target) -> Payloads:
+    return [[op] for op in lower_unpack(target.op)]
 
 
 @_for_each(transform.Promote)
