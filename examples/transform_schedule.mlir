@@ -1,4 +1,4 @@
-// A product with a bias and a ReLU, and its schedule: tile, fuse, vectorize, bufferize. mlir-opt takes it too.
+// A product with a bias and a ReLU, and its schedule: tile, fuse, vectorize, hoist, bufferize. mlir-opt takes it too.
 //   pyopt examples/transform_schedule.mlir --transform-interpreter --check-each
 #same = affine_map<(i, j) -> (i, j)>
 
@@ -30,6 +30,9 @@ module attributes {transform.with_named_sequence} {
     %main = transform.structured.match ops{["func.func"]} in %root : (!transform.any_op) -> !transform.any_op
     %vectors = transform.structured.vectorize_children_and_apply_patterns %main
         : (!transform.any_op) -> !transform.any_op
+    %all = transform.structured.match ops{["scf.for"]} in %vectors : (!transform.any_op) -> !transform.any_op
+    transform.apply_licm to %all : !transform.any_op
+    transform.loop.hoist_loop_invariant_subsets %all : !transform.any_op
     %buffers = transform.bufferization.one_shot_bufferize layout{IdentityLayoutMap} %root
         {bufferize_function_boundaries = true} : (!transform.any_op) -> !transform.any_op
     transform.yield

@@ -159,3 +159,18 @@ def test_a_wrong_step_is_named(check):
 def test_the_schedule_is_erased(pipeline):
     module = transformed(scheduled(TILE), f"transform-interpreter,{pipeline}")
     assert "transform" not in str(module) and count(module, "builtin.module") == 1
+
+
+def test_a_library(tmp_path):
+    body = 'T.named_sequence @mark(%op: H) { T.annotate %op "mark" : H T.yield }'
+    (path := tmp_path / "library.mlir").write_text(
+        scheduled("T.include @mark failures(propagate) (%mm) : (H) -> ()", "", body)
+    )
+    pipeline = f"transform-preload-library{{transform-library-paths={tmp_path}}},transform-interpreter"
+    declaring = scheduled(
+        "T.include @mark failures(propagate) (%f) : (H) -> ()", others="T.named_sequence private @mark(H)"
+    )
+    for text, name in (ON_TENSORS, "linalg.matmul"), (declaring, "func.func"):
+        assert [op.name for op in transformed(text, pipeline).walk() if "mark" in op.attributes] == [name]
+    with pytest.raises(pyopt.Error, match="again"):
+        transformed(ON_TENSORS, f"transform-preload-library{{transform-library-paths={{{path},{path}}}}}")

@@ -81,6 +81,7 @@ from pyopt.passes.pipelines.llvm import LowerBuffersToLLVM as LowerBuffersToLLVM
 from pyopt.passes.pipelines.llvm import LowerToLLVMPipeline as LowerToLLVMPipeline
 from pyopt.passes.pipelines.planning import PlanMemory as PlanMemory
 from pyopt.schedules.interpreter import TransformInterpreter as TransformInterpreter
+from pyopt.schedules.library import TransformPreloadLibrary as TransformPreloadLibrary
 from pyopt.transforms.affine.licm import AffineLoopInvariantCodeMotion as AffineLoopInvariantCodeMotion
 from pyopt.transforms.affine.tiling import AffineLoopTile as AffineLoopTile
 from pyopt.transforms.affine.unrolling import AffineLoopUnroll as AffineLoopUnroll
@@ -110,6 +111,7 @@ from pyopt.transforms.scf.parallel import SCFForallToFor as SCFForallToFor
 from pyopt.transforms.scf.parallel import SCFForallToParallel as SCFForallToParallel
 from pyopt.transforms.scf.peeling import SCFForLoopPeeling as SCFForLoopPeeling
 from pyopt.transforms.scf.range_folding import SCFForLoopRangeFolding as SCFForLoopRangeFolding
+from pyopt.transforms.scf.subsets import LoopInvariantSubsetHoisting as LoopInvariantSubsetHoisting
 from pyopt.transforms.scf.unrolling import SCFLoopUnroll as SCFLoopUnroll
 from pyopt.transforms.signatures import RecordSignatures as RecordSignatures
 from pyopt.transforms.symbol_dce import SymbolDCE as SymbolDCE

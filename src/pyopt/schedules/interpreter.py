@@ -14,6 +14,7 @@ from pyopt.dialects import transform
 from pyopt.ir import Op
 from pyopt.ir.traits import Isolated
 from pyopt.manager import Pass, Pipeline, option
+from pyopt.schedules.library import library_of
 from pyopt.schedules.state import STEPS, Payloads, SilenceableError, State
 from pyopt.transforms.linalg.errors import TransformError
 from pyopt.transforms.linalg.selection import Reordering
@@ -28,8 +29,8 @@ class TransformInterpreter(Pipeline, Reordering, name="transform-interpreter"):
     debug_payload_root_tag: str = option(default="", help="Start from the op whose transform.target_tag is this.")
 
     def passes(self, op: Op) -> Iterator[Pass]:
-        entry = next((each for each in op.walk(transform.NamedSequence) if each.sym_name == self.entry_point), None)
-        if entry is None:
+        own = (each for each in op.walk(transform.NamedSequence) if each.sym_name == self.entry_point)
+        if (entry := next(own, library_of(op).get(self.entry_point))) is None:
             raise op.error(f"holds no 'transform.named_sequence' @{self.entry_point}")
         if len(entry.signature.inputs) != 1:
             raise entry.error("must take one handle, to the payload")
@@ -79,6 +80,10 @@ class _Interpreter:
         self._running: list[Op] = []
 
     def call(self, caller: Op, callee: transform.NamedSequence, arguments: Payloads, suppress: bool = False) -> _Run:
+        if callee.is_external and (definition := library_of(self._state.root).get(callee.sym_name)):
+            if definition.signature is not callee.signature:
+                raise callee.error(f"has the type {callee.signature}, but its definition has {definition.signature}")
+            callee = definition
         if callee.is_external or callee in self._running:
             raise caller.error(
                 f"cannot run @{callee.sym_name}, which {'has no body' if callee.is_external else 'is recursive'}"

@@ -47,7 +47,7 @@ class State:
     def __getitem__(self, handle: Value) -> list[Any]:
         """An op that a rewrite has replaced by one of its kind is followed. One that is gone is left out."""
         if not transform.Ops.accepts(handle.type):
-            return self._payloads[handle]
+            return [each for each in self._payloads[handle] if not isinstance(each, Value) or _owner(each)]
         pairs = ((old, ir.follow(old)) for old in self._payloads[handle])
         return [new for old, new in pairs if new is not None and type(new) is type(old)]
 
@@ -89,7 +89,8 @@ class State:
 
 def _owner(item: Any) -> Op | None:
     if isinstance(item, Value):
-        return None if item.op and item.op.erased else item.op or item.block.parent_op
+        owner = item.op or item.block.parent_op
+        return None if owner is None or owner.erased else owner
     return item if isinstance(item, Op) else None
 
 

@@ -131,6 +131,13 @@ class VectorizeChildren(_Replacing, name="transform.structured.vectorize_childre
     transformed = Result(Ops)
 
 
+class HoistTransfers(_Replacing, name="transform.structured.hoist_redundant_vector_transfers"):
+    transformed = Result(Ops)
+
+
+class HoistSubsets(InPlace, name="transform.loop.hoist_loop_invariant_subsets"): ...
+
+
 class Peel(_Replacing, name="transform.loop.peel"):
     peel_front = Property(kinds.Boolean(), default=False)
     fail_if_already_divisible = Property(kinds.Boolean(), default=False)

@@ -34,6 +34,7 @@ from pyopt.transforms.linalg.generalize import generalize
 from pyopt.transforms.linalg.interface import tiling_of
 from pyopt.transforms.linalg.regular import domain_of
 from pyopt.transforms.scf.parallel import forall_to_for, forall_to_parallel
+from pyopt.transforms.scf.subsets import hoist_subsets, hoist_transfers
 from pyopt.transforms.scf.unrolling import unroll
 
 _MOST_ELEMENTS = 1 << 16
@@ -217,6 +218,20 @@ def _vectorize_children(step: Op, target: _Target) -> Payloads:
             target._replace(op=op).apply(vectorize, most_elements=_MOST_ELEMENTS)
     Canonicalize().run(target.op)
     return [[target.op]]
+
+
+@_for_each(transform.HoistTransfers)
+def _hoist_transfers(step: Op, target: _Target) -> Payloads:
+    hoist_transfers(target.op)
+    return [[target.op]]
+
+
+@_for_each(transform.HoistSubsets)
+def _hoist_subsets(step: Op, target: _Target) -> Payloads:
+    if not isinstance(target.op, ir.CountedLoop):
+        raise TransformError(target.op, "which is not a counted loop")
+    hoist_subsets(target.op)
+    return []
 
 
 @_for_each(transform.Peel)
