@@ -17,7 +17,7 @@ from pyopt.dialects import llvm
 from pyopt.interpreter.engine.machine import MAX_STEPS, Machine
 from pyopt.interpreter.engine.threads import Launch, run_kernel
 from pyopt.interpreter.memory.memrefs import MemRef
-from pyopt.interpreter.ops.llvm.values import load
+from pyopt.interpreter.ops.common.llvm_values import load
 
 Code = enum.IntEnum(
     "Code",

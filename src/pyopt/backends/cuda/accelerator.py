@@ -17,7 +17,7 @@ from pyopt.interpreter.memory.descriptors import Descriptor
 from pyopt.interpreter.memory.memrefs import MemRef
 from pyopt.interpreter.memory.storage import storage_of
 from pyopt.interpreter.ops.common.kernel_arguments import is_numeric
-from pyopt.interpreter.ops.llvm.values import store
+from pyopt.interpreter.ops.common.llvm_values import store
 from pyopt.runtime.numbers import Array
 from pyopt.runtime.refusals import CannotRunError
 

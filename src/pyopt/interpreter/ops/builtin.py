@@ -13,7 +13,7 @@ from pyopt.dialects import builtin, llvm
 from pyopt.interpreter import Code, Machine, MemRef, emits
 from pyopt.interpreter.engine.evaluators import calling
 from pyopt.interpreter.memory.descriptors import Descriptor
-from pyopt.interpreter.ops.llvm.values import descriptor_type, without_spaces
+from pyopt.interpreter.ops.common.llvm_values import descriptor_type, without_spaces
 from pyopt.interpreter.values.poison import Shaped, as_shaped, as_value, converted, move
 from pyopt.runtime.numbers import Integer, wrapped
 from pyopt.runtime.refusals import refusal

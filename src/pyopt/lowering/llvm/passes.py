@@ -100,9 +100,9 @@ class FinalizeMemRefToLLVM(_ConvertDialect, name="finalize-memref-to-llvm"):
     use_aligned_alloc: bool = option(default=False, help="Allocate by aligned_alloc, and not by malloc.")
 
     def _patterns(self) -> Iterable[Pattern]:
-        from pyopt.lowering.llvm.memref.storage import ALIGNED_ALLOC  # as the driver does, only when needed
+        from pyopt.lowering.llvm.memref import storage  # as the driver does, only when needed
 
-        return ALIGNED_ALLOC if self.use_aligned_alloc else ()
+        return storage.ALIGNED_ALLOC if self.use_aligned_alloc else ()
 
 
 class ConvertToLLVM(Pass, name="convert-to-llvm"):

@@ -11,7 +11,7 @@ from pyopt.interpreter import MemRef
 from pyopt.interpreter.memory.allocations import Memory
 from pyopt.interpreter.memory.descriptors import Descriptor
 from pyopt.interpreter.memory.storage import storage_of
-from pyopt.interpreter.ops.llvm.values import load
+from pyopt.interpreter.ops.common.llvm_values import load
 from pyopt.runtime.numbers import Number
 
 

@@ -8,7 +8,7 @@ from typing import Any
 from pyopt import ir
 from pyopt.dialects import llvm
 from pyopt.interpreter import Code, emits, evaluates
-from pyopt.interpreter.ops.llvm.values import held
+from pyopt.interpreter.ops.common.llvm_values import held
 from pyopt.interpreter.values.poison import Shaped
 from pyopt.interpreter.values.vectors import extracted, inserted, shuffled
 

@@ -12,7 +12,7 @@ from pyopt import ir
 from pyopt.dialects import llvm
 from pyopt.interpreter import EVALUATORS, Code, emits, evaluates
 from pyopt.interpreter.ops.common.elementwise import Elementwise, follows, selects
-from pyopt.interpreter.ops.llvm.values import filled, lane_type
+from pyopt.interpreter.ops.common.llvm_values import filled, lane_type
 from pyopt.interpreter.rules import RULES
 from pyopt.interpreter.rules.floats import FLOAT_COMPARISONS
 from pyopt.interpreter.rules.integers import INTEGER_COMPARISONS

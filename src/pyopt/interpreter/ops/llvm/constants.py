@@ -12,7 +12,7 @@ from pyopt.dialects.llvm.constants import flattened
 from pyopt.interpreter import Code, Machine, MemRef, emits
 from pyopt.interpreter.memory.spaces import WORKGROUP
 from pyopt.interpreter.memory.storage import storage_of
-from pyopt.interpreter.ops.llvm.values import filled, is_direct, member_types, nested, store
+from pyopt.interpreter.ops.common.llvm_values import filled, is_direct, member_types, nested, store
 from pyopt.interpreter.values.constants import constant
 from pyopt.interpreter.values.poison import POISON, Undefined, as_shaped, defined
 from pyopt.runtime.numbers import Array, Integer, from_bits, signed, to_bits, wrapped

@@ -18,7 +18,7 @@ from pyopt.dialects import llvm
 from pyopt.interpreter import MemRef
 from pyopt.interpreter.engine.passing import CONVENTIONS, Convention
 from pyopt.interpreter.memory.descriptors import Descriptor
-from pyopt.interpreter.ops.llvm.values import descriptor_type, flat, member_types, nested, without_spaces
+from pyopt.interpreter.ops.common.llvm_values import descriptor_type, flat, member_types, nested, without_spaces
 from pyopt.interpreter.values.poison import as_shaped, as_value, defined, element_shape, reshaped
 from pyopt.runtime.numbers import Array, Integer, Number, dtype_of, from_bits, scalar_of, to_bits
 from pyopt.runtime.refusals import refusal, refusing

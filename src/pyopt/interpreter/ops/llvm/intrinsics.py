@@ -13,8 +13,8 @@ from pyopt import ir
 from pyopt.dialects import llvm
 from pyopt.interpreter import evaluates
 from pyopt.interpreter.ops.common.elementwise import follows
+from pyopt.interpreter.ops.common.llvm_values import lane_type
 from pyopt.interpreter.ops.llvm.arithmetic import poisoned
-from pyopt.interpreter.ops.llvm.values import lane_type
 from pyopt.interpreter.rules import LLVM_NAMES, RULES
 from pyopt.interpreter.rules.combining import combine, reduce_lanes
 from pyopt.interpreter.rules.floats import truncation

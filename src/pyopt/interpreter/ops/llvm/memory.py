@@ -14,7 +14,7 @@ from pyopt.interpreter.memory.allocations import MAX_ALLOCATION, Memory
 from pyopt.interpreter.memory.boxes import read_masked, write_masked
 from pyopt.interpreter.memory.storage import storage_of
 from pyopt.interpreter.ops.common.accesses import emit_pointer_load, emit_pointer_store
-from pyopt.interpreter.ops.llvm.values import held, is_direct, lane_type, load, store
+from pyopt.interpreter.ops.common.llvm_values import held, is_direct, lane_type, load, store
 from pyopt.interpreter.rules import LLVM_NAMES, RULES
 from pyopt.interpreter.rules.combining import apply
 from pyopt.interpreter.rules.kernels import ScalarRule, kernel_of
