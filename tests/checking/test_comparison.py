@@ -45,6 +45,11 @@ def test_rounding_twice_is_not_rounding_once(cast, types):
     assert not agree(*(function(each, f"%x: {source}", end) for each in (twice, once)), trials=None)
 
 
+def test_an_approximate_result_beside_one_has_leeway():
+    text = function("%r = math.exp %x : f32", "%x: f32")
+    assert agree(text, function("%r = arith.constant 1.0 : f32", "%x: f32"), inputs=[np.float32(1.2e-7)])
+
+
 def test_a_wrong_main_vector_loop():
     text = function("%r = arith.negf %x : tensor<?xf32>", "%x: tensor<?xf32>", "tensor<?xf32>")
     vectorized = transformed(text, "bufferize-pipeline,linalg-vectorize{target=avx512}")

@@ -184,7 +184,8 @@ class Rounding:
 
     def _spoil(self, numbers: Array, type: ir.FloatType, _: _Perturb) -> Array:
         noise = self._generator.uniform(0.1, 0.2, numbers.shape)
-        return np.where(np.abs(numbers) < largest_float(type) / 2, numbers * (1 - noise) + noise, noise)
+        towards = np.where(np.abs(numbers - 1) < 0.25, 2, 1)  # a number that is already there would not move
+        return np.where(np.abs(numbers) < largest_float(type) / 2, numbers * (1 - noise) + towards * noise, noise)
 
     def _nudge(self, numbers: Array, type: ir.FloatType, op: _Perturb) -> Array:
         self._watch(numbers, largest_float(type))
