@@ -79,6 +79,7 @@ class Ledger(ctypes.Structure):
         ("lock", ctypes.c_int64),
         ("stack_size", ctypes.c_int64),
         ("stack_reserve", ctypes.c_int64),
+        ("spare_lock", ctypes.c_uint64),
     ]
 
     def __init__(self) -> None:
@@ -87,6 +88,7 @@ class Ledger(ctypes.Structure):
 
     def _clear(self) -> None:
         self.head.previous = self.head.next = ctypes.addressof(self)
+        self.spare_lock = 0
 
     def take_allocations(self) -> dict[int, HeapBlock]:
         """Takes the live allocations, by the pointer that the program got. The program can no longer free them."""

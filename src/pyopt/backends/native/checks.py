@@ -6,6 +6,7 @@ import ctypes
 from collections.abc import Callable
 
 from pyopt import ir
+from pyopt.backends.native.lifetimes import check_lifetimes
 from pyopt.backends.native.loader import FAIL, MALLOC
 from pyopt.dialects import cf, llvm
 from pyopt.ir import Operands, Property, kinds
@@ -25,7 +26,7 @@ class _Check(cf.Assert):
     format = "$condition `,` $message `,` $reason `[` $numbers `]` attr-dict"
 
 
-def insert_checks(module: ir.Op) -> list[Fault]:
+def insert_checks(module: ir.Op, entry: ir.Op) -> list[Fault]:
     """Returns the faults, of which the first has the reason 1."""
     faults: list[Fault] = []
 
@@ -34,6 +35,7 @@ def insert_checks(module: ir.Op) -> list[Fault]:
         return _Check(condition, fault.message(), len(faults), numbers())
 
     generate_runtime_verification(module, make_check)
+    check_lifetimes(module, entry, make_check)
     return faults
 
 

@@ -70,7 +70,7 @@ class NativeFunction:
         copy = module.clone()
         self._unwritten = protect_arguments(entry_function(copy, source.sym_name))
         pipeline = _LAST_STEP if _is_lowered(copy) else pipeline or f"cpu-pipeline{{parallel={threads > 1}}}"
-        faults = insert_checks(copy) if checked else []
+        faults = insert_checks(copy, entry_function(copy, source.sym_name)) if checked else []
         function = _lowered(copy, source.sym_name, pipeline)
         self._check_convention(function)
         firsts = list(accumulate((passing.parameters for passing in self._inputs), initial=0))

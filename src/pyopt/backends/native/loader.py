@@ -29,6 +29,9 @@ SHARE = "pyopt.share"
 CLAIM_STACK = "pyopt.claim_stack"
 """Takes a count, the size of each and a number as for `FAIL`. It returns the count if that much stack is left."""
 
+WATCH, IS_LIVE = "pyopt.watch", "pyopt.is_live"
+"""The first gives a handle for an allocated pointer, which `free` also takes. The second tells whether it is freed."""
+
 FORMAT = "pyopt.asprintf"
 """The C library's `asprintf`, under a name that no program declares."""
 
@@ -38,10 +41,7 @@ _RUNTIME_SYMBOLS = {
     "_mlir_memref_to_llvm_alloc": "pyopt.malloc",
     "_mlir_memref_to_llvm_aligned_alloc": "pyopt.aligned_alloc",
     "_mlir_memref_to_llvm_free": "pyopt.free",
-    FAIL: FAIL,
-    MALLOC: MALLOC,
-    SHARE: SHARE,
-    CLAIM_STACK: CLAIM_STACK,
+    **{name: name for name in (FAIL, MALLOC, SHARE, CLAIM_STACK, WATCH, IS_LIVE)},
 }
 _UNSUPPORTED = ("realloc", "reallocarray", "posix_memalign")
 """These functions would mix the C library's heap with the runtime's."""

@@ -1,10 +1,13 @@
-; The native engine's runtime: entering and leaving a call, its stack, and its heap. `native/memory.py` mirrors the types.
+; The native engine's runtime: entering and leaving a call, its stack, and its heap. `native/call_memory.py` mirrors the types.
 
 ; Precedes each allocation, and links it into the ring of its ledger: previous, next, start from libc, seal.
 %header = type { ptr, ptr, ptr, i64 }
 ; What the threads of a call share: the ring's head, why the call failed, the message for that, the part of a divided
-; call that failed, a spin lock for all of these, and the size of a stack and of the reserve at its end.
-%ledger = type { %header, i64, ptr, i64, i64, i64, i64 }
+; call that failed, a spin lock for all of these, the size of a stack and of the reserve at its end, and a spare %lock.
+%ledger = type { %header, i64, ptr, i64, i64, i64, i64, ptr }
+; The lock of a watched allocation: the one handle that opens it, and the allocation or else the next spare lock. A
+; handle has its sign bit set, 15 bits of key, and the address of its lock.
+%lock = type { i64, ptr }
 ; What each thread has for itself: its ledger, where a failure jumps to, the start of its stack's reserve, and its part.
 %context = type { ptr, ptr, i64, i64 }
 
@@ -242,7 +245,104 @@ define ptr @pyopt.calloc(i64 %count, i64 %each) {
   ret ptr %data
 }
 
-define void @pyopt.free(ptr %data) {
+define ptr @pyopt.watch(ptr %data) {
+  %is.handle = call i1 @is_handle(ptr %data)
+  br i1 %is.handle, label %same, label %take
+
+same:
+  ret ptr %data
+
+take:
+  %ledger = call ptr @lock_ledger()
+  %spare.at = getelementptr %ledger, ptr %ledger, i64 0, i32 7
+  %spare = load ptr, ptr %spare.at
+  %has.none = icmp eq ptr %spare, null
+  br i1 %has.none, label %make, label %reuse
+
+reuse:
+  %next.at = getelementptr %lock, ptr %spare, i64 0, i32 1
+  %next = load ptr, ptr %next.at
+  store ptr %next, ptr %spare.at
+  call void @unlock_ledger(ptr %ledger)
+  br label %fill
+
+make:
+  call void @unlock_ledger(ptr %ledger)
+  %new = call ptr @pyopt.malloc(i64 16)
+  %address = ptrtoint ptr %new to i64
+  %first = or i64 %address, u0x8000000000000000
+  store i64 %first, ptr %new
+  br label %fill
+
+fill:
+  %lock = phi ptr [ %spare, %reuse ], [ %new, %make ]
+  %data.at = getelementptr %lock, ptr %lock, i64 0, i32 1
+  store ptr %data, ptr %data.at
+  %handle = load ptr, ptr %lock
+  ret ptr %handle
+}
+
+; A pointer that is no handle counts as live.
+define i1 @pyopt.is_live(ptr %handle) {
+  %is.handle = call i1 @is_handle(ptr %handle)
+  br i1 %is.handle, label %try, label %plain
+
+plain:
+  ret i1 true
+
+try:
+  %lock = call ptr @llvm.ptrmask.p0.i64(ptr %handle, i64 u0xFFFFFFFFFFFF)
+  %valid = load ptr, ptr %lock
+  %opens = icmp eq ptr %valid, %handle
+  ret i1 %opens
+}
+
+define private i1 @is_handle(ptr %pointer) {
+  %is.handle = icmp slt ptr %pointer, null
+  ret i1 %is.handle
+}
+
+define void @pyopt.free(ptr %pointer) {
+  %is.live = call i1 @pyopt.is_live(ptr %pointer)
+  br i1 %is.live, label %sort, label %invalid
+
+invalid:
+  call void @pyopt.fail(i64 -1, ptr @invalid_free)
+  unreachable
+
+sort:
+  %is.handle = call i1 @is_handle(ptr %pointer)
+  br i1 %is.handle, label %change, label %plain
+
+plain:
+  call void @release(ptr %pointer)
+  ret void
+
+change:
+  %lock = call ptr @llvm.ptrmask.p0.i64(ptr %pointer, i64 u0xFFFFFFFFFFFF)
+  %data.at = getelementptr %lock, ptr %lock, i64 0, i32 1
+  %data = load ptr, ptr %data.at
+  call void @release(ptr %data)
+  %next = getelementptr i8, ptr %pointer, i64 u0x1000000000000
+  store ptr %next, ptr %lock
+  ; A lock that has run out of keys is not used again.
+  %has.keys = call i1 @is_handle(ptr %next)
+  br i1 %has.keys, label %keep, label %done
+
+keep:
+  %ledger = call ptr @lock_ledger()
+  %spare.at = getelementptr %ledger, ptr %ledger, i64 0, i32 7
+  %spare = load ptr, ptr %spare.at
+  store ptr %spare, ptr %data.at
+  store ptr %lock, ptr %spare.at
+  call void @unlock_ledger(ptr %ledger)
+  br label %done
+
+done:
+  ret void
+}
+
+define private void @release(ptr %data) {
   %address = ptrtoint ptr %data to i64
   ; The second is what a descriptor of a global has for its allocated pointer.
   switch i64 %address, label %check [ i64 0, label %done  i64 u0x0DEADBEEF, label %invalid ]

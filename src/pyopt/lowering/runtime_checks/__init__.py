@@ -8,7 +8,8 @@
 A rule states its op's preconditions as linear inequalities. Those that `ValueBounds` proves cost nothing.
 """
 
-from pyopt.lowering.runtime_checks.driver import generate_runtime_verification, plain_assertion
+from pyopt.lowering.runtime_checks.checker import MakeAssertion
+from pyopt.lowering.runtime_checks.driver import admits_checks, generate_runtime_verification, plain_assertion
 from pyopt.lowering.runtime_checks.faults import Fault
 
-__all__ = ["Fault", "generate_runtime_verification", "plain_assertion"]
+__all__ = ["Fault", "MakeAssertion", "admits_checks", "generate_runtime_verification", "plain_assertion"]

@@ -40,6 +40,10 @@ def generate_runtime_verification(root: Op, make_assertion: MakeAssertion = plai
             op.erase()
 
 
+def admits_checks(holder: Op | None) -> bool:
+    return not isinstance(holder, (*_CLOSED, Unregistered))
+
+
 def _check_regions(holder: Op, checker: CheckBuilder) -> None:
     for region in holder.regions:
         for block in region:
@@ -47,6 +51,6 @@ def _check_regions(holder: Op, checker: CheckBuilder) -> None:
                 for op in list(block):
                     for checked in op.walk() if isinstance(op, _CLOSED) else [op]:
                         checker.check(checked, op)
-                    if not isinstance(op, (*_CLOSED, Unregistered)):
+                    if admits_checks(op):
                         _check_regions(op, checker)
                     checker.passed(op)
