@@ -1,5 +1,6 @@
 """The first use of pyopt, from several threads at once. Each test is a new process, since the tables fill only once."""
 
+import ast
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -50,6 +51,19 @@ def race(seed, threads=6):
 def test_threads_that_start_together_get_what_one_thread_gets(seed):
     done = subprocess.run([sys.executable, __file__, str(seed)], capture_output=True, text=True, timeout=300)
     assert done.returncode == 0, done.stderr
+
+
+def test_an_import_within_a_function_waits_for_its_turn():
+    def unguarded(node, in_function):
+        if isinstance(node, ast.With) and "lazy.importing()" in ast.unparse(node.items[0]):
+            return
+        if in_function and isinstance(node, ast.ImportFrom) and node.module.startswith("pyopt"):
+            yield node.module
+        for child in ast.iter_child_nodes(node):
+            yield from unguarded(child, in_function or isinstance(node, ast.FunctionDef))
+
+    library = [path for path in (EXAMPLES.parent / "src").rglob("*.py") if path.parent.name != "cli"]
+    assert [(path, name) for path in library for name in unguarded(ast.parse(path.read_text()), False)] == []
 
 
 if __name__ == "__main__":

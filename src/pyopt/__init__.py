@@ -1,7 +1,8 @@
 """A pure-Python compiler for a subset of MLIR."""
 
-from importlib import import_module
 from typing import TYPE_CHECKING
+
+from pyopt import lazy
 
 __version__ = "0.1.0"
 __all__ = ["Error", "PassManager", "check", "compile", "parse", "parse_file", "prove", "run", "verify"]
@@ -31,7 +32,7 @@ else:
     def __getattr__(name: str) -> object:
         if name not in _HOMES:
             raise AttributeError(f"module 'pyopt' has no attribute '{name}'")
-        return getattr(import_module(f"pyopt.{_HOMES[name]}"), name)
+        return getattr(lazy.load(f"pyopt.{_HOMES[name]}"), name)
 
     def __dir__() -> list[str]:
         return [*globals(), *__all__]

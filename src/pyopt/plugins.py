@@ -6,6 +6,7 @@ import os
 import sys
 from functools import cache
 
+from pyopt import lazy
 from pyopt.ir import UNKNOWN, Error, FileLoc, Location
 
 __all__ = ["load_file", "load_installed"]
@@ -33,7 +34,7 @@ def load_installed() -> None:
 def load_module(name: str) -> None:
     """Import the module of a dialect that a plugin has registered."""
     try:
-        __import__(name)
+        lazy.load(name)
     except Exception as failure:
         place = _failing_place(failure, name.partition(".")[0])
         raise Error(f"the plugin '{name}' failed to load: {_summary(failure)}", place) from failure

@@ -5,7 +5,7 @@ from __future__ import annotations
 import sys
 from typing import TYPE_CHECKING
 
-from pyopt import ir
+from pyopt import ir, lazy
 from pyopt.backends.machine_code import to_assembly, to_llvm_ir, to_object
 
 if TYPE_CHECKING:
@@ -34,6 +34,7 @@ def compile(
         raise ir.Error(f"the native engine needs a POSIX system, not {sys.platform}; use the interpreter, or WSL")
     if sys.maxsize < 1 << 32 or sys.byteorder != "little":
         raise ir.Error("the native engine needs a 64-bit, little-endian machine; use the interpreter")
-    from pyopt.backends.native import NativeFunction  # it needs numpy, and the rest does not
+    with lazy.importing():
+        from pyopt.backends.native import NativeFunction  # it needs numpy, and the rest does not
 
     return NativeFunction(module, entry, signature, pipeline, threads, checked)

@@ -10,7 +10,7 @@ from zlib import crc32
 
 import numpy as np
 
-from pyopt import ir
+from pyopt import ir, lazy
 from pyopt.analysis.module_aliases import ACCESS
 from pyopt.checking.cases import Case
 from pyopt.checking.fastmath import poison_excluded_numbers
@@ -47,7 +47,8 @@ class Surroundings(NamedTuple):
         variables = [each for each in module.walk(memref.Global) if not each.constant]
         declared = [each for each in module.walk(ir.FunctionLike) if each.is_external]
         if declared:
-            from pyopt.interpreter.library import ROUTINES  # it loads the LLVM dialect
+            with lazy.importing():
+                from pyopt.interpreter.library import ROUTINES  # it loads the LLVM dialect
 
             declared = [each for each in declared if each.sym_name not in ROUTINES]
         plain = {each.sym_name: each for each in variables if isinstance(each.type.element, Integer | ir.FloatType)}

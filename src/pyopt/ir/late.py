@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 from functools import cache, partial
-from importlib import import_module
 from typing import Any
+
+from pyopt import lazy
 
 
 @cache
 def resolve(path: str) -> Any:
     """The object at `package.module:name`, imported on first need."""
     module, _, name = path.partition(":")
-    return getattr(import_module(module), name)
+    return getattr(lazy.load(module), name)
 
 
 def is_built_in(definition: object) -> bool:

@@ -7,6 +7,7 @@ from functools import cache
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any, Generic, TypeAlias, TypeVar
 
+from pyopt import lazy
 from pyopt.ir.late import resolve
 
 if TYPE_CHECKING:
@@ -42,7 +43,7 @@ def register_dialect(dialect: str, module: str) -> None:
 
 
 def _dialect_modules() -> dict[str, str]:
-    __import__(_BUILT_IN)  # which registers its dialects, as a plugin does
+    lazy.load(_BUILT_IN)  # which registers its dialects, as a plugin does
     return _DIALECT_MODULES
 
 
@@ -51,12 +52,12 @@ def is_built_in_dialect(dialect: str) -> bool:
 
 
 def _import_dialect(dialect: str) -> bool:
-    """Whether the dialect is registered. See `load_part` for why this is not cached."""
+    """Whether the dialect is registered."""
     module = _DIALECT_MODULES.get(dialect) or _dialect_modules().get(dialect)
     if module is None:
         return False
     if module.startswith(_BUILT_IN):
-        __import__(module)
+        lazy.load(module)
     else:
         resolve("pyopt.plugins:load_module")(module)
     return True
@@ -103,13 +104,9 @@ def per_class(function: Callable[[type[Op]], T]) -> Callable[[type[Op]], T]:
 
 
 def load_part(package: str, dialect: str) -> None:
-    """Import the module that a package has for a built-in dialect, if it has one.
-
-    This is not cached. A module calls it while it is being imported, and a cache would then tell other threads that
-    the module is complete. `__import__` makes them wait, and unlike `import_module` it tolerates a cycle of waits.
-    """
+    """Import the module that a package has for a built-in dialect, if it has one."""
     if module := _module_name(package, dialect):
-        __import__(module)
+        lazy.load(module)
 
 
 @cache

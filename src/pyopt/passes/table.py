@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from threading import RLock
-
 from pyopt.ir.late import resolve
 from pyopt.manager import Pass
 
@@ -129,12 +127,8 @@ PASSES = {
 
 BY_CLASS_NAME = {place.partition(":")[2]: name for name, place in PASSES.items()}
 
-# Python locks a module before its package, so threads that enter a new package by different modules can deadlock.
-_LOADING = RLock()
-
 
 def load(name: str) -> type[Pass]:
     """The built-in pass that has this name in pipeline text."""
-    with _LOADING:
-        found: type[Pass] = resolve(f"pyopt.{PASSES[name]}")
+    found: type[Pass] = resolve(f"pyopt.{PASSES[name]}")
     return found

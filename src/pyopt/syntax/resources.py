@@ -7,7 +7,7 @@ import io
 from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple, TypeAlias
 
-from pyopt import ir
+from pyopt import ir, lazy
 from pyopt.ir.registry import load_dialect
 from pyopt.syntax import tokens
 from pyopt.syntax.parsing.lalr.automaton import ACTIONS, action, terminal
@@ -81,7 +81,8 @@ def _metadata_section(reader: Reader, section: str, groups: list[tuple[Name, lis
 
 
 def _not_a_blob(reader: Reader, owner: Name, key: Name) -> ir.Error:
-    from pyopt.syntax.parsing.hints import OTHER_MLIR_DIALECTS
+    with lazy.importing():
+        from pyopt.syntax.parsing.hints import OTHER_MLIR_DIALECTS
 
     if load_dialect(owner.text) or owner.text in OTHER_MLIR_DIALECTS:
         return reader.error(f"the resource '{key.text}' must be a hex string", key.offset)

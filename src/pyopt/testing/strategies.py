@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from pyopt import lazy
 from pyopt.ir.limits import reserve_stack
 
 if TYPE_CHECKING:
@@ -19,7 +20,8 @@ def tensor_programs(size: int = 6) -> SearchStrategy[str]:
     """
     from hypothesis import strategies as st  # golden files, which share this package, do not need it
 
-    from pyopt.checking.programs import random_program
+    with lazy.importing():
+        from pyopt.checking.programs import random_program
 
     @st.composite
     def programs(draw: st.DrawFn) -> str:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import count
 from typing import Any, TypeAlias
 
-from pyopt import ir
+from pyopt import ir, lazy
 from pyopt.backends.llvm_ir.constants import literal
 from pyopt.backends.llvm_ir.spelling import spell_type, symbol
 from pyopt.dialects import llvm
@@ -22,7 +22,8 @@ INSTRUCTIONS: Registry[Instruction] = Registry("pyopt.backends.llvm_ir")
 
 def refusal(op: ir.Op) -> ir.Error:
     """The error for an op that has no LLVM IR. A cast is blamed on the op that was not lowered."""
-    from pyopt.lowering.leftovers import first_leftover, lowering_pass
+    with lazy.importing():
+        from pyopt.lowering.leftovers import first_leftover, lowering_pass
 
     if op.name.startswith("llvm."):
         return op.error("cannot be written as LLVM IR here")

@@ -9,7 +9,7 @@ from functools import cached_property
 from importlib import import_module
 from typing import Any
 
-from pyopt import ir
+from pyopt import ir, lazy
 from pyopt.checking.proving.outcomes import UnknownError
 from pyopt.checking.proving.terms import COMMUTATIVE, Term
 from pyopt.ir.limits import deeper_stack
@@ -44,7 +44,8 @@ class Solver:
 
     def _encoder(self, is_opaque: Callable[[Term], bool] = lambda _: False) -> Any:
         self._z3  # noqa: B018 (it says what to install)
-        from pyopt.checking.proving.encoding import Encoder
+        with lazy.importing():
+            from pyopt.checking.proving.encoding import Encoder
 
         return Encoder(is_opaque)
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from pyopt import ir
+from pyopt import ir, lazy
 from pyopt.interpreter.engine.passing import CONVENTIONS, from_array
 from pyopt.interpreter.memory.memrefs import MemRef
 from pyopt.interpreter.values.poison import Partial, Undefined
@@ -33,10 +33,10 @@ def call_external(machine: Machine, function: ir.FunctionLike, arguments: Sequen
             _call_back(machine, name, lowered.received(arguments, site), declared.results, site), site
         )
     # The library lies above the engine, and loads the LLVM dialect, which few programs need.
-    from pyopt.interpreter.library import ROUTINES, call_routine
-
-    if name in ROUTINES:
-        return call_routine(machine, name, arguments, site)
+    library = lazy.load("pyopt.interpreter.library")
+    if name in library.ROUTINES:
+        results: Sequence[Any] = library.call_routine(machine, name, arguments, site)
+        return results
     raise CannotRunError(f"@{name} has no body, and is neither built in nor given as a callback")
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from pyopt import ir
+from pyopt import ir, lazy
 
 WORKGROUP = 3
 
@@ -16,7 +16,7 @@ def space_of(type: ir.Type) -> int:
         return 0
     if isinstance(type.space, ir.IntegerAttr):
         return type.space.value
-    from pyopt.dialects import gpu  # few programs need it
+    gpu = lazy.load("pyopt.dialects.gpu")  # few programs need it
 
     return _GPU_SPACES[gpu.ADDRESS_SPACE.decode(type.space)] if gpu.ADDRESS_SPACE.accepts(type.space) else 0
 

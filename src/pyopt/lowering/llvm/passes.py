@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import Any, ClassVar, cast
 
-from pyopt import ir
+from pyopt import ir, lazy
 from pyopt.dialects import func, llvm
 from pyopt.ir import Op
 from pyopt.ir.traits import SymbolScope
@@ -100,7 +100,8 @@ class FinalizeMemRefToLLVM(_ConvertDialect, name="finalize-memref-to-llvm"):
     use_aligned_alloc: bool = option(default=False, help="Allocate by aligned_alloc, and not by malloc.")
 
     def _patterns(self) -> Iterable[Pattern]:
-        from pyopt.lowering.llvm.memref import storage  # as the driver does, only when needed
+        with lazy.importing():
+            from pyopt.lowering.llvm.memref import storage  # as the driver does, only when needed
 
         return storage.ALIGNED_ALLOC if self.use_aligned_alloc else ()
 

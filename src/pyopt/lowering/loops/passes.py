@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from typing import ClassVar, Literal, TypeAlias
 
+from pyopt import lazy
 from pyopt.ir import Op
 from pyopt.lowering.leftovers import ops_of
 from pyopt.manager import Pass, option
@@ -21,7 +22,8 @@ class ConvertLinalgToLoops(Pass, name="convert-linalg-to-loops"):
 
     def run(self, op: Op) -> None:
         if ops := ops_of("linalg", op):
-            from pyopt.lowering.loops.linalg_to_loops import convert_linalg_to_loops
+            with lazy.importing():
+                from pyopt.lowering.loops.linalg_to_loops import convert_linalg_to_loops
 
             convert_linalg_to_loops(op, self._kind, ops)
 
@@ -43,7 +45,8 @@ class LowerAffine(Pass, name="lower-affine"):
 
     def run(self, op: Op) -> None:
         if ops_of("affine", op):
-            from pyopt.lowering.loops.affine import lower_affine
+            with lazy.importing():
+                from pyopt.lowering.loops.affine import lower_affine
 
             lower_affine(op)
 
@@ -55,7 +58,8 @@ class ConvertVectorToSCF(Pass, name="convert-vector-to-scf"):
 
     def run(self, op: Op) -> None:
         if ops_of("vector", op):
-            from pyopt.lowering.vector.transfers import lower_transfers
+            with lazy.importing():
+                from pyopt.lowering.vector.transfers import lower_transfers
 
             lower_transfers(op, full_unroll=self.full_unroll)
 
@@ -65,6 +69,7 @@ class ConvertSCFToCF(Pass, name="convert-scf-to-cf"):
 
     def run(self, op: Op) -> None:
         if ops_of("scf", op):
-            from pyopt.lowering.loops.scf_to_cf import convert_scf_to_cf
+            with lazy.importing():
+                from pyopt.lowering.loops.scf_to_cf import convert_scf_to_cf
 
             convert_scf_to_cf(op)

@@ -14,7 +14,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import cast
 
-from pyopt import ir
+from pyopt import ir, lazy
 from pyopt.dialects import arith, cf, memref, scf
 from pyopt.dialects.arith import constant_integer
 from pyopt.ir import Block, Op, Region, Value
@@ -149,6 +149,7 @@ def _alloca_scope(op: memref.AllocaScope, emitter: Emitter) -> bool:
         return False
     if not any(op.walk(memref.Alloca)):
         return emitter.replace(op, emitter.inline_body(op.body.entry))
-    from pyopt.lowering.llvm.functions.stack import inline_alloca_scope  # large, and seldom needed here
+    with lazy.importing():
+        from pyopt.lowering.llvm.functions.stack import inline_alloca_scope  # large, and seldom needed here
 
     return inline_alloca_scope(op, emitter)

@@ -13,6 +13,7 @@ from functools import partial
 from itertools import accumulate
 from typing import NamedTuple
 
+from pyopt import lazy
 from pyopt.analysis.liveness import peak
 from pyopt.memory.planning.requests import Budget, OutOfTimeError, Request, extent, round_up
 
@@ -64,7 +65,8 @@ def _nearly(bound: int) -> int:
 
 def _within(requests: Sequence[Request], offsets: list[int], capacity: int, budget: Budget) -> list[int] | None:
     """Searches anew in each stretch of time that sticks out, and that shares no buffer with another."""
-    from pyopt.memory.planning.search import search  # it needs numpy, and most plans do not
+    with lazy.importing():
+        from pyopt.memory.planning.search import search  # it needs numpy, and most plans do not
 
     reach = list(accumulate((request.end for request in requests), max))
     cuts = [at for at in range(1, len(requests)) if reach[at - 1] <= requests[at].start]

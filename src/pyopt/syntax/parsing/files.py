@@ -6,6 +6,7 @@ import json
 import os
 import re
 
+from pyopt import lazy
 from pyopt.ir import Error, Op, Position, Source, verify
 from pyopt.syntax.parsing.parser import read_source
 
@@ -50,7 +51,8 @@ def parse_source(source: Source, *, allow_unregistered: bool = False) -> Op:
         module = read_source(source, allow_unregistered)
         verify(module)
     except Error as error:
-        from pyopt.syntax.parsing.hints import explained
+        with lazy.importing():
+            from pyopt.syntax.parsing.hints import explained
 
         raise explained(error, source) from None
     return module

@@ -8,7 +8,7 @@ import pyopt.syntax.parsing.builtin.affine
 import pyopt.syntax.parsing.builtin.attributes
 import pyopt.syntax.parsing.builtin.dialects
 import pyopt.syntax.parsing.builtin.elements  # noqa: F401 (it registers its actions)
-from pyopt import ir, plugins
+from pyopt import ir, lazy, plugins
 from pyopt.ir.diagnostics import counted
 from pyopt.ir.graph.operation import unregistered_class
 from pyopt.ir.limits import MAX_REGION_DEPTH, reserve_stack
@@ -133,7 +133,8 @@ def _op_class(reader: FileReader, name: str, generic: bool, position: ir.Positio
         return op_class
     if op_class is None and generic and name and reader.allow_unregistered:
         return unregistered_class(name)
-    from pyopt.syntax.parsing.hints import unknown_op_message
+    with lazy.importing():
+        from pyopt.syntax.parsing.hints import unknown_op_message
 
     raise ir.Error(unknown_op_message(name, generic), position)
 

@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable
 from typing import Any
 
+from pyopt import lazy
 from pyopt.ir import Attribute, DistinctAttr, Error, Position, Resource, Source
 from pyopt.ir.limits import MAX_ATTRIBUTE_DEPTH
 from pyopt.syntax import tokens
@@ -114,7 +115,8 @@ class Reader:
     def unexpected(self, symbols: list[str]) -> Error:
         """The error for the next token, where only `symbols` (terminals, or literals in double quotes) would do."""
         if self.kind == tokens.STRAY:
-            from pyopt.syntax.parsing.hints import stray_message
+            with lazy.importing():
+                from pyopt.syntax.parsing.hints import stray_message
 
             return self.error(stray_message(self.text))
         names = [

@@ -3,8 +3,9 @@
 Each takes an op and returns the ops that it made, or raises a `TransformError` and leaves the IR as it was.
 """
 
-from importlib import import_module
 from typing import TYPE_CHECKING
+
+from pyopt import lazy
 
 __all__ = [
     "TILING", "Box", "TilingInterface", "TransformError", "fuse", "interchange", "pack", "pad", "peel", "promote",
@@ -25,22 +26,22 @@ if TYPE_CHECKING:
 else:
     # Each name is imported on first use, since most passes need only one module of this package.
     _HOMES = {
-        "TILING": ".interface",
-        "Box": ".interface",
-        "TilingInterface": ".interface",
-        "TransformError": ".errors",
-        "fuse": ".fusion",
-        "interchange": ".interchanging",
-        "pack": ".packing",
-        "pad": ".padding",
-        "peel": "..scf.peeling",
-        "promote": ".promotion",
-        "tile": ".tiling",
-        "tile_to_forall": ".tiling",
-        "vectorize": ".vectorization",
+        "TILING": "linalg.interface",
+        "Box": "linalg.interface",
+        "TilingInterface": "linalg.interface",
+        "TransformError": "linalg.errors",
+        "fuse": "linalg.fusion",
+        "interchange": "linalg.interchanging",
+        "pack": "linalg.packing",
+        "pad": "linalg.padding",
+        "peel": "scf.peeling",
+        "promote": "linalg.promotion",
+        "tile": "linalg.tiling",
+        "tile_to_forall": "linalg.tiling",
+        "vectorize": "linalg.vectorization",
     }
 
     def __getattr__(name: str) -> object:
         if name not in _HOMES:
             raise AttributeError(f"module '{__name__}' has no attribute '{name}'")
-        return getattr(import_module(_HOMES[name], __name__), name)
+        return getattr(lazy.load(f"pyopt.transforms.{_HOMES[name]}"), name)

@@ -9,7 +9,7 @@ The pass that lowers the linalg or affine op sets them free.
 
 from __future__ import annotations
 
-from pyopt import ir
+from pyopt import ir, lazy
 from pyopt.ir.registry import dialect_of
 from pyopt.ir.traits import ImpliedRegions
 from pyopt.ir.verifier import sharing_memo
@@ -25,7 +25,8 @@ def pinned_ops(root: ir.Op) -> set[ir.Op]:
         elif dialect_of(op.name) == "affine":
             affine_ops.append(op)
     if affine_ops:
-        from pyopt.dialects.affine.validity import supporting_ops
+        with lazy.importing():
+            from pyopt.dialects.affine.validity import supporting_ops
 
         with sharing_memo():
             pinned.update(supporting_ops(affine_ops))
