@@ -78,10 +78,10 @@ def test_every_op_folds_or_has_a_canonical_pattern():
         "its result is known only at run time": "gpu.*_id gpu.*_dim gpu.shuffle gpu.dynamic_shared_memory",
         "it is there for its effects": """
             affine.dma_* bufferization.dealloc_tensor bufferization.materialize_in_destination gpu.*alloc gpu.barrier
-            gpu.host_* gpu.launch* gpu.memset gpu.printf memref.realloc vector.print""",
-        "it stands for a symbol, which --inline and --sccp look into": "func.call memref.get_global",
+            gpu.host_* gpu.launch* gpu.memset gpu.printf memref.realloc ml_program.global_store vector.print""",
+        "it stands for a symbol, which --inline and --sccp look into": "func.call memref.get_global ml_program.global_load*",
         "nothing has needed a folder yet; the op is right without one": """
-            affine.parallel linalg.pack math.fpowi memref.reshape vector.contract vector.fma vector.*reduction
+            affine.parallel complex.* tensor.scatter linalg.pack math.fpowi memref.reshape vector.contract vector.fma vector.*reduction
             vector.*interleave vector.outerproduct vector.scan vector.step vector.type_cast""",
     }
     assert_complete(folds, reasons)
@@ -96,6 +96,7 @@ def test_every_op_on_tensors_has_a_bufferization_model():
             affine.dma_* linalg.yield llvm.* memref.dma_start tensor.yield vector.broadcast
             vector.contract vector.extract vector.insert""",
         "only its reduction 'assign' could take a tensor, and that has no defined result": "affine.parallel",
+        "it is spelled out before the analysis": "ml_program.* tensor.gather tensor.scatter",
         "a kernel takes buffers": "gpu.launch_func gpu.return",
         "on tensors it first becomes a sequential loop": "scf.parallel scf.reduce scf.reduce.return",
         "it has no meaning of its own, and is left to allow-unknown-ops": "builtin.unrealized_conversion_cast",
@@ -113,7 +114,7 @@ def test_every_op_is_lowered_or_translated_to_llvm_ir():
         return has_pattern or INSTRUCTIONS.get(op) or is_structural(op)
 
     reasons = {
-        "bufferization replaces it": "tensor.* bufferization.*_tensor bufferization.materialize_in_destination",
+        "bufferization replaces it": "ml_program.* tensor.* bufferization.*_tensor bufferization.materialize_in_destination",
         "it is decomposed on tensors": "linalg.pack linalg.unpack",
         "--convert-linalg-to-loops spells it out": "linalg.index linalg.softmax",
         "LLVM IR has it as a constant operand, not as an instruction": "llvm.mlir.*",
@@ -146,6 +147,7 @@ def test_every_op_has_a_symbolic_meaning():
         "its scf.forall runs it": "tensor.parallel_insert_slice",
         "proofs stop above the LLVM dialect": "llvm.* nvvm.* rocdl.* builtin.unrealized_conversion_cast",
         "proofs have no model of threads or transfers in flight": "gpu.* *.dma_*",
+        "proofs have no model of complex numbers, or of globals that are values": "complex.* ml_program.*",
         "proofs have no model of memrefs of vectors": "vector.type_cast",
     }
     assert_complete(lambda op: MEANINGS.get(op) or is_structural(op), reasons)

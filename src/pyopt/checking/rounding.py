@@ -23,6 +23,7 @@ from pyopt.checking.fastmath import LENIENT_FLAGS, flags_of, is_float
 from pyopt.checking.subjects import Run, Subject
 from pyopt.dialects import linalg
 from pyopt.interpreter import MemRef, batches, evaluates
+from pyopt.interpreter.rules.complexes import from_parts
 from pyopt.interpreter.values.poison import as_shaped, as_value, converted
 from pyopt.ir import Op, Value
 from pyopt.ir.registry import dialect_of
@@ -40,6 +41,8 @@ _APPROXIMATE = {
     "expm1", "fmuladd", "fpowi", "log", "log10", "log1p", "log2", "pow", "powf", "powi", "rsqrt", "sin", "sinh", "tan",
     "tanh",
 }  # fmt: skip
+_COMPOSITE = {"abs", "angle", "div", "sign", "sqrt"}
+"""On complex numbers, these take several steps that round."""
 _SUMS = ("vector.contract", "vector.multi_reduction", "vector.reduction", "vector.outerproduct", "linalg.softmax")
 _REDUCING = ("scf.reduce", "affine.parallel")
 
@@ -60,6 +63,8 @@ def _may_be_regrouped(op: Op) -> bool:
 
 
 def _has_leeway(op: Op) -> bool:
+    if dialect_of(op.name) == "complex":
+        return op.name.removeprefix("complex.") in _APPROXIMATE | _COMPOSITE
     return _may_be_regrouped(op) or _stem(op) in _APPROXIMATE
 
 
@@ -94,11 +99,19 @@ _change: ContextVar[Callable[[Array, ir.FloatType, _Perturb], Array]] = ContextV
 @batches(_Perturb)
 def _perturb_arrays(op: _Perturb, source: Any) -> list[Any]:
     type = ir.element_of(op.source.type)
-    assert isinstance(type, ir.FloatType)
+    part = type.element if isinstance(type, ir.ComplexType) else type
+    assert isinstance(part, ir.FloatType)
 
     def change(array: Array) -> Array:
-        numbers = _change.get()(array.astype(float).ravel(), type, op)
-        return rounded(numbers, type).reshape(array.shape)
+        if part is not type:  # the error of either part is relative to the modulus
+            modulus = np.abs(array)
+            errors = (np.nan_to_num(change_floats(modulus) - modulus) for _ in range(2))
+            return from_parts(array.real + next(errors), array.imag + next(errors))
+        return change_floats(array)
+
+    def change_floats(array: Array) -> Array:
+        numbers = _change.get()(array.astype(float).ravel(), part, op)
+        return rounded(numbers, part).reshape(array.shape)
 
     return [converted(change, as_shaped(source, type))]
 
@@ -122,11 +135,16 @@ def _perturbed(subject: Subject, is_chosen: Callable[[Op], bool]) -> Subject:
             )
         if is_softmax and not op.results:
             _through(op.operands[1], ir.Builder.after(op), op)
-        for result in filter(is_float, outer.results):
+        for result in filter(_is_inexact, outer.results):
             uses, new = list(result.uses), _through(result, ir.Builder.after(outer), op)
             for user, index in uses:
                 user.set_operand(index, new)
     return copy
+
+
+def _is_inexact(value: Value) -> bool:
+    is_complex = isinstance(ir.element_of(value.type), ir.ComplexType) and not isinstance(value.type, ir.MEMREF_TYPES)
+    return is_complex or is_float(value)
 
 
 def _through(value: Value, builder: ir.Builder, op: Op) -> Value:

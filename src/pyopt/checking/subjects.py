@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from functools import cached_property, partial
 from typing import Any, NamedTuple
 from zlib import crc32
@@ -12,9 +13,10 @@ import numpy as np
 
 from pyopt import ir, lazy
 from pyopt.analysis.module_aliases import ACCESS
+from pyopt.bufferize.one_shot.globals import memref_global
 from pyopt.checking.cases import Case
 from pyopt.checking.fastmath import poison_excluded_numbers
-from pyopt.dialects import memref
+from pyopt.dialects import memref, ml_program
 from pyopt.interpreter import Outcome, execute
 from pyopt.interpreter.engine.harness import Harness
 from pyopt.interpreter.values.constants import constant
@@ -45,6 +47,10 @@ class Surroundings(NamedTuple):
     @staticmethod
     def of(module: ir.Op) -> Surroundings:
         variables = [each for each in module.walk(memref.Global) if not each.constant]
+        values = [each for each in module.walk(ml_program.Global) if each.is_mutable]
+        for each in values:
+            with suppress(ir.Error):  # it has a dynamic shape, or is defined elsewhere
+                variables.append(memref_global(each))
         declared = [each for each in module.walk(ir.FunctionLike) if each.is_external]
         if declared:
             with lazy.importing():
@@ -53,6 +59,7 @@ class Surroundings(NamedTuple):
             declared = [each for each in declared if each.sym_name not in ROUTINES]
         plain = {each.sym_name: each for each in variables if isinstance(each.type.element, Integer | ir.FloatType)}
         written = {op.global_name for op in module.walk(memref.GetGlobal) if not is_only_read(op.result)}
+        written |= {op.global_name for op in module.walk(ml_program.GlobalStore)}
         state = {
             name: each.type
             for name, each in plain.items()

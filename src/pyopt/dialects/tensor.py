@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import ClassVar
 
 from pyopt import ir
 from pyopt.dialects._reshapes import Collapse, Expand, Reassociation, RuntimeReshape, collapsed_shape
@@ -336,3 +337,70 @@ class Reshape(RuntimeReshape, name="tensor.reshape", traits=[MayFault, Pure]):
         source, result = self.source.type, self.result.type
         if len({type.size for type in (source, result) if isinstance(type, TensorType)} - {None}) > 1:
             raise self.error(f"needs {source} and {result} to have the same number of elements")
+
+
+class Indexed(Op, traits=[NoEffects]):
+    """Addresses slices of `whole`: the last dimension of `indices` holds their coordinates along `dims`.
+
+    `slices` has the other dimensions of `indices`, and then those of `whole`, where `dims` have size 1 or are left out.
+    """
+
+    indices: Operand[TensorType]
+    dims: Property[tuple[int, ...]]
+    whole_and_slices: ClassVar[tuple[str, str]]
+
+    @property
+    def slice_dims(self) -> list[int]:
+        """The dimensions of the whole that the slices have."""
+        whole, slices = (getattr(self, field).type.rank for field in self.whole_and_slices)
+        keeps_all = slices == self.indices.type.rank - 1 + whole
+        return [dim for dim in range(whole) if keeps_all or dim not in self.dims]
+
+    def verify(self) -> None:
+        whole, slices = (getattr(self, field).type for field in self.whole_and_slices)
+        dims, indices = list(self.dims), self.indices.type
+        if not dims or dims != sorted(set(dims)) or not 0 <= dims[0] <= dims[-1] < whole.rank:
+            raise self.error(f"needs some dimensions of {whole} in increasing order, not {dims}")
+        if indices.shape[-1:] != (len(dims),):
+            raise self.error(f"needs {counted(len(dims), 'coordinate')} in the last dimension of {indices}")
+        shape = (*indices.shape[:-1], *(1 if dim in dims else whole.shape[dim] for dim in self.slice_dims))
+        if slices.shape != shape:
+            raise self.error(f"addresses slices of the shape {spell_shape(shape)}, which is not that of {slices}")
+        verify_same_element(self, whole, slices)
+
+
+class Gather(Indexed, name="tensor.gather"):
+    source = Operand(RankedTensor)
+    indices = Operand(RankedTensor.of(IntegerOrIndex))
+    dims = Property(kinds.IntegerArray(), key="gather_dims")
+    unique = Flag()
+    result = Result(RankedTensor, hint="gather")
+    whole_and_slices = "source", "result"
+    format = """$source `[` $indices `]` `gather_dims` `(` $dims `)` (`unique` $unique^)? attr-dict
+        `:` functional-type(operands, results)"""
+
+    def size_of_result(self, result: ir.Value, dim: int) -> ir.LinearForm:
+        if dim < (batch := self.indices.type.rank - 1):
+            return ir.LinearForm.size(self.indices, dim)
+        own = self.slice_dims[dim - batch]
+        return ir.LinearForm(1) if own in self.dims else ir.LinearForm.size(self.source, own)
+
+
+class Scatter(Indexed, ir.DestinationStyle, name="tensor.scatter"):
+    """`dest` with slices replaced. No two may have the same coordinates."""
+
+    source = Operand(RankedTensor)
+    dest = Operand(RankedTensor)
+    indices = Operand(RankedTensor.of(IntegerOrIndex))
+    dims = Property(kinds.IntegerArray(), key="scatter_dims")
+    unique = Flag()
+    result: Result[TensorType] = Result(like="dest", hint="scatter")
+    destination_field = "dest"
+    whole_and_slices = "dest", "source"
+    format = """$source `into` $dest `[` $indices `]` `scatter_dims` `(` $dims `)` (`unique` $unique^)? attr-dict
+        `:` functional-type(operands, results)"""
+
+    def verify(self) -> None:
+        super().verify()
+        if not self.unique:
+            raise self.error("needs the attribute 'unique'")

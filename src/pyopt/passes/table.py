@@ -93,6 +93,8 @@ PASSES = {
     "affine-loop-tile": "transforms.affine.tiling:AffineLoopTile",
     "transform-preload-library": "schedules.library:TransformPreloadLibrary",
     "transform-interpreter": "schedules.interpreter:TransformInterpreter",
+    "convert-complex-to-llvm": "lowering.complex.passes:ConvertComplexToLLVM",
+    "convert-complex-to-standard": "lowering.complex.passes:ConvertComplexToStandard",
     "canonicalize": "transforms.canonicalize:Canonicalize",
     "cse": "transforms.cse:CSE",
     "print-op-stats": "transforms.housekeeping:PrintOpStats",

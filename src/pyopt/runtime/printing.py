@@ -87,3 +87,17 @@ def _contents_text(array: Array) -> str:
 
     whole = text(array.tolist(), 0)
     return whole if array.ndim else f"[{whole}]"
+
+
+VERIFIERS = {f"verifyMemRef{suffix}": element for suffix, element in _ELEMENTS.items()}
+_TOLERANCES = {"float32": 1e-6, "float64": 1e-12}
+
+
+def count_mismatches(actual: Array, expected: Array) -> int:
+    """What `verifyMemRefF32` and its kin return: -1 if the shapes differ. An `f32` or `f64` must be finite and near."""
+    if actual.shape != expected.shape:
+        return -1
+    if (tolerance := _TOLERANCES.get(actual.dtype.name)) is None:
+        return int((actual != expected).sum())
+    with np.errstate(all="ignore"):
+        return int((~(np.isfinite(expected) & (np.abs(actual - expected) <= tolerance * np.abs(expected)))).sum())

@@ -15,7 +15,9 @@ from pyopt.backends.native.output import write, write_formatted
 from pyopt.backends.native.passing import array_of, descriptor_at
 from pyopt.runtime.printing import (
     PUNCTUATION_HELPERS,
+    VERIFIERS,
     MemRefPrinter,
+    count_mismatches,
     half_text,
     memref_printers,
     number_text,
@@ -50,6 +52,10 @@ def _unranked(printer: MemRefPrinter, words: Sequence[int]) -> str:
     return _memref(printer, words[0], words[1])
 
 
+def _verify(element: ir.Type, *memrefs: Sequence[int]) -> int:
+    return count_mismatches(*(array_of(descriptor_at(words[1], words[0]), Element(element)) for words in memrefs))
+
+
 _HELPERS: dict[str, _Helper] = {
     "printF16": _prints(partial(half_text, ir.F16), c_uint16),
     "printBF16": _prints(partial(half_text, ir.BF16), c_uint16),
@@ -66,6 +72,8 @@ _HELPERS: dict[str, _Helper] = {
     "rtclock": (time.time, CFUNCTYPE(c_double)),
     **dict.fromkeys(["nanoTime", "_mlir_ciface_nanoTime"], (time.time_ns, CFUNCTYPE(c_int64))),
 }
+for _name, _element in VERIFIERS.items():
+    _HELPERS[f"_mlir_ciface_{_name}"] = partial(_verify, _element), CFUNCTYPE(c_int64, *[POINTER(c_int64)] * 2)
 for _printer in memref_printers():
     if _printer.rank is None:
         _HELPERS[_printer.name] = _prints(partial(_memref, _printer), c_int64, c_void_p)

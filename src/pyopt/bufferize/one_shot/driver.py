@@ -21,13 +21,19 @@ from pyopt.bufferize.one_shot.rewriter import BufferRewriter
 from pyopt.bufferize.one_shot.shared_outputs import redirect_foreign_reads
 from pyopt.dialects import builtin, func
 from pyopt.ir import Error, Op
+from pyopt.ir.late import resolve
 from pyopt.transforms.scf.parallel import serialize_tensor_reductions
+from pyopt.transforms.tensor.indexed import decompose_indexed
 
 
 class OneShotBufferize(BufferizationOptions, name="one-shot-bufferize"):
     """Replace tensors with buffers, copying only where a write would destroy something that is still needed."""
 
     def run(self, op: Op) -> None:
+        if any(each.name == "ml_program.global" for region in op.regions for block in region for each in block):
+            resolve("pyopt.bufferize.one_shot.globals:bufferize_globals")(op)
+        if not self.test_analysis_only:
+            decompose_indexed(op)
         serialize_tensor_reductions(op)
         redirect_foreign_reads(op)
         analyses = analyse(op, self)

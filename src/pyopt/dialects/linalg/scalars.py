@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 
 from pyopt import ir
 from pyopt.ir import Op, Type, Value
-from pyopt.ir.graph.operation import unregistered_class
 
 NO_FAST_MATH = ir.EnumAttr("#arith.fastmath", "<none>")
 
@@ -64,13 +63,13 @@ class Scalars:
 
     def _to_complex(self, value: Value, target: Type, part: ir.FloatType, unsigned: bool) -> Value:
         if isinstance(value.type, ir.ComplexType):
-            parts = [self._emit_complex(name, [value], value.type.element) for name in ("complex.re", "complex.im")]
+            parts = [self._emit(name, value) for name in ("complex.re", "complex.im")]
             parts = [self.cast(number, part, unsigned) for number in parts]
         else:
             parts = [self.cast(value, part, unsigned), self._emit("arith.constant", ir.FloatAttr(0, part))]
         if parts[0].type is not part:
             raise self._owner.error(f"cannot convert {value.type} to {target}")
-        return self._builder.emit(unregistered_class("complex.create").create(parts, [target]))
+        return self._emit("complex.create", *parts)
 
     def _unary(self, function: str, operand: Value) -> Value:
         if not isinstance(operand.type, ir.FloatType):
@@ -89,8 +88,8 @@ class Scalars:
                 name = variants.booleans
             case ir.IntegerType(), ir.IntegerType():
                 name = variants.integers
-            case ir.ComplexType(), ir.ComplexType() if variants.complexes and lhs.type is rhs.type:
-                return self._emit_complex(variants.complexes, [lhs, rhs], lhs.type)
+            case ir.ComplexType(), ir.ComplexType():
+                name = variants.complexes
             case _:
                 name = ""
         if not name or lhs.type is not rhs.type:
@@ -101,10 +100,6 @@ class Scalars:
         op_class = ir.find_op_class(name)  # by name, so that a dialect is loaded only if it is needed
         assert op_class is not None
         return self._builder.emit(op_class(*fields, **named))
-
-    def _emit_complex(self, name: str, operands: list[Value], result: Type) -> Value:
-        """The complex dialect is not built in, so such a payload can be carried along but not run."""
-        return self._builder.emit(unregistered_class(name).create(operands, [result], {"fastmath": NO_FAST_MATH}))
 
 
 def _conversion(source: Type, target: Type, unsigned: bool) -> str | None:

@@ -19,7 +19,9 @@ from pyopt.interpreter.values.poison import Shaped, defined
 from pyopt.runtime.layouts import dense_strides
 from pyopt.runtime.printing import (
     PUNCTUATION_HELPERS,
+    VERIFIERS,
     MemRefPrinter,
+    count_mismatches,
     half_text,
     memref_printers,
     number_text,
@@ -88,3 +90,20 @@ def _provide(printer: MemRefPrinter) -> None:
 
 for _printer in memref_printers():
     _provide(_printer)
+
+
+def _provide_verifier(name: str, element: ir.Type) -> None:
+    def unlowered(machine: Machine, call: ir.Op, *buffers: MemRef | Shaped) -> int:
+        return count_mismatches(*(defined(each.read(call) if isinstance(each, MemRef) else each) for each in buffers))
+
+    def by_pointer(machine: Machine, call: ir.Op, *addresses: int) -> int:
+        memory = machine.memory
+        descriptors = (Descriptor.load(memory, *unranked_at(memory, at, call), call) for at in addresses)
+        return unlowered(machine, call, *(each.view(memory, element) for each in descriptors))
+
+    provides(name, f"{buffer_kind(element)} {buffer_kind(element)}", "word")(unlowered)
+    provides(f"_mlir_ciface_{name}", "word word", "word")(by_pointer)
+
+
+for _name, _element in VERIFIERS.items():
+    _provide_verifier(_name, _element)

@@ -21,6 +21,7 @@ from pyopt.interpreter.values.poison import (
     Shaped,
     Undefined,
     as_shaped,
+    defined,
     element_shape,
     joined,
     move,
@@ -184,3 +185,27 @@ def _reshape(op: ir.Op, source: Shaped, shape: Shaped) -> Shaped:
 
 
 follows(tensor.Bitcast, RULES["bitcast"])
+
+
+def _addressed(op: tensor.Indexed, whole: Shaped, indices: Shaped) -> tuple[tuple[Any, ...], tuple[int, ...]]:
+    """Returns the numpy index of the slices, and their shape."""
+    coordinates = defined(indices)
+    batch, own = coordinates.shape[:-1], op.slice_dims
+    shape = (*batch, *(1 if dim in op.dims else whole.shape[dim] for dim in own))
+    index = dict(zip(own, np.indices(shape, sparse=True)[len(batch) :], strict=True))
+    for at, dim in enumerate(op.dims):
+        index[dim] = coordinates[..., at].reshape(batch + (1,) * len(own))
+    return tuple(index[dim] for dim in sorted(index)), shape
+
+
+@evaluates(tensor.Gather)
+def _gather(op: tensor.Gather, source: Shaped, indices: Shaped) -> Shaped:
+    return shapes.gather(source, _addressed(op, source, indices)[0])
+
+
+@evaluates(tensor.Scatter)
+def _scatter(op: tensor.Scatter, source: Shaped, dest: Shaped, indices: Shaped) -> Shaped:
+    index, shape = _addressed(op, dest, indices)
+    shapes.check_same_shape(_shape_of(source, op.source), shape)
+    shapes.gather(dest, index)  # which checks the bounds
+    return replaced(dest, index, source)

@@ -1,8 +1,8 @@
-"""The ops of `arith` that one op of the LLVM dialect stands for, with the same operands."""
+"""The ops of formulas that one op of the LLVM dialect stands for, with the same operands."""
 
 from __future__ import annotations
 
-from pyopt.dialects import arith, llvm
+from pyopt.dialects import arith, llvm, math
 from pyopt.ir import Op
 
 COUNTERPARTS: dict[type[Op], type[Op]] = {
@@ -14,6 +14,7 @@ COUNTERPARTS: dict[type[Op], type[Op]] = {
     arith.AddF: llvm.FAdd, arith.SubF: llvm.FSub, arith.MulF: llvm.FMul, arith.DivF: llvm.FDiv,
     arith.RemF: llvm.FRem, arith.NegF: llvm.FNeg,
     arith.MaximumF: llvm.Maximum, arith.MinimumF: llvm.Minimum, arith.MaxNumF: llvm.MaxNum, arith.MinNumF: llvm.MinNum,
+    math.AbsF: llvm.FAbs, math.Sqrt: llvm.Sqrt, math.CopySign: llvm.CopySign,
     arith.CmpI: llvm.ICmp, arith.CmpF: llvm.FCmp, arith.Select: llvm.Select,
     arith.ExtSI: llvm.SExt, arith.ExtUI: llvm.ZExt, arith.TruncI: llvm.Trunc, arith.ExtF: llvm.FPExt,
     arith.SIToFP: llvm.SIToFP, arith.UIToFP: llvm.UIToFP, arith.FPToSI: llvm.FPToSI, arith.FPToUI: llvm.FPToUI,

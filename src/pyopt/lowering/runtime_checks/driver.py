@@ -12,6 +12,7 @@ from pyopt.lowering.runtime_checks import buffers, divisors, dma, structured, ve
 from pyopt.lowering.runtime_checks.checker import CheckBuilder, MakeAssertion
 from pyopt.lowering.runtime_checks.faults import Fault
 from pyopt.manager import Pass, option
+from pyopt.transforms.tensor.indexed import decompose_indexed
 
 _CLOSED = (vector.Mask, scf.InParallel)
 """The regions of these admit no other ops, so what they hold is checked before them."""
@@ -32,6 +33,7 @@ def plain_assertion(condition: Value, fault: Fault, _: Callable[[], list[Value]]
 
 
 def generate_runtime_verification(root: Op, make_assertion: MakeAssertion = plain_assertion) -> None:
+    decompose_indexed(root)
     divisors.expose_divisions(root)
     original = set(root.walk())
     _check_regions(root, CheckBuilder(root, make_assertion))

@@ -9,6 +9,7 @@ from pyopt.dialects import arith, vector
 from pyopt.ir import Value
 from pyopt.rewrite import Patterns, Rewriter
 from pyopt.rewrite.emit import emit, insert
+from pyopt.rewrite.emit.arithmetic import as_index
 from pyopt.rewrite.emit.vectors import assembled, part, positions, spread
 
 IRREGULAR_PATTERNS = Patterns()
@@ -29,7 +30,7 @@ def lanes_of(op: vector.Irregular) -> Iterator[tuple[tuple[int, ...], Value, lis
 def _as_index(number: Value) -> Value:
     if isinstance(number.type, ir.IntegerType) and number.type.sign:
         raise ir.Error(f"the indices of a gather or a scatter must be signless, not {number.type}", number.location)
-    return number if number.type is ir.INDEX else emit(arith.IndexCast(number, ir.INDEX))
+    return as_index(number)
 
 
 def _alone(scalar: Value) -> Value:

@@ -127,6 +127,11 @@ def as_values(indices: Iterable[MixedIndex]) -> list[Value]:
     return list(map(as_value, indices))
 
 
+def as_index(number: Value) -> Value:
+    """A signed integer of any width, as an index."""
+    return number if number.type is INDEX else emit(arith.IndexCast(number, INDEX))
+
+
 def known(index: MixedIndex) -> MixedIndex:
     """An int in place of a constant."""
     number = arith.constant_integer(index)

@@ -10,9 +10,9 @@ from pyopt.ir.diagnostics import did_you_mean
 from pyopt.ir.registry import dialect_of, load_dialect
 
 OTHER_MLIR_DIALECTS = (
-    "acc", "amdgpu", "amx", "arm_neon", "arm_sme", "arm_sve", "async", "complex", "dlti", "emitc", "irdl", "ml_program",
+    "acc", "amdgpu", "amx", "arm_neon", "arm_sme", "arm_sve", "async", "dlti", "emitc", "irdl",
     "mpi", "nvgpu", "omp", "pdl", "pdl_interp", "ptr", "quant", "shape", "shard", "smt", "sparse_tensor", "spirv",
-    "test", "tosa", "transform", "wasmssa", "x86vector", "xegpu", "xevm",
+    "test", "tosa", "wasmssa", "x86vector", "xegpu", "xevm",
 )  # fmt: skip
 """These dialects are in MLIR but not in pyopt, so their names are no mistakes."""
 

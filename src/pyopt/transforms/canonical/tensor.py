@@ -23,7 +23,7 @@ on = CANONICAL_PATTERNS.on
 FOLDERS.add(tensor.Dim, _shapes.fold_dim)
 FOLDERS.add(tensor.Rank, _shapes.fold_rank)
 FOLDERS.add(tensor.FromElements, _elements.fold_from_elements)
-FOLDERS.register(tensor.Splat, tensor.ExtractSlice)(_elements.fold_splat)
+FOLDERS.register(tensor.Splat, tensor.ExtractSlice, tensor.Gather)(_elements.fold_splat)
 FOLDERS.register(tensor.Cast, tensor.CollapseShape, tensor.ExpandShape, tensor.Reshape)(_elements.fold_reshape)
 on(tensor.Dim)(_shapes.dim_of_origin)
 on(tensor.Dim)(_shapes.dim_of_destination)

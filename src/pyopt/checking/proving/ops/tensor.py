@@ -109,3 +109,32 @@ def _insert_slice(ex: Executor, op: tensor.InsertSlice, source: Array, dest: Arr
     if positions.shape != source.shape:
         raise FaultError
     return write_at(ex, dest, positions, source)
+
+
+def _addressed(ex: Executor, op: tensor.Indexed, whole: Array, indices: Array) -> tuple[tuple[int, ...], list[Any]]:
+    """The shape of the slices, and for each of their elements its indices in the whole."""
+    batch, own, places = indices.shape[:-1], op.slice_dims, []
+    shape = (*batch, *(1 if dim in op.dims else whole.shape[dim] for dim in own))
+    for point in np.ndindex(shape):
+        found = dict(zip(own, map(ex.term, point[len(batch) :]), strict=True))
+        found.update(
+            zip(op.dims, (ex.terms.resized(each, ir.I64) for each in indices[point[: len(batch)]]), strict=True)
+        )
+        places.append([found[dim] for dim in sorted(found)])
+    return shape, places
+
+
+@means(tensor.Gather)
+def _gather(ex: Executor, op: tensor.Gather, source: Array, indices: Array) -> Array:
+    shape, places = _addressed(ex, op, source, indices)
+    return array_of([load(ex, source, place) for place in places], shape)
+
+
+@means(tensor.Scatter)
+def _scatter(ex: Executor, op: tensor.Scatter, source: Array, dest: Any, indices: Array) -> Any:
+    shape, places = _addressed(ex, op, dest, indices)
+    if shape != source.shape:
+        raise FaultError
+    for place, term in zip(places, source.flat, strict=True):
+        dest = store(ex, dest, place, term)
+    return dest

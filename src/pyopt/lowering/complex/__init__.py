@@ -1,0 +1,1 @@
+"""The lowering of complex arithmetic to arithmetic on its parts."""
