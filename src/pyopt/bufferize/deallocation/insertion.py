@@ -8,7 +8,7 @@ from pyopt.analysis.alias import AliasAnalysis
 from pyopt.analysis.flow import FlowEdge, memrefs
 from pyopt.analysis.graphs import closure
 from pyopt.analysis.module_aliases import MANUAL, ModuleAliases, kept_slots
-from pyopt.bufferize.deallocation.conditions import Condition, as_flag, both, either, free_if, negated
+from pyopt.bufferize.deallocation.conditions import Condition, as_flag, both, either, negated
 from pyopt.bufferize.deallocation.exits import Exit
 from pyopt.bufferize.deallocation.lowered import refuse_lowered_exits
 from pyopt.bufferize.deallocation.marks import unmark_results
@@ -19,6 +19,7 @@ from pyopt.bufferize.deallocation.selections import expand_selections
 from pyopt.bufferize.explain.explanations import Explanation, Reason, name_of, record
 from pyopt.dialects import bufferization, cf, memref, scf
 from pyopt.ir import I1, MEMREF_TYPES, Block, Branch, Builder, CallLike, FunctionLike, Location, Op, Value, byte_size
+from pyopt.ir.constraints import StridedMemRef
 from pyopt.manager import Pass, option
 from pyopt.rewrite.emit.arithmetic import emit, insert
 from pyopt.rewrite.emit.control import within
@@ -35,6 +36,8 @@ class OwnershipOptions(Pass):
 
 class OwnershipBasedBufferDeallocation(OwnershipOptions, name="ownership-based-buffer-deallocation"):
     """Free each buffer that is neither freed nor returned, and clone what a function returns but does not own."""
+
+    lower_certain: bool = option(default=False, help="Emit memref.dealloc where a buffer is surely freed")
 
     def run(self, op: Op) -> None:
         always_flags = self.private_function_dynamic_ownership
@@ -56,7 +59,7 @@ class OwnershipBasedBufferDeallocation(OwnershipOptions, name="ownership-based-b
             ownership = Ownership(aliases, Origins(aliases, program, flagged))
             never_clones = always_flags and function in flagging
             uncloned = range(len(function.signature.results)) if never_clones else kept_slots(function)
-            _Inserter(ownership, function in flagging, uncloned).run()
+            _Inserter(ownership, function in flagging, uncloned, self.lower_certain).run()
         for function in flagging:
             append_result_types(function, [I1 for type in function.signature.results if isinstance(type, MEMREF_TYPES)])
         unmark_results(op)
@@ -85,7 +88,10 @@ def _can_return_flags(function: FunctionLike, program: ModuleAliases) -> bool:
 
 
 class _Inserter:
-    def __init__(self, ownership: Ownership, returns_flags: bool, uncloned: Collection[int]) -> None:
+    def __init__(
+        self, ownership: Ownership, returns_flags: bool, uncloned: Collection[int], lower_certain: bool
+    ) -> None:
+        self._lower_certain = lower_certain
         self._ownership = ownership
         self._origins = ownership.origins
         self._returns_flags = returns_flags
@@ -161,7 +167,7 @@ class _Inserter:
             if owner in exit.certain:
                 inherited.get(exit.certain[owner], []).append(flag)
             elif owner not in exit.heirs and flag is True:
-                free_if(owner, True)
+                self._free(owner)
             else:
                 heirs = exit.heirs.get(owner, [])
                 retained = [exit.values[slot] for slot in heirs]
@@ -171,6 +177,14 @@ class _Inserter:
                     if slot in inherited:  # of several values that share the allocation, the first inherits it
                         inherited[slot].append(both(shares[index], negated(either(shares[:index]))))
         return {slot: either(inherited[slot]) if slot in inherited else outcomes[slot] is Owns.YES for slot in slots}
+
+    def _free(self, owner: Value) -> None:
+        if self._lower_certain:
+            insert(memref.Dealloc(owner))
+            return
+        if not isinstance(owner.op, memref.Alloc | bufferization.Clone) and StridedMemRef.accepts(owner.type):
+            owner = insert(memref.ExtractStridedMetadata(owner)).results[0]
+        insert(bufferization.Dealloc([owner], [as_flag(True)], []))
 
     def _check_addresses(self, op: Op, owner: Value, retained: Collection[Value]) -> None:
         for value in retained:

@@ -11,7 +11,8 @@ from pyopt.bufferize.deallocation.conditions import Condition, as_flag, conditio
 from pyopt.dialects import bufferization
 from pyopt.ir import Builder, Op, Value
 from pyopt.manager import Pass
-from pyopt.rewrite.emit.arithmetic import insert
+from pyopt.rewrite import Patterns, apply_greedily
+from pyopt.rewrite.emit import insert
 
 
 class BufferDeallocationSimplification(Pass, name="buffer-deallocation-simplification"):
@@ -22,16 +23,17 @@ class BufferDeallocationSimplification(Pass, name="buffer-deallocation-simplific
             for dealloc in aliases.function.walk(bufferization.Dealloc):
                 with Builder.before(dealloc):
                     _simplify(dealloc, aliases)
+        apply_greedily(op, Patterns(), simplify_regions=False)
 
 
 def _simplify(op: bufferization.Dealloc, aliases: AliasAnalysis) -> None:
+    """A buffer is known by its base, and named as the op first names it."""
     conditions: dict[Value, list[Condition]] = {}
+    freed_as = {aliases.base(value): value for value in reversed(op.memrefs)}
+    retained_as = {aliases.base(value): value for value in reversed(op.retained)}
     for buffer, condition in zip(op.memrefs, map(condition_of, op.conditions), strict=True):
         if condition is not False:
             conditions.setdefault(aliases.base(buffer), []).append(condition)
-    owners: dict[Value, list[Value]] = {}
-    for base in conditions:
-        owners.setdefault(aliases.alias_class(base), []).append(base)
     shares: dict[Value, list[Condition]] = {aliases.base(value): [] for value in op.retained}
     retained: dict[Value, list[Value]] = {}
     for base in shares:
@@ -40,14 +42,25 @@ def _simplify(op: bufferization.Dealloc, aliases: AliasAnalysis) -> None:
     def may_alias(a: Value, b: Value) -> bool:
         return aliases.alias(a, b) is not AliasResult.NO_ALIAS
 
-    for alias_class, members in owners.items():
+    def heirs(group: Sequence[Value]) -> list[Value]:
+        return [it for it in retained.get(aliases.alias_class(group[0]), ()) if any(may_alias(it, b) for b in group)]
+
+    def surely_owns(base: Value) -> bool:
+        return True in conditions.get(base, ())
+
+    owners: dict[Value, list[Value]] = {}
+    for base in conditions:
+        # A buffer that is itself retained is never freed. It matters only to the others that may be it.
+        if base not in shares or not all(each is base or surely_owns(each) for each in heirs([base])):
+            owners.setdefault(aliases.alias_class(base), []).append(base)
+    dealt = {base for members in owners.values() for base in members}
+    for members in owners.values():
         entangled = {a: None for a in members if any(a is not b and may_alias(a, b) for b in members)}
         for group in filter(None, [[*entangled], *([base] for base in members if base not in entangled)]):
-            kept = [value for value in retained.get(alias_class, ()) if any(may_alias(value, b) for b in group)]
-            owned = [either(conditions[base]) for base in group]
-            results: Sequence[Condition] = owned
-            if len(group) > 1 or kept != group:  # a buffer that is itself retained is never freed
-                results = insert(bufferization.Dealloc(group, list(map(as_flag, owned)), kept)).results
-            for value, result in zip(kept, results, strict=True):
+            kept, flags = heirs(group), [as_flag(either(conditions[base])) for base in group]
+            part = bufferization.Dealloc([freed_as[base] for base in group], flags, [retained_as[it] for it in kept])
+            for value, result in zip(kept, insert(part).results, strict=True):
                 shares[value].append(result)
+    for base in (base for base in conditions if base not in dealt):
+        shares[base] += reversed(conditions[base])
     op.replace_with([as_flag(either(shares[aliases.base(value)])) for value in op.retained])

@@ -12,12 +12,14 @@ from pyopt.rewrite.emit.arithmetic import as_values, emit, insert, size_of
 from pyopt.rewrite.emit.control import within
 
 
-def tabulate(buffer: Value, element: Callable[[Sequence[Value]], Value]) -> None:
-    """Set each element to what `element` emits for its indices."""
-    assert isinstance(buffer.type, ir.MemRefType)
-    with within(insert(linalg.Map([], [buffer])).payload):
+def tabulate(buffer: Value, element: Callable[[Sequence[Value]], Value]) -> Value:
+    """Set each element to what `element` emits for its indices. Returns the buffer, or for a tensor the new one."""
+    assert isinstance(buffer.type, ir.ShapedType)
+    mapped = insert(linalg.Map([], [buffer]))
+    with within(mapped.payload):
         indices = [emit(linalg.Index(dim)) for dim in range(buffer.type.rank)]
         insert(linalg.Yield([element(indices)]))
+    return next(iter(mapped.results), buffer)
 
 
 def convert_elements(convert: Callable[[Value, ir.Type], Value], rewriter: BufferRewriter) -> Value:

@@ -24,7 +24,7 @@ def _free_early(aliases: AliasAnalysis, program: ModuleAliases) -> None:
     liveness, order = BufferLiveness(aliases), aliases.order
     # Two arguments, say, may be one buffer with nothing in the function to show it.
     unknown = aliases.downstream(v for v in aliases.leaves if v not in aliases.fresh or v in program.stored)
-    for free in reversed(order.ops):
+    for free in order.ops:
         if not isinstance(free, memref.Dealloc):
             continue
         buffer, block = free.memref, free.block

@@ -20,8 +20,12 @@ from pyopt.bufferize.one_shot.options import BufferizationOptions
 from pyopt.dialects import bufferization, cf, scf, tensor
 from pyopt.ir import Builder, Op, ShapedType, Use, Value, ViewLike
 from pyopt.ir.graph.dominance import Dominance
+from pyopt.ir.traits import ExclusiveRegions
 from pyopt.manager import Pass
 from pyopt.memory.tensors.uses import holds_any
+
+_MOST_STARTS = 8
+"""For one tensor, so that a chain of conditionals takes linear time."""
 
 
 class EliminateEmptyTensors(Pass, name="eliminate-empty-tensors"):
@@ -33,7 +37,10 @@ class EliminateEmptyTensors(Pass, name="eliminate-empty-tensors"):
         chains, dominance = _Chains(op), Dominance()
         # Last ones first: once a whole has moved to its place, its parts can follow it there.
         for copy in reversed(chains.copies):
-            self.statistics["eliminated"] += _redirect(copy, chains.starts.get(copy.source), dominance)
+            for start in chains.starts.get(copy.source) or [
+                _Start((copy.op, copy.op.operands.index(copy.source)), True)
+            ]:
+                self.statistics["eliminated"] += _redirect(copy, start, dominance)
 
 
 class EmptyTensorToAllocTensor(Pass, name="empty-tensor-to-alloc-tensor"):
@@ -71,7 +78,8 @@ class _Chains:
 
     def __init__(self, root: Op) -> None:
         self.copies: list[_Copy] = []
-        self.starts: dict[Value, _Start] = {}
+        self.starts: dict[Value, list[_Start]] = {}
+        """The result of a conditional has those of each branch."""
         context = Context(root, BufferizationOptions())
         for op in root.walk(post_order=True):
             if isinstance(op, bufferization.MaterializeInDestination) and op.restrict:
@@ -85,13 +93,15 @@ class _Chains:
         op, operand = use[0], value_at(use)
         if isinstance(op, tensor.Reshape) or any(self._origin(last) is not first for first, last in access.same_if):
             return  # the sizes may change, though the type does not
-        start = self.starts.get(operand, _Start(use, is_private=True))
+        starts = self.starts.get(operand, [_Start(use, is_private=True)])
         for value in access.same:
             if value.type is operand.type or isinstance(op, tensor.Cast):
-                self.starts[value] = _Start(start.use, start.is_private and len(value.uses) == 1)
+                others = self.starts.get(value, []) if value.op and ExclusiveRegions in value.op.traits else []
+                own = [_Start(start.use, start.is_private and len(value.uses) == 1) for start in starts]
+                self.starts[value] = list(dict.fromkeys(others + own))[-_MOST_STARTS:]
 
     def _origin(self, value: Value) -> Value:
-        return value_at(self.starts[value].use) if value in self.starts else value
+        return value_at(self.starts[value][-1].use) if value in self.starts else value
 
 
 def _accesses(op: Op, context: Context) -> Iterator[tuple[int, Access]]:
@@ -100,9 +110,9 @@ def _accesses(op: Op, context: Context) -> Iterator[tuple[int, Access]]:
             yield index, model.access(op, index, context)
 
 
-def _redirect(copy: _Copy, start: _Start | None, dominance: Dominance) -> bool:
+def _redirect(copy: _Copy, start: _Start, dominance: Dominance) -> bool:
     """Make the chain that ends in the copy's source start from the copy's destination."""
-    if start is None or not isinstance(empty := value_at(start.use).op, tensor.Empty):
+    if not isinstance(empty := value_at(start.use).op, tensor.Empty):
         return False
     op, (user, index), type = copy.op, start.use, empty.result.type
     dest = op.operands[copy.dest_index]
@@ -139,6 +149,10 @@ def _fits(copy: _Copy, user: Op) -> bool:
 
 def _is_sure_to_reach(start: Op, end: Op) -> bool:
     """Whether `end` runs whenever `start` does. An assertion between them may be what guards it."""
+    while start.block is not end.block and (holder := start.parent_op) and ExclusiveRegions in holder.traits:
+        if any(holder.walk(cf.Assert)):
+            return False
+        start = holder
     op = start.next if start.block is end.block else None
     while op is not None and op is not end and not isinstance(op, cf.Assert):
         op = op.next

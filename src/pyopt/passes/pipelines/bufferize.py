@@ -66,7 +66,7 @@ class BufferizePipeline(Pipeline, name="bufferize-pipeline"):
             Canonicalize(),  # shows that a loop's result is the buffer that it started with
             DropEquivalentBufferResults(),
             Canonicalize(),
-            OwnershipBasedBufferDeallocation(),
+            OwnershipBasedBufferDeallocation(lower_certain=True),
             ConvertBufferizationToMemRef(),
             OptimizeAllocationLiveness(),
             RotateLoopBuffers(),
@@ -88,4 +88,7 @@ class BufferDeallocationPipeline(OwnershipOptions, Pipeline, name="buffer-deallo
     """Free every buffer exactly once, with memref.dealloc."""
 
     def passes(self, op: Op) -> Sequence[Pass]:
-        return [MarkSharedResults(), self.configured(OwnershipBasedBufferDeallocation), LowerDeallocations()]
+        insertion = OwnershipBasedBufferDeallocation(
+            private_function_dynamic_ownership=self.private_function_dynamic_ownership, lower_certain=True
+        )
+        return [MarkSharedResults(), insertion, LowerDeallocations()]

@@ -11,7 +11,7 @@ from pyopt.bufferize.models._elements import convert_elements, tabulate
 from pyopt.bufferize.one_shot.buffer_types import BufferTypes
 from pyopt.bufferize.one_shot.interface import MODELS, BufferType, Model
 from pyopt.bufferize.one_shot.rewriter import BufferRewriter
-from pyopt.dialects import arith, builtin, linalg, memref, tensor
+from pyopt.dialects import arith, bufferization, builtin, linalg, memref, tensor
 from pyopt.ir import MixedIndex, Value
 from pyopt.ir.graph.operators import current_builder
 from pyopt.rewrite.emit.arithmetic import as_values, emit, insert, size_of, sizes_of
@@ -37,9 +37,7 @@ class _Empty(Model):
 @MODELS.register(tensor.Splat)
 class _Splat(Model):
     def rewrite(self, op: tensor.Splat, rewriter: BufferRewriter) -> None:
-        buffer = rewriter.allocate_result(op.dynamic_sizes)
-        tabulate(buffer, lambda indices: op.input)
-        rewriter.replace(buffer)
+        rewriter.replace(tabulate(_destination(op, op.dynamic_sizes, rewriter), lambda indices: op.input))
 
 
 @MODELS.register(tensor.FromElements)
@@ -55,9 +53,15 @@ class _FromElements(Model):
 @MODELS.register(tensor.Generate)
 class _Generate(Model):
     def rewrite(self, op: tensor.Generate, rewriter: BufferRewriter) -> None:
-        buffer = rewriter.allocate_result(op.dynamic_extents)
-        _fill_from(op.body.entry, buffer)
-        rewriter.replace(buffer)
+        rewriter.replace(_fill_from(op.body.entry, _destination(op, op.dynamic_extents, rewriter)))
+
+
+def _destination(op: ir.Op, dynamic_sizes: Sequence[Value], rewriter: BufferRewriter) -> Value:
+    """A new buffer for a `linalg` op to fill. If the filter leaves those on tensors, it is a tensor too."""
+    buffer, chosen = rewriter.allocate_result(dynamic_sizes), rewriter.context.options.dialect_filter
+    if not chosen or "linalg" in chosen:
+        return buffer
+    return emit(bufferization.ToTensor(buffer, op.results[0].type, restrict=True, writable=True))
 
 
 @MODELS.register(tensor.Bitcast)
@@ -125,12 +129,11 @@ def _place(
     rewriter.copy_operand(index, emit(memref.SubView(buffer, starts, sizes, ones, type)), _ASSEMBLED)
 
 
-def _fill_from(body: ir.Block, buffer: Value) -> None:
-    """Set each element to what `body` yields for its indices."""
+def _fill_from(body: ir.Block, buffer: Value) -> Value:
+    """As `tabulate`, with what `body` yields."""
     (element,) = body.terminator.operands
     if body.first is body.last and element not in body.arguments and ir.element_of(element.type) is element.type:
-        insert(linalg.Fill([element], [buffer]))
-        return
+        return next(iter(insert(linalg.Fill([element], [buffer])).results), buffer)
 
     def inline(indices: Sequence[Value]) -> Value:
         for argument, index in zip(body.arguments, indices, strict=True):
@@ -139,4 +142,4 @@ def _fill_from(body: ir.Block, buffer: Value) -> None:
             op.move_to(current_builder().block)
         return body.terminator.operands[0]
 
-    tabulate(buffer, inline)
+    return tabulate(buffer, inline)
