@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from importlib import import_module
 from itertools import groupby
 from pathlib import Path
+from types import ModuleType
 
 from pyopt import ir, passes
 from pyopt.dialects import NAMES as BUILTIN_DIALECTS
@@ -88,12 +89,18 @@ def _ops() -> Iterator[str]:
     for dialect, classes in groupby(ir.all_op_classes(), lambda op_class: dialect_of(op_class.name)):
         if dialect in BUILTIN_DIALECTS:
             module = import_module(f"pyopt.dialects.{dialect}")
-            names = {id(getattr(module, name)): name for name in module.__all__}
+            names = {id(getattr(module, name)): name for name in _exports(module)}
             rows = [(f"`{op.name}`", _constructors(op, names.pop(id(op))), _summary(op)) for op in classes]
             yield f"## `{dialect}`\n"
             yield _table(("Op", "Made by", "Notes"), rows)
             if names:
                 yield f"The module also has {_codes(names.values())}.\n"
+
+
+def _exports(module: ModuleType) -> list[str]:
+    """A dialect with no `__all__` exports its ops."""
+    ops = (name for name, value in vars(module).items() if isinstance(value, type) and value in ir.all_op_classes())
+    return getattr(module, "__all__", None) or list(ops)
 
 
 def _constructors(op_class: type[ir.Op], name: str) -> str:

@@ -130,7 +130,7 @@ def test_every_op_is_lowered_or_translated_to_llvm_ir():
 
 
 def test_every_op_of_a_schedule_has_a_step():
-    control = "yield named_sequence sequence include foreach collect_matching alternatives"
+    control = "yield named_sequence sequence include foreach foreach_match collect_matching alternatives"
     lacking = {op.name for op in set(BUILT_IN) - set(OPS) if not STEPS.get(op) and not PATTERN_SETS.get(op)}
     assert lacking == {f"transform.{name}" for name in control.split()}
 

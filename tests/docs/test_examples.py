@@ -27,7 +27,10 @@ POINTS = {
     "mlp.mlir": (r"the arena of @main takes 64 bytes", "warning"),
     "scheduled_matmul.mlir": (r"into vector<6x16xf32>(?s:.*)into vector<2x16xf32>", r"linalg\.|warning"),
     "strided_load.mlir": (r"(%\w+) = mul nsw i64 %v7, 4\n.* = add nsw i64 \1, %v8", "extractvalue"),
-    "transform_schedule.mlir": (r"scf.for .* -> \(vector<6x16xf32>\)(?s:.*)arith.maximumf", r"= linalg\.|warning"),
+    "transform_schedule.mlir": (
+        r"scf.for .* -> \(vector<6x16xf32>\)(?s:.*)arith.maximumf",
+        r"= linalg\.|linalg.pack|warning",
+    ),
     "use_after_free.mlir": (r"error: use after free", "result0"),
 }
 

@@ -1,12 +1,16 @@
 """Schedules do what their steps say, and keep what the payload computes."""
 
+import os
 import re
+from random import Random
 
+import numpy as np
 import pytest
 
 import pyopt
 from pyopt import ir
 from pyopt.checking import MismatchError
+from pyopt.checking.programs import random_network
 from pyopt.dialects import arith, transform
 from pyopt.schedules import STEPS
 from tests.support import count, mlir_opt, parse, transformed
@@ -62,8 +66,19 @@ STEP_CASES = {
     "pad": (TILE + "%p:3 = T.structured.pad %t {padding_dimensions = [0], padding_values = [0 : i32, 0 : i32, 0 : i32]} : (H) -> (H, H, H)", {"tensor.pad": 2}),
     "pack": ("%p = T.structured.pack %mm packed_sizes = [2, 4, 0] : (H) -> H", {"linalg.pack": 3, "linalg.unpack": 1}),
     "lower-pack": ('%p = T.structured.pack %mm packed_sizes = [4, 4, 0] : (H) -> H %in = T.structured.match ops{["linalg.pack"]} in %f : (H) -> !transform.op<"linalg.pack"> %x:3 = T.structured.lower_pack %in : (!transform.op<"linalg.pack">) -> (H, H, H) %out = T.structured.match ops{["linalg.unpack"]} in %f : (H) -> !transform.op<"linalg.unpack"> %y:4 = T.structured.lower_unpack %out : (!transform.op<"linalg.unpack">) -> (H, H, H, H) T.apply_patterns to %f { T.apply_patterns.linalg.decompose_pad } : H'.replace("(H, H, H, H)", typed("tensor.empty linalg.transpose tensor.collapse_shape tensor.extract_slice")).replace("(H, H, H)", typed("tensor.pad tensor.expand_shape linalg.transpose")), {"linalg.pack": 0, "linalg.unpack": 0, "tensor.pad": 0, "linalg.transpose": 4}),
+    "split": ("%s = T.structured.split %mm after 4 {dimension = 0} : H", {"linalg.matmul": 2}),
+    "split-reduction": ("%s:4 = T.structured.split_reduction %mm {split_factor = 5} : (H) -> (H, H, H, H)", {"linalg.generic": 2}),
+    "tile-reduction": ("%s:4 = T.structured.tile_reduction_using_for %mm by tile_sizes = [0, 0, 2] : (H) -> (H, H, H, H)", {"scf.for": 1, "linalg.reduce": 1}),
+    "tile-reduction-forall": ("%s:4 = T.structured.tile_reduction_using_forall %mm by num_threads = [0, 0, 4] : (H) -> (H, H, H, H)", {"scf.forall": 1, "linalg.reduce": 1}),
+    "specialize": ("%g = T.structured.generalize %mm : (H) -> H %s = T.structured.specialize %g : (H) -> H %t, %l = T.structured.tile_using_for %s tile_sizes [4] : (H) -> (H, H)", {"linalg.matmul": 1, "scf.for": 1}),
+    "to-allocation": ("%v, %n = T.structured.bufferize_to_allocation %mm {bufferize_destination_only} : H", {"memref.alloc": 1}),
+    "coalesce": ("%t, %l:2 = T.structured.tile_using_for %mm tile_sizes [4, 3] : (H) -> (H, H, H) %c = T.loop.coalesce %l#0 : (H) -> H", {"scf.for": 1}),
+    "outline": (TILE + '%g, %c = T.loop.outline %l {func_name = "tiles"} : (H) -> (H, H)', {"func.call": 1}),
+    "forall-to-parallel": (FORALL + "%b = T.bufferization.one_shot_bufferize %f : (H) -> H %a = T.structured.match ops{[\"scf.forall\"]} in %b : (H) -> H %p = T.loop.forall_to_parallel %a : (H) -> H", {"scf.parallel": 1}),
+    "unit-dims": (TILE.replace("[4]", "[1]") + "%g = T.structured.generalize %t : (H) -> H T.apply_patterns to %f { T.apply_patterns.linalg.fold_unit_extent_dims_via_slices } : H", {"tensor.insert_slice": 2}),
+    "lower-vectors": ("%v = T.structured.vectorize_children_and_apply_patterns %f : (H) -> H T.apply_patterns to %v { T.apply_patterns.vector.lower_contraction T.apply_patterns.vector.lower_outerproduct T.apply_patterns.vector.lower_transpose T.apply_patterns.vector.lower_broadcast } : H", {"vector.contract": 0, "vector.transpose": 0, "arith.muli": 30}),
     "promote": ("%p = T.structured.promote %mm {operands_to_promote = [1]} : (H) -> H", {"linalg.copy": 1}),
-    "vectorize": (TILE + "T.structured.vectorize %t vector_sizes [4, 8, 5] : H", {"linalg.matmul": 0, "vector.contract": 1}),
+    "vectorize": (TILE + "T.structured.vectorize %t vector_sizes [4, 8, 5] : H", {"linalg.matmul": 0, "vector.multi_reduction": 1}),
     "vectorize-children": ("%v = T.structured.vectorize_children_and_apply_patterns %f : (H) -> H", {"linalg.matmul": 0, "linalg.fill": 0}),
     "peel": (TILE + '%c = T.cast %l : H to !transform.op<"scf.for"> %m, %r = T.loop.peel %c : (!transform.op<"scf.for">) -> (H, H)', {"linalg.matmul": 2}),
     "unroll": (TILE.replace("[4]", "[3]") + "T.loop.unroll %l {factor = 2} : H T.apply_patterns to %f { T.apply_patterns.canonicalization } : H", {"linalg.matmul": 2, "scf.for": 0}),
@@ -120,7 +135,6 @@ def test_queries(steps, names):
         ("%t, %l = T.structured.tile_using_forall %mm tile_sizes [0, 0, 2] : (H) -> (H, H)", "would race", "payload"),
         ("T.structured.vectorize %mm vector_sizes [2, 2, 2] : H", "fit the vector sizes", "payload"),
         ('%c = T.cast %mm : H to !transform.op<"scf.for">', "cannot put a 'linalg.matmul'", "payload"),
-        ("%p = T.structured.promote %mm {use_alloca} : (H) -> H", "the option 'use_alloca'", ""),
         ("T.include @__transform_main failures(propagate) (%f) : (H) -> ()", "is recursive", ""),
         ('%g = T.apply_registered_pass "nonsense" to %f : (H) -> H', "there is no pass", "in the step"),
     ],
@@ -132,10 +146,50 @@ def test_failures(steps, words, note):
 
 
 def test_memrefs_that_may_overlap_are_tested_once():
-    text = scheduled(TILE.replace("[4]", "[0, 2]") + "T.structured.vectorize %t : H", ON_MEMREFS)
-    pyopt.check(module := parse(text), "transform-interpreter", trials=12)
-    assert (count(module, "scf.if"), count(module, "vector.contract")) == (1, 1)
+    caller = """func.func @caller(%x: memref<4x4xi32>) {
+      call @main(%x, %x, %x) : (memref<4x4xi32>, memref<4x4xi32>, memref<4x4xi32>) -> ()
+      return
+    }"""
+    steps = TILE.replace("[4]", "[0, 2]") + "T.structured.vectorize %t : H"
+    pyopt.check(module := parse(text := scheduled(steps, ON_MEMREFS + caller)), "transform-interpreter", trials=12)
+    assert (count(module, "scf.if"), count(module, "vector.multi_reduction")) == (1, 1)
     assert count(transformed(text, "transform-interpreter{assume-disjoint}"), "scf.if") == 0
+
+
+@pytest.mark.parametrize("engine", [pyopt.run, lambda module, *arguments: pyopt.compile(module)(*arguments)])
+def test_a_loop_that_outgrows_its_vector_is_a_fault(engine):
+    text = scheduled("T.structured.vectorize %mm vector_sizes [6, 8, 4] : H", ON_TENSORS.replace("5", "?"))
+    module = transformed(text, "transform-interpreter")
+    assert (engine(module, np.ones((6, 3), np.int32), np.ones((3, 8), np.int32)) == 3).all()
+    with pytest.raises(pyopt.Error, match=r"the sizes \[.*5.*\] do not fit the vector sizes"):
+        engine(module, np.ones((6, 5), np.int32), np.ones((5, 8), np.int32))
+
+
+EVERYWHERE = [
+    "%t, %l = T.structured.tile_using_for %op tile_sizes [2] : (H) -> (H, H)",
+    "%t, %l = T.structured.tile_using_forall %op num_threads [3] : (H) -> (H, H)",
+    "%t, %l = T.structured.fuse %op tile_sizes [2] : (H) -> (H, H)",
+    "%s = T.structured.split %op after 1 {dimension = 0} : H",
+    "%s:4 = T.structured.split_reduction %op {split_factor = 2} : (H) -> (H, H, H, H)",
+    "%s:4 = T.structured.tile_reduction_using_for %op by tile_sizes = [0, 2] : (H) -> (H, H, H, H)",
+    "%g = T.structured.generalize %op : (H) -> H %s = T.structured.specialize %g : (H) -> H",
+    "%p:3 = T.structured.pad %op pad_to_multiple_of [4] {padding_dimensions = [0]} : (H) -> (H, H, H)",
+    "%p = T.structured.pack %op packed_sizes = [2, 3] : (H) -> H",
+    "%v, %n = T.structured.bufferize_to_allocation %op {bufferize_destination_only} : H",
+    "T.structured.vectorize %op : H",
+]
+
+
+@pytest.mark.parametrize("step", EVERYWHERE)
+def test_a_step_on_every_op_of_random_networks(step):
+    each = f"""%all = T.structured.match interface{{LinalgOp}} in %f : (H) -> H
+    T.foreach %all : H {{ ^bb0(%one: H): T.sequence %one : H failures(suppress) {{ ^bb0(%op: H): {step} }} }}"""
+    changed = 0
+    for seed in range(int(os.environ.get("PYOPT_SEEDS", 5))):
+        before = str(module := parse(scheduled(each, random_network(Random(seed).randrange, 5))))
+        pyopt.check(module, "transform-interpreter", trials=1)
+        changed += str(module) != before
+    assert changed
 
 
 class Spoil(transform.InPlace, name="planted.spoil"): ...

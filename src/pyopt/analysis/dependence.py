@@ -20,11 +20,12 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from functools import cache
 from itertools import product
 from typing import NamedTuple
 
 from pyopt import ir
-from pyopt.analysis.alias import may_alias, view_base
+from pyopt.analysis.alias import may_alias, stored_memref, view_base
 from pyopt.analysis.bounds import ValueBounds
 from pyopt.analysis.constraints import Extent, new_variable, ranges_of
 from pyopt.analysis.self_overlap import is_one_to_one
@@ -103,6 +104,7 @@ class DependenceAnalysis:
         self.root = root
         self._disjoint_arguments = disjoint_arguments
         self._bounds = ValueBounds(index_wraps=False)
+        self._is_private = cache(_is_private)
         self._domains: dict[MemoryAccess, _System] = {}
 
     def accesses(self, op: Op | None = None) -> list[MemoryAccess]:
@@ -120,7 +122,7 @@ class DependenceAnalysis:
 
     def dependences(self, source: MemoryAccess, sink: MemoryAccess) -> list[Dependence]:
         """One for each level that may carry a dependence, outermost first, and last a loop-independent one."""
-        if not self._may_conflict(source, sink):
+        if not self.may_conflict(source, sink):
             return []
         levels = [level for level in _levels(source.op) if level.loop in sink.op.ancestors()]
         carriers: list[int | None] = list(range(len(levels)))
@@ -136,7 +138,7 @@ class DependenceAnalysis:
         accesses = {(each.op.parent, *each[1:]): each for each in self.accesses(loop)}
         outer = len(_levels(loop))
         for source, sink in product(accesses.values(), repeat=2):
-            if self._may_conflict(source, sink):
+            if self.may_conflict(source, sink):
                 levels = [level for level in _levels(source.op) if level.loop.contains(loop)]
                 if any(self._test(source, sink, levels, carrier) for carrier in range(outer, len(levels))):
                     return False
@@ -159,10 +161,14 @@ class DependenceAnalysis:
     def _is_one_to_one(self, buffer: Value) -> bool:
         return bool(is_one_to_one(buffer, trust_arguments=self._disjoint_arguments))
 
-    def _may_conflict(self, a: MemoryAccess, b: MemoryAccess) -> bool:
+    def may_conflict(self, a: MemoryAccess, b: MemoryAccess) -> bool:
+        """Whether they may touch one buffer, and one of them writes it."""
         if not (a.writes or b.writes):
             return False
-        return not (a.buffer and b.buffer) or may_alias(a.buffer, b.buffer, disjoint_arguments=self._disjoint_arguments)
+        if a.buffer and b.buffer:
+            return may_alias(a.buffer, b.buffer, disjoint_arguments=self._disjoint_arguments)
+        known = a.buffer or b.buffer
+        return known is None or not self._is_private(known)
 
     def _test(
         self, source: MemoryAccess, sink: MemoryAccess, levels: Sequence[Level], carrier: int | None
@@ -230,6 +236,15 @@ class DependenceAnalysis:
             return _System([], [])
         quotient, remainder = atom.lhs // divisor, atom.lhs % divisor
         return _System([quotient * divisor + remainder - atom.lhs], [remainder, divisor - 1 - remainder])
+
+
+def _is_private(buffer: Value) -> bool:
+    """Whether only its own loads and stores can reach a buffer, whatever an unknown op does."""
+    is_plain = (
+        isinstance(it, memref.Dealloc) or (isinstance(it, ir.ElementAccess) and stored_memref(it) is None)
+        for it in buffer.users
+    )
+    return isinstance(buffer.op, memref.AllocLike) and all(is_plain)
 
 
 def _common_allocation(a: MemoryAccess, b: MemoryAccess) -> Value | None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from pyopt import ir
 from pyopt.dialects._reshapes import Collapse, Expand, Reassociation, RuntimeReshape, collapsed_shape
@@ -40,9 +40,32 @@ from pyopt.ir.diagnostics import counted
 from pyopt.ir.traits import Loop, MayFault, NoEffects, Pure, RecursiveEffects, ReturnLike, Terminator, has_parent
 
 __all__ = [
-    "Bitcast", "Cast", "CollapseShape", "Concat", "Dim", "Empty", "ExpandShape", "Extract", "ExtractSlice",
-    "FromElements", "Generate", "Insert", "InsertSlice", "Pad", "ParallelInsertSlice", "Rank", "Reshape", "Slice",
-    "SliceInsertion", "Splat", "Yield", "can_cast", "collapsed_type", "padded_type",
+    "Bitcast",
+    "Cast",
+    "CollapseShape",
+    "Concat",
+    "Dim",
+    "Empty",
+    "ExpandShape",
+    "Extract",
+    "ExtractSlice",
+    "FromElements",
+    "Gather",
+    "Generate",
+    "Insert",
+    "InsertSlice",
+    "Pad",
+    "ParallelInsertSlice",
+    "Rank",
+    "Reshape",
+    "Scatter",
+    "Slice",
+    "SliceInsertion",
+    "Splat",
+    "Yield",
+    "can_cast",
+    "collapsed_type",
+    "padded_type",
 ]  # fmt: skip
 
 
@@ -228,7 +251,7 @@ class ExtractSlice(Slice, name="tensor.extract_slice", traits=[Pure]):
 
     @staticmethod
     def of(
-        source: Value[TensorType],
+        source: Value[Any],
         offsets: Sequence[MixedIndex],
         sizes: Sequence[MixedIndex],
         strides: Sequence[MixedIndex],
@@ -310,7 +333,7 @@ class CollapseShape(Collapse, name="tensor.collapse_shape"):
     result: Result[TensorType] = Result(RankedTensor, hint="collapsed")
 
     @staticmethod
-    def of(source: Value[TensorType], reassociation: Reassociation) -> CollapseShape:
+    def of(source: Value[Any], reassociation: Reassociation) -> CollapseShape:
         return CollapseShape(source, reassociation, collapsed_type(source.type, reassociation))
 
 
@@ -319,7 +342,7 @@ class ExpandShape(Expand, name="tensor.expand_shape"):
     result: Result[TensorType] = Result(RankedTensor, hint="expanded")
 
     @staticmethod
-    def of(source: Value[TensorType], reassociation: Reassociation, output_shape: Sequence[MixedIndex]) -> ExpandShape:
+    def of(source: Value[Any], reassociation: Reassociation, output_shape: Sequence[MixedIndex]) -> ExpandShape:
         return ExpandShape(
             source, reassociation, output_shape, TensorType(static_part(output_shape), source.type.element)
         )

@@ -6,7 +6,8 @@ from pyopt import ir
 from pyopt.dialects import arith
 from pyopt.ir import Op
 from pyopt.lowering.leftovers import has_tensor
-from pyopt.manager import Pass
+from pyopt.lowering.narrow_floats import conversion_patterns
+from pyopt.manager import Pass, option
 from pyopt.rewrite import Patterns
 from pyopt.rewrite.emit import Emitter, compare, emit, lower, select
 from pyopt.rewrite.emit.division import ROUNDED_DIVISIONS
@@ -29,9 +30,15 @@ _TAKES_LHS: dict[type[Op], str] = {
 class ArithExpand(Pass, name="arith-expand"):
     """Turn rounded divisions, minima and maxima into simpler arith ops."""
 
+    include_bf16: bool = option(default=False, help="Also spell out conversions between bf16 and f32, in integers.")
+    include_f4e2m1: bool = option(default=False, help="The same for f4E2M1FN.")
+    include_f8e8m0: bool = option(default=False, help="The same for f8E8M0FNU.")
+
     def run(self, op: Op) -> None:
+        chosen = {"bf16": self.include_bf16, "f4E2M1FN": self.include_f4e2m1, "f8E8M0FNU": self.include_f8e8m0}
+        patterns = _PATTERNS + conversion_patterns([ir.FloatType(name) for name in chosen if chosen[name]])
         # Ops on tensors are left alone: their constants might need a dynamic shape.
-        lower(op, _PATTERNS, [nested for nested in op.walk() if not has_tensor(nested.result_types)])
+        lower(op, patterns, [nested for nested in op.walk() if not has_tensor(nested.result_types)])
 
 
 @_PATTERNS.on(*ROUNDED_DIVISIONS)

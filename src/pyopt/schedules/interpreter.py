@@ -51,7 +51,8 @@ class Step(Pass):
 
     def __init__(self, op: Op, state: State) -> None:
         line = f" at {op.location}" if op.location is not ir.UNKNOWN else ""
-        vars(self).update(name=op.name + line)
+        # Checks then try no arguments that overlap. See `targets.py`.
+        vars(self).update(name=op.name + line, assume_disjoint=True)
         self._op, self._state = op, state
         self._outcome: Payloads | SilenceableError = ()
 
@@ -127,6 +128,8 @@ class _Interpreter:
                 return (yield from self._foreach(op, given))
             case transform.CollectMatching():
                 return (yield from self._collect(op, given[0]))
+            case transform.ForeachMatch():
+                return (yield from self._foreach_match(op, *given))
             case transform.Alternatives():
                 return (yield from self._alternatives(op, given[0]))
         step = Step(op, state)
@@ -154,6 +157,23 @@ class _Interpreter:
             except SilenceableError:
                 continue
         return _joined(op, rows)
+
+    def _foreach_match(self, op: transform.ForeachMatch, roots: Sequence[Op], *forwarded: Sequence[Any]) -> _Run:
+        matchers, actions = (
+            [self._symbols.require(op, name, transform.NamedSequence) for name in names]
+            for names in (op.matchers, op.actions)
+        )
+        candidates = (it for root in roots for it in root.walk(post_order=True) if op.restrict_root or it is not root)
+        rows = []
+        for candidate in candidates:
+            for matcher, action in zip(matchers, actions, strict=True):
+                try:
+                    matched = yield from self.call(op, matcher, [[candidate], *forwarded])
+                except SilenceableError:
+                    continue
+                rows.append([(), *(yield from self.call(op, action, matched))])
+                break
+        return [roots, *_joined(op, rows)[1:]]
 
     def _alternatives(self, op: transform.Alternatives, scopes: Sequence[Op]) -> _Run:
         if any(Isolated not in scope.traits or scope.contains(op) for scope in scopes):

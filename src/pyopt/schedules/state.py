@@ -12,6 +12,7 @@ from pyopt.ir.diagnostics import counted
 from pyopt.ir.late import check_function
 from pyopt.ir.registry import Registry
 from pyopt.manager import Pass
+from pyopt.rewrite import Patterns
 
 Payloads: TypeAlias = Sequence[Sequence[Any]]
 """For each of some handles, its ops, values or attributes."""
@@ -21,10 +22,10 @@ STEPS: Registry[Callable[[Any, State], Payloads | None]] = Registry(
 )
 """`step(op, state)` returns the payload of each result. It raises `TransformError` or `SilenceableError` to fail."""
 
-PATTERN_SETS: Registry[Callable[[Any], Pass]] = Registry(
+PATTERN_SETS: Registry[Callable[[Any], Patterns | Pass]] = Registry(
     "pyopt.schedules", lambda key, make: check_function(make, "op")
 )
-"""For each op within a `transform.apply_patterns`, the pass that applies its patterns."""
+"""For each op within a `transform.apply_patterns`, its patterns, or a pass that does their work."""
 
 
 class SilenceableError(ir.Error):

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from typing import Any, Literal
+from collections.abc import Callable
+from typing import Any
 
 from pyopt.analysis import CallGraph, get_analysis
 from pyopt.dialects import cf, func, scf
 from pyopt.ir import Op, Region, clone_region
 from pyopt.ir.registry import dialect_of
 from pyopt.ir.traits import AffineScope, Loop, StackAllocation
-from pyopt.manager import Pass, option
+from pyopt.manager import Pass, PassManager, option
 from pyopt.rewrite import Rewriter
 from pyopt.transforms.canonicalize import Canonicalize
 from pyopt.transforms.symbol_dce import erase_dead_symbols
@@ -18,20 +19,39 @@ from pyopt.transforms.symbol_dce import erase_dead_symbols
 class Inline(Pass, name="inline"):
     """Replace calls by the bodies of their callees, and erase the private functions that this leaves unused."""
 
-    default_pipeline: Literal["canonicalize", ""] = option(default="canonicalize", help="What to run around inlining")
+    default_pipeline: str = option(default="canonicalize", help="What to run around inlining")
+    op_pipelines: tuple[str, ...] = option(default=(), help="In its place: for functions, as in func.func(cse)")
+    max_iterations: int = option(default=4, help="The most rounds, each of which may make more calls direct")
+    inlining_threshold: int = option(
+        default=-1, help="The most ops of a callee, in percent of its caller's; -1 for any"
+    )
 
     def run(self, op: Op) -> None:
-        if self.default_pipeline:
-            Canonicalize().run(op)  # which makes indirect calls direct
-        inlined = inline_calls(op)
-        self.statistics["inlined"] += len(inlined)
-        if inlined:
+        self._simplify(op)  # which makes indirect calls direct
+        for _ in range(self.max_iterations):
+            had_indirect_calls = any(op.walk(func.CallIndirect))
+            if not (inlined := inline_calls(op, self._is_small)):
+                return
+            self.statistics["inlined"] += len(inlined)
             erase_dead_symbols(op, set(inlined))
-            if self.default_pipeline:
-                Canonicalize().run(op)
+            self._simplify(op)
+            if not had_indirect_calls:
+                return
+
+    def _simplify(self, op: Op) -> None:
+        if self.op_pipelines or self.default_pipeline not in ("", "canonicalize"):
+            PassManager.parse(",".join(self.op_pipelines) or f"func.func({self.default_pipeline})").run(op)
+        elif self.default_pipeline:
+            Canonicalize().run(op)
+
+    def _is_small(self, callee: Op, caller: Op) -> bool:
+        if self.inlining_threshold < 0:
+            return True
+        own, theirs = (sum(1 for _ in each.walk()) for each in (callee, caller))
+        return 100 * own <= self.inlining_threshold * theirs
 
 
-def inline_calls(root: Op) -> list[Op]:
+def inline_calls(root: Op, is_worthwhile: Callable[[Op, Op], bool] = lambda callee, caller: True) -> list[Op]:
     """Inline all that can be, callees first, but no function that calls itself. Returns the callee of each call.
 
     The calls in a private function with one use are deferred until its body is in its caller. Otherwise each function
@@ -47,7 +67,12 @@ def inline_calls(root: Op) -> list[Op]:
         while pending:
             call, callee = pending.pop()  # the last first, so that splitting a block moves each op only once
             copies: dict[Op, Any] = {}
-            if callee in inlinable and isinstance(callee, func.Func) and _can_inline(call, callee):
+            if (
+                callee in inlinable
+                and isinstance(callee, func.Func)
+                and _can_inline(call, callee)
+                and is_worthwhile(callee, function)
+            ):
                 body = clone_region(callee.body)
                 copies.update(zip(callee.body.walk(), body.walk(), strict=True))
                 _inline(call, callee, body)

@@ -88,7 +88,7 @@ def test_any_schedule_computes_the_same(seed, kind):
         (MATMUL, "tensor", lambda op: tile_to_forall(op, [2, 2, 2]), "would race"),
         (MATMUL, "tensor", lambda op: tile_to_forall(op, [2, 2], mapping=[ir.UnitAttr()]), "a mapping each"),
         (MATMUL, "memref", lambda op: tile(op, [2]), "may overlap"),
-        (MATMUL, "memref", lambda op: pack(op, [2]), "on memrefs"),
+        (MATMUL, "memref", lambda op: pack(op, [2]), "may overlap"),
         (MATMUL, "tensor", lambda op: promote(op, [3]), "no tensor or memref as operand 3"),
         (MATMUL, "tensor", lambda op: interchange(op, [3, 2, 1, 0]), "not a permutation"),
         (MATMUL, "tensor", lambda op: pad(op.parent_op, [2]), "not a structured op"),

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 from pyopt import ir
 from pyopt.dialects._functions import (
     ATTRIBUTE_LISTS,
@@ -24,12 +26,14 @@ from pyopt.ir import (
     OptionalOperand,
     OptionalProperty,
     Property,
+    Result,
     Results,
     kinds,
 )
 from pyopt.ir.diagnostics import counted, listed
 from pyopt.ir.interfaces import CallableLike
 from pyopt.ir.traits import Terminator
+from pyopt.syntax import Directive, Draft, Printer
 
 _FAILURES = kinds.IntegerEnum({"propagate": 1, "suppress": 2}, ir.I32)
 
@@ -86,6 +90,42 @@ class CollectMatching(Transform, name="transform.collect_matching"):
         signature = symbols.require(self, self.matcher, NamedSequence).signature
         if (len(signature.inputs), len(signature.results)) != (1, len(self.results)):
             raise self.error(f"needs a matcher with one argument and {counted(len(self.results), 'result')}")
+
+
+class _Cases(Directive):
+    rule = 'list{case}\ncase: SYMBOL "->" SYMBOL'
+    covers = ("matchers", "actions")
+
+    def parse(self, draft: Draft, *children: Any) -> None:
+        draft.fields["matchers"], draft.fields["actions"] = zip(*children[0], strict=True)
+
+    def print(self, printer: Printer, op: ForeachMatch) -> str:
+        pairs = zip(op.matchers, op.actions, strict=True)
+        return ", ".join(" -> ".join(printer.spell(ir.SymbolRefAttr(name)) for name in pair) for pair in pairs)
+
+
+class ForeachMatch(Transform, name="transform.foreach_match"):
+    """For each op within `root`, runs the action of the first matcher that does not fail, on what that yields."""
+
+    root = Operand(Ops)
+    forwarded_inputs = Operands(AnyHandle)
+    restrict_root = Flag()
+    flatten_results = Flag()
+    matchers = Property(kinds.ArrayOf(kinds.SymbolUse()))
+    actions = Property(kinds.ArrayOf(kinds.SymbolUse()))
+    updated = Result(Ops, hint="updated_root")
+    forwarded_outputs = Results(AnyHandle)
+    consumes = ("root",)
+    _cases = _Cases()
+    format = f"""(`restrict_root` $restrict_root^)? (`flatten_results` $flatten_results^)? `in` $root
+        (`,` $forwarded_inputs^)? $_cases {FUNCTIONAL}"""
+
+    def verify_symbols(self, symbols: ir.SymbolTables) -> None:
+        for names in zip(self.matchers, self.actions, strict=False):
+            matcher, action = (symbols.require(self, name, NamedSequence).signature for name in names)
+            counts = map(len, (matcher.inputs, matcher.results, action.results))
+            if tuple(counts) != (len(self.operands), len(action.inputs), len(self.forwarded_outputs)):
+                raise self.error(f"cannot pass its operands to @{names[0]}, its results to @{names[1]}, and those on")
 
 
 class Sequence(Transform, name="transform.sequence"):

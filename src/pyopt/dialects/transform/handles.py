@@ -71,3 +71,11 @@ class InPlace(Transform):
 
     target = Operand(Ops)
     format = "$target attr-dict `:` type($target)"
+
+
+class Replacing(Transform):
+    """Puts other ops in the place of those of `target`."""
+
+    target = Operand(Ops)
+    consumes = ("target",)
+    format = f"$target {FUNCTIONAL}"

@@ -1,11 +1,10 @@
-"""The transforms that run a pass or a set of patterns on a part of the payload."""
+"""The transforms that run a pass on a part of the payload."""
 
 from __future__ import annotations
 
 from pyopt import ir
 from pyopt.dialects.transform.handles import FUNCTIONAL, InPlace, Ops, Params, Transform
-from pyopt.ir import Body, Flag, Op, Operand, OptionalOperand, OptionalProperty, Property, Result, kinds
-from pyopt.ir.traits import NoTerminator, has_parent
+from pyopt.ir import Operand, OptionalOperand, OptionalProperty, Property, Result, kinds
 
 
 class _Applying(InPlace):
@@ -67,42 +66,4 @@ class Annotate(Transform, name="transform.annotate"):
     format = "$target $key attr-dict (`=` $param^)? `:` type($target) (`,` type($param)^)?"
 
 
-class ApplyPatterns(InPlace, name="transform.apply_patterns", traits=[NoTerminator]):
-    apply_cse = Flag()
-    patterns = Body(may_be_empty=True)
-    format = "`to` $target $patterns attr-dict `:` type($target)"
-
-
-class PatternSet(Op, traits=[has_parent("transform.apply_patterns")]):
-    """Names some patterns. `pyopt.schedules.PATTERN_SETS` gives the pass that applies them."""
-
-    format = "attr-dict"
-
-
-class Canonicalization(PatternSet, name="transform.apply_patterns.canonicalization"): ...
-
-
-class TilingCanonicalization(PatternSet, name="transform.apply_patterns.linalg.tiling_canonicalization"): ...
-
-
-class DecomposePad(PatternSet, name="transform.apply_patterns.linalg.decompose_pad"): ...
-
-
-class DecomposePacks(PatternSet, name="transform.apply_patterns.linalg.decompose_pack_unpack"): ...
-
-
-class FoldMemRefAliases(PatternSet, name="transform.apply_patterns.memref.fold_memref_alias_ops"): ...
-
-
-class LowerMaskedTransfers(PatternSet, name="transform.apply_patterns.vector.lower_masked_transfers"): ...
-
-
-class LowerMultiReduction(PatternSet, name="transform.apply_patterns.vector.lower_multi_reduction"):
-    lowering_strategy = Property(kinds.IntegerEnum("innerparallel innerreduction", ir.I32), default="innerparallel")
-    format = "(`lowering_strategy` `=` $lowering_strategy^)? attr-dict"
-
-
-class TransferToSCF(PatternSet, name="transform.apply_patterns.vector.transfer_to_scf"):
-    max_transfer_rank = Property(kinds.Integer(ir.I64, "that is 1", lambda rank: rank == 1), default=1)
-    full_unroll = Property(kinds.Boolean(), default=False)
-    format = "oilist(`max_transfer_rank` `=` $max_transfer_rank | `full_unroll` `=` $full_unroll) attr-dict"
+class EliminateEmptyOutputs(InPlace, name="transform.structured.eliminate_empty_tensors"): ...

@@ -58,7 +58,7 @@ class Extract(Op, name="vector.extract", traits=[Pure]):
 
     def __init__(
         self,
-        source: ir.Value[ir.VectorType],
+        source: ir.Value[Any],
         position: Sequence[ir.MixedIndex],
         result: ir.Type | None = None,
         **common: Any,

@@ -37,6 +37,13 @@ class CreateMask(Op, name="vector.create_mask", traits=[Pure]):
     result = Result(AnyVector.of(Bool))
     format = "$mask_dim_sizes attr-dict `:` type($result)"
 
+    BOUNDED: ClassVar = "pyopt.bounded"
+    """With this attribute, a size beyond the vector is a fault: the lanes stand for a whole loop."""
+
+    @property
+    def is_bounded(self) -> bool:
+        return self.BOUNDED in self.attributes
+
     def verify(self) -> None:
         _verify_size_count(self, len(self.mask_dim_sizes), self.result.type)
 

@@ -2,24 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator
 
 from pyopt import ir
 from pyopt.analysis.bounds import ValueBounds
-from pyopt.analysis.equivalence import structure_of
 from pyopt.dialects import builtin, cf, func, linalg, scf
 from pyopt.ir import Effect, MixedIndex, Op, Value
-from pyopt.ir.traits import AllocationScope, ConstantLike, Isolated, Loop, StackAllocation, SymbolScope
+from pyopt.ir.traits import AllocationScope, Isolated, Loop, StackAllocation, SymbolScope
 from pyopt.lowering.cpu import DIVISIBLE
 from pyopt.lowering.cpu.cost_model import LANES, emit_work, typical_work
 from pyopt.manager import Pass, option
 from pyopt.rewrite.constant_pool import ConstantPool
 from pyopt.rewrite.emit import Emitter, Range, as_values, compare, delinearize, insert, product, quotient
 from pyopt.rewrite.emit.control import current_rewriter, if_else, induction_value, parallel_loops, ranges_of, trip_count
-from pyopt.syntax import parse_attribute
 from pyopt.transforms.linalg.regular import is_regular
+from pyopt.transforms.outlining import Outlinable
 
-_INTERNAL = parse_attribute("#llvm.linkage<internal>")
 """Two object files would otherwise clash over the names."""
 _SMALLEST_KERNEL = 1024
 _DEEPEST_NEST = 10
@@ -38,13 +36,13 @@ class OutlineKernels(Pass, name="outline-kernels"):
 
         for symbols, kernels in _candidates(op, is_kernel):
             names: dict[Hashable, str] = {}
-            for closure in map(_Closure, kernels):
+            for closure in map(Outlinable, kernels):
                 key = closure.structure()
                 if key in names:
                     ir.Builder.before(closure.op).insert(func.Call(names[key], closure.arguments, ()))
                     closure.op.erase()
                 else:
-                    names[key] = closure.outline(symbols, "kernel")
+                    names[key] = closure.outline(symbols, "kernel")[0].sym_name
 
 
 class OutlineDeepLoops(Pass, name="outline-deep-loops"):
@@ -78,7 +76,7 @@ class OutlineParallelLoops(Pass, name="outline-parallel-loops"):
                 self._outline(loop, work[loop], symbols, pool)
 
     def _outline(self, loop: scf.Parallel, work: MixedIndex, symbols: ir.SymbolTable, pool: ConstantPool) -> None:
-        closure = _Closure(loop)
+        closure = Outlinable(loop)
         function = closure.declare(symbols, "parallel", [ir.INDEX, ir.INDEX])
         function.attributes[DIVISIBLE] = ir.UNIT
 
@@ -109,7 +107,7 @@ def _cut(holder: Op, symbols: ir.SymbolTable) -> int:
     for op in [op for region in holder.regions for block in region for op in block if op.regions]:
         depth = 0 if Isolated in op.traits else _cut(op, symbols) + (Loop in op.traits)
         if depth >= _DEEPEST_NEST and _is_movable_loop(op):
-            _Closure(op).outline(symbols, "nest")
+            Outlinable(op).outline(symbols, "nest")
         else:
             deepest = max(deepest, depth)
     return deepest
@@ -144,54 +142,6 @@ def _suits_threads(op: Op) -> bool:
         return False
     others = (nested for nested in op.walk() if not isinstance(nested, cf.Assert))
     return all(effect is not Effect.UNKNOWN for nested in others for effect, _ in nested.effects())
-
-
-class _Closure:
-    """An op, and the values that it uses from outside. Its function copies the constants, and takes the rest."""
-
-    def __init__(self, op: Op) -> None:
-        self.op, self._ops = op, list(op.walk())
-        inner = {block for nested in self._ops for region in nested.regions for block in region}
-        used = dict.fromkeys(value for nested in self._ops for value in nested.operands)
-        self._captured = [value for value in used if value.block not in inner]
-        self._constants = {value: value.op for value in self._captured if value.op and ConstantLike in value.op.traits}
-        self.arguments = [value for value in self._captured if value not in self._constants]
-
-    def structure(self) -> Hashable:
-        """Gives a key that ops share if one function can serve for them all."""
-        constants = self._constants
-        inputs = [structure_of(constants[value], {}) if value in constants else value.type for value in self._captured]
-        return structure_of(self.op, {value: at for at, value in enumerate(self._captured)}), *inputs
-
-    def declare(self, symbols: ir.SymbolTable, name: str, leading: Sequence[ir.Type] = ()) -> func.Func:
-        """Adds a function with an empty body, which takes the arguments after the `leading` ones."""
-        block = ir.Block([*leading, *(value.type for value in self.arguments)])
-        type = ir.FunctionType(block.argument_types, self.op.result_types)
-        function = func.Func(name, type, block, sym_visibility="private", no_inline=True, location=self.op.location)
-        function.attributes["llvm.linkage"] = _INTERNAL
-        symbols.insert(function)
-        return function
-
-    def move_into(self, function: func.Func) -> None:
-        block = function.body.entry
-        builder = ir.Builder(block, location=self.op.location)
-        mapping = dict[Value, Value](zip(reversed(self.arguments), reversed(block.arguments), strict=False))
-        for constant in self._constants.values():
-            builder.insert(constant.clone(mapping))
-        self.op.move_to(block)
-        builder.insert(func.Return(self.op.results))
-        for nested in self._ops:
-            if not mapping.keys().isdisjoint(nested.operands):
-                nested.set_operands([mapping.get(value, value) for value in nested.operands])
-
-    def outline(self, symbols: ir.SymbolTable, name: str) -> str:
-        """Moves the op into a new function, leaves a call in its place, and returns the function's name."""
-        function = self.declare(symbols, name)
-        call = ir.Builder.before(self.op).insert(func.Call(function.sym_name, self.arguments, self.op.result_types))
-        for old, new in zip(self.op.results, call.results, strict=True):
-            old.replace_uses(new)
-        self.move_into(function)
-        return function.sym_name
 
 
 def _divide(loop: scf.Parallel, part: Value, parts: Value) -> None:

@@ -90,3 +90,10 @@ def _irregular(op: vector.Irregular, checker: CheckBuilder) -> None:
         idle = [at_most(emit(arith.ExtUI(is_set, ir.I32)), 0)]
         for dim, index in enumerate(place):
             require_index(checker, op.base, dim, index, idle)
+
+
+@checks(vector.CreateMask)
+def _bounded_mask(op: vector.CreateMask, checker: CheckBuilder) -> None:
+    if op.is_bounded:
+        sizes, shape = list(map(LinearForm.of, op.mask_dim_sizes)), list(op.result.type.static_shape)
+        checker.require(all_of(map(at_most, sizes, shape)), "the sizes {} do not fit the vector sizes {}", sizes, shape)

@@ -6,10 +6,11 @@ from collections.abc import Iterable, Sequence
 from itertools import product
 
 from pyopt import ir
+from pyopt.analysis import ValueBounds
 from pyopt.dialects import ub, vector
 from pyopt.dialects.vector.attributes import shape_of
 from pyopt.ir import MixedIndex, Value
-from pyopt.rewrite.emit.arithmetic import emit
+from pyopt.rewrite.emit.arithmetic import as_values, emit, insert, known
 
 
 def positions(shape: Iterable[int]) -> list[tuple[int, ...]]:
@@ -20,7 +21,7 @@ def positions(shape: Iterable[int]) -> list[tuple[int, ...]]:
 def part(whole: Value, position: Sequence[MixedIndex]) -> Value:
     if not position:
         return whole
-    return emit(vector.Extract(whole, position))  # type: ignore[arg-type]
+    return emit(vector.Extract(whole, position))
 
 
 def assembled(type: ir.Type, parts: Iterable[tuple[Sequence[int], Value]]) -> Value:
@@ -52,3 +53,19 @@ def arranged(value: Value, dims: Sequence[int], wanted: Sequence[int | None], sh
     if (1,) * (len(sizes) - len(own)) + own != sizes:
         value = emit(vector.ShapeCast(value, ir.VectorType(sizes, element)))
     return spread(value, ir.VectorType(tuple(shape), element))
+
+
+def mask_for(sizes: Sequence[MixedIndex], shape: Sequence[int]) -> Value | None:
+    """The mask of the first `sizes` lanes of a shape; None if those are all. Larger sizes are a fault."""
+    if list(map(known, sizes)) == list(shape):
+        return None
+    mask = vector.CreateMask(as_values(sizes), ir.VectorType(tuple(shape), ir.I1))
+    bounds = map(ValueBounds().upper_bound, sizes)
+    if any(bound is None or bound > lanes for bound, lanes in zip(bounds, shape, strict=True)):
+        mask.attributes[mask.BOUNDED] = ir.UNIT
+    return emit(mask)
+
+
+def masked(op: vector.Maskable, mask: Value | None) -> ir.Op:
+    """Inserts the op, within a `vector.mask` if there is a mask."""
+    return insert(op if mask is None else vector.Mask.around(op, mask))

@@ -1,5 +1,5 @@
 """The steps of the `transform` dialect."""
 
-from pyopt.schedules.transform import passes, queries, structured
+from pyopt.schedules.transform import loops, passes, patterns, queries, structured, vectorization
 
-__all__ = ["passes", "queries", "structured"]
+__all__ = ["loops", "passes", "patterns", "queries", "structured", "vectorization"]

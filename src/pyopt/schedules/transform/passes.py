@@ -13,7 +13,7 @@ from pyopt.manager import Pass, PassManager
 from pyopt.manager.base import find_pass
 from pyopt.memory.tensors.empty_tensors import as_alloc_tensor
 from pyopt.rewrite import Patterns, apply_greedily
-from pyopt.schedules.state import PATTERN_SETS, STEPS, Payloads, SilenceableError, State
+from pyopt.schedules.state import STEPS, Payloads, SilenceableError, State
 from pyopt.transforms.licm import hoist_from
 
 _LAYOUTS = {
@@ -23,14 +23,14 @@ _LAYOUTS = {
 }
 
 
-def _pass(name: str, **options: Any) -> Pass:
+def named_pass(name: str, **options: Any) -> Pass:
     return find_pass(name)(**options)
 
 
 def _one_shot(op: transform.OneShotBufferize) -> Pass:
     options = {field.name: getattr(op, field.name) for field in op.schema.properties.values()}
     layout = _LAYOUTS[op.function_boundary_type_conversion or "InferLayoutMap"]
-    return _pass("one-shot-bufferize", **options | {"function_boundary_type_conversion": layout})
+    return named_pass("one-shot-bufferize", **options | {"function_boundary_type_conversion": layout})
 
 
 def _registered(op: transform.ApplyRegisteredPass) -> Pass:
@@ -48,53 +48,25 @@ def _text(value: ir.Attribute) -> str:
 
 
 _PASSES: dict[type[Op], Callable[[Any], Pass]] = {
-    transform.ApplyCSE: lambda op: _pass("cse"),
+    transform.ApplyCSE: lambda op: named_pass("cse"),
     transform.ApplyRegisteredPass: _registered,
-    transform.BufferLoopHoisting: lambda op: _pass("buffer-loop-hoisting"),
-    transform.EliminateEmptyTensors: lambda op: _pass("eliminate-empty-tensors"),
+    transform.BufferLoopHoisting: lambda op: named_pass("buffer-loop-hoisting"),
+    transform.EliminateEmptyTensors: lambda op: named_pass("eliminate-empty-tensors"),
+    transform.EliminateEmptyOutputs: lambda op: named_pass("reuse-dead-inputs"),
     transform.OneShotBufferize: _one_shot,
 }
 
 
 @STEPS.register(*_PASSES)
 def _run_pass(op: Any, state: State) -> Payloads:
-    _run([_PASSES[type(op)](op)], targets := state[op.target])
+    run_on([_PASSES[type(op)](op)], targets := state[op.target])
     return [targets] * len(op.results)
 
 
-def _run(passes: list[Pass], targets: list[Op]) -> None:
+def run_on(passes: list[Pass], targets: list[Op]) -> None:
     for target in targets:
         if not target.erased:  # by the run on one that holds it
             PassManager(passes, verify_each=False).run(target)
-
-
-_SETS: dict[type[Op], Callable[[Any], Pass]] = {
-    transform.Canonicalization: lambda op: _pass("canonicalize"),
-    transform.TilingCanonicalization: lambda op: _pass("canonicalize"),
-    transform.DecomposePad: lambda op: _pass("convert-tensor-to-linalg"),
-    transform.DecomposePacks: lambda op: _pass("linalg-decompose-packs"),
-    transform.FoldMemRefAliases: lambda op: _pass("fold-memref-alias-ops"),
-    transform.LowerMaskedTransfers: lambda op: _pass("lower-vector-mask"),
-    transform.LowerMultiReduction: lambda op: _pass(
-        "lower-vector-multi-reduction", lowering_strategy=op.lowering_strategy.replace("inner", "inner-")
-    ),
-    transform.TransferToSCF: lambda op: _pass("convert-vector-to-scf", full_unroll=op.full_unroll),
-}
-for _key, _make in _SETS.items():
-    PATTERN_SETS.add(_key, _make)
-
-
-@STEPS.register(transform.ApplyPatterns)
-def _apply_patterns(op: transform.ApplyPatterns, state: State) -> None:
-    """The sets apply in the order given, and then what they have left is folded."""
-    passes = []
-    for each in (each for block in op.patterns for each in block):
-        if (make := PATTERN_SETS.get(type(each))) is None:
-            raise each.error("names no patterns: it has no entry in PATTERN_SETS")
-        passes.append(make(each))
-    _run(passes + [_pass("cse")] * op.apply_cse, state[op.target])
-    for target in state[op.target]:
-        apply_greedily(target, Patterns(), simplify_regions=False)
 
 
 @STEPS.register(transform.ApplyDCE)

@@ -18,7 +18,7 @@ _INTERFACES: dict[str | None, Callable[[Op], object]] = {
     None: lambda _: True,
     "LinalgOp": lambda op: isinstance(op, linalg.Structured),
     "TilingInterface": lambda op: TILING.get(type(op)) and op.name != "tensor.empty",
-    "LoopLikeInterface": lambda op: Loop in op.traits,
+    "LoopLikeInterface": lambda op: Loop in op.traits and isinstance(op, ir.LoopLike | ir.RegionBranch),
 }
 
 

@@ -1,122 +1,55 @@
-"""The steps on structured ops and loops, each a thin wrapper of a function in `pyopt.transforms`."""
+"""The steps on structured ops, each a thin wrapper of a function in `pyopt.transforms`."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from contextlib import suppress
-from typing import Any, NamedTuple, TypeVar
+from collections.abc import Callable
+from typing import Any
 
 from pyopt import ir
 from pyopt.analysis import ValueBounds
-from pyopt.dialects import linalg, transform
-from pyopt.ir import MixedIndex, Op
-from pyopt.ir.traits import Isolated
-from pyopt.lowering.loops.overlap_guards import guard_overlap
+from pyopt.dialects import bufferization, gpu, transform
+from pyopt.ir import Op
 from pyopt.rewrite.emit import ceil_quotient, maximum
 from pyopt.rewrite.emit.emitter import emitter_for
-from pyopt.schedules.state import STEPS, Payloads, SilenceableError, State
-from pyopt.transforms.canonicalize import Canonicalize
+from pyopt.schedules.state import STEPS, Payloads, State
+from pyopt.schedules.targets import Target, for_each
+from pyopt.transforms.canonical._refining import cast
 from pyopt.transforms.linalg import (
+    Allocation,
     TransformError,
+    bufferize_to_allocation,
+    im2col,
     interchange,
     pack,
     pad,
-    peel,
     promote,
+    specialize,
+    split,
+    split_reduction,
     tile,
+    tile_reduction,
+    tile_reduction_to_forall,
     tile_to_forall,
-    vectorize,
+    to_destination_style,
+    transpose_packed,
 )
 from pyopt.transforms.linalg.decomposition import lower_pack, lower_unpack
 from pyopt.transforms.linalg.errors import as_structured, size_for_each_loop
 from pyopt.transforms.linalg.fusion import fuse, fuse_producers
 from pyopt.transforms.linalg.generalize import generalize
 from pyopt.transforms.linalg.interface import tiling_of
-from pyopt.transforms.linalg.regular import domain_of
-from pyopt.transforms.scf.parallel import forall_to_for, forall_to_parallel
-from pyopt.transforms.scf.subsets import hoist_subsets, hoist_transfers
-from pyopt.transforms.scf.unrolling import unroll
-
-_MOST_ELEMENTS = 1 << 16
-_T = TypeVar("_T")
-_F = TypeVar("_F", bound=Callable[..., Payloads])
+from pyopt.transforms.linalg.regular import domain_of, kept_loops
+from pyopt.transforms.linalg.specialization import decompose_window
 
 
-class _Target(NamedTuple):
-    """One of the ops that a step is applied to."""
-
-    op: Op
-    step: Any
-    state: State
-    position: int
-
-    def sizes(self, given: Sequence[MixedIndex]) -> list[MixedIndex]:
-        """A handle has an entry for each target: an integer, or an op that gives an index."""
-        return [size if isinstance(size, int) else self._size(self.state[size]) for size in given]
-
-    def numbers(self, given: Sequence[MixedIndex]) -> list[int]:
-        numbers = list(map(ValueBounds().constant, self.sizes(given)))
-        if None in numbers:
-            raise SilenceableError(self.step, "needs sizes that are constants", self.op)
-        return [number or 0 for number in numbers]
-
-    def apply(self, function: Callable[..., _T], *arguments: Any, **options: Any) -> _T:
-        """Calls a function that reorders iterations. Operands that may overlap are first tested, at run time."""
-        op, blocks = self.op, self.state.disjoint_in
-        is_disjoint = any(each.parent in blocks for each in (op, *op.ancestors()))
-        if (
-            not is_disjoint
-            and isinstance(op, linalg.Structured)
-            and tiling_of(op).may_overlap(op)
-            and guard_overlap(op)
-        ):
-            blocks.add(op.block)
-            is_disjoint = True
-        return function(op, *arguments, **options, assume_disjoint=is_disjoint)
-
-    def _size(self, entries: Sequence[Any]) -> MixedIndex:
-        if self.position >= len(entries):
-            raise SilenceableError(self.step, f"has a size with only {len(entries)} entries for its targets", self.op)
-        if isinstance(entry := entries[self.position], ir.IntegerAttr):
-            return entry.value
-        if not isinstance(entry, Op) or entry.result_types != (ir.INDEX,):
-            raise SilenceableError(self.step, "needs each size to be an integer, or an op that gives one index")
-        if not any(each.parent is entry.parent and entry.is_before(each) for each in (self.op, *self.op.ancestors())):
-            raise SilenceableError(self.step, "needs a size that is computed before the op", self.op)
-        return entry.results[0]
-
-
-def _for_each(step_class: type[Op]) -> Callable[[_F], _F]:
-    """Registers a function of a step and one of its targets, and joins what that returns for all of them."""
-
-    def register(apply: _F) -> _F:
-        @STEPS.register(step_class)
-        def step(op: Any, state: State) -> Payloads:
-            targets = [_Target(each, op, state, at) for at, each in enumerate(state[op.target])]
-            rows = [apply(op, _alive(target)) for target in targets]
-            if any(len(row) != len(op.results) for row in rows):
-                raise op.error(f"has {len(op.results)} results, but gives {len(rows[0])} handles for this payload")
-            return [[item for row in rows for item in row[at]] for at in range(len(op.results))]
-
-        return apply
-
-    return register
-
-
-def _alive(target: _Target) -> _Target:
-    if target.op.erased:
-        raise target.step.error("has a target within an earlier one, which it has replaced")
-    return target
-
-
-@_for_each(transform.TileUsingFor)
-def _tile(step: transform.TileUsingFor, target: _Target) -> Payloads:
+@for_each(transform.TileUsingFor)
+def _tile(step: transform.TileUsingFor, target: Target) -> Payloads:
     tiled = target.apply(tile, target.sizes(step.tile_sizes), interchange=step.interchange)
     return [[tiled.op], *([loop] for loop in tiled.loops)]
 
 
-@_for_each(transform.TileUsingForall)
-def _tile_to_forall(step: transform.TileUsingForall, target: _Target) -> Payloads:
+@for_each(transform.TileUsingForall)
+def _tile_to_forall(step: transform.TileUsingForall, target: Target) -> Payloads:
     sizes = target.sizes(step.tile_sizes or step.num_threads)
     if step.num_threads:
         with emitter_for(op := target.op):
@@ -127,8 +60,8 @@ def _tile_to_forall(step: transform.TileUsingForall, target: _Target) -> Payload
     return [[tiled.op], tiled.loops]
 
 
-@_for_each(transform.Fuse)
-def _tile_and_fuse(step: transform.Fuse, target: _Target) -> Payloads:
+@for_each(transform.Fuse)
+def _tile_and_fuse(step: transform.Fuse, target: Target) -> Payloads:
     cut = tile_to_forall if step.use_forall else tile
     tiled = target.apply(cut, target.sizes(step.tile_sizes), interchange=target.numbers(step.interchange))
     if tiled.loops:
@@ -147,13 +80,13 @@ def _fuse(op: transform.FuseIntoContainingOp, state: State) -> Payloads:
     return [fused, [loop]]
 
 
-@_for_each(transform.Generalize)
-def _generalize(step: Op, target: _Target) -> Payloads:
+@for_each(transform.Generalize)
+def _generalize(step: Op, target: Target) -> Payloads:
     return [[generalize(as_structured(target.op))]]
 
 
-@_for_each(transform.Interchange)
-def _interchange(step: transform.Interchange, target: _Target) -> Payloads:
+@for_each(transform.Interchange)
+def _interchange(step: transform.Interchange, target: Target) -> Payloads:
     return [[target.apply(interchange, step.iterator_interchange).op]]
 
 
@@ -161,8 +94,8 @@ def _bounds(op: Op) -> list[int | None]:
     return list(map(ValueBounds().upper_bound, domain_of(as_structured(op))))
 
 
-@_for_each(transform.Pad)
-def _pad(step: transform.Pad, target: _Target) -> Payloads:
+@for_each(transform.Pad)
+def _pad(step: transform.Pad, target: Target) -> Payloads:
     """With no multiple, a loop grows to its bound."""
     bounds = _bounds(target.op)
     loops = step.padding_dimensions or range(len(bounds))
@@ -172,87 +105,109 @@ def _pad(step: transform.Pad, target: _Target) -> Payloads:
     multiples = [(bound or 0) if wanted.get(loop) == 1 else wanted.get(loop, 0) for loop, bound in enumerate(bounds)]
     if any(bounds[loop] is None and wanted[loop] == 1 for loop in loops):
         raise TransformError(target.op, "which has a loop with no constant bound to pad it to")
-    padded = target.apply(pad, multiples)
-    return [[padded.op], padded.pads, padded.copies_out]
+    outputs = as_structured(target.op).outputs
+    padded = target.apply(pad, multiples, copied=[at for at, flag in enumerate(step.nofold_flags) if flag])
+    if not padded.op.results or step.copy_back_op == "linalg.copy":
+        return [[padded.op], padded.pads, padded.copies_out]
+    copies = {copy.operands[1]: copy for copy in padded.copies_out}
+    made = [
+        _copy_back(step, copies.get(old) or result, old) for result, old in zip(padded.op.results, outputs, strict=True)
+    ]
+    return [[padded.op], padded.pads, [copy for copy in made if copy]]
 
 
-@_for_each(transform.Pack)
-def _pack(step: transform.Pack, target: _Target) -> Payloads:
-    return [[pack(target.op, target.numbers(step.packed_sizes)).op]]
+def _copy_back(step: transform.Pad, result: Op | ir.Value, dest: ir.Value) -> Op | None:
+    """`result` is one of the padded op, or the `linalg.copy` that takes a part of it."""
+    old = result if isinstance(result, ir.Value) else result.results[0]
+    assert old.op is not None
+    builder, users = ir.Builder.after(old.op), old.users
+    new = cast(builder, result if isinstance(result, ir.Value) else result.operands[0], dest.type)
+    if step.copy_back_op != "none":
+        new = builder.emit(bufferization.MaterializeInDestination(new, dest, result=dest.type))
+    old.replace_uses(new, where=users.__contains__)
+    if isinstance(result, Op):
+        result.erase()
+    return None if step.copy_back_op == "none" else new.op
 
 
-@_for_each(transform.LowerPack)
-def _lower_pack(step: Op, target: _Target) -> Payloads:
-    return [[op] for op in lower_pack(target.op)]
+@for_each(transform.Pack)
+def _pack(step: transform.Pack, target: Target) -> Payloads:
+    return [[target.apply(pack, target.sizes(step.packed_sizes)).op]]
 
 
-@_for_each(transform.LowerUnpack)
-def _lower_unpack(step: Op, target: _Target) -> Payloads:
-    return [[op] for op in lower_unpack(target.op)]
+@for_each(transform.LowerPack)
+def _lower_pack(step: transform.LowerPack, target: Target) -> Payloads:
+    return [[op] if op else [] for op in lower_pack(target.op, by_slice=step.by_slice)]
 
 
-@_for_each(transform.Promote)
-def _promote(step: transform.Promote, target: _Target) -> Payloads:
+@for_each(transform.LowerUnpack)
+def _lower_unpack(step: transform.LowerUnpack, target: Target) -> Payloads:
+    return [[op] if op else [] for op in lower_unpack(target.op, by_slice=step.by_slice)]
+
+
+@for_each(transform.Promote)
+def _promote(step: transform.Promote, target: Target) -> Payloads:
     shaped = [at for at, type in enumerate(target.op.operand_types) if isinstance(type, ir.MemRefType | ir.TensorType)]
-    return [[target.apply(promote, step.operands_to_promote or shaped).op]]
+    spaces = [gpu.ADDRESS_SPACE.encode(it.text[1:-1]) for it in step.mapping or () if isinstance(it, ir.EnumAttr)]
+    space = spaces[0] if spaces else step.memory_space
+    return [[target.apply(promote, step.operands_to_promote or shaped, space=space, alignment=step.alignment).op]]
 
 
-@_for_each(transform.Vectorize)
-def _vectorize(step: transform.Vectorize, target: _Target) -> Payloads:
-    """The vectors take their sizes from the bounds of the loops, so the sizes given must only hold those."""
-    bounds, sizes = _bounds(target.op), step.static_vector_sizes
-    if sizes and (
-        len(sizes) != len(bounds) or any(b is None or b > size for b, size in zip(bounds, sizes, strict=True))
-    ):
-        raise TransformError(target.op, f"whose loops are not known to fit the vector sizes {list(sizes)}")
-    target.apply(vectorize, most_elements=_MOST_ELEMENTS)
-    return []
+@STEPS.register(transform.PackTranspose)
+def _transpose_packed(op: transform.PackTranspose, state: State) -> Payloads:
+    if not state[op.target]:
+        return [[], [], []]
+    packed = transpose_packed(state.only(op, op.target), state.only(op, op.compute_op), op.outer_perm, op.inner_perm)
+    return [[packed.op], packed.packs, packed.unpacks]
 
 
-@_for_each(transform.VectorizeChildren)
-def _vectorize_children(step: Op, target: _Target) -> Payloads:
-    if Isolated not in target.op.traits:
-        raise step.error(f"needs a target that is isolated from above, such as a function, not '{target.op.name}'")
-    for op in list(target.op.walk(linalg.Structured, post_order=True)):
-        with suppress(TransformError):
-            target._replace(op=op).apply(vectorize, most_elements=_MOST_ELEMENTS)
-    Canonicalize().run(target.op)
-    return [[target.op]]
+_REPLACEMENTS: dict[type[Op], Callable[[Op], Op]] = {
+    transform.Decompose: decompose_window,
+    transform.Specialize: specialize,
+    transform.ToDestinationStyle: to_destination_style,
+}
+for _step in _REPLACEMENTS:
+    for_each(_step)(lambda step, target: [[_REPLACEMENTS[type(step)](target.op)]])
 
 
-@_for_each(transform.HoistTransfers)
-def _hoist_transfers(step: Op, target: _Target) -> Payloads:
-    hoist_transfers(target.op)
-    return [[target.op]]
+@for_each(transform.Im2Col)
+def _im2col(step: Op, target: Target) -> Payloads:
+    made = im2col(target.op)
+    return [[made.copy], [made.reshape]]
 
 
-@_for_each(transform.HoistSubsets)
-def _hoist_subsets(step: Op, target: _Target) -> Payloads:
-    if not isinstance(target.op, ir.CountedLoop):
-        raise TransformError(target.op, "which is not a counted loop")
-    hoist_subsets(target.op)
-    return []
+@STEPS.register(transform.Split)
+def _split(op: transform.Split, state: State) -> Payloads:
+    targets = [Target(each, op, state, at) for at, each in enumerate(state[op.target])]
+    halves = [target.apply(split, op.dimension, *target.sizes([op.point])) for target in targets]
+    return [[each.first for each in halves] + [each.second for each in halves if each.second]]
 
 
-@_for_each(transform.Peel)
-def _peel(step: transform.Peel, target: _Target) -> Payloads:
-    main, peeled = peel(target.op, front=step.peel_front)
-    if peeled is None and step.fail_if_already_divisible:
-        raise TransformError(target.op, "whose step already divides its range")
-    return [[main], [peeled] if peeled else []]
+@for_each(transform.SplitReduction)
+def _split_reduction(step: transform.SplitReduction, target: Target) -> Payloads:
+    position, inner = step.insert_split_dimension, step.inner_parallel
+    made = split_reduction(target.op, step.split_factor, position=position, inner_parallel=inner)
+    return [[fill.operands[-1].op for fill in made.fills], made.fills, [made.op], made.merges]
 
 
-@_for_each(transform.Unroll)
-def _unroll(step: transform.Unroll, target: _Target) -> Payloads:
-    unroll(target.op, step.factor)
-    return []
+@for_each(transform.TileReduction)
+def _tile_reduction(step: Any, target: Target) -> Payloads:
+    op = as_structured(target.op)
+    split_loops = step.reduction_dims or [loop for loop in range(op.num_loops) if loop not in kept_loops(op)]
+    counts = getattr(step, "num_threads", ())
+    if any(size and loop not in split_loops for loop, size in enumerate(counts or step.tile_sizes)):
+        raise TransformError(op, "whose other loops must be tiled by a step of their own")
+    if counts and any(step.tile_sizes):
+        raise TransformError(op, "by both num_threads and tile_sizes; tile the partial op by a step of its own")
+    if isinstance(step, transform.TileReductionUsingFor):
+        made = tile_reduction(op, step.tile_sizes)
+    else:
+        made = tile_reduction_to_forall(op, num_threads=counts, sizes=step.tile_sizes, mapping=step.mapping)
+    merges = [[merge] for merge in made.merges] if len(step.results) > len(made.fills) + 3 else [made.merges]
+    return [*([fill] for fill in made.fills), [made.op], *merges, made.loops[:1]]
 
 
-@_for_each(transform.ForallToFor)
-def _forall_to_for(step: Op, target: _Target) -> Payloads:
-    return [[loop] for loop in forall_to_for(target.op)]
-
-
-@_for_each(transform.ForallToParallel)
-def _forall_to_parallel(step: Op, target: _Target) -> Payloads:
-    return [[forall_to_parallel(target.op)]]
+@for_each(transform.BufferizeToAllocation)
+def _bufferize_to_allocation(step: transform.BufferizeToAllocation, target: Target) -> Payloads:
+    how = Allocation(step.memory_space, step.alloc_op == "memref.alloca", step.emit_dealloc)
+    return bufferize_to_allocation(target.op, how, only_destination=step.bufferize_destination_only)

@@ -70,6 +70,14 @@ def _rearrange_fill(op: linalg.Structured, rewriter: Rewriter) -> bool:
     return rewriter.replace(op, linalg.Fill(fill.inputs, op.outputs))
 
 
+@on(linalg.Pack)
+def _pack_fill(op: linalg.Pack, rewriter: Rewriter) -> bool:
+    fill = op.source.op
+    if not isinstance(fill, linalg.Fill) or op.padding_value not in (None, fill.inputs[0]):
+        return rewriter.fail("its source is not a fill with the padding value")
+    return rewriter.replace(op, linalg.Fill(fill.inputs, [op.dest]))
+
+
 @on(linalg.Transpose)
 def _join_transposes(op: linalg.Transpose, rewriter: Rewriter) -> bool:
     inner = op.inputs[0].op

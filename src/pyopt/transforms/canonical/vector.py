@@ -129,8 +129,8 @@ def _static_mask(op: vector.CreateMask, rewriter: Rewriter) -> bool:
     shape = op.result.type.static_shape or (1,)
     if any(number <= 0 for number in numbers):
         return rewriter.replace(op, vector.ConstantMask([0] * len(shape), op.result.type))
-    if len(numbers) < len(shape):
-        return rewriter.fail("a size is not a constant")
+    if len(numbers) < len(shape) or (op.is_bounded and numbers != list(map(min, numbers, shape))):
+        return rewriter.fail("a size is not a constant, or is a fault")
     return rewriter.replace(op, vector.ConstantMask(list(map(min, numbers, shape)), op.result.type))
 
 

@@ -8,20 +8,47 @@ from typing import TYPE_CHECKING
 from pyopt import lazy
 
 __all__ = [
-    "TILING", "Box", "TilingInterface", "TransformError", "fuse", "interchange", "pack", "pad", "peel", "promote",
-    "tile", "tile_to_forall", "vectorize",
-]  # fmt: skip
+    "TILING",
+    "Allocation",
+    "Box",
+    "TilingInterface",
+    "TransformError",
+    "bufferize_to_allocation",
+    "fuse",
+    "im2col",
+    "interchange",
+    "pack",
+    "pad",
+    "peel",
+    "promote",
+    "specialize",
+    "split",
+    "split_reduction",
+    "tile",
+    "tile_reduction",
+    "tile_reduction_to_forall",
+    "tile_to_forall",
+    "to_destination_style",
+    "transpose_packed",
+    "vectorize",
+    "vectorize_masked",
+]
 
 if TYPE_CHECKING:
+    from pyopt.transforms.linalg.convolutions import im2col
+    from pyopt.transforms.linalg.destinations import Allocation, bufferize_to_allocation, to_destination_style
     from pyopt.transforms.linalg.errors import TransformError
     from pyopt.transforms.linalg.fusion import fuse
     from pyopt.transforms.linalg.interchanging import interchange
     from pyopt.transforms.linalg.interface import TILING, Box, TilingInterface
-    from pyopt.transforms.linalg.packing import pack
+    from pyopt.transforms.linalg.packing import pack, transpose_packed
     from pyopt.transforms.linalg.padding import pad
     from pyopt.transforms.linalg.promotion import promote
-    from pyopt.transforms.linalg.tiling import tile, tile_to_forall
-    from pyopt.transforms.linalg.vectorization import vectorize
+    from pyopt.transforms.linalg.reductions import split_reduction, tile_reduction, tile_reduction_to_forall
+    from pyopt.transforms.linalg.specialization import specialize
+    from pyopt.transforms.linalg.tiling import split, tile, tile_to_forall
+    from pyopt.transforms.linalg.vectorization.masked import vectorize_masked
+    from pyopt.transforms.linalg.vectorization.tiles import vectorize
     from pyopt.transforms.scf.peeling import peel
 else:
     # Each name is imported on first use, since most passes need only one module of this package.
@@ -38,7 +65,18 @@ else:
         "promote": "linalg.promotion",
         "tile": "linalg.tiling",
         "tile_to_forall": "linalg.tiling",
-        "vectorize": "linalg.vectorization",
+        "vectorize": "linalg.vectorization.tiles",
+        "Allocation": "linalg.destinations",
+        "bufferize_to_allocation": "linalg.destinations",
+        "to_destination_style": "linalg.destinations",
+        "im2col": "linalg.convolutions",
+        "split": "linalg.tiling",
+        "split_reduction": "linalg.reductions",
+        "tile_reduction": "linalg.reductions",
+        "tile_reduction_to_forall": "linalg.reductions",
+        "specialize": "linalg.specialization",
+        "vectorize_masked": "linalg.vectorization.masked",
+        "transpose_packed": "linalg.packing",
     }
 
     def __getattr__(name: str) -> object:

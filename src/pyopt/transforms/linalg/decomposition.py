@@ -42,14 +42,14 @@ class LinalgDecomposePacks(Pass, name="linalg-decompose-packs"):
 
 class LoweredPack(NamedTuple):
     pad: tensor.Pad
-    expand: tensor.ExpandShape
-    transpose: linalg.Transpose
+    expand: tensor.ExpandShape | None
+    transpose: linalg.Transpose | None
 
 
 class LoweredUnpack(NamedTuple):
-    empty: tensor.Empty
-    transpose: linalg.Transpose
-    collapse: tensor.CollapseShape
+    empty: tensor.Empty | None
+    transpose: linalg.Transpose | None
+    collapse: tensor.CollapseShape | None
     slice: tensor.ExtractSlice
 
 
@@ -70,10 +70,11 @@ def decompose_pad(op: tensor.Pad, border: Value) -> None:
         emitter.replace(op, tensor.InsertSlice(op.source, filled, op.low, sizes, [1] * type.rank))
 
 
-def lower_pack(op: Op) -> LoweredPack:
+def lower_pack(op: Op, *, by_slice: bool = False) -> LoweredPack:
+    """With `by_slice`, a pack that only pads becomes a pad and an insertion."""
     if not isinstance(op, linalg.Pack):
         raise TransformError(op, "which is not a 'linalg.pack'")
-    order, groups, expanded, padded = _regrouping(op)
+    order, groups, expanded, padded = regrouping(op)
     with emitter_for(op) as emitter:
         sizes, source = [size_of(op.dest, dim) for dim in order], op.source
         highs = [product(sizes[at] for at in group) - size_of(source, dim) for dim, group in enumerate(groups)]
@@ -81,17 +82,31 @@ def lower_pack(op: Op) -> LoweredPack:
         type = source.type.replace(shape=tuple(None if a is None or b is None else a + b for a, b in known))
         (body := ir.Block([ir.INDEX] * type.rank)).insert(tensor.Yield(op.padding_value or constant(0, type.element)))
         pad = insert(tensor.Pad(source, [0] * type.rank, highs, type, body))
+        if by_slice and _only_pads(op):
+            rank = op.dest.type.rank
+            emitter.replace(
+                op, tensor.InsertSlice(_cast(pad.result, padded), op.dest, [0] * rank, sizes_of(op.dest), [1] * rank)
+            )
+            return LoweredPack(pad, None, None)
         expand = insert(tensor.ExpandShape(_cast(pad.result, padded), groups, sizes, expanded))
         transpose = insert(linalg.Transpose([expand.result], [op.dest], list(map(order.index, range(len(order))))))
         emitter.replace(op, transpose)
     return LoweredPack(pad, expand, transpose)
 
 
-def lower_unpack(op: Op) -> LoweredUnpack:
+def lower_unpack(op: Op, *, by_slice: bool = False) -> LoweredUnpack:
     if not isinstance(op, linalg.Unpack):
         raise TransformError(op, "which is not a 'linalg.unpack'")
-    order, groups, expanded, padded = _regrouping(op)
+    order, groups, expanded, padded = regrouping(op)
     with emitter_for(op) as emitter:
+        if by_slice and _only_pads(op):
+            rank = op.dest.type.rank
+            box = [0] * 2 * rank, [*[1] * rank, *sizes_of(op.dest)], [1] * 2 * rank
+            part = insert(
+                tensor.ExtractSlice(op.source, *box, op.dest.type.replace(shape=ir.static_part(box[1][rank:])))
+            )
+            emitter.replace(op, _cast(part.result, op.dest.type))
+            return LoweredUnpack(None, None, None, part)
         empty = insert(tensor.Empty(as_values(size_of(op.source, order[at]) for at in expanded.dynamic_dims), expanded))
         transpose = insert(linalg.Transpose([op.source], [empty.result], order))
         collapse = insert(tensor.CollapseShape(transpose.results[0], groups, padded))
@@ -101,7 +116,13 @@ def lower_unpack(op: Op) -> LoweredUnpack:
     return LoweredUnpack(empty, transpose, collapse, part)
 
 
-def _regrouping(op: linalg.Pack | linalg.Unpack) -> tuple[list[int], list[list[int]], ir.TensorType, ir.TensorType]:
+def _only_pads(op: linalg.Pack | linalg.Unpack) -> bool:
+    """Whether one tile holds all, in the same order."""
+    rank = op.plain_type.rank
+    return op.inner_dims_pos == tuple(range(rank)) and op.packed_type.shape[:rank] == (1,) * rank
+
+
+def regrouping(op: linalg.Pack | linalg.Unpack) -> tuple[list[int], list[list[int]], ir.TensorType, ir.TensorType]:
     """The packed dimensions, each tile after its count; their groups; and the types with those apart and merged."""
     packed, plain_dims = op.packed_type, [*op.outer_order, *op.inner_dims_pos]
     order = sorted(range(packed.rank), key=plain_dims.__getitem__)

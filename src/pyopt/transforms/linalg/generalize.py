@@ -10,6 +10,7 @@ from pyopt.ir import AffineMap, Op, Region, Value
 from pyopt.ir.graph.operators import current_builder
 from pyopt.manager import Pass
 from pyopt.rewrite import Rewriter
+from pyopt.rewrite.emit import insert, within
 
 
 class LinalgGeneralizeNamedOps(Pass, name="linalg-generalize-named-ops"):
@@ -51,3 +52,10 @@ def replace_results(op: Op, outputs: Sequence[Value], successor: Op) -> None:
     for result, value in zip(op.results, outputs, strict=False):
         result.replace_uses(value)
     op.erase(successor)
+
+
+def copy_by(maps: Sequence[AffineMap], source: Value, target: Value) -> linalg.Generic:
+    """Insert a generic op that moves each element from where the first map points to where the second does."""
+    copy = insert(linalg.Generic([source], [target], maps, ["parallel"] * maps[0].num_dims))
+    within(copy.payload, linalg.Yield([copy.payload.arguments[0]]))
+    return copy

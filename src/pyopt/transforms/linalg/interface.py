@@ -104,6 +104,10 @@ class TilingInterface(Generic[_O]):
         """The sizes of the loops as far as they are known without emitting anything."""
         return (None,) * len(self.iterator_types(op))
 
+    def whole_loops(self, op: _O) -> Sequence[int]:
+        """The loops that cannot be tiled."""
+        return ()
+
     def may_overlap(self, op: _O) -> bool:
         """Whether a memref that the op writes may share memory with another operand."""
         return sum(isinstance(type, ir.MemRefType) for type in op.operand_types) > 1

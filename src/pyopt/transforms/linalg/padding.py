@@ -49,11 +49,14 @@ class Padded(NamedTuple):
     copies_out: Sequence[Op]
 
 
-def pad(op: Op, multiples: Sequence[int], *, assume_disjoint: bool = False) -> Padded:
-    """Round each loop up to a multiple of its number, unless that is 0. A partial tile gets the size of a whole one."""
+def pad(op: Op, multiples: Sequence[int], *, copied: Collection[int] = (), assume_disjoint: bool = False) -> Padded:
+    """Round each loop up to a multiple of its number, unless that is 0. A partial tile gets the size of a whole one.
+
+    The operands at the positions `copied` get a copy even if they do not grow.
+    """
     op = as_plain(op)
     subscripts, steps = subscripts_of(op), uneven_loops(op, multiples)
-    if not steps:
+    if not steps and not copied:
         return Padded(op, (), ())
     check_order(op, assume_disjoint=assume_disjoint)
     padding, operands, pads, corners = NeutralPadding(op, steps), list(op.operands), [], {}
@@ -61,13 +64,16 @@ def pad(op: Op, multiples: Sequence[int], *, assume_disjoint: bool = False) -> P
         sizes = [emit_size(size) for size in domain_of(op)]
         rounded = [_rounded(size, steps[loop]) if loop in steps else size for loop, size in enumerate(sizes)]
         for at, (operand, map) in enumerate(zip(op.operands, op.indexing_maps, strict=True)):
-            if grown := [dim for dim, result in enumerate(map.results) if not result.dims.isdisjoint(steps)]:
+            grown = [dim for dim, result in enumerate(map.results) if not result.dims.isdisjoint(steps)]
+            if grown or (at in copied and isinstance(operand.type, ir.TensorType | ir.MemRefType)):
                 corners[at] = Box.at_origin(own := sizes_of(operand))
                 larger = list(own)
                 for dim in grown:
                     needed = subscripts[at][dim].extent(rounded)
                     larger[dim] = maximum(own[dim], needed) if map.positions[dim] is None else needed
                 operands[at], made = _grow(operand, corners[at], larger, padding.value(at), scratch)
+                if isinstance(made, tensor.Pad):
+                    made.nofold = at in copied
                 pads.append(made)
         set_slices(padded := insert(op.clone()), operands)
         padded = padding.skip_added_terms(padded, sizes, lambda loop: emit(linalg.Index(loop)))

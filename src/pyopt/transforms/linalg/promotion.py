@@ -45,7 +45,13 @@ class Promoted(NamedTuple):
 
 
 def promote(
-    op: Op, operands: Collection[int], *, permutation: Sequence[int] = (), assume_disjoint: bool = False
+    op: Op,
+    operands: Collection[int],
+    *,
+    permutation: Sequence[int] = (),
+    space: ir.Attribute | None = None,
+    alignment: int | None = None,
+    assume_disjoint: bool = False,
 ) -> Promoted:
     """Run the op on dense copies of the operands at these positions, with their dimensions in the order given."""
     op = as_structured(op)
@@ -57,10 +63,10 @@ def promote(
     check_payload(op)
     check_order(op, assume_disjoint=assume_disjoint)
     dense, maps, copies_in, copies_out = list(op.operands), list(op.indexing_maps), [], []
-    with emitter_for(op), Scratch(op) as scratch:
+    with emitter_for(op), Scratch(op, space, alignment) as scratch:
         for at, order in orders.items():
             sizes = sizes_of(op.operands[at])
-            target = _allocate(op.operands[at], [sizes[dim] for dim in order], scratch)
+            target = _allocate(op.operands[at], [sizes[dim] for dim in order], scratch, space)
             copies_in.append(_copy(op.operands[at], target, order))
             dense[at] = copies_in[-1].results[0] if op.results else target
             maps[at] = maps[at].replace(results=tuple([maps[at].results[dim] for dim in order]))
@@ -82,12 +88,12 @@ def _shaped_operands(op: Op) -> list[int]:
     return [at for at, type in enumerate(op.operand_types) if isinstance(type, ir.TensorType | ir.MemRefType)]
 
 
-def _allocate(like: Value, sizes: Sequence[ir.MixedIndex], scratch: Scratch) -> Value:
+def _allocate(like: Value, sizes: Sequence[ir.MixedIndex], scratch: Scratch, space: ir.Attribute | None) -> Value:
     element = linalg.scalar_type(like.type)
     if isinstance(like.type, ir.MemRefType):
         return scratch.buffer(sizes, element)
     dynamic = [size for size in sizes if isinstance(size, Value)]
-    return emit(bufferization.AllocTensor(dynamic, ir.TensorType(ir.static_part(sizes), element)))
+    return emit(bufferization.AllocTensor(dynamic, ir.TensorType(ir.static_part(sizes), element), memory_space=space))
 
 
 def _copy(source: Value, target: Value, order: list[int]) -> Op:

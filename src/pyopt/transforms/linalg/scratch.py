@@ -22,8 +22,9 @@ class Scratch(ExitStack):
     Without the scope, the stack would grow with each iteration of a loop around the op.
     """
 
-    def __init__(self, op: Op) -> None:
+    def __init__(self, op: Op, space: ir.Attribute | None = None, alignment: int | None = None) -> None:
         super().__init__()
+        self._space, self._alignment = space, alignment or 64
         self._needs_scope, self._stack_left = not op.results, _STACK_BYTES
 
     def __enter__(self) -> Self:
@@ -34,12 +35,16 @@ class Scratch(ExitStack):
     def buffer(self, sizes: Sequence[MixedIndex], element: ir.Type) -> Value:
         """Allocate on the stack if the sizes are known to be small enough, and else on the heap."""
         bounds = [ValueBounds().upper_bound(size) for size in sizes]
-        largest = ir.MemRefType(tuple(bound and max(bound, 0) for bound in bounds), element)
-        if (size := ir.byte_size(largest)) is not None and size <= self._stack_left:
+        largest = ir.MemRefType(tuple(bound and max(bound, 0) for bound in bounds), element, None, self._space)
+        if (size := ir.byte_size(largest)) is not None and size <= self._stack_left and self._space is None:
             self._stack_left -= size
-            whole = emit(memref.Alloca([], largest, alignment=64))
+            whole = emit(memref.Alloca([], largest, alignment=self._alignment))
             return whole if list(largest.shape) == list(sizes) else slice_of(whole, Box.at_origin(sizes))
         dynamic = [size for size in sizes if isinstance(size, Value)]
-        buffer = emit(memref.Alloc(dynamic, ir.MemRefType(ir.static_part(sizes), element), alignment=64))
+        buffer = emit(
+            memref.Alloc(
+                dynamic, ir.MemRefType(ir.static_part(sizes), element, None, self._space), alignment=self._alignment
+            )
+        )
         self.callback(insert, memref.Dealloc(buffer))
         return buffer

@@ -23,9 +23,10 @@ from pyopt import ir
 from pyopt.dialects import linalg, scf, tensor
 from pyopt.ir import MixedIndex, Op, Value
 from pyopt.manager import option
-from pyopt.rewrite.emit import Range, ceil_quotient, emit, insert, known, loops_carrying, tile_size, within
+from pyopt.rewrite.emit import Range, ceil_quotient, emit, insert, known, loops_carrying, minimum, tile_size, within
 from pyopt.rewrite.emit.emitter import emitter_for
 from pyopt.transforms.linalg.errors import TransformError, size_for_each_loop, whole_permutation
+from pyopt.transforms.linalg.generalize import replace_results
 from pyopt.transforms.linalg.interface import Box, destination_indices, slices_of, tiling_of
 from pyopt.transforms.linalg.legality import check_order
 from pyopt.transforms.linalg.selection import Step, check_not_negative, check_permutation
@@ -112,6 +113,31 @@ def tile_to_forall(
     return Tiled(tiled, [forall])
 
 
+class Split(NamedTuple):
+    first: Op
+    second: Op | None
+    """None if the loop is known to end by the point."""
+
+
+def split(op: Op, loop: int, point: MixedIndex, *, assume_disjoint: bool = False) -> Split:
+    """Replace the op by one for the iterations of a loop before `point`, and one for the rest."""
+    if not 0 <= loop < len(tiling_of(op).iterator_types(op)) or known(point) == 0:
+        raise TransformError(op, f"which has no loop d{loop}, or is to be split at its start")
+    plan = _Plan(op, [*[0] * loop, point], (), assume_disjoint)
+    if _covers(known(point), plan.tiling.static_loop_ranges(op)[loop]):
+        return Split(op, None)
+    with emitter_for(op):
+        domain, carried, halves = plan.tiling.iteration_domain(op), plan.tiling.destinations(op), []
+        middle = minimum(domain[loop], known(point))
+        for start, size in (0, middle), (middle, domain[loop] - middle):
+            offsets = tuple(start if at == loop else 0 for at in range(len(domain)))
+            half, insertions = plan.emit_box(Box(offsets, (*domain[:loop], size, *domain[loop + 1 :])), carried)
+            carried = [emit(tensor.InsertSlice(part, whole, *box, box.strides)) for part, whole, box in insertions]
+            halves.append(half)
+    replace_results(op, carried, halves[0])
+    return Split(*halves)
+
+
 class _Plan:
     """A tiling that has been checked."""
 
@@ -122,6 +148,8 @@ class _Plan:
         self.loops = [loop for loop in whole_permutation(op, len(kinds), interchange) if self.steps[loop] != 0]
         """The tiled loops, outermost first."""
         over_tiles = [loop for loop in self.loops if not _covers(self.steps[loop], ranges[loop])]
+        if whole := set(over_tiles).intersection(self.tiling.whole_loops(op)):
+            raise TransformError(op, f"whose loop d{min(whole)} cannot be tiled", is_hazard=True)
         within_tile = [loop for loop, step in enumerate(self.steps) if step != 1]
         self.is_parallel = all(kinds[loop] == "parallel" for loop in over_tiles)
         if self.loops:
@@ -131,11 +159,14 @@ class _Plan:
         self, domain: Sequence[MixedIndex], starts: Sequence[MixedIndex], carried: Sequence[Value]
     ) -> tuple[Op, list[tuple[Value, Value, Box]]]:
         """Insert the op for one tile. Also returns each of its results, with the tensor and the box where it goes."""
-        op, offsets, sizes = self.op, list[MixedIndex]([0] * len(domain)), list(domain)
+        offsets, sizes = list[MixedIndex]([0] * len(domain)), list(domain)
         for loop, start in zip(self.loops, starts, strict=True):
             if not _covers(self.steps[loop], domain[loop]):
                 offsets[loop], sizes[loop] = start, tile_size(domain[loop], start, self.steps[loop])
-        tile = Box(tuple(offsets), tuple(sizes))
+        return self.emit_box(Box(tuple(offsets), tuple(sizes)), carried)
+
+    def emit_box(self, tile: Box, carried: Sequence[Value]) -> tuple[Op, list[tuple[Value, Value, Box]]]:
+        op = self.op
         boxes, operands = self.tiling.operand_boxes(op, tile), list(op.operands)
         for at, whole in zip(destination_indices(op), carried, strict=False):
             operands[at] = whole

@@ -21,6 +21,8 @@ _F = TypeVar("_F", bound=Callable[..., Any])
 @evaluates(vector.ConstantMask, vector.CreateMask)
 def _make_mask(op: vector.ConstantMask | vector.CreateMask, mask_dim_sizes: Sequence[int]) -> Array:
     shape = op.result.type.static_shape
+    if isinstance(op, vector.CreateMask) and op.is_bounded and any(np.greater(mask_dim_sizes, shape)):
+        raise ir.Error(f"the sizes {list(mask_dim_sizes)} do not fit the vector sizes {list(shape)}")
     mask = np.zeros(shape or (1,), bool)
     mask[tuple([slice(max(size, 0)) for size in mask_dim_sizes])] = True
     return mask.reshape(shape)

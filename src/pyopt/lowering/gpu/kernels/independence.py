@@ -7,10 +7,12 @@ from typing import Any
 from pyopt import ir
 from pyopt.analysis import DependenceAnalysis, ValueBounds
 from pyopt.analysis.alias import view_base
-from pyopt.dialects import affine, gpu, memref, scf
+from pyopt.dialects import affine, arith, gpu, memref, scf
 from pyopt.ir import Op
+from pyopt.ir.traits import ParallelLoop
 from pyopt.lowering.gpu.host import is_on_device
 from pyopt.lowering.gpu.options import Trusting
+from pyopt.manager import option
 from pyopt.rewrite import Rewriter
 
 _PARALLEL_FORMS: dict[type[Op], tuple[Any, Any]] = {
@@ -18,26 +20,55 @@ _PARALLEL_FORMS: dict[type[Op], tuple[Any, Any]] = {
     scf.For: (scf.Parallel, scf.Reduce.build),
 }
 """The parallel loop for each sequential one, and its terminator."""
+_KINDS: dict[type[Op], str] = {
+    arith.AddF: "addf", arith.MulF: "mulf", arith.AddI: "addi", arith.MulI: "muli", arith.AndI: "andi",
+    arith.OrI: "ori", arith.MaximumF: "maximumf", arith.MinimumF: "minimumf", arith.MaxSI: "maxs", arith.MinSI: "mins",
+    arith.MaxUI: "maxu", arith.MinUI: "minu",
+}  # fmt: skip
+"""As `affine.parallel` names them."""
 
 
 class AffineParallelize(Trusting, name="affine-parallelize"):
     """Turn each affine.for and scf.for whose iterations are provably independent into a parallel loop."""
 
+    max_nested: int | None = option(default=None, help="The most parallel loops that may hold one another.")
+    parallel_reductions: bool = option(default=False, help="Take affine loops whose carried values are reductions too.")
+
     def run(self, op: Op) -> None:
         dependences = DependenceAnalysis(op, disjoint_arguments=self.assume_disjoint)
-        loops: list[Any] = [loop for loop in op.walk(ir.CountedLoop) if _has_parallel_form(loop)]
+        loops = [loop for loop in op.walk(ir.CountedLoop) if _has_parallel_form(loop)]
+        loops = [loop for loop in loops if not loop.results or (self.parallel_reductions and _reductions(loop))]
         for loop in [loop for loop in loops if _suits_kernel(loop, dependences) and dependences.is_parallel(loop)]:
-            parallel, terminator = _PARALLEL_FORMS[type(loop)]
-            rewriter = Rewriter(loop.block, loop, loop.location)
-            new = rewriter.insert(parallel.build([loop.lower], [loop.upper], [loop.step]))
-            inside = rewriter.at(new.body_block)
-            inside.inline_body(loop.body_block, inside.block.arguments)
-            inside.insert(terminator())
-            rewriter.replace(loop, new)
+            depth = sum(ParallelLoop in holder.traits for holder in loop.ancestors())
+            if self.max_nested is None or depth < self.max_nested:
+                _parallelize(loop)
+
+
+def _reductions(loop: ir.CountedLoop) -> list[Op]:
+    """The op that updates each carried value of an affine loop, if all are reductions; otherwise none."""
+    updates = [new.op for new in loop.yielded if new.op and new.op.parent is loop.body_block and len(new.uses) == 1]
+    pairs = zip(loop.iter_args, updates, strict=False)
+    are_reductions = all(type(op) in _KINDS and [user for user, _ in old.uses] == [op] for old, op in pairs)
+    return updates if isinstance(loop, affine.For) and len(updates) == len(loop.results) and are_reductions else []
+
+
+def _parallelize(loop: Any) -> None:
+    (parallel, terminator), updates = _PARALLEL_FORMS[type(loop)], _reductions(loop)
+    more = ([_KINDS[type(op)] for op in updates], loop.result_types) if updates else ()
+    rewriter = Rewriter(loop.block, loop, loop.location)
+    new = rewriter.insert(parallel.build([loop.lower], [loop.upper], [loop.step], *more))
+    totals = [
+        rewriter.emit(type(op)(init, total)) for op, init, total in zip(updates, loop.inits, new.results, strict=True)
+    ]
+    for op, old in zip(updates, loop.iter_args, strict=True):
+        op.replace_with([next(term for term in op.operands if term is not old)])
+    inside = rewriter.at(new.body_block)
+    inside.insert(terminator(inside.inline_body(loop.body_block, [*inside.block.arguments, *loop.inits])))
+    rewriter.replace(loop, totals)
 
 
 def _has_parallel_form(loop: ir.CountedLoop) -> bool:
-    if type(loop) not in _PARALLEL_FORMS or loop.results or is_on_device(loop):
+    if type(loop) not in _PARALLEL_FORMS or is_on_device(loop):
         return False
     (induction,) = loop.inductions()
     step = ValueBounds().constant(induction.step) or 0

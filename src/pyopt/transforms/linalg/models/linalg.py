@@ -11,10 +11,11 @@ from pyopt.dialects import linalg
 from pyopt.dialects.linalg.loop_nest import IteratorType, iterators
 from pyopt.ir import MixedIndex, Op, Value
 from pyopt.rewrite.emit import all_of, compare, emit, insert, select
-from pyopt.rewrite.emit.arithmetic import emit_size
+from pyopt.rewrite.emit.arithmetic import emit_size, size_of, sizes_of
 from pyopt.transforms.linalg.errors import TransformError
 from pyopt.transforms.linalg.generalize import replace_indices
 from pyopt.transforms.linalg.interface import TILING, Box, TilingInterface, set_slices
+from pyopt.transforms.linalg.models import relayout  # noqa: F401 (for its entries)
 from pyopt.transforms.linalg.overlap import doubtful_pairs
 from pyopt.transforms.linalg.payloads import combiners_of
 from pyopt.transforms.linalg.regular import domain_of, kept_loops
@@ -104,3 +105,28 @@ def restrict_to_tile(op: linalg.Structured, tile: Box, operands: Sequence[Value]
     set_slices(op, operands)
     replace_indices(op, lambda loop: emit(linalg.Index(loop)) + tile.offsets[loop])
     return op
+
+
+@TILING.register(linalg.Softmax)
+class _SoftmaxTiling(TilingInterface[linalg.Softmax]):
+    """Its own dimension cannot be tiled, since every element along that depends on all the others."""
+
+    def iterator_types(self, op: linalg.Softmax) -> Sequence[IteratorType]:
+        return ["reduction" if dim == op.dimension else "parallel" for dim in range(op.input.type.rank)]
+
+    def iteration_domain(self, op: linalg.Softmax) -> Sequence[MixedIndex]:
+        return sizes_of(op.output)
+
+    def static_loop_ranges(self, op: linalg.Softmax) -> ir.Shape:
+        return op.output.type.shape
+
+    def whole_loops(self, op: linalg.Softmax) -> Sequence[int]:
+        return [op.dimension]
+
+    def operand_boxes(self, op: linalg.Softmax, tile: Box) -> Sequence[Box]:
+        return [tile, tile]
+
+    def tile_for_result(self, op: linalg.Softmax, result: int, box: Box) -> Box:
+        offsets, sizes = map(list, box)
+        offsets[op.dimension], sizes[op.dimension] = 0, size_of(op.output, op.dimension)
+        return Box(tuple(offsets), tuple(sizes))

@@ -1,0 +1,1 @@
+"""Turns ops on tensors and memrefs into transfers and vector arithmetic."""

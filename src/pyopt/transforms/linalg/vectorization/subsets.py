@@ -1,0 +1,98 @@
+"""Vectorizes the ops that only move elements: each becomes one read and one write. `masked` explains the sizes."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from pyopt import ir
+from pyopt.dialects import linalg, memref, tensor, vector
+from pyopt.dialects._reshapes import collapsed_shape
+from pyopt.ir import DimSize, MixedIndex, Op, Value
+from pyopt.rewrite.emit import as_values, constant, emit, known
+from pyopt.rewrite.emit.arithmetic import sizes_of
+from pyopt.rewrite.emit.emitter import emitter_for
+from pyopt.rewrite.emit.indices import result_size
+from pyopt.rewrite.emit.vectors import mask_for, masked, transposed
+from pyopt.transforms.licm import hoist_from
+from pyopt.transforms.linalg.decomposition import regrouping, uniform_border
+from pyopt.transforms.linalg.errors import TransformError
+from pyopt.transforms.linalg.generalize import replace_results
+from pyopt.transforms.linalg.vectorization.masked import vector_shape
+from pyopt.transforms.linalg.vectorization.tiles import Vectorized
+
+MOVERS = tensor.InsertSlice, tensor.Pad, linalg.Pack, linalg.Unpack, memref.Copy
+
+
+def vectorize_mover(op: Op, vector_sizes: Sequence[int] = ()) -> Vectorized:
+    """The sizes are those of the slice, of the padded tensor, or of the outer dimensions of the packed one."""
+    if not isinstance(op, MOVERS) or not isinstance(
+        op.source.type.element, ir.IntegerType | ir.IndexType | ir.FloatType
+    ):
+        raise TransformError(op, "which is no structured op, and no slice, pad, pack or copy of numbers")
+    with emitter_for(op):
+        match op:
+            case tensor.InsertSlice():
+                write = _insert_slice(op, vector_sizes)
+            case tensor.Pad():
+                write = _pad(op, vector_sizes)
+            case memref.Copy():
+                shape = vector_shape(op, _dims(op.source), vector_sizes)
+                write = _write(_read(op.source, shape), op.target, sizes_of(op.target))
+            case _:
+                write = _relayout(op, vector_sizes)
+    replace_results(op, write.results, write)
+    return Vectorized([write])
+
+
+def _dims(value: Value[Any]) -> list[DimSize]:
+    return [DimSize(value, dim) for dim in range(value.type.rank)]
+
+
+def _read(source: Value[Any], shape: tuple[int, ...], padding: Value | None = None) -> Value:
+    type = ir.VectorType(shape, source.type.element)
+    padding, origin = padding or constant(0, type.element), as_values([0] * type.rank)
+    read = vector.TransferRead(source, origin, padding, type, in_bounds=[True] * type.rank)
+    return masked(read, mask_for(sizes_of(source), shape)).results[0]
+
+
+def _write(value: Value[Any], dest: Value, sizes: Sequence[MixedIndex]) -> Op:
+    write = vector.TransferWrite(value, dest, as_values([0] * len(sizes)), in_bounds=[True] * len(sizes))
+    return masked(write, mask_for(sizes, value.type.shape))
+
+
+def _insert_slice(op: tensor.InsertSlice, given: Sequence[int]) -> Op:
+    if any(known(stride) != 1 for stride in op.strides):
+        raise TransformError(op, "whose strides are not all 1")
+    shape = vector_shape(op, _dims(op.source), given)
+    map = ir.AffineMap.projection(op.dest.type.rank, op.kept_dims)
+    write = vector.TransferWrite(_read(op.source, shape), op.dest, as_values(op.offsets), map, [True] * len(shape))
+    return masked(write, mask_for(sizes_of(op.source), shape))
+
+
+def _pad(op: tensor.Pad, given: Sequence[int]) -> Op:
+    hoist_from(op)
+    if (border := uniform_border(op)) is None or any(known(low) != 0 for low in op.low):
+        raise TransformError(op, "whose padding is not one value, after the source")
+    shape, type = vector_shape(op, _dims(op.result), given), op.result.type
+    sizes = [result_size(op.result, dim) for dim in range(type.rank)]
+    empty = emit(tensor.Empty(as_values(sizes[dim] for dim in type.dynamic_dims), type))
+    return _write(_read(op.source, shape, border), empty, sizes)
+
+
+def _relayout(op: linalg.Pack | linalg.Unpack, given: Sequence[int]) -> Op:
+    packed = op.dest if isinstance(op, linalg.Pack) else op.source
+    tiles = tuple(size for size in map(known, op.inner_tiles) if isinstance(size, int))
+    if len(tiles) != len(op.inner_tiles):
+        raise TransformError(op, "whose tile sizes are not constants")
+    outer = op.plain_type.rank
+    shape = vector_shape(op, _dims(packed)[:outer], given[:outer]) + tiles
+    order, groups, _, _ = regrouping(op)
+    apart = ir.VectorType(tuple(shape[dim] for dim in order), op.source.type.element)
+    merged = apart.replace(shape=collapsed_shape(apart.shape, groups))
+    if isinstance(op, linalg.Pack):
+        value = emit(vector.ShapeCast(_read(op.source, merged.static_shape, op.padding_value), apart))
+        value = transposed(value, order, range(len(order)))
+    else:
+        value = emit(vector.ShapeCast(transposed(_read(op.source, shape), range(len(order)), order), merged))
+    return _write(value, op.dest, sizes_of(op.dest))

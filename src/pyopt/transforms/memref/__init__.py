@@ -1,0 +1,1 @@
+"""Transforms of the ops of `memref`."""

@@ -1,0 +1,1 @@
+"""Patterns that stay within the `vector` dialect."""
