@@ -89,7 +89,7 @@ def _ops() -> Iterator[str]:
     for dialect, classes in groupby(ir.all_op_classes(), lambda op_class: dialect_of(op_class.name)):
         if dialect in BUILTIN_DIALECTS:
             module = import_module(f"pyopt.dialects.{dialect}")
-            names = {id(getattr(module, name)): name for name in _exports(module)}
+            names = {id(getattr(module, name)): name for name in exports(module)}
             rows = [(f"`{op.name}`", _constructors(op, names.pop(id(op))), _summary(op)) for op in classes]
             yield f"## `{dialect}`\n"
             yield _table(("Op", "Made by", "Notes"), rows)
@@ -97,7 +97,7 @@ def _ops() -> Iterator[str]:
                 yield f"The module also has {_codes(names.values())}.\n"
 
 
-def _exports(module: ModuleType) -> list[str]:
+def exports(module: ModuleType) -> list[str]:
     """A dialect with no `__all__` exports its ops."""
     ops = (name for name, value in vars(module).items() if isinstance(value, type) and value in ir.all_op_classes())
     return getattr(module, "__all__", None) or list(ops)

@@ -81,7 +81,7 @@ def test_every_op_folds_or_has_a_canonical_pattern():
             gpu.host_* gpu.launch* gpu.memset gpu.printf memref.realloc ml_program.global_store vector.print""",
         "it stands for a symbol, which --inline and --sccp look into": "func.call memref.get_global ml_program.global_load*",
         "nothing has needed a folder yet; the op is right without one": """
-            affine.parallel complex.* tensor.scatter linalg.pack math.fpowi memref.reshape vector.contract vector.fma vector.*reduction
+            affine.parallel complex.* tensor.scatter math.fpowi memref.reshape vector.contract vector.fma vector.*reduction
             vector.*interleave vector.outerproduct vector.scan vector.step vector.type_cast""",
     }
     assert_complete(folds, reasons)

@@ -245,7 +245,7 @@ def test_help_and_listings(run):
     assert len(run("--help").out.splitlines()) < 80
     assert "word=<str>" in run("--list-passes").out
     assert "It shows the order of passes." in run("--demo-mark", "--help").out
-    assert "cf,demo,func" in run("--show-dialects").out
+    assert "complex,demo,func" in run("--show-dialects").out
     assert run("--version").out == f"pyopt {pyopt.__version__}\n"
 
 

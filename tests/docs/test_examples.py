@@ -29,7 +29,7 @@ POINTS = {
     "strided_load.mlir": (r"(%\w+) = mul nsw i64 %v7, 4\n.* = add nsw i64 \1, %v8", "extractvalue"),
     "transform_schedule.mlir": (
         r"scf.for .* -> \(vector<6x16xf32>\)(?s:.*)arith.maximumf",
-        r"= linalg\.|linalg.pack|warning",
+        r"= linalg\.|warning",
     ),
     "use_after_free.mlir": (r"error: use after free", "result0"),
 }

@@ -6,7 +6,7 @@ from importlib import import_module
 import pytest
 
 import pyopt
-from docs.generate import PUBLIC_MODULES, pages
+from docs.generate import PUBLIC_MODULES, exports, pages
 from pyopt.cli import export, fuzz, opt, reduce, run, translate
 from pyopt.dialects import NAMES as BUILTIN_DIALECTS
 from tests.docs.pages import read_tokens
@@ -38,7 +38,8 @@ def test_every_flag_is_documented(command, page):
 
 def test_examples_import_only_public_names():
     public = {name: import_module(name).__all__ for name in (*PUBLIC_MODULES, "pyopt.passes")}
-    public |= {f"pyopt.dialects.{name}": import_module(f"pyopt.dialects.{name}").__all__ for name in BUILTIN_DIALECTS}
+    dialects = [import_module(f"pyopt.dialects.{name}") for name in BUILTIN_DIALECTS]
+    public |= {dialect.__name__: exports(dialect) for dialect in dialects}
     programs = [token.content for page in MANUAL for token in read_tokens(page) if token.info == "python"]
     programs += [path.read_text("utf-8") for path in EXAMPLES.glob("*.py")]
     imports = [node for text in programs for node in ast.walk(ast.parse(text)) if isinstance(node, ast.ImportFrom)]

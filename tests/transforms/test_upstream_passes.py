@@ -2,6 +2,7 @@
 
 import os
 from contextlib import suppress
+from itertools import islice
 from random import Random
 
 import ml_dtypes
@@ -140,10 +141,13 @@ def test_narrow_floats_are_converted_in_integers(type, dtype, option):
     ],
 )  # fmt: skip
 def test_random_programs(write, pipeline):
-    changed = 0
-    for seed in range(int(os.environ.get("PYOPT_SEEDS", 8))):
-        before = str(module := parse(write(Random(seed).randrange, 6)))
+    def is_changed(text):
+        return str(transformed(text, pipeline)) != str(parse(text))
+
+    wanted = int(os.environ.get("PYOPT_SEEDS", 5))
+    programs = (write(Random(seed).randrange, 6) for seed in range(50 * wanted))
+    changed = list(islice(filter(is_changed, programs), wanted))
+    for text in changed:
         with suppress(UncheckedError):  # the program itself may fault
-            pyopt.check(module, pipeline, trials=2)
-        changed += str(module) != before
+            pyopt.check(parse(text), pipeline, trials=2)
     assert changed

@@ -163,3 +163,10 @@ func.func @lanes(%a: vector<2x4xi32>, %b: vector<2xi32>) -> (vector<2x4xi32>, ve
   %sums, %last = vector.scan <add>, %a, %b {inclusive = false, reduction_dim = 1 : i64} : vector<2x4xi32>, vector<2xi32>
   return %swapped, %sums, %last : vector<2x4xi32>, vector<2x4xi32>, vector<2xi32>
 }
+
+func.func @gather_and_scatter(%source: tensor<4x3xi32>, %dest: tensor<5x3xi32>) -> tensor<5x3xi32> {
+  %rows = arith.constant dense<[[3], [0]]> : tensor<2x1xindex>
+  %0 = tensor.gather %source[%rows] gather_dims([0]) : (tensor<4x3xi32>, tensor<2x1xindex>) -> tensor<2x3xi32>
+  %1 = tensor.scatter %0 into %dest[%rows] scatter_dims([0]) unique : (tensor<2x3xi32>, tensor<5x3xi32>, tensor<2x1xindex>) -> tensor<5x3xi32>
+  return %1 : tensor<5x3xi32>
+}

@@ -52,3 +52,12 @@ func.func @main(%a: tensor<?xi32>) -> tensor<?xi32> {
   %plain = linalg.unpack %packed inner_dims_pos = [0] inner_tiles = [2] into %shorter : tensor<?x2xi32> -> tensor<?xi32>
   return %plain : tensor<?xi32>
 }
+// -----
+// applies: pack_fill
+func.func @main(%x: i32) -> tensor<2x2xi32> {
+  %empty = tensor.empty() : tensor<3xi32>
+  %filled = linalg.fill ins(%x : i32) outs(%empty : tensor<3xi32>) -> tensor<3xi32>
+  %tiles = tensor.empty() : tensor<2x2xi32>
+  %packed = linalg.pack %filled padding_value(%x : i32) inner_dims_pos = [0] inner_tiles = [2] into %tiles : tensor<3xi32> -> tensor<2x2xi32>
+  return %packed : tensor<2x2xi32>
+}

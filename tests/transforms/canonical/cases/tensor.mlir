@@ -122,3 +122,11 @@ func.func @main(%t: tensor<?x?xi32>, %n: index) -> tensor<?x?xi32> {
   %other = tensor.expand_shape %flat [[0, 1]] output_shape [%n, %m] : tensor<?xi32> into tensor<?x?xi32>
   return %other : tensor<?x?xi32>
 }
+// -----
+// folds: tensor.gather
+func.func @main() -> tensor<2x3xi32> {
+  %sevens = arith.constant dense<7> : tensor<4x3xi32>
+  %rows = arith.constant dense<[[3], [0]]> : tensor<2x1xindex>
+  %0 = tensor.gather %sevens[%rows] gather_dims([0]) : (tensor<4x3xi32>, tensor<2x1xindex>) -> tensor<2x3xi32>
+  return %0 : tensor<2x3xi32>
+}
