@@ -27,6 +27,7 @@ from pyopt.interpreter.rules.complexes import from_parts
 from pyopt.interpreter.values.poison import as_shaped, as_value, converted
 from pyopt.ir import Op, Value
 from pyopt.ir.registry import dialect_of
+from pyopt.ir.traits import Approximate, CorrectlyRounded, Reassociable
 from pyopt.runtime.numbers import Array, largest_float, rounded
 
 NUDGE = 2
@@ -52,6 +53,8 @@ def _stem(op: Op) -> str:
 
 
 def _may_be_regrouped(op: Op) -> bool:
+    if Reassociable in op.traits:
+        return any(map(_is_inexact, op.results))
     if op.name in _SUMS:
         return getattr(op, "kind", "add") in ("add", "mul") and isinstance(
             ir.element_of(op.operands[0].type), ir.FloatType
@@ -65,11 +68,13 @@ def _may_be_regrouped(op: Op) -> bool:
 def _has_leeway(op: Op) -> bool:
     if dialect_of(op.name) == "complex":
         return op.name.removeprefix("complex.") in _APPROXIMATE | _COMPOSITE
-    return _may_be_regrouped(op) or _stem(op) in _APPROXIMATE
+    if CorrectlyRounded in op.traits:
+        return any(isinstance(ir.element_of(type), ir.ComplexType) for type in op.operand_types)
+    return _may_be_regrouped(op) or _stem(op) in _APPROXIMATE or Approximate in op.traits
 
 
 def _rounds(op: Op) -> bool:
-    return _stem(op) in _ROUNDED or _has_leeway(op)
+    return _stem(op) in _ROUNDED or CorrectlyRounded in op.traits or _has_leeway(op)
 
 
 def _gives_either_zero(op: Op) -> bool:
@@ -129,9 +134,9 @@ def _perturbed(subject: Subject, is_chosen: Callable[[Op], bool]) -> Subject:
     for op in filter(is_chosen, list(copy.running.walk())):
         outer = op.parent_op if op.parent_op and op.parent_op.name == "vector.mask" else op
         is_softmax = isinstance(op, linalg.Softmax)
-        if op.name in _SUMS and not is_softmax:  # its result alone would hide how its terms cancel
+        if Reassociable in op.traits or (op.name in _SUMS and not is_softmax):  # its result hides how terms cancel
             op.set_operands(
-                [_through(each, ir.Builder.before(outer), op) if is_float(each) else each for each in op.operands]
+                [_through(each, ir.Builder.before(outer), op) if _is_inexact(each) else each for each in op.operands]
             )
         if is_softmax and not op.results:
             _through(op.operands[1], ir.Builder.after(op), op)

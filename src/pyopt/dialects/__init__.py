@@ -3,8 +3,9 @@
 from pyopt.ir import register_dialect
 
 NAMES = (
-    "affine", "arith", "bufferization", "builtin", "cf", "complex", "func", "gpu", "index", "linalg", "llvm", "math",
-    "memref", "ml_program", "nvvm", "rocdl", "scf", "tensor", "transform", "ub", "vector",
+    "affine", "arith", "bufferization", "builtin", "cf", "chlo", "complex", "func", "gpu", "index", "linalg", "llvm",
+    "math", "memref", "ml_program", "nvvm", "rocdl", "scf", "sdy", "stablehlo", "tensor", "tm_tensor", "tosa",
+    "transform", "ub", "vector",
 )  # fmt: skip
 
 for _name in NAMES:

@@ -11,6 +11,7 @@ from pyopt.ir.builtin.attributes import (
     ArrayAttr,
     DenseArrayAttr,
     IntegerAttr,
+    OpaqueAttr,
     StringAttr,
     SymbolRefAttr,
     UnitAttr,
@@ -288,6 +289,29 @@ class Flags(Kind[frozenset[str]]):
 
     def print(self, attribute: EnumAttr, spell: Spell) -> str:
         return attribute.text
+
+
+class Verbatim(Kind[str]):
+    """Defines the attribute `#dialect.name<...>`, written `<...>`, whose text is kept as it is."""
+
+    rule = "BRACKETED"
+
+    def __init__(self, mnemonic: str) -> None:
+        self._name = mnemonic.removeprefix("#")
+        self.description = f"a {mnemonic} attribute"
+        ATTRIBUTE_SYNTAX[mnemonic] = self
+
+    def accepts(self, attribute: Attribute) -> bool:
+        return isinstance(attribute, OpaqueAttr) and attribute.text.startswith(f"{self._name}<")
+
+    def encode(self, value: str) -> Attribute:
+        return OpaqueAttr(self._name + value)
+
+    def decode(self, attribute: OpaqueAttr) -> str:
+        return attribute.text.removeprefix(self._name)
+
+    def print(self, attribute: OpaqueAttr, spell: Spell) -> str:
+        return self.decode(attribute)
 
 
 AFFINE_MAP = Attr("an affine map", AffineMap)

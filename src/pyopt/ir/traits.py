@@ -81,3 +81,7 @@ NonLocalVerifier = Trait("is valid or not by how its operands are computed, so a
 Loop = Trait("may run its regions more than once")
 ParallelLoop = Trait("may run the iterations of its first region at the same time")
 ExclusiveRegions = Trait("runs at most one of its regions, once")
+
+CorrectlyRounded = Trait("rounds each float result once, to the nearest; on complex numbers it is `Approximate`")
+Approximate = Trait("may give floats that are off by a few units in the last place")
+Reassociable = Trait("sums or multiplies floats in no set order")

@@ -29,9 +29,19 @@ _PASSES = {
 }
 """By the name of an op, or else by its dialect."""
 
+FRONT_END_PASSES = {
+    "chlo": "stablehlo-legalize-to-linalg",
+    "sdy": "stablehlo-legalize-to-linalg",
+    "stablehlo": "stablehlo-legalize-to-linalg",
+    "tm_tensor": "tm-tensor-to-loops",
+    "tosa": "tosa-to-linalg-pipeline",
+}
+
 
 def lowering_pass(op: ir.Op) -> str | None:
     """The flag of the built-in pass that takes `op` a level down; None if there is none."""
+    if name := FRONT_END_PASSES.get(dialect_of(op.name)):
+        return f"--{name}"
     if isinstance(op, ir.FunctionLike) and has_tensor(op.signature.inputs + op.signature.results):
         return "--one-shot-bufferize=bufferize-function-boundaries"
     if has_tensor(op.operand_types + op.result_types):

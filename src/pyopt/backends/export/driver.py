@@ -32,6 +32,7 @@ from pyopt.manager import Pass, PassManager
 from pyopt.memory.buffers.results import BufferResultsToOutParams
 from pyopt.memory.planning.arenas import Plan, element_width, plan_memory
 from pyopt.memory.planning.requests import Budget
+from pyopt.passes.pipelines.bufferize import lower_front_ends
 from pyopt.passes.pipelines.cpu import CPUPipeline
 from pyopt.passes.pipelines.llvm import passes_from_buffers, passes_to_buffers
 from pyopt.passes.pipelines.planning import Planning
@@ -73,6 +74,7 @@ def export(
     record_target(program, processor.target)
     close_over(function)
     arguments, results, bound, new_weights = _interface(function, Path(weights) if weights else None, embed_weights)
+    lower_front_ends(program)
     if checked:
         generate_runtime_verification(program)
 

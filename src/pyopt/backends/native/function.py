@@ -25,6 +25,7 @@ from pyopt.dialects import llvm
 from pyopt.lowering.llvm.functions.convention import function_type
 from pyopt.lowering.runtime_checks import Fault
 from pyopt.manager import PassManager
+from pyopt.passes.pipelines.bufferize import lower_front_ends
 from pyopt.runtime.calling import convert_arguments, entry_function, signature_of
 from pyopt.runtime.mutation import check_mutable, mutable_positions
 from pyopt.runtime.numbers import Array
@@ -67,7 +68,7 @@ class NativeFunction:
             raise ir.Error(error.message + advice, source.location) from None
         ir.verify(module)
         self._mutable = mutable_positions(source, self.signature)
-        copy = module.clone()
+        lower_front_ends(copy := module.clone())  # the checks are made for what those become
         self._unwritten = protect_arguments(entry_function(copy, source.sym_name))
         pipeline = _LAST_STEP if _is_lowered(copy) else pipeline or f"cpu-pipeline{{parallel={threads > 1}}}"
         faults = insert_checks(copy, entry_function(copy, source.sym_name)) if checked else []

@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from pyopt.bufferize.deallocation.insertion import OwnershipBasedBufferDeallocation, OwnershipOptions
 from pyopt.bufferize.deallocation.lowering import ConvertBufferizationToMemRef, LowerDeallocations
 from pyopt.bufferize.deallocation.marks import MarkProgramBuffers, MarkSharedResults
 from pyopt.bufferize.one_shot.driver import OneShotBufferize
 from pyopt.ir import FunctionLike, Op, RegionBranch, Type
+from pyopt.ir.registry import dialect_of
 from pyopt.ir.traits import Loop
+from pyopt.lowering.leftovers import FRONT_END_PASSES
 from pyopt.manager import Pass, Pipeline, option
+from pyopt.manager.base import find_pass
 from pyopt.memory.buffers.allocations import BufferLoopHoisting
 from pyopt.memory.buffers.early_frees import OptimizeAllocationLiveness
 from pyopt.memory.buffers.results import DropEquivalentBufferResults
@@ -37,11 +40,12 @@ class BufferizePipeline(Pipeline, name="bufferize-pipeline"):
 
     split_at_peak: bool = option(default=True, help="Split convolutions for a lower peak, though they may run slower.")
 
-    def passes(self, op: Op) -> Sequence[Pass]:
+    def passes(self, op: Op) -> Iterator[Pass]:
+        yield from passes_to_linalg(op)
         kinds = {type(nested) for nested in op.walk()}
         copies_out = any(kind.name in _COPYING_OUT for kind in kinds)
         has_loops = any(issubclass(kind, RegionBranch) and Loop in kind.traits for kind in kinds)
-        return [
+        yield from [
             RecordSignatures(),
             MarkProgramBuffers(),
             ConvertElementwiseToLinalg(reuse_operands=False),  # an operand may be an argument
@@ -73,6 +77,20 @@ class BufferizePipeline(Pipeline, name="bufferize-pipeline"):
             BufferLoopHoisting(),
             *([Canonicalize()] if has_loops else []),  # drops the ownership flags that those two have made constant
         ]
+
+
+def passes_to_linalg(root: Op) -> list[Pass]:
+    """The passes that remove the dialects which frameworks export, where `root` has any."""
+    dialects = {dialect_of(op.name) for op in root.walk()}
+    flags = dict.fromkeys(FRONT_END_PASSES[dialect] for dialect in sorted(dialects & FRONT_END_PASSES.keys()))
+    # JAX makes a function of each call of its library, and sizes and broadcasts must be seen across those.
+    inline: list[Pass] = [find_pass("inline")(default_pipeline="")] if "stablehlo" in dialects else []
+    return [*inline, *(find_pass(flag)() for flag in flags)]
+
+
+def lower_front_ends(root: Op) -> None:
+    for step in passes_to_linalg(root):
+        step.run(root)
 
 
 def uses_types(root: Op, kinds: tuple[type[Type], ...]) -> bool:

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 
 from pyopt.dialects import memref, scf
-from pyopt.ir import Block, Builder, MixedIndex, Op, Value
+from pyopt.ir import Block, Builder, MixedIndex, Op, Type, Value
 from pyopt.ir.graph.operators import current_builder
 from pyopt.rewrite import Rewriter
 from pyopt.rewrite.emit.arithmetic import as_value, as_values, ceil_quotient, insert, known, maximum
@@ -94,6 +94,34 @@ def if_else(condition: Value) -> tuple[Builder, Builder]:
     first, second = Block(), Block()
     insert(scf.If(condition, (), first, second))
     return within(first, scf.Yield()), within(second, scf.Yield())
+
+
+def choose(
+    condition: Value, chosen: Callable[[], Sequence[Value]], otherwise: Callable[[], Sequence[Value]]
+) -> Sequence[Value]:
+    """An `scf.if` that gives what one of the functions builds."""
+    first, second = (yielding([], build) for build in (chosen, otherwise))
+    return insert(scf.If(condition, first.terminator.operand_types, first, second)).results
+
+
+def while_loop(
+    inits: Sequence[Value], condition: Callable[..., Value], body: Callable[..., Sequence[Value]]
+) -> Sequence[Value]:
+    """An `scf.while`. Both functions take the carried values, and `body` gives their next values."""
+    types = [init.type for init in inits]
+    with within(before := Block(types)):
+        insert(scf.Condition(condition(*before.arguments), before.arguments))
+    return insert(scf.While(inits, types, before, yielding(types, body))).results
+
+
+def yielding(
+    types: Sequence[Type], build: Callable[..., Value | Sequence[Value]], terminator: Callable[..., Op] = scf.Yield
+) -> Block:
+    """A block that takes these types, and yields what `build` makes of its arguments."""
+    with within(block := Block(types)):
+        given = build(*block.arguments)
+        insert(terminator([given] if isinstance(given, Value) else given))
+    return block
 
 
 def alloca_scope() -> Builder:

@@ -74,6 +74,16 @@ def _read_opaque(reader: Reader, mnemonic: str, end: int) -> Attribute:
     return OpaqueAttr(_usual_form(written), None if isinstance(type, NoneType) else type)
 
 
+@terminal("BRACKETED", "'<'", "<")
+def _read_bracketed(reader: Reader) -> str:
+    """The text from a `<` to its `>`, for what a dialect carries along and never looks into."""
+    start, end = reader.offset, _closing_bracket(reader, reader.offset)
+    if "\0" in (written := reader.source.text[start:end]):
+        raise reader.error("the text within these brackets holds a null character")
+    reader.seek(end)
+    return written
+
+
 def _usual_form(written: str) -> str:
     """`dialect.body` and `dialect<body>` are the same thing, and the first is used wherever the body allows it."""
     dialect, mark, rest = re.split(r"([.<])", written, maxsplit=1)

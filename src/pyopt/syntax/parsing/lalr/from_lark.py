@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import io
 import pickle
+import re
 from typing import Any, NoReturn
 
 from lark import GrammarError, Lark
@@ -12,6 +13,8 @@ from lark.lexer import Lexer
 from pyopt.syntax.parsing.lalr.tables import RuleData, StateData, TableData
 
 _SHIFT = 0
+_DECLARED = "DECLARED__"
+"""Lark names the literal "type" TYPE, so the terminals that pyopt declares are kept apart by a prefix."""
 
 
 class _NoLexer(Lexer):
@@ -25,11 +28,12 @@ class _NoLexer(Lexer):
 
 def analyse(grammar: str) -> TableData:
     """The table for a grammar. A conflict of any kind is a `ValueError`."""
+    prefixed = re.sub(r'"[^"]*"|\b([A-Z]\w*)', lambda found: _DECLARED * bool(found[1]) + found[0], grammar)
     try:
-        lark = Lark(grammar, parser="lalr", lexer=_NoLexer, strict=True)
+        lark = Lark(prefixed, parser="lalr", lexer=_NoLexer, strict=True)
     except GrammarError as fault:
         problem = "ambiguous to an LALR(1) parser" if "/Reduce" in str(fault) else "malformed"
-        raise ValueError(f"this grammar is {problem}:\n{grammar}\n{fault}") from None
+        raise ValueError(f"this grammar is {problem}:\n{grammar}\n{fault}".replace(_DECLARED, "")) from None
     lark.save(file := io.BytesIO())
     saved = pickle.loads(file.getvalue())
 
@@ -46,9 +50,9 @@ def analyse(grammar: str) -> TableData:
             if symbol in origins:
                 state["gotos"][symbol] = target
             elif move == _SHIFT:
-                state["shifts"][literals.get(symbol, symbol)] = target
+                state["shifts"][literals.get(symbol, symbol.removeprefix(_DECLARED))] = target
             else:
-                state["reductions"][literals.get(symbol, symbol)] = numbers[target["@"]]
+                state["reductions"][literals.get(symbol, symbol.removeprefix(_DECLARED))] = numbers[target["@"]]
         states.append(state)
     return TableData(grammar=grammar, start=table["start_states"]["start"], rules=rules, states=states)
 

@@ -1,0 +1,3 @@
+"""The `stablehlo` dialect, from its specification."""
+
+from pyopt.interpreter.ops.stablehlo import control, elementwise, products, reductions, shapes  # noqa: F401
