@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING
 from pyopt import lazy
 
 __version__ = "0.1.0"
-__all__ = ["Error", "PassManager", "check", "compile", "parse", "parse_file", "prove", "run", "verify"]
+__all__ = ["Error", "PassManager", "check", "compile", "load", "parse", "parse_file", "prove", "run", "verify"]
 
 if TYPE_CHECKING:
-    from pyopt.backends import compile
+    from pyopt.backends import compile, load
     from pyopt.checking import check, prove
     from pyopt.interpreter import run
     from pyopt.ir import Error, verify
@@ -22,6 +22,7 @@ else:
         "PassManager": "manager",
         "check": "checking",
         "compile": "backends",
+        "load": "backends",
         "parse": "syntax",
         "parse_file": "syntax",
         "prove": "checking",

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import os
 import sys
-from typing import TYPE_CHECKING
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, Any
 
 from pyopt import ir, lazy
 from pyopt.backends.machine_code import to_assembly, to_llvm_ir, to_object
@@ -11,7 +13,7 @@ from pyopt.backends.machine_code import to_assembly, to_llvm_ir, to_object
 if TYPE_CHECKING:
     from pyopt.backends.native import NativeFunction
 
-__all__ = ["compile", "to_assembly", "to_llvm_ir", "to_object"]
+__all__ = ["compile", "load", "to_assembly", "to_llvm_ir", "to_object"]
 
 
 def compile(
@@ -22,6 +24,8 @@ def compile(
     pipeline: str | None = None,
     threads: int | None = None,
     checked: bool = True,
+    constants: Mapping[int, Any] | None = None,
+    donate: Iterable[int] = (),
 ) -> NativeFunction:
     """Machine code for a function of `module`, which may be at any level and is left as it is.
 
@@ -29,12 +33,38 @@ def compile(
     before another tool lowered it. `pipeline` lowers what is above the LLVM dialect, and is by default `cpu-pipeline`.
     Large parallel loops run on `threads` threads, by default one for each core that the process may use.
     Unless `checked` is false, a call raises where shapes disagree, an index is out of bounds or a divisor is zero.
+
+    `constants` binds arguments, by position, to copies of these arrays, and calls give the rest. What depends only on
+    them is computed now. A call may overwrite the arrays that it is given for the positions in `donate`, and return
+    them as results.
     """
+    _check_platform()
+    if threads is not None and threads < 1:
+        raise ir.Error(f"native code needs at least 1 thread, not {threads}")
+    with lazy.importing():  # they need numpy, and the rest does not
+        from pyopt.backends.native import NativeFunction
+        from pyopt.backends.native.building import Settings, build, is_lowered
+        from pyopt.backends.native.cores import available_cores
+        from pyopt.backends.native.profiling import Profiler
+        from pyopt.backends.specialization import specialize
+
+    request = specialize(module, entry, signature, constants or {}, list(donate), tunes=pipeline is None)
+    settings = Settings(pipeline, threads or available_cores(), checked)
+    profiler = None if pipeline or is_lowered(module) else Profiler(request, settings)
+    return NativeFunction(build(request, settings), profiler)
+
+
+def load(path: str | os.PathLike[str]) -> NativeFunction:
+    """The function that `save` wrote to a file. That is a program, so load only a file that you would run."""
+    _check_platform()
+    with lazy.importing():
+        from pyopt.backends.native import NativeFunction, storage
+
+    return NativeFunction(storage.load(path))
+
+
+def _check_platform() -> None:
     if sys.platform.startswith(("win", "cygwin", "emscripten", "wasi")):
         raise ir.Error(f"the native engine needs a POSIX system, not {sys.platform}; use the interpreter, or WSL")
     if sys.maxsize < 1 << 32 or sys.byteorder != "little":
         raise ir.Error("the native engine needs a 64-bit, little-endian machine; use the interpreter")
-    with lazy.importing():
-        from pyopt.backends.native import NativeFunction  # it needs numpy, and the rest does not
-
-    return NativeFunction(module, entry, signature, pipeline, threads, checked)

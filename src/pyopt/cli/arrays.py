@@ -14,12 +14,12 @@ import click
 import numpy as np
 
 from pyopt import ir
-from pyopt.cli.streams import open_output
 from pyopt.ir.diagnostics import counted
 from pyopt.runtime.archives import read_array, write_archive
 from pyopt.runtime.calling import convert_arguments, random_arguments
 from pyopt.runtime.numbers import Array
 from pyopt.runtime.printing import number_text
+from pyopt.streams import open_output
 
 _SPELLINGS = {"nan": "NaN", "inf": "Infinity", "True": "true", "False": "false"}
 

@@ -13,8 +13,8 @@ from pyopt import ir
 from pyopt.cli.command import Command, run_as_process
 from pyopt.cli.flags import COMMON_PARAMETERS, FILES, PROCESSOR_FLAGS, CommandFlag
 from pyopt.cli.overwriting import File, check_outputs
-from pyopt.cli.streams import open_output, read_input
 from pyopt.ir.diagnostics import counted
+from pyopt.streams import open_output, read_input
 from pyopt.syntax.parsing.files import parse_source
 
 _memory = partial(CommandFlag, section="Memory")

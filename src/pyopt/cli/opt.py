@@ -18,12 +18,12 @@ from pyopt.cli.command import Command, run_as_process
 from pyopt.cli.failures import BUG, FAULT, report_failure
 from pyopt.cli.flags import COMMON_PARAMETERS, FILES, OUTPUT_FLAG, CommandFlag
 from pyopt.cli.overwriting import MLIR, File, check_outputs
-from pyopt.cli.streams import open_output, read_input
 from pyopt.ir import Diagnostic, Error, Op, Source, emit, handling_diagnostics
 from pyopt.ir.diagnostics import did_you_mean
 from pyopt.manager import PassManager, Statistics, Timing, find_pass
 from pyopt.manager.base import is_pass, pass_names, renaming
 from pyopt.manager.pipeline_text import make_pass
+from pyopt.streams import open_output, read_input
 from pyopt.syntax.parsing.files import parse_source
 from pyopt.syntax.printing.printer import generic_if_invalid, print_chunks
 

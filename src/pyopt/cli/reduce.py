@@ -14,7 +14,7 @@ from pyopt.cli.command import Command, run_as_process
 from pyopt.cli.compilers import COMPILER_FLAGS, compiler_flag, compiler_from
 from pyopt.cli.flags import COMMON_PARAMETERS, OUTPUT_FLAG, CommandFlag
 from pyopt.cli.overwriting import File, check_outputs
-from pyopt.cli.streams import open_output, read_input
+from pyopt.streams import open_output, read_input
 from pyopt.syntax.parsing.files import parse_source
 
 _TRIALS = (1, 4, 16, 64, 256)

@@ -17,8 +17,8 @@ from pyopt.cli import runner_flags
 from pyopt.cli.command import Command, run_as_process
 from pyopt.cli.flags import COMMON_PARAMETERS, CommandFlag
 from pyopt.cli.overwriting import File, check_outputs
-from pyopt.cli.streams import read_input
 from pyopt.ir.diagnostics import counted
+from pyopt.streams import read_input
 from pyopt.syntax import parse_type
 from pyopt.syntax.parsing.files import parse_source
 

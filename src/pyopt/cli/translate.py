@@ -13,7 +13,7 @@ from pyopt.backends import device
 from pyopt.cli.command import Command, run_as_process
 from pyopt.cli.flags import COMMON_PARAMETERS, OUTPUT_FLAG, PROCESSOR_FLAGS, CommandFlag
 from pyopt.cli.overwriting import File, check_outputs
-from pyopt.cli.streams import open_output, read_input
+from pyopt.streams import open_output, read_input
 from pyopt.syntax.parsing.files import parse_source
 
 _Writer = Callable[..., str | bytes]

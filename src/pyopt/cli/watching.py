@@ -11,9 +11,9 @@ from typing import Any
 import click
 
 from pyopt.cli.flags import CommandFlag
-from pyopt.cli.streams import open_output
 from pyopt.ir import Error, Op, Position, Source, emit
 from pyopt.manager import Instrumentation, Pass, PassManager, Pipeline, PrintIR, find_pass
+from pyopt.streams import open_output
 from pyopt.syntax import PrintOptions
 
 _print = partial(CommandFlag, section="Printing")

@@ -28,7 +28,7 @@ class Diagnostic(NamedTuple):
     def render(self, colour: bool = False) -> str:
         """`file:line:col: severity: message`, the source line with a caret, then the notes."""
         label = f"\x1b[1;{_COLOURS[self.severity]}m{self.severity}:\x1b[0m" if colour else f"{self.severity}:"
-        lines = [f"{_place(self.location)}{label} {_printable(self.message)}"]
+        lines = [f"{place_of(self.location)}{label} {_printable(self.message)}"]
         if isinstance(self.location, Position):
             lines += _excerpt(self.location)
         return "\n".join([*lines, *(note.render(colour) for note in self.notes)])
@@ -122,7 +122,7 @@ def listed(types: Iterable[object]) -> str:
     return f"({', '.join(map(str, types))})"
 
 
-def _place(location: Location) -> str:
+def place_of(location: Location) -> str:
     if isinstance(location, FileLoc):
         return f"{_printable(location.file)}:{location.line}:{location.column or 0}: "
     return "" if location is UNKNOWN else f"{location}: "

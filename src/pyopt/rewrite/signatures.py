@@ -51,6 +51,17 @@ def append_arguments(
     return [function.regions[0].entry.add_argument(type, function.location) for type in types]
 
 
+def drop_arguments(function: FunctionLike, dropped: Collection[int]) -> None:
+    """They must be unused."""
+    attributes = _without(function.argument_attributes(), dropped)
+    for index in sorted(dropped, reverse=True):
+        function.regions[0].entry.erase_argument(index)
+    function.properties["function_type"] = function.signature.replace(
+        inputs=_without(function.signature.inputs, dropped)
+    )
+    function.set_argument_attributes(attributes)
+
+
 def drop_results(function: func.Func, dropped: Collection[int]) -> None:
     """From the signature and the returns. Each call needs `replace_call`."""
     attributes = _without(function.result_attributes(), dropped)

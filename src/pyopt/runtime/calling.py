@@ -13,6 +13,9 @@ from pyopt.dialects.func import SIGNATURE
 from pyopt.ir.diagnostics import counted, did_you_mean
 from pyopt.runtime.numbers import OBJECT, Array, Integer, Number, array_of, dtype_of, rounded, scalar_of, wrapped
 
+NAME = "pyopt.name"
+"""The attribute of an argument by which a file of weights names it."""
+
 _RANDOM_SIZE = 3
 _RANDOM_INTEGERS = 8
 

@@ -12,9 +12,9 @@ from pyopt.backends.export.safetensors import Tensor
 from pyopt.dialects import arith, func, memref
 from pyopt.ir import Value
 from pyopt.rewrite.signatures import append_arguments
+from pyopt.runtime.calling import NAME
 from pyopt.runtime.mutation import only_read
 
-NAME = "pyopt.name"
 """On an argument: its key in a file of weights."""
 _SMALLEST = 1024
 """In bytes. A smaller constant stays in the object, where LLVM can fold it."""

@@ -31,6 +31,14 @@ def aligned_bytes(size: int, alignment: int = CACHE_LINE) -> Array:
     return padded[start : start + size]
 
 
+def aligned_copy(array: Array) -> Array:
+    if array.dtype == object:
+        return array.copy()
+    copy = aligned_bytes(array.nbytes, CACHE_LINE).view(array.dtype).reshape(array.shape)
+    copy[...] = array
+    return copy
+
+
 _idle_stacks: list[mmap.mmap] = []
 
 
@@ -80,7 +88,12 @@ class Ledger(ctypes.Structure):
         ("stack_size", ctypes.c_int64),
         ("stack_reserve", ctypes.c_int64),
         ("spare_lock", ctypes.c_uint64),
+        ("spares", ctypes.c_uint64),
+        ("old_spares", ctypes.c_uint64),
     ]
+
+    spares: int
+    old_spares: int
 
     def __init__(self) -> None:
         super().__init__(stack_size=STACK_SIZE, stack_reserve=STACK_RESERVE)
@@ -89,6 +102,13 @@ class Ledger(ctypes.Structure):
     def _clear(self) -> None:
         self.head.previous = self.head.next = ctypes.addressof(self)
         self.spare_lock = 0
+
+    def age_spares(self) -> None:
+        """Frees the blocks that were kept from the call before, and that the last call had no use for."""
+        while block := self.old_spares:
+            self.old_spares = ctypes.c_uint64.from_address(block).value
+            _free(block)
+        self.spares, self.old_spares = 0, self.spares
 
     def take_allocations(self) -> dict[int, HeapBlock]:
         """Takes the live allocations, by the pointer that the program got. The program can no longer free them."""

@@ -39,11 +39,6 @@ def insert_checks(module: ir.Op, entry: ir.Op) -> list[Fault]:
     return faults
 
 
-def error_for(fault: Fault, numbers: int) -> ir.Error:
-    """`numbers` is the address that the failing check gave."""
-    return ir.Error(fault.message((_Number * fault.arity).from_address(numbers)[:]), fault.location)
-
-
 @LLVM_PATTERNS.on(_Check, benefit=2)
 def _lower_check(op: _Check, rewriter: LLVMRewriter) -> bool:
     numbers = [rewriter.converted(number) for number in op.numbers]

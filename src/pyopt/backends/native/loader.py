@@ -6,7 +6,7 @@ import ctypes
 import os
 import threading
 import weakref
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from functools import cache
 from typing import Any
@@ -15,6 +15,7 @@ from pyopt import ir
 from pyopt.backends import host
 from pyopt.backends.machine_code import SUPPORT_FUNCTIONS
 from pyopt.backends.native.helpers import helper
+from pyopt.backends.native.profiles import MARK
 from pyopt.backends.tools import binding
 
 FAIL = "pyopt.fail"
@@ -52,8 +53,8 @@ _SYSTEM_LIBRARIES = ("libm.so.6", "libgcc_s.so.1")
 class Library:
     """Machine code that stays loaded as long as this object. Indexing it by an export gives that address."""
 
-    def __init__(self, code: Any, imports: Mapping[str, int], *exports: str) -> None:
-        builder = binding().JITLibraryBuilder().add_object_img(host.machine().emit_object(code))
+    def __init__(self, code: bytes, imports: Mapping[str, int], *exports: str) -> None:
+        builder = binding().JITLibraryBuilder().add_object_img(code)
         for name, address in imports.items():
             builder.import_symbol(name, address)
         for name in exports:
@@ -87,7 +88,8 @@ class Loader:
         context = binding().create_context()
         code = host.read_support("runtime", context)
         code.link_in(host.read_support("threads", context))
-        self._runtime = Library(code, {}, "pyopt.start", "pyopt.empty_pool", "pyopt.run", *_RUNTIME_SYMBOLS.values())
+        exports = "pyopt.start", "pyopt.empty_pool", "pyopt.run", *_RUNTIME_SYMBOLS.values()
+        self._runtime = Library(host.machine().emit_object(code), {}, *exports)
         if ctypes.CFUNCTYPE(ctypes.c_int)(self._runtime["pyopt.start"])():
             raise ir.Error("the native engine cannot start: the process has no thread-local storage left")
         empty_pool = ctypes.CFUNCTYPE(None)(self._runtime["pyopt.empty_pool"])
@@ -101,9 +103,9 @@ class Loader:
         except (AttributeError, ValueError):
             return False
 
-    def load(self, code: Any, data: Mapping[str, int], entry: str) -> Library:
+    def load(self, code: bytes, undefined: Iterable[str], data: Mapping[str, int], entry: str) -> Library:
         imports = {name: self._runtime[own] for name, own in _RUNTIME_SYMBOLS.items()}
-        callbacks = {function.name: helper(function.name) for function in code.functions if function.is_declaration}
+        callbacks = {name: helper(name) for name in undefined}
         for name, callback in {**callbacks, FORMAT: self._process.asprintf}.items():
             if callback:
                 imports[name] = ctypes.cast(callback, ctypes.c_void_p).value or 0
@@ -112,7 +114,7 @@ class Loader:
 
 def is_engine_symbol(name: str) -> bool:
     """Whether the engine itself defines the name, and does not look for it in the process."""
-    return name in _RUNTIME_SYMBOLS or name in SUPPORT_FUNCTIONS or helper(name) is not None
+    return name in (*_RUNTIME_SYMBOLS, MARK) or name in SUPPORT_FUNCTIONS or helper(name) is not None
 
 
 _starting = threading.Lock()

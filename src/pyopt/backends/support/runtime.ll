@@ -3,8 +3,13 @@
 ; Precedes each allocation, and links it into the ring of its ledger: previous, next, start from libc, seal.
 %header = type { ptr, ptr, ptr, i64 }
 ; What the threads of a call share: the ring's head, why the call failed, the message for that, the part of a divided
-; call that failed, a spin lock for all of these, the size of a stack and of the reserve at its end, and a spare %lock.
-%ledger = type { %header, i64, ptr, i64, i64, i64, i64, ptr }
+; call that failed, a spin lock for all of these, the size of a stack and of the reserve at its end, a spare %lock, and
+; the %blocks that this call and the one before have freed.
+%ledger = type { %header, i64, ptr, i64, i64, i64, i64, ptr, ptr, ptr }
+
+; Starts what libc has given: the next in a list of spare blocks, and the size. A large block is kept when it is freed,
+; or the next call would have to fault all its pages in again.
+%block = type { ptr, i64 }
 ; The lock of a watched allocation: the one handle that opens it, and the allocation or else the next spare lock. A
 ; handle has its sign bit set, 15 bits of key, and the address of its lock.
 %lock = type { i64, ptr }
@@ -204,9 +209,9 @@ done:
 
 define ptr @pyopt.aligned_alloc(i64 %wanted, i64 %size) {
   %alignment = call i64 @llvm.umax.i64(i64 %wanted, i64 16)
-  %slack = call i64 @llvm.uadd.sat.i64(i64 %alignment, i64 32)
+  %slack = call i64 @llvm.uadd.sat.i64(i64 %alignment, i64 48)
   %total = call i64 @llvm.uadd.sat.i64(i64 %size, i64 %slack)
-  %start = call ptr @malloc(i64 %total)
+  %start = call ptr @take_block(i64 %total)
   %is.refused = icmp eq ptr %start, null
   br i1 %is.refused, label %refused, label %link
 
@@ -369,10 +374,103 @@ unlink:
   call void @unlock_ledger(ptr %ledger)
   %start.at = getelementptr %header, ptr %header, i64 0, i32 2
   %start = load ptr, ptr %start.at
-  call void @free(ptr %start)
+  call void @give_block(ptr %start)
   br label %done
 
 done:
+  ret void
+}
+
+; Large sizes are rounded up to a sixteenth of a power of two, so that a block serves again when a dynamic size grows.
+define private ptr @take_block(i64 %wanted) {
+entry:
+  %is.large = icmp uge i64 %wanted, 32768
+  br i1 %is.large, label %search, label %fresh
+search:
+  %zeros = call i64 @llvm.ctlz.i64(i64 %wanted, i1 true)
+  %slack = lshr i64 u0x07FFFFFFFFFFFFFF, %zeros
+  %rounded = or i64 %wanted, %slack
+  %ledger = call ptr @lock_ledger()
+  %recent.at = getelementptr %ledger, ptr %ledger, i64 0, i32 8
+  %recent = call ptr @unlink_block(ptr %recent.at, i64 %rounded)
+  %has.recent = icmp ne ptr %recent, null
+  br i1 %has.recent, label %searched, label %older
+older:
+  %old.at = getelementptr %ledger, ptr %ledger, i64 0, i32 9
+  %old = call ptr @unlink_block(ptr %old.at, i64 %rounded)
+  br label %searched
+searched:
+  %spare = phi ptr [ %recent, %search ], [ %old, %older ]
+  call void @unlock_ledger(ptr %ledger)
+  %has.spare = icmp ne ptr %spare, null
+  br i1 %has.spare, label %done, label %fresh
+fresh:
+  %size = phi i64 [ %wanted, %entry ], [ %rounded, %searched ]
+  %new = call ptr @malloc(i64 %size)
+  %is.refused = icmp eq ptr %new, null
+  br i1 %is.refused, label %done, label %label
+label:
+  %size.at = getelementptr %block, ptr %new, i64 0, i32 1
+  store i64 %size, ptr %size.at
+  br label %done
+done:
+  %taken = phi ptr [ %spare, %searched ], [ null, %fresh ], [ %new, %label ]
+  ret ptr %taken
+}
+
+; Takes the first block of a list that has at least this size and less than twice as much.
+define private ptr @unlink_block(ptr %list, i64 %wanted) {
+entry:
+  br label %next
+next:
+  %link = phi ptr [ %list, %entry ], [ %block, %try ]
+  %block = load ptr, ptr %link
+  %is.end = icmp eq ptr %block, null
+  br i1 %is.end, label %done, label %try
+try:
+  %size.at = getelementptr %block, ptr %block, i64 0, i32 1
+  %size = load i64, ptr %size.at
+  %excess = sub i64 %size, %wanted
+  %fits = icmp ult i64 %excess, %wanted
+  br i1 %fits, label %take, label %next
+take:
+  %rest = load ptr, ptr %block
+  store ptr %rest, ptr %link
+  br label %done
+done:
+  ret ptr %block
+}
+
+; Keeps a large block, but at most 32 of them: a loop whose buffer grows must not hold on to every size that it had.
+define private void @give_block(ptr %block) {
+entry:
+  %size.at = getelementptr %block, ptr %block, i64 0, i32 1
+  %size = load i64, ptr %size.at
+  %is.large = icmp uge i64 %size, 32768
+  br i1 %is.large, label %keep, label %drop
+keep:
+  %ledger = call ptr @lock_ledger()
+  %list = getelementptr %ledger, ptr %ledger, i64 0, i32 8
+  %first = load ptr, ptr %list
+  store ptr %first, ptr %block
+  store ptr %block, ptr %list
+  br label %walk
+walk:
+  %link = phi ptr [ %block, %keep ], [ %last, %walk ]
+  %count = phi i64 [ 1, %keep ], [ %more, %walk ]
+  %last = load ptr, ptr %link
+  %more = add i64 %count, 1
+  %is.end = icmp eq ptr %last, null
+  %is.full = icmp eq i64 %count, 32
+  %stops = or i1 %is.end, %is.full
+  br i1 %stops, label %cut, label %walk
+cut:
+  store ptr null, ptr %link
+  call void @unlock_ledger(ptr %ledger)
+  br label %drop
+drop:
+  %dropped = phi ptr [ %block, %entry ], [ %last, %cut ]
+  call void @free(ptr %dropped)
   ret void
 }
 

@@ -13,7 +13,8 @@ from pyopt import ir
 from pyopt.dialects import memref, vector
 from pyopt.dialects.llvm.layout import element_bytes
 from pyopt.ir import MixedIndex, Value
-from pyopt.lowering.cpu.gemm import LEFT, OUTPUT, RIGHT, Contraction, tile_positions
+from pyopt.lowering.cpu.gemm import LEFT, OUTPUT, RIGHT, Contraction
+from pyopt.lowering.cpu.micro_kernel import tile_positions
 from pyopt.lowering.cpu.nest import Positions, advance, count_of, ranges_of, trip_count
 from pyopt.rewrite.emit import Range, as_values, divides, emit, insert, loops, loops_carrying, parallel_loops, quotient
 from pyopt.rewrite.emit.combining import identity

@@ -24,6 +24,7 @@ from pyopt.analysis.bounds import Size
 from pyopt.dialects import linalg, memref
 from pyopt.dialects.llvm.layout import element_bytes
 from pyopt.ir import Block, MemRefType, MixedIndex, Op, Value
+from pyopt.lowering.cpu.buffers import erase_buffer, is_bookkeeping, views_and_users
 from pyopt.lowering.cpu.contractions import is_matrix_product
 from pyopt.lowering.cpu.rows import RowFootprint, Rows, RowSpan, rows_of
 from pyopt.manager import option
@@ -44,7 +45,7 @@ from pyopt.rewrite.emit.layout import Layout
 from pyopt.transforms.linalg.interface import Box, slice_of
 from pyopt.transforms.linalg.models.linalg import operand_boxes, restrict_to_tile
 from pyopt.transforms.linalg.overlap import is_free
-from pyopt.transforms.linalg.regular import domain_of
+from pyopt.transforms.linalg.regular import domain_of, iterations
 from pyopt.transforms.linalg.selection import Reordering
 from pyopt.transforms.linalg.subscripts import linear_subscripts
 
@@ -161,7 +162,9 @@ class _Group:
                 free.move_after(last)
         assert last.next is not None
         with Emitter(last.next, pool) as emitter:
-            emitter.location = last.location
+            emitter.location = max(
+                (each.op for each in self.members), key=lambda op: iterations(op) * len(list(op.payload))
+            ).location
             size = cache(emit_size)
             domains = [list(map(size, domain_of(op))) for op, *_ in self.members]
             *outer, rows = (domains[0][loop] for loop in self.members[0].loops)
@@ -180,9 +183,7 @@ class _Group:
                     current_rewriter().move(op)
                     restrict_to_tile(op, tile, views)
         for buffer in temporaries:
-            for dead in reversed([buffer.op, *_views_and_users(buffer)]):
-                assert dead is not None
-                dead.erase()
+            erase_buffer(buffer)
 
     def _moved_views(self, tiles: dict[Value, Value], step: int) -> dict[Value, Value]:
         """For each view of a temporary, a view of its tile."""
@@ -203,7 +204,7 @@ class _Group:
             if not pitch or any(each.span != RowSpan(buffer, pitch, 0) or not _can_move(each) for each in accesses):
                 continue
             size = step * pitch * element_bytes(buffer.type)
-            if size <= budget and all(op in members or _is_bookkeeping(op) for op in _views_and_users(buffer)):
+            if size <= budget and all(op in members or is_bookkeeping(op) for op in views_and_users(buffer)):
                 found[buffer], budget = MemRefType((step * pitch,), ir.element_of(buffer.type)), budget - size
         return found
 
@@ -232,19 +233,6 @@ def _view(moved: dict[Value, Value], operand: Value, box: Box) -> Value:
     if operand in moved:
         operand, box = moved[operand], Box.at_origin(box.sizes)
     return operand if box.sizes == linalg.operand_shape(operand.type) else slice_of(operand, box)
-
-
-def _views_and_users(buffer: Value) -> list[Op]:
-    """The users of a buffer and of its views, each after the view that it uses."""
-    ops = buffer.users
-    for op in ops:
-        if isinstance(op, ir.ViewLike):
-            ops += [user for result in op.results for user in result.users]
-    return list(dict.fromkeys(ops))
-
-
-def _is_bookkeeping(op: Op) -> bool:
-    return isinstance(op, ir.ViewLike | memref.Dealloc) and not isinstance(op, memref.ExtractStridedMetadata)
 
 
 def _can_move(access: RowFootprint) -> bool:

@@ -38,6 +38,7 @@ from pyopt import ir
 from pyopt.dialects import linalg, memref, vector
 from pyopt.dialects.llvm.layout import element_bytes
 from pyopt.ir import MixedIndex, Value
+from pyopt.lowering.cpu.micro_kernel import lanes_of, register_tile, tile_positions
 from pyopt.lowering.cpu.nest import Loop, Positions, advance, advance_to, count_of, merged, only, ranges_of, trip_count
 from pyopt.rewrite.emit import Range
 from pyopt.rewrite.emit.arithmetic import (
@@ -60,8 +61,6 @@ from pyopt.rewrite.emit.vectors import part
 from pyopt.target import Target
 from pyopt.transforms.linalg.contractions import Factor
 
-_MOST_ROWS = 8
-"""The largest MR. Each row of a tile takes a general register, and in the worst case a way of the same cache set."""
 _ROWS_PER_PANEL = 1024
 """MC: after so many, the panel is packed anew. That bounds the output in the cache, and makes tasks for threads."""
 _FEWEST_TASKS = 4
@@ -108,29 +107,6 @@ def copy(source: Value, target: Value, factor: Factor | None = None) -> None:
         insert(linalg.Yield([factor.convert(element) if factor else element]))
 
 
-def tile_positions(
-    start: Positions, nest: Sequence[Loop], total: MixedIndex, first: MixedIndex, count: int
-) -> list[Positions]:
-    """Computes the positions of `count` of a nest's `total` iterations. Any past the last one repeat it."""
-    numbers = [first + at for at in range(count)]
-    if not divides(count, total):
-        last = total - 1
-        numbers = [minimum(number, last) for number in numbers]
-    return [advance_to(start, nest, number) for number in numbers]
-
-
-def _register_tile(rows: int, columns: int, lanes: int, registers: int) -> tuple[int, int]:
-    """Chooses MR, and NR in vectors, so that all tiles, the padded ones too, take the fewest cycles."""
-
-    def cycles(tile: tuple[int, int]) -> float:
-        height, vectors = tile
-        loads, products, latency = height + vectors, height * vectors, 8
-        return ceil(rows / height) * ceil(columns / (vectors * lanes)) * (max(products, loads, latency) + loads / 2)
-
-    tiles = [(height, vectors) for vectors in range(4, 0, -1) for height in range(_MOST_ROWS, 0, -1)]
-    return min((tile for tile in tiles if (tile[0] + 1) * tile[1] < registers), key=cycles)
-
-
 def _split_depth(depth: Sequence[Loop], most: int, lanes: int) -> tuple[list[Loop], int, list[Loop]]:
     """Chooses KC. A panel spans some iterations of the last outer loop, and the inner loops whole.
 
@@ -151,10 +127,8 @@ class GemmKernel:
         self._left, self._right, self._element, self._buffers, self._start, groups = contraction
         self._groups = groups
         self._rows, self._columns = trip_count(groups.rows), trip_count(groups.columns)
-        self._lanes = target.vector_bytes // element_bytes(self._element)
-        fused = target.has_fma and isinstance(self._element, ir.FloatType)
-        registers = target.vector_registers - (0 if fused else 1)  # an unfused product takes one
-        self._mr, vectors = _register_tile(count_of(groups.rows), count_of(groups.columns), self._lanes, registers)
+        self._lanes = lanes_of(self._element, target)
+        self._mr, vectors = register_tile(count_of(groups.rows), count_of(groups.columns), self._element, target)
         self._nr, self._row_shape = vectors * self._lanes, (vectors, self._lanes)
         self._outer, self._step, self._inner = _split_depth(groups.depth, panel_depth, self._lanes)
         self._line = _CACHE_LINE // element_bytes(self._buffers[RIGHT].type)

@@ -34,6 +34,28 @@ class Fault:
         known = dict(zip(self._unknowns, map(LinearForm, numbers or ()), strict=False))
         return self._words.format(*(_spelled(_substituted(subject, known)) for subject in self._subjects))
 
+    def to_data(self) -> list[Any]:
+        """Lists and strings, and the location last. A form is a factor for each number, then its constant."""
+
+        def data(subject: object) -> Any:
+            if isinstance(subject, LinearForm) and subject.coefficients.keys() <= set(self._unknowns):
+                return {"form": [*(subject.coefficients.get(each, 0) for each in self._unknowns), subject.constant]}
+            return list(map(data, subject)) if isinstance(subject, list) else _spelled(subject)
+
+        return [self._words, data(self._subjects), self.arity, self.location]
+
+    @staticmethod
+    def from_data(words: str, subjects: list[Any], arity: int, location: Any) -> Fault:
+        unknowns = ir.Block([ir.INDEX] * arity).arguments
+
+        def subject(data: Any) -> Any:
+            if isinstance(data, dict):
+                terms = (LinearForm.of(each) * factor for each, factor in zip(unknowns, data["form"], strict=False))
+                return sum(terms, LinearForm(data["form"][-1]))
+            return list(map(subject, data)) if isinstance(data, list) else data
+
+        return Fault(words, subject(subjects), unknowns, location)
+
 
 def _substituted(subject: object, replacements: Mapping[Any, LinearForm]) -> object:
     if isinstance(subject, list):

@@ -10,6 +10,7 @@ from pyopt.lowering.cpu.contractions import LinalgTileContractions
 from pyopt.lowering.cpu.fusion import LinalgTileAndFuse
 from pyopt.lowering.cpu.options import RecordTarget, Targeted
 from pyopt.lowering.cpu.outlining import OutlineDeepLoops, OutlineKernels, OutlineParallelLoops
+from pyopt.lowering.cpu.packed import LinalgLowerPackedContractions
 from pyopt.lowering.cpu.softmax import LinalgDecomposeSoftmax
 from pyopt.lowering.cpu.vectorize import LinalgVectorize
 from pyopt.lowering.loops.overlap_guards import LinalgGuardOverlaps
@@ -38,6 +39,7 @@ class CPUPipeline(Targeted, Pipeline, name="cpu-pipeline"):
             RecordTarget(target=target),
             LinalgDecomposeSoftmax(),
             *guards,
+            LinalgLowerPackedContractions(reassociate=self.reassociate, assume_disjoint=not guards),
             LinalgTileAndFuse(assume_disjoint=True),
             OutlineKernels(),
             LinalgTileContractions(reassociate=self.reassociate, assume_disjoint=True),

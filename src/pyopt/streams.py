@@ -1,4 +1,4 @@
-"""The input and output of a command."""
+"""Reads an input, and writes an output so that a failure loses nothing."""
 
 from __future__ import annotations
 

@@ -1,0 +1,30 @@
+"""Finds the values of a function that are the same in every call, because they depend only on its weights."""
+
+from __future__ import annotations
+
+from pyopt import ir
+from pyopt.ir import Op, Value
+
+CONSTANT = "pyopt.constant"
+"""The attribute of an argument that is bound once."""
+
+
+def inputs_of(op: Op) -> list[Value]:
+    """The operands, and the values from outside that the ops within use."""
+    used = dict.fromkeys(value for nested in op.walk() for value in nested.operands)
+    return [value for value in used if (holder := value.block.parent_op) is None or not op.contains(holder)]
+
+
+def constant_values(function: ir.FunctionLike) -> set[Value]:
+    """Of those in the entry block. A memref is never constant, since what it holds may change."""
+    entry = function.regions[0].entry
+    marked = (
+        argument
+        for argument, stated in zip(entry.arguments, function.argument_attributes(), strict=True)
+        if CONSTANT in stated
+    )
+    found: set[Value] = {argument for argument in marked if not isinstance(argument.type, ir.MEMREF_TYPES)}
+    for op in entry:
+        if found.issuperset(op.operands) and found.issuperset(inputs_of(op)) and ir.has_no_effects(op):
+            found.update(result for result in op.results if not isinstance(result.type, ir.MEMREF_TYPES))
+    return found

@@ -1,0 +1,87 @@
+"""A functional graph of ATen ops, through torch-mlir, to IR on tensors; and tensors as arrays, with no copy."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from itertools import compress
+from operator import not_
+from typing import Any
+
+import ml_dtypes
+import numpy as np
+import torch
+from torch_mlir import fx
+from torch_mlir.compiler_utils import TorchMlirCompilerError
+from torch_mlir.extras.fx_decomp_util import get_decomposition_table
+
+from pyopt import ir
+from pyopt.frontends.model import Model, read_model
+from pyopt.runtime.numbers import Array
+
+_NARROW_FLOATS = {
+    torch.bfloat16: (torch.int16, np.dtype(ml_dtypes.bfloat16)),
+    torch.float8_e4m3fn: (torch.int8, np.dtype(ml_dtypes.float8_e4m3fn)),
+    torch.float8_e5m2: (torch.int8, np.dtype(ml_dtypes.float8_e5m2)),
+}
+"""numpy has none of them, so they pass as integers."""
+
+
+def as_array(tensor: torch.Tensor) -> Array:
+    if tensor.device.type != "cpu" or tensor.layout is not torch.strided:
+        raise ir.Error(f"a tensor must be dense and on the CPU, but one is {tensor.layout} on {tensor.device}")
+    if tensor.dtype in _NARROW_FLOATS:
+        bits, dtype = _NARROW_FLOATS[tensor.dtype]
+        return np.asarray(tensor.detach().view(bits).numpy().view(dtype))
+    return np.asarray(tensor.numpy(force=True))
+
+
+def as_tensor(array: Array) -> torch.Tensor:
+    narrow = next((own for own, (_, dtype) in _NARROW_FLOATS.items() if dtype == array.dtype), None)
+    return (
+        torch.from_numpy(array) if narrow is None else torch.from_numpy(array.view(f"i{array.itemsize}")).view(narrow)
+    )
+
+
+def decompositions() -> dict[Any, Any]:
+    """The ops to spell out in others before torch-mlir sees them."""
+    return dict(get_decomposition_table())
+
+
+class Graph:
+    """Leaves out the inputs and outputs that are constants, such as None, for which IR has no type."""
+
+    def __init__(self, module: torch.fx.GraphModule) -> None:
+        self._module = module
+        graph = module.graph
+        self.inputs = [node for node in graph.nodes if node.op == "placeholder"]
+        self.is_passed = [
+            isinstance(node.meta.get("val"), torch.Tensor | torch.SymInt) or bool(node.users) for node in self.inputs
+        ]
+        for node in compress(self.inputs, map(not_, self.is_passed)):
+            graph.erase_node(node)
+        (output,) = graph.find_nodes(op="output")
+        self._outputs = list(output.args[0])
+        output.args = (tuple(each for each in self._outputs if isinstance(each, torch.fx.Node)),)
+        for node in [node for node in graph.nodes if node.target in _ASSERTIONS and not node.users]:
+            graph.erase_node(node)
+
+    def pass_last(self, inputs: Sequence[torch.fx.Node]) -> None:
+        first_op = next(node for node in self._module.graph.nodes if node.op != "placeholder")
+        for node in inputs:
+            first_op.prepend(node)
+
+    def to_model(self, names: Sequence[str], weights: dict[str, Array]) -> Model:
+        try:
+            lowered = fx.stateless_fx_import(self._module, output_type="linalg-on-tensors")
+        except (TorchMlirCompilerError, NotImplementedError, TypeError, KeyError, ValueError) as failure:
+            reason = str(failure).partition("\n\nFor Torch-MLIR developers")[0].strip()
+            raise ir.Error(f"torch-mlir cannot lower this graph: {reason[:2000]}") from failure
+        return read_model(lowered.operation.get_asm(enable_debug_info=True), names, weights)
+
+    def outputs_for(self, arrays: Iterable[Any]) -> list[Any]:
+        results = (as_tensor(each) if isinstance(each, np.ndarray) else each.item() for each in arrays)
+        return [next(results) if isinstance(each, torch.fx.Node) else each for each in self._outputs]
+
+
+_ASSERTIONS = (torch.ops.aten._assert_tensor_metadata.default,)
+"""Tracing has checked these."""
