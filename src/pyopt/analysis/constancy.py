@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from pyopt import ir
+from pyopt.dialects import cf
 from pyopt.ir import Op, Value
 
 CONSTANT = "pyopt.constant"
@@ -15,6 +16,11 @@ def inputs_of(op: Op) -> list[Value]:
     return [value for value in used if (holder := value.block.parent_op) is None or not op.contains(holder)]
 
 
+def _only_computes(op: Op) -> bool:
+    """An assertion on constants holds in every call or in none."""
+    return all(isinstance(each, cf.Assert) or not each.effects() for each in op.walk())
+
+
 def constant_values(function: ir.FunctionLike) -> set[Value]:
     """Of those in the entry block. A memref is never constant, since what it holds may change."""
     entry = function.regions[0].entry
@@ -25,6 +31,6 @@ def constant_values(function: ir.FunctionLike) -> set[Value]:
     )
     found: set[Value] = {argument for argument in marked if not isinstance(argument.type, ir.MEMREF_TYPES)}
     for op in entry:
-        if found.issuperset(op.operands) and found.issuperset(inputs_of(op)) and ir.has_no_effects(op):
+        if found.issuperset(op.operands) and found.issuperset(inputs_of(op)) and _only_computes(op):
             found.update(result for result in op.results if not isinstance(result.type, ir.MEMREF_TYPES))
     return found

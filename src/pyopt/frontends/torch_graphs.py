@@ -44,7 +44,16 @@ def as_tensor(array: Array) -> torch.Tensor:
 
 def decompositions() -> dict[Any, Any]:
     """The ops to spell out in others before torch-mlir sees them."""
-    return dict(get_decomposition_table())
+    return {**get_decomposition_table(), torch.ops.aten.native_layer_norm.default: _layer_norm}
+
+
+def _layer_norm(x: Any, shape: Sequence[int], weight: Any, bias: Any, epsilon: float) -> tuple[Any, Any, Any]:
+    """In the precision that PyTorch uses. torch-mlir would take the variance in f64, and the mean twice."""
+    dims, wide = list(range(-len(shape), 0)), x.to(torch.promote_types(x.dtype, torch.float32))
+    centered = wide - (mean := wide.mean(dims, keepdim=True))
+    scale = torch.rsqrt((centered * centered).mean(dims, keepdim=True) + epsilon)
+    result = centered * scale if weight is None else centered * scale * weight
+    return (result if bias is None else result + bias).to(x.dtype), mean.to(x.dtype), scale.to(x.dtype)
 
 
 class Graph:

@@ -19,6 +19,7 @@ PASSES = {
     "linalg-fold-batch-norms": "lowering.cpu.batch_norms:LinalgFoldBatchNorms",
     "linalg-lower-packed-contractions": "lowering.cpu.packed:LinalgLowerPackedContractions",
     "linalg-pack-factors": "lowering.cpu.packing:LinalgPackFactors",
+    "linalg-tile-attention": "lowering.cpu.attention:LinalgTileAttention",
     "linalg-tile-and-fuse": "lowering.cpu.fusion:LinalgTileAndFuse",
     "outline-deep-loops": "lowering.cpu.outlining:OutlineDeepLoops",
     "outline-kernels": "lowering.cpu.outlining:OutlineKernels",

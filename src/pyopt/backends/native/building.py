@@ -41,13 +41,17 @@ Step: TypeAlias = Callable[[ir.Op], object]
 
 def _default_passes(module: ir.Op, threads: int, before: Sequence[Step], after: Sequence[Step]) -> list[Step]:
     """`--cpu-pipeline`, with the temporaries of a program on tensors in one arena, which the engine keeps."""
-    on_buffers = PassManager(CPUPipeline(parallel=threads > 1).passes_on_buffers(module))
+    pipeline = CPUPipeline(parallel=threads > 1)
+    on_buffers = PassManager(pipeline.passes_on_buffers(module))
     planning = (
         []
         if _has_own_heap(module)
         else [partial(plan_memory, budget=Budget(0), alignment=CACHE_LINE, as_argument=False)]
     )
-    first, last = PassManager(passes_to_buffers(module)), PassManager(passes_from_buffers())
+    first, last = (
+        PassManager([*pipeline.passes_on_tensors(module), *passes_to_buffers(module)]),
+        PassManager(passes_from_buffers()),
+    )
     return [first.run, *before, on_buffers.run, *planning, *after, last.run]
 
 

@@ -52,7 +52,7 @@ class Chain:
         self.ops, self.depth = [op], only(nest.reductions, *operands[:OUTPUT])
         self.loops, self.start = only(nest.parallel, *operands), tuple(nest.start[at] for at in operands)
         self.tracks = [Track(offset_base(op.operands[at]), nest.buffers[at]) for at in operands]
-        self.prologue = _fill_before(op)
+        self.prologue = fill_before(op)
         self._stages: list[tuple[linalg.Structured, dict[int, int]]] = []
         """Each epilogue, with the track of each of its memrefs."""
         self.written = [OUTPUT]
@@ -176,7 +176,7 @@ def _is_epilogue(op: Op) -> TypeGuard[linalg.Structured]:
     return not is_slow and len(list(op.payload)) <= _LONGEST_PAYLOAD
 
 
-def _fill_before(op: linalg.Structured) -> linalg.Fill | None:
+def fill_before(op: linalg.Structured) -> linalg.Fill | None:
     """The fill of the output, if nothing uses that in between."""
     output, other = op.outputs[0], op.previous
     for _ in range(_FARTHEST):

@@ -13,7 +13,7 @@ A buffer that only the group uses shrinks to one tile (array contraction).
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager, nullcontext
 from functools import cache, partial
 from typing import TypeAlias
@@ -80,8 +80,8 @@ def _has_dynamic_window(op: linalg.Structured) -> bool:
     return any(op.loop_ranges[loop] is None for window in windows for loop in window.dims)
 
 
-def _groups(block: Block, suits: Callable[[linalg.Structured], bool]) -> Iterator[_Group]:
-    group = _Group()
+def _groups(block: Block, suits: Callable[[linalg.Structured], bool]) -> Iterator[Group]:
+    group = Group()
     for op in block:
         if isinstance(op, memref.Dealloc):
             if group.members:
@@ -90,14 +90,16 @@ def _groups(block: Block, suits: Callable[[linalg.Structured], bool]) -> Iterato
             member = rows_of(op, 1) if isinstance(op, linalg.Structured) and suits(op) else None
             if group.members and (member is None or not group.admits(member)):
                 yield group
-                group = _Group()
+                group = Group()
             if member is not None:
                 group.add(member)
     if group.members:
         yield group
 
 
-class _Group:
+class Group:
+    """Ops that can share a loop over their rows."""
+
     def __init__(self) -> None:
         self.members: list[Rows] = []
         self.frees: list[Op] = []
@@ -105,6 +107,13 @@ class _Group:
         self._counts: set[Size] = set()
         self._accesses: dict[Value, list[RowFootprint]] = {}
         """By the base of their views."""
+
+    @staticmethod
+    def of(members: Iterable[Rows]) -> Group:
+        group = Group()
+        for member in members:
+            group.add(member)
+        return group
 
     def admits(self, member: Rows) -> bool:
         if self._counts.isdisjoint(member.counts) or len(self.members) == _LONGEST_GROUP:
@@ -127,12 +136,12 @@ class _Group:
         row_bytes = sum(max(access.row_bytes for access in each) for each in self._accesses.values())
         if row_bytes > tile_bytes and (deeper := self._deeper()) is not None:
             deeper.tile(tile_bytes, sequential, pool)
-        elif (step := self._rows_per_tile(max(tile_bytes // max(row_bytes, 1), 1))) is not None:
-            self._fuse(step, tile_bytes, sequential, pool)
+        elif (step := self.rows_per_tile(max(tile_bytes // max(row_bytes, 1), 1))) is not None:
+            self.fuse(step, tile_bytes, sequential, pool)
 
-    def _deeper(self) -> _Group | None:
+    def _deeper(self) -> Group | None:
         """The same ops with rows of one more loop, if all agree on those too, and they do not interleave."""
-        group = _Group()
+        group = Group()
         group.frees = self.frees
         for op, row_loops, *_ in self.members:
             member = rows_of(op, len(row_loops) + 1)
@@ -143,7 +152,7 @@ class _Group:
             group.add(member)
         return group
 
-    def _rows_per_tile(self, most: int) -> int | None:
+    def rows_per_tile(self, most: int) -> int | None:
         """A divisor of the rows if one is near, since the tiles then have a static shape. None if one tile is all."""
         first = self.members[0]
         unit = max(access.fewest_rows for each in self._accesses.values() for access in each)
@@ -155,7 +164,7 @@ class _Group:
             return max(rows, 1) if len(first.loops) > 1 else None
         return next((size for size in range(step, step // 2, -unit) if rows % size == 0), step)
 
-    def _fuse(self, step: int, tile_bytes: int, sequential: bool, pool: ConstantPool) -> None:
+    def fuse(self, step: int, tile_bytes: int, sequential: bool, pool: ConstantPool) -> None:
         last = self.members[-1].op
         for free in self.frees:
             if not free.erased and free.is_before(last):

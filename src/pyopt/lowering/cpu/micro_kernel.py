@@ -10,17 +10,30 @@ from collections.abc import Iterable, Sequence
 from math import ceil
 
 from pyopt import ir
-from pyopt.dialects import vector
+from pyopt.dialects import linalg, vector
+from pyopt.dialects._inference import other_dims
 from pyopt.dialects.llvm.layout import element_bytes
 from pyopt.ir import MixedIndex, Value
 from pyopt.lowering.cpu.nest import Loop, Positions, advance, advance_to
 from pyopt.rewrite.emit.arithmetic import divides, emit, minimum
 from pyopt.target import Target
+from pyopt.transforms.linalg.regular import kept_loops
 
 _MOST_ROWS = 8
 """The largest MR. Each row of a tile takes a general register, and in the worst case a way of the same cache set."""
 _LATENCY = 8
 """So many sums must be under way to keep two pipelines of multiply-adds busy."""
+
+LARGE_SCORES = 1 << 16
+"""In elements, for one head. From there on, attention is computed a few rows at a time, from packed keys and values."""
+
+
+def is_packed(op: linalg.Structured, right: int, target: Target) -> bool:
+    """Whether a factor is in panels: its last dimensions are the terms of the sum, and then a few whole vectors."""
+    *panel, lane = op.indexing_maps[right].positions or [None]
+    summed, lanes = other_dims(op.num_loops, kept_loops(op)), lanes_of(op.yielded[0].type, target)
+    is_narrow = lane is not None and op.loop_ranges[lane] in range(lanes, 5 * lanes, lanes)
+    return is_narrow and op.indexing_maps[-1].positions[-1:] == (lane,) and set(panel[-len(summed) :]) == set(summed)
 
 
 def lanes_of(element: ir.Type, target: Target) -> int:

@@ -19,11 +19,10 @@ from typing import Any, cast
 
 from pyopt import ir
 from pyopt.dialects import linalg, memref
-from pyopt.dialects._inference import other_dims
 from pyopt.dialects.llvm.layout import element_bytes
 from pyopt.ir import MixedIndex, Op, Value
 from pyopt.lowering.cpu.epilogues import LEFT, OUTPUT, RIGHT, Chain
-from pyopt.lowering.cpu.micro_kernel import lanes_of, multiply_add, register_tile, tile_positions
+from pyopt.lowering.cpu.micro_kernel import is_packed, lanes_of, multiply_add, register_tile, tile_positions
 from pyopt.lowering.cpu.nest import Loop, Positions, advance, count_of, merged, ranges_of, trip_count
 from pyopt.lowering.cpu.options import Targeted
 from pyopt.rewrite.constant_pool import ConstantPool
@@ -68,34 +67,25 @@ def _lane_loop(op: linalg.Structured, right: Factor) -> Any:
 def packed_factors(op: linalg.Structured, target: Target) -> list[Factor] | None:
     """The left and the right factor, if the right one is dense panels whose rows are a few whole vectors."""
     if (
-        len(op.inputs) != 2
+        op.results
+        or len(op.inputs) != 2
         or not (factors := factors_of(op))
         or factors[0].operand == factors[1].operand
         or not is_regular(op)
     ):
         return None
-    left, right = sorted(factors, key=lambda factor: factor.operand)
-    *panel, lane = op.indexing_maps[1].positions or [None]
-    summed, lanes = other_dims(op.num_loops, kept_loops(op)), lanes_of(op.yielded[0].type, target)
-    if (
-        lane is None
-        or op.loop_ranges[lane] not in range(lanes, 5 * lanes, lanes)
-        or op.indexing_maps[2].positions[-1:] != (lane,)
-    ):
+    if not is_packed(op, 1, target):
         return None
-    types = cast(list[ir.MemRefType], op.operand_types)
-    strides = [memref.strided_layout(type).strides for type in types]
-    shape = types[1].shape[-1 - len(summed) :]
-    is_dense = None not in shape and strides[1][-len(shape) :] == ir.dense_strides(shape) and strides[2][-1] == 1
-    steps = [
-        (form[1][lane], stride)
-        for each, stride in zip(op.indexing_maps[0].results, strides[0], strict=True)
-        if (form := linear_form(each, op.num_loops)) and form[1][lane]
-    ]
-    is_deep = count_of(Loop(op.loop_ranges[loop] or 0, ()) for loop in summed) > 1
+    lane, summed = op.indexing_maps[1].positions[-1] or 0, op.num_loops - len(kept_loops(op))
+    left, right, output = (memref.strided_layout(type).strides for type in cast(list[ir.MemRefType], op.operand_types))
+    panel = linalg.operand_shape(op.inputs[1].type)[-1 - summed :]
+    is_dense = None not in panel and right[-len(panel) :] == ir.dense_strides(panel) and output[-1] == 1
+    forms = zip((linear_form(each, op.num_loops) for each in op.indexing_maps[0].results), left, strict=True)
+    lane_steps = [(form[1][lane], stride) for form, stride in forms if form and form[1][lane]]
+    is_deep = ir.static_product(panel[:-1]) != 1
     return (
-        [left, right]
-        if is_dense and is_deep and set(panel[-len(summed) :]) == set(summed) and steps in ([], [(1, 1)])
+        sorted(factors, key=lambda each: each.operand)
+        if is_dense and is_deep and lane_steps in ([], [(1, 1)])
         else None
     )
 

@@ -23,22 +23,20 @@ from pyopt.dialects.llvm.layout import element_bytes
 from pyopt.ir import Op, Value
 from pyopt.ir.traits import Loop
 from pyopt.lowering.cpu.layouts import Layouts
-from pyopt.lowering.cpu.micro_kernel import register_tile
+from pyopt.lowering.cpu.micro_kernel import LARGE_SCORES, is_packed, register_tile
 from pyopt.lowering.cpu.options import Targeted
 from pyopt.rewrite import Patterns, apply_greedily
 from pyopt.rewrite.constant_pool import ConstantPool
 from pyopt.rewrite.emit import Emitter
-from pyopt.rewrite.emit.arithmetic import constant, sizes_of
+from pyopt.rewrite.emit.arithmetic import constant, emit, sizes_of
 from pyopt.rewrite.emit.structured import dims, elementwise, generic
-from pyopt.rewrite.emit.tensors import Tensor, as_shape, filled, pad, reshape, slice_along, transpose
+from pyopt.rewrite.emit.tensors import Tensor, as_shape, empty, filled, reshape, slice_along
 from pyopt.rewrite.folding import constant_of
 from pyopt.target import Target
 from pyopt.transforms.linalg.contractions import Factor, factors_of, infer_contraction_dims
 from pyopt.transforms.linalg.regular import estimate, is_plain
 
 _FEWEST_WEIGHTS = 256
-_LARGE_SCORES = 1 << 16
-"""In elements, for one head. From there on, attention is computed a few rows at a time, and packs only once."""
 
 
 class LinalgPackFactors(Targeted, name="linalg-pack-factors"):
@@ -97,7 +95,7 @@ class _Packer:
         found = infer_contraction_dims(op, 1 - factor.operand, factor.operand)
         m, n, k = (prod(op.loop_ranges[loop] or 0 for loop in loops) for loops in (found.m, found.n, found.k))
         is_batched = bool(found.batch) and all(map.is_projected_permutation for map in op.indexing_maps)
-        return is_batched and factor.operand == 1 and m >= 4 * min(n, k) and m * max(n, k) >= _LARGE_SCORES
+        return is_batched and factor.operand == 1 and m >= 4 * min(n, k) and m * max(n, k) >= LARGE_SCORES
 
     def _pack(self, op: linalg.Structured, plan: _Plan) -> Tensor:
         left, right, column, width, depth = plan
@@ -178,14 +176,7 @@ class _Plan(NamedTuple):
         )
         if column is None or (size := ranges[column] or 0) < lanes:
             return None
-        is_packed = (
-            loops[-1] == column
-            and set(loops[-1 - len(found.k) : -1]) == set(found.k)
-            and size in range(lanes, 5 * lanes, lanes)
-        )
-        if (is_packed and op.indexing_maps[-1].positions[-1] == column) or (is_depthwise and size % lanes):
-            return None
-        if loops[-1] in columns and len(columns) > 1 and set(loops[-1 - len(found.k) : -1]) == set(found.k):
+        if is_packed(op, right.operand, target) or (is_depthwise and size % lanes):
             return None
         rows = prod(estimate(ranges[loop]) for loop in found.m)
         whole = [
@@ -204,9 +195,19 @@ def _panels(
     """The packed tensor, and the loop for each of its dimensions but the last."""
     loops = [loop for loop in positions if loop is not None]
     sizes = [size for size, loop in zip(weights.type.shape, positions, strict=True) if loop is not None]
-    at = loops.index(column)
-    high = [-size % width if dim == at else 0 for dim, size in enumerate(sizes)]
-    whole = pad(reshape(weights, sizes), constant(0, weights.type.element), [0] * len(sizes), high)
-    split = reshape(whole, [*sizes[:at], ceil(sizes[at] / width), width, *sizes[at + 1 :]])
-    order = [*(loop for loop in loops if loop != column and loop not in depth), column, *depth]
-    return transpose(split, [*(dim + (dim > at) for dim in map(loops.index, order)), at + 1]), order
+    outer = [*(loop for loop in loops if loop != column and loop not in depth), column, *depth]
+    at, order = loops.index(column), list(map(loops.index, outer))
+    dest = empty(
+        [*(ceil(sizes[dim] / width) if dim == at else sizes[dim] for dim in order), width], weights.type.element
+    )
+    padding = constant(0, weights.type.element) if sizes[at] % width else None
+    return emit(
+        linalg.Pack(
+            reshape(weights, sizes),
+            dest,
+            inner_dims_pos=[at],
+            padding_value=padding,
+            inner_tiles=[width],
+            outer_dims_perm=order,
+        )
+    ), outer

@@ -29,6 +29,7 @@ from pyopt.memory.tensors.reuse import ReuseDeadInputs
 from pyopt.memory.tensors.scheduling import ScheduleForMemory
 from pyopt.memory.tensors.splitting import SplitAtPeak
 from pyopt.transforms.canonicalize import Canonicalize
+from pyopt.transforms.linalg.decomposition import LinalgDecomposePacks
 from pyopt.transforms.linalg.from_elementwise import ConvertElementwiseToLinalg
 from pyopt.transforms.signatures import RecordSignatures
 
@@ -44,6 +45,7 @@ class BufferizePipeline(Pipeline, name="bufferize-pipeline"):
         yield from passes_to_linalg(op)
         kinds = {type(nested) for nested in op.walk()}
         copies_out = any(kind.name in _COPYING_OUT for kind in kinds)
+        has_packs = any(kind.name in ("linalg.pack", "linalg.unpack") for kind in kinds)
         has_loops = any(issubclass(kind, RegionBranch) and Loop in kind.traits for kind in kinds)
         yield from [
             RecordSignatures(),
@@ -51,6 +53,7 @@ class BufferizePipeline(Pipeline, name="bufferize-pipeline"):
             ConvertElementwiseToLinalg(reuse_operands=False),  # an operand may be an argument
             Canonicalize(),
             FoldRearrangements(),
+            *([LinalgDecomposePacks(), Canonicalize()] if has_packs else []),  # now, or their transposes would fold
             FuseForMemory(),
             RematerializeDestinations(),
             NestConcats(),

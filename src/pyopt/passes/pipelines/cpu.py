@@ -6,18 +6,22 @@ from collections.abc import Sequence
 
 from pyopt import ir
 from pyopt.ir import Op
+from pyopt.lowering.cpu.attention import LinalgTileAttention
 from pyopt.lowering.cpu.contractions import LinalgTileContractions
 from pyopt.lowering.cpu.fusion import LinalgTileAndFuse
 from pyopt.lowering.cpu.options import RecordTarget, Targeted
 from pyopt.lowering.cpu.outlining import OutlineDeepLoops, OutlineKernels, OutlineParallelLoops
 from pyopt.lowering.cpu.packed import LinalgLowerPackedContractions
+from pyopt.lowering.cpu.packing import LinalgPackFactors
 from pyopt.lowering.cpu.softmax import LinalgDecomposeSoftmax
 from pyopt.lowering.cpu.vectorize import LinalgVectorize
 from pyopt.lowering.loops.overlap_guards import LinalgGuardOverlaps
 from pyopt.manager import Pass, Pipeline, option
-from pyopt.passes.pipelines.bufferize import uses_types
+from pyopt.memory.tensors.rearrangements import FoldRearrangements
+from pyopt.passes.pipelines.bufferize import passes_to_linalg, uses_types
 from pyopt.passes.pipelines.llvm import passes_from_buffers, passes_to_buffers
 from pyopt.target import find_target
+from pyopt.transforms.canonicalize import Canonicalize
 from pyopt.transforms.math.polynomials import MathPolynomialApproximation
 
 
@@ -28,7 +32,19 @@ class CPUPipeline(Targeted, Pipeline, name="cpu-pipeline"):
     parallel: bool = option(default=True, help="Prepare large parallel loops for the native engine's threads.")
 
     def passes(self, op: Op) -> Sequence[Pass]:
-        return [*passes_to_buffers(op), *self.passes_on_buffers(op), *passes_from_buffers()]
+        return [
+            *self.passes_on_tensors(op),
+            *passes_to_buffers(op),
+            *self.passes_on_buffers(op),
+            *passes_from_buffers(),
+        ]
+
+    def passes_on_tensors(self, op: Op) -> list[Pass]:
+        """The passes that precede bufferization of `op`."""
+        if not uses_types(op, ir.TENSOR_TYPES):
+            return []
+        packing = LinalgPackFactors(target=self.target, reassociate=self.reassociate)
+        return [*passes_to_linalg(op), Canonicalize(), FoldRearrangements(), packing]
 
     def passes_on_buffers(self, op: Op) -> list[Pass]:
         """The passes that follow bufferization of `op`, and precede lowering."""
@@ -39,6 +55,7 @@ class CPUPipeline(Targeted, Pipeline, name="cpu-pipeline"):
             RecordTarget(target=target),
             LinalgDecomposeSoftmax(),
             *guards,
+            LinalgTileAttention(assume_disjoint=not guards),
             LinalgLowerPackedContractions(reassociate=self.reassociate, assume_disjoint=not guards),
             LinalgTileAndFuse(assume_disjoint=True),
             OutlineKernels(),

@@ -1,0 +1,114 @@
+"""Computes attention a few queries at a time, so that the matrix of scores never exists.
+
+    %s = Q Kᵀ                        scf.parallel (%head, %i) step (1, 24) {
+    %p = softmax(%s)                   %s = Q[%head, %i] Kᵀ[%head]        // 24 rows, on the stack
+    %o = %p V                          %o[%head, %i] = softmax(%s) V[%head]
+
+Nothing here knows of a softmax. It is the fusion by rows of `fusion`, over whatever lies between a packed product with
+a large result and the next one. Each tile has whole rows, so nothing is rescaled, and no float changes.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from itertools import islice, product
+from math import prod
+from typing import cast
+
+from pyopt import ir
+from pyopt.analysis.alias import may_alias
+from pyopt.dialects import linalg, memref
+from pyopt.dialects.llvm.layout import element_bytes
+from pyopt.ir import Effect, Op
+from pyopt.lowering.cpu.epilogues import fill_before
+from pyopt.lowering.cpu.fusion import Group
+from pyopt.lowering.cpu.micro_kernel import LARGE_SCORES
+from pyopt.lowering.cpu.options import Targeted
+from pyopt.lowering.cpu.packed import packed_factors
+from pyopt.lowering.cpu.rows import rows_of
+from pyopt.rewrite.constant_pool import ConstantPool
+from pyopt.target import Target
+from pyopt.transforms.linalg.contractions import factors_of, infer_contraction_dims
+from pyopt.transforms.linalg.overlap import is_free
+
+_FARTHEST = 128
+"""How many ops may lie between the two products."""
+_TILE_BYTES = 192 << 10
+"""Of scores."""
+_FEWEST_ROWS = 12
+"""Each tile reads all the keys and values."""
+
+
+class LinalgTileAttention(Targeted, name="linalg-tile-attention"):
+    """Run two packed products on memrefs, and the ops between them, in one loop over a few rows of one head."""
+
+    def run(self, op: Op) -> None:
+        target, pool = self.tune(op), ConstantPool(op)
+        done: set[Op] = set()
+        for first in op.walk(linalg.Structured):
+            if first in done or not packed_factors(first, target):
+                continue
+            found = infer_contraction_dims(first)
+            rows, columns = (prod(first.loop_ranges[loop] or 0 for loop in loops) for loops in (found.m, found.n))
+            if not found.batch or rows * columns < LARGE_SCORES or (members := self._members(first, target)) is None:
+                continue
+            group = Group.of([each for op in members if (each := rows_of(op, _depth(first)))])
+            group.frees = [op for op in _between(members[0], members[-1]) if isinstance(op, memref.Dealloc)]
+            step = group.rows_per_tile(
+                max(_TILE_BYTES // (columns * element_bytes(first.outputs[0].type)), _FEWEST_ROWS)
+            )
+            if step is not None:
+                group.fuse(step, 16 * _TILE_BYTES, False, pool)
+                done.update(members)
+                self.statistics["tiled"] += 1
+
+    def _members(self, first: linalg.Structured, target: Target) -> list[linalg.Structured] | None:
+        """The ops of the tile, in order. Any other between them is moved before them, or there is no tile."""
+        start = fill_before(first) or first
+        groups, members, others = [Group() for _ in range(_depth(first))], list[linalg.Structured](), list[Op]()
+        for op in islice(_between(start, None), _FARTHEST):
+            if isinstance(op, memref.Dealloc) or not any(ir.all_effects(op)) or isinstance(op, memref.AllocLike):
+                others += [] if isinstance(op, memref.Dealloc) else [op]
+                continue
+            rows = (
+                [rows_of(op, depth + 1) for depth in range(len(groups))]
+                if isinstance(op, linalg.Structured) and is_free(op, self.assume_disjoint)
+                else [None]
+            )
+            depends = any(_conflicts(op, member) for member in members)
+            is_wanted = op in (start, first) or depends or isinstance(op, linalg.Fill)
+            if is_wanted and all(
+                each and (not members or group.admits(each)) for group, each in zip(groups, rows, strict=False)
+            ):
+                members.append(op := cast(linalg.Structured, op))
+                for group, each in zip(groups, filter(None, rows), strict=True):
+                    group.add(each)
+                if op is not first and factors_of(op):
+                    break
+            elif depends or op in (start, first):
+                return None
+            else:
+                others.append(op)
+        else:
+            return None
+        if not packed_factors(members[-1], target):
+            return None
+        for op in others:
+            op.move_before(start)
+        return members
+
+
+def _depth(op: linalg.Structured) -> int:
+    """The loops of the batch that run more than once, and that of the rows."""
+    return 1 + sum(op.loop_ranges[loop] != 1 for loop in infer_contraction_dims(op).batch)
+
+
+def _between(first: Op | None, end: Op | None) -> Iterator[Op]:
+    while first is not None and first is not end:
+        yield first
+        first = first.next
+
+
+def _conflicts(op: Op, other: Op) -> bool:
+    pairs = product(ir.all_effects(op), ir.all_effects(other))
+    return any({a, b} != {Effect.READ} and (x is None or y is None or may_alias(x, y)) for (a, x), (b, y) in pairs)
