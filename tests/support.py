@@ -3,6 +3,8 @@
 import os
 import shutil
 import subprocess
+import warnings
+from importlib import import_module
 from pathlib import Path
 
 import pytest
@@ -65,3 +67,9 @@ def assert_rejected(text, words):
     assert words in caught.value.message
     if "// here" in text:
         assert caught.value.location.line == text[: text.index("// here")].count("\n") + 1
+
+
+def framework(name):
+    """A module of PyTorch or JAX. Without it the tests skip, unless they are told that it must be there."""
+    with warnings.catch_warnings(action="ignore"):
+        return import_module(name) if os.environ.get("PYOPT_REQUIRE_TOOLS") else pytest.importorskip(name)

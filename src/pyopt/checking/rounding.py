@@ -45,6 +45,7 @@ _APPROXIMATE = {
 _COMPOSITE = {"abs", "angle", "div", "sign", "sqrt"}
 """On complex numbers, these take several steps that round."""
 _SUMS = ("vector.contract", "vector.multi_reduction", "vector.reduction", "vector.outerproduct", "linalg.softmax")
+_TRANSFORMS = ("stablehlo.fft", "tosa.fft2d", "tosa.rfft2d")
 _REDUCING = ("scf.reduce", "affine.parallel")
 
 
@@ -96,6 +97,7 @@ class _Perturb(Op):
     exponential = ir.Flag()
     """The floats are powers, whose relative error is the absolute one of their exponents."""
     either_zero = ir.Flag()
+    needs_finite = ir.Flag()
 
 
 _change: ContextVar[Callable[[Array, ir.FloatType, _Perturb], Array]] = ContextVar("change")
@@ -108,6 +110,8 @@ def _perturb_arrays(op: _Perturb, source: Any) -> list[Any]:
     assert isinstance(part, ir.FloatType)
 
     def change(array: Array) -> Array:
+        if op.needs_finite and not np.isfinite(array).all():
+            raise ir.Error("which results an infinity reaches, and as what, depends on the algorithm")
         if part is not type:  # the error of either part is relative to the modulus
             modulus = np.abs(array)
             errors = (np.nan_to_num(change_floats(modulus) - modulus) for _ in range(2))
@@ -153,7 +157,14 @@ def _is_inexact(value: Value) -> bool:
 
 
 def _through(value: Value, builder: ir.Builder, op: Op) -> Value:
-    return builder.emit(_Perturb(value, exponential=isinstance(op, linalg.Softmax), either_zero=_gives_either_zero(op)))
+    return builder.emit(
+        _Perturb(
+            value,
+            exponential=isinstance(op, linalg.Softmax),
+            either_zero=_gives_either_zero(op),
+            needs_finite=op.name in _TRANSFORMS,
+        )
+    )
 
 
 class Rounding:

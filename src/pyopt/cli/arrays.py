@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import io
+import itertools
 import json
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, NamedTuple
 from zipfile import ZipFile
 
 import click
@@ -15,8 +16,9 @@ import numpy as np
 
 from pyopt import ir
 from pyopt.ir.diagnostics import counted
+from pyopt.runtime import safetensors
 from pyopt.runtime.archives import read_array, write_archive
-from pyopt.runtime.calling import convert_arguments, random_arguments
+from pyopt.runtime.calling import argument_names, convert_arguments, random_arguments
 from pyopt.runtime.numbers import Array
 from pyopt.runtime.printing import number_text
 from pyopt.streams import open_output
@@ -24,12 +26,35 @@ from pyopt.streams import open_output
 _SPELLINGS = {"nan": "NaN", "inf": "Infinity", "True": "true", "False": "false"}
 
 
+class Stored(NamedTuple):
+    """The arguments that a file gives, by position."""
+
+    arrays: dict[int, Array]
+    are_weights: bool = False
+    """Whether they were found by name. Other arguments then fill the positions that are left."""
+
+
+def read_stored(path: str | None, function: ir.FunctionLike, signature: ir.FunctionType) -> Stored:
+    if path is None or not path.endswith(".safetensors"):
+        return Stored(_read_archive(path, len(signature.inputs)) if path else {})
+    with reading(path, ".safetensors") as file:
+        contents = file.read()
+    tensors, names = safetensors.read(contents, path), argument_names(function, signature)
+    if tensors.keys().isdisjoint(names):
+        error = ir.Error(f"'{path}' holds no argument: its tensors must be named as the arguments are, by pyopt.name")
+        raise error.note(
+            f"it has {', '.join(list(tensors)[:3]) or 'none'}, and the function takes {', '.join(names[:3]) or 'none'}"
+        )
+    return Stored({at: tensors[name].to_array() for at, name in enumerate(names) if name in tensors}, are_weights=True)
+
+
 def gather_arguments(
-    function: ir.FunctionLike, signature: ir.FunctionType, archive: str | None, values: Sequence[str], seed: int | None
+    function: ir.FunctionLike, signature: ir.FunctionType, stored: Stored, values: Sequence[str], seed: int | None
 ) -> list[Array]:
-    """Takes each argument from `values`, or else from the archive, or else makes it up if there is a seed."""
+    """Takes each argument from `values`, or else from the file, or else makes it up if there is a seed."""
     count = len(signature.inputs)
-    found = (_read_archive(archive, count) if archive else {}) | dict(enumerate(map(_read_value, values)))
+    free = (at for at in itertools.count() if not (stored.are_weights and at in stored.arrays))
+    found = stored.arrays | dict(zip(free, map(_read_value, values), strict=False))
     if missing := [position for position in range(count) if position not in found]:
         if seed is None:
             what = f"argument {missing[0]}, of type {signature.inputs[missing[0]]}, is not given"

@@ -26,7 +26,9 @@ CHECK_FLAGS = (
     _flag("--prove-each", is_flag=True, help="As --check-each, for all inputs within bounds."),
     _flag("--prove-against", metavar="OTHER.mlir", help="As --check-against, for all inputs within bounds."),
     _flag("--entry", metavar="NAME", help="The function to run. By default every public one."),
-    _flag("--inputs", metavar="FILE.npz", help="Read the arguments arg0, arg1, ... from here."),
+    _flag(
+        "--inputs", metavar="FILE", help="Read arguments from an .npz (arg0, arg1, ...) or by name from .safetensors."
+    ),
     _flag("--seed", metavar="N", type=click.IntRange(min=0), help="The seed for the arguments that are made up."),
     _flag("--trials", metavar="N", type=click.IntRange(min=1), help="How many lists of arguments to make up."),
     _flag("--rtol", metavar="X", type=float, help="How far floats may differ. By default as far as rounding explains."),
@@ -101,14 +103,17 @@ class Checks:
 
         from pyopt.checking.against import shared_signature
         from pyopt.checking.cases import Case
-        from pyopt.cli.arrays import gather_arguments, reading
+        from pyopt.cli.arrays import gather_arguments, read_stored, reading
         from pyopt.runtime.calling import entry_function
 
         entry, archive = self._given["entry"], self._given["inputs"]
         if archive is None:
             return None
         function, signature = entry_function(module, entry), shared_signature(module, other, entry)
-        case = Case(gather_arguments(function, signature, archive, (), self._given["seed"] or 0))
+        stored = read_stored(archive, function, signature)
+        case = Case(gather_arguments(function, signature, stored, (), self._given["seed"] or 0))
+        if stored.are_weights:
+            return case
         with reading(archive, ".npz") as file, ZipFile(file) as members:
             return case.with_setting_of(members)
 

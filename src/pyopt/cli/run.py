@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from statistics import median
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
@@ -22,10 +22,16 @@ from pyopt.streams import read_input
 from pyopt.syntax import parse_type
 from pyopt.syntax.parsing.files import parse_source
 
+if TYPE_CHECKING:
+    from pyopt.backends.native.profiles import Profile
+
 T = TypeVar("T")
 
 _UNITS = {"": 0, "k": 10, "m": 20, "g": 30}
-_ENGINE_FLAGS = {"interp": ("check_leaks", "stats", "max_steps", "max_memory"), "native": ("threads", "unchecked")}
+_ENGINE_FLAGS = {
+    "interp": ("check_leaks", "stats", "max_steps", "max_memory"),
+    "native": ("threads", "unchecked", "profile", "report"),
+}
 
 
 def _read_size(_: click.Context, __: click.Parameter, text: str | None) -> int | None:
@@ -53,7 +59,9 @@ _engine = partial(CommandFlag, section="Engines")
 
 _PARAMETERS = (
     _call("-e", "--entry", metavar="NAME", help="The function to run. By default main, or the only public one."),
-    _call("--inputs", metavar="FILE.npz", help="Read the arguments arg0, arg1, ... from here."),
+    _call(
+        "--inputs", metavar="FILE", help="Read arguments from an .npz (arg0, arg1, ...) or by name from .safetensors."
+    ),
     _call("--input", "values", metavar="VALUE", multiple=True, help="One argument: 3, [[1,2],[3,4]] or x.npy."),
     _call("--random-inputs", is_flag=True, help="Make up the arguments that are not given."),
     _call("--seed", metavar="N", type=click.IntRange(min=0), help="The seed for --random-inputs. By default 0."),
@@ -67,6 +75,8 @@ _PARAMETERS = (
     _engine("--threads", metavar="N", type=_COUNT, help="The most threads for native code. By default, all cores."),
     _engine("--unchecked", is_flag=True, help="Leave out native code's checks of shapes, indices and divisors."),
     _engine("--benchmark", metavar="N", type=_COUNT, help="Call the function N times, and report the timings."),
+    _engine("--profile", is_flag=True, help="Report the time that each op takes as native code."),
+    _engine("--report", metavar="FILE.html", help="Write that profile on a page, beside the program's memory."),
     *runner_flags.RUNNER_PARAMETERS,
     *COMMON_PARAMETERS,
 )
@@ -75,11 +85,11 @@ _PARAMETERS = (
 @click.command("pyopt-run", cls=Command, params=[*_PARAMETERS])
 def command(input_path: str, **given: Any) -> None:
     """Run a function of an MLIR program, and print its results."""
-    from pyopt.cli.arrays import gather_arguments, print_results, save_results
+    from pyopt.cli.arrays import gather_arguments, print_results, read_stored, save_results
     from pyopt.runtime.calling import entry_function, signature_of
 
     libraries, is_runner = runner_flags.foreign_libraries(given), runner_flags.is_runner(given)
-    given["engine"] = given["engine"] or ("native" if libraries else "interp")
+    given["engine"] = given["engine"] or ("native" if libraries or given["profile"] or given["report"] else "interp")
     if libraries and given["engine"] != "native":
         raise click.UsageError(f"the library '{libraries[0]}' needs --engine native")
     for needed, names in _ENGINE_FLAGS.items():
@@ -90,15 +100,21 @@ def command(input_path: str, **given: Any) -> None:
         raise click.UsageError("--seed needs --random-inputs")
     inputs = [File("--input", value, "an argument") for value in given["values"] if value.endswith(".npy")]
     inputs.append(File("--inputs", given["inputs"], "arguments"))
-    check_outputs(input_path, inputs, [File("--outputs", given["outputs"], "results")])
-    module = parse_source(read_input(input_path), allow_unregistered=given["allow_unregistered_dialect"])
+    check_outputs(
+        input_path,
+        inputs,
+        [File("--outputs", given["outputs"], "results"), File("--report", given["report"], "a page of HTML")],
+    )
+    module = parse_source(source := read_input(input_path), allow_unregistered=given["allow_unregistered_dialect"])
     function = entry_function(module, given["entry"])
     signature = signature_of(function, given["signature"])
     if is_runner:
         runner_flags.check_results(function, signature, given)
         runner_flags.load_libraries(libraries)
     seed = (given["seed"] or 0) if given["random_inputs"] else None
-    arguments = gather_arguments(function, signature, given["inputs"], given["values"], seed)
+    stored = read_stored(given["inputs"], function, signature)
+    arguments = gather_arguments(function, signature, stored, given["values"], seed)
+    given |= {"source": source, "weights": stored.arrays if stored.are_weights else {}}
     engine = {"interp": _interpret, "native": _run_native, "cuda": _run_cuda}[given["engine"]]
     results = engine(module, arguments, given)
     if given["outputs"]:
@@ -130,11 +146,26 @@ def _run_native(module: ir.Op, arguments: Sequence[Any], given: Mapping[str, Any
     from pyopt import backends
 
     options = {name: given[name] for name in ("entry", "signature", "threads")}
-    compiled = backends.compile(module, **options, checked=not given["unchecked"])
+    compiled = backends.compile(module, **options, checked=not given["unchecked"], constants=given["weights"])
+    arguments = [each for at, each in enumerate(arguments) if at not in given["weights"]]
+    if given["profile"] or given["report"]:
+        _report_times(compiled.profile(*arguments), module, given)
     results = _timed(lambda: compiled(*arguments), given["benchmark"])
     if results is None:
         return []
     return results if isinstance(results, tuple) else [results]
+
+
+def _report_times(times: Profile, module: ir.Op, given: Mapping[str, Any]) -> None:
+    from pyopt.cli.watching import reporting
+    from pyopt.manager import PassManager
+
+    if given["profile"]:
+        print(times, file=sys.stderr)
+    if given["report"]:
+        manager = PassManager.parse("bufferize-pipeline{split-at-peak=false}")
+        with reporting(given["source"], copy := module.clone(), manager, given["report"], times):
+            manager.run(copy)
 
 
 def _run_cuda(module: ir.Op, arguments: Sequence[Any], given: Mapping[str, Any]) -> Sequence[Any]:

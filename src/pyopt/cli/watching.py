@@ -88,13 +88,13 @@ def explaining_copies() -> Iterator[None]:
 
 
 @contextmanager
-def reporting(source: Source, module: Op, manager: PassManager, path: str) -> Iterator[None]:
+def reporting(source: Source, module: Op, manager: PassManager, path: str, times: Any = None) -> Iterator[None]:
     from pyopt.report import recording, render
 
     with recording(module, manager) as record:
         yield
     with open_output(path) as file:
-        file.write(render(source, record).encode(errors="replace"))
+        file.write(render(source, record, times).encode(errors="replace"))
 
 
 @contextmanager

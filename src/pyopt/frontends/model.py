@@ -8,6 +8,7 @@ from functools import cache
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from pyopt import backends, ir
+from pyopt.dialects import func
 from pyopt.ir.builtin.locations import as_attribute
 from pyopt.runtime.calling import NAME, entry_function
 from pyopt.runtime.numbers import Array
@@ -31,11 +32,18 @@ def read_model(text: str, names: Sequence[str], weights: dict[str, Array]) -> Mo
     function = entry_function(module)
     pairs = zip(function.argument_attributes(), names, strict=True)
     function.set_argument_attributes([{**attributes, NAME: ir.StringAttr(name)} for attributes, name in pairs])
-    for op in module.walk():
-        outer = op.parent_op
-        op.location = _python_line(as_attribute(op.location)) or (
-            outer.location if outer and outer is not module else op.location
+    callers: dict[str, ir.Location] = {}
+    for op in list(module.walk())[
+        1:
+    ]:  # an op in a framework's library has no line, and takes that of what holds or calls it
+        outer = (
+            callers.get(op.sym_name)
+            if isinstance(op, func.Func)
+            else op.block.parent_op and op.block.parent_op.location
         )
+        op.location = _python_line(as_attribute(op.location)) or outer or op.location
+        if isinstance(op, func.Call):
+            callers.setdefault(op.callee, op.location)
     return Model(module, weights)
 
 

@@ -12,7 +12,10 @@ import numpy as np
 import torch
 from torch_mlir import fx
 from torch_mlir.compiler_utils import TorchMlirCompilerError
+from torch_mlir.dialects import torch as torch_dialect
 from torch_mlir.extras.fx_decomp_util import get_decomposition_table
+from torch_mlir.extras.fx_importer import FxImporter
+from torch_mlir.ir import Context
 
 from pyopt import ir
 from pyopt.frontends.model import Model, read_model
@@ -80,11 +83,19 @@ class Graph:
             first_op.prepend(node)
 
     def to_model(self, names: Sequence[str], weights: dict[str, Array]) -> Model:
-        try:
-            lowered = fx.stateless_fx_import(self._module, output_type="linalg-on-tensors")
-        except (TorchMlirCompilerError, NotImplementedError, TypeError, KeyError, ValueError) as failure:
-            reason = str(failure).partition("\n\nFor Torch-MLIR developers")[0].strip()
-            raise ir.Error(f"torch-mlir cannot lower this graph: {reason[:2000]}") from failure
+        torch_dialect.register_dialect(context := Context())
+        diagnostics: list[str] = []
+
+        def note(diagnostic: Any) -> bool:
+            diagnostics.append(f"{diagnostic.location}: {diagnostic.message}")
+            return True
+
+        with context.attach_diagnostic_handler(note):
+            try:
+                lowered = fx.stateless_fx_import(self._module, "linalg-on-tensors", FxImporter(context=context))
+            except (TorchMlirCompilerError, NotImplementedError, TypeError, KeyError, ValueError) as failure:
+                reason = diagnostics[0] if diagnostics else str(failure).partition("\n\nFor Torch-MLIR")[0].strip()
+                raise ir.Error(f"torch-mlir cannot lower this graph: {reason[:2000]}") from None
         return read_model(lowered.operation.get_asm(enable_debug_info=True), names, weights)
 
     def outputs_for(self, arrays: Iterable[Any]) -> list[Any]:

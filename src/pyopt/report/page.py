@@ -9,12 +9,17 @@ from collections.abc import Iterator
 from html import escape
 from importlib.resources import files
 from itertools import accumulate, islice
+from typing import TYPE_CHECKING
 
 from pyopt.bufferize import Explanation
 from pyopt.ir import Location, Position, Source
-from pyopt.ir.diagnostics import counted
+from pyopt.ir.builtin.locations import FileLoc
+from pyopt.ir.diagnostics import counted, place_of
 from pyopt.report.charts import lifetimes_chart, live_bytes_chart, size_text
 from pyopt.report.record import Record
+
+if TYPE_CHECKING:
+    from pyopt.backends.native.profiles import Entry, Profile
 
 _VALUE = re.compile(r"(%[\w$.\-]+(?:#\d+)?)")
 _LONGEST_LINE = 400
@@ -23,7 +28,8 @@ _MOST_ROWS = 500
 _HUE_STEP = 137  # about the golden angle, so that neighbouring sets differ most
 
 
-def render(source: Source, record: Record) -> str:
+def render(source: Source, record: Record, times: Profile | None = None) -> str:
+    """`times` is the profile of a compiled function."""
     style, script = (files(__package__).joinpath(name).read_text(encoding="utf-8") for name in ("page.css", "page.js"))
     title = escape(source.name)
     return f"""<!DOCTYPE html>
@@ -31,6 +37,7 @@ def render(source: Source, record: Record) -> str:
 <title>{title}: pyopt report</title><style>{style}</style>
 <h1>{title}</h1>
 {_memory(record)}
+{_times(times, source) if times else ""}
 {_copies(record.explanations)}
 <h2>Source</h2><p>Tensors of one colour may share a buffer. Click one to see the rest of its alias set.</p>
 <div class="source">{"".join(_source_chunks(source, record))}</div>
@@ -46,6 +53,22 @@ def _memory(record: Record) -> str:
     caveat = f" Allocations of dynamic size are left out: {unsized}." if unsized else ""
     return f"""<h2>Memory</h2><p>Heap bytes from the first op to the last. A loop counts once.{caveat}</p>
 {live_bytes_chart(record.memory, record.baseline)}{lifetimes_chart(record.memory)}"""
+
+
+def _times(profile: Profile, source: Source) -> str:
+    def row(entry: Entry) -> str:
+        place = entry.location
+        is_here = isinstance(place, FileLoc) and place.file == source.name
+        line = (
+            f'<a href="#L{place.line}">{place.line}</a>'
+            if isinstance(place, FileLoc) and is_here
+            else escape(place_of(place).removesuffix(": "))
+        )
+        return f"<tr><td>{'<td>'.join([line, escape(entry.name), *profile.figures(entry)])}"
+
+    head = "".join(f"<th>{name}" for name in ("Line", "Op", *profile.HEADINGS))
+    table = f"<table><tr>{head}{''.join(map(row, profile.entries[:_MOST_ROWS]))}</table>"
+    return f'<h2>Time</h2><p>{profile.summary}.</p><div class="rows">{table}</div>'
 
 
 def _copies(explanations: list[Explanation]) -> str:

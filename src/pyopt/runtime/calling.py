@@ -55,6 +55,13 @@ def signature_of(function: ir.FunctionLike, explicit: ir.FunctionType | None = N
     return stated
 
 
+def argument_names(function: ir.FunctionLike, signature: ir.FunctionType) -> list[str]:
+    """Each is its `NAME`, or else `arg0`, `arg1` and so on. Lowering loses the former."""
+    attributes = function.argument_attributes() if len(function.signature.inputs) == len(signature.inputs) else []
+    stated = {at: each[NAME].value for at, each in enumerate(attributes) if isinstance(each.get(NAME), ir.StringAttr)}  # type: ignore[attr-defined]
+    return [stated.get(at, f"arg{at}") for at in range(len(signature.inputs))]
+
+
 def convert_arguments(function: ir.FunctionLike, signature: ir.FunctionType, arguments: Sequence[Any]) -> list[Array]:
     """Converts each argument to an array of its type's dtype, 0-d for a scalar. An array that fits is not copied."""
     if len(arguments) != len(signature.inputs):

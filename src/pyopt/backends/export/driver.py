@@ -11,7 +11,7 @@ from typing import NamedTuple, cast
 from pyopt import ir
 from pyopt.analysis.module_aliases import ModuleAliases
 from pyopt.backends.building import hide_definitions
-from pyopt.backends.export import safetensors, weights
+from pyopt.backends.export import weights
 from pyopt.backends.export.buffers import allocate_results, move_off_stack
 from pyopt.backends.export.c_source import Description, write_sources
 from pyopt.backends.export.closing import close_over
@@ -36,6 +36,7 @@ from pyopt.passes.pipelines.bufferize import lower_front_ends
 from pyopt.passes.pipelines.cpu import CPUPipeline
 from pyopt.passes.pipelines.llvm import passes_from_buffers, passes_to_buffers
 from pyopt.passes.pipelines.planning import Planning
+from pyopt.runtime import safetensors
 from pyopt.runtime.calling import entry_function
 from pyopt.target import record_target
 

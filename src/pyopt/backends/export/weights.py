@@ -8,12 +8,12 @@ from typing import NamedTuple
 
 from pyopt import ir
 from pyopt.backends.export.interface import ELEMENTS
-from pyopt.backends.export.safetensors import Tensor
 from pyopt.dialects import arith, func, memref
 from pyopt.ir import Value
 from pyopt.rewrite.signatures import append_arguments
 from pyopt.runtime.calling import NAME
 from pyopt.runtime.mutation import only_read
+from pyopt.runtime.safetensors import Tensor
 
 """On an argument: its key in a file of weights."""
 _SMALLEST = 1024

@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 import ctypes
-from collections.abc import Callable, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 from time import perf_counter
 from typing import NamedTuple
@@ -17,12 +20,12 @@ MARK = "pyopt.mark"
 
 
 class Site(NamedTuple):
-    """The code that an op of the source became, or a part of it."""
+    """Code that some ops of the source became. It has the name and the location of the chief one."""
 
     name: str
     location: ir.Location
-    flops: float
-    """Each time that it runs. 0 where that is not known."""
+    flops: Mapping[ir.Attribute, int]
+    """By the location of each of those ops: all the flops there, which other sites may share. 0 if not known."""
 
 
 class Entry(NamedTuple):
@@ -33,25 +36,33 @@ class Entry(NamedTuple):
     flops: float
 
 
-class Profile(NamedTuple):
-    """`entries` has one for each op of the source, slowest first. Ops that were fused count as the first of them."""
+@dataclass(frozen=True, repr=False)
+class Profile:
+    """`entries` has one for each op of the source, slowest first. Ops that were fused count as the chief one."""
 
     entries: list[Entry]
     peak: float
     """The flops in a second of multiply-adds on f32 in registers, on one core of this machine."""
+    HEADINGS = "ms", "share", "runs", "of peak"
 
-    @property
+    @cached_property
     def seconds(self) -> float:
         return sum(entry.seconds for entry in self.entries)
 
+    @property
+    def summary(self) -> str:
+        return f"{1e3 * self.seconds:.3f} ms in all; one core's peak is {self.peak / 1e9:.0f} GFLOP/s"
+
+    def figures(self, entry: Entry) -> list[str]:
+        of_peak = f"{entry.flops / entry.seconds / self.peak:.0%}" if entry.flops else ""
+        return [f"{1e3 * entry.seconds:.3f}", f"{entry.seconds / self.seconds:.1%}", str(entry.runs), of_peak]
+
     def __repr__(self) -> str:
-        total = self.seconds
-        lines = [f"{'ms':>9} {'share':>6} {'runs':>6} {'of peak':>7}  op"]
-        for name, location, seconds, runs, flops in self.entries:
-            of_peak = f"{flops / seconds / self.peak:.0%}" if flops and seconds else ""
-            figures = f"{1e3 * seconds:9.3f} {seconds / total:6.1%} {runs:6} {of_peak:>7}"
-            lines.append(f"{figures}  {place_of(location)}{name}")
-        return "\n".join([*lines, f"{1e3 * total:9.3f} in all; one core's peak is {self.peak / 1e9:.0f} GFLOP/s"])
+        rows = [
+            (self.HEADINGS, "op"),
+            *((self.figures(each), place_of(each.location) + each.name) for each in self.entries),
+        ]
+        return "\n".join([*("".join(f"{cell:>9}" for cell in cells) + f"  {op}" for cells, op in rows), self.summary])
 
 
 class Clock:
@@ -70,10 +81,14 @@ class Clock:
             return self._marks
 
         fastest = min((marks() for _ in range(max(runs, 1))), key=lambda each: each[-1][1] - each[0][1] if each else 0)
+        spans = [(self._sites[site], site, end - start) for (site, start), (_, end) in pairwise(fastest) if site >= 0]
+        repeats, time_at = Counter(number for _, number, _ in spans), defaultdict[ir.Attribute, float](float)
+        for site, number, seconds in spans:
+            for place in site.flops:
+                time_at[place] += seconds / repeats[number]
         totals: dict[ir.Attribute, Entry] = {}
-        for (number, start), (_, end) in pairwise(fastest):
-            if number >= 0:
-                name, location, flops = self._sites[number]
-                old = totals.get(key := as_attribute(location), Entry(name, location, 0, 0, 0))
-                totals[key] = Entry(name, location, old.seconds + end - start, old.runs + 1, old.flops + flops)
+        for (name, location, work), _, seconds in spans:  # sites share the flops of a location as they do its time
+            flops = sum(count * seconds / time_at[place] for place, count in work.items() if time_at[place])
+            old = totals.get(key := as_attribute(location), Entry(name, location, 0, 0, 0))
+            totals[key] = Entry(name, location, old.seconds + seconds, old.runs + 1, old.flops + flops)
         return Profile(sorted(totals.values(), key=lambda entry: -entry.seconds), peak)

@@ -19,7 +19,7 @@ from pyopt.backends.native.profiles import MARK, Clock, Profile, Site
 from pyopt.dialects import arith, func, linalg, memref
 from pyopt.dialects._control import ParallelNest
 from pyopt.ir import Op
-from pyopt.ir.builtin.locations import as_attribute
+from pyopt.ir.builtin.locations import as_attribute, parts_of
 from pyopt.ir.graph.symbols import symbol_scope
 from pyopt.runtime.calling import entry_function
 
@@ -76,14 +76,12 @@ class _Marks:
     def insert(self, op: Op) -> None:
         ir.SymbolTable(op).insert(func.Func(MARK, ir.FunctionType((ir.I64,), ()), sym_visibility="private"))
         marked = [each for function in self.functions for each in _working_ops(function)]
-        counts = Counter(as_attribute(each.location) for each in marked)
         for each in marked:
-            key = as_attribute(each.location)
             _mark(ir.Builder.before(each), len(self.sites))
             _mark(ir.Builder.after(each), -1)
-            self.sites.append(
-                Site(self.names.get(key, (0, each.name))[1], each.location, self.flops[key] / counts[key])
-            )
+            chief, *_ = places = parts_of(each.location)
+            name = self.names.get(chief, (0, each.name))[1]
+            self.sites.append(Site(name, chief, {place: self.flops[place] for place in places}))
 
 
 def _mark(builder: ir.Builder, site: int) -> None:

@@ -9,7 +9,7 @@ from typing import ClassVar
 from pyopt import ir
 from pyopt.dialects._inference import ANY_KIND, Inferred, Tensor, number_kind, real_part, tensor_of
 from pyopt.dialects.stablehlo.attributes import ACCURACY, COMPARISON_TYPE, DIRECTION
-from pyopt.dialects.stablehlo.syntax import Types
+from pyopt.dialects.stablehlo.syntax import FUNCTIONAL, Types
 from pyopt.ir import Operand, OptionalProperty, Property, Result, Shape, kinds
 from pyopt.ir.traits import Approximate, Commutative, CorrectlyRounded
 from pyopt.syntax import Directive, Draft, Printer
@@ -112,7 +112,7 @@ class Compare(Binary, name="stablehlo.compare"):
     direction = Property(DIRECTION, key="comparison_direction")
     compare_type = OptionalProperty(COMPARISON_TYPE)
     alike = "operands"
-    format = "$direction `,` $lhs `,` $rhs (`,` $compare_type^)? attr-dict `:` $_types"
+    format = f"$direction `,` $lhs `,` $rhs (`,` $compare_type^)? {FUNCTIONAL}"
 
     def verify(self) -> None:
         super().verify()

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from bisect import bisect_right
+from collections.abc import Iterable
 from functools import cached_property
 from typing import Any, TypeAlias
 
@@ -104,3 +105,14 @@ def as_attribute(location: Location) -> LocationAttr:
     if isinstance(location, Position):
         return location.stated or FileLoc(location.source.name, location.line, location.column)
     return location
+
+
+def fused(locations: Iterable[Location]) -> Location:
+    """The location of an op that stands for several. The first is the chief one."""
+    distinct = {part: location for location in locations for part in parts_of(location)}
+    return next(iter(distinct.values())) if len(distinct) == 1 else FusedLoc(tuple(distinct))
+
+
+def parts_of(location: Location) -> tuple[LocationAttr, ...]:
+    attribute = as_attribute(location)
+    return attribute.parts if isinstance(attribute, FusedLoc) and attribute.parts else (attribute,)

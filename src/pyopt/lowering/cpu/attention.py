@@ -35,8 +35,10 @@ _FARTHEST = 128
 """How many ops may lie between the two products."""
 _TILE_BYTES = 192 << 10
 """Of scores."""
-_FEWEST_ROWS = 12
-"""Each tile reads all the keys and values."""
+_FEWEST_ROWS = {True: 12, False: 96}
+"""Each tile reads all the keys and values of its head; or with no batch, all the weights, which are larger."""
+_LARGE_HIDDEN = 1 << 20
+"""In elements. From there on, the hidden layer of a perceptron is treated as scores are."""
 
 
 class LinalgTileAttention(Targeted, name="linalg-tile-attention"):
@@ -50,12 +52,15 @@ class LinalgTileAttention(Targeted, name="linalg-tile-attention"):
                 continue
             found = infer_contraction_dims(first)
             rows, columns = (prod(first.loop_ranges[loop] or 0 for loop in loops) for loops in (found.m, found.n))
-            if not found.batch or rows * columns < LARGE_SCORES or (members := self._members(first, target)) is None:
+            is_batched = any(first.loop_ranges[loop] != 1 for loop in found.batch)
+            if rows * columns < (LARGE_SCORES if is_batched else _LARGE_HIDDEN) or not (
+                members := self._members(first, target)
+            ):
                 continue
             group = Group.of([each for op in members if (each := rows_of(op, _depth(first)))])
             group.frees = [op for op in _between(members[0], members[-1]) if isinstance(op, memref.Dealloc)]
             step = group.rows_per_tile(
-                max(_TILE_BYTES // (columns * element_bytes(first.outputs[0].type)), _FEWEST_ROWS)
+                max(_TILE_BYTES // (columns * element_bytes(first.outputs[0].type)), _FEWEST_ROWS[is_batched])
             )
             if step is not None:
                 group.fuse(step, 16 * _TILE_BYTES, False, pool)

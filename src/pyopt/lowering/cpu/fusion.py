@@ -24,6 +24,7 @@ from pyopt.analysis.bounds import Size
 from pyopt.dialects import linalg, memref
 from pyopt.dialects.llvm.layout import element_bytes
 from pyopt.ir import Block, MemRefType, MixedIndex, Op, Value
+from pyopt.ir.builtin.locations import fused
 from pyopt.lowering.cpu.buffers import erase_buffer, is_bookkeeping, views_and_users
 from pyopt.lowering.cpu.contractions import is_matrix_product
 from pyopt.lowering.cpu.rows import RowFootprint, Rows, RowSpan, rows_of
@@ -171,9 +172,10 @@ class Group:
                 free.move_after(last)
         assert last.next is not None
         with Emitter(last.next, pool) as emitter:
-            emitter.location = max(
-                (each.op for each in self.members), key=lambda op: iterations(op) * len(list(op.payload))
-            ).location
+            heaviest = sorted(
+                (each.op for each in self.members), key=lambda op: -iterations(op) * len(list(op.payload))
+            )
+            emitter.location = fused(op.location for op in heaviest)
             size = cache(emit_size)
             domains = [list(map(size, domain_of(op))) for op, *_ in self.members]
             *outer, rows = (domains[0][loop] for loop in self.members[0].loops)

@@ -8,6 +8,7 @@ from pyopt import ir
 from pyopt.analysis.bounds import ValueBounds
 from pyopt.dialects import builtin, cf, func, linalg, scf
 from pyopt.ir import Effect, MixedIndex, Op, Value
+from pyopt.ir.builtin.locations import parts_of
 from pyopt.ir.traits import AllocationScope, Isolated, Loop, StackAllocation, SymbolScope
 from pyopt.lowering.cpu import DIVISIBLE
 from pyopt.lowering.cpu.cost_model import LANES, emit_work, typical_work
@@ -42,7 +43,7 @@ class OutlineKernels(Pass, name="outline-kernels"):
                     ir.Builder.before(closure.op).insert(func.Call(names[key], closure.arguments, ()))
                     closure.op.erase()
                 else:
-                    names[key] = closure.outline(symbols, "kernel")[0].sym_name
+                    names[key] = closure.outline(symbols, _name_for(closure.op, "kernel"))[0].sym_name
 
 
 class OutlineDeepLoops(Pass, name="outline-deep-loops"):
@@ -77,7 +78,7 @@ class OutlineParallelLoops(Pass, name="outline-parallel-loops"):
 
     def _outline(self, loop: scf.Parallel, work: MixedIndex, symbols: ir.SymbolTable, pool: ConstantPool) -> None:
         closure = Outlinable(loop)
-        function = closure.declare(symbols, "parallel", [ir.INDEX, ir.INDEX])
+        function = closure.declare(symbols, _name_for(loop, "parallel"), [ir.INDEX, ir.INDEX])
         function.attributes[DIVISIBLE] = ir.UNIT
 
         def call(part: int, parts: int) -> None:
@@ -96,6 +97,13 @@ class OutlineParallelLoops(Pass, name="outline-parallel-loops"):
         closure.move_into(function)
         with Emitter(loop, pool):
             _divide(loop, *function.body.entry.arguments[:2])
+
+
+def _name_for(op: Op, kind: str) -> str:
+    """Such as `kernel_matmul_line12`, so that a profiler or a debugger leads back to the source."""
+    chief = parts_of(op.location)[0]
+    stem = f"_{op.name.partition('.')[2]}" if isinstance(op, linalg.Structured) else ""
+    return kind + stem + (f"_line{chief.line}" if isinstance(chief, ir.FileLoc) else "")
 
 
 def _cut(holder: Op, symbols: ir.SymbolTable) -> int:

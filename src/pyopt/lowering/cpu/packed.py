@@ -21,6 +21,7 @@ from pyopt import ir
 from pyopt.dialects import linalg, memref
 from pyopt.dialects.llvm.layout import element_bytes
 from pyopt.ir import MixedIndex, Op, Value
+from pyopt.ir.builtin.locations import fused
 from pyopt.lowering.cpu.epilogues import LEFT, OUTPUT, RIGHT, Chain
 from pyopt.lowering.cpu.micro_kernel import is_packed, lanes_of, multiply_add, register_tile, tile_positions
 from pyopt.lowering.cpu.nest import Loop, Positions, advance, count_of, merged, ranges_of, trip_count
@@ -54,7 +55,7 @@ class LinalgLowerPackedContractions(Targeted, name="linalg-lower-packed-contract
                     if self.assume_disjoint:
                         chain.grow(partial(_suits, each.loop_ranges[_lane_loop(each, factors[1])]))
                 with Emitter(chain.ops[-1], pool) as emitter:
-                    emitter.location = each.location
+                    emitter.location = fused(op.location for op in chain.ops)
                     _Kernel(chain, factors, each.yielded[0].type, target).build()
                 self.statistics["epilogues"] += len(chain.ops) - 1
                 chain.erase()

@@ -73,7 +73,8 @@ class _Packer:
         op = self._layouts.absorb(op) if self._layouts.reaches(op) else op
         moved = [map for map, *pair in zip(op.indexing_maps, before, op.inputs, strict=False) if pair[0] is not pair[1]]
         factors = factors_of(op) if is_plain(op) and len(op.inputs) == 2 else None
-        for left, right in (factors[::1], factors[::-1]) if factors else ():
+        is_done = any(is_packed(op, factor.operand, self._target) for factor in factors or ())
+        for left, right in (factors, factors[::-1]) if factors and not is_done else ():
             if (
                 left.operand != right.operand
                 and self._is_reused(op, right)
@@ -176,7 +177,7 @@ class _Plan(NamedTuple):
         )
         if column is None or (size := ranges[column] or 0) < lanes:
             return None
-        if is_packed(op, right.operand, target) or (is_depthwise and size % lanes):
+        if is_depthwise and size % lanes:
             return None
         rows = prod(estimate(ranges[loop]) for loop in found.m)
         whole = [

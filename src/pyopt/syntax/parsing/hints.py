@@ -12,9 +12,24 @@ from pyopt.ir.registry import dialect_of, load_dialect
 OTHER_MLIR_DIALECTS = (
     "acc", "amdgpu", "amx", "arm_neon", "arm_sme", "arm_sve", "async", "dlti", "emitc", "irdl",
     "mpi", "nvgpu", "omp", "pdl", "pdl_interp", "ptr", "quant", "shape", "shard", "smt", "sparse_tensor", "spirv",
-    "test", "tosa", "wasmssa", "x86vector", "xegpu", "xevm",
+    "test", "wasmssa", "x86vector", "xegpu", "xevm",
 )  # fmt: skip
 """These dialects are in MLIR but not in pyopt, so their names are no mistakes."""
+
+_ONE_DEVICE = "pyopt runs on one device; export the function that each device runs, without its collectives"
+_LEFT_OUT = {
+    r"stablehlo\.(all_\w+|async_\w+|collective_\w+|reduce_scatter|cross-replica-sum|send|recv)": _ONE_DEVICE,
+    r"sdy\..*": _ONE_DEVICE,
+    r"stablehlo\.(infeed|outfeed)": "pass the data as an argument or a result",
+    r"stablehlo\.uniform_\w+": "pyopt has no quantized types; compute in integers, with scales of your own",
+    r"stablehlo\.rng": "it has a hidden state; use jax.random, which passes its keys",
+    r"stablehlo\.(einsum|unary_einsum|torch_index_select|set_dimension_size)": "it is not in StableHLO's specification",
+    r"chlo\..*": "pyopt has the functions that JAX uses; the pass chlo-legalize-to-stablehlo spells out the others",
+    r"tosa\.(custom|dim|\w+_block_scaled|\w+_shape)": "pyopt has the operators of TOSA 1.0, with constant shapes",
+    r"(mhlo|vhlo)\..*": "give pyopt StableHLO as text: jax.export.export(...).mlir_module()",
+    r"torch\..*": "have torch-mlir lower it with output_type='linalg-on-tensors', or use pyopt.frontends.from_torch",
+}
+"""What frameworks may export beyond the subset, each with what to do. mlir-opt cannot read these files."""
 
 _RENAMED = {
     "arith.maxf": "arith.maximumf",
@@ -119,6 +134,10 @@ def unknown_op_message(name: str, generic: bool) -> str:
     if name in _RENAMED:
         return f"'{name}' is from an older MLIR; today it is {_RENAMED[name]}"
     known = [op_class.name for op_class in all_op_classes()]
+    if advice := next((advice for pattern, advice in _LEFT_OUT.items() if re.fullmatch(pattern, name)), None):
+        return f"'{name}' is not supported: {advice}{did_you_mean(name, known)}"
+    if dialect_of(name) in ("stablehlo", "tm_tensor"):
+        return f"pyopt does not know the op '{name}'{did_you_mean(name, known)}"
     if "." not in name or name.startswith("std."):
         return _unprefixed_message(name, known)
     keep = "--allow-unregistered-dialect"

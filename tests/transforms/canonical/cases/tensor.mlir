@@ -130,3 +130,9 @@ func.func @main() -> tensor<2x3xi32> {
   %0 = tensor.gather %sevens[%rows] gather_dims([0]) : (tensor<4x3xi32>, tensor<2x1xindex>) -> tensor<2x3xi32>
   return %0 : tensor<2x3xi32>
 }
+// -----
+// applies: cast_of_signs
+func.func @main(%x: tensor<4xi8>) -> tensor<4xui8> {
+  %0 = builtin.unrealized_conversion_cast %x : tensor<4xi8> to tensor<4xui8>
+  return %0 : tensor<4xui8>
+}

@@ -18,7 +18,7 @@ from pyopt.dialects import math
 from pyopt.ir import MixedIndex, Type, Value
 from pyopt.lowering.frontends.common.functions import compute, multiply_add
 from pyopt.lowering.frontends.common.numbers import complex_of, convert, number
-from pyopt.rewrite.emit.arithmetic import as_value, emit, minimum, product, remainder, sizes_of
+from pyopt.rewrite.emit.arithmetic import as_value, compare, emit, minimum, product, remainder, select, sizes_of
 from pyopt.rewrite.emit.structured import dims, elementwise, generate, generic
 from pyopt.rewrite.emit.tensors import Tensor, filled, pad, reshape, slice_along
 
@@ -42,7 +42,9 @@ def _primes(length: int) -> list[int]:
 
 def _root(exponent: MixedIndex, order: int, sign: int, type: Type) -> Value:
     angle = convert(as_value(remainder(exponent, order)), ir.F64) * (sign * 2 * pi / order)
-    return convert(complex_of(emit(math.Cos(angle)), emit(math.Sin(angle))), type)
+    is_on_axis = compare("eq", remainder(exponent * 4, order), 0)  # there π's own error would leave 1e-16 for a 0
+    parts = (emit(function(angle)) for function in (math.Cos, math.Sin))
+    return convert(complex_of(*(select(is_on_axis, emit(math.RoundEven(part)), part) for part in parts)), type)
 
 
 def _stockham(rows: Tensor, length: int, sign: int) -> Tensor:

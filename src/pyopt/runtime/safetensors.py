@@ -7,11 +7,16 @@ import math
 from collections.abc import Mapping
 from typing import NamedTuple
 
+import numpy as np
+
 from pyopt import ir
+from pyopt.runtime.numbers import Array, dtype_of
+from pyopt.syntax.parsing.parser import parse_type
 
 FORMAT = {"pyopt.format": "1"}
 """The metadata of a file that pyopt writes."""
 _WIDTHS = {"BOOL": 1, "F8_E4M3": 1, "F8_E5M2": 1, "BF16": 2, **{f"{k}{8 * n}": n for k in "IUF" for n in (1, 2, 4, 8)}}
+_OTHER_TYPES = {"BOOL": "i1", "F8_E4M3": "f8E4M3FN", "F8_E5M2": "f8E5M2", "BF16": "bf16"}
 
 
 class Tensor(NamedTuple):
@@ -23,9 +28,15 @@ class Tensor(NamedTuple):
     def width(self) -> int:
         return _WIDTHS[self.dtype]
 
+    def to_array(self) -> Array:
+        """A view of the data."""
+        kinds = {"I": "i", "U": "ui", "F": "f"}
+        element = parse_type(_OTHER_TYPES.get(self.dtype) or kinds[self.dtype[0]] + self.dtype[1:])
+        return np.frombuffer(self.data, dtype_of(element)).reshape(self.shape)
+
 
 def read(contents: bytes, name: str) -> dict[str, Tensor]:
-    """The tensors of a file, but for those of a type that no export has."""
+    """The tensors of a file, but for those of a type that pyopt lacks."""
     start = 8 + int.from_bytes(contents[:8], "little")
     body, tensors = memoryview(contents)[start:], {}
     try:
