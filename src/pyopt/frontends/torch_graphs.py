@@ -47,7 +47,27 @@ def as_tensor(array: Array) -> torch.Tensor:
 
 def decompositions() -> dict[Any, Any]:
     """The ops to spell out in others before torch-mlir sees them."""
-    return {**get_decomposition_table(), torch.ops.aten.native_layer_norm.default: _layer_norm}
+    own = {torch.ops.aten.avg_pool2d.default: _average_pool, torch.ops.aten.native_layer_norm.default: _layer_norm}
+    return {**get_decomposition_table(), **own}
+
+
+def _average_pool(
+    x: Any,
+    kernel: Sequence[int],
+    stride: Sequence[int] = (),
+    padding: Sequence[int] = (0,),
+    ceil_mode: bool = False,
+    count_include_pad: bool = True,
+    divisor_override: int | None = None,
+) -> Any:
+    """One window that covers all is a mean. torch-mlir would pad the image out to the window, however large."""
+    covers = all(
+        isinstance(size, int) and size <= window
+        for size, window in zip(x.shape[-2:], (kernel[0], kernel[-1]), strict=True)
+    )
+    return (
+        x.mean((-2, -1), keepdim=True) if covers and not any(padding) and divisor_override is None else NotImplemented
+    )
 
 
 def _layer_norm(x: Any, shape: Sequence[int], weight: Any, bias: Any, epsilon: float) -> tuple[Any, Any, Any]:

@@ -14,6 +14,7 @@ import pytest
 import pyopt
 from pyopt.backends.specialization import specialize
 from pyopt.checking.programs import random_network
+from pyopt.dialects import memref
 from pyopt.runtime import safetensors
 from pyopt.runtime.calling import entry_function, random_arguments
 from tests.support import count, parse
@@ -123,7 +124,7 @@ def test_the_scores_of_attention_never_exist(length):
     pyopt.PassManager.parse(
         "tm-tensor-to-loops,linalg-pack-factors,bufferize-pipeline,linalg-tile-attention{assume-disjoint}"
     ).run(module)
-    assert max(op.result.type.size for op in module.walk() if op.name.startswith("memref.alloc")) < length * length
+    assert max(op.result.type.size for op in module.walk() if isinstance(op, memref.AllocLike)) < length * length
 
 
 def test_random_networks_with_bound_weights():

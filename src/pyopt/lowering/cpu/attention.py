@@ -13,7 +13,6 @@ from __future__ import annotations
 from collections.abc import Iterator
 from itertools import islice, product
 from math import prod
-from typing import cast
 
 from pyopt import ir
 from pyopt.analysis.alias import may_alias
@@ -69,34 +68,35 @@ class LinalgTileAttention(Targeted, name="linalg-tile-attention"):
 
     def _members(self, first: linalg.Structured, target: Target) -> list[linalg.Structured] | None:
         """The ops of the tile, in order. Any other between them is moved before them, or there is no tile."""
-        start = fill_before(first) or first
-        groups, members, others = [Group() for _ in range(_depth(first))], list[linalg.Structured](), list[Op]()
+        start, others = fill_before(first) or first, list[Op]()
+        members: list[linalg.Structured] = []
+        groups = [Group() for _ in range(_depth(first))]
+
+        def admit(op: Op) -> bool:
+            """The rows must agree at each depth: within the batch, and within a head."""
+            if not isinstance(op, linalg.Structured) or not is_free(op, self.assume_disjoint):
+                return False
+            for depth, group in enumerate(groups, 1):
+                if (rows := rows_of(op, depth)) is None or (members and not group.admits(rows)):
+                    return False
+                group.add(rows)
+            members.append(op)
+            return True
+
         for op in islice(_between(start, None), _FARTHEST):
-            if isinstance(op, memref.Dealloc) or not any(ir.all_effects(op)) or isinstance(op, memref.AllocLike):
-                others += [] if isinstance(op, memref.Dealloc) else [op]
+            if isinstance(op, memref.Dealloc):
                 continue
-            rows = (
-                [rows_of(op, depth + 1) for depth in range(len(groups))]
-                if isinstance(op, linalg.Structured) and is_free(op, self.assume_disjoint)
-                else [None]
-            )
-            depends = any(_conflicts(op, member) for member in members)
-            is_wanted = op in (start, first) or depends or isinstance(op, linalg.Fill)
-            if is_wanted and all(
-                each and (not members or group.admits(each)) for group, each in zip(groups, rows, strict=False)
-            ):
-                members.append(op := cast(linalg.Structured, op))
-                for group, each in zip(groups, filter(None, rows), strict=True):
-                    group.add(each)
-                if op is not first and factors_of(op):
-                    break
-            elif depends or op in (start, first):
-                return None
-            else:
+            if op not in (start, first) and not any(_conflicts(op, member) for member in members):
                 others.append(op)
-        else:
-            return None
-        if not packed_factors(members[-1], target):
+                continue
+            fill = fill_before(op) if isinstance(op, linalg.Structured) and op.outputs else None
+            if fill in others and fill is not None:
+                others.remove(fill)
+            if (fill and fill not in members and not admit(fill)) or not admit(op):
+                return None
+            if op is not first and factors_of(members[-1]):
+                break
+        if members[-1] is first or not packed_factors(members[-1], target):
             return None
         for op in others:
             op.move_before(start)

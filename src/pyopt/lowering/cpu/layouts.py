@@ -16,7 +16,8 @@ from pyopt.dialects import linalg, tensor
 from pyopt.ir import Op, Value
 from pyopt.rewrite.emit import current_rewriter
 from pyopt.rewrite.emit.arithmetic import sizes_of
-from pyopt.rewrite.emit.tensors import Tensor, as_shape, concatenate, empty, filled, pad, transpose
+from pyopt.rewrite.emit.indices import result_size
+from pyopt.rewrite.emit.tensors import Tensor, as_shape, concatenate, empty, filled, pad, reshape, transpose
 from pyopt.transforms.linalg.generalize import generalize, generic_like
 
 _T = TypeVar("_T")
@@ -77,6 +78,19 @@ class Layouts:
                 outputs[index] = self.laid_out(output, order)
         new = generic_like(op, [*op.inputs, *outputs], maps, op.iterator_types)
         current_rewriter().replace(op, list(map(self.restored, new.results, orders)))
+
+    def sink_reshape(self, op: tensor.ExpandShape | tensor.CollapseShape) -> None:
+        """A collapse stops a layout unless the dimensions that it merges lie together."""
+        (source, order), groups = self._views[op.source], op.reassociation
+        if isinstance(op, tensor.ExpandShape):
+            new_order = [dim for each in order for dim in groups[each]]
+        else:
+            new_order = sorted(range(len(groups)), key=lambda dim: order.index(groups[dim][0]))
+            if [dim for each in new_order for dim in groups[each]] != order:
+                return
+        sizes = [result_size(op.result, dim) for dim in new_order]
+        moved = as_shape(reshape(source, sizes), tuple(_permuted(op.result.type.shape, new_order)))
+        current_rewriter().replace(op, self.restored(moved, new_order))
 
     def sink_through(self, op: tensor.Pad | tensor.Concat) -> None:
         order = next(self._views[each][1] for each in op.operands if each in self._views)

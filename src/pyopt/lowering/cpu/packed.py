@@ -129,18 +129,19 @@ class _Kernel:
             first = indices.pop(len(batch))
             corner = advance(start, batch + panels, indices)
             with loops([Range(first, first + tile_size(total, first, tiles * self._mr), self._mr)]) as (row,):
-                ahead = self._share_of_next_panel(corner[RIGHT], quotient(row - first, self._mr), tiles)
+                # A lone tile only streams its panels, and there the hardware's own prefetching is faster.
+                ahead = (
+                    self._share_of_next_panel(corner[RIGHT], quotient(row - first, self._mr), tiles)
+                    if tiles > 1
+                    else None
+                )
                 self._tile(tile_positions(corner, self._rows, total, row, self._mr), (0,) * len(start), ahead)
 
-    def _share_of_next_panel(self, panel: MixedIndex, tile: MixedIndex, tiles: int) -> tuple[MixedIndex, int] | None:
+    def _share_of_next_panel(self, panel: MixedIndex, tile: MixedIndex, tiles: int) -> tuple[MixedIndex, int]:
         """Each tile of a block prefetches a part of the next panel: from where, and how many elements in each step."""
         steps, share = count_of(self._depth), ceil(self._nr / tiles)
         end = size_of(self._chain.tracks[RIGHT].buffer, 0)
-        return (
-            (minimum(panel + steps * self._nr + tile * (steps * share), end - steps * share), share)
-            if tiles > 1
-            else None
-        )
+        return minimum(panel + steps * self._nr + tile * (steps * share), end - steps * share), share
 
     def _tile(self, rows: Sequence[Positions], shift: Positions, ahead: tuple[MixedIndex, int] | None) -> None:
         chain, lanes = self._chain, Lanes(self._lanes, self._lanes)

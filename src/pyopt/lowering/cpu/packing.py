@@ -67,6 +67,9 @@ class _Packer:
         if isinstance(op, tensor.Pad | tensor.Concat) and self._layouts.reaches(op):
             with Emitter(op, self._pool):
                 self._layouts.sink_through(op)
+        elif isinstance(op, tensor.ExpandShape | tensor.CollapseShape) and self._layouts.reaches(op):
+            with Emitter(op, self._pool):
+                self._layouts.sink_reshape(op)
         if not isinstance(op, linalg.Structured) or len(op.results) != len(op.outputs):
             return
         before = op.inputs
@@ -114,7 +117,8 @@ class _Packer:
             panels, loops = _panels(weights, op.indexing_maps[right.operand].positions, column, width, depth)
 
         init, written = cast(Tensor, op.outputs[0]), op.indexing_maps[-1].positions
-        order = sorted(range(init.type.rank), key=lambda dim: written[dim] == column)
+        groups = () if read.is_projected_permutation else loops  # those of a convolution stay beside its channels
+        order = sorted(range(init.type.rank), key=lambda dim: (written[dim] == column, written[dim] in groups))
         *rows, size = (sizes_of(init)[dim] for dim in order)
         count = ceil(cast(int, size) / width)
         zeros = (
