@@ -27,7 +27,7 @@ from pyopt.runtime.calling import convert, entry_function, signature_of
 from pyopt.runtime.numbers import Array
 from pyopt.transforms.constant_work import split_off_constant_work
 
-_WEIGHT_PASSES = "canonicalize,fold-rearrangements,linalg-fold-batch-norms,linalg-pack-factors,fold-rearrangements"
+_WEIGHT_PASSES = "canonicalize,fold-rearrangements,linalg-widen-sums,linalg-fold-batch-norms,linalg-pack-factors"
 _WEIGHT_TYPES = ir.F32, ir.F64, ir.F16, ir.BF16, ir.I8, ir.I32
 _SMALLEST_WEIGHT = 1 << 12
 """In bytes. A smaller constant stays in the IR."""
@@ -125,7 +125,7 @@ def _prepare_weights(module: ir.Op, function: func.Func, bound: Mapping[int, Arr
         ]
     )
     if tunes:
-        PassManager.parse(_WEIGHT_PASSES).run(module)
+        PassManager.parse(f"{_WEIGHT_PASSES},fold-rearrangements").run(module)
     once = split_off_constant_work(function)
     function.set_argument_attributes(
         [{key: value for key, value in each.items() if key != CONSTANT} for each in function.argument_attributes()]

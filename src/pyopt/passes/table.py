@@ -26,6 +26,7 @@ PASSES = {
     "outline-parallel-loops": "lowering.cpu.outlining:OutlineParallelLoops",
     "record-target": "lowering.cpu.options:RecordTarget",
     "linalg-decompose-softmax": "lowering.cpu.softmax:LinalgDecomposeSoftmax",
+    "linalg-widen-sums": "lowering.cpu.sums:LinalgWidenSums",
     "linalg-vectorize": "lowering.cpu.vectorize:LinalgVectorize",
     "expand-plugin-ops": "lowering.expansions:ExpandPluginOps",
     "stablehlo-legalize-to-linalg": "lowering.frontends.passes:StablehloLegalizeToLinalg",

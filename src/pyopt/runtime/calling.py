@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -82,6 +83,8 @@ def convert(value: Any, type: ir.Type) -> Array:
 
     Integers must fit the type, and floats are rounded to it. The error's message goes on from "..., but".
     """
+    if isinstance(value, np.ndarray) and (value.dtype, value.shape) == _exact_form(type):
+        return value
     scalar, shape = _scalar_type(type), _shape(type)
     try:
         array = np.asarray(value)
@@ -104,6 +107,19 @@ def convert(value: Any, type: ir.Type) -> Array:
         if isinstance(scalar, ir.ComplexType) and array.dtype.kind in "iufc":
             return array.astype(dtype, copy=False)
     raise ir.Error(f"the value given has the dtype {array.dtype}")
+
+
+@cache
+def _exact_form(type: ir.Type) -> tuple[np.dtype[Any], ir.Shape] | None:
+    """The dtype and the shape of the arrays that plainly fit, which most arguments are."""
+    is_plain = isinstance(type, ir.TensorType | ir.MemRefType) and type.element in (
+        ir.F16,
+        ir.F32,
+        ir.F64,
+        ir.I32,
+        ir.I64,
+    )
+    return (dtype_of(type), _shape(type) or ()) if is_plain else None
 
 
 def _fitted(array: Array, type: Integer) -> Array:

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import ctypes
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 from pyopt import ir
@@ -66,6 +67,7 @@ class ByDescriptor:
             raise ir.Error(f"{type} cannot pass between Python and native code: it has no descriptor")
         self.parameters = len(parameter_types(TYPES, type))
         """How many parameters of the lowered function it takes."""
+        self._alignment = llvm.alignment_of(self.element.lowered)
         self._rank = type.rank if isinstance(type, ir.MemRefType) else None
 
     def is_read_only(self, proved: Sequence[bool]) -> bool:
@@ -76,10 +78,10 @@ class ByDescriptor:
         """Put the argument at `address`. It is copied if it must be protected, or does not lie as the type says."""
         element = self.element
         sizes = array.shape[: array.ndim - len(element.shape)]
-        strides, offset = layout_for(self.type, sizes)
-        alignment = max(alignment, llvm.alignment_of(element.lowered))
+        strides, offset, has_rows = _layout(self.type, sizes)
+        alignment = max(alignment, self._alignment)
         data, storage = array.ctypes.data, [array]
-        is_dense = array.flags.c_contiguous and offset == 0 and strides == dense_strides(sizes)
+        is_dense = has_rows and array.flags.c_contiguous
         if is_copy := protect or not (element.plain and is_dense and data % alignment == 0):
             low, high = extent(sizes, strides, offset)
             below, above = -min(low, 0) * element.size, max(high, 1) * element.size
@@ -107,6 +109,13 @@ class ByDescriptor:
             return array.copy()
         del allocations[descriptor.allocated]
         return array
+
+
+@lru_cache(1024)
+def _layout(type: ir.Type, sizes: tuple[int, ...]) -> tuple[tuple[int, ...], int, bool]:
+    """Also tells whether that is the layout of a dense array."""
+    strides, offset = layout_for(type, sizes)
+    return strides, offset, offset == 0 and strides == dense_strides(sizes)
 
 
 def passing_for(type: ir.Type) -> ByValue | ByDescriptor:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from functools import partial
 from math import prod
 
@@ -16,7 +16,7 @@ from pyopt.lowering.cpu.options import Targeted
 from pyopt.manager import option
 from pyopt.rewrite.emit.emitter import Emitter
 from pyopt.target import Target
-from pyopt.transforms.linalg.contractions import factors_of, infer_contraction_dims
+from pyopt.transforms.linalg.contractions import WIDE_SUMS, factors_of, infer_contraction_dims
 from pyopt.transforms.linalg.overlap import rewrite_free_ops
 from pyopt.transforms.linalg.regular import estimate
 
@@ -55,9 +55,9 @@ class LinalgTileContractions(Targeted, name="linalg-tile-contractions"):
         return False
 
 
-def is_matrix_product(op: linalg.Structured) -> bool:
+def is_matrix_product(op: linalg.Structured, sums: Container[ir.Type] = WIDE_SUMS) -> bool:
     """Whether a regular op is a contraction that uses each element of both factors several times."""
-    if (factors := factors_of(op)) is None:
+    if (factors := factors_of(op, sums)) is None:
         return False
     dims = infer_contraction_dims(op, factors[0].operand, factors[1].operand)
     m, n, k = (prod(estimate(op.loop_ranges[loop]) for loop in group) for group in (dims.m, dims.n, dims.k))

@@ -19,11 +19,10 @@ from pyopt.analysis.constancy import constant_values
 from pyopt.analysis.liveness import ancestor_in_block
 from pyopt.dialects import func, linalg, tensor
 from pyopt.dialects.linalg.loop_nest import operand_shape
-from pyopt.dialects.llvm.layout import element_bytes
 from pyopt.ir import Op, Value
 from pyopt.ir.traits import Loop
 from pyopt.lowering.cpu.layouts import Layouts
-from pyopt.lowering.cpu.micro_kernel import LARGE_SCORES, is_packed, register_tile
+from pyopt.lowering.cpu.micro_kernel import LARGE_SCORES, is_packed, lanes_of, register_tile
 from pyopt.lowering.cpu.options import Targeted
 from pyopt.rewrite import Patterns, apply_greedily
 from pyopt.rewrite.constant_pool import ConstantPool
@@ -36,11 +35,11 @@ from pyopt.target import Target
 from pyopt.transforms.linalg.contractions import Factor, factors_of, infer_contraction_dims
 from pyopt.transforms.linalg.regular import estimate, is_plain
 
-_FEWEST_WEIGHTS = 256
+_FEWEST_WEIGHTS, _FEWEST_ROWS = 256, 128
 
 
 class LinalgPackFactors(Targeted, name="linalg-pack-factors"):
-    """Pack constant weights, those of a loop, and the keys and values of attention, and put channels last."""
+    """Pack the factors that are constant, fixed in a loop, or small beside their product, and put channels last."""
 
     changes_rounding = True
 
@@ -92,14 +91,16 @@ class _Packer:
                 self._layouts.follow(op, moved[0])
 
     def _is_reused(self, op: linalg.Structured, factor: Factor) -> bool:
+        """A factor that is packed in each call must be small beside the work, and beside the result."""
         weights = op.operands[factor.operand]
         holder = _outermost_within(weights.block, op)
-        if weights in self._constants or Loop in holder.traits:
+        if weights in self._constants or (holder is not op and Loop in holder.traits):
             return op.operands[1 - factor.operand] not in self._constants
         found = infer_contraction_dims(op, 1 - factor.operand, factor.operand)
         m, n, k = (prod(op.loop_ranges[loop] or 0 for loop in loops) for loops in (found.m, found.n, found.k))
-        is_batched = bool(found.batch) and all(map.is_projected_permutation for map in op.indexing_maps)
-        return is_batched and factor.operand == 1 and m >= 4 * min(n, k) and m * max(n, k) >= LARGE_SCORES
+        is_attention = bool(found.batch) and m >= 4 * min(n, k) and m * max(n, k) >= LARGE_SCORES
+        is_small = m >= max(k, _FEWEST_ROWS) and (n == 1 or n % (2 * lanes_of(op.yielded[0].type, self._target)) == 0)
+        return factor.operand == 1 and (is_attention or is_small)
 
     def _pack(self, op: linalg.Structured, plan: _Plan) -> Tensor:
         left, right, column, width, depth = plan
@@ -111,6 +112,8 @@ class _Packer:
                 self._layouts.laid_out(input, order),
                 read.replace(results=[read.results[dim] for dim in order]),
             )
+        elif left.casts:  # once, and not for each panel
+            input, left = elementwise(left.convert, input), left._replace(casts=())
         subscripts = [each * width + within if each is old[column] else each for each in read.results]
         weights = op.operands[right.operand]
         with Emitter(_outermost_within(weights.block, op), self._pool):
@@ -158,7 +161,7 @@ class _Plan(NamedTuple):
         read, weighed = op.indexing_maps[left.operand], op.indexing_maps[right.operand]
         shape, lanes = (
             operand_shape(op.operands[right.operand].type),
-            target.vector_bytes // element_bytes(op.yielded[0].type),
+            lanes_of(op.yielded[0].type, target),
         )
         is_simple = None not in shape and all(
             loop is not None or size == 1 for loop, size in zip(weighed.positions, shape, strict=True)

@@ -14,6 +14,7 @@ from pyopt.lowering.cpu.outlining import OutlineDeepLoops, OutlineKernels, Outli
 from pyopt.lowering.cpu.packed import LinalgLowerPackedContractions
 from pyopt.lowering.cpu.packing import LinalgPackFactors
 from pyopt.lowering.cpu.softmax import LinalgDecomposeSoftmax
+from pyopt.lowering.cpu.sums import LinalgWidenSums
 from pyopt.lowering.cpu.vectorize import LinalgVectorize
 from pyopt.lowering.loops.overlap_guards import LinalgGuardOverlaps
 from pyopt.manager import Pass, Pipeline, option
@@ -43,8 +44,8 @@ class CPUPipeline(Targeted, Pipeline, name="cpu-pipeline"):
         """The passes that precede bufferization of `op`."""
         if not uses_types(op, ir.TENSOR_TYPES):
             return []
-        packing = LinalgPackFactors(target=self.target, reassociate=self.reassociate)
-        return [*passes_to_linalg(op), Canonicalize(), FoldRearrangements(), packing]
+        tuned = map(self.configured, (LinalgWidenSums, LinalgPackFactors))
+        return [*passes_to_linalg(op), Canonicalize(), FoldRearrangements(), *tuned]
 
     def passes_on_buffers(self, op: Op) -> list[Pass]:
         """The passes that follow bufferization of `op`, and precede lowering."""

@@ -17,7 +17,7 @@ from pyopt.ir import Op, Value
 from pyopt.rewrite.emit import emit
 from pyopt.rewrite.emit.combining import kind_of
 
-_WIDE_SUMS = frozenset([ir.F32, ir.F64, ir.I32, ir.I64])
+WIDE_SUMS = frozenset([ir.F32, ir.F64, ir.I32, ir.I64])
 
 
 class Factor(NamedTuple):
@@ -34,7 +34,7 @@ class Factor(NamedTuple):
         return value
 
 
-def factors_of(op: linalg.Structured, sums: Container[ir.Type] = _WIDE_SUMS) -> list[Factor] | None:
+def factors_of(op: linalg.Structured, sums: Container[ir.Type] = WIDE_SUMS) -> list[Factor] | None:
     """Finds the two factors, if the payload adds their product to the only output, in one of the types `sums`."""
     if len(op.outputs) != 1:
         return None
