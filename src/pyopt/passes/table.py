@@ -38,6 +38,7 @@ PASSES = {
     "tosa-to-mlprogram": "lowering.frontends.passes:TosaToMLProgram",
     "tosa-to-scf": "lowering.frontends.passes:TosaToSCF",
     "tosa-to-tensor": "lowering.frontends.passes:TosaToTensor",
+    "double-buffer-stencils": "memory.tensors.stencils:DoubleBufferStencils",
     "gpu-place-buffers": "lowering.gpu.buffers.placement:GPUPlaceBuffers",
     "affine-parallelize": "lowering.gpu.kernels.independence:AffineParallelize",
     "convert-parallel-loops-to-gpu": "lowering.gpu.kernels.launches:ConvertParallelLoopsToGPU",

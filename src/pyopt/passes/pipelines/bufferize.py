@@ -28,6 +28,7 @@ from pyopt.memory.tensors.rematerialization import RematerializeDestinations
 from pyopt.memory.tensors.reuse import ReuseDeadInputs
 from pyopt.memory.tensors.scheduling import ScheduleForMemory
 from pyopt.memory.tensors.splitting import SplitAtPeak
+from pyopt.memory.tensors.stencils import DoubleBufferStencils
 from pyopt.transforms.canonicalize import Canonicalize
 from pyopt.transforms.linalg.decomposition import LinalgDecomposePacks
 from pyopt.transforms.linalg.from_elementwise import ConvertElementwiseToLinalg
@@ -58,6 +59,7 @@ class BufferizePipeline(Pipeline, name="bufferize-pipeline"):
             RematerializeDestinations(),
             NestConcats(),
             ScheduleForMemory(),
+            *([DoubleBufferStencils()] if has_loops else []),
             RecycleLoopBuffers(),
             ReuseDeadInputs(),
             *([SplitAtPeak()] if self.split_at_peak else []),
