@@ -20,6 +20,7 @@ import sys
 import tomllib
 import traceback
 from contextlib import chdir, redirect_stderr, redirect_stdout
+from importlib.util import find_spec
 from itertools import pairwise
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -27,11 +28,16 @@ from tempfile import TemporaryDirectory
 import pytest
 from markdown_it import MarkdownIt
 
-from pyopt.testing.run_lines import RUN, read_run_lines
+from pyopt.testing.directives import has_run_line, read_directives
+from pyopt.testing.run_lines import Runner, read_run_lines
+from pyopt.testing.substitutions import built_in_substitutions
 from tests.docs.shell import copy_inputs, run_command
 
 NOT_RUN = ("git clone ", "cd ", "pip install ", "make ", "python -m benchmarks")
 """Commands that set up or time the project itself."""
+
+FRAMEWORKS = ("jax", "onnx", "torch", "torch_mlir", "transformers")
+"""A page that imports one skips unless all are there, even in CI. `make test-frontends` installs them, and runs it."""
 
 SKIPPED = 77
 """The exit status if a tool is missing."""
@@ -48,6 +54,9 @@ def read_tokens(path):
 def failures(path):
     """Runs the page's blocks, and gives a message for each that fails."""
     tokens, names = read_tokens(path), {"__name__": "__main__"}
+    imported = re.findall(rf"^import ({'|'.join(FRAMEWORKS)})$", path.read_text("utf-8"), re.MULTILINE)
+    if imported and not all(map(find_spec, FRAMEWORKS)):
+        pytest.skip(f"{path} needs {', '.join(FRAMEWORKS)}")
     with TemporaryDirectory() as folder, chdir(folder):
         copy_inputs(Path(folder))
         for block, following in pairwise([*tokens, None]):
@@ -107,9 +116,9 @@ def _run_shell(line, expected):
 
 def _run_mlir(text):
     Path("block.mlir").write_text(text, "utf-8")
-    for line in read_run_lines(text, {"%s": "block.mlir"}):
-        line.run()
-    if not RUN.search(text):
+    for line in read_run_lines(read_directives(text), built_in_substitutions(Path("block.mlir"), Path.cwd())):
+        Runner().run(line)
+    if not has_run_line(text):
         _run_shell("pyopt block.mlir --verify-diagnostics", None)
 
 
