@@ -3,13 +3,16 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --editable
 
-.PHONY: demo test lint docs check-wheel check-gpu fuzz bench
+.PHONY: demo test test-frontends lint docs check-wheel check-gpu fuzz bench
 
 demo: .venv/installed
 	$(BIN)/python examples/demo.py
 
 test: .venv/installed
 	$(BIN)/pytest -q -n auto
+
+test-frontends: .venv/frontends-installed
+	$(BIN)/pytest -q -n auto tests/frontends
 
 lint: .venv/installed
 	$(BIN)/ruff check .
@@ -42,6 +45,11 @@ bench: .venv/peers-installed
 
 .venv/peers-installed: .venv/installed
 	$(INSTALL) '.[dev,bench]'
+	touch $@
+
+# One release of PyTorch, so that pip takes its CPU build wherever pip's settings offer one.
+.venv/frontends-installed: .venv/installed
+	$(INSTALL) '.[dev,dev-frontends]' torch==2.13.0
 	touch $@
 
 .venv/cuda-installed: .venv/installed
