@@ -11,6 +11,7 @@ from benchmarks import (
     canonicalize,
     compiling,
     exporting,
+    inference,
     interpreter,
     kernels,
     memory,
@@ -19,6 +20,7 @@ from benchmarks import (
     revisions,
     schedules,
     shapes,
+    xla,
 )
 
 # Each yields its rows, as dictionaries. A peer that is not installed has None.
@@ -36,6 +38,10 @@ TABLES = {
     "kernels": kernels.races,
     "compiling": compiling.growth,
     "shapes": shapes.races,
+    "models": inference.speeds,
+    "processes": inference.processes,
+    "torch-compile": inference.agreement,
+    "jax": xla.races,
     "schedules": schedules.races,
     "exporting": exporting.races,
 }

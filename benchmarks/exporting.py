@@ -2,7 +2,6 @@
 
 import contextlib
 import importlib.metadata
-import importlib.util
 import io
 import runpy
 import subprocess
@@ -12,9 +11,9 @@ from pathlib import Path
 
 import numpy as np
 
+from benchmarks import peers
 from benchmarks.measuring import figure, measure_file
 
-_NEEDED = ("torch", "torch_mlir", "transformers", "onnxruntime", "onnxscript")
 _ROUNDS = 5
 
 _IMPORTS = "import sys, numpy, onnxruntime"
@@ -28,7 +27,7 @@ session.run(None, dict(zip([each.name for each in session.get_inputs()], inputs)
 
 
 def races():
-    if not all(map(importlib.util.find_spec, _NEEDED)):
+    if not peers.has(*peers.MODEL_PACKAGES):
         return
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)

@@ -11,7 +11,7 @@ import numpy as np
 
 import pyopt
 from benchmarks import peers
-from benchmarks.measuring import figure, timed, times
+from benchmarks.measuring import figure, least_in_turns, timed, times
 from benchmarks.programs import LAYERS, read_model
 from pyopt.runtime.calling import entry_function
 
@@ -104,7 +104,7 @@ def race(name):
         best["IREE"] = min(best["IREE"], best["IREE, data tiling"])
 
     threaded = [partial(pyopt.compile(module, threads=threads), *arguments) for threads in (1, 2)]
-    one, two = np.min([[timed(call, time.perf_counter)[1] for call in threaded] for _ in range(2 * ROUNDS)], axis=0)
+    one, two = least_in_turns(threaded, 2 * ROUNDS, time.perf_counter)
     ours = best["pyopt"]
     return {
         "Workload": f"`{name}`",

@@ -62,6 +62,12 @@ def least_seconds(call, repeats):
     return min(timed(call)[1] for _ in range(repeats))
 
 
+def least_in_turns(calls, rounds, clock=cpu_seconds):
+    """The least time of each call. They take turns, so that a busy moment slows them all."""
+    turns = [[timed(call, clock)[1] for call in calls] for _ in range(rounds)]
+    return [min(each) for each in zip(*turns, strict=True)]
+
+
 def figure(number, unit=""):
     """Three significant digits, or two below 1."""
     digits = 2 - math.floor(math.log10(number)) - (number < 1) if number else 0

@@ -5,6 +5,7 @@ import subprocess
 from importlib.util import find_spec
 
 HAS_IREE, HAS_TORCH, HAS_MLIR = find_spec("iree"), find_spec("torch"), shutil.which("mlir-opt-22")
+MODEL_PACKAGES = "torch", "torch_mlir", "transformers", "onnxruntime", "onnxscript"
 
 IREE_HOST = [
     "--iree-hal-target-device=local",
@@ -34,6 +35,10 @@ PLAIN_LOOPS = [
     "--convert-to-llvm",
     "--reconcile-unrealized-casts",
 ]
+
+
+def has(*modules):
+    return all(map(find_spec, modules))
 
 
 def mlir_opt(text, flags):

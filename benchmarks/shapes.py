@@ -7,7 +7,7 @@ import numpy as np
 import pyopt
 from benchmarks import peers
 from benchmarks.kernels import ROUNDS, one_op, with_iree
-from benchmarks.measuring import figure, timed, times
+from benchmarks.measuring import figure, least_in_turns, times
 from pyopt.runtime.calling import entry_function
 
 OPS = [
@@ -35,7 +35,7 @@ def race(op, *shapes):
         calls += [with_iree(text, arguments), with_iree(text, arguments, "--iree-opt-data-tiling")]
     for call in calls[1:]:
         np.testing.assert_array_equal(np.asarray(call()).copy(), calls[0]())
-    ours, *theirs = np.min([[timed(call)[1] for call in calls] for _ in range(ROUNDS)], axis=0)
+    ours, *theirs = least_in_turns(calls, ROUNDS)
     return {
         "Op": f"`{op}`",
         "Inputs": f"`{shapes[0]}`, `{shapes[1]}`",
