@@ -50,8 +50,5 @@ def test_example(name, monkeypatch):
 
 def test_every_example_is_tested_and_listed():
     names = {path.name for path in EXAMPLES.iterdir() if path.suffix in (".mlir", ".py")}
-    needs_torch = {
-        "generate_text.py",
-        "minilm_to_c.py",
-    }  # tests/frontends runs one, the benchmark `exporting` the other
+    needs_torch = {"generate_text.py", "minilm_to_c.py"}  # run by tests/frontends, and by the benchmark `exporting`
     assert names == set(POINTS) | needs_torch == set(re.findall(r"\]\((.*?)\)", (EXAMPLES / "README.md").read_text()))

@@ -153,3 +153,10 @@ def test_pytrees_keys_and_closures():
 def test_what_is_refused_is_named_at_its_line_of_python():
     with pytest.raises(pyopt.Error, match=r"test_jax.py:\d+.*calls 'lapack_sgetrf_ffi'"):
         compile_jax(lambda a: jnp.linalg.inv(a), floats(3, 3))
+    with pytest.raises(pyopt.Error, match=r"test_jax.py:\d+.*calls 'lapack_sgeqrf_ffi'"):
+        compile_jax(jnp.linalg.qr, floats(3, 3))  # a function with no line of the user's
+
+
+def test_a_callback_is_refused():
+    with pytest.raises(pyopt.Error, match=r"cannot export.*callbacks"):
+        compile_jax(lambda x: jax.pure_callback(np.sin, x, x), floats(3))

@@ -32,7 +32,10 @@ class Export:
 
         types = [jax.ShapeDtypeStruct(type.shape, type.dtype) for type in self._types]
         types = [jax.eval_shape(jax.random.key_data, type) if _is_key(type) else type for type in types]
-        exported = jax.export.export(jax.jit(flat, keep_unused=True), platforms=["cpu"])(*types)
+        try:
+            exported = jax.export.export(jax.jit(flat, keep_unused=True), platforms=["cpu"])(*types)
+        except NotImplementedError as failure:
+            raise ir.Error(f"JAX cannot export this function: {failure}") from None
         names = [f"arg{tree_util.keystr(path, simple=True, separator='.')}" for path, _ in leaves]
         self.model = read_model(exported.mlir_module(), [*weights, *names], weights)
 

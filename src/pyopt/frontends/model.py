@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     from pyopt.backends.native import NativeFunction
     from pyopt.backends.native.profiles import Profile
 
+_FOLDER = os.path.dirname(__file__)
+
 
 class Model(NamedTuple):
     """`@main` takes the weights, in this order, and then the inputs. Each argument has its name as `pyopt.name`."""
@@ -33,9 +35,8 @@ def read_model(text: str, names: Sequence[str], weights: dict[str, Array]) -> Mo
     pairs = zip(function.argument_attributes(), names, strict=True)
     function.set_argument_attributes([{**attributes, NAME: ir.StringAttr(name)} for attributes, name in pairs])
     callers: dict[str, ir.Location] = {}
-    for op in list(module.walk())[
-        1:
-    ]:  # an op in a framework's library has no line, and takes that of what holds or calls it
+    # An op in a framework's library has no line, and takes that of what holds or calls it.
+    for op in list(module.walk())[1:]:
         outer = (
             callers.get(op.sym_name)
             if isinstance(op, func.Func)
@@ -51,7 +52,7 @@ def read_model(text: str, names: Sequence[str], weights: dict[str, Array]) -> Mo
 def _python_line(location: ir.Attribute) -> ir.FileLoc | None:
     """The innermost frame that is the user's own code, or else the innermost."""
     frames = [frame for frame in _frames(location) if not frame.file.startswith("<")]
-    return min(frames, key=lambda frame: "site-packages" in frame.file, default=None)
+    return min(frames, key=lambda frame: "site-packages" in frame.file or frame.file.startswith(_FOLDER), default=None)
 
 
 def _frames(location: ir.Attribute) -> list[ir.FileLoc]:

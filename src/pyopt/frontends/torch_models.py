@@ -23,10 +23,8 @@ class Export:
     def __init__(self, module: torch.nn.Module, inputs: Sequence[Any], dynamic_shapes: Any) -> None:
         if not isinstance(module, torch.nn.Module) or not isinstance(inputs, tuple | list):
             raise ir.MisuseError("expected a torch.nn.Module and a tuple of its inputs")
-        with (
-            torch.no_grad(),
-            warnings.catch_warnings(action="ignore", category=FutureWarning),
-        ):  # PyTorch's own, about itself
+        # The warnings are PyTorch's own, about itself.
+        with torch.no_grad(), warnings.catch_warnings(action="ignore", category=FutureWarning):
             program = torch.export.export(module, tuple(inputs), dynamic_shapes=dynamic_shapes, strict=False)
             program = program.run_decompositions(decompositions())
         signature, state = program.graph_signature, {**program.state_dict, **program.constants}
