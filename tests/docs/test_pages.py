@@ -11,7 +11,7 @@ import pytest
 from tests.docs.pages import SKIPPED, failures, read_tokens
 from tests.support import EXAMPLES, ROOT
 
-PAGES = [ROOT / "README.md", EXAMPLES / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", EXAMPLES / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.relative_to(ROOT).as_posix())
 
 
@@ -64,3 +64,24 @@ def test_a_wrong_example_is_caught(tmp_path, text, words):
 def test_one_page_leads_to_all_limits():
     linked = set(re.findall(r"\(([\w-]+\.md)#limits\)", (ROOT / "docs/limits.md").read_text("utf-8")))
     assert linked == {page.name for page in ROOT.glob("docs/*.md") if "limits" in anchors(page)} - {"limits.md"}
+
+
+def listed_under():
+    """The pages that each section of the index lists in its table."""
+    sections = re.split(r"^## (.*)$", (ROOT / "docs/README.md").read_text("utf-8"), flags=re.MULTILINE)[1:]
+    return {
+        title: re.findall(r"\(([\w-]+\.md)\)", text) for title, text in zip(sections[::2], sections[1::2], strict=True)
+    }
+
+
+def test_the_index_gives_each_page_one_kind():
+    kinds = listed_under()
+    assert list(kinds) == ["Tutorials", "How-to guides", "Explanations", "Reference"]
+    listed = [name for names in kinds.values() for name in names]
+    assert sorted([*listed, "README.md"]) == sorted(page.name for page in ROOT.glob("docs/*.md"))
+
+
+def test_the_architecture_names_every_package_and_module():
+    text = (ROOT / "docs/architecture.md").read_text("utf-8")
+    names = [path.name for path in (ROOT / "src/pyopt").iterdir() if path.is_dir() or path.suffix == ".py"]
+    assert [name for name in names if not name.startswith("_") and f"`{name}`" not in text] == []
