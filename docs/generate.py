@@ -33,7 +33,9 @@ PUBLIC_MODULES = (
     "pyopt.backends",
     "pyopt.backends.export",
     "pyopt.schedules",
+    "pyopt.frontends",
     "pyopt.checking",
+    "pyopt.report",
     "pyopt.testing",
     "pyopt.plugins",
 )

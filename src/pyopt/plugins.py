@@ -41,11 +41,11 @@ def load_module(name: str) -> None:
 
 
 def load_file(path: str | os.PathLike[str]) -> None:
-    """Import a Python file, once however often it is named."""
+    """Import a Python file, or the folder of a package, once however often it is named."""
     from importlib.machinery import SourceFileLoader
     from importlib.util import module_from_spec, spec_from_loader
 
-    path = os.path.realpath(path)
+    path = os.path.realpath(os.path.join(path, "__init__.py") if os.path.isdir(path) else path)
     if path in _FILES:
         return
     name = f"pyopt_plugin_{os.fsencode(path).hex()}"  # files in different folders may share a name

@@ -21,9 +21,10 @@ from pyopt.interpreter import Outcome, execute
 from pyopt.interpreter.engine.harness import Harness
 from pyopt.interpreter.values.constants import constant
 from pyopt.interpreter.values.poison import Partial, Shaped, data_of
-from pyopt.runtime.calling import convert, random_arguments
+from pyopt.runtime.calling import convert, random_arguments, stored
+from pyopt.runtime.constants import dense_of
 from pyopt.runtime.mutation import is_only_read
-from pyopt.runtime.numbers import Array, Integer, scalar_of, to_bits
+from pyopt.runtime.numbers import Array, Integer, scalar_of
 
 OUTPUT = "the output"
 
@@ -111,6 +112,8 @@ class Subject:
     def run(self, entry: str, signature: ir.FunctionType, case: Case, **limits: Any) -> Run:
         """Raises what `execute` does."""
         variables, _, externals = self.surroundings
+        if entry in self._dialect_arguments:
+            case = case._replace(arguments=list(map(_normalized, case.arguments, self._dialect_arguments[entry])))
         declarations = {name: function.signature for name, function in externals.items()}
         harness = Harness(case.placements, {name: each.type for name, each in variables.items()}, declarations)
         seen, calls = self._set_globals(case), list[str]()
@@ -134,6 +137,12 @@ class Subject:
             seen[OUTPUT] = np.array(_NUMBER.findall(_LAYOUT.sub("", outcome.output)), float)
         return Run(case, outcome, seen, calls, harness.visited, harness.steps)
 
+    @cached_property
+    def _dialect_arguments(self) -> dict[str, Sequence[ir.Type]]:
+        """The argument types of each function that takes one with a storage type."""
+        inputs = {function.sym_name: function.signature.inputs for function in self.module.walk(ir.FunctionLike)}
+        return {name: types for name, types in inputs.items() if any(stored(type) is not type for type in types)}
+
     def _set_globals(self, case: Case) -> dict[str, Shaped]:
         """Returns what each global holds at the start, and so at the end if the run does not use it."""
         seen: dict[str, Shaped] = {}
@@ -141,7 +150,7 @@ class Subject:
             original = self.surroundings.globals[name]
             type, value = original.type, original.initial_value
             if name in case.globals or value is None:
-                value = _elements(convert(case.globals.get(name, np.zeros(type.static_shape, bool)), type), type)
+                value = dense_of(case.globals.get(name, False), ir.TensorType(type.shape, type.element))
             if name in self.surroundings.state:
                 setattr(definition, key, own if value is original.initial_value else value)
             if isinstance(value, ir.ElementsAttr):
@@ -191,10 +200,11 @@ def may_be_written(type: ir.Type, attributes: Mapping[str, ir.Attribute]) -> boo
     )
 
 
-def _elements(array: Array, type: ir.MemRefType) -> ir.DenseElementsAttr:
-    size = ir.byte_size(type.element) or 1
-    data = b"".join(int(bits).to_bytes(size, "little") for bits in to_bits(array.ravel(), type.element))
-    return ir.DenseElementsAttr(ir.TensorType(type.shape, type.element), data)
+def _normalized(argument: Any, type: ir.Type) -> Any:
+    scalar = scalar_of(type)
+    if not isinstance(scalar, ir.DialectType) or stored(type) is type:
+        return argument
+    return convert(scalar.normalize(convert(argument, stored(type))), stored(type))
 
 
 def _unknown_function(

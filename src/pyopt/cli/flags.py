@@ -48,11 +48,11 @@ PROCESS_FLAGS = (
     CommandFlag(
         "--load",
         metavar="FILE.py",
-        type=click.Path(exists=True, dir_okay=False),
+        type=click.Path(exists=True),
         multiple=True,
         expose_value=False,
         callback=_load_plugins,
-        help="Import a plugin first.",
+        help="Import a plugin first: a file, or the folder of a package.",
     ),
     CommandFlag(
         "--traceback",

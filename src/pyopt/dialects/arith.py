@@ -18,6 +18,7 @@ from pyopt.ir.constraints import (
     SignlessInteger,
     elementwise,
 )
+from pyopt.ir.late import resolve
 from pyopt.ir.traits import Commutative, ConstantLike, Elementwise, NoEffects, Pure
 from pyopt.syntax import Directive, Draft, Printer
 
@@ -30,9 +31,12 @@ FLOAT_PREDICATE = kinds.IntegerEnum("false oeq ogt oge olt ole one ord ueq ugt u
 _FixedWidthLike = elementwise(SignlessInteger)
 
 
-def constant_attribute(number: float, type: Type) -> ir.Attribute:
+def constant_attribute(number: Any, type: Type) -> ir.Attribute:
     """The value of `Constant.of(number, type)`."""
     element = element_of(type)
+    if getattr(number, "ndim", 0) or isinstance(number, list):
+        return resolve("pyopt.runtime.constants:attribute_of")(number, type)  # type: ignore[no-any-return]
+    number = number.item() if hasattr(number, "item") else number
     if isinstance(element, ir.FloatType):
         scalar: ir.FloatAttr | ir.IntegerAttr = ir.FloatAttr.of(number, element)
     elif isinstance(element, ir.IntegerType | ir.IndexType) and number == int(number):
@@ -40,6 +44,15 @@ def constant_attribute(number: float, type: Type) -> ir.Attribute:
     else:
         raise ir.Error(f"{number} is not a constant of type {type}")
     return ir.DenseElementsAttr.of(type, [scalar]) if isinstance(type, ir.ShapedType) else scalar
+
+
+def default_type(number: Any) -> Type:
+    """`index` for an int and `f64` for a float. What comes from numpy has the type of its dtype and its shape."""
+    if isinstance(number, int):
+        return ir.INDEX
+    if not isinstance(number, float) and not hasattr(number, "dtype"):
+        raise TypeError(f"expected a value, a number or an array, not a {type(number).__name__}")
+    return ir.to_attribute(number).type  # type: ignore[attr-defined, no-any-return]
 
 
 class Constant(Op, name="arith.constant", traits=[ConstantLike, Pure]):
@@ -50,9 +63,9 @@ class Constant(Op, name="arith.constant", traits=[ConstantLike, Pure]):
     format = "attr-dict $value"
 
     @staticmethod
-    def of(number: float, type: Type = ir.INDEX) -> Constant:
-        """A number of a scalar type, or its splat in a shaped type."""
-        return Constant(constant_attribute(number, type))
+    def of(number: Any, type: Type | None = None) -> Constant:
+        """A number, its splat in a shaped type, or an array. The type is by default that of `default_type`."""
+        return Constant(constant_attribute(number, default_type(number) if type is None else ir.to_type(type)))
 
     def verify(self) -> None:
         if isinstance(self.result.type, ir.IntegerType) and self.result.type.sign:

@@ -50,6 +50,7 @@ from pyopt.ir.builtin.locations import (
     Position,
     Source,
 )
+from pyopt.ir.builtin.plain import to_attribute, to_type
 from pyopt.ir.builtin.types import (
     BF16,
     F16,
@@ -276,6 +277,8 @@ __all__ = [
     "static_part",
     "static_product",
     "static_sum",
+    "to_attribute",
+    "to_type",
     "verify",
     "verify_changes",
     "with_element",

@@ -36,7 +36,13 @@ class Constraint(Generic[T_co]):
         return self.where(f"whose element is {element.description}", lambda t: element.accepts(types.element_of(t)))
 
 
-def instance_of(description: str, *classes: type[_T]) -> Constraint[_T]:
+def instance_of(description: str | type[_T], *classes: type[_T]) -> Constraint[_T]:
+    """Without a description, errors call the classes by their mnemonics or their names."""
+    if not isinstance(description, str):
+        classes = (description, *classes)
+        description = " or ".join(getattr(each, "mnemonic", None) or getattr(each, "__name__", "") for each in classes)
+    if not classes or not all(isinstance(each, type) and issubclass(each, Type) for each in classes):
+        raise TypeError("instance_of takes classes of types, after a description if you like; exactly() takes one type")
     return Constraint(description, lambda type: isinstance(type, classes))
 
 

@@ -24,7 +24,7 @@ from pyopt.ir.diagnostics import Error
 
 __all__ = [
     "AFFINE_MAP", "ArrayOf", "Attr", "Boolean", "Enum", "Flags", "Integer", "IntegerArray", "IntegerEnum", "Kind",
-    "String", "SymbolName", "SymbolUse", "Unit",
+    "String", "SymbolName", "SymbolUse", "Unit", "Verbatim",
 ]  # fmt: skip
 
 T = TypeVar("T")

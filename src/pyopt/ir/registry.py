@@ -161,3 +161,12 @@ class Registry(Generic[T]):
 
     def _load_builtins(self, op_name: str) -> None:
         load_part(self._package, dialect_of(op_name))
+
+
+def op_name(op: str | type[Op]) -> str:
+    """The name of an op, given that or its class."""
+    if isinstance(op, str):
+        return op
+    if not isinstance(op, type) or not vars(op).get("name"):
+        raise TypeError(f"expected the name of an op, or a class that defines one, not {op!r}")
+    return op.name

@@ -6,14 +6,16 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from pyopt.ir.builtin.types import ContainerType, ShapedType, shapes_compatible
+from pyopt.ir.registry import op_name
 
 if TYPE_CHECKING:
     from pyopt.ir.graph.operation import Op
 
 __all__ = [
-    "AffineScope", "AllocationScope", "Commutative", "ConstantLike", "Elementwise", "ExclusiveRegions", "GraphRegions",
-    "ImpliedRegions", "Isolated", "Loop", "MayFault", "NoEffects", "NoTerminator", "NonLocalVerifier", "ParallelLoop",
-    "Pure", "RecursiveEffects", "ReturnLike", "StackAllocation", "SymbolScope", "Terminator", "Trait", "has_parent",
+    "AffineScope", "AllocationScope", "Approximate", "Commutative", "ConstantLike", "CorrectlyRounded", "Elementwise",
+    "ExclusiveRegions", "GraphRegions", "ImpliedRegions", "Isolated", "Loop", "MayFault", "NoEffects", "NoTerminator",
+    "NonLocalVerifier", "ParallelLoop", "Pure", "Reassociable", "RecursiveEffects", "ReturnLike", "StackAllocation",
+    "SymbolScope", "Terminator", "Trait", "has_parent",
 ]  # fmt: skip
 
 
@@ -28,8 +30,9 @@ class Trait:
         return f"<trait: {self.meaning}>"
 
 
-def has_parent(*names: str) -> Trait:
-    """The op may stand only directly within one of the named ops."""
+def has_parent(*parents: str | type[Op]) -> Trait:
+    """The op may stand only directly within one of these ops."""
+    names = list(map(op_name, parents))
 
     def verify(op: Op) -> None:
         parent = op.parent_op

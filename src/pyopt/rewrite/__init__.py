@@ -9,10 +9,12 @@ from pyopt.rewrite.patterns import Pattern, Patterns
 from pyopt.rewrite.rewriter import Listener, Rewriter
 from pyopt.rewrite.rules.rule_sets import Rules
 from pyopt.rewrite.rules.terms import Rule, RuleError, Term, Variable, constants, match, variables
+from pyopt.rewrite.structural import STRUCTURAL_PATTERNS, retype
 
 __all__ = [
     "FOLDERS",
     "MATERIALIZERS",
+    "STRUCTURAL_PATTERNS",
     "Constants",
     "ConversionRewriter",
     "ConversionTarget",
@@ -35,6 +37,7 @@ __all__ = [
     "fold",
     "match",
     "reconcile_casts",
+    "retype",
     "scalar_of",
     "variables",
 ]

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any, TypeAlias
 
 from pyopt.dialects.builtin import UnrealizedConversionCast
-from pyopt.ir import Builder, Error, Op, Type, Value
+from pyopt.ir import Builder, ContainerType, Error, FunctionType, Op, Type, Value
 from pyopt.ir.registry import dialect_of
 
 _Key: TypeAlias = type[Op] | str
@@ -52,8 +52,21 @@ class TypeConverter:
         self._converted: dict[Type, Type | None] = {}
 
     def convert_type(self, type: Type) -> Type | None:
-        """None if the type has no counterpart. The answer is remembered."""
+        """None if the type has no counterpart. The answer is remembered.
+
+        By default a type stays, but the elements of a container and the parts of a function type are converted.
+        """
+        if isinstance(type, ContainerType):
+            return type.replace(element=self(type.element))
+        if isinstance(type, FunctionType):
+            return FunctionType(tuple(map(self, type.inputs)), tuple(map(self, type.results)))
         return type
+
+    def is_legal(self, op: Op) -> bool:
+        """Whether the conversion changes no type that the op itself mentions. It suits a target's `legal_if`."""
+        arguments = (type for region in op.regions for block in region for type in block.argument_types)
+        stated = (each for each in op.properties.values() if isinstance(each, Type))
+        return all(self.find(type) is type for type in (*op.operand_types, *op.result_types, *arguments, *stated))
 
     def materialize(self, builder: Builder, value: Value, type: Type) -> Value:
         """`value` as `type`, where converted and unconverted code meet."""

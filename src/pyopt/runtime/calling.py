@@ -12,6 +12,7 @@ import numpy as np
 from pyopt import ir
 from pyopt.dialects.func import SIGNATURE
 from pyopt.ir.diagnostics import counted, did_you_mean
+from pyopt.ir.late import is_built_in
 from pyopt.runtime.numbers import OBJECT, Array, Integer, Number, array_of, dtype_of, rounded, scalar_of, wrapped
 
 NAME = "pyopt.name"
@@ -53,7 +54,18 @@ def signature_of(function: ir.FunctionLike, explicit: ir.FunctionType | None = N
     stated = explicit or function.attributes.get(SIGNATURE) or function.signature
     if not isinstance(stated, ir.FunctionType):
         raise function.error(f"needs a function type as its signature, not {stated}")
-    return stated
+    return stored_signature(stated)
+
+
+def stored_signature(signature: ir.FunctionType) -> ir.FunctionType:
+    return ir.FunctionType(tuple(map(stored, signature.inputs)), tuple(map(stored, signature.results)))
+
+
+def stored(type: ir.Type) -> ir.Type:
+    """The type in which callers pass a value: a dialect's type gives way to its storage type."""
+    if isinstance(type, ir.ContainerType):
+        return type.replace(element=stored(type.element))
+    return (type.storage_type() or type) if isinstance(type, ir.DialectType) else type
 
 
 def argument_names(function: ir.FunctionLike, signature: ir.FunctionType) -> list[str]:
@@ -137,6 +149,8 @@ def _fitted(array: Array, type: Integer) -> Array:
 
 def _scalar_type(type: ir.Type) -> ir.Type:
     scalar = scalar_of(type)
+    if isinstance(scalar, ir.DialectType) and not is_built_in(scalar.__class__):
+        raise ir.Error(f"only numbers and arrays can be passed; define storage_type() in {scalar.__class__.__name__}")
     if not isinstance(scalar, Number):
         raise ir.Error("only numbers and arrays can be passed; a lowered function needs its signature from before")
     return scalar

@@ -66,6 +66,23 @@ def dtype_of(type: ir.Type) -> np.dtype[Any]:
     return OBJECT
 
 
+def type_of(like: Any) -> ir.Type:
+    """Returns the scalar type for a dtype. Signed integers become signless."""
+    if isinstance(like, type) and issubclass(like, ir.Type):
+        raise TypeError(f"{like.__name__} is a class of types; call it to get one")
+    if not isinstance(like, type | np.dtype):
+        raise TypeError(f"expected a type, its text or a dtype, not {like!r}")
+    dtype = np.dtype(like)
+    if dtype.kind in "biu":
+        return ir.I1 if dtype.kind == "b" else ir.IntegerType(8 * dtype.itemsize, "u" if dtype.kind == "u" else "")
+    if dtype.kind == "c":
+        return ir.ComplexType(type_of(np.finfo(dtype).dtype))
+    names = {held: name for name, held in (_NUMPY_FLOATS | _ML_FLOATS).items()}
+    if dtype.name not in names:
+        raise TypeError(f"no type stands for the dtype {dtype}")
+    return ir.FloatType(names[dtype.name])
+
+
 def scalar_of(type: ir.Type) -> ir.Type:
     """Returns the scalar type of a container, also of one that holds vectors."""
     return ir.element_of(ir.element_of(type))

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from html import escape
 from typing import Literal, NamedTuple, TypeAlias
 
 from pyopt.ir import Diagnostic, Location, Value
@@ -54,13 +55,23 @@ class Explanation(NamedTuple):
         return Diagnostic("remark", message, self.location, reason.notes)
 
 
+class Explanations(list[Explanation]):
+    """A list that shows as its remarks, in a REPL and in a notebook."""
+
+    def __repr__(self) -> str:
+        return "\n".join(each.diagnostic.render() for each in self) or "no allocation and no copy"
+
+    def _repr_html_(self) -> str:
+        return f"<pre>{escape(repr(self))}</pre>"
+
+
 _collected: ContextVar[list[Explanation] | None] = ContextVar("explanations", default=None)
 
 
 @contextmanager
 def explain_copies() -> Iterator[list[Explanation]]:
     """Gives a list, to which the passes run within add an explanation for each allocation and copy."""
-    found: list[Explanation] = []
+    found = Explanations()
     token = _collected.set(found)
     try:
         yield found

@@ -12,7 +12,7 @@ from pyopt.interpreter.engine.harness import Harness
 from pyopt.interpreter.memory.allocations import Allocation, AllocationKind, Memory
 from pyopt.interpreter.memory.memrefs import MemRef
 from pyopt.interpreter.values.poison import Partial, as_shaped, as_value, data_of, move
-from pyopt.runtime.calling import convert_arguments
+from pyopt.runtime.calling import convert, convert_arguments, stored, stored_signature
 from pyopt.runtime.numbers import OBJECT, Array
 from pyopt.runtime.refusals import CannotRunError
 
@@ -45,15 +45,16 @@ class Convention:
 
     def arguments(self, arrays: Sequence[Array]) -> list[Any]:
         """Returns the values of the function's arguments, given arrays that fit the signature."""
-        own = self.function.signature
+        own = stored_signature(self.function.signature)
         if _kinds(own) != _kinds(self.signature):
             raise self.function.error(f"has the type {own}, which cannot stem from the signature {self.signature}")
         values = []
         for position, array in enumerate(convert_arguments(self.function, own, arrays)):
+            type = self.function.signature.inputs[position]
             value = self.placed.get(position)
-            values.append(
-                value := value or from_array(self.memory, array, own.inputs[position], self.function, "argument")
-            )
+            if type is not own.inputs[position]:  # values of a dialect's type are held as objects
+                array, value = array.astype(OBJECT), None
+            values.append(value := value or from_array(self.memory, array, type, self.function, "argument"))
             if isinstance(value, MemRef):
                 self.buffers[position] = value
         return values
@@ -69,6 +70,8 @@ class Convention:
             self.returned.add(value.allocation)
             value = value.peek(self.exit)
         shaped = as_shaped(value, type)
+        if stored(type) is not type and not isinstance(shaped, Partial):
+            shaped = convert(shaped.tolist(), stored(type))
         if self.harness:
             self.harness.seen[f"result {position}"] = move(np.copy, shaped)
             shaped = data_of(shaped)

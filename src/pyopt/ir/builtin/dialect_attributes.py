@@ -51,6 +51,17 @@ class DialectAttribute(Attribute):
 class DialectType(DialectAttribute, Type):
     """As `DialectAttribute`, with `mnemonic="!dialect.name"`."""
 
+    def storage_type(self) -> Type | None:
+        """The builtin type of the numbers that evaluators hold for values, and that a lowering gives them.
+
+        With one, a function that takes or returns this type can be run, and checked on generated arguments.
+        """
+        return None
+
+    def normalize(self, numbers: Any) -> Any:
+        """Makes valid values of an array of any numbers of the storage type, as `numbers % 17` does for residues."""
+        return numbers
+
 
 class EnumAttr(Attribute):
     """A case of a dialect's enumeration. `text` follows the mnemonic: `<parallel>`, or `<nnan,ninf>` for flags."""

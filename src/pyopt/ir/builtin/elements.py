@@ -4,18 +4,27 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pyopt.ir.builtin.attributes import FloatAttr, IntegerAttr
 from pyopt.ir.builtin.base import Attribute, Type
-from pyopt.ir.builtin.types import ComplexType, FloatType, IndexType, IntegerType, ShapedType, byte_size
+from pyopt.ir.builtin.plain import to_type
+from pyopt.ir.builtin.types import ComplexType, FloatType, IndexType, IntegerType, ShapedType, TensorType, byte_size
 from pyopt.ir.diagnostics import Error, counted
+from pyopt.ir.late import resolve
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
 
 
 class ElementsAttr(Attribute):
     """A constant with a shape."""
 
     type: ShapedType
+
+    def to_numpy(self) -> NDArray[Any]:
+        """The elements, which may not be written."""
+        return resolve("pyopt.interpreter.values.constants:constant")(self)  # type: ignore[no-any-return]
 
 
 class DenseElementsAttr(ElementsAttr, weak=True):
@@ -29,6 +38,12 @@ class DenseElementsAttr(ElementsAttr, weak=True):
         size = _element_size(scalar_part(type.element))
         words = (scalar.bits if isinstance(scalar, FloatAttr) else scalar.unsigned for scalar in scalars)
         return DenseElementsAttr(type, b"".join(word.to_bytes(size, "little") for word in words))
+
+    @staticmethod
+    def from_numpy(array: NDArray[Any], type: ShapedType | None = None) -> DenseElementsAttr:
+        """By default a tensor of the array's shape and dtype."""
+        type = type or TensorType(array.shape, to_type(array.dtype))
+        return resolve("pyopt.runtime.constants:dense_of")(array, type)  # type: ignore[no-any-return]
 
     @classmethod
     def _canonical(cls, *fields: Any) -> tuple[Any, ...]:

@@ -11,6 +11,7 @@ from pyopt.ir.builtin.affine import AffineBinary, AffineConstant, AffineDim, Aff
 from pyopt.ir.builtin.base import Attribute, Type
 from pyopt.ir.builtin.floats import FLOAT_FORMATS, FloatFormat
 from pyopt.ir.diagnostics import Error, counted
+from pyopt.ir.late import resolve
 from pyopt.ir.limits import MAX_INTEGER_WIDTH, MAX_RANK
 
 Shape: TypeAlias = tuple[int | None, ...]
@@ -122,8 +123,7 @@ class VectorType(ShapedType):
     def _canonical(cls, *fields: Any) -> tuple[Any, ...]:
         if not all(fields[0]):
             raise Error("the sizes of a vector must be static and positive")
-        _check_element("vector", fields[1], ComplexType, ContainerType)
-        return super()._canonical(*fields)
+        return super()._canonical(fields[0], _element("vector", fields[1], ComplexType, ContainerType))
 
 
 class TensorType(ShapedType):
@@ -131,8 +131,7 @@ class TensorType(ShapedType):
 
     @classmethod
     def _canonical(cls, *fields: Any) -> tuple[Any, ...]:
-        _check_element("tensor", fields[1], *TENSOR_TYPES, *MEMREF_TYPES)
-        return super()._canonical(*fields)
+        return super()._canonical(fields[0], _element("tensor", fields[1], *TENSOR_TYPES, *MEMREF_TYPES), fields[2])
 
 
 class UnrankedTensorType(ContainerType):
@@ -140,8 +139,7 @@ class UnrankedTensorType(ContainerType):
 
     @classmethod
     def _canonical(cls, *fields: Any) -> tuple[Any, ...]:
-        _check_element("tensor", fields[0], *TENSOR_TYPES, *MEMREF_TYPES)
-        return fields
+        return (_element("tensor", fields[0], *TENSOR_TYPES, *MEMREF_TYPES),)
 
 
 class StridedLayout(Attribute):
@@ -160,7 +158,7 @@ class MemRefType(ShapedType):
     @classmethod
     def _canonical(cls, *fields: Any) -> tuple[Any, ...]:
         shape, element, layout, space = super()._canonical(*fields)
-        _check_element("memref", element, *TENSOR_TYPES)
+        element = _element("memref", element, *TENSOR_TYPES)
         if layout is not None:
             covered = layout.num_dims if isinstance(layout, AffineMap) else len(layout.strides)
             if covered != len(shape):
@@ -182,8 +180,7 @@ class UnrankedMemRefType(ContainerType):
 
     @classmethod
     def _canonical(cls, *fields: Any) -> tuple[Any, ...]:
-        _check_element("memref", fields[0], *TENSOR_TYPES)
-        return fields[0], _canonical_space(fields[1])
+        return _element("memref", fields[0], *TENSOR_TYPES), _canonical_space(fields[1])
 
 
 TENSOR_TYPES = (TensorType, UnrankedTensorType)
@@ -235,9 +232,12 @@ def shapes_compatible(a: Sequence[int | None], b: Sequence[int | None]) -> bool:
     return len(a) == len(b) and all(x == y or x is None or y is None for x, y in zip(a, b, strict=True))
 
 
-def _check_element(container: str, element: Type, *refused: type) -> None:
+def _element(container: str, element: Any, *refused: type) -> Type:
+    if not isinstance(element, Type):
+        element = resolve("pyopt.ir.builtin.plain:to_type")(element)
     if isinstance(element, (NoneType, TupleType, FunctionType, *refused)):
         raise Error(f"a {container} cannot hold elements of type {element}")
+    return element  # type: ignore[no-any-return]
 
 
 def _canonical_space(space: Attribute | None) -> Attribute | None:

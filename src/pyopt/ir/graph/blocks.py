@@ -11,6 +11,7 @@ from pyopt.ir.diagnostics import MisuseError
 from pyopt.ir.graph.chain import Chain, Link
 from pyopt.ir.graph.edits import NEVER, record_deep_edit, record_edit
 from pyopt.ir.graph.values import BlockArgument, Value
+from pyopt.ir.late import resolve
 
 if TYPE_CHECKING:
     from pyopt.ir.graph.operation import Op
@@ -135,6 +136,12 @@ class Block(Link, Chain["Op"]):
         """Every op within, at any depth, parents first."""
         for op in self:
             yield from op.walk()
+
+    def __repr__(self) -> str:
+        return resolve("pyopt.syntax.printing.display:as_text")(self)  # type: ignore[no-any-return]
+
+    def _repr_html_(self) -> str:
+        return resolve("pyopt.syntax.printing.display:as_html")(self)  # type: ignore[no-any-return]
 
     def assign_order(self, op: Op) -> int:
         """Number a newly placed op between its neighbours, renumbering as few of them as leaves good gaps."""

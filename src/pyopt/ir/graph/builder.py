@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import sys
+from types import FrameType
 from typing import Any, Self, TypeVar
 
 from pyopt.ir.builtin.base import Type
-from pyopt.ir.builtin.locations import UNKNOWN, Location
+from pyopt.ir.builtin.locations import UNKNOWN, FileLoc, Location
 from pyopt.ir.builtin.types import INDEX
 from pyopt.ir.diagnostics import MisuseError
 from pyopt.ir.graph.blocks import Block
@@ -14,11 +16,12 @@ from pyopt.ir.graph.operators import ENTERED
 from pyopt.ir.graph.values import Value
 from pyopt.ir.late import resolve
 
+_BUILDING = ("pyopt.ir.", "pyopt.rewrite.emit.", "contextlib")
 _O = TypeVar("_O", bound=Op)
 
 
 class Builder:
-    """Inserts into `block`, before `anchor` or at the end. Ops with no location get `location`.
+    """Inserts into `block`, before `anchor` or at the end. Ops with no location get `location`, or their Python line.
 
     total = builder.emit(arith.AddI(x, y))
     builder.insert(func.Return([total]))
@@ -68,9 +71,10 @@ class Builder:
 
     def insert(self, op: _O) -> _O:
         if op.location is UNKNOWN:
+            location = _python_line() if self.location is UNKNOWN else self.location
             for new in op.walk() if op.regions else (op,):
                 if new.location is UNKNOWN:
-                    new.location = self.location
+                    new.location = location
         self.block.insert(op, self.anchor)
         return op
 
@@ -79,3 +83,13 @@ class Builder:
         if len(op.results) != 1:
             raise MisuseError(f"'{op.name}' has {len(op.results)} results; use insert()", self.location)
         return self.insert(op).results[0]
+
+
+def _python_line() -> Location:
+    """The line that asked for an op, unless that is in one of pyopt's own passes."""
+    frame: FrameType | None = sys._getframe(2)
+    while frame and (module := frame.f_globals.get("__name__", "")).startswith(_BUILDING):
+        frame = frame.f_back
+    if frame is None or module.startswith("pyopt."):
+        return UNKNOWN
+    return FileLoc(frame.f_code.co_filename, frame.f_lineno, 1)

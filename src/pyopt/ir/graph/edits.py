@@ -16,9 +16,10 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 from pyopt.ir.builtin.base import Attribute
+from pyopt.ir.builtin.plain import to_attribute
 
 if TYPE_CHECKING:
     from pyopt.ir.graph.operation import Op
@@ -63,21 +64,39 @@ def _recording(method: Callable[..., Any]) -> Any:
     return edit
 
 
+def as_attributes(*entries: Any, **named: Any) -> dict[str, Attribute]:
+    """As `dict`, with an attribute for each plain value."""
+    return {key: to_attribute(value) for key, value in dict(*entries, **named).items()}
+
+
 class Attributes(dict[str, Attribute]):
-    """The discardable attributes of an op: a dictionary that records its edits."""
+    """The discardable attributes of an op: a dictionary that records its edits, and takes plain values."""
 
     __slots__ = ("op",)
 
     op: Op
 
-    __setitem__ = _recording(dict.__setitem__)
     __delitem__ = _recording(dict.__delitem__)
-    __ior__ = _recording(dict.__ior__)
     clear = _recording(dict.clear)
     pop = _recording(dict.pop)
     popitem = _recording(dict.popitem)
-    setdefault = _recording(dict.setdefault)
-    update = _recording(dict.update)
+
+    def __setitem__(self, key: str, value: Any) -> None:
+        self.record()
+        dict.__setitem__(self, key, to_attribute(value))
+
+    def update(self, *entries: Any, **named: Any) -> None:
+        self.record()
+        dict.update(self, as_attributes(*entries, **named))
+
+    def setdefault(self, key: str, value: Any = None, /) -> Attribute:
+        if key not in self:
+            self[key] = value
+        return self[key]
+
+    def __ior__(self, entries: Any) -> Self:  # type: ignore[override, misc]
+        self.update(entries)
+        return self
 
     def record(self) -> None:
         record_edit(self.op)

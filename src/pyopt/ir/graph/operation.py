@@ -15,7 +15,7 @@ from pyopt.ir.diagnostics import Error, MisuseError
 from pyopt.ir.effects import Effect
 from pyopt.ir.graph.blocks import Block, Region
 from pyopt.ir.graph.chain import Link
-from pyopt.ir.graph.edits import NEVER, Attributes, Properties, record_deep_edit, record_edit
+from pyopt.ir.graph.edits import NEVER, Attributes, Properties, as_attributes, record_deep_edit, record_edit
 from pyopt.ir.graph.values import Use, Value, type_of
 from pyopt.ir.late import is_built_in, resolve
 from pyopt.ir.linear import LinearForm
@@ -103,10 +103,11 @@ class Op(Link):
         self,
         *values: Any,
         location: Location = UNKNOWN,
-        attributes: Mapping[str, Attribute] | None = None,
+        attributes: Mapping[str, Any] | None = None,
         **named: Any,
     ) -> None:
         schema = self.schema
+        attributes = attributes and as_attributes(attributes)
         if len(values) == schema.plain_operands and not named:  # as in `AddI(x, y)`, which is most calls
             self._fill(values, schema.defaults, attributes, (), (), location)
             self._make_results(schema.gather_result_types(named, self))
@@ -234,7 +235,7 @@ class Op(Link):
 
     @attributes.setter
     def attributes(self, attributes: Mapping[str, Attribute]) -> None:
-        self._discardable = Attributes(attributes)
+        self._discardable = Attributes(as_attributes(attributes))
         self._discardable.op = self
         record_edit(self)
 
@@ -322,7 +323,10 @@ class Op(Link):
         return resolve("pyopt.syntax.printing.printer:print_op")(self)  # type: ignore[no-any-return]
 
     def __repr__(self) -> str:
-        return f"<{self.name} at {self.location}>"
+        return resolve("pyopt.syntax.printing.display:as_text")(self)  # type: ignore[no-any-return]
+
+    def _repr_html_(self) -> str:
+        return resolve("pyopt.syntax.printing.display:as_html")(self)  # type: ignore[no-any-return]
 
     # Editing.
 
@@ -466,6 +470,9 @@ class _Erased(Op):
 
     def __getattr__(self, attribute: str = "") -> NoReturn:
         raise MisuseError(f"'{self.name}' was used after it was erased", self.location)
+
+    def __repr__(self) -> str:
+        return f"<{self.name} at {self.location}, erased>"
 
     operands = results = regions = successors = _inherent = _discardable = _order = property(__getattr__)
 

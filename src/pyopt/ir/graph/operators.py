@@ -7,6 +7,7 @@ from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any, overload
 
 from pyopt.ir.diagnostics import MisuseError
+from pyopt.ir.late import resolve
 
 if TYPE_CHECKING:
     from pyopt.ir.graph.builder import Builder
@@ -44,6 +45,8 @@ class Operators:
     """
 
     __slots__ = ()
+    __array_ufunc__ = None  # so that `array + value` comes here, and not to numpy
+    __iter__ = None  # or subscripts would make every value an endless sequence
 
     __add__, __radd__ = _operator("+")
     __sub__, __rsub__ = _operator("-")
@@ -65,6 +68,13 @@ class Operators:
         return current_builder().compute("*", self, other)
 
     __rmul__ = __mul__
+
+    def __getitem__(self, subscripts: Any) -> Value:
+        """An element of a tensor, a memref or a vector."""
+        return resolve("pyopt.rewrite.emit.subscripts:read")(self, subscripts)  # type: ignore[no-any-return]
+
+    def __setitem__(self, subscripts: Any, element: Value | float) -> None:
+        resolve("pyopt.rewrite.emit.subscripts:write")(self, subscripts, element)
 
     def __neg__(self: Any) -> Value:
         return current_builder().compute("neg", self)  # type: ignore[no-any-return]

@@ -15,6 +15,7 @@ from pyopt.ir.effects import Effect
 from pyopt.ir.graph.blocks import Block, Region
 from pyopt.ir.graph.values import Value
 from pyopt.ir.kinds import IntegerArray, Kind, Unit
+from pyopt.ir.registry import op_name
 
 if TYPE_CHECKING:
     from pyopt.ir.graph.operation import Op
@@ -250,9 +251,14 @@ class RegionRun(Run):
     """Whether one that belongs in another op, such as a `return` in a loop, is reported at itself or at this op."""
 
     def __init__(
-        self, terminator: str = "", *, implicit: bool = False, may_be_empty: bool = False, many_blocks: bool = False
+        self,
+        terminator: str | type[Op] = "",
+        *,
+        implicit: bool = False,
+        may_be_empty: bool = False,
+        many_blocks: bool = False,
     ) -> None:
-        self.terminator = terminator
+        self.terminator = op_name(terminator)
         self.implicit = implicit
         self.may_be_empty = may_be_empty
         self.many_blocks = many_blocks

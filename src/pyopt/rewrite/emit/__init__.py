@@ -24,7 +24,9 @@ from pyopt.rewrite.emit.arithmetic import (
 )
 from pyopt.rewrite.emit.control import (
     alloca_scope,
+    choose,
     current_rewriter,
+    for_loop,
     if_else,
     if_then,
     induction_value,
@@ -34,15 +36,20 @@ from pyopt.rewrite.emit.control import (
     parallel_loops,
     ranges_of,
     trip_count,
+    while_loop,
     within,
 )
 from pyopt.rewrite.emit.emitter import Emitter, lower
 from pyopt.rewrite.emit.nests import Range, for_nest
+from pyopt.rewrite.emit.programs import Function, function, module
+from pyopt.rewrite.emit.structured import dims, elementwise, generate, generic
+from pyopt.rewrite.emit.tensors import empty, filled, reshape, slice_of, transpose, with_element, with_slice
 
 __all__ = [
-    "Emitter", "Range", "all_of", "alloca_scope", "as_value", "as_values", "ceil_quotient", "compare", "constant",
-    "current_rewriter", "delinearize", "dense_strides", "divides", "emit", "for_nest", "if_else", "if_then",
-    "induction_value", "insert", "known", "loops", "loops_carrying", "lower", "maximum", "minimum", "new_parallel_loop",
-    "parallel_loops", "product", "quotient", "ranges_of", "remainder", "select", "size_of", "tile_size", "trip_count",
-    "within",
+    "Emitter", "Function", "Range", "all_of", "alloca_scope", "as_value", "as_values", "ceil_quotient", "choose",
+    "compare", "constant", "current_rewriter", "delinearize", "dense_strides", "dims", "divides", "elementwise", "emit",
+    "empty", "filled", "for_loop", "for_nest", "function", "generate", "generic", "if_else", "if_then",
+    "induction_value", "insert", "known", "loops", "loops_carrying", "lower", "maximum", "minimum", "module",
+    "new_parallel_loop", "parallel_loops", "product", "quotient", "ranges_of", "remainder", "reshape", "select",
+    "size_of", "slice_of", "tile_size", "transpose", "trip_count", "while_loop", "with_element", "with_slice", "within",
 ]  # fmt: skip

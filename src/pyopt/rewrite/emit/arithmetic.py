@@ -17,6 +17,7 @@ from pyopt import ir
 from pyopt.analysis.bounds import Size, ValueBounds
 from pyopt.dialects import arith, memref, tensor
 from pyopt.ir import INDEX, Builder, MixedIndex, Op, Type, Value
+from pyopt.ir.diagnostics import counted
 from pyopt.ir.graph.operators import current_builder
 from pyopt.rewrite.folding import constant_of, fold, scalar_of
 
@@ -81,7 +82,13 @@ def _type_among(operands: Iterable[object]) -> Type | None:
 
 
 def _as_values(builder: Builder, operands: Iterable[Value | float], type: Type) -> list[Value]:
-    return [operand if isinstance(operand, Value) else builder.constant(operand, type) for operand in operands]
+    return [operand if isinstance(operand, Value) else _constant(builder, operand, type) for operand in operands]
+
+
+def _constant(builder: Builder, number: Any, type: Type) -> Value:
+    """A builder may share the constants that are numbers."""
+    is_number = isinstance(number, int | float)
+    return builder.constant(number, type) if is_number else builder.emit(arith.Constant.of(number, type))
 
 
 def _emit_or_fold(builder: Builder, op: Op) -> Value:
@@ -115,8 +122,31 @@ def apply(kind: type[Op], *operands: Value) -> Value:
     return emit(current_builder().counterpart(kind)(*operands))
 
 
-def constant(number: float, type: Type = INDEX) -> Value:
-    return current_builder().constant(number, type)
+def constant(number: Any, type: Type | None = None) -> Value:
+    """As `arith.Constant.of`: a number or an array."""
+    return _constant(current_builder(), number, arith.default_type(number) if type is None else ir.to_type(type))
+
+
+def typed(given: Any, type: Type | None = None) -> Value:
+    """A value as it is, and anything else as a constant."""
+    return given if isinstance(given, Value) else constant(given, type)
+
+
+def values_in(given: Any) -> Sequence[Any]:
+    """What a Python function returned, as a sequence."""
+    return () if given is None else given if isinstance(given, list | tuple) else [given]
+
+
+def typed_like(given: Any, types: Sequence[Type], what: str) -> list[Value]:
+    """What a Python function returned, where a value is due for each of `types`."""
+    if len(given := values_in(given)) != len(types):
+        raise TypeError(f"{what} must return {counted(len(types), 'value')}, not {len(given)}")
+    return list(map(typed, given, types))
+
+
+def unpacked(results: Sequence[Value]) -> Any:
+    """As a Python function would return them."""
+    return results[0] if len(results) == 1 else tuple(results) or None
 
 
 def as_value(index: MixedIndex) -> Value:
@@ -189,7 +219,7 @@ def compare(predicate: str, a: Value | float, b: Value | float) -> Value:
 
 
 def select(condition: Value, chosen: Value | float, otherwise: Value | float) -> Value:
-    builder, type = current_builder(), _type_among((chosen, otherwise)) or INDEX
+    builder, type = current_builder(), _type_among((chosen, otherwise)) or arith.default_type(chosen + otherwise)
     return builder.emit(builder.counterpart(arith.Select)(condition, *_as_values(builder, (chosen, otherwise), type)))
 
 

@@ -8,12 +8,24 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from typing import Any
 
 from pyopt.dialects import memref, scf
 from pyopt.ir import Block, Builder, MixedIndex, Op, Type, Value
 from pyopt.ir.graph.operators import current_builder
 from pyopt.rewrite import Rewriter
-from pyopt.rewrite.emit.arithmetic import as_value, as_values, ceil_quotient, insert, known, maximum
+from pyopt.rewrite.emit.arithmetic import (
+    as_value,
+    as_values,
+    ceil_quotient,
+    insert,
+    known,
+    maximum,
+    typed,
+    typed_like,
+    unpacked,
+    values_in,
+)
 from pyopt.rewrite.emit.nests import Range, for_nest, runs_once
 
 
@@ -44,6 +56,21 @@ def loops_carrying(
 ) -> Sequence[Value]:
     """A nest of `scf.for` with loop-carried values. `body(induction_variables, carried)` gives their next values."""
     return for_nest(current_builder(), ranges, inits, lambda _, indices, carried: body(indices, carried))
+
+
+def for_loop(bounds: Range | range | MixedIndex, body: Callable[..., Any], *inits: Any) -> Any:
+    """An `scf.for` over a range, or up to a size. `body(i, *carried)` returns the next values of those carried."""
+    if isinstance(bounds, range):
+        bounds = Range(bounds.start, bounds.stop, bounds.step)
+    elif not isinstance(bounds, Range):
+        bounds = Range(0, bounds)
+    if isinstance(bounds.step, int) and bounds.step < 1:
+        raise ValueError(f"the step of a loop must be positive, not {bounds.step}")
+
+    def step(indices: Sequence[Value], carried: Sequence[Value]) -> Sequence[Value]:
+        return typed_like(body(*indices, *carried), [value.type for value in carried], "the body of this loop")
+
+    return unpacked(loops_carrying([bounds], list(map(typed, inits)), step))
 
 
 @contextmanager
@@ -119,8 +146,7 @@ def yielding(
 ) -> Block:
     """A block that takes these types, and yields what `build` makes of its arguments."""
     with within(block := Block(types)):
-        given = build(*block.arguments)
-        insert(terminator([given] if isinstance(given, Value) else given))
+        insert(terminator(list(map(typed, values_in(build(*block.arguments))))))
     return block
 
 

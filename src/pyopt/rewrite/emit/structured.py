@@ -12,7 +12,7 @@ from typing import TypeAlias
 from pyopt import ir
 from pyopt.dialects import linalg
 from pyopt.ir import AffineExpr, Block, Value
-from pyopt.rewrite.emit.arithmetic import compare, emit, insert, select, sizes_of
+from pyopt.rewrite.emit.arithmetic import compare, emit, insert, select, sizes_of, typed_like
 from pyopt.rewrite.emit.control import yielding
 from pyopt.rewrite.emit.tensors import (
     Indices,
@@ -28,7 +28,7 @@ from pyopt.rewrite.emit.tensors import (
 
 Access: TypeAlias = tuple[Tensor, Sequence[AffineExpr | int]]
 """An operand, and its subscripts in terms of the loops."""
-Payload: TypeAlias = Callable[..., Value | Sequence[Value]]
+Payload: TypeAlias = Callable[..., Value | float | Sequence[Value | float]]
 
 
 def dims(count: int) -> list[AffineExpr]:
@@ -38,11 +38,15 @@ def dims(count: int) -> list[AffineExpr]:
 
 def generic(payload: Payload, ins: Sequence[Access], outs: Sequence[Access]) -> Sequence[Tensor]:
     """`payload` takes an element of each operand, and gives one for each output. Loops that those lack reduce."""
-    if not any(subscripts for _, subscripts in (*ins, *outs)):
-        given = payload(*(element_at(operand) for operand, _ in (*ins, *outs)))
-        return [from_scalars([scalar]) for scalar in ([given] if isinstance(given, Value) else given)]
-    types = [ir.element_of(operand.type) for operand, _ in (*ins, *outs)]
-    return _generic(yielding(types, payload, linalg.Yield), ins, outs)
+    operands = [operand for operand, _ in (*ins, *outs)]
+    types = [ir.element_of(operand.type) for operand in operands]
+
+    def body(*elements: Value) -> list[Value]:
+        return typed_like(payload(*elements), types[len(ins) :], "the payload")
+
+    if all(isinstance(operand.type, ir.TensorType) and not operand.type.rank for operand in operands):
+        return [from_scalars([scalar]) for scalar in body(*map(element_at, operands))]
+    return _generic(yielding(types, body, linalg.Yield), ins, outs)
 
 
 def _generic(payload: Block, ins: Sequence[Access], outs: Sequence[Access]) -> Sequence[Tensor]:

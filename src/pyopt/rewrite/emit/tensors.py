@@ -15,7 +15,7 @@ from pyopt import ir
 from pyopt.dialects import linalg, tensor
 from pyopt.dialects._reshapes import Reassociation, collapsed_shape
 from pyopt.ir import MixedIndex, Type, Value
-from pyopt.rewrite.emit.arithmetic import as_values, emit, known, maximum, sizes_of
+from pyopt.rewrite.emit.arithmetic import as_values, emit, known, maximum, sizes_of, typed
 from pyopt.rewrite.emit.control import yielding
 
 Tensor: TypeAlias = Value[Any]
@@ -23,10 +23,11 @@ Indices: TypeAlias = Sequence[MixedIndex]
 
 
 def empty(sizes: Indices, element: Type) -> Tensor:
-    return emit(tensor.Empty.of(list(map(known, sizes)), element))
+    return emit(tensor.Empty.of(list(map(known, sizes)), ir.to_type(element)))
 
 
-def filled(sizes: Indices, scalar: Value) -> Tensor:
+def filled(sizes: Indices, number: Any) -> Tensor:
+    scalar = typed(number)
     return emit(linalg.Fill([scalar], [empty(sizes, scalar.type)])) if sizes else from_scalars([scalar])
 
 
@@ -55,7 +56,8 @@ def element_at(source: Tensor, indices: Indices = ()) -> Value:
     return splat_of(source) or emit(tensor.Extract(source, as_values(indices)))
 
 
-def with_element(dest: Tensor, indices: Indices, scalar: Value) -> Tensor:
+def with_element(dest: Tensor, indices: Indices, number: Any) -> Tensor:
+    scalar = typed(number, dest.type.element)
     return emit(tensor.Insert(scalar, dest, as_values(indices))) if indices else from_scalars([scalar])
 
 

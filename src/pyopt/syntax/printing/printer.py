@@ -33,6 +33,20 @@ def print_op(op: ir.Op, options: PrintOptions | None = None) -> str:
     return "".join(print_chunks(op, options))
 
 
+def print_block(block: ir.Block, options: PrintOptions) -> str:
+    """The label, the arguments and the ops of a block, with the names that they have in the op around it."""
+    if (owner := block.parent_op) is None:
+        return "\n".join([f"^bb({', '.join(map(str, block.argument_types))}):", *(f"  {op.name}" for op in block)])
+    options = generic_if_invalid(owner, options)
+    printer = Printer(_names_around(owner, options), options, Speller(None, options.elide_elements_above))
+    return "".join(printer.spell.expand(printer.block(block)))
+
+
+def _names_around(op: ir.Op, options: PrintOptions) -> Names:
+    chain_of_ops = [op, *op.ancestors()]
+    return Names(next((outer for outer in chain_of_ops if Isolated in outer.traits), chain_of_ops[-1]), options.generic)
+
+
 def print_chunks(op: ir.Op, options: PrintOptions | None = None) -> Iterator[str]:
     """`print_op` in pieces, so that weights need not be in memory twice more."""
     reserve_stack()
@@ -47,10 +61,7 @@ def print_chunks(op: ir.Op, options: PrintOptions | None = None) -> Iterator[str
 
 
 def _print(op: ir.Op, options: PrintOptions) -> Iterator[str]:
-    chain_of_ops = [op, *op.ancestors()]
-    names = Names(
-        next((outer for outer in chain_of_ops if Isolated in outer.traits), chain_of_ops[-1]), options.generic
-    )
+    names = _names_around(op, options)
     aliases = AliasTable() if op.parent is None and not options.local_scope else None
     printer = Printer(names, options, Speller(aliases, options.elide_elements_above))
     text = printer.operation(op)
@@ -190,6 +201,11 @@ class Printer:
         successors = f"[{', '.join(map(self.label, op.successors))}]" if op.successors else ""
         head = f"{quote(op.name)}({self.values(op.operands)}){successors}{properties}"
         return f"{head}{regions and f' ({regions})'}{attributes} : {type}"
+
+    def block(self, block: ir.Block) -> str:
+        """A block by itself, always with its label."""
+        self.indent = "  "
+        return "\n".join([self._block_header(block), *(self.indent + self.operation(op) for op in block)])
 
     def _block_header(self, block: ir.Block) -> str:
         arguments = ", ".join([self.argument(argument) for argument in block.arguments])
