@@ -15,6 +15,7 @@ from pyopt.dialects import linalg
 from pyopt.interpreter import EVALUATORS
 from pyopt.ir.late import is_built_in
 from pyopt.ir.traits import ConstantLike, Elementwise, Terminator
+from pyopt.lowering.frontends.driver import LOWERINGS
 from pyopt.rewrite import FOLDERS, Patterns
 from pyopt.schedules import PATTERN_SETS, STEPS
 from pyopt.syntax.formats.compiler import format_of
@@ -22,6 +23,7 @@ from pyopt.transforms import CANONICAL_PATTERNS
 
 BUILT_IN = [op for op in ir.all_op_classes() if is_built_in(op)]
 OPS = [op for op in BUILT_IN if not op.name.startswith("transform.")]
+FRONT_ENDS = "chlo.* sdy.* stablehlo.* tm_tensor.* tosa.*"
 TENSORS = [ir.TensorType((4,) * rank, element) for rank in (1, 2) for element in (ir.F32, ir.I32, ir.INDEX)]
 
 
@@ -65,7 +67,9 @@ def test_every_op_parses_and_prints_in_a_custom_form():
 
     generic = """
         llvm.intr.abs llvm.intr.ct?z llvm.intr.is.fpclass llvm.intr.mem* llvm.intr.prefetch llvm.intr.*.with.overflow
-        llvm.intr.vector.reduce.* llvm.intr.vp.reduce.*"""
+        llvm.intr.vector.reduce.* llvm.intr.vp.reduce.*
+        stablehlo.batch_norm_* stablehlo.case stablehlo.dynamic_conv stablehlo.*gather stablehlo.if stablehlo.map
+        stablehlo.reduce_window stablehlo.*scatter stablehlo.sort stablehlo.triangular_solve tosa.const"""
     assert_complete(has_format, {"MLIR too has only the generic form": generic})
 
 
@@ -75,6 +79,7 @@ def test_every_op_folds_or_has_a_canonical_pattern():
 
     reasons = {
         "LLVM simplifies it after translation": "llvm.* nvvm.* rocdl.*",
+        "what it is lowered to folds": FRONT_ENDS,
         "its result is known only at run time": "gpu.*_id gpu.*_dim gpu.shuffle gpu.dynamic_shared_memory",
         "it is there for its effects": """
             affine.dma_* bufferization.dealloc_tensor bufferization.materialize_in_destination gpu.*alloc gpu.barrier
@@ -97,6 +102,7 @@ def test_every_op_on_tensors_has_a_bufferization_model():
             vector.contract vector.extract vector.insert""",
         "only its reduction 'assign' could take a tensor, and that has no defined result": "affine.parallel",
         "it is spelled out before the analysis": "ml_program.* tensor.gather tensor.scatter",
+        "it is lowered on tensors first": FRONT_ENDS,
         "a kernel takes buffers": "gpu.launch_func gpu.return",
         "on tensors it first becomes a sequential loop": "scf.parallel scf.reduce scf.reduce.return",
         "it has no meaning of its own, and is left to allow-unknown-ops": "builtin.unrealized_conversion_cast",
@@ -111,7 +117,7 @@ def test_every_op_is_lowered_or_translated_to_llvm_ir():
 
     def is_lowered(op):
         has_pattern = any(table.matching(op) for table in tables) or issubclass(op, linalg.Structured)
-        return has_pattern or INSTRUCTIONS.get(op) or is_structural(op)
+        return has_pattern or LOWERINGS.get(op) or INSTRUCTIONS.get(op) or is_structural(op)
 
     reasons = {
         "bufferization replaces it": "ml_program.* tensor.* bufferization.*_tensor bufferization.materialize_in_destination",
@@ -148,6 +154,7 @@ def test_every_op_has_a_symbolic_meaning():
         "proofs stop above the LLVM dialect": "llvm.* nvvm.* rocdl.* builtin.unrealized_conversion_cast",
         "proofs have no model of threads or transfers in flight": "gpu.* *.dma_*",
         "proofs have no model of complex numbers, or of globals that are values": "complex.* ml_program.*",
+        "proofs begin below the front ends' dialects": FRONT_ENDS,
         "proofs have no model of memrefs of vectors": "vector.type_cast",
     }
     assert_complete(lambda op: MEANINGS.get(op) or is_structural(op), reasons)
