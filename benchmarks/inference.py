@@ -11,7 +11,7 @@ import numpy as np
 
 import pyopt
 from benchmarks import peers
-from benchmarks.measuring import figure, least_in_turns, measure_file, timed, times
+from benchmarks.measuring import figure, least_in_turns, measure, measure_file, ratio, timed, times
 from pyopt.frontends import from_torch
 
 ROUNDS, PROCESS_ROUNDS = 10, 3
@@ -46,7 +46,20 @@ def speeds():
 
 
 def processes():
-    return (_measure(name)[1] for name in _names())
+    yield from (_measure(name)[1] for name in _names())
+    if _names():
+        scripts = {"pyopt": "import numpy, pyopt.backends.native", "ONNX Runtime": "import numpy, onnxruntime"}
+        costs = {who: measure([sys.executable, "-c", each], "", PROCESS_ROUNDS) for who, each in scripts.items()}
+        yield _process_row("Python and the imports alone", costs)
+
+
+def _process_row(name, costs):
+    return {
+        "Model": name,
+        "Start to result": figure(costs["pyopt"].seconds, " s"),
+        "ONNX Runtime": ratio(costs["ONNX Runtime"], costs["pyopt"]),
+        **{f"Peak, {who}": figure(cost.bytes / 1e6, " MB") for who, cost in costs.items()},
+    }
 
 
 def agreement():
@@ -118,13 +131,7 @@ def _measure(name):
         "Exporting": figure(exporting, " s"),
         "Compiling": figure(compiling, " s"),
     }
-    process = {
-        "Model": f"`{name}`",
-        "Start to result": figure(costs["pyopt"].seconds, " s"),
-        "ONNX Runtime": times(costs["ONNX Runtime"].seconds / costs["pyopt"].seconds),
-        **{f"Peak, {who}": figure(cost.bytes / 1e6, " MB") for who, cost in costs.items()},
-    }
-    return speed, process
+    return speed, _process_row(f"`{name}`", costs)
 
 
 def _with_onnx_runtime(path, arrays):

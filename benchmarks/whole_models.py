@@ -21,7 +21,7 @@ class _NextToken(_FirstOutput):
 
     def forward(self, token, *past):
         cache = transformers.DynamicCache(zip(past[::2], past[1::2], strict=True))
-        logits = self.model(token, past_key_values=cache).logits
+        logits = self.model(token, cache=cache).logits
         return logits, *(tensor for layer in cache.layers for tensor in (layer.keys, layer.values))
 
 
@@ -50,7 +50,7 @@ def whisper_encoder():
 def distilgpt2_token():
     model = transformers.AutoModelForCausalLM.from_pretrained("distilbert/distilgpt2")
     tokens = torch.randint(model.config.vocab_size, (1, 128))
-    layers = model(tokens[:, :-1]).past_key_values.layers
+    layers = model(tokens[:, :-1]).cache.layers
     past = [tensor.contiguous() for layer in layers for tensor in (layer.keys, layer.values)]
     return _NextToken(model), (tokens[:, -1:].clone(), *past)
 

@@ -26,7 +26,7 @@ class Step(torch.nn.Module):
 
     def forward(self, token, past):
         cache = transformers.DynamicCache(past)
-        logits = self.model(token, past_key_values=cache).logits
+        logits = self.model(token, cache=cache).logits
         return logits.argmax(-1), [(layer.keys, layer.values) for layer in cache.layers]
 
 
