@@ -121,6 +121,8 @@ def test_every_op_is_lowered_or_translated_to_llvm_ir():
 
     reasons = {
         "bufferization replaces it": "ml_program.* tensor.* bufferization.*_tensor bufferization.materialize_in_destination",
+        "the ops that use it look through it, and then it is dead": """
+            stablehlo.after_all stablehlo.create_token stablehlo.tuple tosa.const_shape""",
         "it is decomposed on tensors": "linalg.pack linalg.unpack",
         "--convert-linalg-to-loops spells it out": "linalg.index linalg.softmax",
         "LLVM IR has it as a constant operand, not as an instruction": "llvm.mlir.*",
