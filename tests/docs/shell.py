@@ -1,6 +1,5 @@
 """Runs a command as the manual or an example writes it."""
 
-import io
 import os
 import re
 import shutil
@@ -8,7 +7,9 @@ import subprocess
 import sys
 from pathlib import Path
 
-from pyopt.testing.run_lines import read_pipe
+from pyopt.testing.processes import Call
+from pyopt.testing.shell import Stream, read_pipes
+from pyopt.testing.tools import TOOLS
 from tests.support import EXAMPLES, ROOT, upstream_tool
 
 
@@ -21,18 +22,23 @@ def copy_inputs(folder):
 def run_command(line):
     """The exit status, and what a terminal would show. A pipe of pyopt's own commands runs in this process."""
     try:
-        commands = read_pipe(re.sub(r"\s+# .*", "", line), {})
+        (commands,) = read_pipes(re.sub(r"\s+# .*", "", line), {})
     except ValueError:
         return _run_in_bash(line)
-    if "--load" in line:  # a plugin would stay loaded
+    if "--load" in line or not all(map(_is_plain, commands)):  # a plugin would stay loaded
         return _run_in_bash(line)
     data = shown = b""
     for command in commands:
-        status, data, errors = command.run(io.BytesIO(data))
+        status, data, errors = TOOLS[command.name](Call(command.arguments, data, command.errors is Stream.OUTPUT))
         shown += errors
         if status:
             break
     return status, (shown + data).decode(errors="replace")
+
+
+def _is_plain(command):
+    is_redirected = command.source or command.output is not Stream.OUTPUT or not isinstance(command.errors, Stream)
+    return command.name.startswith(("pyopt", "FileCheck")) and not is_redirected
 
 
 def _run_in_bash(line):

@@ -2,30 +2,67 @@
 
 from __future__ import annotations
 
-import re
-from collections.abc import Iterator
+import os
+import shutil
+import warnings
+from collections.abc import Iterable, Iterator
 from contextlib import chdir
 from difflib import unified_diff
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
 import pytest
 
-from pyopt.testing.run_lines import RUN, RunError, RunLine, read_run_lines
+from pyopt.testing import file_check
+from pyopt.testing.directives import Directive, GoldenError, has_run_line, read_directives
+from pyopt.testing.features import conditions, host_features
+from pyopt.testing.run_lines import RunError, RunLine, Runner, read_run_lines
+from pyopt.testing.spelling import Finding, misspelt_directives, unread_checks
+from pyopt.testing.substitutions import built_in_substitutions
+from pyopt.testing.tools import TOOLS
 
-_CHECK = re.compile(r"^\s*//+\s*CHECK[-\w]*:", re.MULTILINE)
+_FILE_CHECK = pytest.StashKey[str]()
+
+
+class GoldenWarning(UserWarning):
+    """A golden file may check less than it seems to."""
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
-    parser.getgroup("pyopt").addoption(
-        "--update-goldens", action="store_true", help="Write each .expected file from what its RUN lines print."
-    )
+    add = parser.getgroup("pyopt").addoption
+    add("--update-goldens", action="store_true", help="Write each .expected file from what its RUN lines print.")
+    add("--check-each", action="store_true", help="Also run the passes of each golden file under pyopt --check-each.")
+    add("--filecheck", metavar="PROGRAM", help="The FileCheck to use, or 'filecheck' for the Python package.")
+    parser.addini("lit_features", "More features for REQUIRES, UNSUPPORTED and XFAIL lines.", type="args")
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    program = config.getoption("filecheck") or file_check.find_file_check()
+    if program != file_check.PACKAGE:
+        if not (path := shutil.which(program)):
+            raise pytest.UsageError(f"--filecheck: there is no program '{program}'")
+        program = os.path.abspath(path)
+    config.stash[_FILE_CHECK] = program
+
+
+def pytest_report_header(config: pytest.Config) -> str:
+    return f"FileCheck: {config.stash[_FILE_CHECK]}"
 
 
 def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.File | None:
-    is_golden = file_path.suffix == ".mlir" and RUN.search(_read(file_path))
+    is_golden = file_path.suffix == ".mlir" and _is_meant_as_test(file_path)
     return _GoldenFile.from_parent(parent, path=file_path) if is_golden else None
+
+
+def _is_meant_as_test(path: Path) -> bool:
+    text = _read(path)
+    if has_run_line(text):
+        return True
+    # By lit's custom, `Inputs` holds the files that tests read, which may have their checks.
+    findings = (*misspelt_directives(text), *unread_checks(text, ()))
+    return path.parent.name != "Inputs" and any(finding.is_certain for finding in findings)
 
 
 class _GoldenFile(pytest.File):
@@ -36,17 +73,76 @@ class _GoldenFile(pytest.File):
 class _GoldenTest(pytest.Item):
     def runtest(self) -> None:
         text = _read(self.path)
-        # From the test's own folder, so that diagnostics name it alike on every machine.
+        directives = read_directives(text)
+        expected_failure = self._apply_conditions(directives)
         with TemporaryDirectory() as scratch, chdir(self.path.parent):
-            substitutions = {"%s": self.path.name, "%S": ".", "%t": str(Path(scratch, "t")), "%%": "%"}
-            lines = list(read_run_lines(text, substitutions))
-            if _CHECK.search(text) and not any(line.has_file_check for line in lines):
-                raise RunError(lines[0].number, "there are CHECK lines, but no RUN line ends in `| FileCheck %s`")
-            printed = b"".join(map(_unchecked_output, lines))
-        self._compare(printed.decode(errors="backslashreplace"), lines[0].number)
+            lines = self._read_lines(text, directives, Path(scratch))
+            try:
+                self._run(lines)
+            except RunError as error:
+                if expected_failure:
+                    pytest.xfail(f"XFAIL: {expected_failure.text}, at line {str(error).splitlines()[0]}")
+                raise
+        if expected_failure:
+            raise GoldenError(expected_failure.line, "the test passes, but XFAIL expects it to fail")
 
-    def _compare(self, printed: str, line: int) -> None:
+    def _apply_conditions(self, directives: list[Directive]) -> Directive | None:
+        """Skips the test if it is not for this machine. Returns the XFAIL line that applies, if any."""
+        features, expected_failure = host_features() | set(self.config.getini("lit_features")), None
+        for directive in directives:
+            if directive.keyword in ("REQUIRES", "UNSUPPORTED", "XFAIL"):
+                for condition, holds in conditions(directive, features).items():
+                    if (directive.keyword, holds) in (("REQUIRES", False), ("UNSUPPORTED", True)):
+                        raise pytest.skip.Exception(f"{directive.keyword}: {condition}", _use_item_location=True)
+                    if (directive.keyword, holds) == ("XFAIL", True):
+                        expected_failure = directive
+        return expected_failure
+
+    def _read_lines(self, text: str, directives: list[Directive], scratch: Path) -> list[RunLine]:
+        """Reads the RUN lines, and reports the comments that look like a part of the test but are not."""
+        try:
+            lines = list(read_run_lines(directives, built_in_substitutions(self.path, scratch)))
+        except GoldenError:
+            self._report(misspelt_directives(text))  # half of a command may be on a misspelt line
+            raise
+        checks = (command for line in lines for command in line.commands if command.name in file_check.NAMES)
+        readers = (check for check in checks if self.path.resolve() in (Path(a).resolve() for a in check.arguments))
+        prefixes = {prefix for reader in readers for prefix in file_check.check_prefixes(reader.arguments)}
+        self._report(misspelt_directives(text, prefixes))
+        self._report(unread_checks(text, prefixes))
+        if not lines:
+            raise GoldenError(1, "there is no RUN line before 'END.'")
+        return lines
+
+    def _report(self, findings: Iterable[Finding]) -> None:
+        findings = list(findings)
+        if faults := [finding for finding in findings if finding.is_certain]:
+            more = (f"{self.location[0]}:{fault.line}: {fault.message}" for fault in faults[1:])
+            raise GoldenError(faults[0].line, "\n".join([faults[0].message, *more]))
+        for finding in findings:
+            self._warn(finding.line, finding.message)
+
+    def _warn(self, line: int, message: str) -> None:
+        try:
+            warnings.warn_explicit(message, GoldenWarning, str(self.path), line)
+        except GoldenWarning:  # warnings are errors
+            raise GoldenError(line, message) from None
+
+    def _run(self, lines: list[RunLine]) -> None:
         golden = self.path.with_suffix(".expected")
+        is_from_lit = any(command.name.startswith("mlir-") for line in lines for command in line.commands)
+        runner = Runner(
+            TOOLS | {"FileCheck": partial(file_check.run_file_check, self.config.stash[_FILE_CHECK])},
+            checks_each=self.config.getoption("check_each"),
+            compares_output=golden.exists() or not is_from_lit,
+        )
+        printed = b"".join(map(runner.run, lines))
+        if runner.compares_output:
+            self._compare(printed.decode(errors="backslashreplace"), golden, lines[0].number)
+        for line, message in runner.unchecked:
+            self._warn(line, message)
+
+    def _compare(self, printed: str, golden: Path, line: int) -> None:
         expected = _read(golden) if golden.exists() else ""
         if printed == expected:
             return
@@ -58,7 +154,7 @@ class _GoldenTest(pytest.Item):
         raise RunError(line, "\n".join([f"{fault}; --update-goldens writes it", *diff]))
 
     def repr_failure(self, excinfo: pytest.ExceptionInfo[BaseException], style: Any = None) -> Any:
-        if isinstance(excinfo.value, RunError):
+        if isinstance(excinfo.value, GoldenError):
             return f"{self.location[0]}:{excinfo.value}"
         return super().repr_failure(excinfo, style)
 
@@ -66,12 +162,5 @@ class _GoldenTest(pytest.Item):
         return self.path, 0, self.path.name
 
 
-def _unchecked_output(line: RunLine) -> bytes:
-    """Runs a line, and returns the output to compare. A line that verifies diagnostics has made its own check."""
-    output = line.run()
-    flags = (argument.lstrip("-") for argument in line.commands[-1].arguments)
-    return b"" if "verify-diagnostics" in flags else output
-
-
 def _read(path: Path) -> str:
-    return path.read_text("utf-8", "replace")
+    return path.read_text("utf-8-sig", "replace")

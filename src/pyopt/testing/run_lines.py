@@ -1,170 +1,122 @@
-"""Reads the `// RUN:` lines of a test, and runs them in this process."""
+"""Runs the `// RUN:` lines of a test, and judges how each command ends."""
 
 from __future__ import annotations
 
-import io
 import re
-import shlex
-import sys
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import redirect_stderr, redirect_stdout
-from functools import partial
-from importlib import import_module
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
 from typing import NamedTuple
-from unittest import mock
 
-from pyopt.cli.command import invoke
-from pyopt.cli.failures import BUG, FAULT, USAGE
+from pyopt.cli.failures import FAULT, UNCHECKED, USAGE
+from pyopt.testing import file_check
+from pyopt.testing.behaviour import check_behaviour
+from pyopt.testing.directives import Directive, GoldenError
+from pyopt.testing.processes import Call, Outcome, Tool
+from pyopt.testing.shell import Command, File, Pipe, Stream, read_pipes
+from pyopt.testing.substitutions import Definitions
+from pyopt.testing.tools import TOOLS
 
-RUN = re.compile(r"^\s*//+\s*RUN:(.*)", re.MULTILINE)
-
-_QUOTED = r""""[^"]*"|'[^']*'"""
-_WORD = re.compile(rf"""\|+|(?:{_QUOTED}|[^\s|])+""")
-_NEEDS_SHELL = re.compile(r"[|;&<>`$*]")
-_MERGE = "2>&1"
-
-
-class RunError(Exception):
-    """A RUN line is not supported, or has failed. The message starts with its line number."""
-
-    def __init__(self, line: int, message: str) -> None:
-        super().__init__(f"{line}: {message}")
+_MISSING_FILE = re.compile(rb"error: (cannot (read|write|load the library) '|the plugin .*failed to load)")
+_MESSAGE = re.compile(rb"((?:error|warning|note): ).*")
 
 
-class _Input(io.BytesIO):
-    was_read = False
-
-    def read(self, size: int | None = -1, /) -> bytes:
-        self.was_read = True
-        return super().read(size)
-
-
-class RunCommand(NamedTuple):
-    name: str
-    arguments: list[str]
-    must_fail: bool
-    merges_errors: bool
-
-    def __str__(self) -> str:
-        return shlex.join((["not"] if self.must_fail else []) + [self.name, *self.arguments])
-
-    def accepts(self, status: int) -> bool:
-        """Whether the command ended as the line expects.
-
-        Wrong usage, or a check that could not be made, says nothing of the input. It satisfies `not` only if the
-        message goes on to be compared.
-        """
-        if not self.must_fail:
-            return status == 0
-        return status == FAULT or (self.merges_errors and status not in (0, BUG))
-
-    def run(self, given: io.BytesIO) -> tuple[int, bytes, bytes]:
-        """Runs on the input `given`, and returns the exit status, the standard output and the standard error."""
-        output = io.BytesIO()
-        errors = output if self.merges_errors else io.BytesIO()
-        stdin, stdout, stderr = (
-            io.TextIOWrapper(stream, "utf-8", "backslashreplace", write_through=True)
-            for stream in (given, output, errors)
-        )
-        with mock.patch.object(sys, "stdin", stdin), redirect_stdout(stdout), redirect_stderr(stderr):
-            status = _COMMANDS[self.name](self.arguments)
-        return status, output.getvalue(), errors.getvalue()
+class RunError(GoldenError):
+    """A RUN line is well formed, and has failed."""
 
 
 class RunLine(NamedTuple):
     number: int
-    commands: list[RunCommand]
-
-    def run(self) -> bytes:
-        """Returns what the last command prints. Every command must end as expected; a crash never counts as failing."""
-        data = b""
-        for command in self.commands:
-            status, output, errors = command.run(given := _Input(data))
-            if given.was_read and command is self.commands[0]:
-                raise RunError(self.number, f"`{command}` has no input; name this file with %s")
-            if not command.accepts(status):
-                seen = f"\nIts input was:\n{data.decode(errors='replace')}" if command.name in _FILECHECK else ""
-                said = errors.decode(errors="replace")
-                raise RunError(self.number, f"`{command}` ended with status {status}\n{said}{seen}")
-            data = output
-        return data
+    pipes: list[Pipe]
 
     @property
-    def has_file_check(self) -> bool:
-        return self.commands[-1].name in _FILECHECK
+    def commands(self) -> list[Command]:
+        return [command for pipe in self.pipes for command in pipe]
 
 
-def read_run_lines(text: str, substitutions: Mapping[str, str]) -> Iterator[RunLine]:
-    """Yields the RUN lines. One that ends in a backslash goes on in the next."""
-    begun, number = "", 0
-    for match in RUN.finditer(text):
-        number = number if begun else text.count("\n", 0, match.start(1)) + 1
-        begun += match[1].rstrip()
-        if begun.endswith("\\"):
-            begun = begun[:-1] + " "
-            continue
-        try:
-            yield RunLine(number, read_pipe(begun, substitutions))
-        except ValueError as error:
-            raise RunError(number, f"unsupported RUN line: {error}") from None
-        begun = ""
-    if begun:
-        raise RunError(number, "unsupported RUN line: it ends in a backslash, but no RUN line follows")
+def read_run_lines(directives: Iterable[Directive], substitutions: Mapping[str, str]) -> Iterator[RunLine]:
+    definitions = Definitions()
+    for directive in directives:
+        if directive.keyword in ("DEFINE", "REDEFINE"):
+            definitions.add(directive)
+        elif directive.keyword == "RUN":
+            try:
+                yield RunLine(directive.line, read_pipes(definitions.expand(directive), substitutions))
+            except ValueError as error:
+                raise directive.refusal(error) from None
 
 
-def read_pipe(text: str, substitutions: Mapping[str, str]) -> list[RunCommand]:
-    """Reads the commands between the bars. Raises `ValueError` for what only a shell could run."""
-    stages: list[list[str]] = [[]]
-    for word in _WORD.findall(text):
-        if word == "|":
-            stages.append([])
-        else:
-            stages[-1].append(word)
-    return [_command(words, substitutions) for words in stages]
+@dataclass
+class Runner:
+    tools: Mapping[str, Tool] = field(default_factory=TOOLS.copy)
+    checks_each: bool = False
+    compares_output: bool = False
+    """Whether the caller compares what the lines print."""
+    unchecked: list[tuple[int, str]] = field(default_factory=list)
+    """By line, why the behaviour of its passes could not be checked."""
+
+    def run(self, line: RunLine) -> bytes:
+        """Returns what the line prints. Every command of every pipe must end as expected."""
+        return b"".join(self._run_pipe(line.number, pipe) for pipe in line.pipes)
+
+    def _run_pipe(self, line: int, pipe: Pipe) -> bytes:
+        data = None
+        for command, reader in zip(pipe, [*pipe[1:], None], strict=True):
+            try:
+                data = self._run_command(line, command, data, reader)
+            except OSError as error:
+                raise RunError(line, f"`{command}` cannot use '{error.filename}': {error.strerror}") from None
+        return b"" if _verifies_diagnostics(pipe[-1]) else data or b""
+
+    def _run_command(self, line: int, command: Command, given: bytes | None, reader: Command | None) -> bytes:
+        given = Path(command.source).read_bytes() if command.source else given
+        # First, since the command may replace its input.
+        fault, doubt = check_behaviour(command, given) if self.checks_each else ("", "")
+        outcome = self.tools[command.name](Call(command.arguments, given, command.output == command.errors))
+        if objection := self._objection(command, outcome, reader):
+            said = outcome.errors.decode(errors="replace")
+            if command.name in file_check.NAMES and given and "Input was:" not in said:
+                said += f"\nIts input was:\n{given.decode(errors='replace')}"
+            raise RunError(line, f"`{command}` {objection}\n{said}")
+        if fault:
+            raise RunError(line, f"`{command}` fails under --check-each\n{fault}")
+        if doubt:
+            self.unchecked.append((line, f"--check-each could not check all of `{command}`\n{doubt}"))
+        return _deliver(command, outcome)
+
+    def _objection(self, command: Command, outcome: Outcome, reader: Command | None) -> str:
+        """How the command did not end as the line expects, or nothing."""
+        ending = f"ended with status {outcome.status}"
+        if not command.must_fail:
+            return ending if outcome.status else ""
+        if outcome.status not in (FAULT, USAGE, UNCHECKED):
+            return ending
+        lacks_file = command.name not in file_check.NAMES and _MISSING_FILE.search(outcome.errors)
+        if outcome.status == FAULT and not lacks_file:
+            return ""
+        if command.errors is Stream.OUTPUT and self._checks_message(command, outcome.errors, reader):
+            return ""
+        return f"{ending}, which says nothing of its input; `not` accepts that only if the test checks the message"
+
+    def _checks_message(self, command: Command, message: bytes, reader: Command | None) -> bool:
+        """Whether the test is about this very message: it would fail on another."""
+        if reader is None:
+            return self.compares_output and not _verifies_diagnostics(command)
+        if reader.name not in file_check.NAMES or reader.must_fail or reader.source:
+            return False
+        return self.tools[reader.name](Call(reader.arguments, _MESSAGE.sub(rb"\1?", message))).status == FAULT
 
 
-def _command(words: list[str], substitutions: Mapping[str, str]) -> RunCommand:
-    must_fail = words[:1] == ["not"]
-    name, *arguments = [_argument(word, substitutions) for word in words[must_fail:] if word != _MERGE] or [""]
-    if name not in _COMMANDS:
-        raise ValueError(f"expected one of {', '.join(_COMMANDS)}, found {repr(name) if name else 'nothing'}")
-    return RunCommand(name, arguments, must_fail, _MERGE in words)
+def _verifies_diagnostics(command: Command) -> bool:
+    """Such a command has made its own check, so its output is not compared."""
+    return "verify-diagnostics" in (argument.lstrip("-") for argument in command.arguments)
 
 
-def _argument(word: str, substitutions: Mapping[str, str]) -> str:
-    def substitute(match: re.Match[str]) -> str:
-        if match[0] not in substitutions:
-            raise ValueError(f"'{match[0]}' is not one of the substitutions {', '.join(substitutions)}")
-        return substitutions[match[0]]
-
-    if _NEEDS_SHELL.search(re.sub(_QUOTED, "", word)):
-        raise ValueError(f"'{word}' needs a shell; only '|' and '{_MERGE}' are understood")
-    return re.sub(r"%[%a-zA-Z{]", substitute, "".join(shlex.split(word)))
-
-
-def _pyopt(module: str, arguments: Sequence[str]) -> int:
-    return invoke(import_module(f"pyopt.cli.{module}").command, arguments)
-
-
-def _file_check(arguments: Sequence[str]) -> int:
-    try:
-        from filecheck.matcher import Matcher
-        from filecheck.options import parse_argv_options
-    except ImportError:
-        print('FileCheck needs the "testing" extra: in a clone, pip install ".[testing]"', file=sys.stderr)
-        return USAGE
-    try:
-        return int(Matcher.from_opts(parse_argv_options(["FileCheck", *arguments])).run())
-    except (OSError, RuntimeError) as error:
-        print(f"FileCheck: {error}", file=sys.stderr)
-        return USAGE
-
-
-_FILECHECK = ("FileCheck", "filecheck")
-_COMMANDS: dict[str, Callable[[Sequence[str]], int]] = {
-    "pyopt": partial(_pyopt, "opt"),
-    "pyopt-run": partial(_pyopt, "run"),
-    "pyopt-translate": partial(_pyopt, "translate"),
-    "pyopt-export": partial(_pyopt, "export"),
-    **dict.fromkeys(_FILECHECK, _file_check),
-}
+def _deliver(command: Command, outcome: Outcome) -> bytes:
+    """Writes the files that the command is redirected to, and returns what goes down the pipe."""
+    streams = {command.errors: outcome.errors, command.output: outcome.output}
+    for target, data in streams.items():
+        if isinstance(target, File):
+            with open(target.path, "ab" if target.appends else "wb") as file:
+                file.write(data)
+    return streams.get(Stream.OUTPUT, b"")
