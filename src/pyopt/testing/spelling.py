@@ -13,7 +13,8 @@ _SUFFIXES = ("", "-NEXT", "-SAME", "-NOT", "-DAG", "-LABEL", "-EMPTY")
 _COMMENT = re.compile(
     r"\s*(?P<word>[A-Za-z][-\w]*(?: +-?[A-Z]+(?=:)|- [A-Z]+(?=:))?)(?:\{LITERAL\})?(?P<colon>\s*[:;])?(?P<rest>.*)"
 )
-_COMMAND = re.compile(r"%[stS{]|^\s*(\||--?\w|(not +)?(pyopt|mlir-\w+|FileCheck)\b.* -)|\\$")
+_SUBSTITUTION = re.compile(r"%[stS]\b|%\{")
+_COMMAND = re.compile(r"^\s*(\||--?\w|(not +)?(pyopt|mlir-\w+|FileCheck)\b.* -)|\\$")
 _PROSE = re.compile(r"\s+(lines?|directives?|statements?|prefix(es)?|that|the|is|are|and)\b")
 _NOTES = ("COM", "NOTE", "TODO", "FIXME")
 
@@ -39,12 +40,15 @@ def misspelt_directives(text: str, prefixes: Collection[str] = ()) -> Iterator[F
         if word in prefixes or (word in KEYWORDS and colon == ":" and stands_alone):
             continue
         meant = next((keyword for keyword in KEYWORDS if _is_slip(word.upper(), keyword)), None)
-        if meant and ((_COMMAND.search(rest) and (colon or word.isupper())) or (colon and word == meant)):
+        # `Run: pyopt file.mlir` may be advice to a reader.
+        signs = (_SUBSTITUTION, _COMMAND) if word.isupper() else (_SUBSTITUTION,) if colon else ()
+        is_command = any(sign.search(rest) for sign in signs)
+        if meant and (is_command or (colon and word == meant)):
             if word == meant and colon == ":":
                 yield Finding(line, f"a {meant} line must be a '//' comment on a line of its own")
             else:
                 yield Finding(line, f"'{word}{colon}' is not read; did you mean '{meant}:'?")
-        elif meant and meant != "RUN" and colon and word.isupper():
+        elif meant and colon and word.isupper():
             yield Finding(line, f"'{word}{colon}' is not read; did you mean '{meant}:'?", is_certain=False)
 
 
