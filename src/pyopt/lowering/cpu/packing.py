@@ -79,7 +79,7 @@ class _Packer:
         for left, right in (factors, factors[::-1]) if factors and not is_done else ():
             if (
                 left.operand != right.operand
-                and self._is_reused(op, right)
+                and self._is_reused(op, right, moved)
                 and (plan := _Plan.of(op, left, right, self._target))
             ):
                 with Emitter(op, self._pool) as emitter:
@@ -90,8 +90,11 @@ class _Packer:
             with Emitter(op, self._pool):
                 self._layouts.follow(op, moved[0])
 
-    def _is_reused(self, op: linalg.Structured, factor: Factor) -> bool:
-        """A factor that is packed in each call must be small beside the work, and beside the result."""
+    def _is_reused(self, op: linalg.Structured, factor: Factor, moved: Sequence[ir.AffineMap]) -> bool:
+        """A factor that is packed in each call must be small beside the work, and beside the result.
+
+        A convolution whose image has had its channels put last needs only the first, since im2col would have to gather.
+        """
         weights = op.operands[factor.operand]
         holder = _outermost_within(weights.block, op)
         if weights in self._constants or (holder is not op and Loop in holder.traits):
@@ -99,7 +102,8 @@ class _Packer:
         found = infer_contraction_dims(op, 1 - factor.operand, factor.operand)
         m, n, k = (prod(op.loop_ranges[loop] or 0 for loop in loops) for loops in (found.m, found.n, found.k))
         is_attention = bool(found.batch) and m >= 4 * min(n, k) and m * max(n, k) >= LARGE_SCORES
-        is_small = m >= max(k, _FEWEST_ROWS) and (n == 1 or n % (2 * lanes_of(op.yielded[0].type, self._target)) == 0)
+        fewest = _FEWEST_ROWS if any(not map.is_projected_permutation for map in moved) else max(k, _FEWEST_ROWS)
+        is_small = m >= fewest and (n == 1 or n % (2 * lanes_of(op.yielded[0].type, self._target)) == 0)
         return factor.operand == 1 and (is_attention or is_small)
 
     def _pack(self, op: linalg.Structured, plan: _Plan) -> Tensor:
