@@ -50,7 +50,7 @@ def compile(
 
     request = specialize(module, entry, signature, constants or {}, list(donate), tunes=pipeline is None)
     settings = Settings(pipeline, threads or available_cores(), checked)
-    profiler = None if pipeline or is_lowered(module) else Profiler(request, settings)
+    profiler = None if pipeline or is_lowered(module) else Profiler(module, request, settings)
     return NativeFunction(build(request, settings), profiler)
 
 

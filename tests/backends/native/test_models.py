@@ -183,6 +183,7 @@ def test_a_profile_names_ops_and_lines():
     profile = function.profile(x)
     heaviest = max(profile.entries, key=lambda entry: entry.flops)
     assert BLOCK.split("\n")[heaviest.location.line - 1].startswith("  %0 = linalg.conv_2d")
+    assert heaviest.name.startswith("linalg.conv_2d")
     assert heaviest.flops >= 2 * 48 * 64 * 144
     assert "of peak" in str(profile)
 

@@ -67,7 +67,7 @@ def test_other_kinds_of_file_are_named(tmp_path, data, words):
         ('cf.assert %c, "\ud800"', "surrogate"),
         ("\x1b[1mreturn", "colour codes"),
         ("```mlir", "Markdown"),
-        ("%0 = tosa.abs %t : (tensor<4xf32>) -> tensor<4xf32>", "--mlir-print-op-generic"),
+        ("%0 = quant.dcast %t : (tensor<4xf32>) -> tensor<4xf32>", "--mlir-print-op-generic"),
         ("%0 = arith.adddi %c, %c : i1", "did you mean 'arith.addi'?"),
         ("%0 = airth.addi %c, %c : i1", "did you mean 'arith'?"),
         ("%0 = addi %c, %c : i1", "write 'arith.addi'"),

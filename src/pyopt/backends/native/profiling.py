@@ -29,7 +29,8 @@ _ARITHMETIC = arith.AddF, arith.SubF, arith.MulF, arith.DivF
 class Profiler:
     """Compiles on first use."""
 
-    def __init__(self, request: Request, settings: Settings) -> None:
+    def __init__(self, source: Op, request: Request, settings: Settings) -> None:
+        self._source_ops = [(op.location, op.name) for op in source.walk()]
         module = symbol_scope(request.function).clone()
         self._request, self._settings = (
             request._replace(function=entry_function(module, request.function.sym_name)),
@@ -38,7 +39,7 @@ class Profiler:
 
     @cached_property
     def _timed(self) -> tuple[NativeFunction, Clock]:
-        marks = _Marks()
+        marks = _Marks(self._source_ops)
         artifact = build(self._request, self._settings, [marks.count_work], [marks.insert])
         clock = Clock(marks.sites)
         return NativeFunction(artifact, symbols={MARK: clock.address}), clock
@@ -60,6 +61,12 @@ def _peak() -> float:
 
 
 class _Marks:
+    def __init__(self, source_ops: Sequence[tuple[ir.Location, str]]) -> None:
+        found = [(as_attribute(location), name) for location, name in source_ops]
+        counts = Counter(place for place, _ in found)
+        self.source_names = {place: name for place, name in found if counts[place] == 1}
+        """What the user wrote, at each location that only one op has."""
+
     def count_work(self, op: Op) -> None:
         """Notes, while the structured ops are whole, the functions of the program and the work at each location."""
         self.sites: list[Site] = []
@@ -80,7 +87,7 @@ class _Marks:
             _mark(ir.Builder.before(each), len(self.sites))
             _mark(ir.Builder.after(each), -1)
             chief, *_ = places = parts_of(each.location)
-            name = self.names.get(chief, (0, each.name))[1]
+            name = self.source_names.get(chief) or self.names.get(chief, (0, each.name))[1]
             self.sites.append(Site(name, chief, {place: self.flops[place] for place in places}))
 
 
