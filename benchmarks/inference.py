@@ -48,7 +48,10 @@ def speeds():
 def processes():
     yield from (_measure(name)[1] for name in _names())
     if _names():
-        scripts = {"pyopt": "import numpy, pyopt.backends.native", "ONNX Runtime": "import numpy, onnxruntime"}
+        scripts = {
+            "pyopt": "import llvmlite.binding, pyopt.backends.native",
+            "ONNX Runtime": "import numpy, onnxruntime",
+        }
         costs = {who: measure([sys.executable, "-c", each], "", PROCESS_ROUNDS) for who, each in scripts.items()}
         yield _process_row("Python and the imports alone", costs)
 
