@@ -20,7 +20,7 @@ def test_the_check_sees_it_and_the_manual_lists_it(path):
     theirs = mlir_opt(text, *shlex.split(text.partition("\n")[0])[2:])
     with pytest.raises(MismatchError):
         check_against(pyopt.parse(text), pyopt.parse(theirs))
-    assert f"/{path.name})" in (ROOT / "docs" / "fuzzing.md").read_text()
+    assert f"/{path.name})" in (ROOT / "docs" / "differences.md").read_text()
 
 
 @each_program

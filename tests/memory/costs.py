@@ -50,7 +50,7 @@ def cost(text, *arguments, saved_by, writes=()):
     found = _cost_after(agreeing(text, "bufferize-pipeline", *arguments), arguments, writes)
     if saved_by:
         module = parse(text)
-        steps = BufferizePipeline().passes(module)
+        steps = list(BufferizePipeline().passes(module))
         assert saved_by in [step.name for step in steps]
         PassManager([step for step in steps if step.name != saved_by]).run(module)
         without = _cost_after(module, arguments, None)

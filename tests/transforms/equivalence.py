@@ -7,16 +7,11 @@ import numpy as np
 import pyopt
 from pyopt import ir
 from pyopt.interpreter import run
+from pyopt.runtime.numbers import dtype_of
 from tests.support import parse, transformed
 
 DYNAMIC_SIZE = 4
 _DRAWS = 12
-
-
-def dtype_of(type):
-    if isinstance(type, ir.FloatType):
-        return np.dtype(f"float{type.width}")
-    return np.dtype(bool if type is ir.I1 else f"int{type.width}")
 
 
 def assert_same(got, want):

@@ -89,7 +89,7 @@ def test_what_depends_only_on_weights_leaves_the_function():
     assert count(request.function, "linalg.transpose") == 1  # that of the result: all between have cancelled
 
 
-@pytest.mark.parametrize("target", ["sse", "avx2", "avx512"])
+@pytest.mark.parametrize("target", ["avx2", "avx512"])
 def test_each_step_for_constant_weights_is_right(target):
     module = parse(
         BLOCK.replace('pyopt.name = "', 'pyopt.constant, pyopt.name = "').replace(

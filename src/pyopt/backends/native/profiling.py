@@ -30,7 +30,7 @@ class Profiler:
     """Compiles on first use."""
 
     def __init__(self, source: Op, request: Request, settings: Settings) -> None:
-        self._source_ops = [(op.location, op.name) for op in source.walk()]
+        self._source_ops = [(op.location, op.name) for op in source.walk() if not op.enclosing(linalg.Structured)]
         module = symbol_scope(request.function).clone()
         self._request, self._settings = (
             request._replace(function=entry_function(module, request.function.sym_name)),

@@ -1,5 +1,8 @@
 """Builds IR at an insertion point, which `with builder:` sets: formulas on values, and loops as `with` statements."""
 
+from typing import TYPE_CHECKING
+
+from pyopt import lazy
 from pyopt.rewrite.emit.arithmetic import (
     all_of,
     as_value,
@@ -42,8 +45,6 @@ from pyopt.rewrite.emit.control import (
 from pyopt.rewrite.emit.emitter import Emitter, lower
 from pyopt.rewrite.emit.nests import Range, for_nest
 from pyopt.rewrite.emit.programs import Function, function, module
-from pyopt.rewrite.emit.structured import dims, elementwise, generate, generic
-from pyopt.rewrite.emit.tensors import empty, filled, reshape, slice_of, transpose, with_element, with_slice
 
 __all__ = [
     "Emitter", "Function", "Range", "all_of", "alloca_scope", "as_value", "as_values", "ceil_quotient", "choose",
@@ -53,3 +54,15 @@ __all__ = [
     "new_parallel_loop", "parallel_loops", "product", "quotient", "ranges_of", "remainder", "reshape", "select",
     "size_of", "slice_of", "tile_size", "transpose", "trip_count", "while_loop", "with_element", "with_slice", "within",
 ]  # fmt: skip
+
+if TYPE_CHECKING:
+    from pyopt.rewrite.emit.structured import dims, elementwise, generate, generic
+    from pyopt.rewrite.emit.tensors import empty, filled, reshape, slice_of, transpose, with_element, with_slice
+else:
+
+    def __getattr__(name: str) -> object:
+        """What builds on tensors loads on first use, since it needs the linalg dialect."""
+        if name not in __all__:
+            raise AttributeError(f"module '{__name__}' has no attribute '{name}'")
+        tensors, structured = (lazy.load(f"{__name__}.{each}") for each in ("tensors", "structured"))
+        return getattr(tensors if hasattr(tensors, name) else structured, name)

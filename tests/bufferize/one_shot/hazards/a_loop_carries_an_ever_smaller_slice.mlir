@@ -1,13 +1,13 @@
 // What the loop yields is a part of its iteration argument, and so not equivalent to it.
 
 // RUN: pyopt %s --one-shot-bufferize="bufferize-function-boundaries allow-return-allocs-from-loops" \
-// RUN:   --convert-linalg-to-loops --check-each | FileCheck %s
+// RUN:   --convert-linalg-to-loops --check-each --trials=24 | FileCheck %s
 // RUN: pyopt %s --one-shot-bufferize="bufferize-function-boundaries allow-return-allocs-from-loops precise-analysis" \
-// RUN:   --convert-linalg-to-loops --check-each | FileCheck %s
+// RUN:   --convert-linalg-to-loops --check-each --trials=24 | FileCheck %s
 // RUN: pyopt %s --one-shot-bufferize="bufferize-function-boundaries allow-return-allocs-from-loops analysis-heuristic=top-down" \
-// RUN:   --convert-linalg-to-loops --check-each | FileCheck %s
+// RUN:   --convert-linalg-to-loops --check-each --trials=24 | FileCheck %s
 // RUN: pyopt %s --one-shot-bufferize="bufferize-function-boundaries allow-return-allocs-from-loops copy-before-write" \
-// RUN:   --convert-linalg-to-loops --check-each | FileCheck %s
+// RUN:   --convert-linalg-to-loops --check-each --trials=24 | FileCheck %s
 // CHECK-NOT: tensor<
 
 !T = tensor<4xi32>

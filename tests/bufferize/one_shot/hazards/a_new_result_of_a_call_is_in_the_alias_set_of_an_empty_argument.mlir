@@ -1,13 +1,13 @@
 // %p shares an alias set with %e, but has contents of its own, which the insert must copy.
 
 // RUN: pyopt %s --one-shot-bufferize=bufferize-function-boundaries \
-// RUN:   --convert-linalg-to-loops --check-each | FileCheck %s
+// RUN:   --convert-linalg-to-loops --check-each --trials=24 | FileCheck %s
 // RUN: pyopt %s --one-shot-bufferize="bufferize-function-boundaries precise-analysis" \
-// RUN:   --convert-linalg-to-loops --check-each | FileCheck %s
+// RUN:   --convert-linalg-to-loops --check-each --trials=24 | FileCheck %s
 // RUN: pyopt %s --one-shot-bufferize="bufferize-function-boundaries analysis-heuristic=top-down" \
-// RUN:   --convert-linalg-to-loops --check-each | FileCheck %s
+// RUN:   --convert-linalg-to-loops --check-each --trials=24 | FileCheck %s
 // RUN: pyopt %s --one-shot-bufferize="bufferize-function-boundaries copy-before-write" \
-// RUN:   --convert-linalg-to-loops --check-each | FileCheck %s
+// RUN:   --convert-linalg-to-loops --check-each --trials=24 | FileCheck %s
 // CHECK-NOT: tensor<
 
 !T = tensor<4xi32>

@@ -1,13 +1,13 @@
 // The first region writes to what it is given, so it must not be given the buffer of %b, which is yielded again.
 
 // RUN: pyopt %s --one-shot-bufferize="bufferize-function-boundaries allow-return-allocs-from-loops" \
-// RUN:   --convert-linalg-to-loops --check-each | FileCheck %s
+// RUN:   --convert-linalg-to-loops --check-each --trials=24 | FileCheck %s
 // RUN: pyopt %s --one-shot-bufferize="bufferize-function-boundaries allow-return-allocs-from-loops precise-analysis" \
-// RUN:   --convert-linalg-to-loops --check-each | FileCheck %s
+// RUN:   --convert-linalg-to-loops --check-each --trials=24 | FileCheck %s
 // RUN: pyopt %s --one-shot-bufferize="bufferize-function-boundaries allow-return-allocs-from-loops analysis-heuristic=top-down" \
-// RUN:   --convert-linalg-to-loops --check-each | FileCheck %s
+// RUN:   --convert-linalg-to-loops --check-each --trials=24 | FileCheck %s
 // RUN: pyopt %s --one-shot-bufferize="bufferize-function-boundaries allow-return-allocs-from-loops copy-before-write" \
-// RUN:   --convert-linalg-to-loops --check-each | FileCheck %s
+// RUN:   --convert-linalg-to-loops --check-each --trials=24 | FileCheck %s
 // CHECK-NOT: tensor<
 
 !T = tensor<4xi32>

@@ -1,13 +1,13 @@
 // %u is read after the loop, which therefore needs a copy, of a rank that its type does not state.
 
 // RUN: pyopt %s --one-shot-bufferize=bufferize-function-boundaries \
-// RUN:   --convert-linalg-to-loops --check-each | FileCheck %s
+// RUN:   --convert-linalg-to-loops --check-each --trials=24 | FileCheck %s
 // RUN: pyopt %s --one-shot-bufferize="bufferize-function-boundaries precise-analysis" \
-// RUN:   --convert-linalg-to-loops --check-each | FileCheck %s
+// RUN:   --convert-linalg-to-loops --check-each --trials=24 | FileCheck %s
 // RUN: pyopt %s --one-shot-bufferize="bufferize-function-boundaries analysis-heuristic=top-down" \
-// RUN:   --convert-linalg-to-loops --check-each | FileCheck %s
+// RUN:   --convert-linalg-to-loops --check-each --trials=24 | FileCheck %s
 // RUN: pyopt %s --one-shot-bufferize="bufferize-function-boundaries copy-before-write" \
-// RUN:   --convert-linalg-to-loops --check-each | FileCheck %s
+// RUN:   --convert-linalg-to-loops --check-each --trials=24 | FileCheck %s
 // CHECK-NOT: tensor<
 
 !T = tensor<4xi32>

@@ -1,13 +1,13 @@
 // %e has no contents, but the callee takes its two arguments to be distinct, and reads back what it wrote to each.
 
 // RUN: pyopt %s --one-shot-bufferize=bufferize-function-boundaries \
-// RUN:   --convert-linalg-to-loops --check-each | FileCheck %s
+// RUN:   --convert-linalg-to-loops --check-each --trials=24 | FileCheck %s
 // RUN: pyopt %s --one-shot-bufferize="bufferize-function-boundaries precise-analysis" \
-// RUN:   --convert-linalg-to-loops --check-each | FileCheck %s
+// RUN:   --convert-linalg-to-loops --check-each --trials=24 | FileCheck %s
 // RUN: pyopt %s --one-shot-bufferize="bufferize-function-boundaries analysis-heuristic=top-down" \
-// RUN:   --convert-linalg-to-loops --check-each | FileCheck %s
+// RUN:   --convert-linalg-to-loops --check-each --trials=24 | FileCheck %s
 // RUN: pyopt %s --one-shot-bufferize="bufferize-function-boundaries copy-before-write" \
-// RUN:   --convert-linalg-to-loops --check-each | FileCheck %s
+// RUN:   --convert-linalg-to-loops --check-each --trials=24 | FileCheck %s
 // CHECK-NOT: tensor<
 
 !T = tensor<4xi32>

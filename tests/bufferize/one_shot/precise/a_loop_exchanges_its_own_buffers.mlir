@@ -1,12 +1,12 @@
 // Both buffers were made for the loop alone, so they may change position.
 
 // RUN: pyopt %s --one-shot-bufferize="bufferize-function-boundaries allow-return-allocs-from-loops" \
-// RUN:   --check-each | FileCheck %s
+// RUN:   --check-each --trials=24 | FileCheck %s
 // CHECK-COUNT-2: memref.copy
 // CHECK-NOT: {{memref.copy|tensor<}}
 
 // RUN: pyopt %s --one-shot-bufferize="bufferize-function-boundaries allow-return-allocs-from-loops precise-analysis" \
-// RUN:   --check-each | FileCheck %s --check-prefix=PRECISE
+// RUN:   --check-each --trials=24 | FileCheck %s --check-prefix=PRECISE
 // PRECISE-NOT: {{memref.copy|tensor<}}
 
 !T = tensor<4xi32>

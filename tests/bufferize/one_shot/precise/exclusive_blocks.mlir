@@ -1,12 +1,12 @@
 // No path leads from the write to the read, though the read does not dominate the write.
 
 // RUN: pyopt %s --one-shot-bufferize=bufferize-function-boundaries \
-// RUN:   --check-each | FileCheck %s
+// RUN:   --check-each --trials=24 | FileCheck %s
 // CHECK: memref.copy
 // CHECK-NOT: {{memref.copy|tensor<}}
 
 // RUN: pyopt %s --one-shot-bufferize="bufferize-function-boundaries precise-analysis" \
-// RUN:   --check-each | FileCheck %s --check-prefix=PRECISE
+// RUN:   --check-each --trials=24 | FileCheck %s --check-prefix=PRECISE
 // PRECISE-NOT: {{memref.copy|tensor<}}
 
 !T = tensor<4xi32>

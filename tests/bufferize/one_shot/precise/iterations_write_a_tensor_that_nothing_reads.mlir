@@ -1,7 +1,7 @@
 // MLIR lets the iterations race on %a, since nothing reads it. The precise analysis gives each a buffer.
 
 // RUN: pyopt %s --one-shot-bufferize="bufferize-function-boundaries precise-analysis" \
-// RUN:   --check-each | FileCheck %s
+// RUN:   --check-each --trials=24 | FileCheck %s
 // CHECK: scf.forall
 // CHECK-NEXT: memref.alloc
 

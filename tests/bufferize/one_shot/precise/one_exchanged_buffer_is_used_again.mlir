@@ -1,12 +1,12 @@
 // %e is written again after the loop, so the buffers must keep their positions.
 
 // RUN: pyopt %s --one-shot-bufferize="bufferize-function-boundaries allow-return-allocs-from-loops" \
-// RUN:   --check-each | FileCheck %s
+// RUN:   --check-each --trials=24 | FileCheck %s
 // CHECK-COUNT-2: memref.copy
 // CHECK-NOT: {{memref.copy|tensor<}}
 
 // RUN: pyopt %s --one-shot-bufferize="bufferize-function-boundaries allow-return-allocs-from-loops precise-analysis" \
-// RUN:   --check-each | FileCheck %s --check-prefix=PRECISE
+// RUN:   --check-each --trials=24 | FileCheck %s --check-prefix=PRECISE
 // PRECISE-COUNT-2: memref.copy
 // PRECISE-NOT: {{memref.copy|tensor<}}
 

@@ -1,7 +1,7 @@
 // %e is allocated anew in each iteration, so it is never the buffer of %r.
 
 // RUN: pyopt %s --one-shot-bufferize=bufferize-function-boundaries \
-// RUN:   --check-each | FileCheck %s
+// RUN:   --check-each --trials=24 | FileCheck %s
 // CHECK-NOT: {{memref.copy|tensor<}}
 
 !T = tensor<4xi32>

@@ -1,7 +1,7 @@
 // The callee writes in place, so the caller copies %a.
 
 // RUN: pyopt %s --one-shot-bufferize=bufferize-function-boundaries \
-// RUN:   --check-each | FileCheck %s
+// RUN:   --check-each --trials=24 | FileCheck %s
 // CHECK: memref.copy
 // CHECK-NOT: {{memref.copy|tensor<}}
 

@@ -1,7 +1,7 @@
 // Neither yielded tensor is equivalent to its iteration argument, so both are copied.
 
 // RUN: pyopt %s --one-shot-bufferize="bufferize-function-boundaries allow-return-allocs-from-loops" \
-// RUN:   --check-each | FileCheck %s
+// RUN:   --check-each --trials=24 | FileCheck %s
 // CHECK-COUNT-2: memref.copy
 // CHECK-NOT: {{memref.copy|tensor<}}
 

@@ -1,7 +1,7 @@
 // The fill conflicts with the read of %a, and gets a new buffer. It needs none of the old contents.
 
 // RUN: pyopt %s --one-shot-bufferize=bufferize-function-boundaries \
-// RUN:   --check-each | FileCheck %s
+// RUN:   --check-each --trials=24 | FileCheck %s
 // CHECK-NOT: {{memref.copy|tensor<}}
 
 !T = tensor<4xi32>

@@ -1,7 +1,7 @@
 // The insert comes between the definition of %a and a read of it: a read-after-write conflict.
 
 // RUN: pyopt %s --one-shot-bufferize=bufferize-function-boundaries \
-// RUN:   --check-each | FileCheck %s
+// RUN:   --check-each --trials=24 | FileCheck %s
 // CHECK: memref.copy
 // CHECK-NOT: {{memref.copy|tensor<}}
 

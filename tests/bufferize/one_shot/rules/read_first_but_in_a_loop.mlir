@@ -1,7 +1,7 @@
 // %a is defined outside the loop, so the write of one iteration comes before the read of the next.
 
 // RUN: pyopt %s --one-shot-bufferize=bufferize-function-boundaries \
-// RUN:   --check-each | FileCheck %s
+// RUN:   --check-each --trials=24 | FileCheck %s
 // CHECK: memref.copy
 // CHECK-NOT: {{memref.copy|tensor<}}
 

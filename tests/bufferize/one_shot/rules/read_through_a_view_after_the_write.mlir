@@ -1,7 +1,7 @@
 // %s would share the buffer of %a, and is read after the write.
 
 // RUN: pyopt %s --one-shot-bufferize=bufferize-function-boundaries \
-// RUN:   --check-each | FileCheck %s
+// RUN:   --check-each --trials=24 | FileCheck %s
 // CHECK: memref.copy
 // CHECK-NOT: {{memref.copy|tensor<}}
 

@@ -1,7 +1,7 @@
 // The addition would overwrite %p before it is read. One of the two gets a new buffer, with nothing to copy.
 
 // RUN: pyopt %s --one-shot-bufferize=bufferize-function-boundaries \
-// RUN:   --check-each | FileCheck %s
+// RUN:   --check-each --trials=24 | FileCheck %s
 // CHECK-NOT: {{memref.copy|tensor<}}
 
 !T = tensor<4xi32>
