@@ -255,3 +255,15 @@ def test_the_command_takes_weights_by_name_and_profiles(tmp_path):
     assert "block.mlir:12:" in done.stderr
     assert "<h2>Time</h2>" in (tmp_path / "page.html").read_text()
     np.testing.assert_allclose(np.load(tmp_path / "out.npz")["result0"], pyopt.run(module, x, w, scale, d), atol=1e-5)
+
+
+@pytest.mark.parametrize(("rows", "depth"), [(1, 512), (2, 510), (1, 511)])
+def test_a_few_rows_stream_large_weights(rows, depth):
+    a, b, c = f"tensor<{rows}x{depth}xf32>", f"tensor<{depth}x100xf32>", f"tensor<{rows}x100xf32>"
+    module = parse(f"""
+    func.func @main(%a: {a}, %b: {b}, %c: {c}) -> {c} {{
+      %0 = linalg.matmul ins(%a, %b : {a}, {b}) outs(%c : {c}) -> {c}
+      return %0 : {c}
+    }}""")
+    x, weights, bias = arguments_for(module)
+    np.testing.assert_allclose(pyopt.compile(module, constants={1: weights})(x, bias), x @ weights + bias, atol=1e-4)

@@ -28,7 +28,7 @@ from pyopt.lowering.cpu.nest import Loop, Positions, advance, count_of, merged, 
 from pyopt.lowering.cpu.options import Targeted
 from pyopt.rewrite.constant_pool import ConstantPool
 from pyopt.rewrite.emit import Emitter, Range, loops, loops_carrying, parallel_loops, size_of
-from pyopt.rewrite.emit.arithmetic import as_value, emit, insert, minimum, quotient, tile_size
+from pyopt.rewrite.emit.arithmetic import as_value, divides, emit, insert, minimum, quotient, tile_size
 from pyopt.rewrite.emit.lanes import Lanes
 from pyopt.target import Target
 from pyopt.transforms.linalg.contractions import Factor, factors_of
@@ -39,6 +39,8 @@ _CACHED_WEIGHTS = 96 << 10
 """In bytes. With no more, each tile of rows goes through all the panels, and so the output is written in order."""
 _CACHED_ROWS = 192 << 10
 """In bytes of the left factor. It decides MC, so that a block stays in the second cache while the panels pass."""
+_STREAMS = 2
+"""A lone tile waits for memory. It reads so many parts of its panel in step, since one stream does not fill the bus."""
 _FEWEST_TILES = 8
 """In a block, since each block reads all the panels."""
 
@@ -112,11 +114,13 @@ class _Kernel:
         self._depth = merged(sorted(chain.depth, key=lambda loop: -estimate(loop.strides[RIGHT])))
         self._lanes, self._nr = lanes_of(element, target), estimate(self._lane.size)
         self._mr, _ = register_tile(count_of(self._rows), self._nr, element, target, [self._nr // self._lanes])
+        self._weights = count_of([*self._panels, *self._depth, self._lane]) * element_bytes(
+            chain.tracks[RIGHT].buffer.type
+        )
 
     def build(self) -> None:
         start, batch, panels, total = self._chain.start, self._batch, self._panels, trip_count(self._rows)
-        weights = count_of([*panels, *self._depth, self._lane]) * element_bytes(self._chain.tracks[RIGHT].buffer.type)
-        if weights <= _CACHED_WEIGHTS:
+        if self._weights <= _CACHED_WEIGHTS:
             with parallel_loops([*ranges_of(batch), Range(0, total, self._mr)]) as (*indices, row):
                 rows = tile_positions(advance(start, batch, indices), self._rows, total, row, self._mr)
                 with loops(ranges_of(panels)) as indices:
@@ -203,4 +207,14 @@ class _Kernel:
                 news += [multiply_add(next(row), column, next(olds), self._target) for column in columns]
             return news
 
-        return loops_carrying(ranges_of(depth), inits, step)
+        outer, *inner = depth
+        is_streamed = self._weights > _CACHED_WEIGHTS and count_of(self._rows) <= self._mr
+        streams = _STREAMS if is_streamed and divides(_STREAMS, outer.size) else 1
+        part = outer._replace(size=quotient(outer.size, streams))
+
+        def steps(indices: Sequence[Value], carried: Sequence[Value]) -> Sequence[Value]:
+            for stream in range(streams):
+                carried = step([as_value(indices[0] + stream * part.size), *indices[1:]], carried)
+            return carried
+
+        return loops_carrying(ranges_of([part, *inner]), inits, steps)
