@@ -120,3 +120,20 @@ def test_a_resource_that_is_no_blob_is_blamed_on_a_dialect_that_nobody_knows(dia
 def test_a_dialect_of_mlir_is_not_taken_for_a_typo():
     with pytest.raises(pyopt.Error, match="--load a plugin"):
         pyopt.parse('"nvgpu.warpgroup.mma"() : () -> ()')
+
+
+def test_dialects_beyond_mlir_pass_through_if_unregistered_ones_may():
+    text = """
+    // CHECK: stablehlo.compare
+    func.func @main(%t: tensor<2xf32>) -> tensor<2xi1> attributes {stablehlo.note = 1} {
+      %0 = "stablehlo.compare"(%t, %t) {comparison_direction = #stablehlo<comparison_direction LT>}
+        : (tensor<2xf32>, tensor<2xf32>) -> tensor<2xi1>
+      return %0 : tensor<2xi1>
+    }"""
+    kept = pyopt.parse(text, allow_unregistered=True)
+    assert '"stablehlo.compare"(%arg0, %arg0) {comparison_direction = #stablehlo<comparison_direction LT>}' in str(kept)
+    with pytest.raises(pyopt.Error, match="leave out --allow-unregistered-dialect"):
+        pyopt.PassManager.parse("stablehlo-legalize-to-linalg").run(kept)
+    mixed = text.replace("return %0", "%1 = stablehlo.not %0 : tensor<2xi1>  return %1")
+    assert pyopt.run(pyopt.parse(text), [1, 2]).tolist() == [False, False]
+    assert pyopt.run(pyopt.parse(mixed, allow_unregistered=True), [1, 2]).tolist() == [True, True]

@@ -18,6 +18,9 @@ lowers = LOWERINGS.register
 
 def legalize(root: Op, is_chosen: Callable[[Op], bool]) -> None:
     """Lowers the chosen ops in order, and then the copies of them that came from regions into payloads."""
+    for op in root.walk(ir.Unregistered):
+        if ir.find_op_class(op.name) and is_chosen(op):
+            raise op.error("was kept as it is written; to lower it, leave out --allow-unregistered-dialect")
     patterns, is_changed = Patterns([Pattern("legalize", (Op,), _replace)]), False
     while ops := [op for op in root.walk() if op is not root and is_chosen(op) and LOWERINGS.get(type(op))]:
         lower(root, patterns, ops)

@@ -8,7 +8,7 @@ from pyopt.bufferize.deallocation.insertion import OwnershipBasedBufferDeallocat
 from pyopt.bufferize.deallocation.lowering import ConvertBufferizationToMemRef, LowerDeallocations
 from pyopt.bufferize.deallocation.marks import MarkProgramBuffers, MarkSharedResults
 from pyopt.bufferize.one_shot.driver import OneShotBufferize
-from pyopt.ir import FunctionLike, Op, RegionBranch, Type
+from pyopt.ir import FunctionLike, Op, RegionBranch, Type, Unregistered
 from pyopt.ir.registry import dialect_of
 from pyopt.ir.traits import Loop
 from pyopt.lowering.leftovers import FRONT_END_PASSES
@@ -86,7 +86,7 @@ class BufferizePipeline(Pipeline, name="bufferize-pipeline"):
 
 def passes_to_linalg(root: Op) -> list[Pass]:
     """The passes that remove the dialects which frameworks export, where `root` has any."""
-    dialects = {dialect_of(op.name) for op in root.walk()}
+    dialects = {dialect_of(op.name) for op in root.walk() if not isinstance(op, Unregistered)}
     flags = dict.fromkeys(FRONT_END_PASSES[dialect] for dialect in sorted(dialects & FRONT_END_PASSES.keys()))
     # JAX makes a function of each call of its library, and sizes and broadcasts must be seen across those.
     inline: list[Pass] = [find_pass("inline")(default_pipeline="")] if "stablehlo" in dialects else []

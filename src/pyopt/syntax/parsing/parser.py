@@ -12,6 +12,7 @@ from pyopt import ir, lazy, plugins
 from pyopt.ir.diagnostics import counted
 from pyopt.ir.graph.operation import unregistered_class
 from pyopt.ir.limits import MAX_REGION_DEPTH, reserve_stack
+from pyopt.ir.registry import dialect_of
 from pyopt.ir.schema.fields import SEGMENT_SIZES
 from pyopt.syntax import tokens
 from pyopt.syntax.formats.compiler import format_of
@@ -125,6 +126,8 @@ def _parse_operation(reader: FileReader, named: bool) -> ir.Op:
 
 def _op_class(reader: FileReader, name: str, generic: bool, position: ir.Position) -> type[ir.Op]:
     full_name = name if generic or "." in name else f"{reader.default_dialect}.{name}"
+    if generic and reader.keeps_opaque(dialect_of(name)):
+        return unregistered_class(name)
     op_class = ir.find_op_class(full_name)
     if op_class is None:
         plugins.load_installed()

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable
+from functools import cached_property
 from typing import Any
 
 from pyopt import lazy
@@ -15,6 +16,10 @@ from pyopt.syntax.parsing.lalr.automaton import TERMINALS, Automaton, Reduce, St
 _next_token: Callable[[str, int], Any] = tokens.next_token  # it always matches
 _LONGEST_REMEMBERED = 4096
 _WORDY = ("WORD", "SYMBOL", "INTEGER", '"-"')
+
+
+_BEYOND_MLIR = ("chlo", "sdy", "stablehlo", "tm_tensor")
+"""The dialects that pyopt has and mlir-opt lacks."""
 
 
 class Reader:
@@ -33,6 +38,15 @@ class Reader:
         self._seen: dict[str, Any] = {}
         self._depth = 0
         self.seek(0)
+
+    def keeps_opaque(self, dialect: str) -> bool:
+        """Whether the dialect stays unregistered, as for mlir-opt, which must be able to read what is printed."""
+        return self.allow_unregistered and dialect in _BEYOND_MLIR and not self._has_custom_forms
+
+    @cached_property
+    def _has_custom_forms(self) -> bool:
+        """Whether an op beyond MLIR is in custom form, so that the text is not for mlir-opt anyway."""
+        return bool(re.search(rf"^[ \t]*(%[^=\n]*= *)?({'|'.join(_BEYOND_MLIR)})\.\w+\b(?! *=)", self._text, re.M))
 
     def seek(self, offset: int) -> None:
         token = self._token = _next_token(self._text, offset)

@@ -30,6 +30,8 @@ def _read_dialect_attribute(reader: Reader) -> Attribute:
         if name not in reader.aliases:
             raise reader.error(f"the alias {name} is not defined{did_you_mean(name, reader.aliases)}")
         return reader.aliases[reader.take()]
+    if reader.keeps_opaque(dialect_of(name)):
+        return _read_opaque(reader, name, end)
     load_dialect(dialect_of(name))
     wrapped = None if "." in name else _WRAPPED_NAME.match(text, end)  # #dialect<name ...>
     mnemonic = f"{name}.{wrapped[1]}" if wrapped else name
