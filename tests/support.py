@@ -60,7 +60,7 @@ def assert_prints_as_upstream(text):
     assert generic.strip() == mlir_opt(text, "--mlir-print-op-generic")
 
 
-def assert_rejected(text, words):
+def assert_rejected(text, words, parse=parse):
     """The error holds `words`, and is on the line marked `// here` if there is one."""
     with pytest.raises(pyopt.Error) as caught:
         parse(text)

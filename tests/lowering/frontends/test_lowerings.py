@@ -7,9 +7,10 @@ import numpy as np
 import pytest
 
 import pyopt
+from pyopt import parse
 from pyopt.dialects import scf
 from pyopt.runtime.calling import entry_function, random_arguments
-from tests.support import assert_prints_as_upstream, assert_rejected, count, mlir_opt, parse, transformed
+from tests.support import assert_prints_as_upstream, assert_rejected, count, mlir_opt, transformed
 
 
 def cases(name):
@@ -128,7 +129,7 @@ def test_a_cumulative_sum_is_one_pass():
 )  # fmt: skip
 def test_rejected(op, words):
     assert_rejected(
-        f"!M = tensor<2x3xf32>\n!V = tensor<3xf32>\nfunc.func @f(%x: !M, %v: !V) {{\n%0 = {op}\nreturn }}", words
+        f"!M = tensor<2x3xf32>\n!V = tensor<3xf32>\nfunc.func @f(%x: !M, %v: !V) {{\n%0 = {op}\nreturn }}", words, parse
     )
 
 
