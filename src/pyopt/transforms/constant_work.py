@@ -33,14 +33,15 @@ def split_off_constant_work(function: func.Func) -> func.Func:
             block.insert(op.clone(mapping))
     block.insert(func.Return([mapping[value] for value in kept], location=function.location))
 
-    types = tuple(value.type for value in kept)
+    types, constant = tuple(value.type for value in kept), constant_values(function)
     for value, argument in zip(
         kept, append_arguments(function, types, [{CONSTANT: ir.UNIT} for _ in kept]), strict=True
     ):
         argument.name = value.name
         value.replace_uses(argument)
     for op in reversed(entry):
-        if op in needed and not any(result.uses for result in op.results):
+        is_constant = op in needed or not constant.isdisjoint(op.results)  # what was dead already may use a weight too
+        if is_constant and not any(result.uses for result in op.results):
             op.erase()
     drop_arguments(function, {weight.index for weight in weights})
     return func.Func(function.sym_name, ir.FunctionType(block.argument_types, types), block, location=function.location)

@@ -128,8 +128,10 @@ def test_the_scores_of_attention_never_exist(length):
 
 
 def test_random_networks_with_bound_weights():
-    for seed in range(int(os.environ.get("PYOPT_SEEDS", 4))):
-        first, *rest = arguments_for(module := parse(random_network(Random(seed).randrange, 6)))
+    for seed in 277, *range(int(os.environ.get("PYOPT_SEEDS", 4))):  # the first leaves dead work on a weight
+        if not (arguments := arguments_for(module := parse(random_network(Random(seed).randrange, 6)))):
+            continue
+        first, *rest = arguments
         given, expected = (
             pyopt.compile(module, constants=dict(enumerate(rest, 1)))(first),
             pyopt.run(module, first, *rest),
