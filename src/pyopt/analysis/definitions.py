@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Protocol, TypeAlias
 
 from pyopt import ir
 from pyopt.analysis.intervals import SIZES, Interval
-from pyopt.dialects._shaped import DimLike
+from pyopt.dialects.common.shaped import DimLike
 from pyopt.ir import DimSize, LinearForm, Op, Value
 from pyopt.ir.constants import constant_integer, constant_value
 

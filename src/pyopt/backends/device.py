@@ -14,7 +14,7 @@ from pyopt.backends.llvm_ir.module import write_module
 from pyopt.backends.tools import run_llvm, run_tool
 from pyopt.backends.worker import Job
 from pyopt.dialects import builtin, gpu, llvm, nvvm
-from pyopt.dialects._devices import DeviceTarget
+from pyopt.dialects.common.devices import DeviceTarget
 from pyopt.dialects.llvm.layout import scalar_types
 from pyopt.lowering.gpu.devices import parameter_bytes
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from pyopt import ir
-from pyopt.dialects._casts import NARROWS, TO_OR_FROM_INDEX, WIDENS, ElementCast
+from pyopt.dialects.common.casts import NARROWS, TO_OR_FROM_INDEX, WIDENS, ElementCast
 from pyopt.ir import Op, Operand, OptionalProperty, Property, Result, Speculatability, Type, element_of, kinds
 from pyopt.ir.constants import constant_integer, constant_value
 from pyopt.ir.constraints import (

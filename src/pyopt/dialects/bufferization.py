@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from pyopt import ir
-from pyopt.dialects._shaped import DynamicallySized, KeepsShape, verify_alike
+from pyopt.dialects.common.shaped import DynamicallySized, KeepsShape, verify_alike
 from pyopt.ir import (
     Effect,
     Flag,

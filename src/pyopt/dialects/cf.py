@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from pyopt import ir
-from pyopt.dialects._branches import ConditionalJump, Jump, MultiwayJump, pack_cases
+from pyopt.dialects.common.branches import ConditionalJump, Jump, MultiwayJump, pack_cases
 from pyopt.ir import Op, Operand, Property, kinds
 from pyopt.syntax import Directive, Draft, Printer
 

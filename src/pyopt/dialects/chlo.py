@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from pyopt import ir
-from pyopt.dialects._addressing import check_slice_sizes
-from pyopt.dialects._inference import Inferred, Tensor, tensor_of
+from pyopt.dialects.common.addressing import check_slice_sizes
+from pyopt.dialects.common.inference import Inferred, Tensor, tensor_of
 from pyopt.dialects.stablehlo import elementwise
 from pyopt.ir import Operand, Property, Result, Shape, kinds
 from pyopt.ir.constraints import RankedTensor, exactly

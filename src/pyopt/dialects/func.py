@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from pyopt import ir
-from pyopt.dialects._functions import (
+from pyopt.dialects.common.functions import (
     ATTRIBUTE_LISTS,
     FUNCTION_TYPE,
     OptionalBody,
@@ -13,7 +13,7 @@ from pyopt.dialects._functions import (
     verify_function,
     verify_return,
 )
-from pyopt.dialects._returns import Returning
+from pyopt.dialects.common.returns import Returning
 from pyopt.ir import Body, Flag, Op, Operand, Operands, OptionalProperty, Property, Result, Results, kinds
 from pyopt.ir.constraints import AnyFunction
 from pyopt.ir.traits import AffineScope, ConstantLike, Pure, has_parent

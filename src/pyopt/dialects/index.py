@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
-from pyopt.dialects._casts import TO_OR_FROM_INDEX, ElementCast
 from pyopt.dialects.arith import INTEGER_PREDICATE
+from pyopt.dialects.common.casts import TO_OR_FROM_INDEX, ElementCast
 from pyopt.ir import I1, INDEX, Op, Operand, Property, Result, kinds
 from pyopt.ir.constraints import AnyInteger, Index
 from pyopt.ir.traits import Commutative, ConstantLike, NoEffects, Pure

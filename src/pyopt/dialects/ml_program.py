@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from pyopt import ir
-from pyopt.dialects._functions import Visibility
+from pyopt.dialects.common.functions import Visibility
 from pyopt.ir import Effect, Flag, Op, Operand, OptionalProperty, Property, Result, kinds
 from pyopt.ir.traits import Pure
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from pyopt import ir
 from pyopt.dialects import llvm
-from pyopt.dialects._devices import DeviceTarget, Register, target_defaults
+from pyopt.dialects.common.devices import DeviceTarget, Register, target_defaults
 from pyopt.ir import Flag, Op, Operand, Operands, OptionalOperand, Property, Result, kinds
 from pyopt.ir.constraints import exactly
 from pyopt.ir.diagnostics import listed

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from pyopt import ir
-from pyopt.dialects._devices import DeviceTarget, Register, target_defaults
+from pyopt.dialects.common.devices import DeviceTarget, Register, target_defaults
 from pyopt.ir import Op, Operand, OptionalProperty, Result, kinds
 from pyopt.ir.traits import Pure
 

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from typing import Any, ClassVar
 
 from pyopt import ir
-from pyopt.dialects._reshapes import Collapse, Expand, Reassociation, RuntimeReshape, collapsed_shape
-from pyopt.dialects._shaped import (
+from pyopt.dialects.common.reshapes import Collapse, Expand, Reassociation, RuntimeReshape, collapsed_shape
+from pyopt.dialects.common.shaped import (
     DimLike,
     DynamicallySized,
     KeepsShape,
@@ -19,7 +19,7 @@ from pyopt.dialects._shaped import (
     verify_same_element,
     with_dimensions,
 )
-from pyopt.dialects._slices import Slice
+from pyopt.dialects.common.slices import Slice
 from pyopt.ir import (
     Body,
     Flag,

@@ -7,9 +7,9 @@ from collections.abc import Container
 from typing import ClassVar
 
 from pyopt import ir
-from pyopt.dialects._addressing import Addressing
-from pyopt.dialects._inference import Inferred, Tensor, number_kind, other_dims, with_size
-from pyopt.dialects._returns import Returning
+from pyopt.dialects.common.addressing import Addressing
+from pyopt.dialects.common.inference import Inferred, Tensor, number_kind, other_dims, with_size
+from pyopt.dialects.common.returns import Returning
 from pyopt.dialects.linalg.directives import InsOuts
 from pyopt.ir import Body, Operands, Property, Results, Shape, kinds
 from pyopt.ir.diagnostics import counted

@@ -16,8 +16,8 @@ from pyopt.ir.traits import Isolated
 from pyopt.manager import Pass, Pipeline, option
 from pyopt.schedules.library import library_of
 from pyopt.schedules.state import STEPS, Payloads, SilenceableError, State
-from pyopt.transforms.linalg.errors import TransformError
-from pyopt.transforms.linalg.selection import Reordering
+from pyopt.transforms.linalg.common.errors import TransformError
+from pyopt.transforms.linalg.common.selection import Reordering
 
 _Run: TypeAlias = Generator[Pass, None, Payloads]
 

@@ -18,7 +18,7 @@ from pyopt.dialects import linalg, memref
 from pyopt.ir import MixedIndex, Op
 from pyopt.lowering.loops.overlap_guards import guard_overlap
 from pyopt.schedules.state import STEPS, Payloads, SilenceableError, State
-from pyopt.transforms.linalg.overlap import doubtful_pairs
+from pyopt.transforms.linalg.common.overlap import doubtful_pairs
 
 _T = TypeVar("_T")
 _F = TypeVar("_F", bound=Callable[..., Payloads])

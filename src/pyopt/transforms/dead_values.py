@@ -9,7 +9,7 @@ from pyopt.ir import Builder, Op
 from pyopt.manager import Pass
 from pyopt.rewrite import Pattern, Patterns, apply_greedily
 from pyopt.rewrite.signatures import drop_results, replace_call
-from pyopt.transforms.canonical._carried import drop_unused_values
+from pyopt.transforms.canonical.common.carried import drop_unused_values
 
 _PATTERNS = Patterns([Pattern("drop_unused_values", (ir.RegionBranch,), drop_unused_values)])
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from pyopt import ir
 from pyopt.dialects import vector
-from pyopt.dialects._slices import Slice
+from pyopt.dialects.common.slices import Slice
 from pyopt.ir import MixedIndex, Value
 from pyopt.rewrite.emit import as_values, known
 

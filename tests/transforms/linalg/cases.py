@@ -8,8 +8,8 @@ import numpy as np
 import pyopt
 from pyopt.dialects import linalg
 from tests.lowering.behaviour import observed
-from tests.lowering.cpu import test_contractions
 from tests.lowering.cpu.cases import MULTIPLY_ADD, generic
+from tests.lowering.cpu.products import test_contractions
 from tests.lowering.cpu.test_vectorize import POSITION
 from tests.support import mlir_opt, parse
 

@@ -185,6 +185,6 @@ def test_a_pad_is_tiled(source, result, sizes):
 
 
 def test_the_package_imports_a_transform_on_first_use():
-    code = "import sys, pyopt.transforms.linalg.generalize; assert 'pyopt.transforms.linalg.tiling' not in sys.modules"
+    code = "import sys, pyopt.transforms.linalg.forms.generalize; assert 'pyopt.transforms.linalg.tiling' not in sys.modules"
     subprocess.run([sys.executable, "-c", code], check=True)
     assert all(getattr(library, name) for name in library.__all__)

@@ -7,8 +7,8 @@ import pyopt
 from pyopt import ir
 from pyopt.dialects import linalg, memref
 from tests.lowering.behaviour import lowered_alike, observed
-from tests.lowering.cpu import test_contractions
 from tests.lowering.cpu.cases import alike, assert_native_agrees, generic, numbers
+from tests.lowering.cpu.products import test_contractions
 from tests.support import count, parse, transformed
 from tests.transforms.linalg.cases import (
     CONVOLUTION,

@@ -21,7 +21,7 @@ from pyopt.analysis.definitions import stated_size
 from pyopt.analysis.graphs import closure
 from pyopt.backends.export.interface import WORKSPACE_ALIGNMENT
 from pyopt.dialects import arith, func, memref
-from pyopt.dialects._shaped import DimLike
+from pyopt.dialects.common.shaped import DimLike
 from pyopt.ir import Builder, DimSize, MixedIndex, Value
 from pyopt.ir.speculation import Speculatability
 from pyopt.lowering.runtime_checks.arithmetic import emit_form

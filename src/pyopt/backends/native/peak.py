@@ -7,7 +7,7 @@ from functools import reduce
 
 from pyopt import ir
 from pyopt.dialects import builtin, func, vector
-from pyopt.lowering.cpu.micro_kernel import multiply_add
+from pyopt.lowering.cpu.products.micro_kernel import multiply_add
 from pyopt.rewrite.emit import Range, loops_carrying
 from pyopt.rewrite.emit.arithmetic import emit, insert
 from pyopt.target import find_target

@@ -17,7 +17,7 @@ from pyopt.backends.native.function import NativeFunction
 from pyopt.backends.native.peak import peak_kernel
 from pyopt.backends.native.profiles import MARK, Clock, Profile, Site
 from pyopt.dialects import arith, func, linalg, memref
-from pyopt.dialects._control import ParallelNest
+from pyopt.dialects.common.control import ParallelNest
 from pyopt.ir import Op
 from pyopt.ir.builtin.locations import as_attribute, parts_of
 from pyopt.ir.graph.symbols import symbol_scope

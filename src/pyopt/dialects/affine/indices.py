@@ -5,7 +5,6 @@ from __future__ import annotations
 from typing import Any
 
 from pyopt import ir
-from pyopt.dialects._control import Parenthesized
 from pyopt.dialects.affine.maps import (
     APPLICATION_RULE,
     AppliedMap,
@@ -15,6 +14,7 @@ from pyopt.dialects.affine.maps import (
     verify_arity,
 )
 from pyopt.dialects.affine.validity import follows_loop
+from pyopt.dialects.common.control import Parenthesized
 from pyopt.ir import INDEX, MixedIndices, Op, Operand, Operands, Property, Result, Results, Speculatability, kinds
 from pyopt.ir.constraints import Index
 from pyopt.ir.diagnostics import counted

@@ -7,15 +7,6 @@ from itertools import accumulate, pairwise
 from typing import Any
 
 from pyopt import ir
-from pyopt.dialects._control import (
-    IfElse,
-    ParallelNest,
-    bind_inits,
-    loop_block,
-    print_inits,
-    verify_arguments,
-)
-from pyopt.dialects._returns import Returning
 from pyopt.dialects.affine.maps import (
     APPLICATION_RULE,
     SYMBOL_IDENTITY,
@@ -25,6 +16,15 @@ from pyopt.dialects.affine.maps import (
     verify_arity,
 )
 from pyopt.dialects.affine.validity import verify_inputs
+from pyopt.dialects.common.control import (
+    IfElse,
+    ParallelNest,
+    bind_inits,
+    loop_block,
+    print_inits,
+    verify_arguments,
+)
+from pyopt.dialects.common.returns import Returning
 from pyopt.dialects.memref import ATOMIC_KIND
 from pyopt.ir import INDEX, AffineMap, Block, Body, Op, Operands, Property, Results, Type, Value, kinds
 from pyopt.ir.diagnostics import counted, listed

@@ -5,8 +5,8 @@ from __future__ import annotations
 from typing import Any
 
 from pyopt import ir
-from pyopt.dialects._functions import ATTRIBUTE_LISTS, FUNCTION_TYPE, Signature, verify_function, verify_return
-from pyopt.dialects._returns import Returning
+from pyopt.dialects.common.functions import ATTRIBUTE_LISTS, FUNCTION_TYPE, Signature, verify_function, verify_return
+from pyopt.dialects.common.returns import Returning
 from pyopt.dialects.gpu.attributes import SelectObject
 from pyopt.dialects.gpu.attributions import WORKGROUP_COUNT, AttributingOp, Attributions, verify_attributions
 from pyopt.ir import Body, Flag, Op, OptionalProperty, Property, kinds

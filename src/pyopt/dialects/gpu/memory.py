@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from pyopt import ir
-from pyopt.dialects._shaped import DynamicallySized, verify_alike, verify_layout_symbols
+from pyopt.dialects.common.shaped import DynamicallySized, verify_alike, verify_layout_symbols
 from pyopt.dialects.gpu.asynchronous import AsyncOp
 from pyopt.dialects.gpu.attributes import ASYNC_TOKEN
 from pyopt.ir import Effect, Flag, Op, Operand, Operands, OptionalResult, Result

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from pyopt import ir
-from pyopt.dialects._casts import NARROWS, WIDENS, ElementCast
+from pyopt.dialects.common.casts import NARROWS, WIDENS, ElementCast
 from pyopt.dialects.llvm.attributes import FAST_MATH, FLOAT_PREDICATE, INTEGER_PREDICATE, OVERFLOW
 from pyopt.dialects.llvm.layout import bit_width
 from pyopt.dialects.llvm.types import (

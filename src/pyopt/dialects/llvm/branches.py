@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from pyopt import ir
-from pyopt.dialects._branches import ConditionalJump, Jump, MultiwayJump, pack_cases
+from pyopt.dialects.common.branches import ConditionalJump, Jump, MultiwayJump, pack_cases
 from pyopt.dialects.llvm.types import AnyValue
 from pyopt.ir import Op, Operand, Operands, OptionalProperty, kinds
 from pyopt.ir.constraints import SignlessInteger

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from pyopt import ir
-from pyopt.dialects._functions import ATTRIBUTE_LISTS, Signature, verify_function
+from pyopt.dialects.common.functions import ATTRIBUTE_LISTS, Signature, verify_function
 from pyopt.dialects.llvm.arithmetic import fast_math
 from pyopt.dialects.llvm.attributes import (
     ALIGNMENT,

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from pyopt import ir
-from pyopt.dialects._shaped import ALIGNMENT, verify_alike, verify_indices
+from pyopt.dialects.common.shaped import ALIGNMENT, verify_alike, verify_indices
 from pyopt.ir import Effect, Op, Operand, Operands, OptionalProperty, Property, Result, Value, kinds
 from pyopt.ir.constraints import AnyFloat, AnyMemRef, Index, RankedMemRef, SignlessInteger
 from pyopt.ir.traits import Pure, Terminator, has_parent

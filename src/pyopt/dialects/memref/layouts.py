@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from pyopt import ir
-from pyopt.dialects._reshapes import Reassociation, collapsed_shape
-from pyopt.dialects._shaped import shapes_may_match, spell_shape
-from pyopt.dialects._slices import find_dropped
+from pyopt.dialects.common.reshapes import Reassociation, collapsed_shape
+from pyopt.dialects.common.shaped import shapes_may_match, spell_shape
+from pyopt.dialects.common.slices import find_dropped
 from pyopt.ir import MemRefType, MixedIndex, StridedLayout, static_part
 
 

@@ -7,9 +7,9 @@ from functools import partial
 from typing import Any
 
 from pyopt import ir
-from pyopt.dialects._control import Choice
-from pyopt.dialects._returns import Returning
-from pyopt.dialects._shaped import (
+from pyopt.dialects.common.control import Choice
+from pyopt.dialects.common.returns import Returning
+from pyopt.dialects.common.shaped import (
     ALIGNMENT,
     DynamicallySized,
     verify_layout_symbols,

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 
 from pyopt import ir
-from pyopt.dialects._reshapes import Collapse, Expand, RuntimeReshape
-from pyopt.dialects._shaped import (
+from pyopt.dialects.common.reshapes import Collapse, Expand, RuntimeReshape
+from pyopt.dialects.common.shaped import (
     DimLike,
     DynamicallySized,
     KeepsShape,
@@ -17,7 +17,7 @@ from pyopt.dialects._shaped import (
     verify_same_element,
     with_dimensions,
 )
-from pyopt.dialects._slices import Slice, StridedBox, find_dropped
+from pyopt.dialects.common.slices import Slice, StridedBox, find_dropped
 from pyopt.dialects.memref import layouts
 from pyopt.dialects.memref._common import DenseMemRef, DenseRow, verify_same_space
 from pyopt.ir import (

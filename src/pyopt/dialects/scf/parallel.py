@@ -6,7 +6,8 @@ from collections.abc import Callable, Sequence, Sized
 from typing import Any
 
 from pyopt import ir
-from pyopt.dialects._control import (
+from pyopt.dialects.arith import constant_integer
+from pyopt.dialects.common.control import (
     ParallelNest,
     StrictBody,
     bind_inits,
@@ -14,7 +15,6 @@ from pyopt.dialects._control import (
     print_inits,
     verify_arguments,
 )
-from pyopt.dialects.arith import constant_integer
 from pyopt.ir import Block, Bodies, Body, MixedIndex, MixedIndices, Op, Operand, Operands, Results, Value, kinds
 from pyopt.ir.constraints import RankedTensor
 from pyopt.ir.diagnostics import counted, listed

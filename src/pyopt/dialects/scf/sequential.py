@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from pyopt import ir
-from pyopt.dialects._control import (
+from pyopt.dialects.common.control import (
     Choice,
     IfElse,
     StrictBodies,
@@ -17,7 +17,7 @@ from pyopt.dialects._control import (
     print_inits,
     verify_arguments,
 )
-from pyopt.dialects._returns import Returning
+from pyopt.dialects.common.returns import Returning
 from pyopt.ir import Block, Body, Edge, Flag, Op, Operand, Operands, Property, Results, Type, Value, kinds
 from pyopt.ir.constants import constant_integer
 from pyopt.ir.constraints import IntegerOrIndex

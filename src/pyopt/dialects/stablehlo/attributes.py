@@ -7,7 +7,7 @@ from string import digits
 from typing import Any
 
 from pyopt import ir
-from pyopt.dialects._inference import Dims, integers_of
+from pyopt.dialects.common.inference import Dims, integers_of
 from pyopt.ir import kinds
 from pyopt.ir.diagnostics import did_you_mean
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from pyopt import ir
-from pyopt.dialects._inference import Inferred, Tensor, number_kind, tensor_of, width_of
+from pyopt.dialects.common.inference import Inferred, Tensor, number_kind, tensor_of, width_of
 from pyopt.dialects.stablehlo.attributes import BOOLEAN, IGNORED, RNG_ALGORITHM
 from pyopt.dialects.stablehlo.products import TriangularSystem, square_shape
 from pyopt.dialects.stablehlo.syntax import FUNCTIONAL

@@ -7,9 +7,9 @@ from typing import Any
 
 from pyopt import ir
 from pyopt.dialects import func
-from pyopt.dialects._control import bind_inits
-from pyopt.dialects._inference import Branching, Looping
-from pyopt.dialects._returns import Returning
+from pyopt.dialects.common.control import bind_inits
+from pyopt.dialects.common.inference import Branching, Looping
+from pyopt.dialects.common.returns import Returning
 from pyopt.dialects.stablehlo.attributes import IGNORED, TokenType
 from pyopt.dialects.stablehlo.syntax import FUNCTIONAL, Types
 from pyopt.ir import Bodies, Body, Op, Operand, Operands, OptionalProperty, Property, Result, Results, kinds

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import ClassVar
 
 from pyopt import ir
-from pyopt.dialects._inference import ANY_KIND, Inferred, Tensor, number_kind, real_part, tensor_of
+from pyopt.dialects.common.inference import ANY_KIND, Inferred, Tensor, number_kind, real_part, tensor_of
 from pyopt.dialects.stablehlo.attributes import ACCURACY, COMPARISON_TYPE, DIRECTION
 from pyopt.dialects.stablehlo.syntax import FUNCTIONAL, Types
 from pyopt.ir import Operand, OptionalProperty, Property, Result, Shape, kinds

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from pyopt.dialects._addressing import Addressing, check_slice_sizes
-from pyopt.dialects._inference import Tensor, tensor_of
+from pyopt.dialects.common.addressing import Addressing, check_slice_sizes
+from pyopt.dialects.common.inference import Tensor, tensor_of
 from pyopt.dialects.stablehlo.attributes import BOOLEAN, DIMS, GatherDimensions, ScatterDimensions
 from pyopt.dialects.stablehlo.reductions import Combining
 from pyopt.dialects.stablehlo.shapes import Moving, Sizes, unknown

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 from pyopt import ir
-from pyopt.dialects import _windows
-from pyopt.dialects._inference import Inferred, Tensor, other_dims, real_part, tensor_of
+from pyopt.dialects.common.inference import Inferred, Tensor, other_dims, real_part, tensor_of
+from pyopt.dialects.common.windows import Convolution as ConvolutionShape
 from pyopt.dialects.stablehlo.attributes import (
     BOOLEAN,
     DIMS,
@@ -115,10 +115,10 @@ class Convolving(Product):
     rhs_dilation = OptionalProperty(DIMS)
     window_reversal = OptionalProperty(kinds.IntegerArray(ir.I1))
 
-    def convolution(self, padding: Sequence[tuple[Any, Any]] | None) -> _windows.Convolution:
+    def convolution(self, padding: Sequence[tuple[Any, Any]] | None) -> ConvolutionShape:
         layouts, rest = self.dimension_numbers.layouts, (self.lhs_dilation, self.rhs_dilation, self.window_reversal)
         windows = windows_of(self, len(layouts[0]) - 2, self.window_strides, padding, *rest)
-        return _windows.Convolution(layouts, windows, self.feature_group_count, self.batch_group_count)
+        return ConvolutionShape(layouts, windows, self.feature_group_count, self.batch_group_count)
 
 
 class _Layouts(Directive):

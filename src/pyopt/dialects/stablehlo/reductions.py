@@ -6,8 +6,8 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from pyopt import ir
-from pyopt.dialects._inference import Dims, Inferred, ScalarTensor, Tensor, number_kind, other_dims, width_of
-from pyopt.dialects._windows import Window, windowed_shape
+from pyopt.dialects.common.inference import Dims, Inferred, ScalarTensor, Tensor, number_kind, other_dims, width_of
+from pyopt.dialects.common.windows import Window, windowed_shape
 from pyopt.dialects.stablehlo.attributes import BOOLEAN, DIMS, INTEGER, PADDING
 from pyopt.dialects.stablehlo.control import PREDICATE, Return
 from pyopt.dialects.stablehlo.elementwise import Binary

@@ -8,7 +8,7 @@ from __future__ import annotations
 from typing import Any
 
 from pyopt import ir
-from pyopt.dialects._inference import (
+from pyopt.dialects.common.inference import (
     ELEMENTS,
     Concatenation,
     Dims,
@@ -21,8 +21,8 @@ from pyopt.dialects._inference import (
     reshaped,
     width_of,
 )
-from pyopt.dialects._shaped import spell_shape
-from pyopt.dialects._windows import dilated
+from pyopt.dialects.common.shaped import spell_shape
+from pyopt.dialects.common.windows import dilated
 from pyopt.dialects.stablehlo.attributes import DIMS, INTEGER
 from pyopt.dialects.stablehlo.syntax import FUNCTIONAL, OperandsAndComma, Types
 from pyopt.ir import Operand, Operands, OptionalProperty, Property, Result, Shape

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from pyopt import ir
-from pyopt.dialects._inference import ELEMENTS, Dims, Inferred, Literal, integers_of, tensor_of
+from pyopt.dialects.common.inference import ELEMENTS, Dims, Inferred, Literal, integers_of, tensor_of
 from pyopt.ir import Property, Result, Shape, kinds
 from pyopt.ir.constraints import Constraint, instance_of
 from pyopt.ir.diagnostics import counted

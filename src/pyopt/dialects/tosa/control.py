@@ -5,9 +5,9 @@ from __future__ import annotations
 from typing import Any
 
 from pyopt import ir
-from pyopt.dialects._control import bind_inits
-from pyopt.dialects._inference import ELEMENTS, Branching, Looping, Truth, integers_of
-from pyopt.dialects._returns import Returning
+from pyopt.dialects.common.control import bind_inits
+from pyopt.dialects.common.inference import ELEMENTS, Branching, Looping, Truth, integers_of
+from pyopt.dialects.common.returns import Returning
 from pyopt.dialects.tosa.base import TYPE, Number
 from pyopt.ir import Body, Effect, Op, Operand, Operands, OptionalProperty, Property, Result, kinds
 from pyopt.syntax import Directive, Draft, Printer

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import ClassVar
 
 from pyopt import ir
-from pyopt.dialects._inference import number_kind, tensor_of
+from pyopt.dialects.common.inference import number_kind, tensor_of
 from pyopt.dialects.tosa.base import BOOLEAN, NAN_MODE, ROUNDING_MODE, Number, Single, TosaOp, of_rank
 from pyopt.ir import Op, Operand, Property, Result, Shape, kinds
 from pyopt.ir.constraints import SignlessInteger, exactly

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from string import digits
 from typing import Any, ClassVar
 
-from pyopt.dialects._inference import Dims, number_kind, tensor_of, with_size
-from pyopt.dialects._windows import Convolution, Window, windowed_shape
+from pyopt.dialects.common.inference import Dims, number_kind, tensor_of, with_size
+from pyopt.dialects.common.windows import Convolution, Window, windowed_shape
 from pyopt.dialects.tosa.base import AXIS, BOOLEAN, TYPE, Number, Single, TosaOp, of_rank
 from pyopt.dialects.tosa.elementwise import MindsNaN
 from pyopt.ir import Operand, Property, Result, Shape, kinds

@@ -6,8 +6,8 @@ import math
 from typing import NamedTuple
 
 from pyopt import ir
-from pyopt.dialects._addressing import Addressing, check_slice_sizes
-from pyopt.dialects._inference import Concatenation, Transposition, number_kind, reshaped
+from pyopt.dialects.common.addressing import Addressing, check_slice_sizes
+from pyopt.dialects.common.inference import Concatenation, Transposition, number_kind, reshaped
 from pyopt.dialects.tosa.base import AXIS, RESIZE_MODE, Number, ShapeOperand, Shaping, Single, TosaOp, of_rank
 from pyopt.ir import Operand, Operands, Property, Result, Shape, kinds
 from pyopt.ir.traits import Reassociable

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from pyopt import ir
-from pyopt.dialects._functions import (
+from pyopt.dialects.common.functions import (
     ATTRIBUTE_LISTS,
     FUNCTION_TYPE,
     OptionalBody,

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TypeAlias
 
 from pyopt import ir
-from pyopt.dialects._shaped import ALIGNMENT, verify_indices
+from pyopt.dialects.common.shaped import ALIGNMENT, verify_indices
 from pyopt.dialects.vector.attributes import MaskVector, NonzeroRankVector, mask_type
 from pyopt.ir import Effect, Op, Operand, Operands, OptionalProperty, OptionalResult, Result
 from pyopt.ir.constraints import AnyInteger, Index, RankedMemRef, RankedTensor

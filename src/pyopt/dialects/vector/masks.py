@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any, ClassVar
 
 from pyopt import ir
-from pyopt.dialects._returns import Returning
+from pyopt.dialects.common.returns import Returning
 from pyopt.dialects.vector.attributes import MaskVector
 from pyopt.ir import Body, Op, Operand, Operands, OptionalOperand, Property, Result, Results, kinds
 from pyopt.ir.constraints import AnyVector, Bool, Index

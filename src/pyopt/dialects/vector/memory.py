@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from pyopt import ir
-from pyopt.dialects._shaped import ALIGNMENT, verify_indices
+from pyopt.dialects.common.shaped import ALIGNMENT, verify_indices
 from pyopt.dialects.vector.attributes import MaskVector, NonzeroRankVector, mask_type, scalar_of, shape_of
 from pyopt.ir import Effect, Op, Operand, Operands, OptionalProperty, Property, Result, kinds
 from pyopt.ir.constraints import AnyVector, Index, RankedMemRef

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from pyopt import ir
-from pyopt.dialects._shaped import verify_indices
+from pyopt.dialects.common.shaped import verify_indices
 from pyopt.dialects.vector.attributes import MaskVector, mask_type, row_bits, shape_of
 from pyopt.dialects.vector.masks import Maskable
 from pyopt.ir import Effect, Operand, Operands, OptionalOperand, OptionalResult, Property, Result, kinds

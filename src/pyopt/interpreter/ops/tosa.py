@@ -10,8 +10,8 @@ import numpy as np
 
 from pyopt import ir
 from pyopt.dialects import tosa
-from pyopt.dialects._inference import number_kind, other_dims, width_of
-from pyopt.dialects._windows import Window
+from pyopt.dialects.common.inference import number_kind, other_dims, width_of
+from pyopt.dialects.common.windows import Window
 from pyopt.dialects.tosa import elementwise, reductions
 from pyopt.interpreter import Closure, Machine, evaluates
 from pyopt.interpreter.ops.common import addressing, variables

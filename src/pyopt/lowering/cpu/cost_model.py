@@ -8,7 +8,7 @@ from pyopt.dialects import linalg, scf
 from pyopt.ir import MixedIndex, Op, Value
 from pyopt.rewrite.emit import ceil_quotient, maximum, minimum, product, quotient
 from pyopt.rewrite.emit.arithmetic import emit_size
-from pyopt.transforms.linalg.regular import estimate
+from pyopt.transforms.linalg.matching.regular import estimate
 
 LANES = 8
 """So many operations on elements are taken to cost as much as one op."""

@@ -26,7 +26,7 @@ from pyopt.dialects.llvm.layout import element_bytes
 from pyopt.ir import Block, MemRefType, MixedIndex, Op, Value
 from pyopt.ir.builtin.locations import fused
 from pyopt.lowering.cpu.buffers import erase_buffer, is_bookkeeping, views_and_users
-from pyopt.lowering.cpu.contractions import is_matrix_product
+from pyopt.lowering.cpu.products.contractions import is_matrix_product
 from pyopt.lowering.cpu.rows import RowFootprint, Rows, RowSpan, rows_of
 from pyopt.manager import option
 from pyopt.rewrite.constant_pool import ConstantPool
@@ -43,12 +43,12 @@ from pyopt.rewrite.emit import (
 )
 from pyopt.rewrite.emit.arithmetic import emit_size
 from pyopt.rewrite.emit.layout import Layout
+from pyopt.transforms.linalg.common.overlap import is_free
+from pyopt.transforms.linalg.common.selection import Reordering
 from pyopt.transforms.linalg.interface import Box, slice_of
+from pyopt.transforms.linalg.matching.regular import domain_of, iterations
+from pyopt.transforms.linalg.matching.subscripts import linear_subscripts
 from pyopt.transforms.linalg.models.linalg import operand_boxes, restrict_to_tile
-from pyopt.transforms.linalg.overlap import is_free
-from pyopt.transforms.linalg.regular import domain_of, iterations
-from pyopt.transforms.linalg.selection import Reordering
-from pyopt.transforms.linalg.subscripts import linear_subscripts
 
 _LONGEST_GROUP = 64
 

@@ -10,7 +10,7 @@ from pyopt.dialects import linalg
 from pyopt.ir import MemRefType, MixedIndex, Value
 from pyopt.rewrite.emit import Range, delinearize, product, size_of
 from pyopt.rewrite.emit.layout import Layout
-from pyopt.transforms.linalg.regular import estimate, kept_loops, linear_form
+from pyopt.transforms.linalg.matching.regular import estimate, kept_loops, linear_form
 
 Positions = tuple[MixedIndex, ...]
 """An index into the flat buffer of each operand."""

@@ -16,7 +16,7 @@ from pyopt.manager import Pass, option
 from pyopt.rewrite.constant_pool import ConstantPool
 from pyopt.rewrite.emit import Emitter, Range, as_values, compare, delinearize, insert, product, quotient
 from pyopt.rewrite.emit.control import current_rewriter, if_else, induction_value, parallel_loops, ranges_of, trip_count
-from pyopt.transforms.linalg.regular import is_regular
+from pyopt.transforms.linalg.matching.regular import is_regular
 from pyopt.transforms.outlining import Outlinable
 
 """Two object files would otherwise clash over the names."""

@@ -13,7 +13,7 @@ from pyopt.analysis.bounds import Size
 from pyopt.dialects import linalg, memref
 from pyopt.dialects.llvm.layout import element_bytes
 from pyopt.ir import MemRefType, Value
-from pyopt.transforms.linalg.regular import estimate, linear_form, loop_sizes
+from pyopt.transforms.linalg.matching.regular import estimate, linear_form, loop_sizes
 
 _SHORTEST_RUN = 2048
 """In bytes. Where rows interleave, a tile is so wide that the hardware still fetches ahead."""

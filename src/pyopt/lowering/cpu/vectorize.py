@@ -18,9 +18,9 @@ from pyopt.rewrite.emit.combining import combine, identity, is_ordered
 from pyopt.rewrite.emit.lanes import WIDEST_SHUFFLED_STRIDE, Lanes
 from pyopt.rewrite.emit.nests import runs_once
 from pyopt.target import Target
-from pyopt.transforms.linalg.overlap import rewrite_free_ops
-from pyopt.transforms.linalg.payloads import Combiner, combiners_of
-from pyopt.transforms.linalg.regular import estimate, iterations
+from pyopt.transforms.linalg.common.overlap import rewrite_free_ops
+from pyopt.transforms.linalg.matching.payloads import Combiner, combiners_of
+from pyopt.transforms.linalg.matching.regular import estimate, iterations
 
 _FEWEST_ITERATIONS = 8
 _ACCUMULATORS = 4

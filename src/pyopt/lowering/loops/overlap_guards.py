@@ -16,8 +16,8 @@ from pyopt.rewrite import Pattern, Patterns
 from pyopt.rewrite.emit import Emitter, all_of, compare, emit, if_else, lower, minimum, product
 from pyopt.rewrite.emit.emitter import emitter_for
 from pyopt.rewrite.emit.layout import Layout
-from pyopt.transforms.linalg.overlap import doubtful_pairs
-from pyopt.transforms.linalg.regular import is_regular, iterations
+from pyopt.transforms.linalg.common.overlap import doubtful_pairs
+from pyopt.transforms.linalg.matching.regular import is_regular, iterations
 
 _WORTH_A_TEST = 256
 """In iterations."""

@@ -14,8 +14,8 @@ from pyopt.ir.traits import ParallelLoop
 from pyopt.lowering.runtime_checks.checker import CheckBuilder, checks
 from pyopt.lowering.runtime_checks.conditions import NEVER, Condition, Term, any_of, at_most, equal, unequal
 from pyopt.rewrite.emit import all_of, compare, emit
-from pyopt.transforms.linalg.from_elementwise import convert_to_generic
-from pyopt.transforms.linalg.generalize import generalize
+from pyopt.transforms.linalg.forms.from_elementwise import convert_to_generic
+from pyopt.transforms.linalg.forms.generalize import generalize
 
 _SIGNED = "arith.divsi arith.ceildivsi arith.floordivsi index.divs index.ceildivs index.floordivs llvm.sdiv llvm.srem"
 _OTHERS = """arith.divui arith.ceildivui arith.remsi arith.remui index.divu index.ceildivu index.rems index.remu

@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from pyopt import ir
 from pyopt.analysis.intervals import SIZES
 from pyopt.dialects import arith, bufferization, linalg, memref, tensor
-from pyopt.dialects._reshapes import Expand, RuntimeReshape
-from pyopt.dialects._shaped import DimLike
+from pyopt.dialects.common.reshapes import Expand, RuntimeReshape
+from pyopt.dialects.common.shaped import DimLike
 from pyopt.ir import LinearForm, Op, Value
 from pyopt.ir.traits import Elementwise
 from pyopt.lowering.runtime_checks.arithmetic import resized

@@ -7,7 +7,7 @@ from itertools import combinations
 
 from pyopt import ir
 from pyopt.dialects import memref, tensor
-from pyopt.dialects._slices import Slice
+from pyopt.dialects.common.slices import Slice
 from pyopt.dialects.llvm.layout import element_bytes
 from pyopt.ir import LinearForm, Op, Value
 from pyopt.lowering.runtime_checks.checker import CheckBuilder, checks

@@ -36,9 +36,9 @@ from pyopt.rewrite.emit import (
     remainder,
     tile_size,
 )
+from pyopt.transforms.linalg.common.overlap import rewrite_free_ops
 from pyopt.transforms.linalg.interface import Box, slice_of, tiling_of
-from pyopt.transforms.linalg.overlap import rewrite_free_ops
-from pyopt.transforms.linalg.subscripts import linear_subscripts
+from pyopt.transforms.linalg.matching.subscripts import linear_subscripts
 
 
 class StageInScratchpad(Pass, name="stage-in-scratchpad"):

@@ -10,8 +10,8 @@ from pyopt import ir
 from pyopt.dialects import linalg
 from pyopt.dialects.llvm.layout import element_bytes
 from pyopt.ir.diagnostics import counted
-from pyopt.transforms.linalg.regular import kept_loops
-from pyopt.transforms.linalg.subscripts import subscripts_of
+from pyopt.transforms.linalg.matching.regular import kept_loops
+from pyopt.transforms.linalg.matching.subscripts import subscripts_of
 
 
 class Scratchpad(NamedTuple):

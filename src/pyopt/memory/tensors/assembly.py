@@ -57,7 +57,7 @@ from pyopt.memory.tensors.concats import join_before_collapsing
 from pyopt.memory.tensors.reuse import can_overwrite, overwrite, replace_destination
 from pyopt.memory.tensors.uses import Role, Uses, analyse_functions, destination_of, is_static, is_unit_reshape
 from pyopt.rewrite.emit.arithmetic import as_values
-from pyopt.transforms.linalg.decomposition import uniform_border
+from pyopt.transforms.linalg.forms.decomposition import uniform_border
 
 _UPDATES = (linalg.Structured, tensor.Insert)
 

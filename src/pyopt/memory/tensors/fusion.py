@@ -16,8 +16,8 @@ from pyopt.ir import Builder, Op, Region, Value
 from pyopt.manager import Pass
 from pyopt.memory.tensors.uses import VIEWS, Uses, analyse_functions, weight
 from pyopt.rewrite import Rewriter, constant_of, scalar_of
-from pyopt.transforms.linalg.elementwise_fusion import fuse_input, is_fusible, simplify_inputs
-from pyopt.transforms.linalg.generalize import generalize
+from pyopt.transforms.linalg.forms.elementwise_fusion import fuse_input, is_fusible, simplify_inputs
+from pyopt.transforms.linalg.forms.generalize import generalize
 
 _MOST_INPUTS = 16
 """Beyond that a loop has more streams than a processor follows, and each step here grows slow."""

@@ -17,8 +17,8 @@ from pyopt.dialects.linalg.loop_nest import operand_shape, verify_loop_nest
 from pyopt.ir import AffineMap, Builder, Op, Value
 from pyopt.manager import Pass
 from pyopt.memory.tensors.uses import VIEWS, Uses, analyse_functions, erase_with_sources, is_unit_reshape
-from pyopt.transforms.linalg.elementwise_fusion import producer_loops
-from pyopt.transforms.linalg.generalize import generalize
+from pyopt.transforms.linalg.forms.elementwise_fusion import producer_loops
+from pyopt.transforms.linalg.forms.generalize import generalize
 
 _ZERO = ir.AffineConstant(0)
 _REMAPPABLE = (linalg.Matmul, linalg.BatchMatmul, linalg.BatchReduceMatmul, linalg.Contract)

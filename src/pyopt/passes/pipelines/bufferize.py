@@ -30,8 +30,8 @@ from pyopt.memory.tensors.scheduling import ScheduleForMemory
 from pyopt.memory.tensors.splitting import SplitAtPeak
 from pyopt.memory.tensors.stencils import DoubleBufferStencils
 from pyopt.transforms.canonicalize import Canonicalize
-from pyopt.transforms.linalg.decomposition import LinalgDecomposePacks
-from pyopt.transforms.linalg.from_elementwise import ConvertElementwiseToLinalg
+from pyopt.transforms.linalg.forms.decomposition import LinalgDecomposePacks
+from pyopt.transforms.linalg.forms.from_elementwise import ConvertElementwiseToLinalg
 from pyopt.transforms.signatures import RecordSignatures
 
 _COPYING_OUT = {"bufferization.materialize_in_destination", "tensor.parallel_insert_slice"}

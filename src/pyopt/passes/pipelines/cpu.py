@@ -6,15 +6,15 @@ from collections.abc import Sequence
 
 from pyopt import ir
 from pyopt.ir import Op
-from pyopt.lowering.cpu.attention import LinalgTileAttention
-from pyopt.lowering.cpu.contractions import LinalgTileContractions
 from pyopt.lowering.cpu.fusion import LinalgTileAndFuse
 from pyopt.lowering.cpu.options import RecordTarget, Targeted
 from pyopt.lowering.cpu.outlining import OutlineDeepLoops, OutlineKernels, OutlineParallelLoops
-from pyopt.lowering.cpu.packed import LinalgLowerPackedContractions
-from pyopt.lowering.cpu.packing import LinalgPackFactors
+from pyopt.lowering.cpu.products.contractions import LinalgTileContractions
+from pyopt.lowering.cpu.products.packed import LinalgLowerPackedContractions
 from pyopt.lowering.cpu.softmax import LinalgDecomposeSoftmax
-from pyopt.lowering.cpu.sums import LinalgWidenSums
+from pyopt.lowering.cpu.tensors.attention import LinalgTileAttention
+from pyopt.lowering.cpu.tensors.packing import LinalgPackFactors
+from pyopt.lowering.cpu.tensors.sums import LinalgWidenSums
 from pyopt.lowering.cpu.vectorize import LinalgVectorize
 from pyopt.lowering.loops.overlap_guards import LinalgGuardOverlaps
 from pyopt.manager import Pass, Pipeline, option

@@ -13,7 +13,7 @@ from typing import Any, TypeAlias, cast
 
 from pyopt import ir
 from pyopt.dialects import linalg, tensor
-from pyopt.dialects._reshapes import Reassociation, collapsed_shape
+from pyopt.dialects.common.reshapes import Reassociation, collapsed_shape
 from pyopt.ir import MixedIndex, Type, Value
 from pyopt.rewrite.emit.arithmetic import as_values, emit, known, maximum, sizes_of, typed
 from pyopt.rewrite.emit.control import yielding

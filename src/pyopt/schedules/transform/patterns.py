@@ -13,7 +13,7 @@ from pyopt.manager import Pass
 from pyopt.rewrite import Pattern, Patterns, Rewriter, apply_greedily
 from pyopt.schedules.state import PATTERN_SETS, STEPS, State
 from pyopt.schedules.transform.passes import named_pass, run_on
-from pyopt.transforms.linalg.unit_dims import unit_dim_patterns
+from pyopt.transforms.linalg.forms.unit_dims import unit_dim_patterns
 from pyopt.transforms.memref.aliases import ALIAS_PATTERNS
 from pyopt.transforms.ranges import LOOP_PATTERNS
 from pyopt.transforms.tensor.empties import EMPTY_PATTERNS

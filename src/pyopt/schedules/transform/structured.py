@@ -13,7 +13,7 @@ from pyopt.rewrite.emit import ceil_quotient, maximum
 from pyopt.rewrite.emit.emitter import emitter_for
 from pyopt.schedules.state import STEPS, Payloads, State
 from pyopt.schedules.targets import Target, for_each
-from pyopt.transforms.canonical._refining import cast
+from pyopt.transforms.canonical.common.refining import cast
 from pyopt.transforms.linalg import (
     Allocation,
     TransformError,
@@ -33,13 +33,13 @@ from pyopt.transforms.linalg import (
     to_destination_style,
     transpose_packed,
 )
-from pyopt.transforms.linalg.decomposition import lower_pack, lower_unpack
-from pyopt.transforms.linalg.errors import as_structured, size_for_each_loop
+from pyopt.transforms.linalg.common.errors import as_structured, size_for_each_loop
+from pyopt.transforms.linalg.forms.decomposition import lower_pack, lower_unpack
+from pyopt.transforms.linalg.forms.generalize import generalize
+from pyopt.transforms.linalg.forms.specialization import decompose_window
 from pyopt.transforms.linalg.fusion import fuse, fuse_producers
-from pyopt.transforms.linalg.generalize import generalize
 from pyopt.transforms.linalg.interface import tiling_of
-from pyopt.transforms.linalg.regular import domain_of, kept_loops
-from pyopt.transforms.linalg.specialization import decompose_window
+from pyopt.transforms.linalg.matching.regular import domain_of, kept_loops
 
 
 @for_each(transform.TileUsingFor)

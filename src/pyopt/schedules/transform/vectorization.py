@@ -17,7 +17,7 @@ from pyopt.transforms.linalg import (
     TransformError,
     vectorize_masked,
 )
-from pyopt.transforms.linalg.decomposition import decompose_pad, uniform_border
+from pyopt.transforms.linalg.forms.decomposition import decompose_pad, uniform_border
 from pyopt.transforms.linalg.vectorization.subsets import vectorize_mover
 from pyopt.transforms.linalg.vectorization.windows import has_window, vectorize_window
 from pyopt.transforms.tensor.subsets import TRANSFER_PATTERNS

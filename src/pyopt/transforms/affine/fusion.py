@@ -28,7 +28,7 @@ from pyopt.ir import Builder, LinearForm, Op, Value
 from pyopt.ir.graph.dominance import ancestor_in
 from pyopt.manager import option
 from pyopt.transforms.affine.nests import applied_form, bounds_of, perfect_nest, shrink_buffer
-from pyopt.transforms.linalg.selection import Reordering
+from pyopt.transforms.linalg.common.selection import Reordering
 
 
 class AffineLoopFusion(Reordering, name="affine-loop-fusion"):

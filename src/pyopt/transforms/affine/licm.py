@@ -8,7 +8,7 @@ from pyopt.analysis import DependenceAnalysis
 from pyopt.dialects import affine
 from pyopt.ir import Op
 from pyopt.transforms.licm import hoist_from
-from pyopt.transforms.linalg.selection import Reordering
+from pyopt.transforms.linalg.common.selection import Reordering
 
 
 class AffineLoopInvariantCodeMotion(Reordering, name="affine-loop-invariant-code-motion"):

@@ -15,7 +15,7 @@ from pyopt.analysis.dependence import MemoryAccess
 from pyopt.dialects import affine, memref
 from pyopt.ir import Op, Value
 from pyopt.ir.traits import ExclusiveRegions, Isolated
-from pyopt.transforms.linalg.selection import Reordering
+from pyopt.transforms.linalg.common.selection import Reordering
 
 _Known: TypeAlias = dict[Hashable, MemoryAccess]
 _MOST_KNOWN = 64

@@ -18,7 +18,7 @@ from pyopt.analysis import DependenceAnalysis
 from pyopt.dialects import affine
 from pyopt.ir import AffineDim, AffineMap, Op, Value
 from pyopt.manager import option
-from pyopt.transforms.linalg.selection import Reordering
+from pyopt.transforms.linalg.common.selection import Reordering
 
 _DEFAULT_SIZE = 32
 

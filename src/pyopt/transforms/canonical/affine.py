@@ -9,9 +9,10 @@ from pyopt.dialects import affine
 from pyopt.dialects.affine.maps import demote_symbols
 from pyopt.ir import INDEX, AffineConstant, AffineMap, IntegerAttr
 from pyopt.rewrite import FOLDERS, Constants, Folded, Rewriter
-from pyopt.transforms.canonical import CANONICAL_PATTERNS, _carried
-from pyopt.transforms.canonical._affine_maps import simplify_applied
-from pyopt.transforms.canonical._refining import cast_source, refine, static_indices
+from pyopt.transforms.canonical import CANONICAL_PATTERNS
+from pyopt.transforms.canonical.common import carried
+from pyopt.transforms.canonical.common.affine_maps import simplify_applied
+from pyopt.transforms.canonical.common.refining import cast_source, refine, static_indices
 
 on = CANONICAL_PATTERNS.on
 
@@ -101,16 +102,16 @@ def _simplify_condition(op: affine.If, rewriter: Rewriter) -> bool:
         if not isinstance(constraint, AffineConstant):
             undecided.append((constraint, is_equality))
         elif constraint.value < 0 or (is_equality and constraint.value):
-            return _carried.take_branch(op, rewriter, op.else_region)
+            return carried.take_branch(op, rewriter, op.else_region)
     if not undecided:
-        return _carried.take_branch(op, rewriter, op.then_region)
+        return carried.take_branch(op, rewriter, op.then_region)
     condition = ir.AffineSet(map.num_dims, map.num_symbols, *zip(*undecided, strict=True))
     return refine(op, rewriter, condition=condition, inputs=inputs)
 
 
-on(affine.For, affine.If)(_carried.forward_invariant_values)
-on(affine.For, affine.If)(_carried.drop_unused_values)
-on(affine.If)(_carried.drop_empty_else)
+on(affine.For, affine.If)(carried.forward_invariant_values)
+on(affine.For, affine.If)(carried.drop_unused_values)
+on(affine.If)(carried.drop_empty_else)
 
 
 @on(affine.DelinearizeIndex, affine.LinearizeIndex)

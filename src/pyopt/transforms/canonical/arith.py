@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from typing import Any
 
-import pyopt.transforms.canonical._arith_folders  # noqa: F401 (it registers them)
+import pyopt.transforms.canonical.common.arith_folders  # noqa: F401 (it registers them)
 from pyopt import ir
 from pyopt.dialects import arith
 from pyopt.ir import I1, Value, element_of
@@ -13,7 +13,12 @@ from pyopt.ir.constraints import Constraint, SignlessInteger
 from pyopt.rewrite import Rewriter, Rules, constant_of, constants, match, variables
 from pyopt.rewrite.rules.building import has_constants
 from pyopt.transforms.canonical import CANONICAL_PATTERNS
-from pyopt.transforms.canonical._numbers import commutative_ops, constant_to_the_right, is_reflexive, smallest_signed
+from pyopt.transforms.canonical.common.numbers import (
+    commutative_ops,
+    constant_to_the_right,
+    is_reflexive,
+    smallest_signed,
+)
 
 addi, subi, muli, andi, ori, xori = map(match, [arith.AddI, arith.SubI, arith.MulI, arith.AndI, arith.OrI, arith.XOrI])
 divsi, divui, remsi, remui = map(match, [arith.DivSI, arith.DivUI, arith.RemSI, arith.RemUI])

@@ -5,8 +5,9 @@ from __future__ import annotations
 from pyopt import ir
 from pyopt.dialects import arith, bufferization, memref
 from pyopt.rewrite import Rewriter
-from pyopt.transforms.canonical import CANONICAL_PATTERNS, _shapes
-from pyopt.transforms.canonical._refining import replace_with_cast, says_as_much
+from pyopt.transforms.canonical import CANONICAL_PATTERNS
+from pyopt.transforms.canonical.common import shapes
+from pyopt.transforms.canonical.common.refining import replace_with_cast, says_as_much
 
 on = CANONICAL_PATTERNS.on
 
@@ -78,7 +79,7 @@ def _drop_unowned_buffers(op: bufferization.Dealloc, rewriter: Rewriter) -> bool
     return rewriter.replace(op, bufferization.Dealloc(memrefs, conditions, op.retained))
 
 
-on(bufferization.AllocTensor)(_shapes.static_sizes)
+on(bufferization.AllocTensor)(shapes.static_sizes)
 
 
 def _always_casts(source: ir.Type, result: ir.Type) -> bool:

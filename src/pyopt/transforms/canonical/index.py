@@ -7,7 +7,7 @@ from pyopt.dialects import index
 from pyopt.ir.registry import OP_CLASSES
 from pyopt.rewrite import FOLDERS, MATERIALIZERS, Rules, constants, match, variables
 from pyopt.transforms.canonical import CANONICAL_PATTERNS
-from pyopt.transforms.canonical._numbers import (
+from pyopt.transforms.canonical.common.numbers import (
     INTEGER_OPERATIONS,
     commutative_ops,
     constant_to_the_right,

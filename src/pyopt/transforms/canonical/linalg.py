@@ -6,12 +6,13 @@ from pyopt import ir
 from pyopt.dialects import linalg
 from pyopt.ir import IntegerAttr
 from pyopt.rewrite import FOLDERS, Constants, Folded, Rewriter, Rules, match, variables
-from pyopt.transforms.canonical import CANONICAL_PATTERNS, _elements
-from pyopt.transforms.canonical._refining import absorb_casts, can_cast, cast
+from pyopt.transforms.canonical import CANONICAL_PATTERNS
+from pyopt.transforms.canonical.common import elements
+from pyopt.transforms.canonical.common.refining import absorb_casts, can_cast, cast
 
 on = CANONICAL_PATTERNS.on
 
-FOLDERS.register(linalg.Transpose)(_elements.fold_splat)
+FOLDERS.register(linalg.Transpose)(elements.fold_splat)
 on(linalg.Structured, linalg.Softmax)(absorb_casts)
 
 pack, unpack = map(match, [linalg.Pack, linalg.Unpack])

@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 from pyopt.dialects import math as dialect
 from pyopt.ir import FloatAttr, IntegerAttr, Op
-from pyopt.transforms.canonical._numbers import Number, folds_elementwise
+from pyopt.transforms.canonical.common.numbers import Number, folds_elementwise
 
 
 def _partial(function: Callable[..., float]) -> Callable[..., Number]:

@@ -7,8 +7,9 @@ from pyopt.dialects import arith, memref
 from pyopt.ir import Effect, Op, Value
 from pyopt.ir.traits import StackAllocation
 from pyopt.rewrite import FOLDERS, Rewriter, Rules, match, variables
-from pyopt.transforms.canonical import CANONICAL_PATTERNS, _shapes
-from pyopt.transforms.canonical._refining import (
+from pyopt.transforms.canonical import CANONICAL_PATTERNS
+from pyopt.transforms.canonical.common import shapes
+from pyopt.transforms.canonical.common.refining import (
     absorb_casts,
     cast_source,
     more_static,
@@ -18,12 +19,12 @@ from pyopt.transforms.canonical._refining import (
 
 on = CANONICAL_PATTERNS.on
 
-FOLDERS.add(memref.Dim, _shapes.fold_dim)
-FOLDERS.add(memref.Rank, _shapes.fold_rank)
-on(memref.Dim)(_shapes.dim_of_origin)
-on(memref.Cast)(_shapes.join_casts)
-on(memref.SubView)(_shapes.slice_of_everything)
-on(memref.CollapseShape, memref.ExpandShape)(_shapes.join_reshapes)
+FOLDERS.add(memref.Dim, shapes.fold_dim)
+FOLDERS.add(memref.Rank, shapes.fold_rank)
+on(memref.Dim)(shapes.dim_of_origin)
+on(memref.Cast)(shapes.join_casts)
+on(memref.SubView)(shapes.slice_of_everything)
+on(memref.CollapseShape, memref.ExpandShape)(shapes.join_reshapes)
 on(memref.Copy, memref.ExtractStridedMetadata, memref.DmaStart, memref.DmaWait)(absorb_casts)
 
 copy, space_cast, aligned, transpose = map(
@@ -66,12 +67,12 @@ def _erase_unread_buffer(op: memref.Alloc | memref.Alloca, rewriter: Rewriter) -
     return rewriter.erase(op)
 
 
-on(memref.Alloc, memref.Alloca, memref.View)(_shapes.static_sizes)
+on(memref.Alloc, memref.Alloca, memref.View)(shapes.static_sizes)
 
 
 @on(memref.SubView)
 def _static_subview(op: memref.SubView, rewriter: Rewriter) -> bool:
-    source, box = more_static(op.source), _shapes.static_box(op)
+    source, box = more_static(op.source), shapes.static_box(op)
     if box is None or (source is op.source and all(getattr(op, name) == box[name] for name in box)):
         return rewriter.fail("nothing more is static")
     assert isinstance(source.type, ir.MemRefType)
@@ -79,7 +80,7 @@ def _static_subview(op: memref.SubView, rewriter: Rewriter) -> bool:
     if any(abs(number) >= 1 << 63 for number in (layout.offset, *layout.strides) if number):
         return rewriter.fail("its layout overflows")
     kept = layout.replace(strides=[layout.strides[dim] for dim in op.kept_dims])
-    type = source.type.replace(shape=_shapes.part_shape(op, box["sizes"]), layout=kept)
+    type = source.type.replace(shape=shapes.part_shape(op, box["sizes"]), layout=kept)
     return refine(op, rewriter, [type], source=source, **box)
 
 
@@ -127,7 +128,7 @@ def _restates(op: memref.ReinterpretCast, parts: memref.ExtractStridedMetadata) 
 
 @on(memref.ReinterpretCast)
 def _static_reinterpretation(op: memref.ReinterpretCast, rewriter: Rewriter) -> bool:
-    box = _shapes.static_box(op)
+    box = shapes.static_box(op)
     if box is None or all(getattr(op, name) == box[name] for name in box):
         return rewriter.fail("nothing more is static")
     layout = ir.StridedLayout(ir.static_part(box["strides"]), *ir.static_part(box["offsets"]))

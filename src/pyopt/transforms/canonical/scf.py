@@ -9,8 +9,9 @@ from pyopt.dialects import arith, scf, tensor
 from pyopt.dialects.arith import constant_integer
 from pyopt.ir import Block, Op, Value
 from pyopt.rewrite import Rewriter
-from pyopt.transforms.canonical import CANONICAL_PATTERNS, _carried
-from pyopt.transforms.canonical._refining import refine, static_indices
+from pyopt.transforms.canonical import CANONICAL_PATTERNS
+from pyopt.transforms.canonical.common import carried
+from pyopt.transforms.canonical.common.refining import refine, static_indices
 
 on = CANONICAL_PATTERNS.on
 
@@ -20,7 +21,7 @@ def _if_on_constant(op: scf.If, rewriter: Rewriter) -> bool:
     condition = constant_integer(op.condition)
     if condition is None:
         return rewriter.fail("its condition is not a constant")
-    return _carried.take_branch(op, rewriter, op.then_region if condition else op.else_region)
+    return carried.take_branch(op, rewriter, op.then_region if condition else op.else_region)
 
 
 @on(scf.IndexSwitch)
@@ -29,14 +30,14 @@ def _index_switch_on_constant(op: scf.IndexSwitch, rewriter: Rewriter) -> bool:
     if selector is None:
         return rewriter.fail("its selector is not a constant")
     cases = dict(zip(op.cases, op.case_regions, strict=True))
-    return _carried.take_branch(op, rewriter, cases.get(selector, op.default_region))
+    return carried.take_branch(op, rewriter, cases.get(selector, op.default_region))
 
 
 @on(scf.ExecuteRegion)
 def _inline_region(op: scf.ExecuteRegion, rewriter: Rewriter) -> bool:
     if op.no_inline or not op.body.has_one_block or not isinstance(op.body.entry.last, scf.Yield):
         return rewriter.fail("it must stay, or has control flow of its own")
-    return _carried.take_branch(op, rewriter, op.body)
+    return carried.take_branch(op, rewriter, op.body)
 
 
 @on(scf.For)
@@ -87,9 +88,9 @@ def _while_false(op: scf.While, rewriter: Rewriter) -> bool:
     return rewriter.replace(op, rewriter.inline_body(op.before_block, op.inits)[1:])
 
 
-on(scf.If, scf.IndexSwitch, scf.For, scf.While)(_carried.forward_invariant_values)
-on(scf.If, scf.IndexSwitch, scf.For, scf.While)(_carried.drop_unused_values)
-on(scf.If)(_carried.drop_empty_else)
+on(scf.If, scf.IndexSwitch, scf.For, scf.While)(carried.forward_invariant_values)
+on(scf.If, scf.IndexSwitch, scf.For, scf.While)(carried.drop_unused_values)
+on(scf.If)(carried.drop_empty_else)
 
 
 @on(scf.If)

@@ -7,8 +7,9 @@ from pyopt.dialects import linalg, tensor
 from pyopt.ir import DenseElementsAttr, IntegerAttr, TensorType
 from pyopt.ir.constraints import RankedTensor
 from pyopt.rewrite import FOLDERS, Constants, Folded, Rewriter, Rules, match, variables
-from pyopt.transforms.canonical import CANONICAL_PATTERNS, _elements, _shapes
-from pyopt.transforms.canonical._refining import (
+from pyopt.transforms.canonical import CANONICAL_PATTERNS
+from pyopt.transforms.canonical.common import elements, shapes
+from pyopt.transforms.canonical.common.refining import (
     absorb_casts,
     can_cast,
     more_static,
@@ -20,17 +21,17 @@ from pyopt.transforms.canonical._refining import (
 
 on = CANONICAL_PATTERNS.on
 
-FOLDERS.add(tensor.Dim, _shapes.fold_dim)
-FOLDERS.add(tensor.Rank, _shapes.fold_rank)
-FOLDERS.add(tensor.FromElements, _elements.fold_from_elements)
-FOLDERS.register(tensor.Splat, tensor.ExtractSlice, tensor.Gather)(_elements.fold_splat)
-FOLDERS.register(tensor.Cast, tensor.CollapseShape, tensor.ExpandShape, tensor.Reshape)(_elements.fold_reshape)
-on(tensor.Dim)(_shapes.dim_of_origin)
-on(tensor.Dim)(_shapes.dim_of_destination)
-on(tensor.Cast)(_shapes.join_casts)
-on(tensor.ExtractSlice)(_shapes.slice_of_everything)
-on(tensor.CollapseShape, tensor.ExpandShape)(_shapes.join_reshapes)
-on(tensor.Empty, tensor.Splat, tensor.Generate)(_shapes.static_sizes)
+FOLDERS.add(tensor.Dim, shapes.fold_dim)
+FOLDERS.add(tensor.Rank, shapes.fold_rank)
+FOLDERS.add(tensor.FromElements, elements.fold_from_elements)
+FOLDERS.register(tensor.Splat, tensor.ExtractSlice, tensor.Gather)(elements.fold_splat)
+FOLDERS.register(tensor.Cast, tensor.CollapseShape, tensor.ExpandShape, tensor.Reshape)(elements.fold_reshape)
+on(tensor.Dim)(shapes.dim_of_origin)
+on(tensor.Dim)(shapes.dim_of_destination)
+on(tensor.Cast)(shapes.join_casts)
+on(tensor.ExtractSlice)(shapes.slice_of_everything)
+on(tensor.CollapseShape, tensor.ExpandShape)(shapes.join_reshapes)
+on(tensor.Empty, tensor.Splat, tensor.Generate)(shapes.static_sizes)
 on(tensor.Insert)(absorb_casts)
 
 extract, insert, splat, fill = map(match, [tensor.Extract, tensor.Insert, tensor.Splat, linalg.Fill])
@@ -69,10 +70,10 @@ def _is_static(value: ir.Value) -> bool:
 def _fold_extract(op: tensor.Extract, constants: Constants) -> Folded:
     source, *indices = constants
     numbers = [index.value if isinstance(index, IntegerAttr) else None for index in indices]
-    position = _elements.flat_position(numbers, op.tensor.type)
+    position = elements.flat_position(numbers, op.tensor.type)
     if isinstance(op.tensor.op, tensor.FromElements) and position is not None:
         return op.tensor.op.elements[position]
-    return _elements.part_of(source, position, op.result.type) if isinstance(source, DenseElementsAttr) else None
+    return elements.part_of(source, position, op.result.type) if isinstance(source, DenseElementsAttr) else None
 
 
 @on(tensor.Extract)
@@ -98,31 +99,31 @@ def _cast_empty(op: tensor.Cast, rewriter: Rewriter) -> bool:
 
 @on(tensor.ExtractSlice)
 def _static_extract_slice(op: tensor.ExtractSlice, rewriter: Rewriter) -> bool:
-    source, box = more_static(op.source), _shapes.static_box(op)
+    source, box = more_static(op.source), shapes.static_box(op)
     if box is None or (source is op.source and all(getattr(op, name) == box[name] for name in box)):
         return rewriter.fail("nothing more is static")
-    type = op.result.type.replace(shape=_shapes.part_shape(op, box["sizes"]))
+    type = op.result.type.replace(shape=shapes.part_shape(op, box["sizes"]))
     return refine(op, rewriter, [type], source=source, **box)
 
 
 @on(tensor.InsertSlice)
 def _insert_everything(op: tensor.InsertSlice, rewriter: Rewriter) -> bool:
     # With dynamic sizes the op is kept, as MLIR does: it says which buffer the result should be in.
-    if not (_is_static(op.dest) and _shapes.takes_everything(op)):
+    if not (_is_static(op.dest) and shapes.takes_everything(op)):
         return rewriter.fail("it replaces only a part")
     return replace_with_cast(op, rewriter, op.source)
 
 
 @on(tensor.InsertSlice, tensor.ParallelInsertSlice)
 def _static_insert_slice(op: tensor.SliceInsertion, rewriter: Rewriter) -> bool:
-    box, source, dest = _shapes.static_box(op), more_static(op.source), more_static(op.dest)
+    box, source, dest = shapes.static_box(op), more_static(op.source), more_static(op.dest)
     if box is None or ((source, dest) == op.operands[:2] and all(getattr(op, name) == box[name] for name in box)):
         return rewriter.fail("nothing more is static")
     assert isinstance(source.type, TensorType)
     sizes = list(box["sizes"])
     for dim, size in zip(op.kept_dims, source.type.shape, strict=True):
         sizes[dim] = size if size is not None and not isinstance(sizes[dim], int) else sizes[dim]
-    type = source.type.replace(shape=_shapes.part_shape(op, sizes))
+    type = source.type.replace(shape=shapes.part_shape(op, sizes))
     if not can_cast(source.type, type):
         return rewriter.fail("its source does not fit the slice")
     part = source if source.type is type else tensor.Cast(source, type).result

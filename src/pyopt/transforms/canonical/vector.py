@@ -9,14 +9,15 @@ from pyopt.dialects import vector
 from pyopt.dialects.arith import constant_integer
 from pyopt.ir import DenseElementsAttr, IntegerAttr, Value
 from pyopt.rewrite import FOLDERS, Constants, Folded, Rewriter, Rules, constant_of, match, scalar_of, variables
-from pyopt.transforms.canonical import CANONICAL_PATTERNS, _elements
-from pyopt.transforms.canonical._refining import absorb_casts, refine, static_indices
+from pyopt.transforms.canonical import CANONICAL_PATTERNS
+from pyopt.transforms.canonical.common import elements
+from pyopt.transforms.canonical.common.refining import absorb_casts, refine, static_indices
 
 on = CANONICAL_PATTERNS.on
 
-FOLDERS.register(vector.Broadcast, vector.Transpose, vector.ExtractStridedSlice)(_elements.fold_splat)
-FOLDERS.add(vector.ShapeCast, _elements.fold_reshape)
-FOLDERS.add(vector.FromElements, _elements.fold_from_elements)
+FOLDERS.register(vector.Broadcast, vector.Transpose, vector.ExtractStridedSlice)(elements.fold_splat)
+FOLDERS.add(vector.ShapeCast, elements.fold_reshape)
+FOLDERS.add(vector.FromElements, elements.fold_from_elements)
 
 broadcast, shape_cast, transpose, bitcast = map(
     match, [vector.Broadcast, vector.ShapeCast, vector.Transpose, vector.Bitcast]
@@ -83,11 +84,11 @@ CANONICAL_PATTERNS.extend(
 
 @FOLDERS.register(vector.Extract)
 def _fold_extract(op: vector.Extract, constants: Constants) -> Folded:
-    position = _elements.flat_position(ir.static_part(op.position), op.source.type)
+    position = elements.flat_position(ir.static_part(op.position), op.source.type)
     if isinstance(op.source.op, vector.FromElements) and position is not None and _is_scalar(op.result):
         return op.source.op.elements[position]
     whole = constants[0]
-    return _elements.part_of(whole, position, op.result.type) if isinstance(whole, DenseElementsAttr) else None
+    return elements.part_of(whole, position, op.result.type) if isinstance(whole, DenseElementsAttr) else None
 
 
 @FOLDERS.register(vector.ToElements)

@@ -35,9 +35,10 @@ __all__ = [
 ]
 
 if TYPE_CHECKING:
-    from pyopt.transforms.linalg.convolutions import im2col
-    from pyopt.transforms.linalg.destinations import Allocation, bufferize_to_allocation, to_destination_style
-    from pyopt.transforms.linalg.errors import TransformError
+    from pyopt.transforms.linalg.common.errors import TransformError
+    from pyopt.transforms.linalg.forms.convolutions import im2col
+    from pyopt.transforms.linalg.forms.destinations import Allocation, bufferize_to_allocation, to_destination_style
+    from pyopt.transforms.linalg.forms.specialization import specialize
     from pyopt.transforms.linalg.fusion import fuse
     from pyopt.transforms.linalg.interchanging import interchange
     from pyopt.transforms.linalg.interface import TILING, Box, TilingInterface
@@ -45,7 +46,6 @@ if TYPE_CHECKING:
     from pyopt.transforms.linalg.padding import pad
     from pyopt.transforms.linalg.promotion import promote
     from pyopt.transforms.linalg.reductions import split_reduction, tile_reduction, tile_reduction_to_forall
-    from pyopt.transforms.linalg.specialization import specialize
     from pyopt.transforms.linalg.tiling import split, tile, tile_to_forall
     from pyopt.transforms.linalg.vectorization.masked import vectorize_masked
     from pyopt.transforms.linalg.vectorization.tiles import vectorize
@@ -56,7 +56,7 @@ else:
         "TILING": "linalg.interface",
         "Box": "linalg.interface",
         "TilingInterface": "linalg.interface",
-        "TransformError": "linalg.errors",
+        "TransformError": "linalg.common.errors",
         "fuse": "linalg.fusion",
         "interchange": "linalg.interchanging",
         "pack": "linalg.packing",
@@ -66,15 +66,15 @@ else:
         "tile": "linalg.tiling",
         "tile_to_forall": "linalg.tiling",
         "vectorize": "linalg.vectorization.tiles",
-        "Allocation": "linalg.destinations",
-        "bufferize_to_allocation": "linalg.destinations",
-        "to_destination_style": "linalg.destinations",
-        "im2col": "linalg.convolutions",
+        "Allocation": "linalg.forms.destinations",
+        "bufferize_to_allocation": "linalg.forms.destinations",
+        "to_destination_style": "linalg.forms.destinations",
+        "im2col": "linalg.forms.convolutions",
         "split": "linalg.tiling",
         "split_reduction": "linalg.reductions",
         "tile_reduction": "linalg.reductions",
         "tile_reduction_to_forall": "linalg.reductions",
-        "specialize": "linalg.specialization",
+        "specialize": "linalg.forms.specialization",
         "vectorize_masked": "linalg.vectorization.masked",
         "transpose_packed": "linalg.packing",
     }

@@ -27,11 +27,12 @@ from pyopt.analysis.alias import may_alias, view_chain
 from pyopt.analysis.bounds import ValueBounds
 from pyopt.analysis.definitions import Extremes, define
 from pyopt.dialects import memref, scf, tensor
-from pyopt.dialects._slices import Slice
+from pyopt.dialects.common.slices import Slice
 from pyopt.ir import Effect, LinearForm, MixedIndex, Op, Value
 from pyopt.rewrite.emit import known
 from pyopt.rewrite.emit.emitter import emitter_for
-from pyopt.transforms.linalg.errors import TransformError
+from pyopt.transforms.linalg.common.errors import TransformError
+from pyopt.transforms.linalg.common.legality import check_order
 from pyopt.transforms.linalg.interface import (
     TILING,
     Box,
@@ -41,7 +42,6 @@ from pyopt.transforms.linalg.interface import (
     slices_of,
     tiling_of,
 )
-from pyopt.transforms.linalg.legality import check_order
 
 _Loop = scf.For | scf.Forall
 _NO_PARTITION = "whose destination the loop must update exactly once, one slice at a time"

@@ -16,13 +16,13 @@ from pyopt.ir import MixedIndex, Op, Value
 from pyopt.rewrite.emit import ceil_quotient, emit, insert, known, size_of
 from pyopt.rewrite.emit.arithmetic import emit_size, sizes_of
 from pyopt.rewrite.emit.emitter import emitter_for
-from pyopt.transforms.linalg.errors import TransformError, as_structured, size_for_each_loop, whole_permutation
-from pyopt.transforms.linalg.generalize import copy_by, generic_like, replace_indices, replace_results
-from pyopt.transforms.linalg.legality import as_plain, check_order
+from pyopt.transforms.linalg.common.errors import TransformError, as_structured, size_for_each_loop, whole_permutation
+from pyopt.transforms.linalg.common.legality import as_plain, check_order
+from pyopt.transforms.linalg.common.scratch import Scratch
+from pyopt.transforms.linalg.forms.generalize import copy_by, generic_like, replace_indices, replace_results
+from pyopt.transforms.linalg.matching.regular import domain_of
 from pyopt.transforms.linalg.models.linalg import check_payload
 from pyopt.transforms.linalg.padding import NeutralPadding, pad, uneven_loops
-from pyopt.transforms.linalg.regular import domain_of
-from pyopt.transforms.linalg.scratch import Scratch
 
 
 class Packed(NamedTuple):

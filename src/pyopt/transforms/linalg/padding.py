@@ -18,15 +18,15 @@ from pyopt.manager import option
 from pyopt.rewrite.emit import all_of, ceil_quotient, compare, constant, emit, insert, maximum, select
 from pyopt.rewrite.emit.arithmetic import emit_size, sizes_of
 from pyopt.rewrite.emit.emitter import emitter_for
-from pyopt.transforms.linalg.contractions import factors_of
-from pyopt.transforms.linalg.errors import size_for_each_loop
-from pyopt.transforms.linalg.generalize import generalize, replace_results
+from pyopt.transforms.linalg.common.errors import size_for_each_loop
+from pyopt.transforms.linalg.common.legality import as_plain, check_order
+from pyopt.transforms.linalg.common.scratch import Scratch
+from pyopt.transforms.linalg.common.selection import Step, check_not_negative
+from pyopt.transforms.linalg.forms.generalize import generalize, replace_results
 from pyopt.transforms.linalg.interface import Box, set_slices, slice_of
-from pyopt.transforms.linalg.legality import as_plain, check_order
-from pyopt.transforms.linalg.regular import domain_of, kept_loops
-from pyopt.transforms.linalg.scratch import Scratch
-from pyopt.transforms.linalg.selection import Step, check_not_negative
-from pyopt.transforms.linalg.subscripts import subscripts_of
+from pyopt.transforms.linalg.matching.contractions import factors_of
+from pyopt.transforms.linalg.matching.regular import domain_of, kept_loops
+from pyopt.transforms.linalg.matching.subscripts import subscripts_of
 
 
 class LinalgPad(Step, name="linalg-pad"):

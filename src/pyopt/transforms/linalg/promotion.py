@@ -12,13 +12,13 @@ from pyopt.manager import option
 from pyopt.rewrite.emit import emit, insert
 from pyopt.rewrite.emit.arithmetic import sizes_of
 from pyopt.rewrite.emit.emitter import emitter_for
-from pyopt.transforms.linalg.errors import TransformError, as_structured, whole_permutation
-from pyopt.transforms.linalg.generalize import generic_like, replace_results
+from pyopt.transforms.linalg.common.errors import TransformError, as_structured, whole_permutation
+from pyopt.transforms.linalg.common.legality import check_order
+from pyopt.transforms.linalg.common.scratch import Scratch
+from pyopt.transforms.linalg.common.selection import Step, check_not_negative, check_permutation
+from pyopt.transforms.linalg.forms.generalize import generic_like, replace_results
 from pyopt.transforms.linalg.interface import set_slices
-from pyopt.transforms.linalg.legality import check_order
 from pyopt.transforms.linalg.models.linalg import check_payload
-from pyopt.transforms.linalg.scratch import Scratch
-from pyopt.transforms.linalg.selection import Step, check_not_negative, check_permutation
 
 
 class LinalgPackOperands(Step, name="linalg-pack-operands"):

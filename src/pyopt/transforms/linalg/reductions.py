@@ -19,12 +19,12 @@ from pyopt.rewrite.emit import Range, ceil_quotient, emit, insert, loops_carryin
 from pyopt.rewrite.emit.arithmetic import sizes_of
 from pyopt.rewrite.emit.combining import identity
 from pyopt.rewrite.emit.emitter import emitter_for
-from pyopt.transforms.linalg.errors import TransformError, as_structured, size_for_each_loop
-from pyopt.transforms.linalg.generalize import generalize, generic_like, replace_indices, replace_results
+from pyopt.transforms.linalg.common.errors import TransformError, as_structured, size_for_each_loop
+from pyopt.transforms.linalg.forms.generalize import generalize, generic_like, replace_indices, replace_results
 from pyopt.transforms.linalg.interface import Box, slices_of, tiling_of
+from pyopt.transforms.linalg.matching.payloads import Combiner, combiners_of
+from pyopt.transforms.linalg.matching.regular import kept_loops
 from pyopt.transforms.linalg.models.linalg import operand_boxes, restrict_to_tile
-from pyopt.transforms.linalg.payloads import Combiner, combiners_of
-from pyopt.transforms.linalg.regular import kept_loops
 
 
 class SplitReduction(NamedTuple):

@@ -25,7 +25,7 @@ from pyopt.rewrite.emit import (
 )
 from pyopt.rewrite.emit.emitter import emitter_for
 from pyopt.transforms.affine.nests import perfect_nest
-from pyopt.transforms.linalg.errors import TransformError
+from pyopt.transforms.linalg.common.errors import TransformError
 
 
 class AffineLoopCoalescing(Pass, name="affine-loop-coalescing"):

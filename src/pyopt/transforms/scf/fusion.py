@@ -12,8 +12,8 @@ from pyopt.analysis import DependenceAnalysis, ValueBounds
 from pyopt.dialects import scf
 from pyopt.ir import Builder, Op, Value
 from pyopt.rewrite import Rewriter
-from pyopt.transforms.linalg.errors import TransformError
-from pyopt.transforms.linalg.selection import Reordering
+from pyopt.transforms.linalg.common.errors import TransformError
+from pyopt.transforms.linalg.common.selection import Reordering
 
 _Loop = scf.For | scf.Forall | scf.Parallel
 

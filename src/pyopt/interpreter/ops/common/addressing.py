@@ -8,8 +8,8 @@ from typing import Literal, TypeAlias
 import numpy as np
 
 from pyopt import ir
-from pyopt.dialects._addressing import Addressing
-from pyopt.dialects._inference import other_dims
+from pyopt.dialects.common.addressing import Addressing
+from pyopt.dialects.common.inference import other_dims
 from pyopt.interpreter.ops.common.combining import Combiner
 from pyopt.interpreter.ops.common.payloads import positions
 from pyopt.interpreter.values.shapes import out_of_bounds

@@ -8,7 +8,7 @@ from functools import partial
 from typing import Any, TypeVar
 
 from pyopt import ir
-from pyopt.dialects._inference import Inferred
+from pyopt.dialects.common.inference import Inferred
 from pyopt.interpreter import Closure, Machine, batches, emits
 from pyopt.interpreter.engine.evaluators import Key
 from pyopt.interpreter.rules.arrays import stored

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from pyopt.dialects._windows import Convolution, Window, dilated
+from pyopt.dialects.common.windows import Convolution, Window, dilated
 from pyopt.runtime.numbers import Array
 
 

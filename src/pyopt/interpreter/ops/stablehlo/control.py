@@ -11,7 +11,7 @@ import numpy as np
 
 from pyopt import ir
 from pyopt.dialects import func, stablehlo
-from pyopt.dialects._inference import width_of
+from pyopt.dialects.common.inference import width_of
 from pyopt.dialects.stablehlo.control import DeviceId
 from pyopt.interpreter import Closure, Machine, evaluates
 from pyopt.interpreter.ops.common.inferred import computes, run_loop

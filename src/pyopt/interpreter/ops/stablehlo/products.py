@@ -10,7 +10,7 @@ import numpy as np
 
 from pyopt import ir
 from pyopt.dialects import stablehlo
-from pyopt.dialects._inference import other_dims
+from pyopt.dialects.common.inference import other_dims
 from pyopt.dialects.stablehlo.products import BatchNorm, Contraction, Convolving, Product, TriangularSystem
 from pyopt.interpreter.ops.common.inferred import computes
 from pyopt.interpreter.ops.common.sliding import convolve

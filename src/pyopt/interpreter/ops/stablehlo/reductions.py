@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from pyopt.dialects import stablehlo
-from pyopt.dialects._inference import other_dims
+from pyopt.dialects.common.inference import other_dims
 from pyopt.dialects.stablehlo.reductions import Combining
 from pyopt.interpreter import Closure
 from pyopt.interpreter.ops.common import addressing

@@ -8,9 +8,9 @@ import numpy as np
 
 from pyopt import ir
 from pyopt.dialects import stablehlo
-from pyopt.dialects._addressing import check_slice_sizes
-from pyopt.dialects._inference import other_dims
-from pyopt.dialects._windows import Window
+from pyopt.dialects.common.addressing import check_slice_sizes
+from pyopt.dialects.common.inference import other_dims
+from pyopt.dialects.common.windows import Window
 from pyopt.dialects.stablehlo.indexing import Gathering
 from pyopt.dialects.stablehlo.shapes import padded_shape, sliced_shape
 from pyopt.interpreter.ops.common import addressing

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from pyopt.dialects._addressing import Addressing
-from pyopt.dialects._inference import other_dims
+from pyopt.dialects.common.addressing import Addressing
+from pyopt.dialects.common.inference import other_dims
 from pyopt.ir import MixedIndex, Value
 from pyopt.lowering.frontends.common.combining import Combiner, accumulating
 from pyopt.lowering.frontends.common.numbers import index_of

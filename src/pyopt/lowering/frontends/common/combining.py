@@ -7,7 +7,7 @@ from typing import TypeAlias
 
 from pyopt import ir
 from pyopt.dialects import math
-from pyopt.dialects._inference import other_dims
+from pyopt.dialects.common.inference import other_dims
 from pyopt.ir import MixedIndex, Region, Value
 from pyopt.lowering.frontends.common.numbers import convert
 from pyopt.rewrite.emit import Range, loops_carrying

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from functools import partial
 
 from pyopt import ir
-from pyopt.dialects._inference import Branching, Looping, number_kind
+from pyopt.dialects.common.inference import Branching, Looping, number_kind
 from pyopt.ir import Region, Value
 from pyopt.lowering.frontends.driver import fitted
 from pyopt.rewrite.emit.control import choose, current_rewriter, while_loop

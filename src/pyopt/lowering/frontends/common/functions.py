@@ -11,7 +11,7 @@ from typing import Any, TypeAlias
 from pyopt import ir
 from pyopt.dialects import arith, math
 from pyopt.dialects import complex as cx
-from pyopt.dialects._inference import number_kind, width_of
+from pyopt.dialects.common.inference import number_kind, width_of
 from pyopt.ir import Op, Type, Value
 from pyopt.lowering.frontends.common import special
 from pyopt.lowering.frontends.common.numbers import (

@@ -7,7 +7,7 @@ from math import inf
 from pyopt import ir
 from pyopt.dialects import arith, builtin, tensor
 from pyopt.dialects import complex as complex_dialect
-from pyopt.dialects._inference import Literal, number_kind, real_part, width_of
+from pyopt.dialects.common.inference import Literal, number_kind, real_part, width_of
 from pyopt.ir import Type, Value
 from pyopt.rewrite.emit.arithmetic import as_index, compare, constant, emit, select
 from pyopt.rewrite.emit.structured import elementwise

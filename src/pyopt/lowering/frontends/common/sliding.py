@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 
-from pyopt.dialects._windows import Convolution, Window
+from pyopt.dialects.common.windows import Convolution, Window
 from pyopt.ir import AffineExpr, MixedIndex, Type, Value
 from pyopt.lowering.frontends.common.combining import Combiner, accumulating
 from pyopt.lowering.frontends.common.functions import multiply_add

@@ -7,7 +7,7 @@ from functools import partial
 
 from pyopt import ir
 from pyopt.dialects import cf, func, scf, stablehlo
-from pyopt.dialects._inference import integers_of
+from pyopt.dialects.common.inference import integers_of
 from pyopt.dialects.stablehlo.control import DeviceId
 from pyopt.ir import Value
 from pyopt.lowering.frontends.common.control import LoopState, branch, if_else, inlined, loop, wrapped

@@ -9,7 +9,7 @@ from typing import Any
 
 from pyopt import ir
 from pyopt.dialects import math, stablehlo
-from pyopt.dialects._inference import other_dims, real_part
+from pyopt.dialects.common.inference import other_dims, real_part
 from pyopt.dialects.stablehlo.products import BatchNorm, Contraction, Convolving
 from pyopt.ir import Value
 from pyopt.lowering.frontends.common.combining import reduce_dims

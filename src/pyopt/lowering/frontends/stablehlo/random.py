@@ -6,7 +6,7 @@ from math import prod
 
 from pyopt import ir
 from pyopt.dialects import arith, stablehlo
-from pyopt.dialects._inference import width_of
+from pyopt.dialects.common.inference import width_of
 from pyopt.ir import Value
 from pyopt.lowering.frontends.common.numbers import convert, resized, retyped, signless
 from pyopt.lowering.frontends.driver import lowers

@@ -7,7 +7,7 @@ from typing import cast
 
 from pyopt import ir
 from pyopt.dialects import arith, stablehlo
-from pyopt.dialects._inference import width_of
+from pyopt.dialects.common.inference import width_of
 from pyopt.dialects.stablehlo.indexing import Gathering
 from pyopt.ir import MixedIndex, Value
 from pyopt.lowering.frontends.common.addressing import clamped, gather

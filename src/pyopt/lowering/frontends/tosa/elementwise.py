@@ -8,7 +8,7 @@ from functools import partial, reduce
 
 from pyopt import ir
 from pyopt.dialects import arith, math, tosa
-from pyopt.dialects._inference import number_kind, width_of
+from pyopt.dialects.common.inference import number_kind, width_of
 from pyopt.dialects.tosa.elementwise import Elementwise, MindsNaN
 from pyopt.ir import Type, Value
 from pyopt.lowering.frontends.common.functions import compute

@@ -9,7 +9,7 @@ from typing import cast
 
 from pyopt import ir
 from pyopt.dialects import math, tosa
-from pyopt.dialects._inference import number_kind, other_dims
+from pyopt.dialects.common.inference import number_kind, other_dims
 from pyopt.dialects.tosa.elementwise import MindsNaN
 from pyopt.dialects.tosa.reductions import Convolving, Reduction
 from pyopt.ir import Type, Value

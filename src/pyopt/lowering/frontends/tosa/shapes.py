@@ -6,7 +6,7 @@ import operator
 from functools import reduce
 
 from pyopt.dialects import ml_program, tosa
-from pyopt.dialects._inference import number_kind
+from pyopt.dialects.common.inference import number_kind
 from pyopt.dialects.tosa.shapes import Resampling
 from pyopt.ir import MixedIndex, Value
 from pyopt.lowering.frontends.common.addressing import clamped, gather, scatter

@@ -34,8 +34,8 @@ from pyopt.rewrite.emit import (
 from pyopt.rewrite.emit.arithmetic import emit_size
 from pyopt.rewrite.emit.indices import expand_map
 from pyopt.rewrite.emit.layout import Layout
-from pyopt.transforms.linalg.generalize import replace_indices
-from pyopt.transforms.linalg.regular import domain_of, kept_loops
+from pyopt.transforms.linalg.forms.generalize import replace_indices
+from pyopt.transforms.linalg.matching.regular import domain_of, kept_loops
 
 _TO_LOOPS = Patterns()
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from pyopt import ir
 from pyopt.dialects import gpu, llvm, nvvm, rocdl
-from pyopt.dialects._devices import DeviceTarget
+from pyopt.dialects.common.devices import DeviceTarget
 from pyopt.ir import Op, Value
 from pyopt.lowering.gpu.devices import Vendor
 from pyopt.lowering.llvm import LLVMRewriter

@@ -10,7 +10,7 @@ from pyopt import ir
 from pyopt.dialects import arith, linalg, memref, scf
 from pyopt.ir import MixedIndex, Value
 from pyopt.rewrite.emit import all_of, as_values, compare, constant, emit, if_then, insert, size_of
-from pyopt.transforms.linalg.contractions import factors_of, infer_contraction_dims
+from pyopt.transforms.linalg.matching.contractions import factors_of, infer_contraction_dims
 
 
 class Matrix(NamedTuple):

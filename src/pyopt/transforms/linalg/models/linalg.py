@@ -12,14 +12,14 @@ from pyopt.dialects.linalg.loop_nest import IteratorType, iterators
 from pyopt.ir import MixedIndex, Op, Value
 from pyopt.rewrite.emit import all_of, compare, emit, insert, select
 from pyopt.rewrite.emit.arithmetic import emit_size, size_of, sizes_of
-from pyopt.transforms.linalg.errors import TransformError
-from pyopt.transforms.linalg.generalize import replace_indices
+from pyopt.transforms.linalg.common.errors import TransformError
+from pyopt.transforms.linalg.common.overlap import doubtful_pairs
+from pyopt.transforms.linalg.forms.generalize import replace_indices
 from pyopt.transforms.linalg.interface import TILING, Box, TilingInterface, set_slices
+from pyopt.transforms.linalg.matching.payloads import combiners_of
+from pyopt.transforms.linalg.matching.regular import domain_of, kept_loops
+from pyopt.transforms.linalg.matching.subscripts import Subscript, subscripts_of
 from pyopt.transforms.linalg.models import relayout  # noqa: F401 (for its entries)
-from pyopt.transforms.linalg.overlap import doubtful_pairs
-from pyopt.transforms.linalg.payloads import combiners_of
-from pyopt.transforms.linalg.regular import domain_of, kept_loops
-from pyopt.transforms.linalg.subscripts import Subscript, subscripts_of
 
 
 @TILING.register(linalg.Structured)

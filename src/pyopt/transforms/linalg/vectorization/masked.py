@@ -27,12 +27,12 @@ from pyopt.rewrite.emit.emitter import emitter_for
 from pyopt.rewrite.emit.indices import expand_map
 from pyopt.rewrite.emit.lanes import Vectors
 from pyopt.rewrite.emit.vectors import mask_for, masked, spread, transposed
-from pyopt.transforms.linalg.errors import TransformError, as_structured
-from pyopt.transforms.linalg.generalize import replace_results
-from pyopt.transforms.linalg.legality import check_order
+from pyopt.transforms.linalg.common.errors import TransformError, as_structured
+from pyopt.transforms.linalg.common.legality import check_order
+from pyopt.transforms.linalg.forms.generalize import replace_results
+from pyopt.transforms.linalg.matching.payloads import combiners_of
+from pyopt.transforms.linalg.matching.regular import domain_of, kept_loops
 from pyopt.transforms.linalg.models.linalg import check_payload
-from pyopt.transforms.linalg.payloads import combiners_of
-from pyopt.transforms.linalg.regular import domain_of, kept_loops
 from pyopt.transforms.linalg.vectorization.tiles import Vectorized
 
 _ZERO = ir.AffineConstant(0)

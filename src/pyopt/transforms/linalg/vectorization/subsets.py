@@ -7,7 +7,7 @@ from typing import Any
 
 from pyopt import ir
 from pyopt.dialects import linalg, memref, tensor, vector
-from pyopt.dialects._reshapes import collapsed_shape
+from pyopt.dialects.common.reshapes import collapsed_shape
 from pyopt.ir import DimSize, MixedIndex, Op, Value
 from pyopt.rewrite.emit import as_values, constant, emit, known
 from pyopt.rewrite.emit.arithmetic import sizes_of
@@ -15,9 +15,9 @@ from pyopt.rewrite.emit.emitter import emitter_for
 from pyopt.rewrite.emit.indices import result_size
 from pyopt.rewrite.emit.vectors import mask_for, masked, transposed
 from pyopt.transforms.licm import hoist_from
-from pyopt.transforms.linalg.decomposition import regrouping, uniform_border
-from pyopt.transforms.linalg.errors import TransformError
-from pyopt.transforms.linalg.generalize import replace_results
+from pyopt.transforms.linalg.common.errors import TransformError
+from pyopt.transforms.linalg.forms.decomposition import regrouping, uniform_border
+from pyopt.transforms.linalg.forms.generalize import replace_results
 from pyopt.transforms.linalg.vectorization.masked import vector_shape
 from pyopt.transforms.linalg.vectorization.tiles import Vectorized
 

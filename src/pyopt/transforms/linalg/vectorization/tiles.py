@@ -17,14 +17,14 @@ from pyopt.rewrite.emit.arithmetic import emit_size
 from pyopt.rewrite.emit.emitter import emitter_for
 from pyopt.rewrite.emit.lanes import Vectors
 from pyopt.rewrite.emit.vectors import arranged
-from pyopt.transforms.linalg.contractions import Factor, factors_of
-from pyopt.transforms.linalg.errors import TransformError
-from pyopt.transforms.linalg.generalize import replace_results
-from pyopt.transforms.linalg.legality import as_plain, check_order
-from pyopt.transforms.linalg.payloads import Combiner, combiners_of
-from pyopt.transforms.linalg.regular import domain_of
-from pyopt.transforms.linalg.selection import Step
-from pyopt.transforms.linalg.subscripts import subscripts_of
+from pyopt.transforms.linalg.common.errors import TransformError
+from pyopt.transforms.linalg.common.legality import as_plain, check_order
+from pyopt.transforms.linalg.common.selection import Step
+from pyopt.transforms.linalg.forms.generalize import replace_results
+from pyopt.transforms.linalg.matching.contractions import Factor, factors_of
+from pyopt.transforms.linalg.matching.payloads import Combiner, combiners_of
+from pyopt.transforms.linalg.matching.regular import domain_of
+from pyopt.transforms.linalg.matching.subscripts import subscripts_of
 
 _UNIT = -1
 """A loop of one iteration, over which a contraction of one term reduces."""

@@ -19,12 +19,12 @@ from pyopt.rewrite.emit.combining import is_float
 from pyopt.rewrite.emit.emitter import emitter_for
 from pyopt.rewrite.emit.lanes import Vectors, read_vector
 from pyopt.rewrite.emit.vectors import arranged, part, spread, transposed
-from pyopt.transforms.linalg.contractions import factors_of
-from pyopt.transforms.linalg.errors import TransformError
-from pyopt.transforms.linalg.generalize import replace_results
-from pyopt.transforms.linalg.legality import as_plain, check_order
-from pyopt.transforms.linalg.regular import kept_loops
-from pyopt.transforms.linalg.subscripts import subscripts_of
+from pyopt.transforms.linalg.common.errors import TransformError
+from pyopt.transforms.linalg.common.legality import as_plain, check_order
+from pyopt.transforms.linalg.forms.generalize import replace_results
+from pyopt.transforms.linalg.matching.contractions import factors_of
+from pyopt.transforms.linalg.matching.regular import kept_loops
+from pyopt.transforms.linalg.matching.subscripts import subscripts_of
 from pyopt.transforms.linalg.vectorization.tiles import Vectorized
 
 

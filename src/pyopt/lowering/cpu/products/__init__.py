@@ -1,0 +1,1 @@
+"""The kernels of contractions, convolutions included."""

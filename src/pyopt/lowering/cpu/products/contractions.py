@@ -1,0 +1,82 @@
+"""Chooses the contractions, convolutions included, that are worth a GEMM kernel, and sorts their loops for it."""
+
+from __future__ import annotations
+
+from collections.abc import Container, Sequence
+from functools import partial
+from math import prod
+
+from pyopt import ir
+from pyopt.dialects import linalg
+from pyopt.ir import Op
+from pyopt.lowering.cpu.nest import StridedNest, count_of, only
+from pyopt.lowering.cpu.options import Targeted
+from pyopt.lowering.cpu.products.arrangement import build_contraction
+from pyopt.lowering.cpu.products.gemm import LEFT, OUTPUT, RIGHT, Contraction, Groups
+from pyopt.manager import option
+from pyopt.rewrite.emit.emitter import Emitter
+from pyopt.target import Target
+from pyopt.transforms.linalg.common.overlap import rewrite_free_ops
+from pyopt.transforms.linalg.matching.contractions import WIDE_SUMS, factors_of, infer_contraction_dims
+from pyopt.transforms.linalg.matching.regular import estimate
+
+_SMALLEST_SIDE = 4
+"""With fewer rows, columns or terms, packing costs more than it saves."""
+_LONG_SIDE = 128
+"""With so many columns and terms, two rows are enough, unless it is a convolution."""
+
+
+class LinalgTileContractions(Targeted, name="linalg-tile-contractions"):
+    """Turn matrix products and convolutions on memrefs into packing and a kernel of `vector.contract`."""
+
+    panel_depth: int = option(default=1024, help="The most terms of each sum in a packed panel, which is on the stack.")
+
+    def run(self, op: Op) -> None:
+        if self.panel_depth < 1:
+            raise ir.Error(f"the depth of a panel must be at least 1, not {self.panel_depth}")
+        rewrite_free_ops(op, partial(self._tile, self.tune(op)), self.assume_disjoint)
+
+    def _tile(self, target: Target, op: linalg.Structured, _: Emitter) -> bool:
+        factors, element = factors_of(op), op.yielded[0].type
+        if factors is None or (isinstance(element, ir.FloatType) and not self.reassociate):
+            return False
+        nest = StridedNest(op)
+        for left, right in (factors, factors[::-1]):
+            operands = left.operand, right.operand, len(op.inputs)
+            groups = _group(nest, operands)
+            rows, columns, depth = map(count_of, groups[1:])
+            if rows < _fewest_rows(op, columns, depth) or min(columns, depth) < _SMALLEST_SIDE:
+                continue
+            buffers, start = [nest.buffers[at] for at in operands], tuple([nest.start[at] for at in operands])
+            contraction = Contraction(left, right, element, buffers, start, groups)
+            may_copy_left = op.indexing_maps[left.operand].is_projected_permutation
+            build_contraction(contraction, target, self.panel_depth, may_copy_left=may_copy_left)
+            return True
+        return False
+
+
+def is_matrix_product(op: linalg.Structured, sums: Container[ir.Type] = WIDE_SUMS) -> bool:
+    """Whether a regular op is a contraction that uses each element of both factors several times."""
+    if (factors := factors_of(op, sums)) is None:
+        return False
+    dims = infer_contraction_dims(op, factors[0].operand, factors[1].operand)
+    m, n, k = (prod(estimate(op.loop_ranges[loop]) for loop in group) for group in (dims.m, dims.n, dims.k))
+    return bool(dims.k) and min(m, n) >= _fewest_rows(op, max(m, n), k)
+
+
+def _fewest_rows(op: linalg.Structured, columns: int, depth: int) -> int:
+    is_long = min(columns, depth) >= _LONG_SIDE and all(map.is_projected_permutation for map in op.indexing_maps)
+    return 2 if is_long else _SMALLEST_SIDE
+
+
+def _group(nest: StridedNest, operands: Sequence[int]) -> Groups:
+    """Sorts the coalesced loops for the kernel, by their strides. A loop of n with gaps in the output is no column."""
+    groups = Groups([], [], [], only(nest.reductions, *operands))
+    contiguous: int | None = 1
+    for loop in reversed(only(nest.parallel, *operands)):
+        if loop.strides[LEFT] == 0 and loop.strides[OUTPUT] == contiguous:
+            groups.columns.insert(0, loop)
+            contiguous = ir.static_product([contiguous, *ir.static_part([loop.size])])
+        else:
+            (groups.rows if loop.strides[RIGHT] == 0 else groups.batch).insert(0, loop)
+    return groups

@@ -1,0 +1,77 @@
+"""The micro-kernel: a tile of a contraction, MR rows by NR columns, that stays in vector registers while it is summed.
+
+Each step loads NR elements of the right factor and one element for each row of the left, and does MR * NR
+multiply-adds.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from math import ceil
+
+from pyopt import ir
+from pyopt.dialects import linalg, vector
+from pyopt.dialects.common.inference import other_dims
+from pyopt.dialects.llvm.layout import element_bytes
+from pyopt.ir import MixedIndex, Value
+from pyopt.lowering.cpu.nest import Loop, Positions, advance, advance_to
+from pyopt.rewrite.emit.arithmetic import divides, emit, minimum
+from pyopt.target import Target
+from pyopt.transforms.linalg.matching.regular import kept_loops
+
+_MOST_ROWS = 8
+"""The largest MR. Each row of a tile takes a general register, and in the worst case a way of the same cache set."""
+_LATENCY = 8
+"""So many sums must be under way to keep two pipelines of multiply-adds busy."""
+
+LARGE_SCORES = 1 << 16
+"""In elements, for one head. From there on, attention is computed a few rows at a time, from packed keys and values."""
+
+
+def is_packed(op: linalg.Structured, right: int, target: Target) -> bool:
+    """Whether a factor is in panels: its last dimensions are the terms of the sum, and then a few whole vectors."""
+    *panel, lane = op.indexing_maps[right].positions or [None]
+    summed, lanes = other_dims(op.num_loops, kept_loops(op)), lanes_of(op.yielded[0].type, target)
+    is_narrow = lane is not None and op.loop_ranges[lane] in range(lanes, 5 * lanes, lanes)
+    return is_narrow and op.indexing_maps[-1].positions[-1:] == (lane,) and set(panel[-len(summed) :]) == set(summed)
+
+
+def lanes_of(element: ir.Type, target: Target) -> int:
+    return target.vector_bytes // element_bytes(element)
+
+
+def fuses(element: ir.Type, target: Target) -> bool:
+    return target.has_fma and isinstance(element, ir.FloatType)
+
+
+def register_tile(
+    rows: int, columns: int, element: ir.Type, target: Target, widths: Iterable[int] = range(1, 5)
+) -> tuple[int, int]:
+    """Chooses MR, and NR in vectors among `widths`, so that all tiles, the padded ones too, take the fewest cycles."""
+    lanes, registers = lanes_of(element, target), target.vector_registers - (not fuses(element, target))
+
+    def cycles(tile: tuple[int, int]) -> float:
+        height, vectors = tile
+        loads, products = height + vectors, height * vectors
+        return ceil(rows / height) * ceil(columns / (vectors * lanes)) * (max(products, loads, _LATENCY) + loads / 2)
+
+    tiles = [(height, vectors) for vectors in sorted(widths, reverse=True) for height in range(_MOST_ROWS, 0, -1)]
+    return min((tile for tile in tiles if (tile[0] + 1) * tile[1] < registers or tile[0] == 1), key=cycles)
+
+
+def multiply_add(a: Value, b: Value, total: Value, target: Target) -> Value:
+    return emit(vector.FMA(a, b, total)) if fuses(ir.element_of(total.type), target) else total + a * b
+
+
+def tile_positions(
+    start: Positions, nest: Sequence[Loop], total: MixedIndex, first: MixedIndex, count: int
+) -> list[Positions]:
+    """Computes the positions of `count` of a nest's `total` iterations. Any past the last one repeat it."""
+    if len(nest) > 1 and divides(count, nest[-1].size):  # a tile then lies within one run of the innermost loop
+        corner = advance_to(start, nest, first)
+        return [advance(corner, nest[-1:], [at]) for at in range(count)]
+    numbers = [first + at for at in range(count)]
+    if not divides(count, total):
+        last = total - 1
+        numbers = [minimum(number, last) for number in numbers]
+    return [advance_to(start, nest, number) for number in numbers]

@@ -1,0 +1,1 @@
+"""The rewrites of a whole model that come before bufferization."""

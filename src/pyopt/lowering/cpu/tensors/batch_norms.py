@@ -1,0 +1,157 @@
+"""Folds a scale and a shift for each channel into the constant weights and the bias of the contraction before them.
+
+    f(bias + Σ x w)  =  f(bias) + Σ x (w f')
+
+That holds for any `f` that is affine, however a front end spells a batch norm. The slope `f'` is found by
+differentiating the payload, and both it and `f(bias)` are constant, so they are computed once.
+"""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Sequence
+from typing import TypeGuard, cast
+
+from pyopt import ir
+from pyopt.analysis.constancy import constant_values, inputs_of
+from pyopt.dialects import arith, func, linalg
+from pyopt.ir import Op, Value
+from pyopt.manager import Pass
+from pyopt.rewrite.constant_pool import ConstantPool
+from pyopt.rewrite.emit import Emitter
+from pyopt.rewrite.emit.arithmetic import constant, insert, sizes_of
+from pyopt.rewrite.emit.structured import Access, broadcast, dims, mapped
+from pyopt.rewrite.emit.tensors import Tensor, filled
+from pyopt.transforms.linalg.matching.contractions import factors_of
+from pyopt.transforms.linalg.matching.regular import is_plain
+
+
+class LinalgFoldBatchNorms(Pass, name="linalg-fold-batch-norms"):
+    """Fold constant scales and shifts of the channels of a convolution or a product into its constant weights."""
+
+    changes_rounding = True
+
+    def run(self, op: Op) -> None:
+        pool = ConstantPool(op)
+        for function in (each for each in op.walk(func.Func) if not each.is_external):
+            constants = constant_values(function)
+            for contraction in [each for each in function.body.entry if isinstance(each, linalg.Structured)]:
+                if (
+                    not contraction.erased
+                    and contraction.results
+                    and (factors := factors_of(contraction, (ir.F32, ir.F64)))
+                ):
+                    for factor in (
+                        each for each in factors if not each.casts and contraction.operands[each.operand] in constants
+                    ):
+                        while _fold_user(contraction, factor.operand, constants, pool):
+                            self.statistics["folded"] += 1
+
+
+def _fold_user(op: linalg.Structured, weight: int, constants: set[Value], pool: ConstantPool) -> bool:
+    result, (user, *others) = cast(Tensor, op.results[0]), op.results[0].users or [op]
+    if others or user.parent is not op.parent or not _is_affine_in(user, result, constants):
+        return False
+    reads = [
+        (operand, map) for operand, map in zip(user.inputs, user.indexing_maps, strict=False) if operand is not result
+    ]
+    match {dim for _, map in reads for each in map.results for dim in each.dims if result.type.shape[dim] != 1}:
+        case axes if len(axes) == 1:
+            (axis,) = axes
+        case _:
+            return False
+    channel, size = op.indexing_maps[-1].positions[axis], result.type.shape[axis]
+    weights, positions = cast(Tensor, op.operands[weight]), op.indexing_maps[weight].positions
+    if size is None or channel is None or positions.count(channel) != 1 or not _is_bias(op.outputs[0], axis, constants):
+        return False
+
+    def by_channel(map: ir.AffineMap) -> list[ir.AffineExpr | int]:
+        return [ir.AffineDim(0) if each == axis else 0 for each in map.positions]
+
+    def apply(x: Value, *others: Value) -> tuple[Value, Value]:
+        rest = iter(others)
+        return _value_and_slope(user, [x if operand is result else next(rest) for operand in user.inputs], x)
+
+    op.move_before(user)
+    with Emitter(op, pool):
+        init = op.outputs[0].op
+        assert isinstance(init, linalg.Structured)
+        bias = filled([size], init.inputs[0]) if isinstance(init, linalg.Fill) else init.inputs[0]
+        ins: list[Access] = [(bias, dims(1) if isinstance(init, linalg.Fill) else by_channel(init.indexing_maps[0]))]
+        ins += [(operand, by_channel(map)) for operand, map in reads]
+        bias, slope = (mapped([size], lambda *each, part=part: apply(*each)[part], ins) for part in (0, 1))
+        op.set_operand(len(op.inputs), broadcast(bias, [axis], sizes_of(op.outputs[0])))
+        if any(isinstance(each, arith.MulF | arith.DivF | arith.NegF | arith.SubF) for each in user.payload) or len(
+            reads
+        ) + 1 < len(user.inputs):
+            loops = dims(weights.type.rank)
+            op.set_operand(
+                weight,
+                mapped(sizes_of(weights), operator.mul, [(weights, loops), (slope, [loops[positions.index(channel)]])]),
+            )
+    constants.update([bias, op.operands[weight]])
+    user.replace_with(op.results)
+    return True
+
+
+def _is_bias(init: Value, axis: int, constants: set[Value]) -> bool:
+    """Whether a tensor is one constant, or repeats a constant vector that lies along the axis."""
+    op = init.op
+    if not isinstance(op, linalg.Structured) or len(op.operands) != 2 or op.inputs[0] not in constants:
+        return False
+    is_copy = op.yielded[0] is op.argument_for(0) and op.indexing_maps[1].is_identity
+    return isinstance(op, linalg.Fill) or (is_copy and op.indexing_maps[0].positions == (axis,))
+
+
+def _is_affine_in(op: Op, value: Value, constants: set[Value]) -> TypeGuard[linalg.Structured]:
+    """Whether an elementwise op only adds constants to the value, and multiplies it by them."""
+    if not isinstance(op, linalg.Structured) or op.result_types != (value.type,) or not is_plain(op):
+        return False
+    if op.payload_uses(len(op.inputs)) or not op.indexing_maps[-1].is_identity or any(op.walk(linalg.Index)):
+        return False
+    pairs = list(zip(op.inputs, op.indexing_maps, strict=False))
+    is_whole = all(
+        _reads_in_step(map, op.loop_ranges)
+        if each is value
+        else each in constants and isinstance(each.type, ir.TensorType) and _is_simple(map)
+        for each, map in pairs
+    )
+    captured = [each for each in inputs_of(op) if each not in op.operands]
+    varying: set[Value] = {op.argument_for(at) for at, each in enumerate(op.inputs) if each is value}
+    for nested in list(op.payload)[:-1]:
+        which = tuple(each in varying for each in nested.operands)
+        if any(which):
+            is_scaling = which == (True, False) or (which == (False, True) and isinstance(nested, arith.MulF))
+            if not (
+                isinstance(nested, arith.AddF | arith.SubF | arith.NegF)
+                or (isinstance(nested, arith.MulF | arith.DivF) and is_scaling)
+            ):
+                return False
+            varying.update(nested.results)
+    return is_whole and constants.issuperset(captured) and op.yielded[0] in varying
+
+
+def _is_simple(map: ir.AffineMap) -> bool:
+    return all(isinstance(each, ir.AffineDim) or each is ir.AffineConstant(0) for each in map.results)
+
+
+def _reads_in_step(map: ir.AffineMap, ranges: ir.Shape) -> bool:
+    """Whether the map is the identity, but for zeros where a loop runs once."""
+    return (
+        _is_simple(map)
+        and len(map.results) == len(ranges)
+        and all(at == loop or (at is None and ranges[loop] == 1) for loop, at in enumerate(map.positions))
+    )
+
+
+def _value_and_slope(op: linalg.Structured, arguments: Sequence[Value], x: Value) -> tuple[Value, Value]:
+    """Emits the payload, and its derivative by `x` in forward mode."""
+    values = dict[Value, Value](zip(op.payload.arguments, arguments, strict=False))
+    slopes: dict[Value, Value] = {own: constant(1, x.type) for own, given in values.items() if given is x}
+    for nested in list(op.payload)[:-1]:
+        insert(nested.clone(values))
+        if not slopes.keys().isdisjoint(nested.operands):
+            is_sum = isinstance(nested, arith.AddF | arith.SubF)
+            fixed = {each: constant(0, x.type) for each in nested.operands if is_sum}
+            slopes[nested.results[0]] = insert(nested.clone(values | fixed | slopes)).results[0]
+    return values[op.yielded[0]], slopes[op.yielded[0]]

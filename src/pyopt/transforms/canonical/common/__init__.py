@@ -1,0 +1,1 @@
+"""What the folders and patterns of several dialects share."""

@@ -1,0 +1,136 @@
+"""Spells out pads, packs and unpacks in simpler ops on tensors.
+
+linalg.pack %x inner_dims_pos = [0] inner_tiles = [4]       tensor.pad             10x3 to 12x3
+    : tensor<10x3xf32> -> tensor<3x3x4xf32>           =>    tensor.expand_shape    12x3 into 3x4x3
+                                                            linalg.transpose       3x4x3 to 3x3x4
+"""
+
+from __future__ import annotations
+
+from itertools import groupby
+from typing import NamedTuple
+
+from pyopt import ir
+from pyopt.dialects import linalg, tensor
+from pyopt.ir import Op, Value
+from pyopt.manager import Pass
+from pyopt.rewrite.emit import as_values, constant, emit, insert, product, size_of
+from pyopt.rewrite.emit.arithmetic import sizes_of
+from pyopt.rewrite.emit.emitter import emitter_for
+from pyopt.transforms.licm import hoist_from
+from pyopt.transforms.linalg.common.errors import TransformError
+
+
+class ConvertTensorToLinalg(Pass, name="convert-tensor-to-linalg"):
+    """Turn each `tensor.pad` with a uniform border into a fill and an `insert_slice`."""
+
+    def run(self, op: Op) -> None:
+        for pad in list(op.walk(tensor.Pad)):
+            hoist_from(pad)  # the border may be a constant within the body
+            if border := uniform_border(pad):
+                decompose_pad(pad, border)
+
+
+class LinalgDecomposePacks(Pass, name="linalg-decompose-packs"):
+    """Turn each `linalg.pack` and `linalg.unpack` into a reshape and a transpose."""
+
+    def run(self, op: Op) -> None:
+        for each in list(op.walk()):
+            if isinstance(each, linalg.Pack | linalg.Unpack):
+                (lower_pack if isinstance(each, linalg.Pack) else lower_unpack)(each)
+
+
+class LoweredPack(NamedTuple):
+    pad: tensor.Pad
+    expand: tensor.ExpandShape | None
+    transpose: linalg.Transpose | None
+
+
+class LoweredUnpack(NamedTuple):
+    empty: tensor.Empty | None
+    transpose: linalg.Transpose | None
+    collapse: tensor.CollapseShape | None
+    slice: tensor.ExtractSlice
+
+
+def uniform_border(op: tensor.Pad) -> Value | None:
+    """Returns the one value of all the padding, if a fill can write it."""
+    body = op.body.entry
+    (border,) = body.terminator.operands
+    is_uniform = body.first is body.last and border.block is not body and ir.element_of(border.type) is border.type
+    return border if is_uniform else None
+
+
+def decompose_pad(op: tensor.Pad, border: Value) -> None:
+    type = op.result.type
+    with emitter_for(op) as emitter:
+        sizes = sizes_of(op.source)
+        totals = as_values(op.low[dim] + sizes[dim] + op.high[dim] for dim in type.dynamic_dims)
+        filled = emit(linalg.Fill([border], [emit(tensor.Empty(totals, type))]))
+        emitter.replace(op, tensor.InsertSlice(op.source, filled, op.low, sizes, [1] * type.rank))
+
+
+def lower_pack(op: Op, *, by_slice: bool = False) -> LoweredPack:
+    """With `by_slice`, a pack that only pads becomes a pad and an insertion."""
+    if not isinstance(op, linalg.Pack):
+        raise TransformError(op, "which is not a 'linalg.pack'")
+    order, groups, expanded, padded = regrouping(op)
+    with emitter_for(op) as emitter:
+        sizes, source = [size_of(op.dest, dim) for dim in order], op.source
+        highs = [product(sizes[at] for at in group) - size_of(source, dim) for dim, group in enumerate(groups)]
+        known = zip(source.type.shape, ir.static_part(highs), strict=True)
+        type = source.type.replace(shape=tuple(None if a is None or b is None else a + b for a, b in known))
+        (body := ir.Block([ir.INDEX] * type.rank)).insert(tensor.Yield(op.padding_value or constant(0, type.element)))
+        pad = insert(tensor.Pad(source, [0] * type.rank, highs, type, body))
+        if by_slice and _only_pads(op):
+            rank = op.dest.type.rank
+            emitter.replace(
+                op, tensor.InsertSlice(_cast(pad.result, padded), op.dest, [0] * rank, sizes_of(op.dest), [1] * rank)
+            )
+            return LoweredPack(pad, None, None)
+        expand = insert(tensor.ExpandShape(_cast(pad.result, padded), groups, sizes, expanded))
+        transpose = insert(linalg.Transpose([expand.result], [op.dest], list(map(order.index, range(len(order))))))
+        emitter.replace(op, transpose)
+    return LoweredPack(pad, expand, transpose)
+
+
+def lower_unpack(op: Op, *, by_slice: bool = False) -> LoweredUnpack:
+    if not isinstance(op, linalg.Unpack):
+        raise TransformError(op, "which is not a 'linalg.unpack'")
+    order, groups, expanded, padded = regrouping(op)
+    with emitter_for(op) as emitter:
+        if by_slice and _only_pads(op):
+            rank = op.dest.type.rank
+            box = [0] * 2 * rank, [*[1] * rank, *sizes_of(op.dest)], [1] * 2 * rank
+            part = insert(
+                tensor.ExtractSlice(op.source, *box, op.dest.type.replace(shape=ir.static_part(box[1][rank:])))
+            )
+            emitter.replace(op, _cast(part.result, op.dest.type))
+            return LoweredUnpack(None, None, None, part)
+        empty = insert(tensor.Empty(as_values(size_of(op.source, order[at]) for at in expanded.dynamic_dims), expanded))
+        transpose = insert(linalg.Transpose([op.source], [empty.result], order))
+        collapse = insert(tensor.CollapseShape(transpose.results[0], groups, padded))
+        rank = padded.rank
+        part = insert(tensor.ExtractSlice.of(collapse.result, [0] * rank, sizes_of(op.dest), [1] * rank))
+        emitter.replace(op, linalg.Copy([part.result], [op.dest]))
+    return LoweredUnpack(empty, transpose, collapse, part)
+
+
+def _only_pads(op: linalg.Pack | linalg.Unpack) -> bool:
+    """Whether one tile holds all, in the same order."""
+    rank = op.plain_type.rank
+    return op.inner_dims_pos == tuple(range(rank)) and op.packed_type.shape[:rank] == (1,) * rank
+
+
+def regrouping(op: linalg.Pack | linalg.Unpack) -> tuple[list[int], list[list[int]], ir.TensorType, ir.TensorType]:
+    """The packed dimensions, each tile after its count; their groups; and the types with those apart and merged."""
+    packed, plain_dims = op.packed_type, [*op.outer_order, *op.inner_dims_pos]
+    order = sorted(range(packed.rank), key=plain_dims.__getitem__)
+    groups = [list(group) for _, group in groupby(range(packed.rank), lambda at: plain_dims[order[at]])]
+    shape = tuple(packed.shape[dim] for dim in order)
+    merged = tuple(ir.static_product([shape[at] for at in group]) for group in groups)
+    return order, groups, packed.replace(shape=shape), packed.replace(shape=merged)
+
+
+def _cast(value: Value, type: ir.Type) -> Value:
+    return value if value.type is type else emit(tensor.Cast(value, type))
