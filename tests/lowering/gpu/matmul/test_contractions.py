@@ -78,6 +78,13 @@ def test_other_types_and_chips_fall_back():
     np.testing.assert_array_equal(run(module, a, b, np.ones((3, 4), np.int32)), a.astype(int) @ b + 1)
 
 
+def test_an_empty_product_is_left_to_loops():
+    remarks = []
+    with handling_diagnostics(remarks.append):
+        module = transformed(matmul(2, 3, 0), "one-shot-bufferize, gpu-lower-contractions")
+    assert "cannot be tiled" in remarks[0].message and count(module, "linalg.matmul") == 1
+
+
 @pytest.mark.parametrize("options", ["", "double-buffer", "pad=false"])
 def test_sizes_may_be_dynamic(options):
     text = matmul("?", "?", "?")

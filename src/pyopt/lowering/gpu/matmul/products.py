@@ -11,6 +11,7 @@ from pyopt.dialects import arith, linalg, memref, scf
 from pyopt.ir import MixedIndex, Value
 from pyopt.rewrite.emit import all_of, as_values, compare, constant, emit, if_then, insert, size_of
 from pyopt.transforms.linalg.matching.contractions import factors_of, infer_contraction_dims
+from pyopt.transforms.linalg.tiling import tile_to_forall
 
 
 class Matrix(NamedTuple):
@@ -29,12 +30,13 @@ class Matrix(NamedTuple):
         return [self.buffer.type.shape[self.loops.index(loop)] for loop in self.axes]
 
     def sizes(self) -> list[MixedIndex]:
-        return [size_of(self.buffer, self.loops.index(loop)) for loop in self.axes]
+        """The numbers of rows and of columns."""
+        return [size_of(self.buffer, self.loops.index(loop)) for loop in self.axes[-2:]]
 
     def indices(self, position: Sequence[MixedIndex]) -> list[Value]:
-        """Puts the batches, the row and the column in the order of the buffer's dimensions."""
-        by_loop: dict[int | None, MixedIndex] = dict(zip(self.axes, position, strict=True))
-        return as_values(by_loop[loop] for loop in self.loops)
+        """Puts a row and a column of the first batch in the order of the buffer's dimensions."""
+        by_loop: dict[int | None, MixedIndex] = dict(zip(self.axes[-2:], position, strict=True))
+        return as_values(by_loop.get(loop, 0) for loop in self.loops)
 
     def load(self, position: Sequence[MixedIndex], tile: Sequence[int] = (1, 1)) -> Value:
         """Loads zero beyond the edge, which `position` can cross only where `tile` does not divide the shape."""
@@ -54,7 +56,7 @@ class Matrix(NamedTuple):
             insert(memref.Store(value, self.buffer, self.indices(position)))
 
     def _edges(self, position: Sequence[MixedIndex], tile: Sequence[int]) -> list[tuple[MixedIndex, MixedIndex]]:
-        each = zip(position[-2:], self.sizes()[-2:], tile, strict=True)
+        each = zip(position, self.sizes(), tile, strict=True)
         return [(index, size) for index, size, step in each if step > 1 and not fits(size, step)]
 
 
@@ -65,6 +67,7 @@ def fits(size: MixedIndex | None, step: int) -> bool:
 class Product(NamedTuple):
     """`c += a * b`."""
 
+    op: linalg.Contraction
     a: Matrix
     b: Matrix
     c: Matrix
@@ -83,7 +86,14 @@ class Product(NamedTuple):
             return None
         loops = [map.positions for map in op.indexing_maps]
         axes = [(*batch, *rows, *columns) for rows, columns in ((m, k), (k, n), (m, n))]
-        return Product(*map(Matrix, cast("Sequence[Value[ir.MemRefType]]", op.operands), loops, axes))
+        return Product(op, *map(Matrix, cast("Sequence[Value[ir.MemRefType]]", op.operands), loops, axes))
+
+    def tiled(self, rows: int, columns: int) -> tuple[scf.Forall, Product]:
+        """Replaces the op by a loop over the tiles of each batch's result, and gives the product for one tile."""
+        sizes = dict(zip(self.c.axes, [*[1] * (len(self.c.axes) - 2), rows, columns], strict=True))
+        each = [sizes.get(loop, 0) for loop in range(self.op.num_loops)]
+        op, (loop,) = tile_to_forall(self.op, each, interchange=[*self.c.axes, self.a.axes[-1]], assume_disjoint=True)
+        return cast(scf.Forall, loop), cast(Product, Product.of(cast(linalg.Contraction, op)))
 
 
 def sums_floats(op: linalg.Contraction) -> bool:

@@ -1,7 +1,7 @@
 """A kernel for a product of `f16` matrices: tiles go through shared memory to the matrix instruction.
 
-A block makes one tile of the result, and each of its four warps a quarter of that, which stays in registers as the
-fragments of the instruction. With double buffering, the loop over k is a software pipeline of two stages:
+The product is tiled, and a block takes each tile of the result. Each of its four warps keeps a quarter of that in
+registers, as the fragments of the instruction. With double buffering, the loop over k is a software pipeline:
 
     stage(0)
     scf.for %step {
@@ -25,7 +25,7 @@ from pyopt.lowering.gpu.devices import Device
 from pyopt.lowering.gpu.kernels.launches import distributed, grid_length, new_launch, within_launch
 from pyopt.lowering.gpu.matmul.matrix_units import MATRIX_UNITS, Layout
 from pyopt.lowering.gpu.matmul.products import Matrix, Product, fits
-from pyopt.rewrite.emit import Range
+from pyopt.rewrite.emit import Range, current_rewriter, layout
 from pyopt.rewrite.emit.arithmetic import (
     as_value,
     as_values,
@@ -36,9 +36,9 @@ from pyopt.rewrite.emit.arithmetic import (
     insert,
     product,
     remainder,
-    size_of,
 )
 from pyopt.rewrite.emit.control import if_then, loops, loops_carrying
+from pyopt.rewrite.emit.emitter import emitter_for
 from pyopt.rewrite.emit.indices import expand_map
 
 _SIDE, _DEPTH = 64, 32
@@ -56,38 +56,39 @@ class TiledProduct:
     """Tiles that cross the edge of a matrix are padded with zeros."""
 
     def __init__(self, matrices: Product, device: Device, *, double_buffer: bool) -> None:
-        self._matrices, self._unit, self._lanes = matrices, MATRIX_UNITS[device.vendor], device.lanes
+        self._whole, self._unit, self._lanes = matrices, MATRIX_UNITS[device.vendor], device.lanes
         self._stages, self._threads = 2 if double_buffer else 1, prod(_WARPS) * device.lanes
         self._is_async = double_buffer and device.vendor == "nvptx"
 
     def build(self) -> None:
-        *batches, m, n = self._matrices.c.sizes()
-        grid = [*batches, ceil_quotient(m, _SIDE), ceil_quotient(n, _SIDE)]
-        self._steps = ceil_quotient(self._matrices.a.sizes()[-1], _DEPTH)
-        tiles = product(grid)
-        blocks = grid_length(tiles, self._threads)
-        launch = new_launch([blocks], [self._threads])
+        tiles, self._tile = self._whole.tiled(_SIDE, _SIDE)
+        with emitter_for(tiles) as emitter:
+            count = product(tiles.upper)
+            blocks = grid_length(count, self._threads)
+            launch = new_launch([blocks], [self._threads])
+            stride = blocks if fits(blocks, 1) else launch.grid_dims[0]
+            with within_launch(launch), distributed(launch.block_ids[0], stride, count) as number:
+                current_rewriter().inline_body(tiles.body_block, as_values(delinearize(number, tiles.upper)))
+            emitter.erase(tiles)
         self._thread = launch.thread_ids[0]
-        self._tile_a = launch.add_workgroup_attribution(self._shared_tile(_SIDE, _DEPTH))
-        self._tile_b = launch.add_workgroup_attribution(self._shared_tile(_DEPTH, _SIDE))
-        count = blocks if fits(blocks, 1) else launch.grid_dims[0]
-        with within_launch(launch), distributed(launch.block_ids[0], count, tiles) as tile:
-            *self._batch, row, column = delinearize(tile, grid)
-            self._row, self._column = row * _SIDE, column * _SIDE
-            *warp, lane = delinearize(self._thread, [*_WARPS, self._lanes])
-            self._lane, self._corner = as_value(lane), [index * _WARP_SIDE for index in warp]
+        self._shared_a = launch.add_workgroup_attribution(self._shared_tile(_SIDE, _DEPTH))
+        self._shared_b = launch.add_workgroup_attribution(self._shared_tile(_DEPTH, _SIDE))
+        with emitter_for(self._tile.op) as emitter:
             self._compute_tile()
-            if self._stages > 1 and blocks != tiles:
+            if self._stages > 1 and blocks != count:
                 insert(gpu.Barrier())  # the next tile's first step overwrites what this one's last has read
+            emitter.erase(self._tile.op)
 
     def _shared_tile(self, height: int, width: int) -> ir.MemRefType:
         return ir.MemRefType((self._stages, height, width + _CHUNK), ir.F16, None, gpu.WORKGROUP_SPACE)
 
     def _compute_tile(self) -> None:
-        c, (m, n, _) = self._matrices.c, self._unit.shape
-        top, left = self._row + self._corner[0], self._column + self._corner[1]
+        c, (m, n, _) = self._tile.c, self._unit.shape
+        *warp, lane = delinearize(self._thread, [*_WARPS, self._lanes])
+        self._lane, self._corner = as_value(lane), [index * _WARP_SIDE for index in warp]
+        self._steps, (top, left) = ceil_quotient(self._tile.a.sizes()[1], _DEPTH), self._corner
         positions = [
-            [*self._batch, *position]
+            position
             for row, column in pairs(range(0, _WARP_SIDE, m), range(0, _WARP_SIDE, n))
             for position in self._own_positions(self._unit.c, top + row, left + column)
         ]
@@ -115,19 +116,20 @@ class TiledProduct:
 
     def _stage(self, step: MixedIndex) -> None:
         k, stage = step * _DEPTH, remainder(step, self._stages) if self._stages > 1 else 0
-        self._copy(self._matrices.a, (self._row, k), self._tile_a, stage, (_SIDE, _DEPTH))
-        self._copy(self._matrices.b, (k, self._column), self._tile_b, stage, (_DEPTH, _SIDE))
+        self._copy(self._tile.a, self._whole.a, (0, k), (_SIDE, _DEPTH), self._shared_a, stage)
+        self._copy(self._tile.b, self._whole.b, (k, 0), (_DEPTH, _SIDE), self._shared_b, stage)
         if self._is_async:
             insert(nvvm.CpAsyncCommitGroup())
 
-    def _copy(self, matrix: Matrix, corner: _Position, tile: Value, stage: MixedIndex, shape: tuple[int, int]) -> None:
-        """Neighbouring threads take neighbouring elements, or chunks where those are whole and aligned."""
-        in_rows = matrix.buffer.type.layout is None and matrix.loops[-1] == matrix.axes[-1]
-        width = _CHUNK if in_rows and is_aligned(matrix.buffer) and all(map(fits, matrix.shape[-2:], shape)) else 1
+    def _copy(
+        self, matrix: Matrix, whole: Matrix, corner: _Position, shape: tuple[int, int], tile: Value, stage: MixedIndex
+    ) -> None:
+        """Neighbouring threads take neighbouring elements or chunks of `matrix`, which is a view of `whole`."""
+        width = _chunk_width(whole, shape)
         with loops([Range(0, prod(shape) // width, self._threads)]) as (first,):
             row, column = delinearize(first + self._thread, [shape[0], shape[1] // width])
             column *= width
-            source, target = [*self._batch, corner[0] + row, corner[1] + column], as_values([stage, row, column])
+            source, target = [corner[0] + row, corner[1] + column], as_values([stage, row, column])
             if width == 1:
                 insert(memref.Store(matrix.load(source, shape), tile, target))
             elif self._is_async:
@@ -141,26 +143,30 @@ class TiledProduct:
     def _multiply(self, stage: MixedIndex, sums: Sequence[Value]) -> list[Value]:
         unit, (m, n, k), (top, left) = self._unit, self._unit.shape, self._corner
 
-        def fragment(tile: Value, layout: Layout, row: MixedIndex, column: MixedIndex) -> list[Value]:
-            return [emit(memref.Load(tile, as_values([stage, *at]))) for at in self._own_positions(layout, row, column)]
+        def fragment(tile: Value, held: Layout, row: MixedIndex, column: MixedIndex) -> list[Value]:
+            return [emit(memref.Load(tile, as_values([stage, *at]))) for at in self._own_positions(held, row, column)]
 
         parts = [list(sums[start : start + len(unit.c)]) for start in range(0, len(sums), len(unit.c))]
         for depth in range(0, _DEPTH, k):
-            rows = [fragment(self._tile_a, unit.a, top + row, depth) for row in range(0, _WARP_SIDE, m)]
-            columns = [fragment(self._tile_b, unit.b, depth, left + column) for column in range(0, _WARP_SIDE, n)]
+            rows = [fragment(self._shared_a, unit.a, top + row, depth) for row in range(0, _WARP_SIDE, m)]
+            columns = [fragment(self._shared_b, unit.b, depth, left + column) for column in range(0, _WARP_SIDE, n)]
             parts = [unit.multiply(a, b, c) for (a, b), c in zip(pairs(rows, columns), parts, strict=True)]
         return [total for part in parts for total in part]
 
-    def _own_positions(self, layout: Layout, top: MixedIndex, left: MixedIndex) -> list[_Position]:
+    def _own_positions(self, held: Layout, top: MixedIndex, left: MixedIndex) -> list[_Position]:
         """Computes the positions of this lane's elements of the fragment whose corner is given."""
-        offsets = expand_map(ir.AffineMap(1, 0, tuple(each for pair in layout for each in pair)), [self._lane])
+        offsets = expand_map(ir.AffineMap(1, 0, tuple(each for pair in held for each in pair)), [self._lane])
         return [(top + row, left + column) for row, column in zip(offsets[::2], offsets[1::2], strict=True)]
 
 
+def _chunk_width(whole: Matrix, step: tuple[int, int]) -> int:
+    """A chunk can be loaded at once if it lies within a row, and is whole and aligned at every step."""
+    in_rows = whole.buffer.type.layout is None and whole.loops[-1] == whole.axes[-1]
+    return _CHUNK if in_rows and is_aligned(whole.buffer) and all(map(fits, whole.shape[-2:], step)) else 1
+
+
 def _address(buffer: Value, indices: Sequence[Value], space: int) -> Value:
-    """Computes a pointer to an element of a buffer with the default layout."""
-    position: MixedIndex = 0
-    for dim, index in enumerate(indices):
-        position = position * size_of(buffer, dim) + index
+    offset, _, strides = layout.Layout.of(buffer)
+    position = sum((index * stride for index, stride in zip(indices, strides, strict=True)), offset)
     address = emit(memref.ExtractAlignedPointerAsIndex(buffer)) + position * _ELEMENT_BYTES
     return emit(llvm.IntToPtr(emit(arith.IndexCast(address, ir.I64)), llvm.PointerType(space)))
