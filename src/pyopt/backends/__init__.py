@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import gc
 import os
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 from pyopt import ir, lazy
@@ -48,10 +50,11 @@ def compile(
         from pyopt.backends.native.profiling import Profiler
         from pyopt.backends.specialization import specialize
 
-    request = specialize(module, entry, signature, constants or {}, list(donate), tunes=pipeline is None)
-    settings = Settings(pipeline, threads or available_cores(), checked)
-    profiler = None if pipeline or is_lowered(module) else Profiler(module, request, settings)
-    return NativeFunction(build(request, settings), profiler)
+    with _collector_paused():
+        request = specialize(module, entry, signature, constants or {}, list(donate), tunes=pipeline is None)
+        settings = Settings(pipeline, threads or available_cores(), checked)
+        profiler = None if pipeline or is_lowered(module) else Profiler(module, request, settings)
+        return NativeFunction(build(request, settings), profiler)
 
 
 def load(path: str | os.PathLike[str]) -> NativeFunction:
@@ -61,6 +64,18 @@ def load(path: str | os.PathLike[str]) -> NativeFunction:
         from pyopt.backends.native import NativeFunction, storage
 
     return NativeFunction(storage.load(path))
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """The IR lives until the end, so Python's collector would search the growing heap again and again for nothing."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def _check_platform() -> None:
