@@ -20,6 +20,7 @@ from pyopt.lowering.cpu.products.packed import LinalgLowerPackedContractions as 
 from pyopt.lowering.cpu.softmax import LinalgDecomposeSoftmax as LinalgDecomposeSoftmax
 from pyopt.lowering.cpu.tensors.attention import LinalgTileAttention as LinalgTileAttention
 from pyopt.lowering.cpu.tensors.batch_norms import LinalgFoldBatchNorms as LinalgFoldBatchNorms
+from pyopt.lowering.cpu.tensors.online_softmax import LinalgOnlineSoftmax as LinalgOnlineSoftmax
 from pyopt.lowering.cpu.tensors.packing import LinalgPackFactors as LinalgPackFactors
 from pyopt.lowering.cpu.tensors.sums import LinalgWidenSums as LinalgWidenSums
 from pyopt.lowering.cpu.vectorize import LinalgVectorize as LinalgVectorize

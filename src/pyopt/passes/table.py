@@ -18,6 +18,7 @@ PASSES = {
     "linalg-tile-contractions": "lowering.cpu.products.contractions:LinalgTileContractions",
     "linalg-fold-batch-norms": "lowering.cpu.tensors.batch_norms:LinalgFoldBatchNorms",
     "linalg-lower-packed-contractions": "lowering.cpu.products.packed:LinalgLowerPackedContractions",
+    "linalg-online-softmax": "lowering.cpu.tensors.online_softmax:LinalgOnlineSoftmax",
     "linalg-pack-factors": "lowering.cpu.tensors.packing:LinalgPackFactors",
     "linalg-tile-attention": "lowering.cpu.tensors.attention:LinalgTileAttention",
     "linalg-tile-and-fuse": "lowering.cpu.fusion:LinalgTileAndFuse",

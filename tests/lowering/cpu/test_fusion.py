@@ -45,6 +45,28 @@ def test_an_op_that_reads_other_rows_waits_for_them():
     assert [count(module, name) for name in ("scf.parallel", "memref.alloc", "memref.alloca")] == [2, 2, 1]
 
 
+@pytest.mark.parametrize(("addend", "on_stack"), [("%x", 1), ("%t", 0)])
+def test_a_buffer_from_outside_a_loop_shrinks_unless_it_carries_something(addend, on_stack):
+    type = "memref<8x8xf32>"
+    text = f"""
+    func.func @main(%x: {type}) {{
+      %c0 = arith.constant 0 : index
+      %c1 = arith.constant 1 : index
+      %c2 = arith.constant 2 : index
+      %t = memref.alloc() : {type}
+      scf.for %i = %c0 to %c2 step %c1 {{
+        linalg.add ins(%x, {addend} : {type}, {type}) outs(%t : {type})
+        linalg.mul ins(%t, %t : {type}, {type}) outs(%x : {type})
+      }}
+      memref.dealloc %t : {type}
+      return
+    }}"""
+    module = transformed(text, "linalg-tile-and-fuse{tile-bytes=128}")
+    assert [count(module, name) for name in ("scf.parallel", "memref.alloca")] == [1, on_stack]
+    if on_stack:
+        alike((text, [numbers((8, 8))]), "linalg-tile-and-fuse{tile-bytes=128}", gone=("memref.dealloc",))
+
+
 def test_arguments_that_may_be_one_buffer_are_not_fused():
     type = "memref<8x8xf32>"
     text = f"""

@@ -27,7 +27,7 @@ from pyopt.ir import Block, MemRefType, MixedIndex, Op, Value
 from pyopt.ir.builtin.locations import fused
 from pyopt.lowering.cpu.buffers import erase_buffer, is_bookkeeping, views_and_users
 from pyopt.lowering.cpu.products.contractions import is_matrix_product
-from pyopt.lowering.cpu.rows import RowFootprint, Rows, RowSpan, rows_of
+from pyopt.lowering.cpu.rows import RowFootprint, Rows, RowSpan, is_whole, rows_of
 from pyopt.manager import option
 from pyopt.rewrite.constant_pool import ConstantPool
 from pyopt.rewrite.emit import (
@@ -209,7 +209,7 @@ class Group:
         """The buffers that only the group uses, of which a tile is enough, each with the type of that tile."""
         members, found = {member.op for member in self.members}, {}
         for buffer, accesses in self._accesses.items():
-            if not isinstance(buffer.op, memref.Alloc) or buffer.block is not self.members[0].op.block:
+            if not isinstance(buffer.op, memref.Alloc) or not self._starts_anew(buffer):
                 continue
             pitch = accesses[0].span and accesses[0].span.pitch
             if not pitch or any(each.span != RowSpan(buffer, pitch, 0) or not _can_move(each) for each in accesses):
@@ -218,6 +218,16 @@ class Group:
             if size <= budget and all(op in members or is_bookkeeping(op) for op in views_and_users(buffer)):
                 found[buffer], budget = MemRefType((step * pitch,), ir.element_of(buffer.type)), budget - size
         return found
+
+    def _starts_anew(self, buffer: Value) -> bool:
+        """Whether the group finds nothing in it from an earlier trip of a loop, out of which it was hoisted."""
+        if buffer.block is self.members[0].op.block:
+            return True
+        op, *_ = next(each for each in self.members if any(view_base(it.operand) is buffer for it in each.accesses))
+        views = [at for at, operand in enumerate(op.operands) if view_base(operand) is buffer]
+        last = len(op.operands) - 1
+        is_overwritten = views == [last] and not op.payload_uses(last) and op.indexing_maps[last].is_permutation
+        return is_overwritten and is_whole(op.operands[last])
 
 
 _Nest: TypeAlias = Iterator[tuple[list[MixedIndex], list[Value]]]

@@ -58,7 +58,7 @@ def rows_of(op: linalg.Structured, depth: int) -> Rows | None:
     for at, (operand, map) in enumerate(zip(op.operands, maps, strict=True)):
         if isinstance(type := operand.type, MemRefType):
             row_bytes, place, dim, fewest_rows = _row_layout(type, map, ranges, loops)
-            if place is None and dim is not None and _is_whole(operand):
+            if place is None and dim is not None and is_whole(operand):
                 place = ir.static_product(type.shape[dim + 1 :]), 0
             span = place and RowSpan(offset_base(operand), *place)
             view = cast("Value[MemRefType]", operand)
@@ -105,7 +105,7 @@ def _row_dimension(map: ir.AffineMap, shape: ir.Shape, loops: Sequence[int]) -> 
     return leading[-1] if using == leading and [map.positions[dim] for dim in leading] == list(loops) else None
 
 
-def _is_whole(view: Value) -> bool:
+def is_whole(view: Value) -> bool:
     """Whether it has all elements of its base, with no gap and in their order."""
     is_dense, base = isinstance(view.type, MemRefType) and view.type.layout is None, offset_base(view)
     while isinstance(view.op, memref.ExpandShape | memref.CollapseShape | memref.Cast):

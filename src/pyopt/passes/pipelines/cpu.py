@@ -13,6 +13,7 @@ from pyopt.lowering.cpu.products.contractions import LinalgTileContractions
 from pyopt.lowering.cpu.products.packed import LinalgLowerPackedContractions
 from pyopt.lowering.cpu.softmax import LinalgDecomposeSoftmax
 from pyopt.lowering.cpu.tensors.attention import LinalgTileAttention
+from pyopt.lowering.cpu.tensors.online_softmax import LinalgOnlineSoftmax
 from pyopt.lowering.cpu.tensors.packing import LinalgPackFactors
 from pyopt.lowering.cpu.tensors.sums import LinalgWidenSums
 from pyopt.lowering.cpu.vectorize import LinalgVectorize
@@ -44,7 +45,7 @@ class CPUPipeline(Targeted, Pipeline, name="cpu-pipeline"):
         """The passes that precede bufferization of `op`."""
         if not uses_types(op, ir.TENSOR_TYPES):
             return []
-        tuned = map(self.configured, (LinalgWidenSums, LinalgPackFactors))
+        tuned = map(self.configured, (LinalgWidenSums, LinalgOnlineSoftmax, LinalgPackFactors))
         return [*passes_to_linalg(op), Canonicalize(), FoldRearrangements(), *tuned]
 
     def passes_on_buffers(self, op: Op) -> list[Pass]:

@@ -5,7 +5,7 @@
     %o = %p V                          %o[%head, %i] = softmax(%s) V[%head]
 
 Nothing here knows of a softmax. It is the fusion by rows of `fusion`, over whatever lies between a packed product with
-a large result and the next one. Each tile has whole rows, so nothing is rescaled, and no float changes.
+a large result and the next one. No float changes. A tile has whole rows, which `online_softmax` keeps short.
 """
 
 from __future__ import annotations
