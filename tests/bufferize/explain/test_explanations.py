@@ -1,3 +1,4 @@
+import re
 from random import Random
 
 import pytest
@@ -101,3 +102,101 @@ def test_the_analysis_alone_explains_its_decisions():
     module, [only] = explained(text, "test-analysis-only")
     assert only.diagnostic.message == explained(text)[1][0].diagnostic.message
     assert count(module, "bufferization.alloc_tensor") == count(module, "memref.alloc") == 0
+
+
+def updating_a_slice(update, returned="%r"):
+    return f"""!T = tensor<4xf32>
+    !W = tensor<8xf32>
+    func.func private @g(%s: !T, %x: f32, %i: index) -> !T {{
+      %v = tensor.insert %x into %s[%i] : !T
+      return %v : !T
+    }}
+    func.func @f(%t: !W, %other: !T, %x: f32, %i: index) -> (!W, !W) {{
+      %s = tensor.extract_slice %t[%i] [4] [1] : !W to !T
+      {update}
+      %r = tensor.insert_slice %u into %t[%i] [4] [1] : !T into !W
+      return %r, {returned} : !W, !W
+    }}"""
+
+
+@pytest.mark.parametrize(
+    ("update", "returned", "blamed"),
+    [
+        ("%u = tensor.insert %x into %s[%i] : !T  %y = tensor.extract %t[%i] : !W", "%r", "'tensor.extract_slice'"),
+        ("%u = tensor.insert %x into %s[%i] : !T  %y = tensor.extract %s[%i] : !T", "%r", "'tensor.insert'"),
+        ("%u = tensor.cast %s : !T to !T", "%t", "'tensor.insert_slice'"),
+    ],
+)
+def test_an_insertion_at_the_matching_slice_blames_what_went_out_of_place(update, returned, blamed):
+    *_, last = explained(updating_a_slice(update, returned))[1]
+    assert (last.value, last.allocates, last.reason.cause) == ("%u", False, "conflict")
+    assert f"{blamed} is out of place" in last.reason.because
+    assert last.reason.advice.endswith(blamed)
+
+
+def test_an_insertion_of_another_tensor_is_advised_to_use_the_matching_slice():
+    [only] = explained(updating_a_slice("%u = tensor.insert %x into %other[%i] : !T"))[1]
+    assert only.reason.advice.startswith("compute it with the matching extract_slice")
+
+
+@pytest.mark.parametrize(
+    "update",
+    [
+        "%u = call @g(%s, %x, %i) : (!T, f32, index) -> !T",
+        """%n = arith.constant 2 : index
+        %u = scf.for %j = %i to %n step %n iter_args(%a = %s) -> !T {
+          %v = tensor.insert %x into %a[%j] : !T
+          scf.yield %v : !T
+        }""",
+    ],
+)
+def test_a_copy_of_a_slice_onto_itself_goes_by_the_passes_advised(update):
+    module, [only] = explained(updating_a_slice(update))
+    pyopt.PassManager.parse(",".join(re.findall(r"--(\w+)", only.reason.advice))).run(module)
+    assert count(module, "memref.copy") == 0
+
+
+@pytest.mark.parametrize(
+    "choice", ["arith.select %c, %a, %b : !T", "scf.if %c -> !T { scf.yield %a : !T } else { scf.yield %b : !T }"]
+)
+@pytest.mark.parametrize(("read", "is_real"), [("%a", False), ("%r", True)])
+def test_tensors_that_only_a_choice_joins_are_not_said_to_overwrite_each_other(choice, read, is_real):
+    [only] = explained(f"""!T = tensor<4xf32>
+    func.func @f(%a: !T, %b: !T, %c: i1, %x: f32, %i: index) -> (!T, f32) {{
+      %r = {choice}
+      %u = tensor.insert %x into %b[%i] : !T
+      %y = tensor.extract {read}[%i] : !T
+      return %u, %y : !T, f32
+    }}""")[1]
+    assert ("would overwrite" in only.reason.because) == is_real
+    assert ("never overlap, but the choice %r" in only.reason.because) != is_real
+
+
+def test_a_read_that_cannot_follow_the_write_is_left_to_precise_analysis():
+    text = """!T = tensor<4xf32>
+    func.func @f(%e: !T, %c: i1, %x: f32, %i: index) -> !T {
+      %t = linalg.fill ins(%x : f32) outs(%e : !T) -> !T
+      cf.cond_br %c, ^left, ^right
+    ^left:
+      %u = tensor.insert %x into %t[%i] : !T
+      return %u : !T
+    ^right:
+      return %t : !T
+    }"""
+    layout = "function-boundary-type-conversion=identity-layout-map"
+    [only] = explained(text, layout)[1]
+    assert only.reason.advice == "set the option precise-analysis"
+    assert explained(text, f"{layout} precise-analysis")[1] == []
+
+
+def test_a_read_in_the_writers_body_is_not_advised_to_come_first():
+    [only] = explained("""!T = tensor<4xf32>
+    func.func @f(%t: !T, %i: index, %n: index) -> !T {
+      %r = scf.for %j = %i to %n step %n iter_args(%a = %t) -> !T {
+        %x = tensor.extract %t[%i] : !T
+        %v = tensor.insert %x into %a[%j] : !T
+        scf.yield %v : !T
+      }
+      return %r : !T
+    }""")[1]
+    assert only.reason.advice == "give 'scf.for' a destination that its body does not read"

@@ -6,7 +6,7 @@ from collections import Counter
 from itertools import filterfalse
 
 from pyopt.bufferize.explain.explanations import is_explaining, name_of
-from pyopt.bufferize.explain.obstacles import describe
+from pyopt.bufferize.explain.obstacles import describe, describe_put_backs
 from pyopt.bufferize.one_shot import annotations as marks
 from pyopt.bufferize.one_shot.analysis.calls import callees_first, summarize, unknown_summary
 from pyopt.bufferize.one_shot.analysis.decisions import Analysis
@@ -59,6 +59,8 @@ def _bufferize(root: Op, analyses: list[Analysis]) -> None:
 def _insert_copies(analysis: Analysis, rewriter: BufferRewriter) -> None:
     """Make the copies, and tell the rewriter what it needs to know of the analysis."""
     rewriter.unread.update(filterfalse(analysis.facts.needs_contents, analysis.facts.accesses))
+    if is_explaining():
+        rewriter.put_backs.update(describe_put_backs(analysis))
     rewriter.types.stand_ins |= insert_copies(analysis)
 
 

@@ -34,6 +34,8 @@ class BufferRewriter(Builder):
         """The global that holds each constant, by module, value and memory space."""
         self.unread: set[Use] = set()
         """The operands whose contents nothing needs. They are never copied, since a write may be under way."""
+        self.put_backs: dict[Op, Reason] = {}
+        """Why an insertion copies, should it do so although its source was computed in the matching slice."""
         self.crossings: list[Crossing] = []
         self._sources: Sequence[Value] = ()
         self._source_types: Sequence[ir.Type] = ()

@@ -74,4 +74,5 @@ def _copy_into_slice(op: tensor.SliceInsertion, rewriter: BufferRewriter) -> Non
         return
     assert isinstance(source.type, ir.MemRefType)
     type = memref.subview_type(rewriter.types.ranked(dest), op.offsets, op.sizes, op.strides, source.type.shape)
-    rewriter.copy_operand(0, rewriter.emit(memref.SubView(dest, op.offsets, op.sizes, op.strides, type)), _NOT_THERE)
+    target = rewriter.emit(memref.SubView(dest, op.offsets, op.sizes, op.strides, type))
+    rewriter.copy_operand(0, target, rewriter.put_backs.get(op, _NOT_THERE))

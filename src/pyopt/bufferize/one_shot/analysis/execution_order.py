@@ -94,6 +94,7 @@ class ExecutionOrder(Numbering):
     def is_cut_off(self, read: Op, write: Op, definition: Value) -> bool:
         """Whether the two lie in different blocks of a region, and each path from write to read passes the definition.
 
+          %t = linalg.fill ins(%x) outs(%e)
           cf.cond_br %c, ^left, ^right          No path leads from ^left to ^right. But the read does not dominate
         ^left:                                  the write, so without `precise-analysis` this is a conflict.
           %u = tensor.insert %x into %t[%i]
