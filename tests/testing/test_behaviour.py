@@ -34,7 +34,7 @@ def test_a_wrong_pass_with_matching_text_is_caught(run, pytester, monkeypatch):
     comments = ["RUN: pyopt %s --load swap.py --swap-operands | FileCheck %s", "CHECK: arith.subi"]
     run(*comments, program=DIFFERENCE, apart=True).assert_outcomes(passed=1)
     result = run(*comments, program=DIFFERENCE, apart=True, flags=["--check-each"])
-    result.assert_outcomes(failed=1)
+    result.assert_outcomes(passed=1, failed=1)
     result.stdout.fnmatch_lines(
         ["case.mlir:1: `pyopt *` fails under --check-each", "*'swap-operands' changed the behaviour*"]
     )
@@ -68,10 +68,23 @@ def test_the_checker_changes_nothing_that_the_test_sees(run):
         "RUN: FileCheck %s < %t",
         "CHECK: constant 4",
     ]
-    run(*comments, flags=["--check-each"]).assert_outcomes(passed=1, warnings=0)
+    run(*comments, flags=["--check-each"]).assert_outcomes(passed=2, warnings=0)
 
 
-def test_what_cannot_be_checked_is_a_warning(run):
-    result = run("RUN: mlir-opt %s -allow-unregistered-dialect -cse", program=UNRUNNABLE, flags=["--check-each"])
-    result.assert_outcomes(passed=1, warnings=1)
-    result.stdout.fnmatch_lines(["*case.mlir:1: GoldenWarning: --check-each could not check all of*", "*other.op*"])
+@pytest.mark.parametrize(
+    ("line", "outcomes", "reason"),
+    [
+        ("mlir-opt %s -allow-unregistered-dialect -cse", {"passed": 1}, "could not check all of line 1: *other.op*"),
+        ("mlir-opt %s -allow-unregistered-dialect", {"passed": 1}, "has nothing to check*"),
+        ("not mlir-opt %s -cse", {"passed": 1}, "has nothing to check*"),
+        ("mlir-opt %s -cse", {"failed": 1}, "stopped at line 1: *ended with status 1"),
+    ],
+)
+def test_what_was_not_checked_is_skipped_with_the_reason(run, line, outcomes, reason):
+    result = run(f"RUN: {line}", program=UNRUNNABLE, flags=["--check-each"])
+    result.assert_outcomes(skipped=1, **outcomes)
+    result.stdout.fnmatch_lines([f"SKIPPED * case.mlir*: --check-each {reason}"])
+
+
+def test_a_command_that_checks_itself_counts(run):
+    run("RUN: mlir-opt %s --canonicalize --check-each", flags=["--check-each"]).assert_outcomes(passed=2)

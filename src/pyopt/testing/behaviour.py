@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from importlib import import_module
+from typing import NamedTuple
 
 import click
 
@@ -13,16 +14,25 @@ from pyopt.testing.shell import Command
 from pyopt.testing.tools import OPTIMIZERS, TOOLS
 
 
-def check_behaviour(command: Command, given: bytes | None) -> tuple[str, str]:
-    """Returns what the checker said of a fault, and what it said of a check that it could not make. Each may be empty.
+class Verdict(NamedTuple):
+    """What the checker said of a fault, and of a check that it could not make. Both are empty if all is well."""
+
+    fault: str = ""
+    doubt: str = ""
+
+
+def check_behaviour(command: Command, given: bytes | None) -> Verdict | None:
+    """Returns None if the command has no passes to check.
 
     It is a run of its own, so that the checker's remarks do not reach the text that the test compares.
     """
     if command.name not in OPTIMIZERS or command.must_fail:
-        return "", ""
+        return None
     flags = _respelled(command.arguments)
-    if not any(flag.startswith("--step") for flag in flags) or {"--check-each", "--prove-each"} & set(flags):
-        return "", ""
+    if not any(flag.startswith("--step") for flag in flags):
+        return None
+    if {"--check-each", "--prove-each"} & set(flags):
+        return Verdict()  # the command itself fails unless its check is made and succeeds
     # The checker's diagnostics are not among those that the test expects, but some errors of the passes may be.
     arguments = [flag for flag in flags if flag != "--verify-diagnostics"]
     inconclusive = (UNCHECKED,) if arguments == flags else (UNCHECKED, FAULT)
@@ -30,8 +40,8 @@ def check_behaviour(command: Command, given: bytes | None) -> tuple[str, str]:
     said = errors.decode(errors="replace")
     # The status of a split file is the greatest of its parts, so one that is unchecked hides one that differs.
     if "note: to reproduce: " in said or status not in (0, *inconclusive):
-        return said, ""
-    return "", said if status else ""
+        return Verdict(fault=said)
+    return Verdict(doubt=said if status else "")
 
 
 def _respelled(arguments: list[str]) -> list[str]:

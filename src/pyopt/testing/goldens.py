@@ -11,14 +11,14 @@ from difflib import unified_diff
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, NoReturn
 
 import pytest
 
 from pyopt.testing import file_check
 from pyopt.testing.directives import Directive, GoldenError, has_run_line, read_directives
 from pyopt.testing.features import conditions, host_features
-from pyopt.testing.run_lines import RunError, RunLine, Runner, read_run_lines
+from pyopt.testing.run_lines import BehaviourError, RunError, RunLine, Runner, read_run_lines
 from pyopt.testing.spelling import Finding, misspelt_directives, unread_checks
 from pyopt.testing.substitutions import built_in_substitutions
 from pyopt.testing.tools import TOOLS
@@ -33,7 +33,7 @@ class GoldenWarning(UserWarning):
 def pytest_addoption(parser: pytest.Parser) -> None:
     add = parser.getgroup("pyopt").addoption
     add("--update-goldens", action="store_true", help="Write each .expected file from what its RUN lines print.")
-    add("--check-each", action="store_true", help="Also run the passes of each golden file under pyopt --check-each.")
+    add("--check-each", action="store_true", help="Give each golden file a second test: its passes under --check-each.")
     add("--filecheck", metavar="PROGRAM", help="The FileCheck to use, or 'filecheck' for the Python package.")
     parser.addini("lit_features", "More features for REQUIRES, UNSUPPORTED and XFAIL lines.", type="args")
 
@@ -68,9 +68,37 @@ def _is_meant_as_test(path: Path) -> bool:
 class _GoldenFile(pytest.File):
     def collect(self) -> Iterator[pytest.Item]:
         yield _GoldenTest.from_parent(self, name=self.path.stem)
+        if self.config.getoption("check_each"):
+            yield _BehaviourTest.from_parent(self, name=f"{self.path.stem}[check-each]")
 
 
-class _GoldenTest(pytest.Item):
+class _FileTest(pytest.Item):
+    def _apply_conditions(self, directives: list[Directive]) -> Directive | None:
+        """Skips the test if it is not for this machine. Returns the XFAIL line that applies, if any."""
+        features, expected_failure = host_features() | set(self.config.getini("lit_features")), None
+        for directive in directives:
+            if directive.keyword in ("REQUIRES", "UNSUPPORTED", "XFAIL"):
+                for condition, holds in conditions(directive, features).items():
+                    if (directive.keyword, holds) in (("REQUIRES", False), ("UNSUPPORTED", True)):
+                        _skip(f"{directive.keyword}: {condition}")
+                    if (directive.keyword, holds) == ("XFAIL", True):
+                        expected_failure = directive
+        return expected_failure
+
+    def _runner(self, *, compares_output: bool, checks_each: bool = False) -> Runner:
+        tools = TOOLS | {"FileCheck": partial(file_check.run_file_check, self.config.stash[_FILE_CHECK])}
+        return Runner(tools, checks_each=checks_each, compares_output=compares_output)
+
+    def repr_failure(self, excinfo: pytest.ExceptionInfo[BaseException], style: Any = None) -> Any:
+        if isinstance(excinfo.value, GoldenError):
+            return f"{self.location[0]}:{excinfo.value}"
+        return super().repr_failure(excinfo, style)
+
+    def reportinfo(self) -> tuple[Path, int, str]:
+        return self.path, 0, self.path.name
+
+
+class _GoldenTest(_FileTest):
     def runtest(self) -> None:
         text = _read(self.path)
         directives = read_directives(text)
@@ -85,18 +113,6 @@ class _GoldenTest(pytest.Item):
                 raise
         if expected_failure:
             raise GoldenError(expected_failure.line, "the test passes, but XFAIL expects it to fail")
-
-    def _apply_conditions(self, directives: list[Directive]) -> Directive | None:
-        """Skips the test if it is not for this machine. Returns the XFAIL line that applies, if any."""
-        features, expected_failure = host_features() | set(self.config.getini("lit_features")), None
-        for directive in directives:
-            if directive.keyword in ("REQUIRES", "UNSUPPORTED", "XFAIL"):
-                for condition, holds in conditions(directive, features).items():
-                    if (directive.keyword, holds) in (("REQUIRES", False), ("UNSUPPORTED", True)):
-                        raise pytest.skip.Exception(f"{directive.keyword}: {condition}", _use_item_location=True)
-                    if (directive.keyword, holds) == ("XFAIL", True):
-                        expected_failure = directive
-        return expected_failure
 
     def _read_lines(self, text: str, directives: list[Directive], scratch: Path) -> list[RunLine]:
         """Reads the RUN lines, and reports the comments that look like a part of the test but are not."""
@@ -131,16 +147,10 @@ class _GoldenTest(pytest.Item):
     def _run(self, lines: list[RunLine]) -> None:
         golden = self.path.with_suffix(".expected")
         is_from_lit = any(command.name.startswith("mlir-") for line in lines for command in line.commands)
-        runner = Runner(
-            TOOLS | {"FileCheck": partial(file_check.run_file_check, self.config.stash[_FILE_CHECK])},
-            checks_each=self.config.getoption("check_each"),
-            compares_output=golden.exists() or not is_from_lit,
-        )
+        runner = self._runner(compares_output=golden.exists() or not is_from_lit)
         printed = b"".join(map(runner.run, lines))
         if runner.compares_output:
             self._compare(printed.decode(errors="backslashreplace"), golden, lines[0].number)
-        for line, message in runner.unchecked:
-            self._warn(line, message)
 
     def _compare(self, printed: str, golden: Path, line: int) -> None:
         expected = _read(golden) if golden.exists() else ""
@@ -153,13 +163,33 @@ class _GoldenTest(pytest.Item):
         diff = unified_diff(expected.split("\n"), printed.split("\n"), golden.name, "output", lineterm="")
         raise RunError(line, "\n".join([f"{fault}; --update-goldens writes it", *diff]))
 
-    def repr_failure(self, excinfo: pytest.ExceptionInfo[BaseException], style: Any = None) -> Any:
-        if isinstance(excinfo.value, GoldenError):
-            return f"{self.location[0]}:{excinfo.value}"
-        return super().repr_failure(excinfo, style)
 
-    def reportinfo(self) -> tuple[Path, int, str]:
-        return self.path, 0, self.path.name
+class _BehaviourTest(_FileTest):
+    """Passes only if every pass of the file was checked. What cannot be checked is a skip, with the reason."""
+
+    def runtest(self) -> None:
+        directives = read_directives(_read(self.path))
+        expected_failure = self._apply_conditions(directives)
+        runner = self._runner(checks_each=True, compares_output=True)
+        with TemporaryDirectory() as scratch, chdir(self.path.parent):
+            try:
+                for line in read_run_lines(directives, built_in_substitutions(self.path, Path(scratch))):
+                    runner.run(line)
+            except BehaviourError:
+                if expected_failure:
+                    pytest.xfail(f"XFAIL: {expected_failure.text}")
+                raise
+            except GoldenError as error:  # the file's own test reports it
+                _skip(f"--check-each stopped at line {str(error).splitlines()[0]}")
+        for number, doubt in runner.unchecked:
+            said = (line for line in doubt.splitlines() if "warning: " in line or "error: " in line)
+            _skip(f"--check-each could not check all of line {number}: {next(said, doubt)}")
+        if not runner.checked:
+            _skip("--check-each has nothing to check: no command that must succeed runs a pass")
+
+
+def _skip(reason: str) -> NoReturn:
+    raise pytest.skip.Exception(reason, _use_item_location=True)
 
 
 def _read(path: Path) -> str:

@@ -25,6 +25,10 @@ class RunError(GoldenError):
     """A RUN line is well formed, and has failed."""
 
 
+class BehaviourError(RunError):
+    """A command has ended as expected, but its passes changed what the program does."""
+
+
 class RunLine(NamedTuple):
     number: int
     pipes: list[Pipe]
@@ -52,6 +56,8 @@ class Runner:
     checks_each: bool = False
     compares_output: bool = False
     """Whether the caller compares what the lines print."""
+    checked: int = 0
+    """How many commands have had the behaviour of their passes checked in full."""
     unchecked: list[tuple[int, str]] = field(default_factory=list)
     """By line, why the behaviour of its passes could not be checked."""
 
@@ -71,17 +77,19 @@ class Runner:
     def _run_command(self, line: int, command: Command, given: bytes | None, reader: Command | None) -> bytes:
         given = Path(command.source).read_bytes() if command.source else given
         # First, since the command may replace its input.
-        fault, doubt = check_behaviour(command, given) if self.checks_each else ("", "")
+        verdict = check_behaviour(command, given) if self.checks_each else None
         outcome = self.tools[command.name](Call(command.arguments, given, command.output == command.errors))
         if objection := self._objection(command, outcome, reader):
             said = outcome.errors.decode(errors="replace")
             if command.name in file_check.NAMES and given and "Input was:" not in said:
                 said += f"\nIts input was:\n{given.decode(errors='replace')}"
             raise RunError(line, f"`{command}` {objection}\n{said}")
-        if fault:
-            raise RunError(line, f"`{command}` fails under --check-each\n{fault}")
-        if doubt:
-            self.unchecked.append((line, f"--check-each could not check all of `{command}`\n{doubt}"))
+        if verdict and verdict.fault:
+            raise BehaviourError(line, f"`{command}` fails under --check-each\n{verdict.fault}")
+        if verdict and verdict.doubt:
+            self.unchecked.append((line, verdict.doubt))
+        elif verdict:
+            self.checked += 1
         return _deliver(command, outcome)
 
     def _objection(self, command: Command, outcome: Outcome, reader: Command | None) -> str:
