@@ -103,7 +103,21 @@ def test_fields_keep_their_segments():
     assert list(index.uses) == [(slice, 1)]
 
 
+def test_one_value_may_replace_an_op(body):
+    add, multiply, _ = body
+    add.replace_with(body.arguments[0])
+    assert add.erased and multiply.lhs is body.arguments[0]
+
+
+@pytest.mark.parametrize("kind", ["arith.addi", print])
+def test_a_walk_takes_no_name_and_no_callback(body, kind):
+    with pytest.raises(TypeError, match="walk takes the class of an op"):
+        body.first.walk(kind)
+
+
 def test_wrong_arguments_to_a_constructor(body):
+    with pytest.raises(TypeError, match=r"not the op 'arith\.addi'; give its result"):
+        arith.AddI(body.first, body.first)
     with pytest.raises(TypeError, match="must be a Value"):
         arith.AddI(1, 2)
     with pytest.raises(TypeError, match="takes"):

@@ -4,6 +4,7 @@ import pytest
 
 from pyopt import ir
 from pyopt.ir.builtin.dialect_attributes import ATTRIBUTE_SYNTAX
+from pyopt.syntax import parse_type
 from pyopt.syntax.formats.compiler import Format, format_of
 from pyopt.syntax.parsing.builtin import dialects
 from pyopt.syntax.parsing.lalr import tables
@@ -69,3 +70,13 @@ def test_an_unusable_cache_folder_does_no_harm(tmp_path, monkeypatch):
     (file := tmp_path / "file").touch()
     monkeypatch.setenv("XDG_CACHE_HOME", str(file))
     assert tables.load_table(GRAMMAR)["rules"][0]["length"] == 2
+
+
+def test_a_type_that_is_defined_again_is_read_by_its_new_definition(monkeypatch):
+    monkeypatch.setitem(ATTRIBUTE_SYNTAX, "!cell.token", None)  # to have it removed afterwards
+    for _ in range(2):
+
+        class Token(ir.DialectType, mnemonic="!cell.token"):
+            pass
+
+        assert parse_type("!cell.token") is Token()

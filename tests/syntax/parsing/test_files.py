@@ -134,6 +134,19 @@ def test_dialects_beyond_mlir_pass_through_if_unregistered_ones_may():
     assert '"stablehlo.compare"(%arg0, %arg0) {comparison_direction = #stablehlo<comparison_direction LT>}' in str(kept)
     with pytest.raises(pyopt.Error, match="leave out --allow-unregistered-dialect"):
         pyopt.PassManager.parse("stablehlo-legalize-to-linalg").run(kept)
+    with pytest.raises(pyopt.Error, match="to run it, leave out --allow-unregistered-dialect"):
+        pyopt.run(kept, [1, 2])
+    with pytest.raises(pyopt.Error, match="to bufferize it, leave out --allow-unregistered-dialect"):
+        pyopt.PassManager.parse("bufferize-pipeline").run(kept)
     mixed = text.replace("return %0", "%1 = stablehlo.not %0 : tensor<2xi1>  return %1")
     assert pyopt.run(pyopt.parse(text), [1, 2]).tolist() == [False, False]
     assert pyopt.run(pyopt.parse(mixed, allow_unregistered=True), [1, 2]).tolist() == [True, True]
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [("examples/mlp.mlir", "parse_file reads one"), ("func.func private @f(!mine.type)", "--load a plugin")],
+)
+def test_a_step_that_was_left_out_is_named(text, words):
+    with pytest.raises(pyopt.Error, match=words):
+        pyopt.parse(text)

@@ -9,6 +9,7 @@ from pyopt.bufferize.one_shot.interface import Model, is_tensor, tensor_argument
 from pyopt.bufferize.one_shot.rewriter import BufferRewriter, builder_before
 from pyopt.dialects import bufferization
 from pyopt.ir import Builder, Op, Value
+from pyopt.ir.graph.operation import refuse_if_kept
 from pyopt.ir.traits import Elementwise
 
 
@@ -66,6 +67,7 @@ class _Rewriting:
             return
         entries = [argument for region in op.regions if region.first for argument in region.first.arguments]
         if tensors([*op.results, *entries]) or any(isinstance(type, ir.TENSOR_TYPES) for type in operand_types):
+            refuse_if_kept(op, "bufferize")
             elementwise = Elementwise in op.traits
             advice = (
                 "run --convert-elementwise-to-linalg first"

@@ -35,6 +35,7 @@ from pyopt.interpreter.engine.dispatch import Dispatch
 from pyopt.interpreter.engine.evaluators import EVALUATORS
 from pyopt.interpreter.memory.budget import LEAST_COUNTED
 from pyopt.ir.graph.dominance import ancestor_in
+from pyopt.ir.graph.operation import refuse_if_kept
 from pyopt.runtime.refusals import CannotRunError, refusing
 
 if TYPE_CHECKING:
@@ -230,6 +231,7 @@ class Code:
             elif op.next is None and not op.successors and not isinstance(op, ir.Unregistered):
                 self.line(f"return {self.expression(op.operands)}")
             else:
+                refuse_if_kept(op, "run")
                 raise op.error("cannot be run: the interpreter has no evaluator for it; @evaluates adds one")
         except ir.Error as error:
             del self._lines[start:], self._ops[start:]

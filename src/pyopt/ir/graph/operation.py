@@ -19,7 +19,7 @@ from pyopt.ir.graph.edits import NEVER, Attributes, Properties, as_attributes, r
 from pyopt.ir.graph.values import Use, Value, type_of
 from pyopt.ir.late import is_built_in, resolve
 from pyopt.ir.linear import LinearForm
-from pyopt.ir.registry import OP_CLASSES
+from pyopt.ir.registry import OP_CLASSES, find_op_class
 from pyopt.ir.schema.fields import Field
 from pyopt.ir.schema.op_schema import Schema
 from pyopt.ir.speculation import Speculatability, by_shapes
@@ -160,7 +160,8 @@ class Op(Link):
             for index, operand in enumerate(operands):
                 operand._uses[self, index] = None
         except AttributeError:
-            raise TypeError(f"an operand of '{self.name}' must be a Value, not {type(operand).__name__}") from None
+            given = f"the op '{operand.name}'; give its result" if isinstance(operand, Op) else type(operand).__name__
+            raise TypeError(f"an operand of '{self.name}' must be a Value, not {given}") from None
         if successors:
             self._relink((), self.successors)
         for region in self.regions:
@@ -296,7 +297,10 @@ class Op(Link):
         """This op and those within it at the time of the call, less any that are erased before their turn."""
         ops: list[Op] = []
         self._collect(ops, post_order)
-        return filterfalse(_is_erased, ops if kind is None else [op for op in ops if isinstance(op, kind)])
+        try:
+            return filterfalse(_is_erased, ops if kind is None else [op for op in ops if isinstance(op, kind)])
+        except TypeError:
+            raise TypeError(f"walk takes the class of an op, not {kind!r}; loop over walk() to test each op") from None
 
     def _collect(self, ops: list[Op], post_order: bool) -> None:
         if not post_order:
@@ -433,9 +437,9 @@ class Op(Link):
             op.__class__ = _erased_class(op.name)
         self._replacement = replacement
 
-    def replace_with(self, values: Iterable[Value]) -> None:
+    def replace_with(self, values: Value | Iterable[Value]) -> None:
         """Send the users of each result to the matching value, and erase the op."""
-        values = tuple(values)
+        values = (values,) if isinstance(values, Value) else tuple(values)
         if len(values) != len(self.results):
             raise MisuseError(f"'{self.name}' has {len(self.results)} results, not {len(values)}", self.location)
         for result, value in zip(self.results, values, strict=True):
@@ -456,6 +460,13 @@ def defining_op(values: Sequence[Value]) -> Op | None:
 
 class Unregistered(Op):
     """An op that pyopt has no definition for. It has a class of its own, so tables can be keyed by class."""
+
+
+def refuse_if_kept(op: Op, verb: str) -> None:
+    """Raise if the op was read as unregistered although pyopt defines it, as generic StableHLO may be."""
+    if isinstance(op, Unregistered) and find_op_class(op.name):
+        flags = "--allow-unregistered-dialect, or allow_unregistered in Python"
+        raise op.error(f"was kept as it is written; to {verb} it, leave out {flags}")
 
 
 @cache

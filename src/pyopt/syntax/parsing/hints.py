@@ -101,6 +101,8 @@ def explained(error: Error, source: Source) -> Error:
         return error
     if _LLVM_IR.search(source.text, 0, min(place.offset + _WINDOW, 16 * _WINDOW)) and place.column == 1:
         return Error("this is LLVM IR (.ll), not MLIR; `mlir-translate --import-llvm` converts it", place)
+    if re.fullmatch(r"[\w./\\:-]+\.mlir", source.text):
+        return Error(f"'{source.text}' is the name of a file, not MLIR; parse_file reads one", place)
     # A word that is missing from the end of a line is reported at the start of the next.
     last = len(source.text[: place.offset].rstrip()) if error.message.startswith("expected '") else place.offset
     lines = [source.line_at(offset)[:_WINDOW] for offset in (place.offset, last)]

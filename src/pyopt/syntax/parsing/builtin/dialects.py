@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from functools import cache
 
 from pyopt import plugins
 from pyopt.ir import Attribute, NoneType, OpaqueAttr, OpaqueType
@@ -18,6 +17,8 @@ from pyopt.syntax.parsing.reader import Reader
 _BRACKET = re.compile(rf"->|{tokens.QUOTED}|[<>()\[\]{{}}]")
 _SIMPLE = re.compile(r"[A-Za-z][\w.]*(?:<.*>)?", re.ASCII | re.DOTALL)
 _CLOSERS = {"<": ">", "(": ")", "[": "]", "{": "}"}
+_AUTOMATA: dict[AttributeSyntax, Automaton] = {}
+"""By definition and not by name, since a notebook may define a type again."""
 _WRAPPED_NAME = re.compile(r"<\s*([\w.]+)")
 
 
@@ -49,10 +50,12 @@ def _read_dialect_attribute(reader: Reader) -> Attribute:
     return attribute
 
 
-@cache
 def attribute_automaton(mnemonic: str) -> Automaton:
     """The parser for what follows the name of a dialect's type or attribute."""
-    return syntax_automaton(ATTRIBUTE_SYNTAX[mnemonic])
+    syntax = ATTRIBUTE_SYNTAX[mnemonic]
+    if syntax not in _AUTOMATA:
+        _AUTOMATA[syntax] = syntax_automaton(syntax)
+    return _AUTOMATA[syntax]
 
 
 def syntax_automaton(syntax: AttributeSyntax) -> Automaton:
@@ -62,7 +65,8 @@ def syntax_automaton(syntax: AttributeSyntax) -> Automaton:
 
 def _read_opaque(reader: Reader, mnemonic: str, end: int) -> Attribute:
     if not reader.allow_unregistered:
-        advice = did_you_mean(mnemonic, ATTRIBUTE_SYNTAX) or "; --allow-unregistered-dialect keeps it as it is"
+        keep = "; --allow-unregistered-dialect keeps it as it is, or --load a plugin that defines it"
+        advice = did_you_mean(mnemonic, ATTRIBUTE_SYNTAX) or keep
         raise reader.error(f"pyopt does not know {mnemonic}{advice}")
     start, text = reader.offset, reader.source.text
     if text.startswith("<", end):
