@@ -59,7 +59,7 @@ def _worth_keeping(function: func.Func, weights: Sequence[Value]) -> list[Value]
         if value.op is None:
             return True
         size = ir.byte_size(value.type) if isinstance(value.type, ir.TensorType) else None
-        is_cheap = isinstance(value.op, arith.Constant | linalg.Fill | tensor.Empty) or _is_unfinished(value)
+        is_cheap = isinstance(value.op, arith.Constant | linalg.Fill | tensor.Empty)
         return size is not None and not is_cheap and size <= max(_SMALL, _MOST_GROWTH * source_bytes[value])
 
     kept: dict[Value, None] = {}
@@ -71,21 +71,6 @@ def _worth_keeping(function: func.Func, weights: Sequence[Value]) -> list[Value]
             elif value in constant and value.op:
                 remaining.add(value.op)
     return list(kept)[::-1]
-
-
-def _is_unfinished(value: Value) -> bool:
-    """Whether some elements may be those of a `tensor.empty`, which cannot be read."""
-    while isinstance(
-        value.op,
-        tensor.InsertSlice
-        | tensor.Insert
-        | tensor.ExtractSlice
-        | tensor.Cast
-        | tensor.CollapseShape
-        | tensor.ExpandShape,
-    ):
-        value = getattr(value.op, "dest", value.op.operands[0])
-    return isinstance(value.op, tensor.Empty)
 
 
 def _sources(block: ir.Block, values: Iterable[Value]) -> set[Op]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -73,14 +74,14 @@ class Convention:
         if stored(type) is not type and not isinstance(shaped, Partial):
             shaped = convert(shaped.tolist(), stored(type))
         if self.harness:
-            self.harness.seen[f"result {position}"] = move(np.copy, shaped)
-            shaped = data_of(shaped)
+            self.harness.seen[f"result {position}"] = copy = move(partial(np.array, order="C"), shaped)
+            shaped = data_of(copy)
         if isinstance(shaped, Partial):
             index = np.unravel_index(shaped.states.argmax(), shaped.shape)
             raise shaped.fault(f"result {position}{f' at {list(map(int, index))}' if index else ''} is")
         if shaped.dtype == OBJECT and not all(isinstance(item, int) for item in shaped.flat):
             raise CannotRunError(f"result {position} has the type {type}, but only numbers and arrays can be returned")
-        return np.array(shaped, order="C")
+        return shaped if self.harness else np.array(shaped, order="C")
 
     def received(self, values: Sequence[Any], site: ir.Op) -> Sequence[Any]:
         """For an external function: the arguments of the signature, given the values that a call passes."""

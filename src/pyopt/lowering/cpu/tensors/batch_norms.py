@@ -10,6 +10,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Sequence
+from itertools import starmap
 from typing import TypeGuard, cast
 
 from pyopt import ir
@@ -36,22 +37,22 @@ class LinalgFoldBatchNorms(Pass, name="linalg-fold-batch-norms"):
         for function in (each for each in op.walk(func.Func) if not each.is_external):
             constants = constant_values(function)
             for contraction in [each for each in function.body.entry if isinstance(each, linalg.Structured)]:
-                if (
-                    not contraction.erased
-                    and contraction.results
-                    and (factors := factors_of(contraction, (ir.F32, ir.F64)))
-                ):
-                    for factor in (
-                        each for each in factors if not each.casts and contraction.operands[each.operand] in constants
-                    ):
-                        while _fold_user(contraction, factor.operand, constants, pool):
-                            self.statistics["folded"] += 1
+                for weight in _weights(contraction, constants):
+                    while kind := _fold_user(contraction, weight, constants, pool):
+                        self.statistics[kind] += 1
 
 
-def _fold_user(op: linalg.Structured, weight: int, constants: set[Value], pool: ConstantPool) -> bool:
+def _weights(op: linalg.Structured, constants: set[Value]) -> list[int]:
+    """The positions of the constant factors, if the op is a contraction of floats on tensors."""
+    factors = None if op.erased or not op.results else factors_of(op, (ir.F32, ir.F64))
+    return [each.operand for each in factors or () if not each.casts and op.operands[each.operand] in constants]
+
+
+def _fold_user(op: linalg.Structured, weight: int, constants: set[Value], pool: ConstantPool) -> str | None:
+    """Says whether it has folded one of the "scales" or of the "shifts"."""
     result, (user, *others) = cast(Tensor, op.results[0]), op.results[0].users or [op]
     if others or user.parent is not op.parent or not _is_affine_in(user, result, constants):
-        return False
+        return None
     reads = [
         (operand, map) for operand, map in zip(user.inputs, user.indexing_maps, strict=False) if operand is not result
     ]
@@ -59,11 +60,11 @@ def _fold_user(op: linalg.Structured, weight: int, constants: set[Value], pool: 
         case axes if len(axes) == 1:
             (axis,) = axes
         case _:
-            return False
+            return None
     channel, size = op.indexing_maps[-1].positions[axis], result.type.shape[axis]
     weights, positions = cast(Tensor, op.operands[weight]), op.indexing_maps[weight].positions
     if size is None or channel is None or positions.count(channel) != 1 or not _is_bias(op.outputs[0], axis, constants):
-        return False
+        return None
 
     def by_channel(map: ir.AffineMap) -> list[ir.AffineExpr | int]:
         return [ir.AffineDim(0) if each == axis else 0 for each in map.positions]
@@ -72,6 +73,7 @@ def _fold_user(op: linalg.Structured, weight: int, constants: set[Value], pool: 
         rest = iter(others)
         return _value_and_slope(user, [x if operand is result else next(rest) for operand in user.inputs], x)
 
+    is_shift = all(isinstance(each, arith.AddF) and sum(varies) == 1 for each, varies in _dependents(user, result))
     op.move_before(user)
     with Emitter(op, pool):
         init = op.outputs[0].op
@@ -81,17 +83,13 @@ def _fold_user(op: linalg.Structured, weight: int, constants: set[Value], pool: 
         ins += [(operand, by_channel(map)) for operand, map in reads]
         bias, slope = (mapped([size], lambda *each, part=part: apply(*each)[part], ins) for part in (0, 1))
         op.set_operand(len(op.inputs), broadcast(bias, [axis], sizes_of(op.outputs[0])))
-        if any(isinstance(each, arith.MulF | arith.DivF | arith.NegF | arith.SubF) for each in user.payload) or len(
-            reads
-        ) + 1 < len(user.inputs):
+        if not is_shift:
             loops = dims(weights.type.rank)
-            op.set_operand(
-                weight,
-                mapped(sizes_of(weights), operator.mul, [(weights, loops), (slope, [loops[positions.index(channel)]])]),
-            )
+            factors: list[Access] = [(weights, loops), (slope, [loops[positions.index(channel)]])]
+            op.set_operand(weight, mapped(sizes_of(weights), operator.mul, factors))
     constants.update([bias, op.operands[weight]])
     user.replace_with(op.results)
-    return True
+    return "shifts" if is_shift else "scales"
 
 
 def _is_bias(init: Value, axis: int, constants: set[Value]) -> bool:
@@ -117,18 +115,29 @@ def _is_affine_in(op: Op, value: Value, constants: set[Value]) -> TypeGuard[lina
         for each, map in pairs
     )
     captured = [each for each in inputs_of(op) if each not in op.operands]
+    dependents = _dependents(op, value)
+    is_yielded = any(op.yielded[0] in each.results for each, _ in dependents)
+    return is_whole and is_yielded and constants.issuperset(captured) and all(starmap(_is_affine, dependents))
+
+
+def _dependents(op: linalg.Structured, value: Value) -> list[tuple[Op, tuple[bool, ...]]]:
+    """The ops of the payload that depend on an input, each with which of its operands do."""
     varying: set[Value] = {op.argument_for(at) for at, each in enumerate(op.inputs) if each is value}
+    found = []
     for nested in list(op.payload)[:-1]:
-        which = tuple(each in varying for each in nested.operands)
-        if any(which):
-            is_scaling = which == (True, False) or (which == (False, True) and isinstance(nested, arith.MulF))
-            if not (
-                isinstance(nested, arith.AddF | arith.SubF | arith.NegF)
-                or (isinstance(nested, arith.MulF | arith.DivF) and is_scaling)
-            ):
-                return False
+        if any(varies := tuple(each in varying for each in nested.operands)):
             varying.update(nested.results)
-    return is_whole and constants.issuperset(captured) and op.yielded[0] in varying
+            found.append((nested, varies))
+    return found
+
+
+def _is_affine(op: Op, varies: tuple[bool, ...]) -> bool:
+    match op:
+        case arith.MulF():
+            return sum(varies) == 1
+        case arith.DivF():
+            return varies == (True, False)
+    return isinstance(op, arith.AddF | arith.SubF | arith.NegF)
 
 
 def _is_simple(map: ir.AffineMap) -> bool:
