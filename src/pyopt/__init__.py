@@ -15,25 +15,13 @@ if TYPE_CHECKING:
     from pyopt.manager import PassManager
     from pyopt.syntax import parse, parse_file
 else:
-    # Each name is imported on first use, so that a command loads only the layers that it runs. Type checkers must not
-    # see `__getattr__`, or they would accept any name.
+    # A command loads only the layers that it runs.
     _HOMES = {
-        "Error": "ir",
-        "PassManager": "manager",
-        "check": "checking",
-        "compile": "backends",
-        "load": "backends",
-        "parse": "syntax",
-        "parse_file": "syntax",
-        "prove": "checking",
-        "run": "interpreter",
-        "verify": "ir",
+        ".backends": "compile load",
+        ".checking": "check prove",
+        ".interpreter": "run",
+        ".ir": "Error verify",
+        ".manager": "PassManager",
+        ".syntax": "parse parse_file",
     }
-
-    def __getattr__(name: str) -> object:
-        if name not in _HOMES:
-            raise AttributeError(f"module 'pyopt' has no attribute '{name}'")
-        return getattr(lazy.load(f"pyopt.{_HOMES[name]}"), name)
-
-    def __dir__() -> list[str]:
-        return [*globals(), *__all__]
+    __getattr__, __dir__ = lazy.exports(__name__, _HOMES)

@@ -8,7 +8,9 @@ from __future__ import annotations
 
 import sys
 import traceback
+from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager, nullcontext
+from importlib.util import resolve_name
 from threading import Lock
 from types import ModuleType
 
@@ -29,6 +31,21 @@ def load(name: str) -> ModuleType:
         if not _is_importing():
             _COMPLETE.add(name)
     return sys.modules[name]
+
+
+def exports(package: str, homes: Mapping[str, str]) -> tuple[Callable[[str], object], Callable[[], list[str]]]:
+    """The `__getattr__` and `__dir__` of a package whose names load on first use. `homes` lists them by their module.
+
+    Type checkers must not see that `__getattr__`, or they would accept any name.
+    """
+    modules = {name: resolve_name(home, package) for home, names in homes.items() for name in names.split()}
+
+    def find(name: str) -> object:
+        if name not in modules:
+            raise AttributeError(f"module '{package}' has no attribute '{name}'")
+        return getattr(load(modules[name]), name)
+
+    return find, lambda: [*vars(sys.modules[package]), *modules]
 
 
 def _is_importing() -> bool:

@@ -1,6 +1,7 @@
 """Programs that are built from Python compute what the same Python does on numbers."""
 
 import inspect
+import operator
 
 import ml_dtypes
 import numpy as np
@@ -21,7 +22,9 @@ from pyopt.rewrite.emit import (
     generic,
     maximum,
     module,
+    reshape,
     size_of,
+    transpose,
     with_element,
 )
 
@@ -134,3 +137,18 @@ def assign(x):
 def test_a_slip_is_named(build, words):
     with pytest.raises((TypeError, IndexError, ValueError, pyopt.Error), match=words):
         built(build, "tensor<4xf32>")
+
+
+@pytest.mark.parametrize(
+    ("slip", "words"),
+    [
+        (lambda a: reshape(a, []), r"cannot be reshaped to \[\]"),
+        (lambda a: reshape(a, [0]), "cannot be reshaped"),
+        (lambda a: reshape(a, [-2, -3]), "cannot be reshaped"),
+        (lambda a: transpose(a, [0, 0]), "is no permutation"),
+        (lambda a: elementwise(operator.add, a, filled([5], 1.0)), "do not broadcast"),
+    ],
+)
+def test_shapes_that_do_not_fit_are_named(slip, words):
+    with pytest.raises(pyopt.Error, match=words), module():
+        function("tensor<2x3xf32>")(slip)

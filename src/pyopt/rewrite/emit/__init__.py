@@ -59,10 +59,9 @@ if TYPE_CHECKING:
     from pyopt.rewrite.emit.structured import dims, elementwise, generate, generic
     from pyopt.rewrite.emit.tensors import empty, filled, reshape, slice_of, transpose, with_element, with_slice
 else:
-
-    def __getattr__(name: str) -> object:
-        """What builds on tensors loads on first use, since it needs the linalg dialect."""
-        if name not in __all__:
-            raise AttributeError(f"module '{__name__}' has no attribute '{name}'")
-        tensors, structured = (lazy.load(f"{__name__}.{each}") for each in ("tensors", "structured"))
-        return getattr(tensors if hasattr(tensors, name) else structured, name)
+    # These need the linalg dialect.
+    _HOMES = {
+        ".structured": "dims elementwise generate generic",
+        ".tensors": "empty filled reshape slice_of transpose with_element with_slice",
+    }
+    __getattr__, __dir__ = lazy.exports(__name__, _HOMES)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
 from pyopt import ir
 from pyopt.ir import INDEX, MixedIndex, Op, Type, Value
@@ -45,9 +45,6 @@ class Emitter(Rewriter):
     def value(self, index: MixedIndex) -> Value:
         return self.constant(index) if isinstance(index, int) else index
 
-    def values(self, indices: Iterable[MixedIndex]) -> list[Value]:
-        return [self.value(index) for index in indices]
-
     def size(self, shaped: Value, dim: int) -> MixedIndex:
         """The size of a tensor or memref in one dimension."""
         with self:
@@ -64,10 +61,6 @@ class Emitter(Rewriter):
     def compare(self, predicate: str, a: MixedIndex, b: MixedIndex) -> Value:
         with self:
             return arithmetic.compare(predicate, a, b)
-
-    def all_of(self, conditions: Sequence[Value]) -> Value:
-        with self:
-            return arithmetic.all_of(conditions)
 
 
 def _wrapped(index: MixedIndex) -> MixedIndex:

@@ -12,6 +12,7 @@ from typing import TypeAlias
 from pyopt import ir
 from pyopt.dialects import linalg
 from pyopt.ir import AffineExpr, Block, Value
+from pyopt.ir.diagnostics import listed
 from pyopt.rewrite.emit.arithmetic import compare, emit, insert, select, sizes_of, typed_like
 from pyopt.rewrite.emit.control import yielding
 from pyopt.rewrite.emit.tensors import (
@@ -104,7 +105,9 @@ def elementwise(function: Callable[..., Value], *operands: Tensor) -> Tensor:
     if all(lists) and len({operand.type.shape for operand in operands}) == 1:
         return from_scalars(list(map(function, *lists)), operands[0].type.shape)
     rank = max(operand.type.rank for operand in operands)
-    columns = zip(*([1] * (rank - operand.type.rank) + sizes_of(operand) for operand in operands), strict=True)
+    columns = list(zip(*([1] * (rank - each.type.rank) + sizes_of(each) for each in operands), strict=True))
+    if any(len(set(ir.static_part(column)) - {None, 1}) > 1 for column in columns):
+        raise ir.MisuseError(f"the shapes of {listed(operand.type for operand in operands)} do not broadcast")
     sizes = [max(column, key=lambda size: (size != 1, isinstance(size, int))) for column in columns]
     return mapped(
         sizes, function, [_spread(operand, range(rank - operand.type.rank, rank), sizes) for operand in operands]

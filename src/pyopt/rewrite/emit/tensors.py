@@ -103,6 +103,9 @@ def replacing(indices: Indices, dim: int, index: MixedIndex) -> list[MixedIndex]
 def reshape(source: Tensor, sizes: Indices) -> Tensor:
     """As a collapse and an expansion, each of no more dimensions than it must."""
     old, new = sizes_of(source), list(map(known, sizes))
+    counts = {0 if 0 in each else ir.static_product(ir.static_part(each)) for each in (old, new)}
+    if len(counts - {None}) > 1 or any(isinstance(size, int) and size < 0 for size in new):
+        raise ir.MisuseError(f"a {source.type} cannot be reshaped to {_spell(new)}")
     if old == new:
         return as_shape(source, ir.static_part(new))
     if 0 in new or 0 in old:
@@ -116,6 +119,10 @@ def reshape(source: Tensor, sizes: Indices) -> Tensor:
         source = emit(tensor.CollapseShape.of(source, old_groups))
     source = as_shape(source, collapsed_shape(ir.static_part(new), new_groups))
     return emit(tensor.ExpandShape.of(source, new_groups, new)) if len(new_groups) < len(new) else source
+
+
+def _spell(sizes: Indices) -> str:
+    return f"[{', '.join(str(size) if isinstance(size, int) else '?' for size in sizes)}]"
 
 
 def _matching_groups(old: Indices, new: Indices) -> tuple[Reassociation, Reassociation]:
@@ -136,12 +143,13 @@ def _matching_groups(old: Indices, new: Indices) -> tuple[Reassociation, Reassoc
 
 
 def transpose(source: Tensor, permutation: Sequence[int]) -> Tensor:
-    sizes = sizes_of(source)
+    if sorted(permutation) != list(range(source.type.rank)):
+        raise ir.MisuseError(f"{list(permutation)} is no permutation of the dimensions of a {source.type}")
     if list(permutation) == sorted(permutation):
         return source
-    return emit(
-        linalg.Transpose([source], [empty([sizes[dim] for dim in permutation], source.type.element)], permutation)
-    )
+    sizes = sizes_of(source)
+    dest = empty([sizes[dim] for dim in permutation], source.type.element)
+    return emit(linalg.Transpose([source], [dest], permutation))
 
 
 def concatenate(sources: Sequence[Tensor], dim: int) -> Tensor:

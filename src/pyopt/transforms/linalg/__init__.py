@@ -51,35 +51,22 @@ if TYPE_CHECKING:
     from pyopt.transforms.linalg.vectorization.tiles import vectorize
     from pyopt.transforms.scf.peeling import peel
 else:
-    # Each name is imported on first use, since most passes need only one module of this package.
+    # Most passes need only one module of this package.
     _HOMES = {
-        "TILING": "linalg.interface",
-        "Box": "linalg.interface",
-        "TilingInterface": "linalg.interface",
-        "TransformError": "linalg.common.errors",
-        "fuse": "linalg.fusion",
-        "interchange": "linalg.interchanging",
-        "pack": "linalg.packing",
-        "pad": "linalg.padding",
-        "peel": "scf.peeling",
-        "promote": "linalg.promotion",
-        "tile": "linalg.tiling",
-        "tile_to_forall": "linalg.tiling",
-        "vectorize": "linalg.vectorization.tiles",
-        "Allocation": "linalg.forms.destinations",
-        "bufferize_to_allocation": "linalg.forms.destinations",
-        "to_destination_style": "linalg.forms.destinations",
-        "im2col": "linalg.forms.convolutions",
-        "split": "linalg.tiling",
-        "split_reduction": "linalg.reductions",
-        "tile_reduction": "linalg.reductions",
-        "tile_reduction_to_forall": "linalg.reductions",
-        "specialize": "linalg.forms.specialization",
-        "vectorize_masked": "linalg.vectorization.masked",
-        "transpose_packed": "linalg.packing",
+        ".common.errors": "TransformError",
+        ".forms.convolutions": "im2col",
+        ".forms.destinations": "Allocation bufferize_to_allocation to_destination_style",
+        ".forms.specialization": "specialize",
+        ".fusion": "fuse",
+        ".interchanging": "interchange",
+        ".interface": "TILING Box TilingInterface",
+        ".packing": "pack transpose_packed",
+        ".padding": "pad",
+        ".promotion": "promote",
+        ".reductions": "split_reduction tile_reduction tile_reduction_to_forall",
+        ".tiling": "split tile tile_to_forall",
+        ".vectorization.masked": "vectorize_masked",
+        ".vectorization.tiles": "vectorize",
+        "..scf.peeling": "peel",
     }
-
-    def __getattr__(name: str) -> object:
-        if name not in _HOMES:
-            raise AttributeError(f"module '{__name__}' has no attribute '{name}'")
-        return getattr(lazy.load(f"pyopt.transforms.{_HOMES[name]}"), name)
+    __getattr__, __dir__ = lazy.exports(__name__, _HOMES)
