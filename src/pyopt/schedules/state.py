@@ -39,7 +39,7 @@ class SilenceableError(ir.Error):
 
 class State:
     def __init__(self, root: Op, assume_disjoint: bool = False) -> None:
-        self.root = root
+        self.root, self.assume_disjoint = root, assume_disjoint
         self.disjoint_in: set[ir.Block] = {block for region in root.regions for block in region if assume_disjoint}
         """The blocks within which no structured op has operands that overlap."""
         self._payloads: dict[Value, list[Any]] = {}

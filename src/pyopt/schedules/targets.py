@@ -47,8 +47,7 @@ class Target(NamedTuple):
         op, blocks = self.op, self.state.disjoint_in
         is_disjoint = any(each.parent in blocks for each in (op, *op.ancestors()))
         if not is_disjoint and isinstance(op, linalg.Structured):
-            trusts_arguments = not _may_be_given_overlaps(op.enclosing(ir.FunctionLike), self.state.root, set())
-            is_disjoint = not any(doubtful_pairs(op, trusts_arguments))
+            is_disjoint = not any(doubtful_pairs(op, has_disjoint_arguments(op, self.state)))
             if not is_disjoint and guard_overlap(op):
                 blocks.add(op.block)
                 is_disjoint = True
@@ -87,6 +86,11 @@ def _alive(target: Target) -> Target:
     if target.op.erased:
         raise target.step.error("has a target within an earlier one, which it has replaced")
     return target
+
+
+def has_disjoint_arguments(op: Op, state: State) -> bool:
+    """Whether the distinct arguments of the function around `op` may be taken not to overlap."""
+    return state.assume_disjoint or not _may_be_given_overlaps(op.enclosing(ir.FunctionLike), state.root, set())
 
 
 def _may_be_given_overlaps(function: ir.FunctionLike | None, root: Op, seen: set[Op]) -> bool:

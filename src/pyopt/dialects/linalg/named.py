@@ -56,7 +56,11 @@ class Named(Structured, traits=[ImpliedRegions]):
 
     def __init__(self, *values: Any, **named: Any) -> None:
         super().__init__(*values, **named)
-        self._complete()
+        try:
+            self._complete()
+        except ir.Error:
+            self.erase()  # or it would stay a user of its operands
+            raise
 
     @classmethod
     def create(cls, *lists: Any, **named: Any) -> Self:

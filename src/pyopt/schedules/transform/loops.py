@@ -8,7 +8,7 @@ from pyopt.ir import Op
 from pyopt.ir.traits import Loop
 from pyopt.lowering.gpu.kernels.foralls import map_forall_to_blocks, map_forall_to_threads
 from pyopt.schedules.state import STEPS, Payloads, State
-from pyopt.schedules.targets import Target, for_each
+from pyopt.schedules.targets import Target, for_each, has_disjoint_arguments
 from pyopt.transforms.linalg import (
     TransformError,
     peel,
@@ -73,7 +73,8 @@ def _outline(step: transform.Outline, target: Target) -> Payloads:
 
 @STEPS.register(transform.FuseSibling)
 def _fuse_sibling(op: transform.FuseSibling, state: State) -> Payloads:
-    return [[fuse_sibling(state.only(op, op.target), state.only(op, op.source))]]
+    loop, into = state.only(op, op.target), state.only(op, op.source)
+    return [[fuse_sibling(loop, into, assume_disjoint=has_disjoint_arguments(loop, state))]]
 
 
 @for_each(transform.MultiBuffer)

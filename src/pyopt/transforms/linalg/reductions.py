@@ -16,7 +16,7 @@ from pyopt import ir
 from pyopt.dialects import linalg, scf, tensor
 from pyopt.ir import MixedIndex, Op, Value
 from pyopt.rewrite.emit import Range, ceil_quotient, emit, insert, loops_carrying, maximum, minimum, tile_size, within
-from pyopt.rewrite.emit.arithmetic import sizes_of
+from pyopt.rewrite.emit.arithmetic import divides, sizes_of
 from pyopt.rewrite.emit.combining import identity
 from pyopt.rewrite.emit.emitter import emitter_for
 from pyopt.transforms.linalg.common.errors import TransformError, as_structured, size_for_each_loop
@@ -139,8 +139,8 @@ def tile_reduction_to_forall(
             for loop, number, step in zip(given, forall.induction_variables, steps, strict=True):
                 start = minimum(number * step, domain[loop])
                 spans[loop] = start, tile_size(domain[loop], start, step)
-                if num_threads and isinstance(spans[loop][1], Value):  # the last parts may be empty
-                    spans[loop] = minimum(start, maximum(domain[loop] - 1, 0)), spans[loop][1]
+                if num_threads and not divides(given[loop], domain[loop]):  # the last parts may be empty
+                    spans[loop] = minimum(start, maximum(domain[loop] - 1, 0)), minimum(domain[loop] - start, step)
             tile = _tile_of(domain, spans)
             boxes = operand_boxes(op, tile)
             places = [Box((*it.offsets, *forall.induction_variables), (*it.sizes, *ones)) for it in boxes[count:]]

@@ -53,9 +53,9 @@ def _band(loop: Any) -> list[Any]:
         bounds = inner.operands[: inner.operand_indices("inits").start]
         is_chained = not band or (band[-1].iter_args, band[-1].yielded) == (inner.inits, inner.results)
         is_private = not band or all(len(each.uses) == 1 for each in band[-1].iter_args)
-        if not (is_chained and is_private and _is_simple(inner)) or any(
-            loop.contains(it.block.region.op) for it in bounds
-        ):
+        is_independent = not any(loop.contains(it.block.region.op) for it in bounds)
+        is_empty = inner.inductions()[0].trip_count == 0  # the new index would be divided by 0
+        if is_empty or not (is_chained and is_private and is_independent and _is_simple(inner)):
             break
         band.append(inner)
     return band
@@ -65,15 +65,9 @@ def _is_simple(loop: affine.For | scf.For) -> bool:
     """A count that is no constant must be a symbol, to bound an affine loop and to divide by."""
     if isinstance(loop, scf.For):
         return loop.step.type is ir.INDEX and not loop.unsigned
-    is_at_top = (
-        AffineScope
-        in next(it for it in loop.ancestors() if not isinstance(it, affine.For) or loop not in perfect_nest(it)).traits
-    )
-    return (
-        loop.step > 0
-        and len(loop.lower_map.results) == 1
-        and (is_at_top or loop.inductions()[0].trip_count is not None)
-    )
+    holder = next(it for it in loop.ancestors() if not isinstance(it, affine.For) or loop not in perfect_nest(it))
+    has_count = AffineScope in holder.traits or loop.inductions()[0].trip_count is not None
+    return loop.step > 0 and len(loop.lower_map.results) == 1 and has_count
 
 
 def _coalesce(band: Sequence[Any]) -> Op:
