@@ -182,3 +182,9 @@ for module in pkgutil.walk_packages(pyopt.__path__, "pyopt."):
         __import__(module.name)
 sys.exit("pyopt.ir.schema.plugin_checks" in sys.modules)"""
     assert subprocess.run([sys.executable, "-c", program]).returncode == 0
+
+
+def test_one_file_of_a_package_says_to_load_the_folder(tmp_path):
+    (path := tmp_path / "part.py").write_text("from . import other")
+    with pytest.raises(pyopt.Error, match="load its folder"):
+        plugins.load_file(path)

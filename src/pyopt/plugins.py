@@ -57,7 +57,10 @@ def load_file(path: str | os.PathLike[str]) -> None:
         loader.exec_module(module)
     except Exception as failure:
         del sys.modules[name]
-        raise Error(f"the plugin failed to load: {_summary(failure)}", _failing_place(failure, name)) from failure
+        error = Error(f"the plugin failed to load: {_summary(failure)}", _failing_place(failure, name))
+        if isinstance(failure, ImportError) and "relative import" in str(failure):
+            error.note("it is part of a package, so load its folder")
+        raise error from failure
     _FILES.append(path)
 
 

@@ -56,3 +56,11 @@ def test_bound_weights_give_the_interpreters_result(text, arguments):
     first, *weights = arguments
     bound = pyopt.compile(module := parse(text), constants=dict(enumerate(weights, 1)))
     np.testing.assert_array_equal(bound(first), pyopt.run(module, *arguments))
+
+
+def test_what_has_one_meaning_is_accepted_and_a_list_of_constants_is_not():
+    module, x = parse(HALF_FILLED), np.ones(2, np.float32)
+    assert pyopt.compile(module.contents.first, donate=0)(x.copy(), 2 * x).tolist() == [2, 2, 1, 1]
+    assert pyopt.compile(module, entry="@main")(x, x).tolist() == [1] * 4
+    with pytest.raises(TypeError, match="a dictionary from the positions"):
+        pyopt.compile(module, constants=[x])

@@ -3,6 +3,7 @@ from typing import Literal
 import pytest
 
 import pyopt
+from pyopt.dialects import func
 from pyopt.manager import (
     Instrumentation,
     InvalidOutputError,
@@ -13,6 +14,7 @@ from pyopt.manager import (
     base,
     option,
 )
+from pyopt.passes import CSE
 
 NESTED = "func.func private @f()\nmodule @inner { func.func private @g() }\nfunc.func private @h()"
 
@@ -140,3 +142,25 @@ def test_statistics_count_each_run_once():
 def test_a_manager_refuses_another_op_than_its_own():
     with pytest.raises(pyopt.Error, match=r"pipeline for 'func\.func'"):
         PassManager([Visit()], on="func.func").run(pyopt.parse(""))
+
+
+@pytest.mark.parametrize(
+    ("slip", "words"),
+    [
+        (lambda: PassManager([Visit]), r"write Visit\(\), not Visit"),
+        (lambda: PassManager("cse"), "PassManager.parse"),
+        (lambda: PassManager([Visit()], on="func"), "such as 'func.func'"),
+        (lambda: PassManager.parse("builtin.module(func(cse))"), "such as 'func.func'"),
+        (lambda: PassManager([Visit()]).run("input.mlir"), "expected a module"),
+        (lambda: pyopt.check("input.mlir", "cse"), "expected a module"),
+    ],
+)
+def test_a_slip_is_named(slip, words):
+    with pytest.raises((TypeError, pyopt.Error), match=words):
+        slip()
+
+
+def test_one_pass_may_stand_for_a_list_and_a_class_for_a_name():
+    module = pyopt.parse("func.func @main() {\n%dead = arith.constant 1 : i32\nreturn\n}")
+    pyopt.check(module, PassManager(PassManager(CSE(), on=func.Func)))
+    assert "arith.constant" not in str(module)

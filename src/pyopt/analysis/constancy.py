@@ -10,12 +10,6 @@ CONSTANT = "pyopt.constant"
 """The attribute of an argument that is bound once."""
 
 
-def inputs_of(op: Op) -> list[Value]:
-    """The operands, and the values from outside that the ops within use."""
-    used = dict.fromkeys(value for nested in op.walk() for value in nested.operands)
-    return [value for value in used if (holder := value.block.parent_op) is None or not op.contains(holder)]
-
-
 def _only_computes(op: Op) -> bool:
     """An assertion on constants holds in every call or in none."""
     return all(isinstance(each, cf.Assert) or not each.effects() for each in op.walk())
@@ -31,6 +25,6 @@ def constant_values(function: ir.FunctionLike) -> set[Value]:
     )
     found: set[Value] = {argument for argument in marked if not isinstance(argument.type, ir.MEMREF_TYPES)}
     for op in entry:
-        if found.issuperset(op.operands) and found.issuperset(inputs_of(op)) and _only_computes(op):
+        if found.issuperset(op.operands) and found.issuperset(op.used_values()) and _only_computes(op):
             found.update(result for result in op.results if not isinstance(result.type, ir.MEMREF_TYPES))
     return found

@@ -27,12 +27,13 @@ def compile(
     threads: int | None = None,
     checked: bool = True,
     constants: Mapping[int, Any] | None = None,
-    donate: Iterable[int] = (),
+    donate: int | Iterable[int] = (),
 ) -> NativeFunction:
     """Machine code for a function of `module`, which may be at any level and is left as it is.
 
     `entry` is by default `main`, or else the only public function. `signature` is the type that the function had
-    before another tool lowered it. `pipeline` lowers what is above the LLVM dialect, and is by default `cpu-pipeline`.
+    before another tool lowered it. `pipeline` lowers what is above the LLVM dialect. The default is `cpu-pipeline`,
+    with weights laid out for its kernels and temporaries in one arena; a pipeline that is named gets neither.
     Large parallel loops run on `threads` threads, by default one for each core that the process may use.
     Unless `checked` is false, a call raises where shapes disagree, an index is out of bounds or a divisor is zero.
 
@@ -43,6 +44,11 @@ def compile(
     _check_platform()
     if threads is not None and threads < 1:
         raise ir.Error(f"native code needs at least 1 thread, not {threads}")
+    if not isinstance(constants := {} if constants is None else constants, Mapping):
+        raise TypeError("constants takes a dictionary from the positions of arguments to their arrays")
+    if isinstance(module, ir.FunctionLike):
+        entry, module = module.sym_name, module.outermost()
+    donated = [donate] if isinstance(donate, int) else list(donate)
     with lazy.importing():  # they need numpy, and the rest does not
         from pyopt.backends.native import NativeFunction
         from pyopt.backends.native.building import Settings, build, is_lowered
@@ -51,7 +57,7 @@ def compile(
         from pyopt.backends.specialization import specialize
 
     with _collector_paused():
-        request = specialize(module, entry, signature, constants or {}, list(donate), tunes=pipeline is None)
+        request = specialize(module, entry, signature, constants, donated, tunes=pipeline is None)
         settings = Settings(pipeline, threads or available_cores(), checked)
         profiler = None if pipeline or is_lowered(module) else Profiler(module, request, settings)
         return NativeFunction(build(request, settings), profiler)

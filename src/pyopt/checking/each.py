@@ -13,12 +13,13 @@ from pyopt.checking.behaviour import Allowances, Behaviour, Options, has_tensors
 from pyopt.checking.coverage import only_unreached_change
 from pyopt.checking.findings import MismatchError, UncheckedError, saving_reproducer
 from pyopt.checking.summary import Summary
+from pyopt.ir.graph.operation import check_is_op
 from pyopt.manager import Instrumentation, Pass, PassManager, Pipeline
 from pyopt.manager.base import is_pass
 from pyopt.runtime.refusals import restated
 
 
-def check(module: ir.Op, passes: PassManager | str | Iterable[Pass], **options: Any) -> Summary:
+def check(module: ir.Op, passes: PassManager | Pass | str | Iterable[Pass], **options: Any) -> Summary:
     """Run the passes on `module`, and run the program before and after each. The keywords are those of `Options`.
 
     Raises `MismatchError` at the first pass that changes the behaviour, having saved a reproducer, and
@@ -60,8 +61,9 @@ class Checker(Instrumentation):
     def __init__(self, options: Options | None = None) -> None:
         self.options = options or Options()
 
-    def run(self, module: ir.Op, passes: PassManager | str | Iterable[Pass]) -> None:
+    def run(self, module: ir.Op, passes: PassManager | Pass | str | Iterable[Pass]) -> None:
         """Runs the passes while it watches, and saves the reproducer of a mismatch."""
+        check_is_op(module)
         if isinstance(passes, str):
             passes = PassManager.parse(passes)
         manager = passes if isinstance(passes, PassManager) else PassManager(passes)

@@ -9,6 +9,7 @@ from typing import TypeAlias
 from pyopt.ir import Error, MisuseError, Op, SymbolTables, verify_changes
 from pyopt.ir.graph.analysis_cache import caching_analyses
 from pyopt.ir.graph.edits import recording_assignments
+from pyopt.ir.graph.operation import check_is_op
 from pyopt.ir.late import is_built_in
 from pyopt.ir.limits import reserve_stack
 from pyopt.ir.repair import repairing
@@ -29,14 +30,14 @@ class PassManager:
 
     def __init__(
         self,
-        passes: Iterable[_Step] = (),
+        passes: _Step | Iterable[_Step] = (),
         *,
-        on: str = ANY,
+        on: str | type[Op] = ANY,
         verify_each: bool = True,
         instrumentation: Iterable[Instrumentation] = (),
     ) -> None:
-        self.passes = list(passes)
-        self.on = on
+        self.passes = [passes] if isinstance(passes, Pass | PassManager) else _checked(passes)
+        self.on = _anchor(on)
         self.verify_each = verify_each
         self.instrumentation = list(instrumentation)
 
@@ -49,6 +50,7 @@ class PassManager:
 
     def run(self, op: Op) -> None:
         """Transform `op` in place. After an error it may be left half transformed."""
+        check_is_op(op)
         if self.on not in (ANY, op.name):
             raise op.error(f"cannot be given to a pipeline for '{self.on}'")
         reserve_stack()
@@ -95,6 +97,24 @@ class PassManager:
 
 
 _Step: TypeAlias = Pass | PassManager
+
+
+def _checked(passes: Iterable[_Step]) -> list[_Step]:
+    if isinstance(passes, str):
+        raise TypeError(f"a pipeline as text is for PassManager.parse({passes!r})")
+    for step in (steps := list(passes)):
+        if isinstance(step, type):
+            raise TypeError(f"a pass manager takes instances: write {step.__name__}(), not {step.__name__}")
+    return steps
+
+
+def _anchor(on: str | type[Op]) -> str:
+    """A name that no op can have would run nothing, and say nothing."""
+    name = on if isinstance(on, str) else on.name
+    if name != ANY and "." not in name:
+        advice = {"func": "func.func", "module": "builtin.module"}.get(name, "dialect.op")
+        raise Error(f"passes cannot be nested on '{name}'; give the whole name of an op, such as '{advice}'")
+    return name
 
 
 def _verify(op: Op, outer: SymbolTables | None) -> None:

@@ -48,7 +48,7 @@ class Record(Instrumentation):
             self._find_alias_sets(op, step)
 
     def after_pass(self, step: Pass, op: ir.Op) -> None:
-        root = [op, *op.ancestors()][-1]
+        root = op.outermost()
         text = self._last
         if self._revision != ir.revision(root):
             self._revision = ir.revision(root)

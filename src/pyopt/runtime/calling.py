@@ -12,6 +12,7 @@ import numpy as np
 from pyopt import ir
 from pyopt.dialects.func import SIGNATURE
 from pyopt.ir.diagnostics import counted, did_you_mean
+from pyopt.ir.graph.operation import check_is_op
 from pyopt.ir.late import is_built_in
 from pyopt.runtime.numbers import OBJECT, Array, Integer, Number, array_of, dtype_of, rounded, scalar_of, wrapped
 
@@ -24,11 +25,10 @@ _RANDOM_INTEGERS = 8
 
 def entry_function(module: ir.Op, name: str | None = None) -> ir.FunctionLike:
     """Finds the function of that name. By default it is `main`, or else the only public one."""
-    if not isinstance(module, ir.Op):
-        raise ir.MisuseError(f"expected a module, as `pyopt.parse` gives, but got a {type(module).__name__}")
+    check_is_op(module)
     defined = {f.sym_name: f for f in _functions(module) if not f.is_external}
     if name is not None:
-        if name not in defined:
+        if (name := name if name in defined else name.removeprefix("@")) not in defined:
             raise ir.Error(f"no function @{name} is defined{did_you_mean(name, defined)}", module.location)
         return defined[name]
     if "main" in defined:

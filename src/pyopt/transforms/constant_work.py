@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 
 from pyopt import ir
-from pyopt.analysis.constancy import CONSTANT, constant_values, inputs_of
+from pyopt.analysis.constancy import CONSTANT, constant_values
 from pyopt.dialects import arith, func, linalg, tensor
 from pyopt.ir import Op, Value
 from pyopt.rewrite.signatures import append_arguments, drop_arguments
@@ -53,7 +53,7 @@ def _worth_keeping(function: func.Func, weights: Sequence[Value]) -> list[Value]
     source_bytes = {weight: ir.byte_size(weight.type) or 0 for weight in weights}
     for op in entry:
         if op.results and op.results[0] in constant:
-            source_bytes.update(dict.fromkeys(op.results, sum(source_bytes.get(each, 0) for each in inputs_of(op))))
+            source_bytes.update(dict.fromkeys(op.results, sum(source_bytes.get(each, 0) for each in op.used_values())))
 
     def is_kept(value: Value) -> bool:
         if value.op is None:
@@ -65,7 +65,7 @@ def _worth_keeping(function: func.Func, weights: Sequence[Value]) -> list[Value]
     kept: dict[Value, None] = {}
     remaining = {op for op in entry if not op.results or op.results[0] not in constant}
     for op in reversed(entry):
-        for value in inputs_of(op) if op in remaining else ():
+        for value in op.used_values() if op in remaining else ():
             if value in constant and is_kept(value):
                 kept[value] = None
             elif value in constant and value.op:
@@ -77,5 +77,5 @@ def _sources(block: ir.Block, values: Iterable[Value]) -> set[Op]:
     needed = {value.op for value in values if value.op}
     for op in reversed(block):
         if op in needed:
-            needed.update(value.op for value in inputs_of(op) if value.op)
+            needed.update(value.op for value in op.used_values() if value.op)
     return needed

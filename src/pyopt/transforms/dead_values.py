@@ -8,7 +8,7 @@ from pyopt.dialects import func, ub
 from pyopt.ir import Builder, Op
 from pyopt.manager import Pass
 from pyopt.rewrite import Pattern, Patterns, apply_greedily
-from pyopt.rewrite.signatures import drop_results, replace_call
+from pyopt.rewrite.signatures import drop_arguments, drop_results, replace_call
 from pyopt.transforms.canonical.common.carried import drop_unused_values
 
 _PATTERNS = Patterns([Pattern("drop_unused_values", (ir.RegionBranch,), drop_unused_values)])
@@ -38,27 +38,22 @@ def _sweep(root: Op, functions: list[func.Func]) -> bool:
 
 
 def _drop_arguments(function: func.Func, calls: list[Op]) -> bool:
-    entry, attributes = function.body.entry, function.argument_attributes()
-    kept = [argument.index for argument in entry.arguments if argument.uses]
-    if len(kept) == len(entry.arguments):
-        return False
-    for argument in reversed(entry.arguments):
-        if not argument.uses:
-            entry.erase_argument(argument.index)
-    function.function_type = function.signature.replace(inputs=entry.argument_types)
-    function.set_argument_attributes([attributes[at] for at in kept])
-    for call in calls:
-        call.set_operands([call.operands[at] for at in kept])
-        call.properties.pop("arg_attrs", None)
-    return True
+    unused = {argument.index for argument in function.body.entry.arguments if not argument.uses}
+    if unused:
+        drop_arguments(function, unused)
+        for call in calls:
+            call.set_operands(value for at, value in enumerate(call.operands) if at not in unused)
+            call.properties.pop("arg_attrs", None)
+    return bool(unused)
 
 
 def _drop_results(function: func.Func, calls: list[Op]) -> bool:
     unused = [at for at in range(len(function.signature.results)) if not any(call.results[at].uses for call in calls)]
-    if unused:
-        drop_results(function, unused)
-    for call in calls if unused else ():
+    if not unused:
+        return False
+    drop_results(function, unused)
+    for call in calls:
         assert isinstance(call, ir.CallLike)
         stand_ins = {at: Builder.before(call).emit(ub.Poison(result=call.results[at].type)) for at in unused}
         replace_call(call, stand_ins)
-    return bool(unused)
+    return True

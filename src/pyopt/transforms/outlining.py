@@ -19,10 +19,7 @@ class Outlinable:
     """An op, and the values that it uses from outside. Its function copies the constants, and takes the rest."""
 
     def __init__(self, op: Op) -> None:
-        self.op, self._ops = op, list(op.walk())
-        inner = {block for nested in self._ops for region in nested.regions for block in region}
-        used = dict.fromkeys(value for nested in self._ops for value in nested.operands)
-        self._captured = [value for value in used if value.block not in inner]
+        self.op, self._ops, self._captured = op, list(op.walk()), op.used_values()
         self._constants = {value: value.op for value in self._captured if value.op and ConstantLike in value.op.traits}
         self.arguments = [value for value in self._captured if value not in self._constants]
 

@@ -9,6 +9,7 @@ import pyopt
 from pyopt import ir
 from pyopt.dialects import builtin, func, memref
 from pyopt.rewrite.emit import Range, as_values, compare, constant, if_then, insert, loops, minimum
+from pyopt.rewrite.emit.emitter import emitter_for
 from tests.support import count
 
 
@@ -64,3 +65,12 @@ def test_slips_are_named():
         x + 1
     with ir.Builder(x.block), pytest.raises(TypeError, match="'/' does not apply to values of type i32"):
         x / 2
+
+
+def test_an_emitter_computes_indices_by_its_methods_too():
+    module = pyopt.parse("func.func @main(%i: index, %b: i1) -> i1 { return %b : i1 }")
+    end = next(module.walk(func.Return))
+    emitter, index = emitter_for(end), end.block.arguments[0]
+    limit = emitter.add(emitter.multiply(2, 3), 1)
+    end.set_operand(0, emitter.compare("slt", emitter.multiply(index, 2), emitter.value(limit)))
+    assert limit == 7 and [bool(pyopt.run(module, each, False)) for each in (3, 4)] == [True, False]

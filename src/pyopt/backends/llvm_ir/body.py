@@ -28,7 +28,7 @@ def refusal(op: ir.Op) -> ir.Error:
     if op.name.startswith("llvm."):
         return op.error("cannot be written as LLVM IR here")
     if isinstance(op, UnrealizedConversionCast):
-        op = first_leftover([op, *op.ancestors()][-1]) or op
+        op = first_leftover(op.outermost()) or op
     flag = "--reconcile-unrealized-casts" if isinstance(op, UnrealizedConversionCast) else lowering_pass(op)
     advice = f"run {flag} first, or lower everything" if flag else "lower it"
     return op.error(f"is not in the LLVM dialect, so it has no LLVM IR; {advice} with --lower-to-llvm-pipeline")

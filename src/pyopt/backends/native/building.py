@@ -62,7 +62,7 @@ def _has_own_heap(module: ir.Op) -> bool:
 def build(request: Request, settings: Settings, before: Sequence[Step] = (), after: Sequence[Step] = ()) -> Artifact:
     """`before` and `after` run around the passes on buffers."""
     source, signature = request.function, request.signature
-    name, location, module = source.sym_name, source.location, [source, *source.ancestors()][-1]
+    name, location, module = source.sym_name, source.location, source.outermost()
     inputs, results = _passings(source, signature)
     mutable, unwritten = mutable_positions(source, signature), protect_arguments(source)
     pipeline = _LAST_STEP if is_lowered(module) else settings.pipeline

@@ -19,7 +19,7 @@ from pyopt.manager import Pass, PassManager
 from pyopt.runtime.refusals import restated
 
 
-def prove(module: ir.Op, passes: PassManager | str | Iterable[Pass], **options: Any) -> Bounds:
+def prove(module: ir.Op, passes: PassManager | Pass | str | Iterable[Pass], **options: Any) -> Bounds:
     """As `check`, for all inputs within the bounds that it returns. `UncheckedError` says what is unknown, and why."""
     prover = Prover(Options(**options))
     prover.run(module, passes)

@@ -256,7 +256,7 @@ class Code:
         self._nesting += 1
 
     def _outline(self, op: ir.Op) -> None:
-        inputs = tuple(dict.fromkeys([*op.operands, *(v for region in op.regions for v in region.captured_values())]))
+        inputs = tuple(op.used_values())
         inner = Code(self.machine, op, self.parallel)
         with inner._function(inputs):
             inner.op(op)

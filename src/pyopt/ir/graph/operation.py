@@ -271,6 +271,22 @@ class Op(Link):
             yield op
             op = op.parent_op
 
+    def outermost(self) -> Op:
+        """The op that holds all the rest, which may be this one."""
+        return [self, *self.ancestors()][-1]
+
+    def later_ops(self, until: Op | None = None) -> Iterator[Op]:
+        """The ops that follow in the block, up to but without `until`."""
+        op = self.next
+        while op is not None and op is not until:
+            yield op
+            op = op.next
+
+    def used_values(self) -> list[Value]:
+        """The operands, and then the values from outside that are used within."""
+        captured = (value for region in self.regions for value in region.captured_values())
+        return list(dict.fromkeys([*self.operands, *captured]))
+
     def enclosing(self, kind: type[_O]) -> _O | None:
         """The innermost op of a class that holds this one."""
         return next((op for op in self.ancestors() if isinstance(op, kind)), None)
@@ -450,6 +466,11 @@ class Op(Link):
     def clone(self, mapping: dict[Any, Any] | None = None) -> Self:
         """A detached deep copy. `mapping` takes values and blocks to their stand-ins, and gains the new ones."""
         return resolve("pyopt.ir.graph.cloning:clone_op")(self, {} if mapping is None else mapping)  # type: ignore[no-any-return]
+
+
+def check_is_op(given: object) -> None:
+    if not isinstance(given, Op):
+        raise MisuseError(f"expected a module, as `pyopt.parse` gives, but got a {type(given).__name__}")
 
 
 def defining_op(values: Sequence[Value]) -> Op | None:

@@ -23,16 +23,10 @@ from pyopt.rewrite.emit import (
     new_parallel_loop,
     within,
 )
-from pyopt.rewrite.emit.combining import combine, identity
+from pyopt.rewrite.emit.combining import AFFINE_KINDS, combine, identity
 from pyopt.rewrite.emit.indices import divide, expand_map
 
 _PATTERNS = Patterns()
-
-_KINDS = {
-    "addf": "add", "mulf": "mul", "addi": "add", "muli": "mul", "andi": "and", "ori": "or", "xori": "xor",
-    "maxs": "maxsi", "mins": "minsi", "maxu": "maxui", "minu": "minui",
-}  # fmt: skip
-"""For the kinds of reduction that `vector` calls otherwise."""
 
 
 def lower_affine(root: Op) -> None:
@@ -151,7 +145,7 @@ def _parallel(op: affine.Parallel, emitter: Emitter) -> bool:
         for start, end, step in zip(op.lower, op.upper, op.steps, strict=True)
     ]
     types = [_signless(op, kind, type) for kind, type in zip(op.reductions, op.result_types, strict=True)]
-    kinds = [_KINDS.get(kind, kind) for kind in op.reductions]
+    kinds = [AFFINE_KINDS.get(kind, kind) for kind in op.reductions]
     starts = [emit(identity(kind, type)) for kind, type in zip(kinds, types, strict=True)]
     loop = new_parallel_loop(ranges or [Range(0, 1)], starts)
     if "mapping" in op.attributes:

@@ -4,8 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING, TypeVar
 
 from pyopt.analysis.liveness import LiveRange
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
+_Numbers = TypeVar("_Numbers", int, "NDArray[np.int64]")
 
 
 @dataclass(frozen=True)
@@ -17,7 +24,7 @@ def extent(requests: Sequence[Request], offsets: Sequence[int]) -> int:
     return max(offset + request.size for request, offset in zip(requests, offsets, strict=True))
 
 
-def round_up(number: int, multiple: int) -> int:
+def round_up(number: _Numbers, multiple: _Numbers) -> _Numbers:
     return (number + multiple - 1) // multiple * multiple
 
 

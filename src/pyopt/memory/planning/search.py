@@ -30,7 +30,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from pyopt.ir.limits import deeper_stack
-from pyopt.memory.planning.requests import Budget, OutOfTimeError, Request
+from pyopt.memory.planning.requests import Budget, OutOfTimeError, Request, round_up
 
 _Array: TypeAlias = np.ndarray[Any, Any]
 
@@ -78,7 +78,7 @@ class _Search:
         sections = _sections(starts, ends)
         self._first, self._past = (np.asarray(sections.searchsorted(each)) for each in (starts, ends))
         unit = self._alignments.min()
-        self._padded = _round_up(self._sizes, unit)
+        self._padded = round_up(self._sizes, unit)
         self._padded_capacity = capacity + (self._padded - self._sizes).max()  # the topmost buffer needs no padding
         self._failures = np.ones(len(sections))
         self._offsets = np.zeros_like(self._sizes)
@@ -148,7 +148,7 @@ class _Search:
         while (chosen := self._decide(state)) is not None:
             offset = self._offsets[buffers[chosen]] = lowest[chosen]
             above = np.where(
-                (first < past[chosen]) & (first[chosen] < past), _round_up(offset + sizes[chosen], alignments), 0
+                (first < past[chosen]) & (first[chosen] < past), round_up(offset + sizes[chosen], alignments), 0
             )
             placed = _Open(buffers, np.maximum(lowest, above), np.maximum(resting, above))
             if self._solve(placed.only(buffers != buffers[chosen])):
@@ -195,7 +195,7 @@ class _Search:
             beneath = np.where(neighbours[floating], lowest + sizes, _NEVER).min(axis=1)
             if (beneath <= lowest[floating]).all():
                 return True
-            lowest[floating] = np.maximum(lowest[floating], _round_up(beneath, self._alignments[buffers[floating]]))
+            lowest[floating] = np.maximum(lowest[floating], round_up(beneath, self._alignments[buffers[floating]]))
             self._budget.spend(_DECISION_SECONDS / 8 + _CELL_SECONDS * len(floating) * len(buffers))
         return False
 
@@ -206,10 +206,6 @@ def _sections(starts: _Array, ends: _Array) -> _Array:
     ended = np.searchsorted(ends, np.append(positions, _NEVER), "right")
     sections: _Array = positions[ended[:-1] < ended[1:]]
     return sections
-
-
-def _round_up(numbers: Any, multiples: Any) -> Any:
-    return (numbers + multiples - 1) // multiples * multiples
 
 
 def _luby(number: int) -> int:

@@ -153,10 +153,8 @@ def _is_sure_to_reach(start: Op, end: Op) -> bool:
         if any(holder.walk(cf.Assert)):
             return False
         start = holder
-    op = start.next if start.block is end.block else None
-    while op is not None and op is not end and not isinstance(op, cf.Assert):
-        op = op.next
-    return start is end or op is end
+    is_ahead = start.block is end.block and start.is_before(end)
+    return start is end or (is_ahead and not any(isinstance(op, cf.Assert) for op in start.later_ops(end)))
 
 
 def _is_idle(buffer: Value, user: Op, copy: Op, dominance: Dominance) -> bool:

@@ -147,14 +147,13 @@ class _Consumer:
 
     def _follows_closely(self, producer: Op) -> bool:
         """Whether no tensor is computed between the two."""
-        op = producer.next
-        for _ in range(_MOST_BETWEEN):
-            if op is None or op is self._op:
-                return True
-            if op.regions or (tensors(op.results) and not isinstance(op, (*VIEWS, tensor.Empty, arith.Constant))):
+        for count, op in enumerate(producer.later_ops(self._op), 1):
+            computes = op.regions or (
+                tensors(op.results) and not isinstance(op, (*VIEWS, tensor.Empty, arith.Constant))
+            )
+            if computes or count == _MOST_BETWEEN:
                 return False
-            op = op.next
-        return False
+        return True
 
 
 def _is_uniform(value: Value) -> bool:

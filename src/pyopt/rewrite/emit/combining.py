@@ -31,6 +31,11 @@ _INTEGER_KINDS: dict[str, tuple[type[Op], Callable[[int], int]]] = {
 }
 """The identity is a function of the weight of the sign bit."""
 _KINDS = {op_class: kind for kind, (op_class, _) in (*_FLOAT_KINDS.items(), *_INTEGER_KINDS.items())}
+AFFINE_KINDS = {
+    "addf": "add", "mulf": "mul", "addi": "add", "muli": "mul", "andi": "and", "ori": "or", "xori": "xor",
+    "maxs": "maxsi", "mins": "minsi", "maxu": "maxui", "minu": "minui",
+}  # fmt: skip
+"""The kinds that `affine.parallel` calls otherwise, by its names."""
 
 
 def is_float(type: ir.Type) -> bool:
@@ -40,6 +45,12 @@ def is_float(type: ir.Type) -> bool:
 def kind_of(op: Op) -> str | None:
     """The kind by which an op of `arith` combines its two operands, if there is one."""
     return _KINDS.get(type(op))
+
+
+def affine_kind_of(op: Op) -> str | None:
+    """As `kind_of`, in the words of `affine.parallel`, which say whether a sum or a product is of floats."""
+    names = [name for name, kind in AFFINE_KINDS.items() if kind == kind_of(op)]
+    return next((name for name in names if name.endswith("f") == is_float(op.results[0].type)), kind_of(op))
 
 
 def is_ordered(kind: str, type: ir.Type) -> bool:

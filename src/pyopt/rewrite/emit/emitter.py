@@ -28,8 +28,7 @@ def emitter_for(op: Op) -> Emitter:
     current, _ = ENTERED.get() or (None, None)
     if isinstance(current, Emitter) and current.anchor is op:
         return current
-    *_, root = op, *op.ancestors()
-    return Emitter(op, ConstantPool(root))
+    return Emitter(op, ConstantPool(op.outermost()))
 
 
 class Emitter(Rewriter):

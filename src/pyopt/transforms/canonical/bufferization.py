@@ -29,12 +29,10 @@ def _only_read_before_any_write(buffer: ir.Value, start: ir.Op) -> bool:
     users = set(buffer.users)
     if not all(isinstance(user, memref.Dim) or (ir.Effect.READ, buffer) in user.effects() for user in users):
         return False
-    op = start.next
-    while users and op is not None:
-        if any(effect not in (ir.Effect.READ, ir.Effect.ALLOCATE) for effect, _ in ir.all_effects(op)):
-            return False
+    for op in start.later_ops():
+        if not users or any(effect not in (ir.Effect.READ, ir.Effect.ALLOCATE) for effect, _ in ir.all_effects(op)):
+            break
         users.difference_update(op.walk())
-        op = op.next
     return not users
 
 

@@ -46,7 +46,7 @@ def like(x: Value, number: Number) -> Value:
     return number if isinstance(number, Value) else constant(number, x.type)
 
 
-def convert(cast: type[arith.Cast], x: Value, element: ir.Type) -> Value:
+def convert(cast: type[ir.Op], x: Value, element: ir.Type) -> Value:
     return emit(cast(x, ir.with_element(x.type, element)))
 
 

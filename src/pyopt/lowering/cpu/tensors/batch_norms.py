@@ -14,7 +14,7 @@ from itertools import starmap
 from typing import TypeGuard, cast
 
 from pyopt import ir
-from pyopt.analysis.constancy import constant_values, inputs_of
+from pyopt.analysis.constancy import constant_values
 from pyopt.dialects import arith, func, linalg
 from pyopt.ir import Op, Value
 from pyopt.manager import Pass
@@ -114,7 +114,7 @@ def _is_affine_in(op: Op, value: Value, constants: set[Value]) -> TypeGuard[lina
         else each in constants and isinstance(each.type, ir.TensorType) and _is_simple(map)
         for each, map in pairs
     )
-    captured = [each for each in inputs_of(op) if each not in op.operands]
+    captured = [each for each in op.used_values() if each not in op.operands]
     dependents = _dependents(op, value)
     is_yielded = any(op.yielded[0] in each.results for each, _ in dependents)
     return is_whole and is_yielded and constants.issuperset(captured) and all(starmap(_is_affine, dependents))

@@ -10,10 +10,11 @@ from operator import add, mul
 from pyopt import ir
 from pyopt.dialects import complex as complex_dialect
 from pyopt.dialects import math
-from pyopt.ir import Op, Value
+from pyopt.ir import Value
 from pyopt.lowering.frontends.common.numbers import complex_of, convert, index_of, parts_of
 from pyopt.rewrite.emit import Range, loops_carrying
-from pyopt.rewrite.emit.arithmetic import compare, constant, emit, maximum, minimum, select
+from pyopt.rewrite.emit.arithmetic import apply, compare, constant, maximum, minimum, select
+from pyopt.transforms.math.formulas import polynomial
 
 _BERNOULLI = (1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6, -3617 / 510)
 """B2, B4 and so on."""
@@ -21,17 +22,13 @@ _SHIFT = 12
 """A recurrence takes the argument at least this far from 0, where series in those numbers converge to a double."""
 
 
-def _of(kind: type[Op], *operands: Value) -> Value:
-    return emit(kind(*operands))
-
-
 def _polynomial(x: Value, coefficients: Sequence[float]) -> Value:
     """From the constant term up."""
-    return reduce(lambda total, each: total * x + each, coefficients[-2::-1], constant(coefficients[-1], x.type))
+    return polynomial(x, coefficients, lambda a, b, c: a * b + c)
 
 
 def _is_whole(x: Value) -> Value:
-    return compare("oeq", x, _of(math.Floor, x))
+    return compare("oeq", x, apply(math.Floor, x))
 
 
 def _is_pole(x: Value) -> Value:
@@ -41,7 +38,7 @@ def _is_pole(x: Value) -> Value:
 def _reflected(x: Value) -> tuple[Value, Value, Value]:
     """Whether `x` is negative; `1 - x` if so, and otherwise `x`; and `π x`, reduced exactly to within ±π/2."""
     is_negative = compare("olt", x, 0)
-    return is_negative, select(is_negative, 1 - x, x), (x - _of(math.RoundEven, x)) * pi
+    return is_negative, select(is_negative, 1 - x, x), (x - apply(math.RoundEven, x)) * pi
 
 
 def lgamma(x: Value) -> Value:
@@ -50,8 +47,8 @@ def lgamma(x: Value) -> Value:
     is_near = compare("olt", y, _SHIFT)
     far, skipped = select(is_near, y + _SHIFT, y), select(is_near, reduce(mul, (y + k for k in range(_SHIFT))), 1)
     series = _polynomial(1 / (far * far), [b / (2 * k * (2 * k - 1)) for k, b in enumerate(_BERNOULLI, 1)]) / far
-    value = (far - 0.5) * (_of(math.Log, far) - 1) + (log(2 * pi) - 1) / 2 + series - _of(math.Log, skipped)
-    value = select(is_negative, _of(math.Log, pi / _of(math.AbsF, _of(math.Sin, angle))) - value, value)
+    value = (far - 0.5) * (apply(math.Log, far) - 1) + (log(2 * pi) - 1) / 2 + series - apply(math.Log, skipped)
+    value = select(is_negative, apply(math.Log, pi / apply(math.AbsF, apply(math.Sin, angle))) - value, value)
     return select(_is_pole(x), inf, select(compare("oeq", x, 1) | compare("oeq", x, 2), 0, value))
 
 
@@ -60,8 +57,8 @@ def digamma(x: Value) -> Value:
     is_negative, y, angle = _reflected(x)
     far = y + _SHIFT
     series = _polynomial(1 / (far * far), [0, *(b / (2 * k) for k, b in enumerate(_BERNOULLI, 1))])
-    value = _of(math.Log, far) - reduce(add, (1 / (y + k) for k in reversed(range(_SHIFT))), 0.5 / far + series)
-    return select(_is_pole(x), nan, select(is_negative, value - pi / _of(math.Tan, angle), value))
+    value = apply(math.Log, far) - reduce(add, (1 / (y + k) for k in reversed(range(_SHIFT))), 0.5 / far + series)
+    return select(_is_pole(x), nan, select(is_negative, value - pi / apply(math.Tan, angle), value))
 
 
 def zeta(s: Value, q: Value) -> Value:
@@ -69,11 +66,11 @@ def zeta(s: Value, q: Value) -> Value:
     negatives = convert(minimum(maximum(-q, 0), 1e6), ir.I32)
 
     def add_term(_: Sequence[Value], carried: Sequence[Value]) -> list[Value]:
-        return [carried[0] + _of(math.PowF, carried[1], -s), carried[1] + 1]
+        return [carried[0] + apply(math.PowF, carried[1], -s), carried[1] + 1]
 
     total, far = loops_carrying([Range(0, index_of(negatives) + 2 * _SHIFT)], [constant(0, q.type), q], add_term)
-    power = _of(math.PowF, far, -s)
-    total, factor = total + _of(math.PowF, far, 1 - s) / (s - 1) + power / 2, power * s / far
+    power = apply(math.PowF, far, -s)
+    total, factor = total + apply(math.PowF, far, 1 - s) / (s - 1) + power / 2, power * s / far
     for k, b in enumerate(_BERNOULLI, 1):
         total += select(compare("oeq", power, 0), 0, factor * (b / factorial(2 * k)))
         factor = factor * ((s + (2 * k - 1)) / far) * ((s + 2 * k) / far)
@@ -83,68 +80,68 @@ def zeta(s: Value, q: Value) -> Value:
 
 
 def polygamma(n: Value, x: Value) -> Value:
-    magnitude = _of(math.Exp, lgamma(n + 1)) * zeta(n + 1, x)
+    magnitude = apply(math.Exp, lgamma(n + 1)) * zeta(n + 1, x)
     value = select(_is_whole(n / 2), -magnitude, magnitude)
     return select(compare("oeq", n, 0), digamma(x), select(compare("ogt", n, 0) & _is_whole(n), value, nan))
 
 
 def erf_inv(x: Value) -> Value:
     """Winitzki's approximation, which is good to 0.2%, and three steps of Halley's method."""
-    a = _of(math.AbsF, x)
-    logarithm = -_of(math.Log1p, -a * a)
+    a = apply(math.AbsF, x)
+    logarithm = -apply(math.Log1p, -a * a)
     middle, square = 2 / (pi * 0.147) - logarithm / 2, logarithm / 0.147
-    y = _of(math.Sqrt, square / (_of(math.Sqrt, middle * middle + square) + middle))
+    y = apply(math.Sqrt, square / (apply(math.Sqrt, middle * middle + square) + middle))
     for _ in range(3):
-        residual = select(compare("olt", a, 0.5), _of(math.Erf, y) - a, (1 - a) - _of(math.Erfc, y))
-        step = residual * _of(math.Exp, y * y) * (sqrt(pi) / 2)
+        residual = select(compare("olt", a, 0.5), apply(math.Erf, y) - a, (1 - a) - apply(math.Erfc, y))
+        step = residual * apply(math.Exp, y * y) * (sqrt(pi) / 2)
         y -= step / (1 + y * step)
-    return _of(math.CopySign, select(compare("oeq", a, 1), inf, y), x)
+    return apply(math.CopySign, select(compare("oeq", a, 1), inf, y), x)
 
 
 def bessel_i1e(x: Value) -> Value:
     """The power series up to 20, and Hankel's expansion beyond."""
-    a = _of(math.AbsF, x)
+    a = apply(math.AbsF, x)
     near = (
-        _polynomial(a * a / 4, [1 / (factorial(k) * factorial(k + 1)) for k in range(38)]) * a / 2 * _of(math.Exp, -a)
+        _polynomial(a * a / 4, [1 / (factorial(k) * factorial(k + 1)) for k in range(38)]) * a / 2 * apply(math.Exp, -a)
     )
     terms = [prod(((2 * j - 1) ** 2 - 4) / (8 * j) for j in range(1, k + 1)) for k in range(22)]
-    far = _polynomial(1 / a, terms) / (_of(math.Sqrt, a) * sqrt(2 * pi))
-    return _of(math.CopySign, select(compare("olt", a, 20), near, far), x)
+    far = _polynomial(1 / a, terms) / (apply(math.Sqrt, a) * sqrt(2 * pi))
+    return apply(math.CopySign, select(compare("olt", a, 20), near, far), x)
 
 
 # After Kahan, "Branch cuts for complex elementary functions", 1987, whose roots keep the sign of a zero on a cut.
 
 
 def _root(real: Value, imaginary: Value) -> tuple[Value, Value]:
-    return parts_of(_of(complex_dialect.Sqrt, complex_of(real, imaginary)))
+    return parts_of(apply(complex_dialect.Sqrt, complex_of(real, imaginary)))
 
 
 def asin(z: Value) -> Value:
     x, y = parts_of(z)
     (a, b), (c, d) = _root(1 - x, -y), _root(1 + x, y)
-    return complex_of(_of(math.Atan2, x, a * c - b * d), _of(math.Asinh, a * d - b * c))
+    return complex_of(apply(math.Atan2, x, a * c - b * d), apply(math.Asinh, a * d - b * c))
 
 
 def acos(z: Value) -> Value:
     x, y = parts_of(z)
     (a, b), (c, d) = _root(1 - x, -y), _root(1 + x, y)
-    return complex_of(2.0 * _of(math.Atan2, a, c), _of(math.Asinh, b * c - a * d))
+    return complex_of(2.0 * apply(math.Atan2, a, c), apply(math.Asinh, b * c - a * d))
 
 
 def acosh(z: Value) -> Value:
     x, y = parts_of(z)
     (a, b), (c, d) = _root(x - 1, y), _root(x + 1, y)
-    return complex_of(_of(math.Asinh, a * c + b * d), 2.0 * _of(math.Atan2, b, c))
+    return complex_of(apply(math.Asinh, a * c + b * d), 2.0 * apply(math.Atan2, b, c))
 
 
 def atanh(z: Value) -> Value:
-    (a, b), (c, d) = (parts_of(_of(complex_dialect.Log1p, each)) for each in (z, _of(complex_dialect.Neg, z)))
+    (a, b), (c, d) = (parts_of(apply(complex_dialect.Log1p, each)) for each in (z, apply(complex_dialect.Neg, z)))
     return complex_of((a - c) / 2, (b - d) / 2)
 
 
 def cosh(z: Value) -> Value:
     x, y = parts_of(z)
-    return _of(complex_dialect.Cos, complex_of(-y, x))
+    return apply(complex_dialect.Cos, complex_of(-y, x))
 
 
 def rotated(function: Callable[[Value], Value]) -> Callable[[Value], Value]:

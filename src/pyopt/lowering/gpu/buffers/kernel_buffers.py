@@ -6,7 +6,7 @@ from pyopt import ir
 from pyopt.analysis.alias import AliasAnalysis, offset_base, precedes_function
 from pyopt.analysis.graphs import closure
 from pyopt.dialects import gpu, memref
-from pyopt.ir import Op, Value
+from pyopt.ir import Value
 
 
 def is_buffer(value: Value) -> bool:
@@ -19,13 +19,8 @@ def is_aligned(buffer: Value) -> bool:
     return isinstance(base.op, gpu.Alloc | memref.AllocLike) or precedes_function(base)
 
 
-def captured(op: Op) -> list[Value]:
-    """The values from outside that are used within the regions of `op`."""
-    return list(dict.fromkeys(value for region in op.regions for value in region.captured_values()))
-
-
 def device_buffers(aliases: AliasAnalysis) -> dict[Value, None]:
     """The memrefs that kernels use, and all that can stand for the same buffers."""
     launches = (op for op in aliases.order.ops if isinstance(op, gpu.Launch))
-    used = (value for launch in launches for value in captured(launch) if is_buffer(value))
+    used = (value for launch in launches for value in launch.body.captured_values() if is_buffer(value))
     return closure(used, lambda value: [*aliases.merged_into(value), *aliases.merges.get(value, ())])

@@ -7,29 +7,24 @@ from typing import Any
 from pyopt import ir
 from pyopt.analysis import DependenceAnalysis, ValueBounds
 from pyopt.analysis.alias import view_base
-from pyopt.dialects import affine, arith, gpu, memref, scf
+from pyopt.dialects import affine, gpu, memref, scf
 from pyopt.ir import Op
 from pyopt.ir.traits import ParallelLoop
 from pyopt.lowering.gpu.host import is_on_device
 from pyopt.lowering.gpu.options import Trusting
 from pyopt.manager import option
 from pyopt.rewrite import Rewriter
+from pyopt.rewrite.emit.combining import affine_kind_of, kind_of
 
 _PARALLEL_FORMS: dict[type[Op], tuple[Any, Any]] = {
     affine.For: (affine.Parallel, affine.Yield),
     scf.For: (scf.Parallel, scf.Reduce.build),
 }
 """The parallel loop for each sequential one, and its terminator."""
-_KINDS: dict[type[Op], str] = {
-    arith.AddF: "addf", arith.MulF: "mulf", arith.AddI: "addi", arith.MulI: "muli", arith.AndI: "andi",
-    arith.OrI: "ori", arith.MaximumF: "maximumf", arith.MinimumF: "minimumf", arith.MaxSI: "maxs", arith.MinSI: "mins",
-    arith.MaxUI: "maxu", arith.MinUI: "minu",
-}  # fmt: skip
-"""As `affine.parallel` names them."""
 
 
 class AffineParallelize(Trusting, name="affine-parallelize"):
-    """Turn each affine.for and scf.for whose iterations are provably independent into a parallel loop."""
+    """Make parallel each affine.for and scf.for that is provably independent, if a kernel could hold its body."""
 
     max_nested: int | None = option(default=None, help="The most parallel loops that may hold one another.")
     parallel_reductions: bool = option(default=False, help="Take affine loops whose carried values are reductions too.")
@@ -48,13 +43,13 @@ def _reductions(loop: ir.CountedLoop) -> list[Op]:
     """The op that updates each carried value of an affine loop, if all are reductions; otherwise none."""
     updates = [new.op for new in loop.yielded if new.op and new.op.parent is loop.body_block and len(new.uses) == 1]
     pairs = zip(loop.iter_args, updates, strict=False)
-    are_reductions = all(type(op) in _KINDS and [user for user, _ in old.uses] == [op] for old, op in pairs)
+    are_reductions = all(kind_of(op) and [user for user, _ in old.uses] == [op] for old, op in pairs)
     return updates if isinstance(loop, affine.For) and len(updates) == len(loop.results) and are_reductions else []
 
 
 def _parallelize(loop: Any) -> None:
     (parallel, terminator), updates = _PARALLEL_FORMS[type(loop)], _reductions(loop)
-    more = ([_KINDS[type(op)] for op in updates], loop.result_types) if updates else ()
+    more = (list(map(affine_kind_of, updates)), loop.result_types) if updates else ()
     rewriter = Rewriter(loop.block, loop, loop.location)
     new = rewriter.insert(parallel.build([loop.lower], [loop.upper], [loop.step], *more))
     totals = [

@@ -12,7 +12,7 @@ from pyopt.dialects.arith import constant_integer
 from pyopt.ir import Op, Value
 from pyopt.ir.graph.symbols import symbol_name, symbol_scope
 from pyopt.ir.traits import ConstantLike
-from pyopt.lowering.gpu.buffers.kernel_buffers import captured, is_aligned, is_buffer
+from pyopt.lowering.gpu.buffers.kernel_buffers import is_aligned, is_buffer
 from pyopt.manager import Pass
 
 _ALIGNMENT = 16
@@ -25,7 +25,7 @@ class GPULaunchSinkIndexComputations(Pass, name="gpu-launch-sink-index-computati
     def run(self, op: ir.Op) -> None:
         for launch in op.walk(gpu.Launch):
             for is_cheap in (_is_size, _is_constant):
-                outside = captured(launch)
+                outside = launch.body.captured_values()
                 for value in reversed(outside):
                     if value.op is not None and is_cheap(value.op, outside):
                         copy = value.op.clone()
@@ -50,7 +50,7 @@ class GPUKernelOutlining(Pass, name="gpu-kernel-outlining"):
             if (key := (host, launch.module or "kernels")) not in modules:  # by default, kernels share a module
                 modules[key] = gpu.Module(key[1], ir.Block(), location=launch.location)
                 symbols.nearest(host).insert(modules[key])
-            table, operands = symbols.nearest(modules[key]), captured(launch)
+            table, operands = symbols.nearest(modules[key]), launch.body.captured_values()
             _copy_symbols(launch, table, symbols)
             name = table.insert(_kernel(launch, launch.function or f"{function.sym_name}_kernel", operands))
             call = gpu.LaunchFunc.of(
