@@ -6,9 +6,10 @@ from collections.abc import Iterable, Sequence
 from math import inf, prod
 from typing import NamedTuple
 
-from pyopt.dialects import linalg
+from pyopt.dialects import linalg, vector
 from pyopt.ir import MemRefType, MixedIndex, Value
-from pyopt.rewrite.emit import Range, delinearize, product, size_of
+from pyopt.rewrite.emit import Range, delinearize, emit, product, size_of
+from pyopt.rewrite.emit.lanes import Lanes
 from pyopt.rewrite.emit.layout import Layout
 from pyopt.transforms.linalg.matching.regular import estimate, kept_loops, linear_form
 
@@ -113,3 +114,11 @@ def advance(positions: Positions, loops: Sequence[Loop], indices: Sequence[Mixed
 def advance_to(positions: Positions, loops: Sequence[Loop], number: MixedIndex) -> Positions:
     """Moves the positions to the iteration with that number."""
     return advance(positions, loops, delinearize(number, [loop.size for loop in loops]))
+
+
+def store(lanes: Lanes, value: Value, buffer: Value, position: MixedIndex) -> None:
+    """Stores a static number of lanes as a narrower vector, since a masked store is slow on some processors."""
+    if isinstance(lanes.count, int) and 0 < lanes.count < lanes.width:
+        value = emit(vector.Shuffle(whole := lanes.spread(value), whole, range(lanes.count)))
+        lanes = Lanes(lanes.count, lanes.count)
+    lanes.store(value, buffer, position)

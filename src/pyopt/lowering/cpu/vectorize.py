@@ -8,15 +8,17 @@ from functools import partial
 from math import ceil
 
 from pyopt import ir
+from pyopt.lowering.cpu.products.epilogues import fill_before
 from pyopt.dialects import linalg, math, memref, vector
 from pyopt.dialects.llvm.layout import element_bytes
 from pyopt.ir import MixedIndex, Op, Value
-from pyopt.lowering.cpu.nest import Loop, Positions, StridedNest, advance, count_of, ranges_of
+from pyopt.lowering.cpu.nest import Loop, Positions, StridedNest, advance, count_of, ranges_of, store
 from pyopt.lowering.cpu.options import Targeted
 from pyopt.rewrite.emit import Emitter, Range, as_value, divides, emit, insert, loops, loops_carrying, quotient, select
 from pyopt.rewrite.emit.combining import combine, identity, is_ordered
 from pyopt.rewrite.emit.lanes import WIDEST_SHUFFLED_STRIDE, Lanes
 from pyopt.rewrite.emit.nests import runs_once
+from pyopt.rewrite.emit import vectors
 from pyopt.target import Target
 from pyopt.transforms.linalg.common.overlap import rewrite_free_ops
 from pyopt.transforms.linalg.matching.payloads import Combiner, combiners_of
@@ -29,16 +31,19 @@ _LONGEST_UNROLLED_PAYLOAD = 4
 _LONG_FORMULAS = math.Exp, math.Log, math.Tanh, math.Erf
 _LARGEST_WINDOW = 64
 """A reduction of no more terms goes inside the vector loop. A longer one stays outside, to read memory in order."""
+_LARGEST_UNROLLED_WINDOW = 4
+"""With no more terms, what they have in common across the lanes is loaded before the vector loop."""
 
 
 class LinalgVectorize(Targeted, name="linalg-vectorize"):
     """Turn structured ops on memrefs into loops over vectors, merging and reordering their loops to suit."""
 
     def run(self, op: Op) -> None:
-        rewrite_free_ops(op, partial(self._vectorize, self.tune(op)), self.assume_disjoint)
+        for fills in False, True:  # those come last, since a reduction may take its own in
+            rewrite_free_ops(op, partial(self._vectorize, self.tune(op), fills), self.assume_disjoint)
 
-    def _vectorize(self, target: Target, op: linalg.Structured, _: Emitter) -> bool:
-        if iterations(op) < _FEWEST_ITERATIONS:
+    def _vectorize(self, target: Target, fills: bool, op: linalg.Structured, _: Emitter) -> bool:
+        if isinstance(op, linalg.Fill) != fills or iterations(op) < _FEWEST_ITERATIONS:
             return False
         nest = StridedNest(op)
         outputs = range(len(op.inputs), len(op.operands))
@@ -108,9 +113,7 @@ class _Sweep:
         nest = self._nest
         across = self._loop_to_transpose()
         if across is None and nest.reductions and count_of(nest.reductions) <= _LARGEST_WINDOW:
-            self._widen()
-            with _stepping(nest.start, [loop for loop in nest.parallel if loop is not self._lane]) as start:
-                self._along(start, self._map_window)
+            self._map_windows()
             return
         outer = [loop for loop in nest.parallel + nest.reductions if loop is not self._lane and loop is not across]
         with _stepping(nest.start, outer) as start:
@@ -163,24 +166,41 @@ class _Sweep:
         op = self._nest.op
         values = self._compute(lanes, at, known)
         for output, value in enumerate(op.yielded, len(op.inputs)):
-            lanes.store(values.get(value, value), self._nest.buffers[output], at[output])
+            store(lanes, values.get(value, value), self._nest.buffers[output], at[output])
         return ()
 
-    def _map_window(self, lanes: Lanes, start: Positions, _: Sequence[Value]) -> Sequence[Value]:
+    def _map_windows(self) -> None:
         """Combines all terms of one vector of each output, which stays in a register meanwhile."""
-        op, buffers, window = self._nest.op, self._nest.buffers, self._nest.reductions
+        nest, op, window = self._nest, self._nest.op, self._nest.reductions
         outputs = op.payload.arguments[len(op.inputs) :]
+        # An input that moves within the window cannot be the output itself, element for element.
+        is_apart = all(any(loop.strides[at] != 0 for loop in window) for at in nest.buffers if at < len(op.inputs))
+        fill = fill_before(op) if is_apart and len(outputs) == 1 else None
 
-        def term(indices: Sequence[Value], so_far: Sequence[Value]) -> Sequence[Value]:
-            at, inner = advance(start, window, indices), Lanes(lanes.width, lanes.count)
-            values = self._compute(inner, at, self._uniform(at) | dict(zip(outputs, so_far, strict=True)))
-            return [inner.spread(values.get(value, value)) for value in op.yielded]
+        def add_term(lanes: Lanes, at: Positions, uniform: _Known, so_far: Sequence[Value]) -> Sequence[Value]:
+            values = self._compute(lanes, at, {**uniform, **dict(zip(outputs, so_far, strict=True))})
+            return [lanes.spread(values.get(value, value)) for value in op.yielded]
 
-        inits = [lanes.load(buffers[output.index], start[output.index]) for output in outputs]
-        totals = loops_carrying(ranges_of(window), inits, term)
-        for output, total in zip(outputs, totals, strict=True):
-            lanes.store(total, buffers[output.index], start[output.index])
-        return ()
+        def step(lanes: Lanes, start: Positions, _: Sequence[Value]) -> Sequence[Value]:
+            def trip(indices: Sequence[Value], so_far: Sequence[Value]) -> Sequence[Value]:
+                at = advance(start, window, indices)
+                return add_term(Lanes(lanes.width, lanes.count), at, self._uniform(at), so_far)
+
+            places = [(nest.buffers[each.index], start[each.index]) for each in outputs]
+            totals: Sequence[Value] = [lanes.spread(fill.inputs[0]) if fill else lanes.load(*each) for each in places]
+            for indices, uniform in unrolled.items():
+                totals = add_term(lanes, advance(start, window, indices), uniform, totals)
+            for place, total in zip(places, totals if unrolled else loops_carrying(ranges_of(window), totals, trip), strict=True):
+                store(lanes, total, *place)
+            return ()
+
+        self._widen()
+        with _stepping(nest.start, [loop for loop in nest.parallel if loop is not self._lane]) as row:
+            terms = vectors.positions([estimate(loop.size) for loop in window]) if count_of(window) <= _LARGEST_UNROLLED_WINDOW else []
+            unrolled = {indices: self._uniform(advance(row, window, indices)) for indices in terms}
+            self._along(row, step)
+        if fill:
+            fill.erase()
 
     def reduce(self, combiners: Sequence[Combiner]) -> None:
         """Vectorizes a reduction loop. Each lane combines its own terms, and the lanes are combined at the end."""

@@ -61,7 +61,7 @@ def is_matrix_product(op: linalg.Structured, sums: Container[ir.Type] = WIDE_SUM
         return False
     dims = infer_contraction_dims(op, factors[0].operand, factors[1].operand)
     m, n, k = (prod(estimate(op.loop_ranges[loop]) for loop in group) for group in (dims.m, dims.n, dims.k))
-    return bool(dims.k) and min(m, n) >= _fewest_rows(op, max(m, n), k)
+    return k >= _SMALLEST_SIDE and min(m, n) >= _fewest_rows(op, max(m, n), k)
 
 
 def _fewest_rows(op: linalg.Structured, columns: int, depth: int) -> int:

@@ -177,12 +177,16 @@ def _is_epilogue(op: Op) -> TypeGuard[linalg.Structured]:
 
 
 def fill_before(op: linalg.Structured) -> linalg.Fill | None:
-    """The fill of the output, if nothing uses that in between."""
+    """The fill of the output, if the op writes all of that, and nothing else uses it in between."""
     output, other = op.outputs[0], op.previous
+    subscripts = zip(op.indexing_maps[len(op.inputs)].positions, linalg.operand_shape(output.type), strict=True)
+    loops = [loop for loop, size in subscripts if size != 1]
+    if None in loops or len(set(loops)) < len(loops):
+        return None
     for _ in range(_FARTHEST):
-        if other is None or (isinstance(other, linalg.Fill) and other.outputs[0] is output):
-            return other
-        if any(value is None or may_alias(value, output) for _, value in ir.all_effects(other)):
+        if isinstance(other, linalg.Fill) and other.outputs[0] is output:
+            return other if other.inputs[0].type is ir.element_of(output.type) else None
+        if other is None or any(value is None or may_alias(value, output) for _, value in ir.all_effects(other)):
             return None
         other = other.previous
     return None

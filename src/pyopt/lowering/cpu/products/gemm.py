@@ -38,7 +38,7 @@ from pyopt import ir
 from pyopt.dialects import linalg, memref, vector
 from pyopt.dialects.llvm.layout import element_bytes
 from pyopt.ir import MixedIndex, Value
-from pyopt.lowering.cpu.nest import Loop, Positions, advance, advance_to, count_of, merged, only, ranges_of, trip_count
+from pyopt.lowering.cpu.nest import Loop, Positions, advance, advance_to, count_of, merged, only, ranges_of, store, trip_count
 from pyopt.lowering.cpu.products.micro_kernel import lanes_of, register_tile, tile_positions
 from pyopt.rewrite.emit import Range
 from pyopt.rewrite.emit.arithmetic import (
@@ -243,7 +243,7 @@ class GemmKernel:
 
     def _add_to_output(self, tile: Value, rows: Sequence[Positions], width: MixedIndex) -> None:
         def add(count: MixedIndex) -> None:
-            for number, first in enumerate(range(0, self._nr, self._lanes)):
+            for number, first in enumerate(range(0, count if isinstance(count, int) else self._nr, self._lanes)):
                 lanes = Lanes(self._lanes, minimum(count - first, self._lanes))
                 positions = [row[OUTPUT] + first for row in rows]
                 sums = [
@@ -251,7 +251,7 @@ class GemmKernel:
                     for row, position in enumerate(positions)
                 ]
                 for position, total in zip(positions, sums, strict=True):
-                    lanes.store(total, self._buffers[OUTPUT], position)
+                    store(lanes, total, self._buffers[OUTPUT], position)
 
         if isinstance(width, int):
             add(width)
@@ -260,4 +260,4 @@ class GemmKernel:
         with whole:
             add(self._nr)
         with ragged:
-            add(width)
+            add(self._columns % self._nr if isinstance(self._columns, int) else width)
