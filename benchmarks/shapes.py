@@ -1,4 +1,4 @@
-"""Single ops of unusual shapes and types beside IREE, on one thread. pyopt loses on several."""
+"""Single ops of unusual shapes and types beside IREE, on one thread."""
 
 from functools import partial
 

@@ -70,6 +70,27 @@ def test_a_long_formula_takes_two_registers_at_a_time(size, dynamic):
     assert "vector<16xf32>" in str(alike(case, "linalg-vectorize{target=avx2 assume-disjoint}"))
 
 
+def filled_product(subscripts="i, j"):
+    """Fills a matrix with twos, and adds a product of three terms to it."""
+    shape = (5, 21) if subscripts == "i, j" else (5, 2, 21)
+    text, arguments = generic("ijk", [("i, k", (5, 3)), ("k, j", (3, 21)), (subscripts, shape)], MULTIPLY_ADD)
+    fill = f"""%two = arith.constant 2.0 : f32
+      linalg.fill ins(%two : f32) outs(%mc : memref<{"x".join(map(str, shape))}xf32>)"""
+    return text.replace("linalg.generic", f"{fill}\nlinalg.generic"), arguments
+
+
+def test_a_short_sum_starts_from_its_fill_and_is_stored_once_with_no_mask():
+    module = alike(filled_product(), "linalg-vectorize{target=avx2 assume-disjoint}")
+    stores = [op for op in module.walk() if op.name == "vector.transfer_write"]
+    assert [(str(op.operand_types[0]), op.mask) for op in stores] == [("vector<8xf32>", None), ("vector<5xf32>", None)]
+    assert count(module, "scf.for") == 2  # none for the terms
+
+
+def test_a_fill_of_more_than_the_sum_writes_stays():
+    module = alike(filled_product("i, 1, j"), "linalg-vectorize{target=avx2 assume-disjoint}")
+    assert count(module, "vector.transfer_write") > 2
+
+
 def test_without_reassociation_a_sum_keeps_every_bit():
     text, _ = generic("ij", [("i, j", (9, 100)), ("i", (9,))], SUM)
     pipeline = "linalg-vectorize{reassociate=false assume-disjoint}"

@@ -8,17 +8,28 @@ from functools import partial
 from math import ceil
 
 from pyopt import ir
-from pyopt.lowering.cpu.products.epilogues import fill_before
 from pyopt.dialects import linalg, math, memref, vector
 from pyopt.dialects.llvm.layout import element_bytes
 from pyopt.ir import MixedIndex, Op, Value
 from pyopt.lowering.cpu.nest import Loop, Positions, StridedNest, advance, count_of, ranges_of, store
 from pyopt.lowering.cpu.options import Targeted
-from pyopt.rewrite.emit import Emitter, Range, as_value, divides, emit, insert, loops, loops_carrying, quotient, select
+from pyopt.lowering.cpu.products.epilogues import fill_before
+from pyopt.rewrite.emit import (
+    Emitter,
+    Range,
+    as_value,
+    divides,
+    emit,
+    insert,
+    loops,
+    loops_carrying,
+    quotient,
+    select,
+    vectors,
+)
 from pyopt.rewrite.emit.combining import combine, identity, is_ordered
 from pyopt.rewrite.emit.lanes import WIDEST_SHUFFLED_STRIDE, Lanes
 from pyopt.rewrite.emit.nests import runs_once
-from pyopt.rewrite.emit import vectors
 from pyopt.target import Target
 from pyopt.transforms.linalg.common.overlap import rewrite_free_ops
 from pyopt.transforms.linalg.matching.payloads import Combiner, combiners_of
@@ -190,13 +201,19 @@ class _Sweep:
             totals: Sequence[Value] = [lanes.spread(fill.inputs[0]) if fill else lanes.load(*each) for each in places]
             for indices, uniform in unrolled.items():
                 totals = add_term(lanes, advance(start, window, indices), uniform, totals)
-            for place, total in zip(places, totals if unrolled else loops_carrying(ranges_of(window), totals, trip), strict=True):
+            for place, total in zip(
+                places, totals if unrolled else loops_carrying(ranges_of(window), totals, trip), strict=True
+            ):
                 store(lanes, total, *place)
             return ()
 
         self._widen()
         with _stepping(nest.start, [loop for loop in nest.parallel if loop is not self._lane]) as row:
-            terms = vectors.positions([estimate(loop.size) for loop in window]) if count_of(window) <= _LARGEST_UNROLLED_WINDOW else []
+            terms = (
+                vectors.positions([estimate(loop.size) for loop in window])
+                if count_of(window) <= _LARGEST_UNROLLED_WINDOW
+                else []
+            )
             unrolled = {indices: self._uniform(advance(row, window, indices)) for indices in terms}
             self._along(row, step)
         if fill:

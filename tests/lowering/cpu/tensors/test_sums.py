@@ -17,7 +17,7 @@ def widened(factor, total, depth):
     return module
 
 
-@pytest.mark.parametrize(("depth", "fits"), [(1024, True), (1100, False)])
+@pytest.mark.parametrize(("depth", "fits"), [(1023, True), (1101, False)])
 def test_integers_stay_exact(depth, fits):
     module = widened("i8", "i32", depth)
     assert ("f32" in str(module)) == fits

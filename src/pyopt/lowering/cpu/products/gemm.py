@@ -23,7 +23,7 @@ Unlike in the paper, A is not packed: the micro-kernel broadcasts its elements o
 Why it is right. Tasks write disjoint blocks of C, which overlaps neither A nor B. Each element receives each of its
 terms once, in the order of k, though grouped by panel: floats therefore need `reassociate`. At the edges:
 
-- The columns that the last panel lacks are zero, and their lanes are masked when the tile is added to C.
+- The columns that the last panel lacks are zero, and their lanes are left out when the tile is added to C.
 - The rows that the last tile lacks repeat the last row. All rows of C are loaded before any is stored, so the repeats
   store the same sum again.
 """
@@ -38,7 +38,18 @@ from pyopt import ir
 from pyopt.dialects import linalg, memref, vector
 from pyopt.dialects.llvm.layout import element_bytes
 from pyopt.ir import MixedIndex, Value
-from pyopt.lowering.cpu.nest import Loop, Positions, advance, advance_to, count_of, merged, only, ranges_of, store, trip_count
+from pyopt.lowering.cpu.nest import (
+    Loop,
+    Positions,
+    advance,
+    advance_to,
+    count_of,
+    merged,
+    only,
+    ranges_of,
+    store,
+    trip_count,
+)
 from pyopt.lowering.cpu.products.micro_kernel import lanes_of, register_tile, tile_positions
 from pyopt.rewrite.emit import Range
 from pyopt.rewrite.emit.arithmetic import (

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from math import ceil
+from typing import cast
 
 from pyopt import ir
 from pyopt.dialects import linalg, vector
@@ -29,11 +30,17 @@ LARGE_SCORES = 1 << 16
 
 
 def is_packed(op: linalg.Structured, right: int, target: Target) -> bool:
-    """Whether a factor is in panels: its last dimensions are the terms of the sum, and then a few whole vectors."""
-    *panel, lane = op.indexing_maps[right].positions or [None]
-    summed, lanes = other_dims(op.num_loops, kept_loops(op)), lanes_of(op.yielded[0].type, target)
-    is_narrow = lane is not None and op.loop_ranges[lane] in range(lanes, 5 * lanes, lanes)
-    return is_narrow and op.indexing_maps[-1].positions[-1:] == (lane,) and set(panel[-len(summed) :]) == set(summed)
+    """Whether a factor is in panels: its last dimensions are the terms of the sum, and then a few whole vectors.
+
+    For sums in i32, a pair of terms may come last of all.
+    """
+    *_, lane = None, *op.indexing_maps[-1].positions
+    summed, element = other_dims(op.num_loops, kept_loops(op)), op.yielded[0].type
+    panel, lanes = op.indexing_maps[right].positions[-1 - len(summed) :], lanes_of(element, target)
+    if lane is None or op.loop_ranges[lane] not in range(lanes, 5 * lanes, lanes) or set(panel) != {lane, *summed}:
+        return False
+    has_pairs = element is ir.I32 and len(summed) > 1 and linalg.operand_shape(op.operand_types[right])[-1] == 2
+    return panel[-1] == lane or (has_pairs and panel[-2] == lane)
 
 
 def lanes_of(element: ir.Type, target: Target) -> int:
@@ -61,6 +68,13 @@ def register_tile(
 
 def multiply_add(a: Value, b: Value, total: Value, target: Target) -> Value:
     return emit(vector.FMA(a, b, total)) if fuses(ir.element_of(total.type), target) else total + a * b
+
+
+def multiply_add_pairs(a: Value, b: Value, total: Value) -> Value:
+    """Each lane of `total` takes two neighbouring products. For factors that were i16, that is x86's `pmaddwd`."""
+    products, lanes = a * b, range(cast(ir.VectorType, a.type).size or 0)
+    even, odd = (emit(vector.Shuffle(products, products, lanes[first::2])) for first in (0, 1))
+    return total + (even + odd)
 
 
 def tile_positions(

@@ -11,21 +11,28 @@ repeats store the same numbers again.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache, partial
-from itertools import cycle
+from itertools import product
 from math import ceil
-from typing import Any, cast
+from typing import cast
 
 from pyopt import ir
-from pyopt.dialects import linalg, memref
+from pyopt.dialects import linalg, memref, vector
 from pyopt.dialects.llvm.layout import element_bytes
 from pyopt.ir import MixedIndex, Op, Value
 from pyopt.ir.builtin.locations import fused
 from pyopt.lowering.cpu.nest import Loop, Positions, advance, count_of, merged, ranges_of, trip_count
 from pyopt.lowering.cpu.options import Targeted
 from pyopt.lowering.cpu.products.epilogues import LEFT, OUTPUT, RIGHT, Chain
-from pyopt.lowering.cpu.products.micro_kernel import is_packed, lanes_of, multiply_add, register_tile, tile_positions
+from pyopt.lowering.cpu.products.micro_kernel import (
+    is_packed,
+    lanes_of,
+    multiply_add,
+    multiply_add_pairs,
+    register_tile,
+    tile_positions,
+)
 from pyopt.rewrite.constant_pool import ConstantPool
 from pyopt.rewrite.emit import Emitter, Range, loops, loops_carrying, parallel_loops, size_of
 from pyopt.rewrite.emit.arithmetic import as_value, divides, emit, insert, minimum, quotient, tile_size
@@ -43,6 +50,11 @@ _STREAMS = 2
 """A lone tile waits for memory. It reads so many parts of its panel in step, since one stream does not fill the bus."""
 _FEWEST_TILES = 8
 """In a block, since each block reads all the panels."""
+_MOST_TAPS = 7
+"""A row of a depthwise filter is unrolled if it is no longer."""
+
+_Step = Callable[[Sequence[MixedIndex], MixedIndex, Iterator[Value]], Sequence[Value]]
+"""Takes the positions in each row of the left factor and in the panel, and the sums so far."""
 
 
 class LinalgLowerPackedContractions(Targeted, name="linalg-lower-packed-contractions"):
@@ -55,7 +67,7 @@ class LinalgLowerPackedContractions(Targeted, name="linalg-lower-packed-contract
                 with Emitter(each, pool):
                     chain = Chain(each, [factors[0].operand, factors[1].operand, len(each.inputs)])
                     if self.assume_disjoint:
-                        chain.grow(partial(_suits, each.loop_ranges[_lane_loop(each, factors[1])]))
+                        chain.grow(partial(_suits, each.loop_ranges[_lane_loop(each)]))
                 with Emitter(chain.ops[-1], pool) as emitter:
                     emitter.location = fused(op.location for op in chain.ops)
                     _Kernel(chain, factors, each.yielded[0].type, target).build()
@@ -63,8 +75,8 @@ class LinalgLowerPackedContractions(Targeted, name="linalg-lower-packed-contract
                 chain.erase()
 
 
-def _lane_loop(op: linalg.Structured, right: Factor) -> Any:
-    return op.indexing_maps[right.operand].positions[-1]
+def _lane_loop(op: linalg.Structured) -> int:
+    return cast(int, op.indexing_maps[-1].positions[-1])
 
 
 def packed_factors(op: linalg.Structured, target: Target) -> list[Factor] | None:
@@ -79,26 +91,27 @@ def packed_factors(op: linalg.Structured, target: Target) -> list[Factor] | None
         return None
     if not is_packed(op, 1, target):
         return None
-    lane, summed = op.indexing_maps[1].positions[-1] or 0, op.num_loops - len(kept_loops(op))
+    lane, summed = _lane_loop(op), op.num_loops - len(kept_loops(op))
     left, right, output = (memref.strided_layout(type).strides for type in cast(list[ir.MemRefType], op.operand_types))
     panel = linalg.operand_shape(op.inputs[1].type)[-1 - summed :]
     is_dense = None not in panel and right[-len(panel) :] == ir.dense_strides(panel) and output[-1] == 1
     forms = zip((linear_form(each, op.num_loops) for each in op.indexing_maps[0].results), left, strict=True)
     lane_steps = [(form[1][lane], stride) for form, stride in forms if form and form[1][lane]]
-    is_deep = ir.static_product(panel[:-1]) != 1
+    is_deep = ir.static_product(panel) != op.loop_ranges[lane]
+    is_depthwise = lane_steps == [(1, 1)] and op.indexing_maps[1].positions[-1] == lane
     return (
         sorted(factors, key=lambda each: each.operand)
-        if is_dense and is_deep and lane_steps in ([], [(1, 1)])
+        if is_dense and is_deep and (is_depthwise or not lane_steps)
         else None
     )
 
 
 def _suits(width: int | None, nest: Sequence[Loop], written: Sequence[int]) -> bool:
-    """Whether the lanes are still one loop, along which each track is contiguous or stands still."""
+    """Whether the lanes are still one loop, along which each track of the epilogues is contiguous or stands still."""
     lane = nest[-1]
     return (
         lane.size == width
-        and all(stride in (0, 1) for stride in lane.strides)
+        and all(stride in (0, 1) for stride in lane.strides[OUTPUT:])
         and all(lane.strides[at] for at in written)
     )
 
@@ -107,13 +120,16 @@ class _Kernel:
     def __init__(self, chain: Chain, factors: Sequence[Factor], element: ir.Type, target: Target) -> None:
         self._chain, self._factors, self._element, self._target = chain, factors, element, target
         *others, self._lane = chain.loops
-        is_depthwise = self._lane.strides[LEFT] != 0
+        self._is_depthwise = is_depthwise = self._lane.strides[LEFT] != 0
         self._rows = merged(loop for loop in others if loop.strides[RIGHT] == 0)
         self._batch = [loop for loop in others if loop.strides[RIGHT] != 0 != loop.strides[LEFT] and not is_depthwise]
         self._panels = [loop for loop in others if loop.strides[RIGHT] != 0 and loop not in self._batch]
         self._depth = merged(sorted(chain.depth, key=lambda loop: -estimate(loop.strides[RIGHT])))
         self._lanes, self._nr = lanes_of(element, target), estimate(self._lane.size)
         self._mr, _ = register_tile(count_of(self._rows), self._nr, element, target, [self._nr // self._lanes])
+        if is_depthwise and self._rows:  # a tile within one row of the image shares its loads
+            heights = range(self._mr, (self._mr - 1) // 2, -1)
+            self._mr = next((height for height in heights if divides(height, self._rows[-1].size)), self._mr)
         self._weights = count_of([*self._panels, *self._depth, self._lane]) * element_bytes(
             chain.tracks[RIGHT].buffer.type
         )
@@ -171,8 +187,8 @@ class _Kernel:
             chain.finish(lanes, total, partial(read, *place)) for place, total in zip(places, totals, strict=True)
         ]
         for place, vectors in zip(places, results, strict=True):
-            for track, vector in zip(chain.stored, vectors, strict=True):
-                lanes.store(vector, chain.tracks[track].buffer, position(*place, track))
+            for track, value in zip(chain.stored, vectors, strict=True):
+                lanes.store(value, chain.tracks[track].buffer, position(*place, track))
 
     def _load(self, lanes: Lanes, track: int, at: MixedIndex) -> Value:
         """A vector, or one element if the lanes do not move the track."""
@@ -186,35 +202,80 @@ class _Kernel:
         inits: Sequence[Value],
         ahead: tuple[MixedIndex, int] | None,
     ) -> Sequence[Value]:
-        next_panel, share = ahead or (0, 0)
-        depth = [
+        """The micro-kernel."""
+        (next_panel, share), (add_terms, terms) = ahead or (0, 0), self._step()
+        *depth, last = (
             Loop(loop.size, (*loop.strides, count_of(self._depth[at + 1 :]) * share))
             for at, loop in enumerate(self._depth)
-        ]
-        firsts = range(0, self._nr, self._lanes)
-
-        def step(indices: Sequence[Value], carried: Sequence[Value]) -> list[Value]:
-            lanes, olds, news = Lanes(self._lanes, self._lanes), iter(carried), []
-            down, at, prefetched = advance((0, right, next_panel), depth, indices)
-            if ahead:
-                insert(memref.Prefetch(self._chain.tracks[RIGHT].buffer, [as_value(prefetched)], "read", 2, "data"))
-            columns = [self._factors[RIGHT].convert(self._load(lanes, RIGHT, at + first)) for first in firsts]
-            for left in (each + down for each in lefts):
-                loaded = (
-                    self._load(lanes, LEFT, left + first) for first in (firsts if self._lane.strides[LEFT] else [0])
-                )
-                row = cycle([lanes.spread(self._factors[LEFT].convert(each)) for each in loaded])
-                news += [multiply_add(next(row), column, next(olds), self._target) for column in columns]
-            return news
-
-        outer, *inner = depth
+        )
+        outer, *inner = depth = [*depth, Loop(quotient(last.size, terms), tuple(terms * each for each in last.strides))]
         is_streamed = self._weights > _CACHED_WEIGHTS and count_of(self._rows) <= self._mr
         streams = _STREAMS if is_streamed and divides(_STREAMS, outer.size) else 1
         part = outer._replace(size=quotient(outer.size, streams))
 
-        def steps(indices: Sequence[Value], carried: Sequence[Value]) -> Sequence[Value]:
+        def step(indices: Sequence[Value], sums: Sequence[Value]) -> Sequence[Value]:
             for stream in range(streams):
-                carried = step([as_value(indices[0] + stream * part.size), *indices[1:]], carried)
-            return carried
+                first = indices[0] + stream * part.size
+                down, at, prefetched = advance((0, right, next_panel), depth, [first, *indices[1:]])
+                if ahead:
+                    buffer = self._chain.tracks[RIGHT].buffer
+                    insert(memref.Prefetch(buffer, [as_value(prefetched)], "read", 2, "data"))
+                sums = add_terms([left + down for left in lefts], at, iter(sums))
+            return sums
 
-        return loops_carrying(ranges_of([part, *inner]), inits, steps)
+        return loops_carrying(ranges_of([part, *inner]), inits, step)
+
+    def _step(self) -> tuple[_Step, int]:
+        """Chooses the body of the micro-kernel, and says how many terms of each sum it adds."""
+        size = estimate(self._depth[-1].size)
+        if self._is_depthwise:
+            taps = size if size <= _MOST_TAPS else 1
+            return partial(self._add_window, taps), taps
+        return (self._add_pairs, 2) if self._lane.strides[RIGHT] == 2 else (self._add_outer_product, 1)
+
+    def _panel_row(self, at: MixedIndex) -> list[Value]:
+        lanes = Lanes(self._lanes, self._lanes)
+        return [self._load(lanes, RIGHT, at + first) for first in range(0, self._nr, self._lanes)]
+
+    def _add_outer_product(self, lefts: Sequence[MixedIndex], right: MixedIndex, olds: Iterator[Value]) -> list[Value]:
+        lanes, news = Lanes(self._lanes, self._lanes), []
+        columns = list(map(self._factors[RIGHT].convert, self._panel_row(right)))
+        for left in lefts:
+            row = lanes.spread(self._factors[LEFT].convert(self._load(lanes, LEFT, left)))
+            news += [multiply_add(row, column, next(olds), self._target) for column in columns]
+        return news
+
+    def _add_pairs(self, lefts: Sequence[MixedIndex], right: MixedIndex, olds: Iterator[Value]) -> list[Value]:
+        """Two outer products at once, with the two terms of each sum in neighbouring lanes."""
+        lanes, news = Lanes(2 * self._lanes, 2 * self._lanes), []
+        loaded = [self._load(lanes, RIGHT, right + first) for first in range(0, 2 * self._nr, lanes.width)]
+        columns = list(map(self._factors[RIGHT].convert, loaded))
+        for left in lefts:
+            pair = Lanes(2, 2).load(self._chain.tracks[LEFT].buffer, left, self._depth[-1].strides[LEFT])
+            row = self._factors[LEFT].convert(emit(vector.Shuffle(pair, pair, [0, 1] * self._lanes)))
+            news += [multiply_add_pairs(row, column, next(olds)) for column in columns]
+        return news
+
+    def _add_window(
+        self, taps: int, lefts: Sequence[MixedIndex], right: MixedIndex, olds: Iterator[Value]
+    ) -> list[Value]:
+        """One row of a depthwise filter. Where the tile's pixels are neighbours, their windows share their loads."""
+        lanes, news = Lanes(self._lanes, self._lanes), []
+        weights = [
+            list(map(self._factors[RIGHT].convert, self._panel_row(right + tap * self._nr))) for tap in range(taps)
+        ]
+        places: list[tuple[MixedIndex, MixedIndex]] = [(left, 0) for left in lefts]
+        if self._rows and divides(self._mr, self._rows[-1].size):
+            places = [(lefts[0], row * self._rows[-1].strides[LEFT]) for row in range(self._mr)]
+
+        @cache
+        def pixel(start: MixedIndex, offset: MixedIndex) -> Value:
+            return self._factors[LEFT].convert(self._load(lanes, LEFT, start + offset))
+
+        for (start, offset), column in product(places, range(self._nr // self._lanes)):
+            total = next(olds)
+            for tap, row in enumerate(weights):
+                at = offset + tap * self._depth[-1].strides[LEFT] + column * self._lanes
+                total = multiply_add(pixel(start, at), row[column], total, self._target)
+            news.append(total)
+        return news

@@ -5,19 +5,21 @@
 
 A convolution is the same with several loops for m and for k, so its result has its channels last, and `layouts`
 carries that through the ops that follow. In a depthwise one, n indexes A too.
+
+Bytes are packed in pairs along k, as `P[n1, k1, n0, 2]`, and A is widened to i16, so that a step adds two terms.
 """
 
 from __future__ import annotations
 
 import operator
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from math import ceil, prod
 from typing import NamedTuple, cast
 
 from pyopt import ir
 from pyopt.analysis.constancy import constant_values
 from pyopt.analysis.liveness import ancestor_in_block
-from pyopt.dialects import func, linalg, tensor
+from pyopt.dialects import arith, func, linalg, tensor
 from pyopt.dialects.linalg.loop_nest import operand_shape
 from pyopt.ir import Op, Value
 from pyopt.ir.traits import Loop
@@ -36,6 +38,9 @@ from pyopt.transforms.linalg.matching.contractions import Factor, factors_of, in
 from pyopt.transforms.linalg.matching.regular import estimate, is_plain
 
 _FEWEST_WEIGHTS, _FEWEST_ROWS = 256, 128
+_FEWEST_ROWS_IN_PAIRS = 4
+_NARROWEST_FOR_PAIRS = 32
+"""In bytes of a vector. The targets with such vectors have `pmaddwd`."""
 
 
 class LinalgPackFactors(Targeted, name="linalg-pack-factors"):
@@ -76,6 +81,7 @@ class _Packer:
         moved = [map for map, *pair in zip(op.indexing_maps, before, op.inputs, strict=False) if pair[0] is not pair[1]]
         factors = factors_of(op) if is_plain(op) and len(op.inputs) == 2 else None
         is_done = any(is_packed(op, factor.operand, self._target) for factor in factors or ())
+        is_done = is_done and not is_packed_in_pairs(op, self._target)
         for left, right in (factors, factors[::-1]) if factors and not is_done else ():
             if (
                 left.operand != right.operand
@@ -104,24 +110,28 @@ class _Packer:
         is_attention = bool(found.batch) and m >= 4 * min(n, k) and m * max(n, k) >= LARGE_SCORES
         fewest = _FEWEST_ROWS if any(not map.is_projected_permutation for map in moved) else max(k, _FEWEST_ROWS)
         is_small = m >= fewest and (n == 1 or n % (2 * lanes_of(op.yielded[0].type, self._target)) == 0)
-        return factor.operand == 1 and (is_attention or is_small)
+        return factor.operand == 1 and (is_attention or is_small or is_packed_in_pairs(op, self._target))
 
     def _pack(self, op: linalg.Structured, plan: _Plan) -> Tensor:
-        left, right, column, width, depth = plan
-        *old, within = dims(op.num_loops + 1)
+        left, right, column, width, *_ = plan
+        old, inner = dims(op.num_loops), dims(op.num_loops + len(plan.tiles))[op.num_loops :]
         input, read = cast(Tensor, op.operands[left.operand]), op.indexing_maps[left.operand]
+        convert: Callable[[Value], Value] = left.convert
         if column in read.positions:  # depthwise: the lanes of the input are its channels
             order = sorted(range(input.type.rank), key=lambda dim: read.positions[dim] == column)
             input, read = (
                 self._layouts.laid_out(input, order),
                 read.replace(results=[read.results[dim] for dim in order]),
             )
+        elif plan.in_pairs:
+            input, convert = elementwise(lambda byte: emit(left.casts[0].create([byte], [ir.I16])), input), _widened
         elif left.casts:  # once, and not for each panel
-            input, left = elementwise(left.convert, input), left._replace(casts=())
-        subscripts = [each * width + within if each is old[column] else each for each in read.results]
+            input, convert = elementwise(left.convert, input), Factor(left.operand).convert
+        split = {old[loop]: old[loop] * size + at for (loop, size), at in zip(plan.tiles.items(), inner, strict=True)}
+        subscripts = [split.get(each, each) for each in read.results]
         weights = op.operands[right.operand]
         with Emitter(_outermost_within(weights.block, op), self._pool):
-            panels, loops = _panels(weights, op.indexing_maps[right.operand].positions, column, width, depth)
+            panels, loops = _panels(weights, op.indexing_maps[right.operand].positions, plan)
 
         init, written = cast(Tensor, op.outputs[0]), op.indexing_maps[-1].positions
         groups = () if read.is_projected_permutation else loops  # those of a convolution stay beside its channels
@@ -130,15 +140,37 @@ class _Packer:
         count = ceil(cast(int, size) / width)
         zeros = (
             filled([*rows, count, width], constant(0, init.type.element)),
-            [*(op.indexing_maps[-1].results[dim] for dim in order), within],
+            [*(op.indexing_maps[-1].results[dim] for dim in order), inner[0]],
         )
-        ins = [(input, subscripts), (panels, [*(old[loop] for loop in loops), within])]
-        (total,) = generic(lambda a, b, c: c + left.convert(a) * right.convert(b), ins, [zeros])
+        ins = [(input, subscripts), (panels, [*(old[loop] for loop in loops), *inner])]
+        (total,) = generic(lambda a, b, c: c + convert(a) * right.convert(b), ins, [zeros])
         total = reshape(total, [*rows, count * width])
         total = total if count * width == size else slice_along(total, len(rows), 0, size)
         if not (isinstance(init.op, linalg.Fill) and _is_zero(init.op.inputs[0])):
             total = elementwise(operator.add, total, self._layouts.laid_out(init, order))
         return as_shape(self._layouts.restored(total, order), init.type.shape)
+
+
+def is_packed_in_pairs(op: linalg.Structured, target: Target) -> bool:
+    """Whether it is a product of bytes that has rows enough to pay for packing in each call."""
+    factors = factors_of(op, [ir.I32]) if op.results and len(op.inputs) == 2 else None
+    if not factors or not is_plain(op):
+        return False
+    left, right = sorted(factors, key=lambda each: each.operand)
+    plan = _Plan.of(op, left, right, target) if left.operand != right.operand else None
+    rows = prod(estimate(op.loop_ranges[loop]) for loop in infer_contraction_dims(op).m)
+    return plan is not None and plan.in_pairs and rows >= _FEWEST_ROWS_IN_PAIRS
+
+
+def _is_byte(factor: Factor) -> bool:
+    match factor.casts:
+        case [arith.ExtSI() | arith.ExtUI() as cast]:
+            return cast.source.type is ir.I8 and cast.result.type is ir.I32
+    return False
+
+
+def _widened(half: Value) -> Value:
+    return emit(arith.ExtSI(half, ir.I32))
 
 
 def _is_zero(scalar: Value) -> bool:
@@ -158,6 +190,13 @@ class _Plan(NamedTuple):
     width: int
     depth: list[int]
     """The loops of the sum, in the order in which the left factor lies in memory."""
+    in_pairs: bool
+    """Whether two terms of each sum lie side by side, as `pmaddwd` takes them."""
+
+    @property
+    def tiles(self) -> dict[int, int]:
+        """The inner dimensions of a panel, by the loop that each splits."""
+        return {self.column: self.width} | ({self.depth[-1]: 2} if self.in_pairs else {})
 
     @staticmethod
     def of(op: linalg.Structured, left: Factor, right: Factor, target: Target) -> _Plan | None:
@@ -191,35 +230,30 @@ class _Plan(NamedTuple):
         if is_depthwise and size % lanes:
             return None
         rows = prod(estimate(ranges[loop]) for loop in found.m)
-        whole = [
-            vectors
-            for vectors in range(1 if is_depthwise or size < 2 * lanes else 2, 5)
-            if size % (vectors * lanes) == 0
-        ]
+        # Depthwise, one vector leaves registers for a row of the filter, and for the pixels that windows share.
+        widths = [1] if is_depthwise else range(1 if size < 2 * lanes else 2, 5)
+        whole = [vectors for vectors in widths if size % (vectors * lanes) == 0]
         width = lanes * register_tile(rows, size, op.yielded[0].type, target, whole or range(1, 5))[1]
         places = {loop: at for at, result in enumerate(read.results) for loop in result.dims}
-        return _Plan(left, right, column, width, sorted(found.k, key=lambda loop: places.get(loop, -1)))
+        depth = sorted(found.k, key=lambda loop: places.get(loop, -1))
+        is_narrow = _is_byte(left) and _is_byte(right) and target.vector_bytes >= _NARROWEST_FOR_PAIRS
+        is_even = (ranges[depth[-1]] or 1) % 2 == 0 and sum(depth[-1] in each.dims for each in read.results) == 1
+        in_pairs = is_narrow and is_even and depth[-1] in read.positions and not is_depthwise
+        return _Plan(left, right, column, width, depth, in_pairs)
 
 
-def _panels(
-    weights: Tensor, positions: Sequence[int | None], column: int, width: int, depth: Sequence[int]
-) -> tuple[Tensor, list[int]]:
-    """The packed tensor, and the loop for each of its dimensions but the last."""
-    loops = [loop for loop in positions if loop is not None]
-    sizes = [size for size, loop in zip(weights.type.shape, positions, strict=True) if loop is not None]
-    outer = [*(loop for loop in loops if loop != column and loop not in depth), column, *depth]
-    at, order = loops.index(column), list(map(loops.index, outer))
-    dest = empty(
-        [*(ceil(sizes[dim] / width) if dim == at else sizes[dim] for dim in order), width], weights.type.element
+def _panels(weights: Tensor, positions: Sequence[int | None], plan: _Plan) -> tuple[Tensor, list[int]]:
+    """The packed tensor, and the loop for each of its outer dimensions."""
+    sizes = {loop: size for size, loop in zip(weights.type.shape, positions, strict=True) if loop is not None}
+    loops, tiles, element = list(sizes), plan.tiles, weights.type.element
+    outer = [*(loop for loop in loops if loop != plan.column and loop not in plan.depth), plan.column, *plan.depth]
+    dest = empty([*(ceil(sizes[loop] / tiles.get(loop, 1)) for loop in outer), *tiles.values()], element)
+    pack = linalg.Pack(
+        reshape(weights, list(sizes.values())),
+        dest,
+        inner_dims_pos=list(map(loops.index, tiles)),
+        padding_value=constant(0, element) if sizes[plan.column] % plan.width else None,
+        inner_tiles=list(tiles.values()),
+        outer_dims_perm=list(map(loops.index, outer)),
     )
-    padding = constant(0, weights.type.element) if sizes[at] % width else None
-    return emit(
-        linalg.Pack(
-            reshape(weights, sizes),
-            dest,
-            inner_dims_pos=[at],
-            padding_value=padding,
-            inner_tiles=[width],
-            outer_dims_perm=order,
-        )
-    ), outer
+    return emit(pack), outer

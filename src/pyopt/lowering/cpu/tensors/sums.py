@@ -1,6 +1,7 @@
 """Has products of narrow numbers sum in f32, for which processors have their fastest multiply-add.
 
-For f16 and bf16 that only rounds less often. For i8 it is exact, as long as the sum cannot pass 2^24.
+For f16 and bf16 that only rounds less often. For i8 it is exact, as long as the sum cannot pass 2^24. A product of i8
+that `packing` lays out in pairs is faster still, and is left alone.
 """
 
 from __future__ import annotations
@@ -14,6 +15,7 @@ from pyopt.dialects.linalg.loop_nest import operand_shape
 from pyopt.ir import Op, Value
 from pyopt.lowering.cpu.options import Targeted
 from pyopt.lowering.cpu.products.contractions import is_matrix_product
+from pyopt.lowering.cpu.tensors.packing import is_packed_in_pairs
 from pyopt.rewrite import Patterns
 from pyopt.rewrite.emit import Emitter, lower
 from pyopt.rewrite.emit.arithmetic import constant, emit, sizes_of
@@ -33,8 +35,8 @@ class LinalgWidenSums(Targeted, name="linalg-widen-sums"):
     changes_rounding = True
 
     def run(self, op: Op) -> None:
-        if self.reassociate and self.tune(op).has_fma:
-            lower(op, _PATTERNS)
+        if self.reassociate and (target := self.tune(op)).has_fma:
+            lower(op, _PATTERNS, [each for each in op.walk(linalg.Structured) if not is_packed_in_pairs(each, target)])
 
 
 @_PATTERNS.on(linalg.Structured)
