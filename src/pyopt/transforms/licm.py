@@ -26,9 +26,9 @@ class LoopInvariantCodeMotion(Pass, name="loop-invariant-code-motion"):
                 self.statistics["moves"] += hoist_from(loop)
 
 
-def hoist_from(loop: Op, is_independent: Callable[[Op], bool] = lambda _: False) -> int:
+def hoist_from(loop: Op, is_independent: Callable[[Op], bool] = lambda _: False, surely_runs: bool = False) -> int:
     """Returns how many ops have left the loop. So may one with effects, if it is reached and `is_independent`."""
-    moves, reached = 0, isinstance(loop, ir.LoopLike) and loop.surely_runs
+    moves, reached = 0, surely_runs or (isinstance(loop, ir.LoopLike) and loop.surely_runs)
     for block in (block for region in loop.regions for block in region):
         for op in list(block):
             needed = Speculatability.IF_REACHED if reached else Speculatability.ALWAYS

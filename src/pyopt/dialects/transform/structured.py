@@ -120,7 +120,7 @@ class LowerUnpack(Replacing, name="transform.structured.lower_unpack"):
 
 
 class Promote(Replacing, name="transform.structured.promote"):
-    """A copy has the size of the operand, within a buffer of the size of a whole tile, whatever the flags say."""
+    """A copy has the size of the operand, within a buffer for a whole tile, whatever the flags on tiles say."""
 
     operands_to_promote = Property(_NUMBERS, default=(), stored=False)
     use_full_tile_buffers = OptionalProperty(kinds.ArrayOf(kinds.Boolean()))

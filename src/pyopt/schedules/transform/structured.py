@@ -7,7 +7,7 @@ from typing import Any
 
 from pyopt import ir
 from pyopt.analysis import ValueBounds
-from pyopt.dialects import bufferization, gpu, transform
+from pyopt.dialects import bufferization, gpu, tensor, transform
 from pyopt.ir import Op
 from pyopt.rewrite.emit import ceil_quotient, maximum
 from pyopt.rewrite.emit.emitter import emitter_for
@@ -34,17 +34,19 @@ from pyopt.transforms.linalg import (
     transpose_packed,
 )
 from pyopt.transforms.linalg.common.errors import as_structured, size_for_each_loop
-from pyopt.transforms.linalg.forms.decomposition import lower_pack, lower_unpack
+from pyopt.transforms.linalg.forms.decomposition import guard_empty_source, lower_pack, lower_unpack
 from pyopt.transforms.linalg.forms.generalize import generalize
 from pyopt.transforms.linalg.forms.specialization import decompose_window
-from pyopt.transforms.linalg.fusion import fuse, fuse_producers
+from pyopt.transforms.linalg.fusion import fuse, fuse_producers, yield_slices
 from pyopt.transforms.linalg.interface import tiling_of
-from pyopt.transforms.linalg.matching.regular import domain_of, kept_loops
+from pyopt.transforms.linalg.matching.regular import domain_of, is_overwritten, kept_loops
 
 
 @for_each(transform.TileUsingFor)
 def _tile(step: transform.TileUsingFor, target: Target) -> Payloads:
     tiled = target.apply(tile, target.sizes(step.tile_sizes), interchange=step.interchange)
+    if isinstance(tiled.op, tensor.Pad) and tiled.loops:
+        guard_empty_source(tiled.op)
     return [[tiled.op], *([loop] for loop in tiled.loops)]
 
 
@@ -76,6 +78,8 @@ def _fuse(op: transform.FuseIntoContainingOp, state: State) -> Payloads:
     while pending:
         used = (each for each in pending if any(loop.contains(user) for value in each.results for user in value.users))
         pending.remove(producer := next(used, pending[-1]))
+        for result in producer.results:
+            loop = yield_slices(result, loop)
         fused += fuse(producer, loop).ops
     return [fused, [loop]]
 
@@ -150,7 +154,13 @@ def _promote(step: transform.Promote, target: Target) -> Payloads:
     shaped = [at for at, type in enumerate(target.op.operand_types) if isinstance(type, ir.MemRefType | ir.TensorType)]
     spaces = [gpu.ADDRESS_SPACE.encode(it.text[1:-1]) for it in step.mapping or () if isinstance(it, ir.EnumAttr)]
     space = spaces[0] if spaces else step.memory_space
-    return [[target.apply(promote, step.operands_to_promote or shaped, space=space, alignment=step.alignment).op]]
+    on_stack = step.use_alloca or space is gpu.ADDRESS_SPACE.encode("private")
+    operands = step.operands_to_promote or shaped
+    made = target.apply(promote, operands, space=space, alignment=step.alignment, on_stack=on_stack)
+    for at, copy in zip(sorted(set(operands)), made.copies_in, strict=True):
+        if not copy.results and is_overwritten(made.op, at):
+            copy.erase()
+    return [[made.op]]
 
 
 @STEPS.register(transform.PackTranspose)

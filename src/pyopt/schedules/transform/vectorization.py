@@ -18,7 +18,7 @@ from pyopt.transforms.linalg import (
     vectorize_masked,
 )
 from pyopt.transforms.linalg.forms.decomposition import decompose_pad, uniform_border
-from pyopt.transforms.linalg.vectorization.subsets import vectorize_mover
+from pyopt.transforms.linalg.vectorization.subsets import room_in_fill, vectorize_mover
 from pyopt.transforms.linalg.vectorization.windows import has_window, vectorize_window
 from pyopt.transforms.tensor.subsets import TRANSFER_PATTERNS
 from pyopt.transforms.vector.contracts import CONTRACT_PATTERNS, SINKING_PATTERNS
@@ -35,7 +35,7 @@ def _vectorize_op(target: Target, sizes: Sequence[int], flatten: bool = False) -
     if not isinstance(op := target.op, linalg.Structured):
         vectorize_mover(op, sizes)
     elif has_window(op):
-        target.apply(vectorize_window, flatten=flatten)
+        target.apply(vectorize_window, sizes, flatten=flatten)
     else:
         target.apply(vectorize_masked, sizes)
 
@@ -47,8 +47,12 @@ def _vectorize_children(step: transform.VectorizeChildren, target: Target) -> Pa
         raise step.error(f"needs a target that is isolated from above, such as a function, not '{root.name}'")
     for pad_op in root.walk(tensor.Pad) if step.vectorize_padding else ():
         hoist_from(pad_op)
-        if border := uniform_border(pad_op):
-            decompose_pad(pad_op, border)
+        *body, _ = pad_op.body.entry
+        if all(each.speculatability() is ir.Speculatability.ALWAYS for op in body for each in op.walk()):
+            decompose_pad(pad_op, uniform_border(pad_op))
+    for insertion in filter(room_in_fill, list(root.walk(tensor.InsertSlice))):  # while the fills are still there
+        with suppress(TransformError):
+            vectorize_mover(insertion)
     for op in root.walk(post_order=True):
         is_static = None not in op.loop_ranges if isinstance(op, linalg.Structured) else _moves_static_shape(op)
         if is_static and (step.vectorize_nd_extract or not any(it.indices[1:] for it in op.walk(tensor.Extract))):

@@ -15,20 +15,21 @@ iterations out. They are then computed anew, which is right if the earlier nest 
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from functools import cmp_to_key
-from itertools import product, takewhile
+from itertools import dropwhile, islice, product, takewhile
 from math import prod
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, TypeAlias
 
 from pyopt import ir
 from pyopt.analysis import DependenceAnalysis
 from pyopt.analysis.dependence import MemoryAccess
 from pyopt.dialects import affine, memref
 from pyopt.ir import Builder, LinearForm, Op, Value
-from pyopt.ir.graph.dominance import ancestor_in
 from pyopt.manager import option
 from pyopt.transforms.affine.nests import applied_form, bounds_of, perfect_nest, shrink_buffer
 from pyopt.transforms.linalg.common.selection import Reordering
+
+# A fused nest has at most so many accesses, and partners lie at most so many ops apart. Thus the time is linear.
+_MOST_ACCESSES = _MOST_APART = 64
 
 
 class AffineLoopFusion(Reordering, name="affine-loop-fusion"):
@@ -42,22 +43,15 @@ class AffineLoopFusion(Reordering, name="affine-loop-fusion"):
         blocks = dict.fromkeys(loop.block for loop in op.walk(affine.For))
         for block in blocks:
             for nest in reversed([each for each in block if isinstance(each, affine.For)]):
-                while not nest.erased and any(self._fuse(first, nest) for first in self._partners(nest)):
+                while not nest.erased and any(self._fuse(first, nest) for first in _partners(nest)):
                     self.statistics["fused"] += 1
 
     def _analysis(self, op: Op) -> DependenceAnalysis:
         return DependenceAnalysis(op, disjoint_arguments=self.assume_disjoint)
 
-    def _partners(self, nest: affine.For) -> Iterator[affine.For]:
-        """The earlier nests of its block that use a memref that it accesses, the nearest first."""
-        buffers = dict.fromkeys(op.memref for op in nest.walk() if isinstance(op, affine.Load | affine.Store))
-        peers = (ancestor_in(nest.block.region, user) for buffer in buffers for user in buffer.users)
-        found = {it for it in peers if isinstance(it, affine.For) and it.parent is nest.parent and it.is_before(nest)}
-        return iter(sorted(found, key=cmp_to_key(_later_first)))
-
     def _fuse(self, first: affine.For, second: affine.For) -> bool:
         early, late = (self._analysis(nest).accesses() for nest in (first, second))
-        if first.results:
+        if first.results or len(early) + len(late) > _MOST_ACCESSES:
             return False
         pairs = [
             (a, b) for a, b in product(early, late) if a.buffer is b.buffer and None not in (a.subscripts, b.subscripts)
@@ -76,20 +70,26 @@ class AffineLoopFusion(Reordering, name="affine-loop-fusion"):
                 return True
         return False
 
-    def _can_cross(self, moved: Sequence[MemoryAccess], first: Op, second: Op) -> bool:
-        """Whether those accesses conflict with nothing between two ops."""
-        op, analysis = first.next, self._analysis(first)
-        while op is not second and op is not None:
-            if any(analysis.may_conflict(a, b) for b in analysis.accesses(op) for a in moved):
-                return False
-            op = op.next
-        return True
+    def _meeting_place(self, moved: Sequence[MemoryAccess], first: Op, second: Op) -> Op | None:
+        """The op before which the fused nest may stand: `moved` sinks as far as it can, and the second nest rises."""
+        analysis = self._analysis(first)
+
+        def conflicts(own: Sequence[MemoryAccess], op: Op) -> bool:
+            return any(analysis.may_conflict(a, b) for b in analysis.accesses(op) for a in own)
+
+        between = list(takewhile(lambda op: op is not first, _before(second)))[::-1]
+        crossed, late = list(dropwhile(lambda op: not conflicts(moved, op), between)), analysis.accesses(second)
+        used = {operand.op for op in second.walk() for operand in op.operands}
+        if crossed and any(op in used or conflicts(late, op) for op in crossed):
+            return None
+        return crossed[0] if crossed else second
 
     def _move(self, cut: _Slice, early: Sequence[MemoryAccess]) -> bool:
         first, second, analysis = cut.nest[0], cut.outer[0], self._analysis(cut.nest[0])
         fixed = [loop for loop in cut.nest if loop in cut.windows]
         keeps_order = fixed == cut.nest[: len(fixed)] and cut.is_in_order
-        if not (keeps_order or all(map(analysis.is_parallel, fixed))) or not self._can_cross(early, first, second):
+        place = self._meeting_place(early, first, second)
+        if place is None or not (keeps_order or all(map(analysis.is_parallel, fixed))):
             return False
         made, analysis = cut.insert(), self._analysis(second)
         moved = [access for op in made for access in analysis.accesses(op)]
@@ -101,6 +101,8 @@ class AffineLoopFusion(Reordering, name="affine-loop-fusion"):
                 op.erase()
             return False
         first.erase()
+        if place is not second:
+            second.move_before(place)
         return True
 
     def _recompute(self, cut: _Slice, early: Sequence[MemoryAccess], late: Sequence[MemoryAccess]) -> bool:
@@ -115,7 +117,7 @@ class AffineLoopFusion(Reordering, name="affine-loop-fusion"):
         changed = any(conflict(a, b) for a in inputs for b in writers)
         if changed or any(conflict(stores[0], b) for b in late if b not in readers):
             return False
-        if not self._can_cross([*inputs, stores[0]._replace(writes=False)], first, second):
+        if self._meeting_place([*inputs, stores[0]._replace(writes=False)], first, second) is not second:
             return False
         others = [it for it in buffer.users if not (first.contains(it) or second.contains(it))]
         is_dead = isinstance(buffer.op, memref.AllocLike) and all(isinstance(it, memref.Dealloc) for it in others)
@@ -131,13 +133,27 @@ class AffineLoopFusion(Reordering, name="affine-loop-fusion"):
             first.erase()
         else:
             buffer.replace_uses(own, where=second.contains)
-            Builder.after(second).insert(memref.Dealloc(own))
+            if not _awaits_deallocation(buffer):
+                Builder.after(second).insert(memref.Dealloc(own))
             shrink_buffer(own, cut.outer)
         return True
 
 
-def _later_first(a: Op, b: Op) -> int:
-    return 1 if a.is_before(b) else -1
+def _before(op: Op) -> Iterator[Op]:
+    while op.previous is not None:
+        yield (op := op.previous)
+
+
+def _partners(nest: affine.For) -> list[affine.For]:
+    """The earlier nests of its block that use a memref that it accesses, the nearest first."""
+    buffers = {op.memref for op in nest.walk() if isinstance(op, affine.Load | affine.Store)}
+    earlier = (op for op in islice(_before(nest), _MOST_APART) if isinstance(op, affine.For))
+    return [each for each in earlier if any(buffers.intersection(op.operands) for op in each.walk())]
+
+
+def _awaits_deallocation(buffer: Value) -> bool:
+    """Whether a buffer is neither freed nor handed on. Its program then leaves all frees to the deallocation pass."""
+    return isinstance(buffer.op, memref.Alloc) and all(isinstance(it, ir.ElementAccess) for it in buffer.users)
 
 
 def _loops_around(op: Op, outermost: affine.For) -> list[affine.For]:
@@ -154,6 +170,9 @@ def _work(loop: Op) -> int:
     """How many ops run."""
     inner = sum(_work(op) for region in loop.regions for block in region for op in block if op.next)
     return inner * len(bounds_of(loop) or [0]) if isinstance(loop, affine.For) else inner + 1
+
+
+_Extent: TypeAlias = tuple[LinearForm, LinearForm]
 
 
 class _Window(NamedTuple):
@@ -238,11 +257,15 @@ def _slice(
         return None
     loops: dict[object, affine.For] = {loop.induction_variable: loop for loop in nest}
     fixed: set[Value] = {loop.induction_variable for loop in outer}
-    reach: dict[affine.For, list[tuple[LinearForm, LinearForm] | None]] = {}
+    reach: dict[affine.For, list[_Extent | None]] = {}
+    hulls: dict[affine.For, list[_Extent | None]] = {}
     covers = all(a.op.parent is nest[-1].body_block for a, _ in pairs)
     for a, b in pairs:
         tied = set()
-        for own, theirs in zip(a.subscripts or (), b.subscripts or (), strict=True):
+        whole_subscripts = list(zip(a.subscripts or (), b.subscripts or (), strict=True))
+        subscripts = [digit for pair in whole_subscripts for digit in _digits(*pair)]
+        covers &= subscripts == whole_subscripts
+        for own, theirs in subscripts:
             loop = loops.get((own - own.constant).leaf)
             if loop is None or loop in tied:
                 covers &= own.number is not None and own == theirs
@@ -250,22 +273,32 @@ def _slice(
             tied.add(loop)
             reach.setdefault(loop, []).append(_extent(theirs - own.constant, fixed, outer[0]))
             whole = _extent(theirs - own.constant, set(), outer[0])
+            hulls.setdefault(loop, []).append(whole)
             ends = [None] if whole is None else [end.number for end in whole]
             covers &= loop.step == 1 and all(end is not None and end in bounds_of(loop) for end in ends)
-    windows = {loop: window for loop, extents in reach.items() if (window := _window(extents, loop.step))}
+    windows = {loop: it for loop, it in _windows(reach) if it.start.coefficients}
+    windows = windows or {loop: it for loop, it in _windows(hulls) if it.length < len(bounds_of(loop))}
     return _Slice(nest, outer, windows, covers, len(reach) == len(nest)) if windows else None
 
 
-def _window(extents: Sequence[tuple[LinearForm, LinearForm] | None], step: int) -> _Window | None:
-    """The least that holds them all, if they move together with the outer loops."""
-    ends = [end for extent in extents for end in extent or ()]
-    if None in extents or not ends[0].coefficients or any(end.coefficients != ends[0].coefficients for end in ends):
-        return None
-    low, high = min(end.constant for end in ends), max(end.constant for end in ends)
-    return _Window(ends[0] - ends[0].constant + low, (high - low) // step + 1)
+def _digits(own: LinearForm, theirs: LinearForm) -> list[tuple[LinearForm, LinearForm]]:
+    """Delinearization: `8 * i + j` and `k + 8 * l` pair `i` with `l`, and `j` with `k`. Others stay one pair."""
+    mine, other = ({factor: atom for atom, factor in form.coefficients.items()} for form in (own, theirs))
+    if not mine or mine.keys() != other.keys() or mine.keys() == {1} or own.constant != theirs.constant:
+        return [(own, theirs)]
+    return [(LinearForm.of(mine[factor]), LinearForm.of(other[factor])) for factor in mine]
 
 
-def _extent(form: LinearForm, fixed: set[Value], nest: Op) -> tuple[LinearForm, LinearForm] | None:
+def _windows(reach: dict[affine.For, list[_Extent | None]]) -> Iterator[tuple[affine.For, _Window]]:
+    """For each loop the least window that holds all its extents, if they move together."""
+    for loop, extents in reach.items():
+        ends = [end for extent in extents for end in extent or ()]
+        if None not in extents and all(end.coefficients == ends[0].coefficients for end in ends):
+            low, high = min(end.constant for end in ends), max(end.constant for end in ends)
+            yield loop, _Window(ends[0] - ends[0].constant + low, (high - low) // loop.step + 1)
+
+
+def _extent(form: LinearForm, fixed: set[Value], nest: Op) -> _Extent | None:
     """The least and the greatest value of a form while the `fixed` induction variables stand still."""
     low = high = LinearForm(form.constant)
     for atom, factor in form.coefficients.items():

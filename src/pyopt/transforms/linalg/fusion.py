@@ -26,13 +26,15 @@ from pyopt import ir
 from pyopt.analysis.alias import may_alias, view_chain
 from pyopt.analysis.bounds import ValueBounds
 from pyopt.analysis.definitions import Extremes, define
-from pyopt.dialects import memref, scf, tensor
+from pyopt.dialects import affine, memref, scf, tensor
 from pyopt.dialects.common.slices import Slice
 from pyopt.ir import Effect, LinearForm, MixedIndex, Op, Value
+from pyopt.ir.graph.dominance import ancestor_in
 from pyopt.rewrite.emit import known
 from pyopt.rewrite.emit.emitter import emitter_for
 from pyopt.transforms.linalg.common.errors import TransformError
 from pyopt.transforms.linalg.common.legality import check_order
+from pyopt.transforms.linalg.forms.generalize import replace_results
 from pyopt.transforms.linalg.interface import (
     TILING,
     Box,
@@ -88,6 +90,34 @@ def fuse(producer: Op, loop: Op, *, assume_disjoint: bool = False) -> Fused:
     return Fused(tiles)
 
 
+def yield_slices(result: Value, loop: Op) -> Op:
+    """Let the later users of a result take it from a forall whose slices partition it, so that fusion frees its op.
+
+    %p = linalg.exp outs(%e)              %p = linalg.exp outs(%e)
+    scf.forall %i {                       %q = scf.forall %i shared_outs(%o = %e) {
+      %s = extract_slice %p[%i]     =>      %s = extract_slice %p[%i]
+    }                                       parallel_insert_slice %s into %o[%i] }
+    use(%p)                               use(%q)
+    """
+    if not isinstance(loop, scf.Forall) or not isinstance(producer := result.op, ir.DestinationStyle):
+        return loop
+    places = {user: ancestor_in(loop.block.region, user) for user in result.users}
+    later = {user for user, at in places.items() if at and at.block is loop.block and loop.is_before(at)}
+    parts = (user for user in places if isinstance(user, tensor.ExtractSlice) and user.block is loop.body_block)
+    part = next((each for each in parts if later and _is_partition(each, [loop], result)), None)
+    if part is None:
+        return loop
+    inits = [*loop.inits, producer.operands[producer.destination_indices[result.index]]]
+    new = scf.Forall(loop.lower, loop.upper, loop.step, inits, ir.Region().take_blocks(loop.body), mapping=loop.mapping)
+    new.attributes, shared = loop.attributes, new.body_block.add_argument(result.type)
+    ir.Builder.before(loop).insert(new)
+    write = tensor.ParallelInsertSlice(part.result, shared, part.offsets, part.sizes, part.strides)
+    ir.Builder(new.in_parallel.body_block, location=part.location).insert(write)
+    result.replace_uses(new.results[-1], where=later.__contains__)
+    replace_results(loop, new.results[:-1], new)
+    return new
+
+
 def _check_box(producer: Op, output: int, part: Slice) -> None:
     """Check that one tile computes the slice, and no more. What that takes is built aside, and thrown away."""
     tiling, box, trial = tiling_of(producer), _box_of(part), ir.Block()
@@ -105,8 +135,17 @@ def _check_box(producer: Op, output: int, part: Slice) -> None:
 
 
 def _compute_anew(part: tensor.ExtractSlice) -> Op:
+    """The box of a shared output that only this iteration writes still holds the init, and can be updated in place."""
+    own: dict[tuple[Value, Box], Value] = {}
+    if isinstance(loop := part.parent_op, scf.Forall):
+        for init, shared in zip(loop.inits, loop.shared_outs, strict=True):
+            writes = [user for user in shared.users if isinstance(user, tensor.ParallelInsertSlice)]
+            if len(writes) == 1 and writes[0].dest is shared and _is_box(writes[0]):
+                own[init, _box_of(writes[0])] = shared
     with emitter_for(part) as emitter:
-        tiled = emit_result_box(part.source, _box_of(part))
+        tiled = emit_result_box(
+            part.source, _box_of(part), lambda whole, box: slice_of(own.get((whole, box), whole), box)
+        )
         emitter.replace(part, tiled.results[part.source.index])
     return tiled
 
@@ -205,8 +244,12 @@ def _is_partition(part: Slice, nest: Sequence[Op], whole: Value) -> bool:
         start, limit = bounds.form(offset), bounds.form(LinearForm.size(whole, dim))
         if start.number == 0 and bounds.form(size) == limit:
             continue
-        induction = next((each for each in unused if _steps_through(each, start, size, limit, bounds)), None)
-        if induction is None:
+        fitting = (
+            each
+            for each in unused
+            if _steps_through(each, start, size, limit, bounds) or _numbers_tiles(each, offset, size, whole, dim)
+        )
+        if (induction := next(fitting, None)) is None:
             return False
         unused.remove(induction)
     return all(each.trip_count == 1 for each in unused)
@@ -224,6 +267,19 @@ def _steps_through(
     choices = (definition.choices if isinstance(definition, Extremes) else None) or [bounds.form(size)]
     is_whole_or_last = set(choices) <= {step, limit - start} and bounds.is_non_negative(step - LinearForm.of(size))
     return is_whole_or_last and bounds.is_non_negative(induction.upper[0] * scale - limit)
+
+
+def _numbers_tiles(induction: ir.Induction, offset: MixedIndex, size: MixedIndex, whole: Value, dim: int) -> bool:
+    """The same for a tile size `s` that is no constant: `i < n ceildiv s`, with `min(s, n - i * s)` from `i * s`."""
+    if not isinstance(size, Value) or not isinstance(size.op, affine.Min):
+        return False
+    form = ValueBounds(index_wraps=False).form
+    start, limit, choices = form(offset), form(LinearForm.size(whole, dim)), set(map(form, size.op.applied.forms))
+    if len(choices) != 2 or limit - start not in choices:
+        return False
+    (step,), number = choices - {limit - start}, LinearForm.of(induction.variable)
+    counted = [form(each) for each in (induction.lower[0], induction.upper[0], induction.step)]
+    return start in (number * step, step * number) and counted == [LinearForm(0), limit.ceildiv(step), LinearForm(1)]
 
 
 def _is_box(part: Slice) -> bool:

@@ -7,7 +7,7 @@ Each packed loop is split in two, and the loops within a tile become the innermo
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
 from pyopt import ir
@@ -15,6 +15,7 @@ from pyopt.dialects import linalg, tensor
 from pyopt.ir import MixedIndex, Op, Value
 from pyopt.rewrite.emit import ceil_quotient, emit, insert, known, size_of
 from pyopt.rewrite.emit.arithmetic import emit_size, sizes_of
+from pyopt.rewrite.emit.combining import kind_of
 from pyopt.rewrite.emit.emitter import emitter_for
 from pyopt.transforms.linalg.common.errors import TransformError, as_structured, size_for_each_loop, whole_permutation
 from pyopt.transforms.linalg.common.legality import as_plain, check_order
@@ -49,7 +50,7 @@ def pack(op: Op, sizes: Sequence[MixedIndex], *, assume_disjoint: bool = False) 
     if not op.results:
         op, uneven = pad(op, numbers, assume_disjoint=True).op if uneven else op, set()
     inner = {loop: at for at, loop in enumerate(tiles, op.num_loops)}
-    padding, operands, maps, packs = NeutralPadding(op, uneven), list(op.operands), [], {}
+    padding, operands, maps, packs = NeutralPadding(op, uneven, _summed_operand(op, uneven)), list(op.operands), [], {}
 
     def position(loop: int) -> Value:
         outer = emit(linalg.Index(loop))
@@ -87,6 +88,16 @@ def _check(op: linalg.Structured, tiles: dict[int, MixedIndex], assume_disjoint:
                 raise TransformError(op, f"whose loop d{loop} does not index one dimension of each operand by itself")
     check_payload(op)
     check_order(op, [*range(op.num_loops), *tiles], assume_disjoint=assume_disjoint)
+
+
+def _summed_operand(op: linalg.Structured, loops: Collection[int]) -> int | None:
+    """The input that the op just adds to its output, if each of those loops indexes it."""
+    *inputs, old = op.payload.arguments
+    total = op.yielded[0].op
+    if len(op.outputs) != 1 or total is None or kind_of(total) != "add" or old not in total.operands:
+        return None
+    terms = (term.index for term in inputs if term in total.operands)
+    return next((at for at in terms if set(loops).issubset(op.indexing_maps[at].positions)), None)
 
 
 def _pack_operand(source: Value[Any], tiles: dict[int, MixedIndex], padding: Value | None, scratch: Scratch) -> Op:

@@ -114,10 +114,11 @@ def _grow(operand: Value, corner: Box, sizes: Sequence[MixedIndex], zero: Value,
 class NeutralPadding:
     """Keeps the iterations that are added to some loops from changing the result."""
 
-    def __init__(self, op: linalg.Structured, loops: Collection[int]) -> None:
+    def __init__(self, op: linalg.Structured, loops: Collection[int], term: int | None = None) -> None:
+        """`term` is an operand whose elements the op merely sums over those loops."""
         self._elements = [linalg.scalar_type(type) for type in op.operand_types]
         self._reductions = [loop for loop in loops if loop not in kept_loops(op)]
-        self._negated = _factor_to_negate(op, self._reductions)
+        self._negated = _factor_to_negate(op, self._reductions) if term is None else term
 
     def value(self, operand: int) -> Value:
         """Emit the number with which an operand is padded."""

@@ -51,9 +51,13 @@ def promote(
     permutation: Sequence[int] = (),
     space: ir.Attribute | None = None,
     alignment: int | None = None,
+    on_stack: bool | None = None,
     assume_disjoint: bool = False,
 ) -> Promoted:
-    """Run the op on dense copies of the operands at these positions, with their dimensions in the order given."""
+    """Run the op on dense copies of the operands at these positions, with their dimensions in the order given.
+
+    Unless `on_stack` says where they go, small copies are on the stack.
+    """
     op = as_structured(op)
     if strays := sorted(set(operands) - set(_shaped_operands(op))):
         raise TransformError(op, f"which has no tensor or memref as operand {strays[0]}")
@@ -63,7 +67,7 @@ def promote(
     check_payload(op)
     check_order(op, assume_disjoint=assume_disjoint)
     dense, maps, copies_in, copies_out = list(op.operands), list(op.indexing_maps), [], []
-    with emitter_for(op), Scratch(op, space, alignment) as scratch:
+    with emitter_for(op), Scratch(op, space, alignment, on_stack) as scratch:
         for at, order in orders.items():
             sizes = sizes_of(op.operands[at])
             target = _allocate(op.operands[at], [sizes[dim] for dim in order], scratch, space)

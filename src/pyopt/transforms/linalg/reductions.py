@@ -15,15 +15,26 @@ from typing import Any, NamedTuple
 from pyopt import ir
 from pyopt.dialects import linalg, scf, tensor
 from pyopt.ir import MixedIndex, Op, Value
-from pyopt.rewrite.emit import Range, ceil_quotient, emit, insert, loops_carrying, maximum, minimum, tile_size, within
-from pyopt.rewrite.emit.arithmetic import divides, sizes_of
+from pyopt.rewrite.emit import (
+    Range,
+    as_value,
+    ceil_quotient,
+    emit,
+    insert,
+    loops_carrying,
+    maximum,
+    minimum,
+    tile_size,
+    within,
+)
+from pyopt.rewrite.emit.arithmetic import divides, emit_size, sizes_of
 from pyopt.rewrite.emit.combining import identity
 from pyopt.rewrite.emit.emitter import emitter_for
 from pyopt.transforms.linalg.common.errors import TransformError, as_structured, size_for_each_loop
 from pyopt.transforms.linalg.forms.generalize import generalize, generic_like, replace_indices, replace_results
 from pyopt.transforms.linalg.interface import Box, slices_of, tiling_of
 from pyopt.transforms.linalg.matching.payloads import Combiner, combiners_of
-from pyopt.transforms.linalg.matching.regular import kept_loops
+from pyopt.transforms.linalg.matching.regular import domain_of, kept_loops
 from pyopt.transforms.linalg.models.linalg import operand_boxes, restrict_to_tile
 
 
@@ -54,11 +65,16 @@ def _fills(
     The combiners lose their flags: a partial sum may wrap where the whole does not, and an identity may be infinite.
     """
     fills: list[Op] = []
-    for output, combiner in zip(op.outputs, combiners, strict=True):
+    domain = domain_of(op)
+    for output, map, combiner in zip(op.outputs, op.indexing_maps[len(op.inputs) :], combiners, strict=True):
         for flags in ("overflow", "fastmath"):
             if getattr(combiner.op, flags, None):
                 setattr(combiner.op, flags, frozenset())
-        sizes, element = sizes_of(output), output.type.element
+        loops, element = (domain[loop or 0] for loop in map.positions), output.type.element
+        sizes = [
+            as_value(emit_size(size)) if own is None else own
+            for own, size in zip(output.type.shape, loops, strict=True)
+        ]
         sizes[len(sizes) if at is None else at : at] = extra
         fills.append(
             insert(linalg.Fill([emit(identity(combiner.kind, element))], [emit(tensor.Empty.of(sizes, element))]))

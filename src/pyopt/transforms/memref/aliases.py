@@ -36,7 +36,7 @@ class FoldMemRefAliasOps(Pass, name="fold-memref-alias-ops"):
 def _element_through_view(op: Any, rewriter: Rewriter) -> bool:
     if not isinstance(view := op.memref.op, _View):
         return rewriter.fail("its memref is no view")
-    indices = as_values(_source_indices(view, op.indices))
+    indices = as_values(_source_indices(view, op.indices, in_bounds=True))
     with rewriter.modifying(op):
         op.memref, op.indices = view.source, indices
     return True
@@ -104,7 +104,7 @@ def _subview_of_subview(op: memref.SubView, rewriter: Rewriter) -> bool:
     return rewriter.replace(op, memref.SubView(outer.source, *composed(outer, op), op.result.type))
 
 
-def _source_indices(view: _View, indices: Sequence[Any]) -> list[Any]:
+def _source_indices(view: _View, indices: Sequence[Any], in_bounds: bool = False) -> list[Any]:
     """It computes on values, or on affine expressions if the view is static."""
     if isinstance(view, memref.SubView):
         return indices_in_whole(view, indices)
@@ -113,14 +113,14 @@ def _source_indices(view: _View, indices: Sequence[Any]) -> list[Any]:
         parts = [_split(index, [size_of(view.source, dim) for dim in group]) for index, group in groups]
         return [index for part in parts for index in part] or [0] * view.source.type.rank
     return [
-        _merge([indices[dim] for dim in group], [view.result_sizes[dim] for dim in group])
+        _merge([indices[dim] for dim in group], [view.result_sizes[dim] for dim in group], in_bounds)
         for group in view.reassociation
     ]
 
 
-def _merge(indices: Sequence[Any], sizes: Sequence[Any]) -> Any:
+def _merge(indices: Sequence[Any], sizes: Sequence[Any], in_bounds: bool) -> Any:
     if len(indices) > 1 and not isinstance(indices[0], ir.AffineExpr):
-        return emit(affine.LinearizeIndex(as_values(indices), sizes))
+        return emit(affine.LinearizeIndex(as_values(indices), sizes, disjoint=in_bounds))
     return (
         reduce(lambda total, each: total * each[1] + each[0], zip(indices, sizes, strict=True), 0)
         if indices[1:]

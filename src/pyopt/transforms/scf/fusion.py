@@ -16,6 +16,8 @@ from pyopt.transforms.linalg.common.errors import TransformError
 from pyopt.transforms.linalg.common.selection import Reordering
 
 _Loop = scf.For | scf.Forall | scf.Parallel
+_MOST_OPS = 128
+"""A loop of more ops takes in no other, so that the pass takes linear time."""
 
 
 class SCFParallelLoopFusion(Reordering, name="scf-parallel-loop-fusion"):
@@ -28,7 +30,7 @@ class SCFParallelLoopFusion(Reordering, name="scf-parallel-loop-fusion"):
                 fused: Op = loop
                 with suppress(TransformError):
                     fused = fuse_sibling(earlier, loop, assume_disjoint=self.assume_disjoint) if earlier else loop
-                earlier = fused
+                earlier = fused if len(list(fused.walk())) <= _MOST_OPS else None
 
 
 def fuse_sibling(loop: Op, into: Op, *, assume_disjoint: bool = False) -> Op:

@@ -7,14 +7,16 @@ linalg.pack %x inner_dims_pos = [0] inner_tiles = [4]       tensor.pad          
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from itertools import groupby
 from typing import NamedTuple
 
 from pyopt import ir
+from pyopt.analysis import ValueBounds
 from pyopt.dialects import linalg, tensor
 from pyopt.ir import Op, Value
 from pyopt.manager import Pass
-from pyopt.rewrite.emit import as_values, constant, emit, insert, product, size_of
+from pyopt.rewrite.emit import all_of, as_value, as_values, choose, compare, constant, emit, insert, product, size_of
 from pyopt.rewrite.emit.arithmetic import sizes_of
 from pyopt.rewrite.emit.emitter import emitter_for
 from pyopt.transforms.licm import hoist_from
@@ -61,13 +63,32 @@ def uniform_border(op: tensor.Pad) -> Value | None:
     return border if is_uniform else None
 
 
-def decompose_pad(op: tensor.Pad, border: Value) -> None:
-    type = op.result.type
+def decompose_pad(op: tensor.Pad, border: Value | None) -> None:
+    """With no uniform border, the body runs for every element, and so must not fault."""
     with emitter_for(op) as emitter:
         sizes = sizes_of(op.source)
-        totals = as_values(op.low[dim] + sizes[dim] + op.high[dim] for dim in type.dynamic_dims)
-        filled = emit(linalg.Fill([border], [emit(tensor.Empty(totals, type))]))
-        emitter.replace(op, tensor.InsertSlice(op.source, filled, op.low, sizes, [1] * type.rank))
+        filled = _all_border(op, sizes, border)
+        emitter.replace(op, tensor.InsertSlice(op.source, filled, op.low, sizes, [1] * len(sizes)))
+
+
+def guard_empty_source(op: tensor.Pad) -> None:
+    """Run a pad only if its source has elements, and else generate the border. A tile of a pad may have none."""
+    with emitter_for(op):
+        sizes, users = sizes_of(op.source), op.result.users
+        doubtful = [size for size in sizes if not ValueBounds().is_non_negative(ir.LinearForm.of(size) - 1)]
+        if doubtful:
+            is_filled = all_of([compare("ne", as_value(size), 0) for size in doubtful])
+            (result,) = choose(is_filled, lambda: op.results, lambda: [_all_border(op, sizes, None)])
+            op.result.replace_uses(result, where=users.__contains__)
+            op.move_before(op.result.users[0])
+
+
+def _all_border(op: tensor.Pad, sizes: Sequence[ir.MixedIndex], border: Value | None) -> Value:
+    type = op.result.type
+    totals = as_values(op.low[dim] + sizes[dim] + op.high[dim] for dim in type.dynamic_dims)
+    if border is None:
+        return emit(tensor.Generate(totals, type, ir.clone_region(op.body)))
+    return emit(linalg.Fill([border], [emit(tensor.Empty(totals, type))]))
 
 
 def lower_pack(op: Op, *, by_slice: bool = False) -> LoweredPack:

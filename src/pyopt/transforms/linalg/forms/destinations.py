@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from pyopt import ir
 from pyopt.dialects import bufferization, linalg, memref, tensor, vector
 from pyopt.ir import Op, Value
-from pyopt.rewrite.emit import as_values, current_rewriter, emit, insert, within
+from pyopt.rewrite.emit import as_values, current_rewriter, emit, insert, known, within
 from pyopt.rewrite.emit.arithmetic import dynamic_sizes, sizes_of
 from pyopt.rewrite.emit.emitter import emitter_for
 from pyopt.rewrite.emit.indices import dynamic_result_sizes
@@ -18,6 +18,7 @@ from pyopt.transforms.linalg.common.errors import TransformError
 from pyopt.transforms.linalg.forms.decomposition import uniform_border
 from pyopt.transforms.linalg.forms.generalize import replace_results
 from pyopt.transforms.linalg.interface import Box, slice_of
+from pyopt.transforms.linalg.matching.regular import is_overwritten
 
 
 def to_destination_style(op: Op) -> Op:
@@ -121,7 +122,8 @@ def _new_tensor(op: tensor.Pad | bufferization.AllocTensor, how: Allocation) -> 
     sizes = dynamic_sizes(source) if source and not isinstance(op, tensor.Pad) else dynamic_result_sizes(op.result)
     place = buffer = _allocate(op.result.type, sizes, how, op.block)
     if isinstance(op, tensor.Pad):
-        _fill(op, buffer)
+        if any(known(width) != 0 for width in (*op.low, *op.high)):
+            _fill(op, buffer)
         place = slice_of(buffer, Box(op.low, tuple(sizes_of(op.source))))
     if source:
         insert(bufferization.MaterializeInDestination(source, place, writable=True))
@@ -131,10 +133,7 @@ def _new_tensor(op: tensor.Pad | bufferization.AllocTensor, how: Allocation) -> 
 def _copy_of(op: ir.DestinationStyle, at: int, how: Allocation) -> Value:
     dest: Value[Any] = op.operands[at]
     buffer = _allocate(dest.type, dynamic_sizes(dest), how, current_rewriter().block)
-    is_overwritten = (
-        isinstance(op, linalg.Structured) and not op.payload_uses(at) and op.indexing_maps[at].is_permutation
-    )
-    if not is_overwritten and not isinstance(dest.op, tensor.Empty):
+    if not (isinstance(op, linalg.Structured) and is_overwritten(op, at)) and not isinstance(dest.op, tensor.Empty):
         insert(bufferization.MaterializeInDestination(dest, buffer, writable=True))
     return buffer
 

@@ -93,3 +93,10 @@ def estimate(size: MixedIndex | None) -> int:
 def iterations(op: linalg.Structured) -> int:
     """An estimate, if a size is dynamic."""
     return prod(map(estimate, op.loop_ranges))
+
+
+def is_overwritten(op: linalg.Structured, operand: int) -> bool:
+    """Whether an operand is an output of which the op sets every element, and reads none."""
+    return (
+        operand in op.destination_indices and not op.payload_uses(operand) and op.indexing_maps[operand].is_permutation
+    )

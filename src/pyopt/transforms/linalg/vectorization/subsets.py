@@ -56,6 +56,13 @@ def _read(source: Value[Any], shape: tuple[int, ...], padding: Value | None = No
     return masked(read, mask_for(sizes_of(source), shape)).results[0]
 
 
+def _read_beyond(source: Value[Any], shape: tuple[int, ...], padding: Value) -> Value:
+    """The transfer itself pads what lies beyond the source, with no mask."""
+    in_bounds = [own == size for own, size in zip(source.type.shape, shape, strict=True)]
+    type = ir.VectorType(shape, source.type.element)
+    return emit(vector.TransferRead(source, as_values([0] * type.rank), padding, type, in_bounds=in_bounds))
+
+
 def _write(value: Value[Any], dest: Value, sizes: Sequence[MixedIndex]) -> Op:
     write = vector.TransferWrite(value, dest, as_values([0] * len(sizes)), in_bounds=[True] * len(sizes))
     return masked(write, mask_for(sizes, value.type.shape))
@@ -64,15 +71,30 @@ def _write(value: Value[Any], dest: Value, sizes: Sequence[MixedIndex]) -> Op:
 def _insert_slice(op: tensor.InsertSlice, given: Sequence[int]) -> Op:
     if any(known(stride) != 1 for stride in op.strides):
         raise TransformError(op, "whose strides are not all 1")
-    shape = vector_shape(op, _dims(op.source), given)
+    if not given and (room := room_in_fill(op)):
+        value, mask = _read_beyond(op.source, room, op.dest.op.operands[0]), None  # type: ignore[union-attr]
+    else:
+        shape = vector_shape(op, _dims(op.source), given)
+        value, mask = _read(op.source, shape), mask_for(sizes_of(op.source), shape)
     map = ir.AffineMap.projection(op.dest.type.rank, op.kept_dims)
-    write = vector.TransferWrite(_read(op.source, shape), op.dest, as_values(op.offsets), map, [True] * len(shape))
-    return masked(write, mask_for(sizes_of(op.source), shape))
+    return masked(vector.TransferWrite(value, op.dest, as_values(op.offsets), map, [True] * len(map.results)), mask)
+
+
+def room_in_fill(op: tensor.InsertSlice) -> tuple[int, ...] | None:
+    """The most that a source of dynamic size can take of a filled tensor. Lanes beyond it write the fill again."""
+    fill, whole, offsets = op.dest.op, op.dest.type, ir.static_part(map(known, op.offsets))
+    if not (op.source.type.dynamic_dims and isinstance(fill, linalg.Fill) and fill.inputs[0].type is whole.element):
+        return None
+    left = [None if size is None or at is None else size - at for size, at in zip(whole.shape, offsets, strict=True)]
+    room = tuple(own or left[dim] or 0 for own, dim in zip(op.source.type.shape, op.kept_dims, strict=True))
+    return room if min(room) > 0 else None
 
 
 def _pad(op: tensor.Pad, given: Sequence[int]) -> Op:
     hoist_from(op)
-    if (border := uniform_border(op)) is None or any(known(low) != 0 for low in op.low):
+    # A dimension of size 1 is all source or all border, on whichever side that lies.
+    lows = [low for low, size in zip(op.low, op.result.type.shape, strict=True) if size != 1]
+    if (border := uniform_border(op)) is None or any(known(low) != 0 for low in lows):
         raise TransformError(op, "whose padding is not one value, after the source")
     shape, type = vector_shape(op, _dims(op.result), given), op.result.type
     sizes = [result_size(op.result, dim) for dim in range(type.rank)]
@@ -91,8 +113,11 @@ def _relayout(op: linalg.Pack | linalg.Unpack, given: Sequence[int]) -> Op:
     apart = ir.VectorType(tuple(shape[dim] for dim in order), op.source.type.element)
     merged = apart.replace(shape=collapsed_shape(apart.shape, groups))
     if isinstance(op, linalg.Pack):
-        value = emit(vector.ShapeCast(_read(op.source, merged.static_shape, op.padding_value), apart))
-        value = transposed(value, order, range(len(order)))
+        if op.padding_value and not given:
+            value = _read_beyond(op.source, merged.static_shape, op.padding_value)
+        else:
+            value = _read(op.source, merged.static_shape, op.padding_value)
+        value = transposed(emit(vector.ShapeCast(value, apart)), order, range(len(order)))
     else:
         value = emit(vector.ShapeCast(transposed(_read(op.source, shape), range(len(order)), order), merged))
     return _write(value, op.dest, sizes_of(op.dest))

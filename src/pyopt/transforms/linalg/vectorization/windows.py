@@ -14,11 +14,11 @@ from typing import Any
 from pyopt import ir
 from pyopt.dialects import linalg, vector
 from pyopt.ir import Op, Value
-from pyopt.rewrite.emit import as_values, emit, insert
+from pyopt.rewrite.emit import as_values, constant, emit, size_of
 from pyopt.rewrite.emit.combining import is_float
 from pyopt.rewrite.emit.emitter import emitter_for
-from pyopt.rewrite.emit.lanes import Vectors, read_vector
-from pyopt.rewrite.emit.vectors import arranged, part, spread, transposed
+from pyopt.rewrite.emit.lanes import Vectors
+from pyopt.rewrite.emit.vectors import arranged, mask_for, masked, part, spread, transposed
 from pyopt.transforms.linalg.common.errors import TransformError
 from pyopt.transforms.linalg.common.legality import as_plain, check_order
 from pyopt.transforms.linalg.forms.generalize import replace_results
@@ -32,10 +32,15 @@ def has_window(op: linalg.Structured) -> bool:
     return any(len(result.dims) > 1 for result in op.indexing_maps[0].results)
 
 
-def vectorize_window(op: Op, *, flatten: bool = False, assume_disjoint: bool = False) -> Vectorized:
-    """`flatten` merges the width with the channels of a depthwise convolution, to fill a vector with few."""
+def vectorize_window(
+    op: Op, vector_sizes: Sequence[int] = (), *, flatten: bool = False, assume_disjoint: bool = False
+) -> Vectorized:
+    """`flatten` merges the width with the channels of a depthwise convolution, to fill a vector with few.
+
+    A batch or a channel of the output may have a dynamic size, if `vector_sizes` has one for each loop.
+    """
     op = as_plain(op)
-    window = _Window(op, flatten)
+    window = _Window(op, vector_sizes, flatten)
     check_order(op, window.order, assume_disjoint=assume_disjoint)
     with emitter_for(op):
         write = window.build()
@@ -44,17 +49,23 @@ def vectorize_window(op: Op, *, flatten: bool = False, assume_disjoint: bool = F
 
 
 class _Window:
-    def __init__(self, op: linalg.Structured, flatten: bool) -> None:
+    def __init__(self, op: linalg.Structured, given: Sequence[int], flatten: bool) -> None:
         self._op, self._flatten, maps = op, flatten, op.indexing_maps
         windows = [(dim, each) for dim, each in enumerate(subscripts_of(op)[0]) if maps[0].positions[dim] is None]
         is_simple = len(windows) == 1 and len(maps) == 3 and all(map.is_projected_permutation for map in maps[1:])
-        if not is_simple or None in op.loop_ranges or any(op.walk(linalg.Index)):
-            raise TransformError(op, "which is no convolution or pooling of static shape in one dimension")
+        if not is_simple or any(op.walk(linalg.Index)):
+            raise TransformError(op, "which is no convolution or pooling in one dimension")
         ((self._dim, self._subscript),), kept = windows, kept_loops(op)
         sliding = sorted(self._subscript.factors, key=lambda loop: loop not in kept)
         if [loop in kept for loop in sliding] != [True, False] or self._subscript.constant:
             raise TransformError(op, "whose window is not one loop of the output plus one that is reduced")
         self._width, self._tap = sliding
+        self._masked = [loop for loop, size in enumerate(op.loop_ranges) if size is None]
+        if any(loop in sliding or loop not in kept or len(given) != op.num_loops for loop in self._masked):
+            raise TransformError(op, "whose dynamic sizes must be batches or channels of the output, with vector sizes")
+        self._sizes = [given[loop] if size is None else size for loop, size in enumerate(op.loop_ranges)]
+        if min(self._sizes) <= 0:
+            raise TransformError(op, "which has a loop or a vector size of 0")
         self._loops: list[list[Any]] = [[self._width if it is None else it for it in map.positions] for map in maps]
         batch = self._loops[0][: min(self._dim, 1)]
         self.order = list(dict.fromkeys([*batch, *sliding, *self._loops[0], *range(op.num_loops)]))
@@ -68,7 +79,7 @@ class _Window:
             raise TransformError(op, "which neither sums products with a filter, nor pools")
 
     def build(self) -> Op:
-        op, sizes = self._op, [size or 0 for size in self._op.loop_ranges]
+        op, sizes = self._op, self._sizes
         stride, dilation = (self._subscript.factors[loop] for loop in (self._width, self._tap))
         shapes = [[sizes[loop] for loop in own] for own in self._loops]
         shapes[0][self._dim] = self._subscript.extent(sizes)
@@ -84,11 +95,18 @@ class _Window:
             offsets = [start if loop == self._width else 0 for loop in self._inner[2]]
             output = emit(vector.InsertStridedSlice(total, output, offsets, [1] * len(offsets)))
         value, rank = transposed(output, self._inner[2], self._loops[2]), len(self._loops[2])
-        return insert(vector.TransferWrite(value, op.outputs[0], as_values([0] * rank), in_bounds=[True] * rank))
+        write = vector.TransferWrite(value, op.outputs[0], as_values([0] * rank), in_bounds=[True] * rank)
+        return masked(write, self._mask(2, shapes[2]))
+
+    def _mask(self, operand: int, shape: Sequence[int]) -> Value | None:
+        base, dims = self._op.operands[operand], enumerate(self._loops[operand])
+        return mask_for([size_of(base, dim) if loop in self._masked else shape[dim] for dim, loop in dims], shape)
 
     def _read(self, operand: int, shape: Sequence[int]) -> Value:
-        whole = read_vector(self._op.operands[operand], [0] * len(shape), tuple(shape))
-        return transposed(whole, self._loops[operand], self.order)
+        base, origin = self._op.operands[operand], as_values([0] * len(shape))
+        type = ir.VectorType(tuple(shape), ir.element_of(base.type))
+        read = vector.TransferRead(base, origin, constant(0, type.element), type, in_bounds=[True] * type.rank)
+        return transposed(masked(read, self._mask(operand, shape)).results[0], self._loops[operand], self.order)
 
     def _slice(self, whole: Value[Any], operand: int, start: int, length: int) -> Value:
         loops = self._inner[operand]
