@@ -177,6 +177,7 @@ EVERYWHERE = [
     "%p = T.structured.pack %op packed_sizes = [2, 3] : (H) -> H",
     "%v, %n = T.structured.bufferize_to_allocation %op {bufferize_destination_only} : H",
     "T.structured.vectorize %op : H",
+    "%p = T.structured.promote %op : (H) -> H",
 ]
 
 
@@ -189,6 +190,8 @@ def test_a_step_on_every_op_of_random_networks(step):
         before = str(module := parse(scheduled(each, random_network(Random(seed).randrange, 5))))
         pyopt.check(module, "transform-interpreter", trials=1)
         changed += str(module) != before
+        if count(module, "linalg.pack"):
+            pyopt.check(module, "linalg-decompose-packs", trials=1)
     assert changed
 
 

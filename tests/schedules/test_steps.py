@@ -3,7 +3,7 @@
 import pytest
 
 import pyopt
-from tests.schedules.test_interpreter import ON_MEMREFS, scheduled
+from tests.schedules.test_interpreter import ON_MEMREFS, marked, scheduled
 from tests.support import count, parse
 
 
@@ -83,3 +83,11 @@ def test_step(name):
     module = parse(scheduled(steps, payload))
     pyopt.check(module, "transform-interpreter", trials=4)
     assert {op: count(module, op) for op in counts} == counts
+
+
+def test_the_late_steps_of_a_long_loop_are_one_pass(monkeypatch):
+    monkeypatch.setattr("pyopt.schedules.interpreter._MOST_PASSES", 1)
+    steps = """%all = T.structured.match interface{LinalgOp} in %f : (H) -> H
+    %made = T.foreach %all : H -> H { ^bb0(%one: H): %g = T.structured.generalize %one : (H) -> H T.yield %g : H }
+    T.annotate %made "mark" : H"""
+    assert marked(scheduled(steps)) == ["linalg.generic"] * 2

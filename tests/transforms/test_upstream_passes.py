@@ -130,6 +130,12 @@ def test_narrow_floats_are_converted_in_integers(type, dtype, option):
     np.testing.assert_array_equal(pyopt.run(module, x), x.astype(getattr(ml_dtypes, dtype)).astype(np.float32))
 
 
+def random_tiles(choose, size):
+    """Loops over the terms of products, each of which updates one slice."""
+    return str(transformed(random_network(choose, size), "linalg-tile{tile-sizes=2,0,2 ops=linalg.matmul},loop-invariant-code-motion"))
+
+
+@pytest.mark.filterwarnings("ignore:.*changed nothing")
 @pytest.mark.parametrize(
     ("write", "pipeline"),
     [
@@ -138,6 +144,10 @@ def test_narrow_floats_are_converted_in_integers(type, dtype, option):
         (random_arithmetic, "int-range-optimizations,remove-dead-values"),
         (random_program, "scf-for-loop-canonicalization,fold-tensor-subset-ops,resolve-shaped-type-result-dims,remove-dead-values,int-range-optimizations"),
         (random_network, "linalg-generalize-named-ops,linalg-fold-unit-extent-dims,linalg-specialize-generic-ops"),
+        (random_tiles, "loop-invariant-subset-hoisting"),
+        (random_program, "convert-tensor-to-linalg"),
+        (random_program, "generate-runtime-verification"),
+        (random_loops, "lower-affine,scf-for-loop-range-folding,symbol-privatize{exclude=main},strip-debuginfo,test-lower-to-llvm"),
     ],
 )  # fmt: skip
 def test_random_programs(write, pipeline):

@@ -6,8 +6,8 @@ the generator, so steps are verified, printed, timed and checked one by one, as 
 
 from __future__ import annotations
 
-from collections.abc import Generator, Iterator, Sequence
-from typing import Any, TypeAlias
+from collections.abc import Callable, Generator, Iterator, Sequence
+from typing import Any, TypeAlias, cast
 
 from pyopt import ir
 from pyopt.dialects import transform
@@ -20,6 +20,8 @@ from pyopt.transforms.linalg.common.errors import TransformError
 from pyopt.transforms.linalg.common.selection import Reordering
 
 _Run: TypeAlias = Generator[Pass, None, Payloads]
+_MOST_PASSES = 100
+"""For one loop of a schedule. The verifier reads a whole function after each pass, which would take quadratic time."""
 
 
 class TransformInterpreter(Pipeline, Reordering, name="transform-interpreter"):
@@ -49,16 +51,16 @@ class TransformInterpreter(Pipeline, Reordering, name="transform-interpreter"):
 class Step(Pass):
     """One run of a transform op. It keeps a silenceable failure for the interpreter, which may suppress that."""
 
-    def __init__(self, op: Op, state: State) -> None:
+    def __init__(self, op: Op, state: State, apply: Callable[[Op, State], Payloads] | None = None) -> None:
         line = f" at {op.location}" if op.location is not ir.UNKNOWN else ""
         # Checks then try no arguments that overlap. See `targets.py`.
         vars(self).update(name=op.name + line, assume_disjoint=True)
-        self._op, self._state = op, state
+        self._op, self._state, self._apply = op, state, apply
         self._outcome: Payloads | SilenceableError = ()
 
     def run(self, op: Op) -> None:
         step = self._op
-        if (apply := STEPS.get(type(step))) is None:
+        if (apply := self._apply or STEPS.get(type(step))) is None:
             raise step.error("cannot be a step of a schedule: it has no entry in STEPS")
         try:
             self._outcome = apply(step, self._state) or ()
@@ -125,11 +127,11 @@ class _Interpreter:
                 suppress = op.failure_propagation_mode == "suppress"
                 return (yield from self._block(op.body.entry, given or [[state.root]], suppress))
             case transform.Foreach():
-                return (yield from self._foreach(op, given))
+                return (yield from self._grouped(op, self._foreach(op, given)))
             case transform.CollectMatching():
                 return (yield from self._collect(op, given[0]))
             case transform.ForeachMatch():
-                return (yield from self._foreach_match(op, *given))
+                return (yield from self._grouped(op, self._foreach_match(op, *given)))
             case transform.Alternatives():
                 return (yield from self._alternatives(op, given[0]))
         step = Step(op, state)
@@ -138,6 +140,16 @@ class _Interpreter:
         else:
             step.run(state.root)
         return step.results()
+
+    def _grouped(self, op: Op, run: _Run) -> _Run:
+        """The first steps of a loop are passes of their own, and all the rest are one."""
+        try:
+            for _ in range(_MOST_PASSES):
+                yield next(run)
+        except StopIteration as end:
+            return cast(Payloads, end.value)
+        yield (rest := Step(op, self._state, lambda _, state: _finish(run, state.root)))
+        return rest.results()
 
     def _foreach(self, op: transform.Foreach, targets: Payloads) -> _Run:
         if len(set(map(len, targets))) > 1 and not op.with_zip_shortest:
@@ -190,6 +202,14 @@ class _Interpreter:
                     scope.erase()
                 scopes = backups
         raise SilenceableError(op, "has no alternative that applies")
+
+
+def _finish(run: _Run, root: Op) -> Payloads:
+    try:
+        while True:
+            next(run).run(root)
+    except StopIteration as end:
+        return cast(Payloads, end.value)
 
 
 def _joined(op: Op, rows: Sequence[Payloads]) -> list[list[Any]]:

@@ -19,6 +19,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import reduce
 from itertools import starmap, takewhile
 from typing import NamedTuple
 
@@ -56,12 +57,14 @@ class Fused(NamedTuple):
 
 def fuse_producers(loop: Op) -> Fused:
     """Fuse into a loop on tensors each producer that can be, and then the producers of those. The latest goes first."""
-    waiting = [op for op in loop.block if op.is_before(loop) and op.results and TILING.get(type(op))]
     fused: list[Op] = []
-    for producer in reversed(waiting):
-        if any(loop.contains(user) for result in producer.results for user in result.users):
-            with suppress(TransformError):
-                fused += fuse(producer, loop).ops
+    waiting = {operand.op for op in loop.walk() for operand in op.operands}
+    while producers := [op for op in waiting if op and op.parent is loop.parent and TILING.get(type(op))]:
+        producer = reduce(lambda a, b: b if a.is_before(b) else a, producers)
+        waiting, feeders = {op for op in producers if op is not producer}, {each.op for each in producer.operands}
+        with suppress(TransformError):
+            fused += fuse(producer, loop).ops
+            waiting |= feeders
     return Fused(fused)
 
 
