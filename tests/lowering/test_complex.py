@@ -1,6 +1,7 @@
 """Complex arithmetic agrees with numpy, in the interpreter, once spelled out, and in native code."""
 
 import itertools
+from random import Random
 
 import numpy as np
 import pytest
@@ -97,3 +98,19 @@ def test_constants_and_bitcasts():
     for pipeline in "cse", "canonicalize", "convert-complex-to-llvm,lower-to-llvm-pipeline":
         assert pyopt.run(transformed(text, pipeline)) == (np.array(1 - 2j, "c8").view("i8"), -2)
     assert_rejected("%z = complex.constant [1.0, 2.0] : complex<f32>", "needs two numbers of type f32")
+
+
+@pytest.mark.parametrize("lowering", ["convert-complex-to-standard", "convert-complex-to-llvm,lower-to-llvm-pipeline"])
+def test_random_programs(lowering):
+    for random in map(Random, range(4)):
+        lines = []
+        for k in range(2, 8):
+            name, (a, b) = random.choice(["add", "sub", "mul", "neg", "conj"]), random.choices(range(k), k=2)
+            lines.append(f"%z{k} = complex.{name} %z{a}{f', %z{b}' * (name in ('add', 'sub', 'mul'))} : !C")
+        text = f"!C = complex<f64> func.func @main(%z0: !C, %z1: !C) -> !C {{ {' '.join(lines)} return %z7 : !C }}"
+        inputs, lowered = (
+            [complex(random.randint(-3, 3), random.randint(-3, 3)) for _ in "xy"],
+            transformed(text, lowering),
+        )
+        assert f"complex.{name}" not in str(lowered)
+        assert pyopt.run(lowered, *inputs) == pyopt.run(parse(text), *inputs)

@@ -58,6 +58,41 @@ DEPTHWISE = """func.func @main(%x: tensor<1x5x?xi32>, %w: tensor<2x?xi32>, %o: t
   %r = linalg.depthwise_conv_1d_nwc_wc ins(%x, %w : tensor<1x5x?xi32>, tensor<2x?xi32>) outs(%o : tensor<1x4x?xi32>) -> tensor<1x4x?xi32>
   return %r : tensor<1x4x?xi32>
 }"""
+BOOLEAN = """func.func @main(%x: tensor<1x4x2xi1>, %w: tensor<2x2x3xi1>, %o: tensor<1x3x3xi1>) -> tensor<1x3x3xi1> {
+  %r = linalg.conv_1d_nwc_wcf ins(%x, %w : tensor<1x4x2xi1>, tensor<2x2x3xi1>) outs(%o : tensor<1x3x3xi1>) -> tensor<1x3x3xi1>
+  return %r : tensor<1x3x3xi1>
+}"""
+MAP_AND_SUM = """func.func @main(%x: tensor<2x3xi32>, %s: tensor<2xi32>) -> (tensor<2x3xi32>, tensor<2xi32>) {
+  %r:2 = linalg.generic {indexing_maps = [affine_map<(i, j) -> (i, j)>, affine_map<(i, j) -> (i)>], iterator_types = ["parallel", "reduction"]}
+      outs(%x, %s : tensor<2x3xi32>, tensor<2xi32>) {
+  ^bb0(%a: i32, %old: i32):
+    %square = arith.muli %a, %a : i32
+    %sum = arith.addi %old, %square : i32
+    linalg.yield %square, %sum : i32, i32
+  } -> (tensor<2x3xi32>, tensor<2xi32>)
+  return %r#0, %r#1 : tensor<2x3xi32>, tensor<2xi32>
+}"""
+UNFOLDED = """func.func @main(%x: tensor<4x2x3xi32>, %y: tensor<4x2xi32>, %o: tensor<2x3x4xi32>) -> tensor<2x3x4xi32> {
+  %r = linalg.generic {indexing_maps = [affine_map<(i, j, k) -> (k, i, j)>, affine_map<(i, j, k) -> (k, i)>, affine_map<(i, j, k) -> (i, j, k)>],
+      iterator_types = ["parallel", "parallel", "parallel"]} ins(%x, %y : tensor<4x2x3xi32>, tensor<4x2xi32>) outs(%o : tensor<2x3x4xi32>) {
+  ^bb0(%a: i32, %b: i32, %c: i32):
+    %d = arith.subi %a, %b : i32
+    linalg.yield %d : i32
+  } -> tensor<2x3x4xi32>
+  return %r : tensor<2x3x4xi32>
+}"""
+SPREAD = """func.func @main(%m: memref<3x2x4xi32>) -> vector<3x5x4xi32> {
+  %c0 = arith.constant 0 : index
+  %zero = arith.constant 0 : i32
+  %r = vector.transfer_read %m[%c0, %c0, %c0], %zero {in_bounds = [true, true, true], permutation_map = affine_map<(i, j, k) -> (i, 0, k)>} : memref<3x2x4xi32>, vector<3x5x4xi32>
+  return %r : vector<3x5x4xi32>
+}"""
+ONE_TERM = """func.func @main(%a: vector<3x1xi32>, %b: vector<1x2xi32>, %c: vector<2x3xi32>) -> vector<2x3xi32> {
+  %r = vector.contract {indexing_maps = [affine_map<(i, j, k) -> (i, k)>, affine_map<(i, j, k) -> (k, j)>, affine_map<(i, j, k) -> (j, i)>],
+      iterator_types = ["parallel", "parallel", "reduction"]} %a, %b, %c : vector<3x1xi32>, vector<1x2xi32> into vector<2x3xi32>
+  return %r : vector<2x3xi32>
+}"""
+SPECIALIZE = '%g = T.apply_registered_pass "linalg-specialize-generic-ops" to %f : (H) -> H'
 ADD = ON_MEMREFS.replace("matmul", "add")
 CHILDREN = "%v = T.structured.vectorize_children_and_apply_patterns %f {vectorize_padding} : (H) -> H"
 FUSE = on("linalg.mul", '%l = T.structured.match ops{["scf.forall"]} in %f : (H) -> H %x:2 = T.structured.fuse_into_containing_op %op into %l : (H, H) -> (H, H) T.apply_licm to %x#1 : H')  # fmt: skip
@@ -69,6 +104,13 @@ CASES = {
     "vectorize-unit-pad": (pad("0x2", "1, 0", "0, 1", "1x3"), on("tensor.pad", "T.structured.vectorize %op : H"), {"tensor.pad": 0}),
     "vectorize-padded-pack": (PACK, CHILDREN, {"linalg.pack": 0, "vector.mask": 0}),
     "vectorize-dynamic-channels": (DEPTHWISE, on("linalg.depthwise_conv_1d_nwc_wc", "T.structured.vectorize %op vector_sizes [1, 4, 64, 2] : H"), {"vector.mask": 4}),
+    "vectorize-booleans": (BOOLEAN, CHILDREN, {"vector.contract": 2}),
+    "vectorize-map-and-sum": (MAP_AND_SUM, on("linalg.generic", "T.structured.vectorize %op vector_sizes [2, 4] : H"), {"vector.multi_reduction": 1, "vector.transfer_write": 2}),
+    "unfold": (UNFOLDED, SPECIALIZE, {"linalg.transpose": 2, "linalg.broadcast": 1, "linalg.sub": 1}),
+    "unfold-only-for-a-named-op": (UNFOLDED.replace("subi", "xori"), SPECIALIZE, {"tensor.empty": 0, "linalg.generic": 1}),
+    "load-and-broadcast": (SPREAD, "T.apply_patterns to %f { T.apply_patterns.vector.lower_transfer max_transfer_rank = 3 } : H", {"vector.load": 1}),
+    "contract-one-term": (ONE_TERM, 'T.apply_patterns to %f { T.apply_patterns.vector.lower_contraction lowering_strategy = "parallelarith" } : H', {"arith.muli": 1}),
+    "packed-sizes": (ON_MEMREFS, "%n = T.param.constant 2 : i64 -> !transform.any_param %s = T.merge_handles %n, %n : !transform.any_param %t:2 = T.structured.tile_using_forall %mm num_threads *(%s) : (H, !transform.any_param) -> (H, H)", {"scf.forall": 1}),
     "fuse-and-yield": (shared_producer("7 ceildiv s"), FUSE, {"linalg.mul": 1, "tensor.parallel_insert_slice": 2}),
     "fuse-too-few-tiles-to-yield": (shared_producer("6 ceildiv s"), FUSE, {"linalg.mul": 2, "tensor.parallel_insert_slice": 1}),
     "pack-sum": (SUM, on("linalg.reduce", "%p = T.structured.pack %op packed_sizes = [0, 4] : (H) -> H"), {"linalg.pack": 1, "arith.select": 0}),

@@ -132,7 +132,11 @@ def test_narrow_floats_are_converted_in_integers(type, dtype, option):
 
 def random_tiles(choose, size):
     """Loops over the terms of products, each of which updates one slice."""
-    return str(transformed(random_network(choose, size), "linalg-tile{tile-sizes=2,0,2 ops=linalg.matmul},loop-invariant-code-motion"))
+    return str(
+        transformed(
+            random_network(choose, size), "linalg-tile{tile-sizes=2,0,2 ops=linalg.matmul},loop-invariant-code-motion"
+        )
+    )
 
 
 @pytest.mark.filterwarnings("ignore:.*changed nothing")

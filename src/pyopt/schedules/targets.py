@@ -36,6 +36,10 @@ class Target(NamedTuple):
         """A handle has an entry for each target: an integer, or an op that gives an index."""
         return [size if isinstance(size, int) else self._size(self.state[size]) for size in given]
 
+    def packed_sizes(self, handle: ir.Value) -> list[MixedIndex]:
+        """The handle has an entry for each loop, which all targets share."""
+        return [self._size_from(entry) for entry in self.state[handle]]
+
     def numbers(self, given: Sequence[MixedIndex]) -> list[int]:
         numbers = list(map(ValueBounds().constant, self.sizes(given)))
         if None in numbers:
@@ -56,7 +60,10 @@ class Target(NamedTuple):
     def _size(self, entries: Sequence[Any]) -> MixedIndex:
         if self.position >= len(entries):
             raise SilenceableError(self.step, f"has a size with only {len(entries)} entries for its targets", self.op)
-        if isinstance(entry := entries[self.position], ir.IntegerAttr):
+        return self._size_from(entries[self.position])
+
+    def _size_from(self, entry: Any) -> MixedIndex:
+        if isinstance(entry, ir.IntegerAttr):
             return entry.value
         if not isinstance(entry, Op) or entry.result_types != (ir.INDEX,):
             raise SilenceableError(self.step, "needs each size to be an integer, or an op that gives one index")

@@ -76,7 +76,6 @@ def test_other_kinds_of_file_are_named(tmp_path, data, words):
         ("%0 = vector.splat %c : vector<4xi1>", "vector.broadcast"),
         ("%0 = tensor.expand_shape %t [[0, 1]] : tensor<4xf32> into tensor<2x2xf32>", "output_shape [2, %n]"),
         ("transform.structured.vectorize %op vector_sizes [2, [4]] : !transform.any_op", "scalable vectors"),
-        ("transform.structured.tile_using_forall %op tile_sizes *(%sizes)", "packed in one handle"),
         ("%0 = llvm.mlir.undef : !llvm.ptr<f32>", "write '!llvm.ptr'"),
         ("%0 = memref.alloc() : memref<4xf32, offset: 0, strides: [1]>", "strided<"),
         ("%0 = ub.poison : vector<[4]xf32>", "scalable"),

@@ -66,7 +66,7 @@ class TransferToSCF(PatternSet, name="transform.apply_patterns.vector.transfer_t
 
 
 class LowerContraction(PatternSet, name="transform.apply_patterns.vector.lower_contraction"):
-    """Every strategy gives outer products."""
+    """It gives outer products, but `parallelarith` gives elementwise arithmetic for a sum of one term."""
 
     lowering_strategy = Property(_Strategy("dot llvmintr outerproduct parallelarith"), default="outerproduct")
     format = "(`lowering_strategy` `=` $lowering_strategy^)? attr-dict"

@@ -31,17 +31,39 @@ class TileUsingFor(Replacing, name="transform.structured.tile_using_for"):
         _verify_loops(self, sum(size != 0 for size in self.tile_sizes))
 
 
+class _ListedOrPacked(Directive):
+    """`[4, %size]`, or `*(%sizes)` for one handle that holds them all."""
+
+    rule = 'mixed_list | "*" "(" VALUE ")"'
+
+    def __init__(self, field: str) -> None:
+        self._listed, self._packed, self.covers = field, f"packed_{field}", (f"static_{field}",)
+
+    def parse(self, draft: Draft, *children: Any) -> None:
+        draft.fields[self._listed if isinstance(children[0], list | tuple) else self._packed] = children[0]
+
+    def print(self, printer: Printer, op: ir.Op) -> str:
+        packed = getattr(op, self._packed)
+        return f"*({printer.values([packed])})" if packed else f"[{printer.mixed(getattr(op, self._listed))}]"
+
+    def is_present(self, op: ir.Op) -> bool:
+        return bool(getattr(op, self._listed) or getattr(op, self._packed))
+
+
 class TileUsingForall(Replacing, name="transform.structured.tile_using_forall"):
     num_threads = MixedIndices("static_num_threads", _SIZE)
     tile_sizes = MixedIndices("static_tile_sizes", _SIZE)
+    packed_num_threads = OptionalOperand(_SIZE)
+    packed_tile_sizes = OptionalOperand(_SIZE)
     mapping = OptionalProperty(kinds.ArrayOf(kinds.Kind[ir.Attribute]()))
     tiled = Result(Ops, hint="tiled_op")
     forall = Result(Ops, hint="forall_op")
-    format = f"""$target (`num_threads` $num_threads^)? (`tile_sizes` $tile_sizes^)?
+    _threads, _sizes = _ListedOrPacked("num_threads"), _ListedOrPacked("tile_sizes")
+    format = f"""$target (`num_threads` $_threads^)? (`tile_sizes` $_sizes^)?
         (`(` `mapping` `=` $mapping^ `)`)? {FUNCTIONAL}"""
 
     def verify(self) -> None:
-        if bool(self.num_threads) == bool(self.tile_sizes):
+        if sum(map(bool, (self.num_threads, self.tile_sizes, self.packed_num_threads, self.packed_tile_sizes))) != 1:
             raise self.error("needs either num_threads or tile_sizes")
 
 

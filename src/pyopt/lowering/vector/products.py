@@ -13,7 +13,7 @@ from pyopt.rewrite.emit import emit
 from pyopt.rewrite.emit.combining import combine, identity, is_float
 from pyopt.rewrite.emit.vectors import arranged, assembled, part, positions, spread, transposed
 
-PRODUCT_PATTERNS = Patterns()
+PRODUCT_PATTERNS, ELEMENTWISE_PATTERNS = Patterns(), Patterns()
 
 
 @PRODUCT_PATTERNS.on(vector.OuterProduct)
@@ -29,7 +29,7 @@ def _outer_product(op: vector.OuterProduct, rewriter: Rewriter) -> bool:
 
 
 def _accumulate(kind: str, lhs: Value, rhs: Value, acc: Value | None) -> Value:
-    if acc is not None and kind == "add" and is_float(acc.type):
+    if acc is not None and kind == "add" and is_float(acc.type) and isinstance(acc.type, ir.VectorType):
         return emit(vector.FMA(lhs, rhs, acc))
     product = combine("mul", lhs, rhs)
     return product if acc is None else combine(kind, acc, product)
@@ -38,6 +38,19 @@ def _accumulate(kind: str, lhs: Value, rhs: Value, acc: Value | None) -> Value:
 @PRODUCT_PATTERNS.on(vector.Contract)
 def _contract(op: vector.Contract, rewriter: Rewriter) -> bool:
     return rewriter.replace(op, expand_contraction(op))
+
+
+@ELEMENTWISE_PATTERNS.on(vector.Contract)
+def _contract_of_one_term(op: vector.Contract, rewriter: Rewriter) -> bool:
+    sizes = op.loop_sizes
+    *used, kept = ([loop for loop in map.positions if loop is not None] for map in op.indexing_maps)
+    reduced = [loop for loop in range(len(sizes)) if loop not in kept]
+    if op.masking_op or any(sizes[loop] != 1 for loop in reduced):
+        return rewriter.fail("it is masked, or has several terms")
+    order, shape = reduced + kept, [sizes[loop] for loop in reduced + kept]
+    factors = (arranged(_promoted(op, x), own, order, shape) for x, own in zip((op.lhs, op.rhs), used, strict=True))
+    lhs, rhs = (spread(part(factor, [0] * len(reduced)), op.acc.type) for factor in factors)
+    return rewriter.replace(op, _accumulate(op.kind, lhs, rhs, op.acc))
 
 
 def expand_contraction(op: vector.Contract, mask: Value | None = None) -> Value:

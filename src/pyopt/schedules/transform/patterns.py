@@ -8,7 +8,7 @@ from typing import Any
 from pyopt.dialects import transform, vector
 from pyopt.ir import Op
 from pyopt.lowering.vector.masks import MASK_PATTERNS
-from pyopt.lowering.vector.products import PRODUCT_PATTERNS
+from pyopt.lowering.vector.products import ELEMENTWISE_PATTERNS, PRODUCT_PATTERNS
 from pyopt.manager import Pass
 from pyopt.rewrite import Pattern, Patterns, Rewriter, apply_greedily
 from pyopt.schedules.state import PATTERN_SETS, STEPS, State
@@ -27,6 +27,11 @@ from pyopt.transforms.vector.unit_dims import LEADING_ONE_PATTERNS
 def _lower_transpose(op: transform.LowerTranspose) -> Patterns:
     by_parts = op.lowering_strategy == "eltwise" and not op.avx2_lowering_strategy
     return shapes.TRANSPOSE_PATTERNS if by_parts else shapes.SHUFFLED_TRANSPOSE_PATTERNS
+
+
+def _lower_contraction(op: transform.LowerContraction) -> Patterns:
+    first = ELEMENTWISE_PATTERNS if op.lowering_strategy == "parallelarith" else Patterns()
+    return _lowering(vector.Contract, first + PRODUCT_PATTERNS)
 
 
 def _lowering(kind: type[Op], patterns: Patterns) -> Patterns:
@@ -51,7 +56,7 @@ _SETS: dict[type[Op], Callable[[Any], Patterns | Pass]] = {
     transform.MergeSlices: lambda op: EXTRACTION_PATTERNS + INSERTION_PATTERNS,
     transform.LoopCanonicalization: lambda op: LOOP_PATTERNS,
     transform.FoldMemRefAliases: lambda op: ALIAS_PATTERNS,
-    transform.LowerContraction: lambda op: _lowering(vector.Contract, PRODUCT_PATTERNS),
+    transform.LowerContraction: _lower_contraction,
     transform.LowerOuterProduct: lambda op: _lowering(vector.OuterProduct, PRODUCT_PATTERNS),
     transform.LowerMaskedTransfers: lambda op: _lowering(vector.Transfer, Patterns()),
     transform.LowerMultiReduction: lambda op: named_pass(

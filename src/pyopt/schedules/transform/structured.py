@@ -52,8 +52,9 @@ def _tile(step: transform.TileUsingFor, target: Target) -> Payloads:
 
 @for_each(transform.TileUsingForall)
 def _tile_to_forall(step: transform.TileUsingForall, target: Target) -> Payloads:
-    sizes = target.sizes(step.tile_sizes or step.num_threads)
-    if step.num_threads:
+    packed = step.packed_tile_sizes or step.packed_num_threads
+    sizes = target.packed_sizes(packed) if packed else target.sizes(step.tile_sizes or step.num_threads)
+    if step.num_threads or step.packed_num_threads:
         with emitter_for(op := target.op):
             domain = tiling_of(op).iteration_domain(op)
             counts = zip(domain, size_for_each_loop(op, len(domain), sizes), strict=True)

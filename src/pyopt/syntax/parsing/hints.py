@@ -79,7 +79,6 @@ _OLDER_SYNTAX = {
     r"scf\.reduce\(%[\w.]+\)": "scf.reduce now has the type within its parentheses: 'scf.reduce(%x : f32) {...}'",
     r"<(maxf|minf)>": "these kinds are now 'maxnumf' and 'minnumf', or 'maximumf' and 'minimumf'",
     r"_sizes \[[^\]]*\[\d": "a size in brackets is scalable, and scalable vectors are not supported",
-    r"(_sizes|num_threads) \*\(": "sizes that are packed in one handle are not supported; list a handle for each",
     r"^\s*```": "this is the fence of a Markdown code block; keep only what is within",
     r"^\s*(#\s|;|/\*)": "a comment in MLIR starts with '//'",
 }

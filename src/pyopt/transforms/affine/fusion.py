@@ -33,7 +33,10 @@ _MOST_ACCESSES = _MOST_APART = 64
 
 
 class AffineLoopFusion(Reordering, name="affine-loop-fusion"):
-    """Fuse affine loop nests that share a memref, and shrink the buffers that then pass values within one iteration."""
+    """Fuse affine loop nests that share a memref, and shrink the buffers that then pass values within one iteration.
+
+    A fused nest has at most 64 accesses, and two nests must lie within 64 ops of each other.
+    """
 
     mode: Literal["greedy", "producer", "sibling"] = option(default="greedy", help="Which pairs of nests to fuse.")
     maximal: bool = option(default=False, help="Fuse as deep as is legal, whatever is then computed again.")

@@ -64,13 +64,19 @@ def load_store_patterns(most_dims: int | None) -> Patterns:
 def _as_load_or_store(most_dims: int | None, op: vector.Transfer, rewriter: Rewriter) -> bool:
     base, type = op.base.type, op.vector_type
     is_dense = isinstance(base, ir.MemRefType) and base.strided and base.strided.strides[-1:] in ((), (1,))
-    if not (is_dense and _is_plain(op) and op.is_minor_identity and all(op.in_bounds) and base.element is type.element):
+    # Each lane follows one of the last dimensions, in their order, unless it is a broadcast.
+    dims = op.permutation_map.positions
+    is_minor = all(dim in (None, at) for at, dim in enumerate(dims, base.rank - len(dims))) and len(dims) <= base.rank
+    is_whole = base.element is type.element or (base.element is type and not op.mask)
+    if not (is_dense and is_minor and is_whole and all(op.in_bounds)) or op.masking_op or (op.mask and None in dims):
         return rewriter.fail("it is not a dense transfer within the bounds of a memref")
     if type.rank > (type.rank if most_dims is None else most_dims) or (op.mask and type.rank != 1):
         return rewriter.fail("it has too many dimensions")
     place = op.base, op.indices
     if isinstance(op, vector.TransferRead):
-        load = vector.MaskedLoad(*place, op.mask, spread(op.padding, type)) if op.mask else vector.Load(*place, type)
-        return rewriter.replace(op, load)
+        if op.mask:
+            return rewriter.replace(op, vector.MaskedLoad(*place, op.mask, spread(op.padding, type)))
+        shape = tuple(1 if at < len(dims) and dims[at] is None else size for at, size in enumerate(type.shape))
+        return rewriter.replace(op, spread(emit(vector.Load(*place, type.replace(shape=shape))), type))
     value = op.operands[0]
     return rewriter.replace(op, vector.MaskedStore(*place, op.mask, value) if op.mask else vector.Store(value, *place))

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cache
 from itertools import permutations, product
 from typing import Any
 
 from pyopt import ir
-from pyopt.dialects import linalg
+from pyopt.dialects import linalg, tensor
 from pyopt.dialects.linalg.einsum import Einsum, row_maps
 from pyopt.dialects.linalg.named import Named
 from pyopt.dialects.linalg.windows import Windowed
@@ -18,8 +18,10 @@ from pyopt.ir.registry import OP_CLASSES
 from pyopt.ir.traits import Commutative
 from pyopt.manager import Pass
 from pyopt.rewrite import Rewriter
+from pyopt.rewrite.emit import emit, insert
 from pyopt.rewrite.emit.emitter import emitter_for
 from pyopt.transforms.linalg.common.errors import TransformError, as_structured
+from pyopt.transforms.linalg.forms.generalize import replace_results
 from pyopt.transforms.linalg.forms.unit_dims import drop_loops
 from pyopt.transforms.linalg.matching.regular import kept_loops
 from pyopt.transforms.linalg.matching.subscripts import linear_subscripts
@@ -33,8 +35,46 @@ class LinalgSpecializeGenericOps(Pass, name="linalg-specialize-generic-ops"):
 
     def run(self, op: Op) -> None:
         for generic in op.walk(linalg.Generic, post_order=True):
-            with suppress(TransformError):
+            try:
                 specialize(generic)
+            except TransformError:
+                _specialize_unfolded(generic)
+
+
+def _specialize_unfolded(op: linalg.Generic) -> None:
+    """An elementwise op on tensors may spell out a named one, once its inputs are transposed and broadcast apart."""
+    maps, types = op.indexing_maps, op.operand_types
+    is_static = all(isinstance(type, ir.TensorType) and not type.dynamic_dims for type in types)
+    if not (is_static and len(op.outputs) == 1 and maps[-1].is_identity) or len(set(maps)) == 1:
+        return
+    if not all(map.is_projected_permutation for map in maps) or any(op.walk(linalg.Index)):
+        return
+    before, inputs = op.previous, op.inputs
+    with ir.Builder.before(op):
+        unfolded = [_unfolded(value, map, op.loop_ranges) for value, map in zip(inputs, maps, strict=False)]
+        twin = insert(
+            linalg.Generic(unfolded, op.outputs, maps[-1:] * len(maps), op.iterator_types, ir.clone_region(op.body))
+        )
+    try:
+        named = specialize(twin)
+    except TransformError:
+        while op.previous is not None and op.previous is not before:
+            op.previous.erase()
+    else:
+        replace_results(op, named.results, named)
+
+
+def _unfolded(value: Value[Any], map: ir.AffineMap, sizes: ir.Shape) -> Value:
+    """The value with one dimension for each loop, in their order."""
+    own, every = [loop or 0 for loop in map.positions], range(len(sizes))
+
+    def empty(loops: Iterable[int]) -> Value:
+        return emit(tensor.Empty([], value.type.replace(shape=tuple(sizes[loop] for loop in loops))))
+
+    if own != sorted(own):
+        value = emit(linalg.Transpose([value], [empty(sorted(own))], [own.index(loop) for loop in sorted(own)]))
+    added = [loop for loop in every if loop not in own]
+    return emit(linalg.Broadcast([value], [empty(every)], added)) if added else value
 
 
 def specialize(op: Op) -> linalg.Structured:

@@ -34,15 +34,20 @@ class Factor(NamedTuple):
         return value
 
 
-def factors_of(op: linalg.Structured, sums: Container[ir.Type] = WIDE_SUMS) -> list[Factor] | None:
-    """Finds the two factors, if the payload adds their product to the only output, in one of the types `sums`."""
+def factors_of(
+    op: linalg.Structured, sums: Container[ir.Type] = WIDE_SUMS, kinds: tuple[str, str] = ("add", "mul")
+) -> list[Factor] | None:
+    """Finds the two factors, if the payload adds their product to the only output, in one of the types `sums`.
+
+    `kinds` are those of the sum and of the product.
+    """
     if len(op.outputs) != 1:
         return None
     total, old = op.yielded[0], op.payload.arguments[-1]
-    if total.type not in sums or total.op is None or kind_of(total.op) != "add" or total.op.operands.count(old) != 1:
+    if total.type not in sums or total.op is None or kind_of(total.op) != kinds[0] or total.op.operands.count(old) != 1:
         return None
     (term,) = (operand for operand in total.op.operands if operand is not old)
-    if term.op is None or kind_of(term.op) != "mul":
+    if term.op is None or kind_of(term.op) != kinds[1]:
         return None
     factors = []
     for value in term.op.operands:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Container
 from typing import NamedTuple
 
 from pyopt import ir
@@ -18,10 +19,12 @@ class Combiner(NamedTuple):
     term: Value
 
 
-def combiners_of(op: linalg.Structured, reassociate: bool) -> list[Combiner]:
-    """Finds one for each output, or none unless the terms of all may be combined in any order."""
+def combiners_of(op: linalg.Structured, reassociate: bool, skipped: Container[int] = ()) -> list[Combiner]:
+    """Finds one for each output but the `skipped`, or none unless the terms of all may be combined in any order."""
     found = []
     for old, new in zip(op.payload.arguments[len(op.inputs) :], op.yielded, strict=True):
+        if old.index in skipped:
+            continue
         if new.op is None or old.users != [new.op] or len(old.uses) != 1 or len(new.uses) != 1:
             return []
         kind = kind_of(new.op)

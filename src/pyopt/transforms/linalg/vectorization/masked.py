@@ -73,15 +73,21 @@ def _check(op: linalg.Structured) -> None:
     values = [*op.payload.arguments, *(result for nested in op.payload for result in nested.results)]
     if not op.outputs or not all(isinstance(it.type, ir.IntegerType | ir.IndexType | ir.FloatType) for it in values):
         raise TransformError(op, "whose payload has values that cannot be lanes of a vector")
-    written = {frozenset(map.positions) - {None} for map in op.indexing_maps[len(op.inputs) :]}
-    if len(written) > 1 or (len(kept_loops(op)) < op.num_loops and not combiners_of(op, reassociate=True)):
+    whole = _unreduced_outputs(op)
+    written = {frozenset(op.indexing_maps[at].positions) - {None} for at in op.destination_indices if at not in whole}
+    if len(written) > 1 or (written and not combiners_of(op, reassociate=True, skipped=whole)):
         raise TransformError(op, "whose outputs are not each reduced by one kind, over the same loops")
+
+
+def _unreduced_outputs(op: linalg.Structured) -> list[int]:
+    return [at for at in op.destination_indices if set(op.indexing_maps[at].positions) >= set(range(op.num_loops))]
 
 
 class _Nest:
     def __init__(self, op: linalg.Structured, shape: tuple[int, ...]) -> None:
         self._op, self._shape, self._vectors = op, shape, Vectors(shape)
         self._loops, self._kept = tuple(range(op.num_loops)), tuple(kept_loops(op))
+        self._unreduced = _unreduced_outputs(op)
         self._sizes = list(map(emit_size, domain_of(op)))
         self._mask = cache(self._new_mask)
         self._values: dict[Value, Value] = {}
@@ -94,7 +100,7 @@ class _Nest:
         for argument in op.payload.arguments:
             if argument.uses:
                 values[argument] = self._read(argument.index)
-        combiners = {it.op: it for it in combiners_of(op, reassociate=True) if self._kept != self._loops}
+        combiners = {it.op: it for it in combiners_of(op, reassociate=True, skipped=self._unreduced)}
         reduced = [loop for loop in self._loops if loop not in self._kept]
         for nested in list(op.payload)[:-1]:
             if combiner := combiners.get(nested):
@@ -111,7 +117,7 @@ class _Nest:
     def _place(self, operand: int) -> tuple[ir.VectorType, list[Value], ir.AffineMap, Value | None]:
         """An input is broadcast along the loops that do not move it."""
         base, positions = self._op.operands[operand], self._op.indexing_maps[operand].positions
-        loops = self._kept if operand in self._op.destination_indices else self._loops
+        loops = self._loops if operand < len(self._op.inputs) or operand in self._unreduced else self._kept
         results = tuple(ir.AffineDim(positions.index(loop)) if loop in positions else _ZERO for loop in loops)
         type = ir.VectorType(tuple(self._shape[loop] for loop in loops), ir.element_of(base.type))
         mask = self._mask(tuple(loop for loop in positions if loop is not None))

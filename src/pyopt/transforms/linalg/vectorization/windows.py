@@ -70,10 +70,11 @@ class _Window:
         batch = self._loops[0][: min(self._dim, 1)]
         self.order = list(dict.fromkeys([*batch, *sliding, *self._loops[0], *range(op.num_loops)]))
         self._inner = [[loop for loop in self.order if loop in own and loop != self._tap] for own in self._loops]
-        self._factors = factors_of(op, [op.yielded[0].type])
+        self._contracts = self._inner[0] != self._inner[2]
+        self._kinds = ("or", "and") if self._contracts and op.yielded[0].type is ir.I1 else ("add", "mul")
+        self._factors = factors_of(op, [op.yielded[0].type], self._kinds)
         if self._factors and [factor.operand for factor in self._factors] == [1, 0]:
             self._factors.reverse()
-        self._contracts = self._inner[0] != self._inner[2]
         is_product = self._factors and [factor.operand for factor in self._factors] == [0, 1]
         if self._tap not in self._loops[1] or (not is_product and (self._contracts or op.payload_uses(1))):
             raise TransformError(op, "which neither sums products with a filter, nor pools")
@@ -124,7 +125,7 @@ class _Window:
             loops = [loop for loop in self.order if loop != self._tap]
             maps = [ir.AffineMap.projection(len(loops), map(loops.index, own)) for own in self._inner]
             iterators = ["parallel" if loop in self._inner[2] else "reduction" for loop in loops]
-            return emit(vector.Contract(term, weight, old, maps, iterators))
+            return emit(vector.Contract(term, weight, old, maps, iterators, self._kinds[0]))
         if old.type.rank == 1:
             return emit(vector.OuterProduct(term, weight, old))
         if self._flatten and old.type.rank == 3 and self._inner[1] == self._inner[2][2:]:
