@@ -133,6 +133,11 @@ def test_a_few_tiles_or_ordered_sums_stay_whole(options):
     assert not count(tiled(FORMS["plain"].replace("KEYS", "20"), f"linalg-online-softmax{{{options}}}"), "scf.for")
 
 
+def test_a_near_divisor_leaves_no_remainder():
+    module = tiled(FORMS["plain"].replace("KEYS", "35"), "linalg-online-softmax{tile-size=8}")
+    assert (count(module, "linalg.batch_matmul"), "tensor<2x6x7xf32>" in str(module)) == (1, True)
+
+
 def test_a_tile_needs_a_key():
     with pytest.raises(pyopt.Error, match="at least 1 key, not 0"):
         tiled("", "linalg-online-softmax{tile-size=0}")

@@ -56,7 +56,7 @@ class LinalgOnlineSoftmax(Targeted, name="linalg-online-softmax"):
     """Compute a softmax on tensors, its scores and its product with the values, a tile of keys at a time."""
 
     changes_rounding = True
-    tile_size: int = option(default=512, help="The keys in a tile. Up to four times as many are left whole.")
+    tile_size: int = option(default=512, help="The most keys in a tile. Up to four times as many are left whole.")
 
     def run(self, op: Op) -> None:
         if self.tile_size < 1:
@@ -120,7 +120,10 @@ class _Attention:
         sizes, zero = sizes_of(product.outputs[0]), constant(0, element)
         inits = filled(rows, constant(LOWEST[element], element)), filled(rows, zero), filled(sizes, zero)
 
-        end = keys - keys % step if isinstance(keys, int) else keys  # the rest is peeled, so that sizes stay static
+        end = keys
+        if isinstance(keys, int):  # a remainder is peeled, so that sizes stay static, unless a divisor is near
+            step = next((size for size in range(step, step * 3 // 4, -1) if keys % size == 0), step)
+            end = keys - keys % step
         carried = loops_carrying(
             [Range(0, end, step)], inits, lambda at, olds: self._add_tile(at[0], tile_size(end, at[0], step), *olds)
         )
