@@ -59,8 +59,8 @@ DEEP = Layer(
 SLICES = Layer(
     "tensor<?xf32>",
     """%y = scf.for %i = %C0 to %C8 step %C1 iter_args(%t = %x) -> !T {
-      %n = affine.min affine_map<(i) -> (i, 8)>(%i)
       %j = arith.addi %i, %C8 : index
+      %n = affine.min affine_map<(j) -> (j, 16)>(%j)
       %s = tensor.extract_slice %t[0] [16] [1] : !T to tensor<16xf32>
       %v = vector.transfer_read %s[%j], %F {in_bounds = [true]} : tensor<16xf32>, vector<1xf32>
       %w = vector.transfer_write %v, %s[%n] : vector<1xf32>, tensor<16xf32>
