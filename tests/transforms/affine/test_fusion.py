@@ -2,7 +2,8 @@
 
 import pytest
 
-from tests.support import count
+import pyopt
+from tests.support import count, parse
 from tests.transforms.equivalence import checked
 
 
@@ -68,3 +69,10 @@ def test_a_loop_leaves_one_that_surely_runs_unless_it_reads_what_it_writes(bound
     module = checked(text, "affine-loop-invariant-code-motion")
     (store,) = (op for op in module.walk() if op.name == "affine.store")
     assert sum(op.name == "affine.for" for op in store.ancestors()) == (1 if moves else 3)
+
+
+def test_a_producer_stays_whole_for_a_reader_of_the_whole_buffer():
+    reader = "affine.for %i = 0 to 4 { %v = affine.load %t[%i] : M memref.copy %t, %r : M to M }"
+    module = parse(function(PRODUCE, reader))
+    pyopt.check(module, "affine-loop-fusion", trials=1)
+    assert "0 to 12" in str(module)

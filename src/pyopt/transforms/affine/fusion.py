@@ -115,6 +115,8 @@ class AffineLoopFusion(Reordering, name="affine-loop-fusion"):
         if len(stores) != 1 or buffer is None or not cut.covers_reads or not cut.is_one_to_one:
             return False
         readers = [access for access in late if access.buffer is buffer and not access.writes]
+        if any(access.subscripts is None for access in readers):  # it reads all, and not only what the slice covers
+            return False
         writers = [*stores, *(access for access in late if access.writes)]
         conflict = self._analysis(first).may_conflict
         changed = any(conflict(a, b) for a in inputs for b in writers)
