@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import mmap
-from collections.abc import Iterator
-from contextlib import contextmanager
+from typing import ClassVar
 
 import numpy as np
 
@@ -39,24 +38,30 @@ def aligned_copy(array: Array) -> Array:
     return copy
 
 
-_idle_stacks: list[mmap.mmap] = []
+class Stack:
+    """A call runs on one, so that the size of the caller's own does not matter."""
 
+    _idle: ClassVar[list[Stack]] = []
 
-@contextmanager
-def borrowed_stack() -> Iterator[int]:
-    """Gives the top of a stack for one call, so that the size of the caller's own does not matter."""
-    try:
-        stack = _idle_stacks.pop()
-    except IndexError:
+    def __init__(self) -> None:
         try:
-            stack = mmap.mmap(-1, STACK_SIZE, mmap.MAP_PRIVATE)
+            self._pages = mmap.mmap(-1, STACK_SIZE, mmap.MAP_PRIVATE)
         except OSError as failure:
             raise ir.Error(f"native code cannot get a stack: {failure.strerror}") from None
-    try:
-        yield ctypes.addressof(ctypes.c_char.from_buffer(stack)) + STACK_SIZE
-    finally:
-        stack.madvise(mmap.MADV_DONTNEED, 0, STACK_SIZE - STACK_RESERVE)  # what a deep call has touched
-        _idle_stacks.append(stack)
+        self.top = ctypes.addressof(ctypes.c_char.from_buffer(self._pages)) + STACK_SIZE
+
+    @classmethod
+    def borrow(cls) -> Stack:
+        try:
+            return cls._idle.pop()
+        except IndexError:
+            return cls()
+
+    def give_back(self, may_be_deep: bool) -> None:
+        """The pages that a deep call has touched go back to the system."""
+        if may_be_deep:
+            self._pages.madvise(mmap.MADV_DONTNEED, 0, STACK_SIZE - STACK_RESERVE)
+        self._idle.append(self)
 
 
 class _Header(ctypes.Structure):
@@ -112,12 +117,21 @@ class Ledger(ctypes.Structure):
 
     def take_allocations(self) -> dict[int, HeapBlock]:
         """Takes the live allocations, by the pointer that the program got. The program can no longer free them."""
-        allocations = {}
-        at = self.head.next
-        while at != ctypes.addressof(self):
+        allocations, at, end = {}, self.head.next, ctypes.addressof(self)
+        while at != end:
             header = _Header.from_address(at)
             header.seal = 0
             allocations[at + ctypes.sizeof(_Header)] = HeapBlock(header.start)
             at = header.next
         self._clear()
         return allocations
+
+
+class Caller:
+    """What one call at a time works with: a frame, and a ledger, which holds the memory that the last call freed."""
+
+    def __init__(self, template: Array, alignment: int) -> None:
+        self._bytes = aligned_bytes(template.size, alignment)
+        self._bytes[:] = template
+        self.frame: int = self._bytes.ctypes.data
+        self.ledger = Ledger()

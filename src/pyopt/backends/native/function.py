@@ -13,10 +13,10 @@ from typing import Any
 from pyopt import ir
 from pyopt.backends.native import storage
 from pyopt.backends.native.artifact import Artifact
-from pyopt.backends.native.call_memory import Ledger, aligned_bytes, borrowed_stack
+from pyopt.backends.native.call_memory import Caller, Stack, aligned_bytes
 from pyopt.backends.native.helpers import raise_helper_failure
-from pyopt.backends.native.loader import loader
-from pyopt.backends.native.output import ordered_output
+from pyopt.backends.native.loader import CLAIM_STACK, loader
+from pyopt.backends.native.output import OrderedOutput
 from pyopt.backends.native.passing import ByValue, Lent, array_of, passing_for
 from pyopt.backends.native.profiles import Profile
 from pyopt.dialects import llvm
@@ -40,9 +40,8 @@ class NativeFunction:
         self._artifact, self._profiler = artifact, profiler
         self.signature = artifact.seen
         """The type that callers see."""
-        self._function = llvm.Func(
-            artifact.name, llvm.FunctionType(llvm.VOID, ()), location=artifact.location
-        )  # for errors
+        # Errors name this op, since the function itself is gone.
+        self._function = llvm.Func(artifact.name, llvm.FunctionType(llvm.VOID, ()), location=artifact.location)
         self._inputs = list(map(passing_for, artifact.signature.inputs))
         self._results = list(map(passing_for, artifact.signature.results))
         self._given = [at for at in range(len(self._inputs)) if at not in artifact.bound]
@@ -51,12 +50,15 @@ class NativeFunction:
             self._library = loader().load(artifact.code, artifact.imports, {**addresses, **symbols}, artifact.entry)
         except ir.Error as error:
             raise error.locate(artifact.location) from None
+        self._run, self._entry = loader().run, self._library[artifact.entry]
         self._turn: AbstractContextManager[object] = threading.Lock() if artifact.has_state else nullcontext()
-        self._idle_ledgers: list[Ledger] = []
-        """One for each caller that there has been at once. Each holds the memory that its last call freed."""
-        weakref.finalize(self, _release, self._idle_ledgers)
+        self._output, self._may_go_deep = OrderedOutput(artifact.calls_c), CLAIM_STACK in artifact.imports
+        self._written_weights = [at for at in artifact.written if at in artifact.bound]
         self._template = aligned_bytes(artifact.frame.size, artifact.frame.alignment)
-        self._kept = [self._lend(self._template, at, array, False) for at, array in artifact.bound.items()]
+        self._kept = [self._lend(self._template.ctypes.data, at, array, False) for at, array in artifact.bound.items()]
+        self._idle: list[Caller] = []
+        """One for each caller that there has been at once."""
+        weakref.finalize(self, _release, self._idle)
 
     def __repr__(self) -> str:
         return f"<native @{self._artifact.name}: {self.signature}>"
@@ -75,23 +77,25 @@ class NativeFunction:
 
     def __call__(self, *arguments: Any, mutate: bool = False) -> Any:
         artifact = self._artifact
-        arrays = convert_arguments(self._function, self.signature, arguments)
-        in_place = [
-            number
-            for number, at in enumerate(self._given)
-            if (mutate and at in artifact.mutable) or number in artifact.donated
-        ]
+        arrays, in_place = convert_arguments(self._function, self.signature, arguments), artifact.donated
+        if mutate:
+            in_place = [number for number, at in enumerate(self._given) if at in artifact.mutable or number in in_place]
         if in_place:
             check_mutable(self._function, arguments, arrays, in_place)
-        frame = aligned_bytes(artifact.frame.size, artifact.frame.alignment)
-        frame[:] = self._template
-        lent = [
-            self._lend(frame, at, array, at in artifact.written and number not in in_place)
-            for number, (at, array) in enumerate(zip(self._given, arrays, strict=True))
-        ]
-        lent += [self._lend(frame, at, artifact.bound[at], True) for at in artifact.written if at in artifact.bound]
-        with self._turn:
-            results = self._enter(frame.ctypes.data)
+        try:
+            caller = self._idle.pop()
+        except IndexError:
+            caller = Caller(self._template, artifact.frame.alignment)
+        try:
+            lent = [
+                self._lend(caller.frame, at, arrays[number], at in artifact.written and number not in in_place)
+                for number, at in enumerate(self._given)
+            ]
+            lent += [self._lend(caller.frame, at, artifact.bound[at], True) for at in self._written_weights]
+            with self._turn:
+                results = self._enter(caller)
+        finally:
+            self._idle.append(caller)
         for number in in_place:
             if (copy := lent[number]) and copy.is_copy and (at := self._given[number]) in artifact.written:
                 arrays[number][...] = array_of(copy.descriptor, self._inputs[at].element)
@@ -99,36 +103,32 @@ class NativeFunction:
             results.insert(position, arrays[number])
         return results[0] if len(results) == 1 else tuple(results) or None
 
-    def _lend(self, frame: Array, at: int, array: Array, protect: bool) -> Lent | None:
-        passing, address = self._inputs[at], frame.ctypes.data + self._artifact.frame.inputs[at]
+    def _lend(self, frame: int, at: int, array: Array, protect: bool) -> Lent | None:
+        passing, address = self._inputs[at], frame + self._artifact.frame.inputs[at]
         if isinstance(passing, ByValue):
             passing.element.write(array, address)
             return None
         return passing.lend(array, address, self._artifact.alignment, protect)
 
-    def _enter(self, frame: int) -> list[Array]:
+    def _enter(self, caller: Caller) -> list[Array]:
         """Whatever the call leaves on the heap and no result takes over is freed, unless a global may point to it."""
-        artifact = self._artifact
-        try:
-            ledger = self._idle_ledgers.pop()
-        except IndexError:
-            ledger = Ledger()
+        artifact, ledger, stack = self._artifact, caller.ledger, Stack.borrow()
         ledger.failure = 0
         try:
-            with borrowed_stack() as stack, ordered_output(artifact.calls_c):
-                loader().run(self._library[artifact.entry], frame, ctypes.addressof(ledger), stack)
+            with self._output:
+                self._run(self._entry, caller.frame, ctypes.addressof(ledger), stack.top)
         finally:
+            stack.give_back(self._may_go_deep)
             allocations = {} if artifact.keeps_pointers else ledger.take_allocations()
             failure = self._error(ledger.failure, ledger.details) if ledger.failure else None
             ledger.age_spares()
-            self._idle_ledgers.append(ledger)
         raise_helper_failure()
         if failure:
             raise failure
         unclaimed = dict(allocations)
         try:
             return [
-                passing.receive(frame + offset, unclaimed)
+                passing.receive(caller.frame + offset, unclaimed)
                 for passing, offset in zip(self._results, artifact.frame.results, strict=True)
             ]
         except ir.Error as error:
@@ -145,8 +145,8 @@ class NativeFunction:
         return ir.Error(failure[0] + message, failure[1])
 
 
-def _release(ledgers: Sequence[Ledger]) -> None:
-    for ledger in ledgers:
+def _release(callers: Sequence[Caller]) -> None:
+    for ledger in (caller.ledger for caller in callers):
         ledger.take_allocations()
         ledger.age_spares()
         ledger.age_spares()

@@ -7,8 +7,7 @@ import ctypes
 import io
 import sys
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 
 _LIBC = ctypes.CDLL(None)
 _C_STDOUT = ctypes.c_void_p.in_dll(_LIBC, "stdout" if sys.platform == "linux" else "__stdoutp")
@@ -25,17 +24,20 @@ class _Call(threading.local):
 _call = _Call()
 
 
-@contextmanager
-def ordered_output(calls_c: bool) -> Iterator[None]:
+class OrderedOutput:
     """Surrounds a call. A program that calls C functions may also print through the C library's own buffer."""
-    _call.calls_c, _call.decoder = calls_c, None
-    if calls_c:
-        with suppress(AttributeError, OSError, ValueError):  # a program that prints nothing needs no `sys.stdout`
-            sys.stdout.flush()
-    try:
-        yield
-    finally:
-        if calls_c:
+
+    def __init__(self, calls_c: bool) -> None:
+        self._calls_c = calls_c
+
+    def __enter__(self) -> None:
+        _call.calls_c, _call.decoder = self._calls_c, None
+        if self._calls_c:
+            with suppress(AttributeError, OSError, ValueError):  # a program that prints nothing needs no `sys.stdout`
+                sys.stdout.flush()
+
+    def __exit__(self, *_: object) -> None:
+        if self._calls_c:
             _LIBC.fflush(_C_STDOUT)
 
 

@@ -17,6 +17,7 @@ from pyopt.interpreter.engine.harness import Harness
 from pyopt.interpreter.values.constants import constant
 from pyopt.ir.graph.symbols import symbol_scope
 from pyopt.lowering.cpu.tensors.batch_norms import LinalgFoldBatchNorms
+from pyopt.lowering.cpu.tensors.online_softmax import LinalgOnlineSoftmax
 from pyopt.lowering.cpu.tensors.packing import LinalgPackFactors
 from pyopt.lowering.cpu.tensors.sums import LinalgWidenSums
 from pyopt.manager import PassManager
@@ -57,7 +58,7 @@ def bind(function: func.Func, bound: Mapping[int, Array], tunes: bool) -> tuple[
     if not tunes:
         return function, _run_constant_work(function, bound)
     module, folding = symbol_scope(function), LinalgFoldBatchNorms()
-    PassManager([Canonicalize(), FoldRearrangements(), LinalgWidenSums()]).run(module)
+    PassManager([Canonicalize(), FoldRearrangements(), LinalgWidenSums(), LinalgOnlineSoftmax()]).run(module)
     unfolded = module.clone()
     PassManager([folding, LinalgPackFactors(), FoldRearrangements()]).run(module)
     arrays = _run_constant_work(function, bound)
