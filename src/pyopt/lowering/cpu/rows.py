@@ -15,7 +15,7 @@ from pyopt.dialects.llvm.layout import element_bytes
 from pyopt.ir import MemRefType, Value
 from pyopt.transforms.linalg.matching.regular import estimate, linear_form, loop_sizes
 
-_SHORTEST_RUN = 2048
+_SHORTEST_RUN = 8192
 """In bytes. Where rows interleave, a tile is so wide that the hardware still fetches ahead."""
 
 

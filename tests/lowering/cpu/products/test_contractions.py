@@ -124,3 +124,11 @@ def test_the_tile_stays_in_registers(target, cpu, rows, columns):
     loops = [block for block in re.split(r"^\.LBB|^\tj", assembly, flags=re.M) if "vfmadd" in block]
     assert loops
     assert not any("Spill" in loop or "Reload" in loop for loop in loops)
+
+
+@pytest.mark.parametrize(("weights", "loops"), [(("k, n", (301, 300)), 1), (("n, k", (300, 301)), 0)])
+def test_one_row_takes_a_few_rows_of_a_large_matrix_at_a_time(weights, loops):
+    case = generic("nk", [("k", (301,)), weights, ("n", (300,))], MULTIPLY_ADD)
+    assert count(alike(case, "linalg-tile-contractions{assume-disjoint}", gone=()), "scf.for") == loops
+    pytest.importorskip("llvmlite")
+    assert_native_agrees(case)

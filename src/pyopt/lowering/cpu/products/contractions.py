@@ -12,18 +12,22 @@ from pyopt.ir import Op
 from pyopt.lowering.cpu.nest import StridedNest, count_of, only
 from pyopt.lowering.cpu.options import Targeted
 from pyopt.lowering.cpu.products.arrangement import build_contraction
-from pyopt.lowering.cpu.products.gemm import LEFT, OUTPUT, RIGHT, Contraction, Groups
+from pyopt.lowering.cpu.products.gemm import LARGEST_CACHED, LEFT, OUTPUT, RIGHT, Contraction, Groups
 from pyopt.manager import option
 from pyopt.rewrite.emit.emitter import Emitter
 from pyopt.target import Target
-from pyopt.transforms.linalg.common.overlap import rewrite_free_ops
+from pyopt.transforms.linalg.common.overlap import is_free, rewrite_free_ops
 from pyopt.transforms.linalg.matching.contractions import WIDE_SUMS, factors_of, infer_contraction_dims
 from pyopt.transforms.linalg.matching.regular import estimate
+from pyopt.transforms.linalg.tiling import tile
 
 _SMALLEST_SIDE = 4
 """With fewer rows, columns or terms, packing costs more than it saves."""
 _LONG_SIDE = 128
 """With so many columns and terms, two rows are enough, unless it is a convolution."""
+_STREAMED_ROWS = 4
+"""A product of one row is left to the vectorizer so many terms at a time. It sums them in registers, and thus reads
+as many rows of the matrix at once, which the hardware fetches side by side."""
 
 
 class LinalgTileContractions(Targeted, name="linalg-tile-contractions"):
@@ -35,6 +39,9 @@ class LinalgTileContractions(Targeted, name="linalg-tile-contractions"):
         if self.panel_depth < 1:
             raise ir.Error(f"the depth of a panel must be at least 1, not {self.panel_depth}")
         rewrite_free_ops(op, partial(self._tile, self.tune(op)), self.assume_disjoint)
+        for each in op.walk(linalg.Structured):
+            if (depth := _depth_of_row_product(each)) is not None and is_free(each, self.assume_disjoint):
+                tile(each, [*[0] * depth, _STREAMED_ROWS], assume_disjoint=True)
 
     def _tile(self, target: Target, op: linalg.Structured, _: Emitter) -> bool:
         factors, element = factors_of(op), op.yielded[0].type
@@ -53,6 +60,20 @@ class LinalgTileContractions(Targeted, name="linalg-tile-contractions"):
             build_contraction(contraction, target, self.panel_depth, may_copy_left=may_copy_left)
             return True
         return False
+
+
+def _depth_of_row_product(op: linalg.Structured) -> int | None:
+    """The loop k, if the op multiplies one row by a matrix that comes from memory and is contiguous along n."""
+    factors = factors_of(op)
+    if op.results or factors is None:
+        return None
+    for left, right in (factors, factors[::-1]):
+        dims = infer_contraction_dims(op, left.operand, right.operand)
+        m, n, k = (prod(estimate(op.loop_ranges[loop]) for loop in group) for group in (dims.m, dims.n, dims.k))
+        is_large = n >= _LONG_SIDE and n * k > LARGEST_CACHED
+        if m == len(dims.k) == 1 and is_large and op.indexing_maps[right.operand].positions[-1] in dims.n:
+            return dims.k[0]
+    return None
 
 
 def is_matrix_product(op: linalg.Structured, sums: Container[ir.Type] = WIDE_SUMS) -> bool:
