@@ -19,7 +19,7 @@ As in MLIR, arithmetic on `index` is taken not to overflow.
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 from itertools import product
 from typing import NamedTuple
@@ -169,6 +169,11 @@ class DependenceAnalysis:
             return may_alias(a.buffer, b.buffer, disjoint_arguments=self._disjoint_arguments)
         known = a.buffer or b.buffer
         return known is None or not self._is_private(known)
+
+    def may_interfere(self, ops: Iterable[Op], others: Iterable[Op]) -> bool:
+        """Whether an op of each group may conflict, so that one group cannot move past the other."""
+        ours, theirs = ([access for op in group for access in self.accesses(op)] for group in (ops, others))
+        return any(self.may_conflict(a, b) for a in ours for b in theirs)
 
     def _test(
         self, source: MemoryAccess, sink: MemoryAccess, levels: Sequence[Level], carrier: int | None

@@ -27,10 +27,13 @@ def difference(before: Run, after: Run, rounding: Callable[[], Rounding], rtol: 
     wrong = _differing(before, after)
     if rtol is not None:
         wrong = _remaining({name: mask & ~_within(before, after, name, rtol) for name, mask in wrong.items()})
-    for other in rounding().with_other_choices(before) if wrong and rounding().has_choices else ():
-        unspecified = _differing(before, other)
-        if not (wrong := _remaining({name: mask & ~unspecified.get(name, np.False_) for name, mask in wrong.items()})):
-            break
+    if wrong and rounding().has_choices:
+        for other in rounding().with_other_choices(before):
+            unspecified = _differing(before, other)
+            if not (
+                wrong := _remaining({name: mask & ~unspecified.get(name, np.False_) for name, mask in wrong.items()})
+            ):
+                break
     if (wrong or any(_structural(before, after))) and rtol != 0 and rounding().exists:
         wrong = _unexplained(wrong, before, after, rounding(), rtol)
     errors = [*map(ir.Error, _structural(before, after)), *(_error(name, before, after, wrong[name]) for name in wrong)]

@@ -47,8 +47,9 @@ class _Step(NamedTuple):
     @staticmethod
     def of(step: Pass, op: ir.Op, root: ir.Op) -> _Step:
         text, outer = repr(step) if is_pass(step.name) else "", [op, *op.ancestors()]
-        for nest in outer[: outer.index(root)] if text else ():
-            text = f"{nest.name}({text})"
+        if text:
+            for nest in outer[: outer.index(root)]:
+                text = f"{nest.name}({text})"
         place = f" on @{op.symbol}" if op is not root and isinstance(op, ir.Symbol) else ""
         return _Step(step.name, text, place, Allowances(step.changes_rounding, getattr(step, "assume_disjoint", False)))
 

@@ -161,10 +161,11 @@ class Subject:
     def _initializers(self) -> dict[str, tuple[ir.Op, str, ir.Attribute | None]]:
         """For each global that is still there: its op, the property that holds its value, and that value."""
         found: dict[str, tuple[ir.Op, str, ir.Attribute | None]] = {}
-        for op in self.running.walk() if self.surroundings.globals else ():
-            if isinstance(op, ir.Symbol) and op.symbol in self.surroundings.globals:
-                key = "initial_value" if isinstance(op, memref.Global) else "value"
-                found[op.symbol or ""] = op, key, op.properties.get(key)
+        if self.surroundings.globals:
+            for op in self.running.walk():
+                if isinstance(op, ir.Symbol) and op.symbol in self.surroundings.globals:
+                    key = "initial_value" if isinstance(op, memref.Global) else "value"
+                    found[op.symbol or ""] = op, key, op.properties.get(key)
         return found
 
     def cost(self, run: Run) -> float:

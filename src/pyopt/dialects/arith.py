@@ -229,7 +229,7 @@ class _SelectTypes(Directive):
         draft.types.update(condition=children[0] or ir.I1, result=children[1])
 
     def print(self, printer: Printer, op: Select) -> str:
-        return printer.types([op.condition.type] * (op.condition.type is not ir.I1) + [op.result.type])
+        return printer.types([op.result.type] if op.condition.type is ir.I1 else [op.condition.type, op.result.type])
 
 
 class Select(Op, name="arith.select", traits=[Pure]):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from pyopt.ir.builtin.attributes import IntegerAttr
 from pyopt.ir.constants import constant_value
@@ -101,3 +101,14 @@ class CountedLoop(RegionBranch, LoopLike, traits=[RecursiveEffects]):
         sources = [(self, self.operand_indices("inits")), (self.body_block.terminator, range(len(self.yielded)))]
         targets = [(self.regions[0], self.iter_args), (None, self.results)]
         return [Edge(*source, *target) for source in sources for target in targets]
+
+
+_L = TypeVar("_L", bound=Op)
+
+
+def perfect_nest(loop: _L) -> list[_L]:
+    """The loop, the loop of its kind that is all of its body, and so on."""
+    nest = [loop]
+    while isinstance(inner := nest[-1].regions[0].entry.first, type(loop)) and inner.next is inner.block.last:
+        nest.append(inner)
+    return nest

@@ -15,10 +15,10 @@ from pyopt.lowering.cpu.options import RecordTarget as RecordTarget
 from pyopt.lowering.cpu.outlining import OutlineDeepLoops as OutlineDeepLoops
 from pyopt.lowering.cpu.outlining import OutlineKernels as OutlineKernels
 from pyopt.lowering.cpu.outlining import OutlineParallelLoops as OutlineParallelLoops
+from pyopt.lowering.cpu.products.attention import LinalgTileAttention as LinalgTileAttention
 from pyopt.lowering.cpu.products.contractions import LinalgTileContractions as LinalgTileContractions
 from pyopt.lowering.cpu.products.packed import LinalgLowerPackedContractions as LinalgLowerPackedContractions
 from pyopt.lowering.cpu.softmax import LinalgDecomposeSoftmax as LinalgDecomposeSoftmax
-from pyopt.lowering.cpu.tensors.attention import LinalgTileAttention as LinalgTileAttention
 from pyopt.lowering.cpu.tensors.batch_norms import LinalgFoldBatchNorms as LinalgFoldBatchNorms
 from pyopt.lowering.cpu.tensors.online_softmax import LinalgOnlineSoftmax as LinalgOnlineSoftmax
 from pyopt.lowering.cpu.tensors.packing import LinalgPackFactors as LinalgPackFactors

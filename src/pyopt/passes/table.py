@@ -20,7 +20,7 @@ PASSES = {
     "linalg-lower-packed-contractions": "lowering.cpu.products.packed:LinalgLowerPackedContractions",
     "linalg-online-softmax": "lowering.cpu.tensors.online_softmax:LinalgOnlineSoftmax",
     "linalg-pack-factors": "lowering.cpu.tensors.packing:LinalgPackFactors",
-    "linalg-tile-attention": "lowering.cpu.tensors.attention:LinalgTileAttention",
+    "linalg-tile-attention": "lowering.cpu.products.attention:LinalgTileAttention",
     "linalg-tile-and-fuse": "lowering.cpu.fusion:LinalgTileAndFuse",
     "outline-deep-loops": "lowering.cpu.outlining:OutlineDeepLoops",
     "outline-kernels": "lowering.cpu.outlining:OutlineKernels",

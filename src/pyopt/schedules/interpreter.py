@@ -16,8 +16,7 @@ from pyopt.ir.traits import Isolated
 from pyopt.manager import Pass, Pipeline, option
 from pyopt.schedules.library import library_of
 from pyopt.schedules.state import STEPS, Payloads, SilenceableError, State
-from pyopt.transforms.linalg.common.errors import TransformError
-from pyopt.transforms.linalg.common.selection import Reordering
+from pyopt.transforms.base import Reordering, TransformError
 
 _Run: TypeAlias = Generator[Pass, None, Payloads]
 _MOST_PASSES = 100

@@ -82,10 +82,11 @@ class State:
         ops = [op for handle in handles for op in self[handle]]
         if len(consumed := set(ops)) < len(ops):
             raise step.error("would consume one payload op twice")
-        for handle in self._payloads.keys() - self._consumers.keys() if handles else ():
-            owners = filter(None, map(_owner, self[handle]))
-            if handle in handles or any(not consumed.isdisjoint((op, *op.ancestors())) for op in owners):
-                self._consumers[handle] = step
+        if handles:
+            for handle in self._payloads.keys() - self._consumers.keys():
+                owners = filter(None, map(_owner, self[handle]))
+                if handle in handles or any(not consumed.isdisjoint((op, *op.ancestors())) for op in owners):
+                    self._consumers[handle] = step
 
 
 def _owner(item: Any) -> Op | None:

@@ -65,11 +65,12 @@ def _worth_keeping(function: func.Func, weights: Sequence[Value]) -> list[Value]
     kept: dict[Value, None] = {}
     remaining = {op for op in entry if not op.results or op.results[0] not in constant}
     for op in reversed(entry):
-        for value in op.used_values() if op in remaining else ():
-            if value in constant and is_kept(value):
-                kept[value] = None
-            elif value in constant and value.op:
-                remaining.add(value.op)
+        if op in remaining:
+            for value in op.used_values():
+                if value in constant and is_kept(value):
+                    kept[value] = None
+                elif value in constant and value.op:
+                    remaining.add(value.op)
     return list(kept)[::-1]
 
 

@@ -20,12 +20,13 @@ class SymbolPrivatize(Pass, name="symbol-privatize"):
     exclude: tuple[str, ...] = option(default=(), help="The names of those that stay as they are.")
 
     def run(self, op: Op) -> None:
-        for each in op.regions[0].entry if SymbolScope in op.traits else ():
-            if isinstance(each, ir.Symbol) and each.symbol not in (None, *self.exclude):
-                if "sym_visibility" in each.schema.properties:
-                    cast("Any", each).sym_visibility = "private"
-                else:
-                    each.attributes["sym_visibility"] = ir.StringAttr("private")
+        if SymbolScope in op.traits:
+            for each in op.regions[0].entry:
+                if isinstance(each, ir.Symbol) and each.symbol not in (None, *self.exclude):
+                    if "sym_visibility" in each.schema.properties:
+                        cast("Any", each).sym_visibility = "private"
+                    else:
+                        each.attributes["sym_visibility"] = ir.StringAttr("private")
 
 
 class StripDebugInfo(Pass, name="strip-debuginfo"):

@@ -10,7 +10,7 @@ from pyopt.dialects import func
 from pyopt.ir import Op, Value
 from pyopt.ir.traits import ConstantLike, Terminator
 from pyopt.syntax import parse_attribute
-from pyopt.transforms.linalg.common.errors import TransformError
+from pyopt.transforms.base import TransformError
 
 _INTERNAL = parse_attribute("#llvm.linkage<internal>")
 

@@ -35,12 +35,13 @@ class SCFForLoopCanonicalization(Pass, name="scf-for-loop-canonicalization"):
 
 @_RANGE_PATTERNS.on(Op)
 def _only_value(op: Op, rewriter: Rewriter) -> bool:
-    for result in op.results if ConstantLike not in op.traits else ():
-        if result.uses and IntegerOrIndex.accepts(result.type) and result.type is not ir.I1:
-            low, high = ValueBounds().interval(result)
-            if low == high:
-                rewriter.replace_uses(result, constant(low, result.type))
-                return True
+    if ConstantLike not in op.traits:
+        for result in op.results:
+            if result.uses and IntegerOrIndex.accepts(result.type) and result.type is not ir.I1:
+                low, high = ValueBounds().interval(result)
+                if low == high:
+                    rewriter.replace_uses(result, constant(low, result.type))
+                    return True
     return rewriter.fail("no result has one value")
 
 

@@ -50,8 +50,9 @@ class Layout:
         self.builder = Builder(self.block, location=function.location)
         self._copies: dict[Value | DimSize, Value] = {}
         for argument in function.body.entry.arguments:
-            for dim in argument.type.dynamic_dims if isinstance(argument.type, ir.MemRefType) else ():
-                self._add_input(DimSize(argument, dim), ir.INDEX)
+            if isinstance(argument.type, ir.MemRefType):
+                for dim in argument.type.dynamic_dims:
+                    self._add_input(DimSize(argument, dim), ir.INDEX)
 
     def size(self, size: Value | DimSize, user: ir.Op, *, at_most: bool = False) -> MixedIndex:
         """The size, or if that is not known and `at_most` allows, a constant that it does not exceed."""

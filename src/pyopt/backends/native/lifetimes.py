@@ -62,10 +62,11 @@ def check_lifetimes(module: Op, entry: Op, make_assertion: MakeAssertion) -> Non
             elif isinstance(value.op, _ALLOCATIONS) and isinstance(value.type, ir.MemRefType):
                 watched.append(value.op)
     may_free = cache(_may_free)
-    for op in module.walk() if watched else ():
-        for base in dict.fromkeys(map(view_base, _used(op, entry, aliases))):
-            if base not in scoped and not isinstance(base.op, memref.Alloca | memref.GetGlobal):
-                _require_live(base, op, may_free, make_assertion)
+    if watched:
+        for op in module.walk():
+            for base in dict.fromkeys(map(view_base, _used(op, entry, aliases))):
+                if base not in scoped and not isinstance(base.op, memref.Alloca | memref.GetGlobal):
+                    _require_live(base, op, may_free, make_assertion)
     for op in watched:
         watch = ir.Builder.after(op).insert(_Watch(op.results[0]))
         op.results[0].replace_uses(watch.result)

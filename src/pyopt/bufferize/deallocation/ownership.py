@@ -130,9 +130,10 @@ class Ownership:
                 changed += self._borrow(receiver, lasting)
         for slots in exit.heirs.values():
             # Any one of several heirs may get the allocation. In a ring, each borrows from all the others.
-            for slot, other in zip(slots, slots[1:] + slots[:1], strict=True) if len(slots) > 1 else ():
-                for group in exit.edge.targets:
-                    changed += self._borrow(group[slot], [group[other]])
+            if len(slots) > 1:
+                for slot, other in zip(slots, slots[1:] + slots[:1], strict=True):
+                    for group in exit.edge.targets:
+                        changed += self._borrow(group[slot], [group[other]])
         return changed
 
     def _possible_owners(self, index: int, base: Value) -> tuple[list[Value], list[Value]]:
@@ -165,8 +166,9 @@ class Ownership:
     def _pass_on(self, index: int) -> Iterator[Value]:
         exit = self.exits[index]
         for slot, value in enumerate(exit.values):
-            for receiver in self._receivers(exit, slot) if memrefs([value]) else ():
-                before = self.owns.get(receiver, Owns(0))
-                self.owns[receiver] = before | self.outcome(exit, slot)
-                if self.owns[receiver] is not before:
-                    yield receiver
+            if memrefs([value]):
+                for receiver in self._receivers(exit, slot):
+                    before = self.owns.get(receiver, Owns(0))
+                    self.owns[receiver] = before | self.outcome(exit, slot)
+                    if self.owns[receiver] is not before:
+                        yield receiver

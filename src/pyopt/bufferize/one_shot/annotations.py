@@ -32,10 +32,11 @@ def annotate_summary(function: func.Func, summary: Summary) -> None:
     inputs = function.function_type.inputs
     ranked = (argument for argument in summary.same if isinstance(inputs[argument], TensorType))
     same = {result: argument for argument in ranked for result in summary.same[argument]}
-    for op in function.returns() if same else ():
-        op.attributes["__equivalent_func_args__"] = _array(
-            IntegerAttr(same.get(i, -1)) for i in range(len(op.operands))
-        )
+    if same:
+        for op in function.returns():
+            op.attributes["__equivalent_func_args__"] = _array(
+                IntegerAttr(same.get(i, -1)) for i in range(len(op.operands))
+            )
 
 
 def annotate_conflicts(analysis: Analysis, counts: Counter[str]) -> None:

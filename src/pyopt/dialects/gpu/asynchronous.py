@@ -28,7 +28,7 @@ class _Dependencies(Directive):
 
     def print(self, printer: Printer, op: AsyncOp) -> str:
         tokens = [f"[{printer.values(op.async_dependencies)}]"] if op.async_dependencies else []
-        return " ".join(["async"] * (op.async_token is not None) + tokens)
+        return " ".join(tokens if op.async_token is None else ["async", *tokens])
 
     def is_present(self, op: AsyncOp) -> bool:
         return op.async_token is not None or bool(op.async_dependencies)

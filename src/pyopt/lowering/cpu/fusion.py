@@ -43,8 +43,8 @@ from pyopt.rewrite.emit import (
 )
 from pyopt.rewrite.emit.arithmetic import emit_size
 from pyopt.rewrite.emit.layout import Layout
+from pyopt.transforms.base import Reordering
 from pyopt.transforms.linalg.common.overlap import is_free
-from pyopt.transforms.linalg.common.selection import Reordering
 from pyopt.transforms.linalg.interface import Box, slice_of
 from pyopt.transforms.linalg.matching.regular import domain_of, iterations
 from pyopt.transforms.linalg.matching.subscripts import linear_subscripts

@@ -5,7 +5,7 @@ from __future__ import annotations
 from pyopt.ir import Op
 from pyopt.manager import Pass, option
 from pyopt.target import Target, TargetName, find_target, record_target, tuned_for
-from pyopt.transforms.linalg.common.selection import Reordering
+from pyopt.transforms.base import Reordering
 
 
 class Targeted(Reordering):

@@ -60,7 +60,7 @@ class TosaToArith(_TosaStep, name="tosa-to-arith"):
     stems = "const", "apply_scale"
 
     def takes(self, stem: str) -> bool:
-        return stem in self.stems[: 1 + self.include_apply_rescale]
+        return stem == "const" or (stem == "apply_scale" and self.include_apply_rescale)
 
 
 class TosaToLinalgNamed(_TosaStep, name="tosa-to-linalg-named"):

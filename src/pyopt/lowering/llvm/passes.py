@@ -79,11 +79,12 @@ class ConvertFuncToLLVM(_ConvertDialect, name="convert-func-to-llvm"):
     use_bare_ptr_memref_call_conv: bool = option(default=False, help="Give every function the attribute llvm.bareptr.")
 
     def run(self, op: ir.Op) -> None:
-        for function in op.walk(func.Func) if self.use_bare_ptr_memref_call_conv else ():
-            if any(isinstance(type, ir.MEMREF_TYPES) for type in function.signature.results) and _has_slack(op):
-                problem = "cannot return a bare pointer, which could not be freed"
-                raise function.error(f"{problem}; give finalize-memref-to-llvm the option use-aligned-alloc")
-            function.attributes["llvm.bareptr"] = ir.UNIT
+        if self.use_bare_ptr_memref_call_conv:
+            for function in op.walk(func.Func):
+                if any(isinstance(type, ir.MEMREF_TYPES) for type in function.signature.results) and _has_slack(op):
+                    problem = "cannot return a bare pointer, which could not be freed"
+                    raise function.error(f"{problem}; give finalize-memref-to-llvm the option use-aligned-alloc")
+                function.attributes["llvm.bareptr"] = ir.UNIT
         super().run(op)
 
 
@@ -137,8 +138,9 @@ class ConvertVectorToLLVM(Pass, name="convert-vector-to-llvm"):
     reassociate_fp_reductions: bool = option(default=False, help="Let LLVM regroup the terms of a reduction.")
 
     def run(self, op: Op) -> None:
-        for reduction in op.walk() if self.reassociate_fp_reductions else ():
-            if reduction.name == "vector.reduction" and isinstance(reduction.results[0].type, ir.FloatType):
-                cast("Any", reduction).fastmath |= {"reassoc"}
+        if self.reassociate_fp_reductions:
+            for reduction in op.walk():
+                if reduction.name == "vector.reduction" and isinstance(reduction.results[0].type, ir.FloatType):
+                    cast("Any", reduction).fastmath |= {"reassoc"}
         ConvertVectorToSCF(full_unroll=True).run(op)
         lower_to_llvm(op, ["vector"])

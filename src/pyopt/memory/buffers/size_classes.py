@@ -118,11 +118,14 @@ class SizeClasses(SparseForwardDataFlowAnalysis[SizeClass | None]):
         sources: dict[Size, list[Size]] = {}
         for value in self.aliases.inputs:
             op, given = value.op, self._returned.get(value)
-            for dim in value.type.dynamic_dims if isinstance(value.type, MemRefType) else ():
-                if value in self.aliases.merges and not isinstance(op, ir.ViewLike):
-                    sources[DimSize(value, dim)] = [self._origin(DimSize(it, dim)) for it in self.aliases.merges[value]]
-                elif given and not given.is_static and isinstance(op, ir.CallLike):
-                    sources[DimSize(value, dim)] = [self._origin(given.at(op).sizes[dim])]
+            if isinstance(value.type, MemRefType):
+                for dim in value.type.dynamic_dims:
+                    if value in self.aliases.merges and not isinstance(op, ir.ViewLike):
+                        sources[DimSize(value, dim)] = [
+                            self._origin(DimSize(it, dim)) for it in self.aliases.merges[value]
+                        ]
+                    elif given and not given.is_static and isinstance(op, ir.CallLike):
+                        sources[DimSize(value, dim)] = [self._origin(given.at(op).sizes[dim])]
         return sources
 
     def _is_in_scope(self, size: Size, passed: Size) -> bool:

@@ -32,7 +32,7 @@ from pyopt.memory.tensors.cuts import (
 )
 from pyopt.memory.tensors.uses import Uses, analyse_functions, is_static, weight
 from pyopt.rewrite.emit import emit
-from pyopt.transforms.linalg.common.errors import TransformError
+from pyopt.transforms.base import TransformError
 from pyopt.transforms.linalg.forms.decomposition import uniform_border
 from pyopt.transforms.linalg.interface import Box, emit_result_box, slice_of, tiling_of
 

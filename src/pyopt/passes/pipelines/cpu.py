@@ -9,10 +9,10 @@ from pyopt.ir import Op
 from pyopt.lowering.cpu.fusion import LinalgTileAndFuse
 from pyopt.lowering.cpu.options import RecordTarget, Targeted
 from pyopt.lowering.cpu.outlining import OutlineDeepLoops, OutlineKernels, OutlineParallelLoops
+from pyopt.lowering.cpu.products.attention import LinalgTileAttention
 from pyopt.lowering.cpu.products.contractions import LinalgTileContractions
 from pyopt.lowering.cpu.products.packed import LinalgLowerPackedContractions
 from pyopt.lowering.cpu.softmax import LinalgDecomposeSoftmax
-from pyopt.lowering.cpu.tensors.attention import LinalgTileAttention
 from pyopt.lowering.cpu.tensors.online_softmax import LinalgOnlineSoftmax
 from pyopt.lowering.cpu.tensors.packing import LinalgPackFactors
 from pyopt.lowering.cpu.tensors.sums import LinalgWidenSums

@@ -33,7 +33,7 @@ from pyopt.transforms.linalg import (
     to_destination_style,
     transpose_packed,
 )
-from pyopt.transforms.linalg.common.errors import as_structured, size_for_each_loop
+from pyopt.transforms.linalg.common.arguments import as_structured, size_for_each_loop
 from pyopt.transforms.linalg.forms.decomposition import guard_empty_source, lower_pack, lower_unpack
 from pyopt.transforms.linalg.forms.generalize import generalize
 from pyopt.transforms.linalg.forms.specialization import decompose_window

@@ -45,11 +45,12 @@ def _vectorize_children(step: transform.VectorizeChildren, target: Target) -> Pa
     """It takes the ops of static shape. Their vectors then become contractions and plain transfers where they can."""
     if Isolated not in (root := target.op).traits:
         raise step.error(f"needs a target that is isolated from above, such as a function, not '{root.name}'")
-    for pad_op in root.walk(tensor.Pad) if step.vectorize_padding else ():
-        hoist_from(pad_op)
-        *body, _ = pad_op.body.entry
-        if all(each.speculatability() is ir.Speculatability.ALWAYS for op in body for each in op.walk()):
-            decompose_pad(pad_op, uniform_border(pad_op))
+    if step.vectorize_padding:
+        for pad_op in root.walk(tensor.Pad):
+            hoist_from(pad_op)
+            *body, _ = pad_op.body.entry
+            if all(each.speculatability() is ir.Speculatability.ALWAYS for op in body for each in op.walk()):
+                decompose_pad(pad_op, uniform_border(pad_op))
     for insertion in filter(room_in_fill, list(root.walk(tensor.InsertSlice))):  # while the fills are still there
         with suppress(TransformError):
             vectorize_mover(insertion)

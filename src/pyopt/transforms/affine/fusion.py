@@ -24,9 +24,10 @@ from pyopt.analysis import DependenceAnalysis
 from pyopt.analysis.dependence import MemoryAccess
 from pyopt.dialects import affine, memref
 from pyopt.ir import Builder, LinearForm, Op, Value
+from pyopt.ir.loops import perfect_nest
 from pyopt.manager import option
-from pyopt.transforms.affine.nests import applied_form, bounds_of, perfect_nest, shrink_buffer
-from pyopt.transforms.linalg.common.selection import Reordering
+from pyopt.transforms.affine.nests import applied_form, bounds_of, shrink_buffer
+from pyopt.transforms.base import Reordering
 
 # A fused nest has at most so many accesses, and partners lie at most so many ops apart. Thus the time is linear.
 _MOST_ACCESSES = _MOST_APART = 64
@@ -80,9 +81,9 @@ class AffineLoopFusion(Reordering, name="affine-loop-fusion"):
         def conflicts(own: Sequence[MemoryAccess], op: Op) -> bool:
             return any(analysis.may_conflict(a, b) for b in analysis.accesses(op) for a in own)
 
-        between = list(takewhile(lambda op: op is not first, _before(second)))[::-1]
+        between = list(first.later_ops(second))
         crossed, late = list(dropwhile(lambda op: not conflicts(moved, op), between)), analysis.accesses(second)
-        used = {operand.op for op in second.walk() for operand in op.operands}
+        used = {value.op for value in second.used_values()}
         if crossed and any(op in used or conflicts(late, op) for op in crossed):
             return None
         return crossed[0] if crossed else second

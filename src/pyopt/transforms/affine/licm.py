@@ -8,8 +8,8 @@ from itertools import product
 from pyopt.analysis import DependenceAnalysis, ValueBounds
 from pyopt.dialects import affine
 from pyopt.ir import Op
+from pyopt.transforms.base import Reordering
 from pyopt.transforms.licm import hoist_from
-from pyopt.transforms.linalg.common.selection import Reordering
 
 _Access = affine.Load | affine.Store | affine.VectorLoad | affine.VectorStore
 

@@ -3,22 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TypeVar
 
 from pyopt import ir
 from pyopt.analysis import ValueBounds
 from pyopt.dialects import affine, memref
 from pyopt.ir import LinearForm, Op, Value
-
-_L = TypeVar("_L", bound=ir.CountedLoop)
-
-
-def perfect_nest(loop: _L) -> list[_L]:
-    """The loop, the loop of its kind that is all of its body, and so on."""
-    nest = [loop]
-    while isinstance(inner := nest[-1].body_block.first, type(loop)) and inner.next is inner.block.last:
-        nest.append(inner)
-    return nest
 
 
 def bounds_of(loop: Op) -> range:

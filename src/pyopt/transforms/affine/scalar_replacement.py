@@ -15,7 +15,7 @@ from pyopt.analysis.dependence import MemoryAccess
 from pyopt.dialects import affine, memref
 from pyopt.ir import Op, Value
 from pyopt.ir.traits import ExclusiveRegions, Isolated
-from pyopt.transforms.linalg.common.selection import Reordering
+from pyopt.transforms.base import Reordering
 
 _Known: TypeAlias = dict[Hashable, MemoryAccess]
 _MOST_KNOWN = 64
@@ -70,10 +70,11 @@ class _Forwarding:
             self._drop(unread, [access for access in accesses if not access.writes or access.buffer is None])
             if ExclusiveRegions not in op.traits:
                 self.visit_regions(op, known)
-            for table in ([known] if op.results else [known, unread]) if key else ():
-                table[key] = accesses[0]
-                if len(table) > _MOST_KNOWN:
-                    del table[next(iter(table))]
+            if key:
+                for table in [known] if op.results else [known, unread]:
+                    table[key] = accesses[0]
+                    if len(table) > _MOST_KNOWN:
+                        del table[next(iter(table))]
 
     def _key(self, op: affine.Load | affine.Store) -> Hashable:
         return op.memref, tuple(map(self._bounds.form, op.subscripts()))

@@ -17,8 +17,9 @@ from pyopt import ir
 from pyopt.analysis import DependenceAnalysis
 from pyopt.dialects import affine
 from pyopt.ir import AffineDim, AffineMap, Op, Value
+from pyopt.ir.loops import perfect_nest
 from pyopt.manager import option
-from pyopt.transforms.linalg.common.selection import Reordering
+from pyopt.transforms.base import Reordering
 
 _DEFAULT_SIZE = 32
 
@@ -60,13 +61,11 @@ class AffineLoopTile(Reordering, name="affine-loop-tile"):
 def _band(root: affine.For) -> list[affine.For]:
     """The loops from `root` inwards that carry no values, and whose bounds do not depend on each other."""
     band: list[affine.For] = []
-    loop: Op | None = root
-    while isinstance(loop, affine.For) and not loop.inits and 0 < loop.step < 1 << 31:
-        if any(value.block.parent_op in band for value in loop.operands):
+    for loop in perfect_nest(root):
+        is_independent = not any(value.block.parent_op in band for value in loop.operands)
+        if loop.inits or not 0 < loop.step < 1 << 31 or not is_independent:
             break
         band.append(loop)
-        first = loop.body_block.first
-        loop = first if first and first.next is loop.body_block.last else None
     return band
 
 

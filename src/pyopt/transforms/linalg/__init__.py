@@ -35,7 +35,7 @@ __all__ = [
 ]
 
 if TYPE_CHECKING:
-    from pyopt.transforms.linalg.common.errors import TransformError
+    from pyopt.transforms.base import TransformError
     from pyopt.transforms.linalg.forms.convolutions import im2col
     from pyopt.transforms.linalg.forms.destinations import Allocation, bufferize_to_allocation, to_destination_style
     from pyopt.transforms.linalg.forms.specialization import specialize
@@ -53,7 +53,7 @@ if TYPE_CHECKING:
 else:
     # Most passes need only one module of this package.
     _HOMES = {
-        ".common.errors": "TransformError",
+        "..base": "TransformError",
         ".forms.convolutions": "im2col",
         ".forms.destinations": "Allocation bufferize_to_allocation to_destination_style",
         ".forms.specialization": "specialize",

@@ -33,7 +33,7 @@ from pyopt.ir import Effect, LinearForm, MixedIndex, Op, Value
 from pyopt.ir.graph.dominance import ancestor_in
 from pyopt.rewrite.emit import known
 from pyopt.rewrite.emit.emitter import emitter_for
-from pyopt.transforms.linalg.common.errors import TransformError
+from pyopt.transforms.base import TransformError
 from pyopt.transforms.linalg.common.legality import check_order
 from pyopt.transforms.linalg.forms.generalize import replace_results
 from pyopt.transforms.linalg.interface import (

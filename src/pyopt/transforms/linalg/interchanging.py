@@ -11,7 +11,7 @@ from pyopt.ir import Op
 from pyopt.manager import option
 from pyopt.rewrite.emit import emit
 from pyopt.rewrite.emit.emitter import emitter_for
-from pyopt.transforms.linalg.common.errors import as_structured, whole_permutation
+from pyopt.transforms.linalg.common.arguments import as_structured, whole_permutation
 from pyopt.transforms.linalg.common.legality import check_order
 from pyopt.transforms.linalg.common.selection import Step, check_permutation
 from pyopt.transforms.linalg.forms.generalize import generic_like, replace_indices

@@ -21,7 +21,7 @@ from pyopt.dialects.linalg.loop_nest import IteratorType
 from pyopt.ir import MixedIndex, Op, Registry, Value
 from pyopt.ir.late import check_subclass
 from pyopt.rewrite.emit import emit, insert
-from pyopt.transforms.linalg.common.errors import TransformError
+from pyopt.transforms.base import TransformError
 
 _O = TypeVar("_O", bound=Op)
 

@@ -17,7 +17,8 @@ from pyopt.rewrite.emit import ceil_quotient, emit, insert, known, size_of
 from pyopt.rewrite.emit.arithmetic import emit_size, sizes_of
 from pyopt.rewrite.emit.combining import kind_of
 from pyopt.rewrite.emit.emitter import emitter_for
-from pyopt.transforms.linalg.common.errors import TransformError, as_structured, size_for_each_loop, whole_permutation
+from pyopt.transforms.base import TransformError
+from pyopt.transforms.linalg.common.arguments import as_structured, size_for_each_loop, whole_permutation
 from pyopt.transforms.linalg.common.legality import as_plain, check_order
 from pyopt.transforms.linalg.common.scratch import Scratch
 from pyopt.transforms.linalg.forms.generalize import copy_by, generic_like, replace_indices, replace_results

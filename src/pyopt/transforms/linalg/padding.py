@@ -18,7 +18,7 @@ from pyopt.manager import option
 from pyopt.rewrite.emit import all_of, ceil_quotient, compare, constant, emit, insert, maximum, select
 from pyopt.rewrite.emit.arithmetic import emit_size, sizes_of
 from pyopt.rewrite.emit.emitter import emitter_for
-from pyopt.transforms.linalg.common.errors import size_for_each_loop
+from pyopt.transforms.linalg.common.arguments import size_for_each_loop
 from pyopt.transforms.linalg.common.legality import as_plain, check_order
 from pyopt.transforms.linalg.common.scratch import Scratch
 from pyopt.transforms.linalg.common.selection import Step, check_not_negative

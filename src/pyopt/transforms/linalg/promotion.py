@@ -12,7 +12,8 @@ from pyopt.manager import option
 from pyopt.rewrite.emit import emit, insert
 from pyopt.rewrite.emit.arithmetic import sizes_of
 from pyopt.rewrite.emit.emitter import emitter_for
-from pyopt.transforms.linalg.common.errors import TransformError, as_structured, whole_permutation
+from pyopt.transforms.base import TransformError
+from pyopt.transforms.linalg.common.arguments import as_structured, whole_permutation
 from pyopt.transforms.linalg.common.legality import check_order
 from pyopt.transforms.linalg.common.scratch import Scratch
 from pyopt.transforms.linalg.common.selection import Step, check_not_negative, check_permutation

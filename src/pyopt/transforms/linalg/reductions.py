@@ -30,7 +30,8 @@ from pyopt.rewrite.emit import (
 from pyopt.rewrite.emit.arithmetic import divides, emit_size, sizes_of
 from pyopt.rewrite.emit.combining import identity
 from pyopt.rewrite.emit.emitter import emitter_for
-from pyopt.transforms.linalg.common.errors import TransformError, as_structured, size_for_each_loop
+from pyopt.transforms.base import TransformError
+from pyopt.transforms.linalg.common.arguments import as_structured, size_for_each_loop
 from pyopt.transforms.linalg.forms.generalize import generalize, generic_like, replace_indices, replace_results
 from pyopt.transforms.linalg.interface import Box, slices_of, tiling_of
 from pyopt.transforms.linalg.matching.payloads import Combiner, combiners_of
@@ -193,7 +194,7 @@ def split_reduction(op: Op, factor: int, *, position: int = 0, inner_parallel: b
             if loop in loops:
                 dim, sizes = loops.index(loop), sizes_of(value)
                 loops[dim : dim + 1], sizes[dim : dim + 1] = pair, pair.values()
-                groups = [[at + (at > dim)] + [at + 1] * (at == dim) for at in range(len(loops) - 1)]
+                groups = [[at, at + 1] if at == dim else [at] for at in range(len(loops)) if at != dim + 1]
                 value = emit(tensor.ExpandShape.of(value, groups, sizes))
             inputs.append(value)
             maps.append(ir.AffineMap.projection(new + 1, [each or 0 for each in loops]))

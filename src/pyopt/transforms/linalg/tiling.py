@@ -25,7 +25,8 @@ from pyopt.ir import MixedIndex, Op, Value
 from pyopt.manager import option
 from pyopt.rewrite.emit import Range, ceil_quotient, emit, insert, known, loops_carrying, minimum, tile_size, within
 from pyopt.rewrite.emit.emitter import emitter_for
-from pyopt.transforms.linalg.common.errors import TransformError, size_for_each_loop, whole_permutation
+from pyopt.transforms.base import TransformError
+from pyopt.transforms.linalg.common.arguments import size_for_each_loop, whole_permutation
 from pyopt.transforms.linalg.common.legality import check_order
 from pyopt.transforms.linalg.common.selection import Step, check_not_negative, check_permutation
 from pyopt.transforms.linalg.forms.generalize import replace_results

@@ -10,7 +10,7 @@ from pyopt.ir.traits import Terminator
 from pyopt.rewrite.emit import emit, insert, quotient, remainder
 from pyopt.rewrite.emit.emitter import emitter_for
 from pyopt.rewrite.emit.indices import expand_form
-from pyopt.transforms.linalg.common.errors import TransformError
+from pyopt.transforms.base import TransformError
 
 
 def multibuffer(op: Op, factor: int, *, assume_scratch: bool = False) -> memref.Alloc:

@@ -8,6 +8,7 @@ from typing import Any
 from pyopt import ir
 from pyopt.dialects import affine, scf
 from pyopt.ir import Op, Value
+from pyopt.ir.loops import perfect_nest
 from pyopt.ir.traits import AffineScope
 from pyopt.manager import Pass
 from pyopt.rewrite.emit import (
@@ -24,8 +25,7 @@ from pyopt.rewrite.emit import (
     within,
 )
 from pyopt.rewrite.emit.emitter import emitter_for
-from pyopt.transforms.affine.nests import perfect_nest
-from pyopt.transforms.linalg.common.errors import TransformError
+from pyopt.transforms.base import TransformError
 
 
 class AffineLoopCoalescing(Pass, name="affine-loop-coalescing"):

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from contextlib import suppress
-from itertools import product, starmap, takewhile
 from typing import Any
 
 from pyopt import ir
@@ -12,8 +10,7 @@ from pyopt.analysis import DependenceAnalysis, ValueBounds
 from pyopt.dialects import scf
 from pyopt.ir import Builder, Op, Value
 from pyopt.rewrite import Rewriter
-from pyopt.transforms.linalg.common.errors import TransformError
-from pyopt.transforms.linalg.common.selection import Reordering
+from pyopt.transforms.base import Reordering, TransformError
 
 _Loop = scf.For | scf.Forall | scf.Parallel
 _MOST_OPS = 128
@@ -40,7 +37,7 @@ def fuse_sibling(loop: Op, into: Op, *, assume_disjoint: bool = False) -> Op:
     first, second = (loop, into) if loop.is_before(into) else (into, loop)
     if _bounds(first) != _bounds(second):
         raise TransformError(loop, "whose bounds or whose mapping are not those of the other loop")
-    between = list(takewhile(lambda op: op is not second, _after(first)))
+    between = list(first.later_ops(second))
     if not _are_independent(loop, between, assume_disjoint) or _uses(second, first):
         raise TransformError(loop, "which depends on the other loop, or on an op between the two", is_hazard=True)
     fused, count = Builder.before(into).insert(_joined(first, second)), len(list(first.regions[0].entry)) - 1
@@ -61,11 +58,6 @@ def fuse_sibling(loop: Op, into: Op, *, assume_disjoint: bool = False) -> Op:
     return fused
 
 
-def _after(op: Op) -> Iterator[Op]:
-    while op.next is not None:
-        yield (op := op.next)
-
-
 def _bounds(loop: Any) -> object:
     key = ValueBounds().key
     ranges = [
@@ -79,9 +71,7 @@ def _uses(user: Op, definer: Op) -> bool:
 
 
 def _are_independent(loop: Op, others: list[Op], assume_disjoint: bool) -> bool:
-    analysis = DependenceAnalysis(loop, disjoint_arguments=assume_disjoint)
-    theirs = [access for other in others for access in analysis.accesses(other)]
-    if any(starmap(analysis.may_conflict, product(analysis.accesses(), theirs))):
+    if DependenceAnalysis(loop, disjoint_arguments=assume_disjoint).may_interfere([loop], others):
         return False
     return not any(_uses(other, loop) or _uses(loop, other) for other in others)
 

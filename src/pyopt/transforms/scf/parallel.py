@@ -19,7 +19,7 @@ from pyopt.rewrite.emit import (
     lower,
     new_parallel_loop,
 )
-from pyopt.transforms.linalg.common.errors import TransformError
+from pyopt.transforms.base import TransformError
 
 _FORALL_TO_PARALLEL = Patterns()
 _FORALL_TO_FOR = Patterns()

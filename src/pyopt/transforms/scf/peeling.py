@@ -10,7 +10,7 @@ from pyopt.ir import Builder, LinearForm, Op, Value
 from pyopt.manager import Pass, option
 from pyopt.rewrite.emit import known
 from pyopt.transforms import emit_folded
-from pyopt.transforms.linalg.common.errors import TransformError
+from pyopt.transforms.base import TransformError
 from pyopt.transforms.scf.unrolling import distance_of, end_of_whole_steps
 
 

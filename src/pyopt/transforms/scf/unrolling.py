@@ -10,7 +10,7 @@ from pyopt.ir import Builder, Op, Value
 from pyopt.ir.traits import Loop
 from pyopt.manager import Pass, option
 from pyopt.transforms import emit_folded
-from pyopt.transforms.linalg.common.errors import TransformError
+from pyopt.transforms.base import TransformError
 
 
 class SCFLoopUnroll(Pass, name="scf-loop-unroll"):

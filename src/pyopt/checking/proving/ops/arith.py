@@ -63,7 +63,7 @@ def _steps(
         name += "i"
     elif name in _PAIRS:
         return [(each, sort_of(type)) for each, type in zip(_PAIRS[name], types, strict=True)]
-    flags = sorted(getattr(op, "overflow", None) or ()) + ["exact"] * bool(getattr(op, "exact", False))
+    flags = sorted(getattr(op, "overflow", None) or ()) + (["exact"] if getattr(op, "exact", False) else [])
     return [(" ".join([name, *flags]), sort_of(types[0]))]
 
 

@@ -13,8 +13,9 @@ written may overlap no other, so no iteration sees what another writes, and the 
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
+from itertools import islice
 from typing import NamedTuple, TypeGuard
 
 from pyopt import ir
@@ -61,7 +62,7 @@ class Chain:
     def grow(self, suits: Callable[[Sequence[Loop], Sequence[int]], bool]) -> None:
         """Takes in each op that next reads the latest result, while `suits(loops, written)`."""
         frees: list[Op] = []
-        for op in _following(self.ops[0]):
+        for op in islice(self.ops[0].later_ops(), _FARTHEST):
             if isinstance(op, memref.Dealloc):
                 frees.append(op)
             elif self._meets(op):
@@ -157,23 +158,12 @@ class Chain:
             erase_buffer(base)
 
 
-def _following(op: Op) -> Iterator[Op]:
-    for _ in range(_FARTHEST):
-        if (following := op.next) is None:
-            return
-        yield (op := following)
-
-
 def _is_epilogue(op: Op) -> TypeGuard[linalg.Structured]:
-    if (
-        not isinstance(op, linalg.Structured)
-        or not is_regular(op)
-        or len(op.outputs) > 1
-        or len(kept_loops(op)) < op.num_loops
-    ):
+    if not isinstance(op, linalg.Structured) or not is_regular(op):
         return False
+    is_map = len(op.outputs) == 1 and len(kept_loops(op)) == op.num_loops
     is_slow = any(isinstance(each, linalg.Index) or dialect_of(each.name) == "math" for each in op.payload)
-    return not is_slow and len(list(op.payload)) <= _LONGEST_PAYLOAD
+    return is_map and not is_slow and len(list(op.payload)) <= _LONGEST_PAYLOAD
 
 
 def fill_before(op: linalg.Structured) -> linalg.Fill | None:

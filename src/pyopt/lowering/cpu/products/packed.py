@@ -62,7 +62,9 @@ class LinalgLowerPackedContractions(Targeted, name="linalg-lower-packed-contract
 
     def run(self, op: Op) -> None:
         target, pool = self.tune(op), ConstantPool(op)
-        for each in op.walk(linalg.Structured) if self.reassociate else ():
+        if not self.reassociate:
+            return
+        for each in op.walk(linalg.Structured):
             if (factors := packed_factors(each, target)) and is_free(each, self.assume_disjoint):
                 with Emitter(each, pool):
                     chain = Chain(each, [factors[0].operand, factors[1].operand, len(each.inputs)])

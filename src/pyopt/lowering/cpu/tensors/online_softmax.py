@@ -62,7 +62,9 @@ class LinalgOnlineSoftmax(Targeted, name="linalg-online-softmax"):
         if self.tile_size < 1:
             raise ir.Error(f"a tile must have at least 1 key, not {self.tile_size}")
         pool, is_changed = ConstantPool(op), False
-        for product in op.walk(linalg.Structured) if self.reassociate else ():
+        if not self.reassociate:
+            return
+        for product in op.walk(linalg.Structured):
             if attention := _Attention.of(product, _FEWEST_TILES * self.tile_size):
                 with Emitter(product, pool):
                     attention.tile(self.tile_size)
@@ -91,10 +93,11 @@ class _Attention:
         if len(found.k) != 1 or op.loop_ranges[found.k[0]] in range(most_left_whole + 1) or not is_plain(op):
             return None
         is_simple = found.is_proper and all(map.is_projected_permutation for map in maps)
-        for at in (0, 1) if is_simple and factors[0].operand != factors[1].operand else ():
-            if maps[at].positions[-1] == found.k[0] and (softmax := match_softmax(op.inputs[at])):
-                attention = _Attention(op, at, softmax)
-                return attention if attention._can_replace_all() else None
+        if is_simple and factors[0].operand != factors[1].operand:
+            for at in (0, 1):
+                if maps[at].positions[-1] == found.k[0] and (softmax := match_softmax(op.inputs[at])):
+                    attention = _Attention(op, at, softmax)
+                    return attention if attention._can_replace_all() else None
         return None
 
     def _can_replace_all(self) -> bool:

@@ -82,16 +82,17 @@ class _Packer:
         factors = factors_of(op) if is_plain(op) and len(op.inputs) == 2 else None
         is_done = any(is_packed(op, factor.operand, self._target) for factor in factors or ())
         is_done = is_done and not is_packed_in_pairs(op, self._target)
-        for left, right in (factors, factors[::-1]) if factors and not is_done else ():
-            if (
-                left.operand != right.operand
-                and self._is_reused(op, right, moved)
-                and (plan := _Plan.of(op, left, right, self._target))
-            ):
-                with Emitter(op, self._pool) as emitter:
-                    emitter.replace(op, self._pack(op, plan))
-                self.count += 1
-                return
+        if factors and not is_done:
+            for left, right in (factors, factors[::-1]):
+                if (
+                    left.operand != right.operand
+                    and self._is_reused(op, right, moved)
+                    and (plan := _Plan.of(op, left, right, self._target))
+                ):
+                    with Emitter(op, self._pool) as emitter:
+                        emitter.replace(op, self._pack(op, plan))
+                    self.count += 1
+                    return
         if moved and isinstance(op, linalg.Generic) and not factors:
             with Emitter(op, self._pool):
                 self._layouts.follow(op, moved[0])

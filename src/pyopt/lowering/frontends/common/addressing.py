@@ -39,8 +39,9 @@ def gather(addressing: Addressing, whole: Tensor, indices: Tensor, sizes: Indice
         places = _starts(
             addressing, len(sizes), indices, [at[dim] for dim in other_dims(len(at), addressing.window_dims)]
         )
-        for dim in addressing.index_map if clamps else ():
-            places[dim] = clamped(places[dim], sizes[dim] if dim in kept else 1, extents[dim])
+        if clamps:
+            for dim in addressing.index_map:
+                places[dim] = clamped(places[dim], sizes[dim] if dim in kept else 1, extents[dim])
         for dim, own in zip(kept, addressing.window_dims, strict=True):
             places[dim] += at[own]
         return element_at(whole, places)

@@ -39,7 +39,7 @@ def reduce_windows(
         for dim, (loop, each) in enumerate(zip(outer, windows, strict=True))
     ]
     extent = empty([sizes[dim] for dim in wide], inits[0].type), list(within.values())
-    ins = [*((input, subscripts) for input in inputs), *[extent] * bool(wide)]
+    ins = [*((input, subscripts) for input in inputs), *([extent] if wide else [])]
     return generic(accumulating(combine, len(inits)), ins, [(filled(counts, init), outer) for init in inits])
 
 

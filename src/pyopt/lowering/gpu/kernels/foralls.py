@@ -26,7 +26,7 @@ from pyopt.rewrite.emit import (
     quotient,
 )
 from pyopt.rewrite.emit.emitter import emitter_for
-from pyopt.transforms.linalg.common.errors import TransformError
+from pyopt.transforms.base import TransformError
 
 _WARPS_IN_GROUP = 4
 

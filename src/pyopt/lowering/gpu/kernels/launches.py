@@ -16,6 +16,7 @@ from pyopt.dialects import gpu, memref, scf
 from pyopt.dialects.gpu import limits
 from pyopt.ir import Effect, MixedIndex, Op, Value
 from pyopt.ir.effects import all_effects
+from pyopt.ir.loops import perfect_nest
 from pyopt.lowering.gpu.devices import is_shared
 from pyopt.lowering.gpu.host import host_ops, is_on_device
 from pyopt.lowering.gpu.kernels.barriers import insert_barriers, is_control_flow
@@ -57,7 +58,7 @@ class ConvertParallelLoopsToGPU(Launching, name="convert-parallel-loops-to-gpu")
             shares = shares or [Share("block", None, tuple(range(loop.rank)))]
             _Kernel(loop, shares, self.block_size, max_blocks).build()
         elif _temporaries_fit(loop):
-            _launch_flat(_perfect_nest(loop), self.block_size, max_blocks)
+            _launch_flat(_rectangular_nest(loop), self.block_size, max_blocks)
         else:
             with loops(ranges_of(loop)) as indices:  # the host allocates, and launches the loops within
                 current_rewriter().inline_body(loop.body_block, as_values(indices))
@@ -101,13 +102,12 @@ def _shared_allocations(loop: Op) -> list[Op]:
     return [op for op in loop.walk(memref.AllocLike) if is_shared(op.result.type)]
 
 
-def _perfect_nest(outer: scf.Parallel) -> list[scf.Parallel]:
-    nest = [outer]
-    while isinstance(inner := nest[-1].body_block.first, scf.Parallel):
-        is_rectangular = all(bound.block.parent_op not in nest for bound in inner.operands)
-        if inner.results or not (isinstance(inner.next, scf.Reduce) and is_rectangular):
+def _rectangular_nest(outer: scf.Parallel) -> list[scf.Parallel]:
+    nest: list[scf.Parallel] = []
+    for loop in perfect_nest(outer):
+        if loop.results or any(bound.block.parent_op in nest for bound in loop.operands):
             break
-        nest.append(inner)
+        nest.append(loop)
     return nest
 
 

@@ -20,7 +20,7 @@ from pyopt.rewrite import Pattern, Patterns
 from pyopt.rewrite.emit import Emitter, Range, emit, loops_carrying, lower, minimum
 from pyopt.rewrite.emit.emitter import emitter_for
 from pyopt.rewrite.emit.vectors import part
-from pyopt.transforms.linalg.common.errors import TransformError
+from pyopt.transforms.base import TransformError
 
 _REGISTER_TILE = 4
 

@@ -1,1 +1,1 @@
-"""What the transforms share: their error, their checks of legality, scratch buffers, and the base of their passes."""
+"""What the transforms share: checks of arguments and of legality, scratch buffers, and the base of their passes."""

@@ -6,7 +6,8 @@ from collections.abc import Sequence
 
 from pyopt.dialects import linalg
 from pyopt.ir import Op
-from pyopt.transforms.linalg.common.errors import TransformError, as_structured
+from pyopt.transforms.base import TransformError
+from pyopt.transforms.linalg.common.arguments import as_structured
 from pyopt.transforms.linalg.interface import TILING
 from pyopt.transforms.linalg.matching.regular import is_plain
 

@@ -8,16 +8,10 @@ from pyopt import ir
 from pyopt.dialects import linalg
 from pyopt.ir import Op
 from pyopt.ir.registry import find_op_class
-from pyopt.manager import Pass, option
+from pyopt.manager import option
 from pyopt.rewrite.constant_pool import ConstantPool
 from pyopt.rewrite.emit import Emitter
-from pyopt.transforms.linalg.common.errors import TransformError
-
-
-class Reordering(Pass):
-    assume_disjoint: bool = option(
-        default=False, help="Take it that an output overlaps no other operand, except element for element."
-    )
+from pyopt.transforms.base import Reordering, TransformError
 
 
 class Step(Reordering):

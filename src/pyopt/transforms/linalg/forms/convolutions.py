@@ -18,7 +18,8 @@ from pyopt.dialects import linalg, tensor
 from pyopt.ir import Op, Value
 from pyopt.rewrite.emit import emit, insert
 from pyopt.rewrite.emit.emitter import emitter_for
-from pyopt.transforms.linalg.common.errors import TransformError, as_structured
+from pyopt.transforms.base import TransformError
+from pyopt.transforms.linalg.common.arguments import as_structured
 from pyopt.transforms.linalg.forms.generalize import copy_by, generic_like, replace_results
 from pyopt.transforms.linalg.matching.regular import kept_loops
 

@@ -19,8 +19,8 @@ from pyopt.manager import Pass
 from pyopt.rewrite.emit import all_of, as_value, as_values, choose, compare, constant, emit, insert, product, size_of
 from pyopt.rewrite.emit.arithmetic import sizes_of
 from pyopt.rewrite.emit.emitter import emitter_for
+from pyopt.transforms.base import TransformError
 from pyopt.transforms.licm import hoist_from
-from pyopt.transforms.linalg.common.errors import TransformError
 
 
 class ConvertTensorToLinalg(Pass, name="convert-tensor-to-linalg"):

@@ -13,8 +13,8 @@ from pyopt.rewrite.emit import as_values, current_rewriter, emit, insert, known,
 from pyopt.rewrite.emit.arithmetic import dynamic_sizes, sizes_of
 from pyopt.rewrite.emit.emitter import emitter_for
 from pyopt.rewrite.emit.indices import dynamic_result_sizes
+from pyopt.transforms.base import TransformError
 from pyopt.transforms.licm import hoist_from
-from pyopt.transforms.linalg.common.errors import TransformError
 from pyopt.transforms.linalg.forms.decomposition import uniform_border
 from pyopt.transforms.linalg.forms.generalize import replace_results
 from pyopt.transforms.linalg.interface import Box, slice_of

@@ -20,7 +20,8 @@ from pyopt.manager import Pass
 from pyopt.rewrite import Rewriter
 from pyopt.rewrite.emit import emit, insert
 from pyopt.rewrite.emit.emitter import emitter_for
-from pyopt.transforms.linalg.common.errors import TransformError, as_structured
+from pyopt.transforms.base import TransformError
+from pyopt.transforms.linalg.common.arguments import as_structured
 from pyopt.transforms.linalg.forms.generalize import replace_results
 from pyopt.transforms.linalg.forms.unit_dims import drop_loops
 from pyopt.transforms.linalg.matching.regular import kept_loops
@@ -119,24 +120,27 @@ def _candidates(op: linalg.Generic) -> Iterator[tuple[type[Named], Sequence[Valu
     reduces = len(kept_loops(op)) < op.num_loops
     if not op.inputs and op.yielded[0].block is not op.payload:
         yield linalg.Fill, op.yielded, {}
-    for order in permutations(range(len(op.inputs))) if 0 < len(op.inputs) <= 4 else ():
-        inputs, maps = [op.inputs[at] for at in order], [op.indexing_maps[at] for at in (*order, -1)]
-        source, target = maps[0].positions, maps[-1].positions
-        for kind in (kind for kind in _kinds() if issubclass(kind, Einsum) == reduces):
-            if kind is linalg.Transpose:
-                if sorted(source, key=str) == sorted(target, key=str):
-                    yield kind, inputs, {"permutation": list(map(source.index, target))}
-            elif kind is linalg.Broadcast:
-                yield kind, inputs, {"dimensions": [dim for dim, loop in enumerate(target) if loop not in source]}
-            elif issubclass(kind, Windowed):
-                if (steps := _window_steps(op, maps[0])) and len(steps["strides"]) == sum(map(str.isupper, kind.row)):
-                    yield kind, inputs, steps
-            else:
-                yield kind, inputs, {}
-                if "cast" in kind.schema.fields:
-                    yield kind, inputs, {"cast": "cast_unsigned"}
-                if kind in (linalg.Matmul, linalg.BatchMatmul) and len(maps) == 3:
-                    yield from ((kind, inputs, {"indexing_maps": each}) for each in _transposed_maps(kind))
+    if 0 < len(op.inputs) <= 4:
+        for order in permutations(range(len(op.inputs))):
+            inputs, maps = [op.inputs[at] for at in order], [op.indexing_maps[at] for at in (*order, -1)]
+            source, target = maps[0].positions, maps[-1].positions
+            for kind in (kind for kind in _kinds() if issubclass(kind, Einsum) == reduces):
+                if kind is linalg.Transpose:
+                    if sorted(source, key=str) == sorted(target, key=str):
+                        yield kind, inputs, {"permutation": list(map(source.index, target))}
+                elif kind is linalg.Broadcast:
+                    yield kind, inputs, {"dimensions": [dim for dim, loop in enumerate(target) if loop not in source]}
+                elif issubclass(kind, Windowed):
+                    if (steps := _window_steps(op, maps[0])) and len(steps["strides"]) == sum(
+                        map(str.isupper, kind.row)
+                    ):
+                        yield kind, inputs, steps
+                else:
+                    yield kind, inputs, {}
+                    if "cast" in kind.schema.fields:
+                        yield kind, inputs, {"cast": "cast_unsigned"}
+                    if kind in (linalg.Matmul, linalg.BatchMatmul) and len(maps) == 3:
+                        yield from ((kind, inputs, {"indexing_maps": each}) for each in _transposed_maps(kind))
 
 
 def _transposed_maps(kind: Any) -> Iterator[list[ir.AffineMap]]:

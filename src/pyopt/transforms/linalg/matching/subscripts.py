@@ -8,7 +8,7 @@ from typing import NamedTuple, TypeVar
 
 from pyopt.dialects import linalg
 from pyopt.ir import AffineMap, MixedIndex
-from pyopt.transforms.linalg.common.errors import TransformError
+from pyopt.transforms.base import TransformError
 from pyopt.transforms.linalg.matching.regular import linear_form
 
 _Index = TypeVar("_Index", int, MixedIndex)

@@ -12,7 +12,7 @@ from pyopt.dialects.linalg.loop_nest import IteratorType, iterators
 from pyopt.ir import MixedIndex, Op, Value
 from pyopt.rewrite.emit import all_of, compare, emit, insert, select
 from pyopt.rewrite.emit.arithmetic import emit_size, size_of, sizes_of
-from pyopt.transforms.linalg.common.errors import TransformError
+from pyopt.transforms.base import TransformError
 from pyopt.transforms.linalg.common.overlap import doubtful_pairs
 from pyopt.transforms.linalg.forms.generalize import replace_indices
 from pyopt.transforms.linalg.interface import TILING, Box, TilingInterface, set_slices

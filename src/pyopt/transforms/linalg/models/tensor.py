@@ -12,7 +12,7 @@ from pyopt.ir import MixedIndex, Op, Value
 from pyopt.ir.graph.operators import current_builder
 from pyopt.rewrite.emit import as_values, emit, insert, maximum, minimum
 from pyopt.rewrite.emit.arithmetic import sizes_of
-from pyopt.transforms.linalg.common.errors import TransformError
+from pyopt.transforms.base import TransformError
 from pyopt.transforms.linalg.interface import TILING, Box, TilingInterface
 
 _O = TypeVar("_O", tensor.Empty, tensor.Pad)

@@ -27,7 +27,8 @@ from pyopt.rewrite.emit.emitter import emitter_for
 from pyopt.rewrite.emit.indices import expand_map
 from pyopt.rewrite.emit.lanes import Vectors
 from pyopt.rewrite.emit.vectors import mask_for, masked, spread, transposed
-from pyopt.transforms.linalg.common.errors import TransformError, as_structured
+from pyopt.transforms.base import TransformError
+from pyopt.transforms.linalg.common.arguments import as_structured
 from pyopt.transforms.linalg.common.legality import check_order
 from pyopt.transforms.linalg.forms.generalize import replace_results
 from pyopt.transforms.linalg.matching.payloads import combiners_of

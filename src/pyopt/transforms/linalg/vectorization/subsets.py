@@ -14,8 +14,8 @@ from pyopt.rewrite.emit.arithmetic import sizes_of
 from pyopt.rewrite.emit.emitter import emitter_for
 from pyopt.rewrite.emit.indices import result_size
 from pyopt.rewrite.emit.vectors import mask_for, masked, transposed
+from pyopt.transforms.base import TransformError
 from pyopt.transforms.licm import hoist_from
-from pyopt.transforms.linalg.common.errors import TransformError
 from pyopt.transforms.linalg.forms.decomposition import regrouping, uniform_border
 from pyopt.transforms.linalg.forms.generalize import replace_results
 from pyopt.transforms.linalg.vectorization.masked import vector_shape

@@ -17,7 +17,7 @@ from pyopt.rewrite.emit.arithmetic import emit_size
 from pyopt.rewrite.emit.emitter import emitter_for
 from pyopt.rewrite.emit.lanes import Vectors
 from pyopt.rewrite.emit.vectors import arranged
-from pyopt.transforms.linalg.common.errors import TransformError
+from pyopt.transforms.base import TransformError
 from pyopt.transforms.linalg.common.legality import as_plain, check_order
 from pyopt.transforms.linalg.common.selection import Step
 from pyopt.transforms.linalg.forms.generalize import replace_results

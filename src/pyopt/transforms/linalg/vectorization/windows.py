@@ -19,7 +19,7 @@ from pyopt.rewrite.emit.combining import is_float
 from pyopt.rewrite.emit.emitter import emitter_for
 from pyopt.rewrite.emit.lanes import Vectors
 from pyopt.rewrite.emit.vectors import arranged, mask_for, masked, part, spread, transposed
-from pyopt.transforms.linalg.common.errors import TransformError
+from pyopt.transforms.base import TransformError
 from pyopt.transforms.linalg.common.legality import as_plain, check_order
 from pyopt.transforms.linalg.forms.generalize import replace_results
 from pyopt.transforms.linalg.matching.contractions import factors_of

@@ -1,24 +1,13 @@
-"""The error of a transform that does not apply, and the checks of arguments that the transforms share."""
+"""The checks of arguments that the transforms share."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 
-from pyopt import ir
 from pyopt.dialects import linalg
 from pyopt.ir import MixedIndex, Op
 from pyopt.ir.diagnostics import counted
-
-
-class TransformError(ir.Error):
-    """A transform does not apply to an op. The IR is as it was."""
-
-    def __init__(self, op: Op, reason: str, *, is_hazard: bool = False) -> None:
-        super().__init__(f"cannot transform this '{op.name}', {reason}", op.location)
-        self.reason = reason
-        """A clause that begins with "which" or "whose"."""
-        self.is_hazard = is_hazard
-        """Whether the transform could be done, but might change what the program computes."""
+from pyopt.transforms.base import TransformError
 
 
 def as_structured(op: Op) -> linalg.Structured:

@@ -10,15 +10,13 @@ a large result and the next one. No float changes. A tile has whole rows, which 
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from itertools import islice, product
+from itertools import islice
 from math import prod
 
-from pyopt import ir
-from pyopt.analysis.alias import may_alias
+from pyopt.analysis import DependenceAnalysis
 from pyopt.dialects import linalg, memref
 from pyopt.dialects.llvm.layout import element_bytes
-from pyopt.ir import Effect, Op
+from pyopt.ir import Op
 from pyopt.lowering.cpu.fusion import Group
 from pyopt.lowering.cpu.options import Targeted
 from pyopt.lowering.cpu.products.epilogues import fill_before
@@ -34,7 +32,7 @@ _FARTHEST = 128
 """How many ops may lie between the two products."""
 _TILE_BYTES = 192 << 10
 """Of scores."""
-_FEWEST_ROWS = {True: 12, False: 96}
+_FEWEST_ROWS_OF_A_HEAD, _FEWEST_ROWS = 12, 96
 """Each tile reads all the keys and values of its head; or with no batch, all the weights, which are larger."""
 _LARGE_HIDDEN = 1 << 20
 """In elements. From there on, the hidden layer of a perceptron is treated as scores are."""
@@ -52,15 +50,13 @@ class LinalgTileAttention(Targeted, name="linalg-tile-attention"):
             found = infer_contraction_dims(first)
             rows, columns = (prod(first.loop_ranges[loop] or 0 for loop in loops) for loops in (found.m, found.n))
             is_batched = any(first.loop_ranges[loop] != 1 for loop in found.batch)
-            if rows * columns < (LARGE_SCORES if is_batched else _LARGE_HIDDEN) or not (
-                members := self._members(first, target)
-            ):
+            is_large = rows * columns >= (LARGE_SCORES if is_batched else _LARGE_HIDDEN)
+            if not is_large or not (members := self._members(first, target)):
                 continue
             group = Group.of([each for op in members if (each := rows_of(op, _depth(first)))])
-            group.frees = [op for op in _between(members[0], members[-1]) if isinstance(op, memref.Dealloc)]
-            step = group.rows_per_tile(
-                max(_TILE_BYTES // (columns * element_bytes(first.outputs[0].type)), _FEWEST_ROWS[is_batched])
-            )
+            group.frees = [op for op in members[0].later_ops(members[-1]) if isinstance(op, memref.Dealloc)]
+            fitting = _TILE_BYTES // (columns * element_bytes(first.outputs[0].type))
+            step = group.rows_per_tile(max(fitting, _FEWEST_ROWS_OF_A_HEAD if is_batched else _FEWEST_ROWS))
             if step is not None:
                 group.fuse(step, 16 * _TILE_BYTES, False, pool)
                 done.update(members)
@@ -83,10 +79,11 @@ class LinalgTileAttention(Targeted, name="linalg-tile-attention"):
             members.append(op)
             return True
 
-        for op in islice(_between(start, None), _FARTHEST):
+        analysis = DependenceAnalysis(first)
+        for op in [start, *islice(start.later_ops(), _FARTHEST)]:
             if isinstance(op, memref.Dealloc):
                 continue
-            if op not in (start, first) and not any(_conflicts(op, member) for member in members):
+            if op not in (start, first) and not analysis.may_interfere([op], members):
                 others.append(op)
                 continue
             fill = fill_before(op) if isinstance(op, linalg.Structured) and op.outputs else None
@@ -106,14 +103,3 @@ class LinalgTileAttention(Targeted, name="linalg-tile-attention"):
 def _depth(op: linalg.Structured) -> int:
     """The loops of the batch that run more than once, and that of the rows."""
     return 1 + sum(op.loop_ranges[loop] != 1 for loop in infer_contraction_dims(op).batch)
-
-
-def _between(first: Op | None, end: Op | None) -> Iterator[Op]:
-    while first is not None and first is not end:
-        yield first
-        first = first.next
-
-
-def _conflicts(op: Op, other: Op) -> bool:
-    pairs = product(ir.all_effects(op), ir.all_effects(other))
-    return any({a, b} != {Effect.READ} and (x is None or y is None or may_alias(x, y)) for (a, x), (b, y) in pairs)
