@@ -64,3 +64,42 @@ def test_what_has_one_meaning_is_accepted_and_a_list_of_constants_is_not():
     assert pyopt.compile(module, entry="@main")(x, x).tolist() == [1] * 4
     with pytest.raises(TypeError, match="a dictionary from the positions"):
         pyopt.compile(module, constants=[x])
+
+
+def test_a_sum_of_squared_weights_is_scaled_once():
+    product = "linalg.matmul ins(%x, %w : tensor<2x4xf32>, tensor<4x3xf32>) outs(%zeros : !Y) -> !Y"
+    squares = """linalg.generic {
+        indexing_maps = [affine_map<(i, j, k) -> (k, j)>, affine_map<(i, j, k) -> (i, j)>],
+        iterator_types = ["parallel", "parallel", "reduction"]} ins(%w : tensor<4x3xf32>) outs(%zeros : !Y) {
+      ^bb0(%a: f32, %sum: f32):
+        %square = arith.mulf %a, %a : f32
+        %next = arith.addf %sum, %square : f32
+        linalg.yield %next : f32
+      } -> !Y"""
+    module = parse(NORMALIZED.replace(product, squares).replace("PAYLOAD", "%s = arith.mulf %a, %c : f32"))
+    bound = pyopt.compile(module, constants={1: np.full((4, 3), 2), 2: [1, 2, 3]})
+    assert bound(LAYER[0]).tolist() == [[16, 32, 48]] * 2
+
+
+@pytest.mark.parametrize(
+    ("update", "expected"),
+    [("tensor.concat dim(0) %t, %t : (!T, !T) -> !T", [3, 3]), ("arith.negf %t : !T", [-3])],
+    ids=["grows", "keeps its size"],
+)
+def test_a_loop_updates_a_donated_tensor_only_if_it_keeps_its_size(update, expected):
+    module = parse(f"""!T = tensor<?xf32>
+    func.func @main(%x: !T, %trips: index, %changes: i1) -> !T {{
+      %r = affine.for %i = 0 to %trips iter_args(%t = %x) -> !T {{
+        %next = scf.if %changes -> !T {{
+          %new = {update}
+          scf.yield %new : !T
+        }} else {{
+          scf.yield %t : !T
+        }}
+        affine.yield %next : !T
+      }}
+      return %r : !T
+    }}""")
+    x = np.full(1, 3, np.float32)
+    result = pyopt.compile(module, donate=[0])(x, 1, True)
+    assert (result.tolist(), result is x) == (expected, len(expected) == 1)

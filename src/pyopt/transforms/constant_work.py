@@ -34,9 +34,8 @@ def split_off_constant_work(function: func.Func) -> func.Func:
     block.insert(func.Return([mapping[value] for value in kept], location=function.location))
 
     types, constant = tuple(value.type for value in kept), constant_values(function)
-    for value, argument in zip(
-        kept, append_arguments(function, types, [{CONSTANT: ir.UNIT} for _ in kept]), strict=True
-    ):
+    arguments = append_arguments(function, types, [{CONSTANT: ir.UNIT} for _ in kept])
+    for value, argument in zip(kept, arguments, strict=True):
         argument.name = value.name
         value.replace_uses(argument)
     for op in reversed(entry):

@@ -50,9 +50,8 @@ def specialize(
     free = [at for at in range(len(signature.inputs)) if at not in bound]
     seen, given_up = signature.replace(inputs=[signature.inputs[at] for at in free]), [free.index(at) for at in donate]
     if not _may_change(function, signature):
-        return Request(
-            function, seen, signature, {at: aligned_copy(array) for at, array in bound.items()}, given_up, {}
-        )
+        copies = {at: aligned_copy(array) for at, array in bound.items()}
+        return Request(function, seen, signature, copies, given_up, {})
     function.attributes.pop(func.SIGNATURE, None)
     if bound := bound | (lift_constants(function) if tunes else {}):
         function, arrays = bind(function, bound, tunes)

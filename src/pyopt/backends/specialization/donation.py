@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from typing import cast
 
 from pyopt import ir
-from pyopt.dialects import bufferization, func
+from pyopt.analysis.bounds import ValueBounds
+from pyopt.dialects import bufferization, func, scf
 from pyopt.ir import Value
 from pyopt.rewrite.signatures import drop_results
 
@@ -46,8 +47,20 @@ def update_in_place(function: func.Func, donated: Sequence[int]) -> dict[int, in
 
 
 def _destination(value: Value) -> Value:
-    """The tensor that a chain of updates starts from."""
+    """The tensor that a chain of updates starts from. None of them changes its shape."""
     while isinstance(op := value.op, ir.DestinationStyle | ir.CountedLoop):
+        if isinstance(op, ir.CountedLoop) and not _same_shape(op.yielded[value.index], op.iter_args[value.index]):
+            break
         inits = op.inits if isinstance(op, ir.CountedLoop) else [op.operands[at] for at in op.destination_indices]
         value = inits[value.index]
     return value
+
+
+def _same_shape(new: Value, old: Value) -> bool:
+    dims = cast(ir.TensorType, old.type).dynamic_dims
+    if not dims or (start := _destination(new)) is old:
+        return True
+    if isinstance(branch := start.op, scf.If):
+        return all(_same_shape(region.entry.terminator.operands[start.index], old) for region in branch.regions)
+    bounds = ValueBounds()
+    return all(bounds.are_equal(ir.DimSize(start, dim), ir.DimSize(old, dim)) for dim in dims)

@@ -68,9 +68,14 @@ class LinalgTileAndFuse(Reordering, name="linalg-tile-and-fuse"):
             group.tile(self.tile_bytes, self.sequential, pool)
 
     def _suits(self, op: linalg.Structured) -> bool:
-        if not is_free(op, self.assume_disjoint) or linear_subscripts(op.indexing_maps) is None:
+        if not can_tile(op, self.assume_disjoint):
             return False
         return (self.products or not is_matrix_product(op)) and not _has_dynamic_window(op)
+
+
+def can_tile(op: linalg.Structured, assume_disjoint: bool) -> bool:
+    """Whether an op may join a `Group`. One whose subscripts run backwards may not."""
+    return is_free(op, assume_disjoint) and linear_subscripts(op.indexing_maps) is not None
 
 
 def _has_dynamic_window(op: linalg.Structured) -> bool:
@@ -172,9 +177,8 @@ class Group:
                 free.move_after(last)
         assert last.next is not None
         with Emitter(last.next, pool) as emitter:
-            heaviest = sorted(
-                (each.op for each in self.members), key=lambda op: -iterations(op) * len(list(op.payload))
-            )
+            ops = [each.op for each in self.members]
+            heaviest = sorted(ops, key=lambda op: -iterations(op) * len(list(op.payload)))
             emitter.location = fused(op.location for op in heaviest)
             size = cache(emit_size)
             domains = [list(map(size, domain_of(op))) for op, *_ in self.members]

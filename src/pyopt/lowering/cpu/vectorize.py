@@ -201,19 +201,16 @@ class _Sweep:
             totals: Sequence[Value] = [lanes.spread(fill.inputs[0]) if fill else lanes.load(*each) for each in places]
             for indices, uniform in unrolled.items():
                 totals = add_term(lanes, advance(start, window, indices), uniform, totals)
-            for place, total in zip(
-                places, totals if unrolled else loops_carrying(ranges_of(window), totals, trip), strict=True
-            ):
+            if not unrolled:
+                totals = loops_carrying(ranges_of(window), totals, trip)
+            for place, total in zip(places, totals, strict=True):
                 store(lanes, total, *place)
             return ()
 
         self._widen()
         with _stepping(nest.start, [loop for loop in nest.parallel if loop is not self._lane]) as row:
-            terms = (
-                vectors.positions([estimate(loop.size) for loop in window])
-                if count_of(window) <= _LARGEST_UNROLLED_WINDOW
-                else []
-            )
+            is_short = count_of(window) <= _LARGEST_UNROLLED_WINDOW
+            terms = vectors.positions([estimate(loop.size) for loop in window]) if is_short else []
             unrolled = {indices: self._uniform(advance(row, window, indices)) for indices in terms}
             self._along(row, step)
         if fill:

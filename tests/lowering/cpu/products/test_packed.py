@@ -46,3 +46,31 @@ def test_neighbouring_windows_share_their_loads(width, stride, loads):
     np.testing.assert_array_equal(pyopt.run(module, *arguments), pyopt.run(parse(text), *arguments))
     if loads:
         assert (count(module, "vector.fma"), count(module, "vector.transfer_read")) == (3 * width, loads + 3 + width)
+
+
+@pytest.mark.parametrize(("key", "loops"), [("k", 1), ("255 - k", 0)])
+def test_attention_is_tiled_unless_its_bias_is_read_backwards(key, loops):
+    module = parse(f"""
+    !Q = tensor<2x256x32xf32>
+    !K = tensor<2x32x256xf32>
+    !S = tensor<2x256x256xf32>
+    func.func @main(%q: !Q, %k: !K, %v: !Q, %bias: !S) -> !Q {{
+      %zero = arith.constant 0.0 : f32
+      %empty = tensor.empty() : !S
+      %zeros = linalg.fill ins(%zero : f32) outs(%empty : !S) -> !S
+      %s = linalg.batch_matmul ins(%q, %k : !Q, !K) outs(%zeros : !S) -> !S
+      %p = linalg.generic {{
+          indexing_maps = [affine_map<(h, q, k) -> (h, q, {key})>, affine_map<(h, q, k) -> (h, q, k)>],
+          iterator_types = ["parallel", "parallel", "parallel"]}} ins(%bias : !S) outs(%s : !S) {{
+      ^bb0(%a: f32, %b: f32):
+        %0 = arith.addf %a, %b : f32
+        linalg.yield %0 : f32
+      }} -> !S
+      %result = tensor.empty() : !Q
+      %start = linalg.fill ins(%zero : f32) outs(%result : !Q) -> !Q
+      %r = linalg.batch_matmul ins(%p, %v : !S, !Q) outs(%start : !Q) -> !Q
+      return %r : !Q
+    }}""")
+    pipeline = "linalg-pack-factors{target=avx2},bufferize-pipeline,linalg-tile-attention{target=avx2 assume-disjoint}"
+    pyopt.PassManager.parse(pipeline).run(module)
+    assert count(module, "scf.parallel") == loops

@@ -160,3 +160,21 @@ def test_no_buffer_grows_with_the_keys():
     steps = [*pipeline.passes_on_tensors(module), *passes_to_buffers(module), *pipeline.passes_on_buffers(module)]
     pyopt.PassManager(steps).run(module)
     assert max(op.result.type.size for op in module.walk() if isinstance(op, memref.AllocLike)) < 100 * 512
+
+
+def test_an_op_that_reads_backwards_stays_out_of_the_loop_over_keys():
+    bias = """%s = linalg.generic {
+        indexing_maps = [affine_map<(h, q, k) -> (h, -q, k)>, #all],
+        iterator_types = ["parallel", "parallel", "parallel"]} ins(%mask : !S) outs(%product : !S) {
+      ^bb0(%a: f32, %b: f32):
+        %0 = arith.addf %a, %b : f32
+        linalg.yield %0 : f32
+      } -> !S
+      %top ="""
+    text = FORMS["plain"].replace("%s = ", "%product = ").replace("%top =", bias)
+    text = text.replace("2x6x", "2x1x").replace("KEYS", "20")
+    q, k, v, mask, init = arguments_with(20)
+    arguments = q[:, -1:], k, v, mask[:, -1:], init[:, -1:]
+    module = tiled(text)
+    assert count(module, "scf.for") == 1
+    np.testing.assert_allclose(pyopt.run(module, *arguments), pyopt.run(parse(text), *arguments), 1e-4, 1e-4)

@@ -17,7 +17,7 @@ from pyopt.analysis import DependenceAnalysis
 from pyopt.dialects import linalg, memref
 from pyopt.dialects.llvm.layout import element_bytes
 from pyopt.ir import Op
-from pyopt.lowering.cpu.fusion import Group
+from pyopt.lowering.cpu.fusion import Group, can_tile
 from pyopt.lowering.cpu.options import Targeted
 from pyopt.lowering.cpu.products.epilogues import fill_before
 from pyopt.lowering.cpu.products.micro_kernel import LARGE_SCORES
@@ -25,7 +25,6 @@ from pyopt.lowering.cpu.products.packed import packed_factors
 from pyopt.lowering.cpu.rows import rows_of
 from pyopt.rewrite.constant_pool import ConstantPool
 from pyopt.target import Target
-from pyopt.transforms.linalg.common.overlap import is_free
 from pyopt.transforms.linalg.matching.contractions import factors_of, infer_contraction_dims
 
 _FARTHEST = 128
@@ -70,7 +69,7 @@ class LinalgTileAttention(Targeted, name="linalg-tile-attention"):
 
         def admit(op: Op) -> bool:
             """The rows must agree at each depth: within the batch, and within a head."""
-            if not isinstance(op, linalg.Structured) or not is_free(op, self.assume_disjoint):
+            if not isinstance(op, linalg.Structured) or not can_tile(op, self.assume_disjoint):
                 return False
             for depth, group in enumerate(groups, 1):
                 if (rows := rows_of(op, depth)) is None or (members and not group.admits(rows)):

@@ -110,9 +110,8 @@ class Chain:
                 tracks.append(Track(base, nest.buffers[at]))
                 columns.append(column)
         written, loops = [*self.written, numbers[len(op.inputs)]], only(loops, *columns)
-        if any(
-            may_alias(tracks[at].base, other.base) for at in written for other in tracks if other is not tracks[at]
-        ) or not suits(loops, written):
+        pairs = ((tracks[at], other) for at in written for other in tracks if other is not tracks[at])
+        if any(may_alias(one.base, other.base) for one, other in pairs) or not suits(loops, written):
             return False
         self.tracks, self.loops, self.start, self.written = tracks, loops, tuple(start[at] for at in columns), written
         self.ops.append(op)
@@ -135,13 +134,10 @@ class Chain:
         """Runs the epilogues on one vector, and gives what to store. `read` loads a vector of a track."""
         held = {OUTPUT: total}
         for op, numbers in self._stages:
-            used = [each for each in op.payload.arguments if each.uses]
-            known: dict[Value, Value] = {
-                each: held.get(numbers[each.index]) or read(numbers[each.index])
-                if each.index in numbers
-                else op.operands[each.index]
-                for each in used
-            }
+            known: dict[Value, Value] = {}
+            for argument in (each for each in op.payload.arguments if each.uses):
+                track = numbers.get(argument.index)
+                known[argument] = op.operands[argument.index] if track is None else held.get(track) or read(track)
             values = lanes.run(list(op.payload)[:-1], known)
             held[numbers[len(op.inputs)]] = lanes.spread(values.get(op.yielded[0], op.yielded[0]))
         return [held[at] for at in self.stored]

@@ -39,8 +39,15 @@ def is_packed(op: linalg.Structured, right: int, target: Target) -> bool:
     panel, lanes = op.indexing_maps[right].positions[-1 - len(summed) :], lanes_of(element, target)
     if lane is None or op.loop_ranges[lane] not in range(lanes, 5 * lanes, lanes) or set(panel) != {lane, *summed}:
         return False
+    if not indexes_once(op.indexing_maps[right], *panel) or not indexes_once(op.indexing_maps[-1], lane):
+        return False
     has_pairs = element is ir.I32 and len(summed) > 1 and linalg.operand_shape(op.operand_types[right])[-1] == 2
     return panel[-1] == lane or (has_pairs and panel[-2] == lane)
+
+
+def indexes_once(map: ir.AffineMap, *loops: int | None) -> bool:
+    """Whether each loop is a subscript by itself, and occurs in no other, as it would on a diagonal."""
+    return all(loop in map.positions and sum(loop in each.dims for each in map.results) == 1 for loop in loops)
 
 
 def lanes_of(element: ir.Type, target: Target) -> int:

@@ -83,15 +83,8 @@ def _lane_loop(op: linalg.Structured) -> int:
 
 def packed_factors(op: linalg.Structured, target: Target) -> list[Factor] | None:
     """The left and the right factor, if the right one is dense panels whose rows are a few whole vectors."""
-    if (
-        op.results
-        or len(op.inputs) != 2
-        or not (factors := factors_of(op))
-        or factors[0].operand == factors[1].operand
-        or not is_regular(op)
-    ):
-        return None
-    if not is_packed(op, 1, target):
+    factors = None if op.results or len(op.inputs) != 2 else factors_of(op)
+    if not factors or factors[0].operand == factors[1].operand or not is_regular(op) or not is_packed(op, 1, target):
         return None
     lane, summed = _lane_loop(op), op.num_loops - len(kept_loops(op))
     left, right, output = (memref.strided_layout(type).strides for type in cast(list[ir.MemRefType], op.operand_types))
@@ -101,11 +94,8 @@ def packed_factors(op: linalg.Structured, target: Target) -> list[Factor] | None
     lane_steps = [(form[1][lane], stride) for form, stride in forms if form and form[1][lane]]
     is_deep = ir.static_product(panel) != op.loop_ranges[lane]
     is_depthwise = lane_steps == [(1, 1)] and op.indexing_maps[1].positions[-1] == lane
-    return (
-        sorted(factors, key=lambda each: each.operand)
-        if is_dense and is_deep and (is_depthwise or not lane_steps)
-        else None
-    )
+    fits = is_dense and is_deep and (is_depthwise or not lane_steps)
+    return sorted(factors, key=lambda each: each.operand) if fits else None
 
 
 def _suits(width: int | None, nest: Sequence[Loop], written: Sequence[int]) -> bool:
@@ -132,9 +122,8 @@ class _Kernel:
         if is_depthwise and self._rows:  # a tile within one row of the image shares its loads
             heights = range(self._mr, (self._mr - 1) // 2, -1)
             self._mr = next((height for height in heights if divides(height, self._rows[-1].size)), self._mr)
-        self._weights = count_of([*self._panels, *self._depth, self._lane]) * element_bytes(
-            chain.tracks[RIGHT].buffer.type
-        )
+        weight_bytes = element_bytes(chain.tracks[RIGHT].buffer.type)
+        self._weights = count_of([*self._panels, *self._depth, self._lane]) * weight_bytes
 
     def build(self) -> None:
         start, batch, panels, total = self._chain.start, self._batch, self._panels, trip_count(self._rows)
@@ -151,12 +140,9 @@ class _Kernel:
             first = indices.pop(len(batch))
             corner = advance(start, batch + panels, indices)
             with loops([Range(first, first + tile_size(total, first, tiles * self._mr), self._mr)]) as (row,):
-                # A lone tile only streams its panels, and there the hardware's own prefetching is faster.
-                ahead = (
-                    self._share_of_next_panel(corner[RIGHT], quotient(row - first, self._mr), tiles)
-                    if tiles > 1
-                    else None
-                )
+                ahead = None
+                if tiles > 1:  # a lone tile only streams its panels, and there the hardware's own prefetching is faster
+                    ahead = self._share_of_next_panel(corner[RIGHT], quotient(row - first, self._mr), tiles)
                 self._tile(tile_positions(corner, self._rows, total, row, self._mr), (0,) * len(start), ahead)
 
     def _share_of_next_panel(self, panel: MixedIndex, tile: MixedIndex, tiles: int) -> tuple[MixedIndex, int]:

@@ -45,7 +45,9 @@ class LinalgFoldBatchNorms(Pass, name="linalg-fold-batch-norms"):
 def _weights(op: linalg.Structured, constants: set[Value]) -> list[int]:
     """The positions of the constant factors, if the op is a contraction of floats on tensors."""
     factors = None if op.erased or not op.results else factors_of(op, (ir.F32, ir.F64))
-    return [each.operand for each in factors or () if not each.casts and op.operands[each.operand] in constants]
+    if not factors or factors[0].operand == factors[1].operand:  # a square would take the scale twice
+        return []
+    return [each.operand for each in factors if not each.casts and op.operands[each.operand] in constants]
 
 
 def _fold_user(op: linalg.Structured, weight: int, constants: set[Value], pool: ConstantPool) -> str | None:
@@ -53,9 +55,8 @@ def _fold_user(op: linalg.Structured, weight: int, constants: set[Value], pool: 
     result, (user, *others) = cast(Tensor, op.results[0]), op.results[0].users or [op]
     if others or user.parent is not op.parent or not _is_affine_in(user, result, constants):
         return None
-    reads = [
-        (operand, map) for operand, map in zip(user.inputs, user.indexing_maps, strict=False) if operand is not result
-    ]
+    accesses = zip(user.inputs, user.indexing_maps, strict=False)
+    reads = [(operand, map) for operand, map in accesses if operand is not result]
     match {dim for _, map in reads for each in map.results for dim in each.dims if result.type.shape[dim] != 1}:
         case axes if len(axes) == 1:
             (axis,) = axes
@@ -107,13 +108,13 @@ def _is_affine_in(op: Op, value: Value, constants: set[Value]) -> TypeGuard[lina
         return False
     if op.payload_uses(len(op.inputs)) or not op.indexing_maps[-1].is_identity or any(op.walk(linalg.Index)):
         return False
-    pairs = list(zip(op.inputs, op.indexing_maps, strict=False))
-    is_whole = all(
-        _reads_in_step(map, op.loop_ranges)
-        if each is value
-        else each in constants and isinstance(each.type, ir.TensorType) and _is_simple(map)
-        for each, map in pairs
-    )
+
+    def suits(input: Value, map: ir.AffineMap) -> bool:
+        if input is value:
+            return _reads_in_step(map, op.loop_ranges)
+        return input in constants and isinstance(input.type, ir.TensorType) and _is_simple(map)
+
+    is_whole = all(map(suits, op.inputs, op.indexing_maps))
     captured = [each for each in op.used_values() if each not in op.operands]
     dependents = _dependents(op, value)
     is_yielded = any(op.yielded[0] in each.results for each, _ in dependents)
@@ -146,11 +147,9 @@ def _is_simple(map: ir.AffineMap) -> bool:
 
 def _reads_in_step(map: ir.AffineMap, ranges: ir.Shape) -> bool:
     """Whether the map is the identity, but for zeros where a loop runs once."""
-    return (
-        _is_simple(map)
-        and len(map.results) == len(ranges)
-        and all(at == loop or (at is None and ranges[loop] == 1) for loop, at in enumerate(map.positions))
-    )
+    if not _is_simple(map) or len(map.results) != len(ranges):
+        return False
+    return all(at == loop or (at is None and ranges[loop] == 1) for loop, at in enumerate(map.positions))
 
 
 def _value_and_slope(op: linalg.Structured, arguments: Sequence[Value], x: Value) -> tuple[Value, Value]:

@@ -100,9 +100,8 @@ class Layouts:
             moved = pad(self.laid_out(op.source, order), value, _permuted(op.low, order), _permuted(op.high, order))
         else:
             return
-        current_rewriter().replace(
-            op, self.restored(as_shape(moved, tuple(_permuted(op.result.type.shape, order))), order)
-        )
+        moved = as_shape(moved, tuple(_permuted(op.result.type.shape, order)))
+        current_rewriter().replace(op, self.restored(moved, order))
 
 
 def _permuted(items: Sequence[_T], order: Sequence[int]) -> list[_T]:

@@ -45,6 +45,7 @@ from pyopt.rewrite.emit.tensors import Tensor, as_shape, empty, filled, replacin
 from pyopt.transforms.linalg.interface import Box, emit_result_box, slice_of, tiling_of
 from pyopt.transforms.linalg.matching.contractions import factors_of, infer_contraction_dims
 from pyopt.transforms.linalg.matching.regular import domain_of, is_plain, kept_loops
+from pyopt.transforms.linalg.matching.subscripts import linear_subscripts
 
 _FEWEST_TILES = 4
 """With no more, whole rows of scores still fit the cache, and rescaling would only cost time."""
@@ -107,10 +108,8 @@ class _Attention:
         for value in reached:
             for op in value.users:
                 if op is not product and op not in self._sums:
-                    if (
-                        not isinstance(op, linalg.Structured | linalg.Softmax | Reshape)
-                        or op.block is not product.block
-                    ):
+                    is_known = isinstance(op, linalg.Structured | linalg.Softmax | Reshape)
+                    if not is_known or op.block is not product.block:
                         return False
                     reached += [result for result in op.results if result not in reached]
         users = [user for op in self._sums for user in op.results[0].users]
@@ -157,9 +156,8 @@ class _Attention:
         (new_top,) = generic(_larger, [self._whole(top)], [self._whole(new_top)])
         weights = mapped([*rows, size], _exp_of_difference, [(scores, whole), (new_top, whole[:-1])])
         (new_total,) = generic(lambda a, b: b + a, [(weights, whole)], [(filled(rows, zero), whole[:-1])])
-        values = slice_along(
-            self._values, self._values_map.positions.index(self._weights_map.positions[-1]), start, size
-        )
+        key_dim = self._values_map.positions.index(self._weights_map.positions[-1])
+        values = slice_along(self._values, key_dim, start, size)
         ins = [(weights, self._weights_map.results), (values, self._values_map.results)]
         zeros = filled(sizes_of(weighted), zero), self._product.indexing_maps[-1].results
         (new_weighted,) = generic(lambda a, b, c: c + a * b, ins, [zeros])
@@ -235,7 +233,8 @@ def _is_fusable(op: linalg.Structured) -> bool:
         for each in zip(map.positions, shape, strict=True)
     )
     is_simple = all(loop is not None or size == 1 for loop, size in subscripts)
-    return is_simple and len(op.results) == 1 and is_plain(op) and tiling_of(op).can_fuse(op, 0)
+    can_tile = is_plain(op) and linear_subscripts(op.indexing_maps) is not None
+    return is_simple and len(op.results) == 1 and can_tile and tiling_of(op).can_fuse(op, 0)
 
 
 def _source_dim(op: Reshape, dim: int) -> int | None:

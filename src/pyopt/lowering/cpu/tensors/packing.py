@@ -24,7 +24,7 @@ from pyopt.dialects.linalg.loop_nest import operand_shape
 from pyopt.ir import Op, Value
 from pyopt.ir.traits import Loop
 from pyopt.lowering.cpu.options import Targeted
-from pyopt.lowering.cpu.products.micro_kernel import LARGE_SCORES, is_packed, lanes_of, register_tile
+from pyopt.lowering.cpu.products.micro_kernel import LARGE_SCORES, indexes_once, is_packed, lanes_of, register_tile
 from pyopt.lowering.cpu.tensors.layouts import Layouts
 from pyopt.rewrite import Patterns, apply_greedily
 from pyopt.rewrite.constant_pool import ConstantPool
@@ -84,11 +84,8 @@ class _Packer:
         is_done = is_done and not is_packed_in_pairs(op, self._target)
         if factors and not is_done:
             for left, right in (factors, factors[::-1]):
-                if (
-                    left.operand != right.operand
-                    and self._is_reused(op, right, moved)
-                    and (plan := _Plan.of(op, left, right, self._target))
-                ):
+                is_worthwhile = left.operand != right.operand and self._is_reused(op, right, moved)
+                if is_worthwhile and (plan := _Plan.of(op, left, right, self._target)):
                     with Emitter(op, self._pool) as emitter:
                         emitter.replace(op, self._pack(op, plan))
                     self.count += 1
@@ -120,10 +117,8 @@ class _Packer:
         convert: Callable[[Value], Value] = left.convert
         if column in read.positions:  # depthwise: the lanes of the input are its channels
             order = sorted(range(input.type.rank), key=lambda dim: read.positions[dim] == column)
-            input, read = (
-                self._layouts.laid_out(input, order),
-                read.replace(results=[read.results[dim] for dim in order]),
-            )
+            input = self._layouts.laid_out(input, order)
+            read = read.replace(results=[read.results[dim] for dim in order])
         elif plan.in_pairs:
             input, convert = elementwise(lambda byte: emit(left.casts[0].create([byte], [ir.I16])), input), _widened
         elif left.casts:  # once, and not for each panel
@@ -137,14 +132,12 @@ class _Packer:
         init, written = cast(Tensor, op.outputs[0]), op.indexing_maps[-1].positions
         groups = () if read.is_projected_permutation else loops  # those of a convolution stay beside its channels
         order = sorted(range(init.type.rank), key=lambda dim: (written[dim] == column, written[dim] in groups))
-        *rows, size = (sizes_of(init)[dim] for dim in order)
-        count = ceil(cast(int, size) / width)
-        zeros = (
-            filled([*rows, count, width], constant(0, init.type.element)),
-            [*(op.indexing_maps[-1].results[dim] for dim in order), inner[0]],
-        )
+        rows, size = [sizes_of(init)[dim] for dim in order[:-1]], plan.columns
+        count = ceil(size / width)
+        zeros = filled([*rows, count, width], constant(0, init.type.element))
+        places = [*(op.indexing_maps[-1].results[dim] for dim in order), inner[0]]
         ins = [(input, subscripts), (panels, [*(old[loop] for loop in loops), *inner])]
-        (total,) = generic(lambda a, b, c: c + convert(a) * right.convert(b), ins, [zeros])
+        (total,) = generic(lambda a, b, c: c + convert(a) * right.convert(b), ins, [(zeros, places)])
         total = reshape(total, [*rows, count * width])
         total = total if count * width == size else slice_along(total, len(rows), 0, size)
         if not (isinstance(init.op, linalg.Fill) and _is_zero(init.op.inputs[0])):
@@ -193,6 +186,8 @@ class _Plan(NamedTuple):
     """The loops of the sum, in the order in which the left factor lies in memory."""
     in_pairs: bool
     """Whether two terms of each sum lie side by side, as `pmaddwd` takes them."""
+    columns: int
+    """How many there are. The type of the output need not say."""
 
     @property
     def tiles(self) -> dict[int, int]:
@@ -203,21 +198,13 @@ class _Plan(NamedTuple):
     def of(op: linalg.Structured, left: Factor, right: Factor, target: Target) -> _Plan | None:
         found, ranges = infer_contraction_dims(op, left.operand, right.operand), op.loop_ranges
         read, weighed = op.indexing_maps[left.operand], op.indexing_maps[right.operand]
-        shape, lanes = (
-            operand_shape(op.operands[right.operand].type),
-            lanes_of(op.yielded[0].type, target),
-        )
+        shape, lanes = operand_shape(op.operands[right.operand].type), lanes_of(op.yielded[0].type, target)
         is_simple = None not in shape and all(
             loop is not None or size == 1 for loop, size in zip(weighed.positions, shape, strict=True)
         )
         loops = [loop for loop in weighed.positions if loop is not None]
-        if (
-            not is_simple
-            or len(set(loops)) < len(loops)
-            or not found.k
-            or not set(found.k) <= set(loops)
-            or (ir.static_product(shape) or 0) < _FEWEST_WEIGHTS
-        ):
+        is_distinct, has_all_terms = len(set(loops)) == len(loops), found.k and set(found.k) <= set(loops)
+        if not (is_simple and is_distinct and has_all_terms) or (ir.static_product(shape) or 0) < _FEWEST_WEIGHTS:
             return None
         columns = [loop for loop in found.n if ranges[loop] != 1]
         is_depthwise = not columns and not read.is_projected_permutation
@@ -228,7 +215,9 @@ class _Plan(NamedTuple):
         )
         if column is None or (size := ranges[column] or 0) < lanes:
             return None
-        if is_depthwise and size % lanes:
+        if not indexes_once(op.indexing_maps[-1], column):
+            return None
+        if is_depthwise and (size % lanes or not indexes_once(read, column)):
             return None
         rows = prod(estimate(ranges[loop]) for loop in found.m)
         # Depthwise, one vector leaves registers for a row of the filter, and for the pixels that windows share.
@@ -238,9 +227,9 @@ class _Plan(NamedTuple):
         places = {loop: at for at, result in enumerate(read.results) for loop in result.dims}
         depth = sorted(found.k, key=lambda loop: places.get(loop, -1))
         is_narrow = _is_byte(left) and _is_byte(right) and target.vector_bytes >= _NARROWEST_FOR_PAIRS
-        is_even = (ranges[depth[-1]] or 1) % 2 == 0 and sum(depth[-1] in each.dims for each in read.results) == 1
-        in_pairs = is_narrow and is_even and depth[-1] in read.positions and not is_depthwise
-        return _Plan(left, right, column, width, depth, in_pairs)
+        is_even = (ranges[depth[-1]] or 1) % 2 == 0
+        in_pairs = is_narrow and is_even and indexes_once(read, depth[-1]) and not is_depthwise
+        return _Plan(left, right, column, width, depth, in_pairs, size)
 
 
 def _panels(weights: Tensor, positions: Sequence[int | None], plan: _Plan) -> tuple[Tensor, list[int]]:

@@ -138,12 +138,8 @@ class _Term:
 
     def tested_for(self, number: float) -> _Term | None:
         """The `x` in `x == number`, which may be compared in a wider type."""
-        pair = self.operands(arith.CmpF)
-        if (
-            not isinstance(op := self.value.op, arith.CmpF)
-            or not pair
-            or (op.predicate, pair[1].number) != ("oeq", number)
-        ):
+        op, pair = self.value.op, self.operands(arith.CmpF)
+        if not isinstance(op, arith.CmpF) or not pair or (op.predicate, pair[1].number) != ("oeq", number):
             return None
         return (pair[0].operands(arith.ExtF) or pair)[0]
 

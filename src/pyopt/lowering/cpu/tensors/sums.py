@@ -43,11 +43,9 @@ class LinalgWidenSums(Targeted, name="linalg-widen-sums"):
 def _widen(op: linalg.Structured, emitter: Emitter) -> bool:
     sums = ir.F16, ir.BF16, ir.I32
     factors = factors_of(op, sums) if op.results and len(op.inputs) == 2 and is_plain(op) else None
-    if (
-        not factors
-        or not is_matrix_product(op, sums)
-        or not (casts := _casts_for(op, sorted(factors, key=lambda each: each.operand)))
-    ):
+    if not factors or not is_matrix_product(op, sums):
+        return False
+    if not (casts := _casts_for(op, sorted(factors, key=lambda each: each.operand))):
         return False
 
     def finish(total: Value, init: Value) -> Value:
