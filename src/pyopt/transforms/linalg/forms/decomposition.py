@@ -52,7 +52,7 @@ class LoweredUnpack(NamedTuple):
     empty: tensor.Empty | None
     transpose: linalg.Transpose | None
     collapse: tensor.CollapseShape | None
-    slice: tensor.ExtractSlice
+    slice: tensor.ExtractSlice | None
 
 
 def uniform_border(op: tensor.Pad) -> Value | None:
@@ -68,7 +68,14 @@ def decompose_pad(op: tensor.Pad, border: Value | None) -> None:
     with emitter_for(op) as emitter:
         sizes = sizes_of(op.source)
         filled = _all_border(op, sizes, border)
-        emitter.replace(op, tensor.InsertSlice(op.source, filled, op.low, sizes, [1] * len(sizes)))
+        emitter.replace(op, with_source(op, filled, sizes))
+
+
+def with_source(op: tensor.Pad, filled: Value, sizes: Sequence[ir.MixedIndex]) -> Value:
+    """Inserts the source into its border. An empty one may start beyond the end, where no slice can."""
+    if 0 in op.source.type.shape:
+        return filled
+    return emit(tensor.InsertSlice(op.source, filled, op.low, sizes, [1] * len(sizes)))
 
 
 def guard_empty_source(op: tensor.Pad) -> None:
@@ -120,6 +127,9 @@ def lower_unpack(op: Op, *, by_slice: bool = False) -> LoweredUnpack:
         raise TransformError(op, "which is not a 'linalg.unpack'")
     order, groups, expanded, padded = regrouping(op)
     with emitter_for(op) as emitter:
+        if 0 in op.dest.type.shape:
+            emitter.replace(op, op.dest)
+            return LoweredUnpack(None, None, None, None)
         if by_slice and _only_pads(op):
             rank = op.dest.type.rank
             box = [0] * 2 * rank, [*[1] * rank, *sizes_of(op.dest)], [1] * 2 * rank

@@ -15,7 +15,7 @@ from pyopt.rewrite.emit.emitter import emitter_for
 from pyopt.rewrite.emit.indices import dynamic_result_sizes
 from pyopt.transforms.base import TransformError
 from pyopt.transforms.licm import hoist_from
-from pyopt.transforms.linalg.forms.decomposition import uniform_border
+from pyopt.transforms.linalg.forms.decomposition import uniform_border, with_source
 from pyopt.transforms.linalg.forms.generalize import replace_results
 from pyopt.transforms.linalg.interface import Box, slice_of
 from pyopt.transforms.linalg.matching.regular import is_overwritten
@@ -36,7 +36,7 @@ def to_destination_style(op: Op) -> Op:
         else:
             (value,) = _fill(op, value).results
         if isinstance(op, tensor.Pad):
-            value = emit(tensor.InsertSlice(op.source, value, op.low, sizes_of(op.source), [1] * type.rank))
+            value = with_source(op, value, sizes_of(op.source))
         emitter.replace(op, value)
     assert value.op is not None
     return value.op
@@ -124,6 +124,8 @@ def _new_tensor(op: tensor.Pad | bufferization.AllocTensor, how: Allocation) -> 
     if isinstance(op, tensor.Pad):
         if any(known(width) != 0 for width in (*op.low, *op.high)):
             _fill(op, buffer)
+        if 0 in op.source.type.shape:
+            return buffer
         place = slice_of(buffer, Box(op.low, tuple(sizes_of(op.source))))
     if source:
         insert(bufferization.MaterializeInDestination(source, place, writable=True))

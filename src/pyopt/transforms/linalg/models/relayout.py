@@ -11,6 +11,7 @@ from pyopt.dialects.linalg.loop_nest import IteratorType, parallel_loops
 from pyopt.dialects.linalg.relayout import Relayout
 from pyopt.ir import MixedIndex, Op, Value
 from pyopt.rewrite.emit import ceil_quotient, emit, insert, known, minimum, quotient, remainder, size_of
+from pyopt.transforms.base import TransformError
 from pyopt.transforms.linalg.interface import TILING, Box, TilingInterface, set_slices
 
 _SCALAR = Box((), ())
@@ -19,6 +20,10 @@ _SCALAR = Box((), ())
 class _RelayoutTiling(TilingInterface[Relayout]):
     def iterator_types(self, op: Relayout) -> Sequence[IteratorType]:
         return parallel_loops(op.plain_type.rank)
+
+    def check(self, op: Relayout) -> None:
+        if 0 in op.plain_type.shape:
+            raise TransformError(op, "which has no elements")
 
     def iteration_domain(self, op: Relayout) -> Sequence[MixedIndex]:
         return [size_of(op.dest, dim) for dim in range(op.plain_type.rank)]
