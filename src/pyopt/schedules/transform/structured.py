@@ -54,12 +54,18 @@ def _tile(step: transform.TileUsingFor, target: Target) -> Payloads:
 def _tile_to_forall(step: transform.TileUsingForall, target: Target) -> Payloads:
     packed = step.packed_tile_sizes or step.packed_num_threads
     sizes = target.packed_sizes(packed) if packed else target.sizes(step.tile_sizes or step.num_threads)
+    op, before = target.op, target.op.previous
     if step.num_threads or step.packed_num_threads:
-        with emitter_for(op := target.op):
+        with emitter_for(op):
             domain = tiling_of(op).iteration_domain(op)
             counts = zip(domain, size_for_each_loop(op, len(domain), sizes), strict=True)
             sizes = [0 if count == 0 else maximum(ceil_quotient(size, count), 1) for size, count in counts]
-    tiled = target.apply(tile_to_forall, sizes, mapping=step.mapping)
+    try:
+        tiled = target.apply(tile_to_forall, sizes, mapping=step.mapping)
+    except TransformError:
+        while (made := op.previous) and made is not before and ir.is_dead(made):  # what computed the sizes
+            made.erase()
+        raise
     return [[tiled.op], tiled.loops]
 
 

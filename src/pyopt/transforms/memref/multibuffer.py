@@ -23,6 +23,8 @@ def multibuffer(op: Op, factor: int, *, assume_scratch: bool = False) -> memref.
     loop = next((it for it in holders if isinstance(it, ir.CountedLoop) and all(map(it.contains, users))), None)
     if loop is None or loop.contains(op) or len(loop.inductions()[0].lower) != 1:
         raise TransformError(op, "whose uses are not all within one later loop")
+    if loop.inductions()[0].variable.type is not ir.INDEX:
+        raise TransformError(op, "whose loop does not count in 'index'")
     first = next(each for each in loop.body_block if any(map(each.contains, users)))
     if not (assume_scratch or _overwrites(first, buffer)):
         raise TransformError(op, "whose contents may pass from one iteration to the next", is_hazard=True)
@@ -49,8 +51,8 @@ def multibuffer(op: Op, factor: int, *, assume_scratch: bool = False) -> memref.
 
 def _overwrites(op: Op, buffer: Value) -> bool:
     if isinstance(op, linalg.Fill | linalg.Copy):
-        return op.outputs[0] is buffer
-    return isinstance(op, memref.Copy) and op.target is buffer
+        return op.outputs[0] is buffer and buffer not in op.inputs
+    return isinstance(op, memref.Copy) and op.target is buffer and op.source is not buffer
 
 
 def _is_view(value: Value) -> bool:

@@ -39,7 +39,7 @@ def map_forall_to_blocks(op: Op, grid: Sequence[int] = (), *, generate_launch: b
             op, "which must hold one outermost 'scf.forall', and be a 'gpu.launch' unless one is generated"
         )
     loop, mapping = found[0], _Mapping(found[0], ["block"])
-    grid = grid or mapping.sizes_needed()
+    grid = grid or [max(size, 1) for size in mapping.sizes_needed()]
     mapping.check(grid, 1)
     with emitter_for(op if isinstance(op, gpu.Launch) else loop):
         launch = op if isinstance(op, gpu.Launch) else new_launch(grid, [])
@@ -93,10 +93,10 @@ class _Mapping:
         if loop.results or not loop.is_normalized or not all(isinstance(count, int) for count in counts):
             raise TransformError(loop, "which must be on memrefs, and count from 0 in steps of 1 to constants")
         self._names = names
-        self._counts = dict(zip(names, ir.static_part(counts), strict=True))
+        self._counts = {name: max(count or 0, 0) for name, count in zip(names, ir.static_part(counts), strict=True)}
 
     def sizes_needed(self) -> list[int]:
-        counts = {name: count or 0 for name, count in self._counts.items()}
+        counts = self._counts
         return [prod(counts.values()), 1, 1] if self._is_linear else [counts.get(axis, 1) for axis in "xyz"]
 
     def _available(self, sizes: Sequence[int], width: int) -> list[int]:
