@@ -39,6 +39,18 @@ HALF_FILLED = """func.func @main(%x: tensor<2xf32>, %w: tensor<2xf32>) -> tensor
   %r = tensor.insert_slice %x into %half[2] [2] [1] : tensor<2xf32> into tensor<4xf32>
   return %r : tensor<4xf32>
 }"""
+WITH_A_MEMREF = """memref.global "private" constant @table : memref<2xf32> = dense<[5.0, 6.0]>
+func.func @main(%x: tensor<2xf32>, %w: tensor<2xf32>) -> tensor<2xf32> {
+  %twice, %table = scf.execute_region -> (tensor<2xf32>, memref<2xf32>) no_inline {
+    %sum = arith.addf %w, %w : tensor<2xf32>
+    %global = memref.get_global @table : memref<2xf32>
+    scf.yield %sum, %global : tensor<2xf32>, memref<2xf32>
+  }
+  %c0 = arith.constant 0 : index
+  %first = memref.load %table[%c0] : memref<2xf32>
+  %r = tensor.insert %first into %twice[%c0] : tensor<2xf32>
+  return %r : tensor<2xf32>
+}"""
 LAYER = np.ones((2, 4), np.float32), np.ones((4, 3), np.float32), np.array([0, np.inf, 2], np.float32)
 CASES = {
     "a sum that doubles": (
@@ -47,6 +59,7 @@ CASES = {
     ),
     "an infinite scale": (NORMALIZED.replace("PAYLOAD", "%s = arith.divf %a, %c : f32"), LAYER),
     "poison that is not selected": (POISON_LANE, [np.array([1, 1, 0, 1], bool), np.array([1, 2, 40, 3], np.int32)]),
+    "an op that gives a memref too": (WITH_A_MEMREF, [np.ones(2, np.float32)] * 2),
     "a tensor that the weights fill in part": (HALF_FILLED, [np.ones(2, np.float32), np.full(2, 3, np.float32)]),
 }
 

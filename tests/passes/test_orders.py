@@ -1,6 +1,7 @@
 """No order of built-in passes is a bug: each pass works, or refuses its input at an op."""
 
 import re
+from itertools import islice
 from random import Random
 from typing import Literal, get_args, get_origin
 
@@ -55,7 +56,8 @@ def run_random_order(text, random, length):
 @pytest.mark.parametrize("program", PROGRAMS)
 def test_no_order_of_passes_is_a_bug(program):
     text = str(pyopt.parse_file(EXAMPLES / f"{program}.mlir"))
-    assert sum(run_random_order(text, Random(f"{program} {seed}"), length=10) for seed in range(3)) > 0
+    changes = (run_random_order(text, Random(f"{program} {seed}"), length=10) for seed in range(10))
+    assert sum(islice(changes, 3)) or any(changes)  # few passes find work in a small program
 
 
 def test_a_payload_on_tensors_gets_no_kernel():

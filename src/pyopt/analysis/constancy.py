@@ -25,6 +25,7 @@ def constant_values(function: ir.FunctionLike) -> set[Value]:
     )
     found: set[Value] = {argument for argument in marked if not isinstance(argument.type, ir.MEMREF_TYPES)}
     for op in entry:
-        if found.issuperset(op.operands) and found.issuperset(op.used_values()) and _only_computes(op):
-            found.update(result for result in op.results if not isinstance(result.type, ir.MEMREF_TYPES))
+        is_fixed = found.issuperset(op.operands) and found.issuperset(op.used_values())
+        if is_fixed and _only_computes(op) and not any(isinstance(type, ir.MEMREF_TYPES) for type in op.result_types):
+            found.update(op.results)
     return found

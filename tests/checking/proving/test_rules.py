@@ -26,7 +26,7 @@ BUILT_IN = [
 LISTED = set(
     re.findall(
         r"`(\w+)`",
-        (ROOT / "docs" / "proving.md").read_text().partition("### The built-in rules")[2].partition("\n## ")[0],
+        (ROOT / "docs" / "check-rules.md").read_text().partition("### The built-in rules")[2].partition("\n## ")[0],
     )
 )
 
