@@ -97,6 +97,22 @@ def test_a_memref_is_borrowed_only_while_idle(between, allocations):
     assert costs(text, 4) == [(1, 1), (allocations, allocations)]
 
 
+@pytest.mark.parametrize("predicate", ["eq", "ne"])
+def test_a_memref_is_lent_to_one_branch(predicate):
+    text = f"""
+    func.func @main(%m: memref<4xf32>, %x: f32, %n: index) {{ {FILLED}
+      %y = arith.negf %x : f32
+      %other_empty = tensor.empty() : tensor<4xf32>
+      %other = linalg.fill ins(%y : f32) outs(%other_empty : tensor<4xf32>) -> tensor<4xf32>
+      %two = arith.constant 2 : index
+      %c = arith.cmpi {predicate}, %n, %two : index
+      %r = scf.if %c -> tensor<4xf32> {{ scf.yield %filled : tensor<4xf32> }} else {{ scf.yield %other : tensor<4xf32> }}
+      bufferization.materialize_in_destination %r in restrict writable %m : (tensor<4xf32>, memref<4xf32>) -> ()
+      return
+    }}"""
+    assert costs(text, 4) == [(2, 1), (1, 1)]
+
+
 def test_empty_tensors_become_allocations():
     text = function(ELIMINATED["cast"])
     module = lowered_alike(text, "empty-tensor-to-alloc-tensor", [floats(8), np.float32(7), 2], gone="tensor.empty")

@@ -12,7 +12,7 @@ Any contents may stand for those of an empty tensor, so only the shape has to be
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import NamedTuple, TypeGuard
 
 from pyopt.bufferize.one_shot.context import Context
 from pyopt.bufferize.one_shot.interface import WHOLE, Access, is_tensor, value_at
@@ -82,7 +82,7 @@ class _Chains:
         """The result of a conditional has those of each branch."""
         context = Context(root, BufferizationOptions())
         for op in root.walk(post_order=True):
-            if isinstance(op, bufferization.MaterializeInDestination) and op.restrict:
+            if _lends_buffer(op):
                 self.copies.append(_Copy(op, op.source, 1, is_whole=True))
             for index, access in _accesses(op, context):
                 self._extend((op, index), access)
@@ -104,6 +104,11 @@ class _Chains:
         return value_at(self.starts[value][-1].use) if value in self.starts else value
 
 
+def _lends_buffer(op: Op) -> TypeGuard[bufferization.MaterializeInDestination]:
+    """Whether `op` copies into a memref that no tensor stands for yet."""
+    return isinstance(op, bufferization.MaterializeInDestination) and op.restrict
+
+
 def _accesses(op: Op, context: Context) -> Iterator[tuple[int, Access]]:
     for index, operand in enumerate(op.operands):
         if is_tensor(operand) and (model := context.model(op)):
@@ -121,7 +126,7 @@ def _redirect(copy: _Copy, start: _Start, dominance: Dominance) -> bool:
         return False
     if not _fits(copy, user) or not tensor.can_cast(copy.source.type, type):
         return False
-    if not is_tensor(dest) and not (start.is_private and _is_idle(dest, user, op, dominance)):
+    if not is_tensor(dest) and not (_lends_buffer(op) and start.is_private and _is_idle(dest, user, op, dominance)):
         return False
     # As early as may be, so that the chains which are copied into this one can see it.
     early = is_tensor(dest) and empty.block is user.block and all(dominance.is_available(v, empty) for v in needed)
@@ -172,8 +177,8 @@ def _destination_tensor(builder: Builder, copy: _Copy) -> Value:
     dest = op.operands[copy.dest_index]
     if isinstance(op, tensor.SliceInsertion):
         return builder.emit(tensor.ExtractSlice(dest, op.offsets, op.sizes, op.strides, type))
-    if isinstance(op, bufferization.MaterializeInDestination) and op.restrict:
-        op.restrict = False  # only one op may claim a buffer
+    if _lends_buffer(op):
+        op.restrict = False  # only one chain may claim the buffer
         assert isinstance(type, ShapedType) and isinstance(dest.type, ShapedType)
         type = type.replace(shape=dest.type.shape)
         return builder.emit(bufferization.ToTensor(dest, type, restrict=True, writable=True))
