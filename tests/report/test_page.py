@@ -40,9 +40,11 @@ def test_the_page_needs_no_network_and_holds_no_markup_from_the_ir(page):
     assert "&lt;/script&gt;&lt;img" in text
 
 
-def test_a_browser_shows_the_ir_after_a_pass_as_text(page, tmp_path):
+@pytest.mark.parametrize("place", ["<script>", "</html>"], ids=["opened while loading", "opened later"])
+def test_a_browser_shows_the_ir_after_a_pass_as_text(page, tmp_path, place):
     browser = shutil.which("chromium") or pytest.skip("chromium is not installed")
-    page.write_text(page.read_text().replace("<details ", "<details open "))
+    opening = '<script>for (const each of document.querySelectorAll("details")) each.open = true</script>'
+    page.write_text(page.read_text().replace(place, opening + place))
     quiet = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-component-update --disable-sync"
     as_root = ["--no-sandbox"] * (hasattr(os, "geteuid") and os.geteuid() == 0)
     flags = [

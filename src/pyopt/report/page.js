@@ -1,10 +1,14 @@
 // The IR after a pass is inflated only when it is opened, which keeps the page small and quick.
+async function inflate(stage) {
+  const bytes = Uint8Array.from(atob(stage.dataset.ir), (character) => character.charCodeAt(0));
+  const inflated = new Blob([bytes]).stream().pipeThrough(new DecompressionStream("deflate"));
+  stage.querySelector("pre").textContent = await new Response(inflated).text();
+}
+
 for (const stage of document.querySelectorAll("details[data-ir]")) {
-  stage.addEventListener("toggle", async () => {
-    const bytes = Uint8Array.from(atob(stage.dataset.ir), (character) => character.charCodeAt(0));
-    const inflated = new Blob([bytes]).stream().pipeThrough(new DecompressionStream("deflate"));
-    stage.querySelector("pre").textContent = await new Response(inflated).text();
-  }, { once: true });
+  // A stage may have been opened while the rest of the page was loading.
+  if (stage.open) inflate(stage);
+  else stage.addEventListener("toggle", () => inflate(stage), { once: true });
 }
 
 document.querySelector(".source").addEventListener("click", ({ target }) => {
