@@ -193,7 +193,7 @@ def test_ir_that_cannot_run_is_covered_by_the_next_that_can():
         (
             "func.func @main(%x: f32) -> f32 { %z = arith.subf %x, %x : f32 %y = arith.divf %z, %z : f32 return %y : f32 }",
             "convert-to-llvm",
-            "all NaN or undefined on every made-up input",
+            "all NaN, undefined or empty on every made-up input",
         ),
         (
             "func.func private @nanoTime() -> i64 func.func @main() -> i64 { %t = call @nanoTime() : () -> i64 return %t : i64 }",

@@ -155,7 +155,7 @@ class Behaviour:
                 trials = trials._replace(runs=[first, *self._more(trials, edges(), trials.runs)])
         if trials.signature.inputs and not any(map(_is_telling, trials.runs)):
             which = "the given input" if given is not None else "every made-up input; give inputs"
-            raise ir.Error(f"the results are all NaN or undefined on {which}", function.location)
+            raise ir.Error(f"the results are all NaN, undefined or empty on {which}", function.location)
         if not any(map(_has_defined_part, trials.runs)):
             raise ir.Error("the program itself has a fault: its results are all undefined", function.location)
         return trials._replace(runs=_novel_first(trials.runs))
