@@ -74,3 +74,21 @@ def test_attention_is_tiled_unless_its_bias_is_read_backwards(key, loops):
     pipeline = "linalg-pack-factors{target=avx2},bufferize-pipeline,linalg-tile-attention{target=avx2 assume-disjoint}"
     pyopt.PassManager.parse(pipeline).run(module)
     assert count(module, "scf.parallel") == loops
+
+
+def test_the_next_op_may_have_strides_that_are_computed_after_the_product():
+    text = """
+    !C = tensor<?x48xf32>
+    !T = tensor<48x?xf32>
+    module attributes {pyopt.target = "avx2"} {
+      func.func @main(%a: tensor<?x16xf32>, %b: tensor<16x48xf32> {pyopt.constant}, %c: !C, %half: index) -> !T {
+        %0 = linalg.matmul ins(%a, %b : tensor<?x16xf32>, tensor<16x48xf32>) outs(%c : !C) -> !C
+        %rows = arith.addi %half, %half : index
+        %empty = tensor.empty(%rows) : !T
+        %1 = linalg.transpose ins(%0 : !C) outs(%empty : !T) permutation = [1, 0]
+        return %1 : !T
+      }
+    }"""
+    module, (a, b, c) = lowered(text), map(numbers, [(8, 16), (16, 48), (8, 48)])
+    assert count(module, "vector.fma")
+    np.testing.assert_array_equal(pyopt.run(module, a, b, c, 4), (a @ b + c).T)

@@ -66,8 +66,9 @@ class Chain:
             if isinstance(op, memref.Dealloc):
                 frees.append(op)
             elif self._meets(op):
-                if not _is_epilogue(op) or not self._take(op, suits):
-                    return
+                with current_builder().at(op.block, op):  # its sizes may be defined after the contraction
+                    if not _is_epilogue(op) or not self._take(op, suits):
+                        return
                 self.frees = list(frees)
 
     def _meets(self, op: Op) -> bool:
@@ -80,8 +81,7 @@ class Chain:
 
     def _take(self, op: linalg.Structured, suits: Callable[[Sequence[Loop], Sequence[int]], bool]) -> bool:
         latest = self.written[-1]
-        with current_builder().at(op.block, op):
-            nest = StridedNest(op)
+        nest = StridedNest(op)
         bases = {at: offset_base(op.operands[at]) for at in nest.buffers}
         links = [
             at
