@@ -5,7 +5,7 @@ import pytest
 
 import pyopt
 from pyopt.frontends import compile_torch, from_torch
-from tests.support import framework
+from tests.support import count, framework
 
 torch = framework("torch")
 framework("torch_mlir")
@@ -47,6 +47,43 @@ def test_dynamic_sizes():
         torch.testing.assert_close(compiled(x), model(x), atol=1e-4, rtol=1e-4)
     with pytest.raises(pyopt.Error, match="dynamic size of 10"):
         compiled(torch.randn(10, 3, 8, 8))
+
+
+def attend(self, x):
+    """As GPT-2 has it: with a view that is possible only for the strides that PyTorch's own kernel gives."""
+    heads = self.linear(x).view(*x.shape[:2], 2, 8).transpose(1, 2)
+    mixed = functional.scaled_dot_product_attention(heads, heads, heads, is_causal=True)
+    return mixed.transpose(1, 2).reshape(x.shape).view(-1, 16).relu().view(x.shape)
+
+
+BATCH_AND_LENGTH = (({0: torch.export.Dim("batch"), 1: torch.export.Dim("length")},),)
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        attend,
+        lambda _, x: x.transpose(0, 1).reshape(-1, 4).view(1, x.shape[0], 1, -1),
+        lambda _, x: x.view(x.shape[1], x.shape[0], 2, 8).sum(0),
+    ],
+)
+def test_two_dynamic_sizes(function):
+    model = Function(function, linear=nn.Linear(16, 16))
+    compiled = compile_torch(model, (torch.randn(3, 7, 16),), BATCH_AND_LENGTH)
+    for x in torch.randn(2, 5, 16), torch.randn(4, 1, 16), torch.randn(1, 600, 16):
+        torch.testing.assert_close(compiled(x), model(x), atol=1e-4, rtol=1e-4)
+
+
+def test_attention_of_dynamic_length_is_tiled_along_its_keys():
+    model = Function(attend, linear=nn.Linear(16, 16))
+    module, _ = from_torch(model, (torch.randn(3, 7, 16),), BATCH_AND_LENGTH)
+    pyopt.PassManager.parse("canonicalize,fold-rearrangements,linalg-online-softmax").run(module)
+    assert count(module, "scf.for") == 1
+
+
+def test_indexing_by_a_mask_is_refused():
+    with pytest.raises(pyopt.Error, match="indexing by a mask"):
+        from_torch(Function(lambda _, x: x[:, x[0] > 0]), (torch.randn(3, 7),))
 
 
 def test_pytrees_constants_and_bf16():
@@ -97,6 +134,15 @@ def test_torch_compile_gives_results_and_gradients_for_changing_sizes():
     compiled = torch.compile(model, backend="pyopt", options={"threads": 1})
     for x in torch.randn(3, 6), torch.randn(5, 6), torch.randn(4, 6):
         outcomes = [(loss := each(x).square().sum(), torch.autograd.grad(loss, list(model.parameters()))) for each in (compiled, model)]  # fmt: skip
+        torch.testing.assert_close(*outcomes, atol=1e-4, rtol=1e-4)
+
+
+def test_torch_compile_takes_two_dynamic_sizes():
+    torch.compiler.reset()
+    model = nn.Linear(6, 8)
+    compiled = torch.compile(model, backend="pyopt", dynamic=True)
+    for x in torch.randn(3, 4, 6), torch.randn(5, 2, 6):
+        outcomes = [(y := each(x), torch.autograd.grad(y.square().sum(), model.weight)) for each in (compiled, model)]
         torch.testing.assert_close(*outcomes, atol=1e-4, rtol=1e-4)
 
 

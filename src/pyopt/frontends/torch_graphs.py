@@ -15,10 +15,11 @@ from torch_mlir.compiler_utils import TorchMlirCompilerError
 from torch_mlir.dialects import torch as torch_dialect
 from torch_mlir.extras.fx_decomp_util import get_decomposition_table
 from torch_mlir.extras.fx_importer import FxImporter
-from torch_mlir.ir import Context
+from torch_mlir.ir import Context, UnitAttr
 
 from pyopt import ir
 from pyopt.frontends.model import Model, read_model
+from pyopt.frontends.torch_views import KEPT_OPS, split_dynamic_views
 from pyopt.runtime.numbers import Array
 
 _NARROW_FLOATS = {
@@ -79,6 +80,14 @@ def _layer_norm(x: Any, shape: Sequence[int], weight: Any, bias: Any, epsilon: f
     return (result if bias is None else result + bias).to(x.dtype), mean.to(x.dtype), scale.to(x.dtype)
 
 
+class _Importer(FxImporter):  # type: ignore[misc]
+    def import_stateless_graph(self, *arguments: Any, **options: Any) -> Any:
+        """Tracing has settled which dimensions broadcast. Unless it is told so, torch-mlir tests each at run time."""
+        function = super().import_stateless_graph(*arguments, **options)
+        function.attributes["torch.assume_strict_symbolic_shapes"] = UnitAttr.get(function.context)
+        return function
+
+
 class Graph:
     """Leaves out the inputs and outputs that are constants, such as None, for which IR has no type."""
 
@@ -96,6 +105,7 @@ class Graph:
         output.args = (tuple(each for each in self._outputs if isinstance(each, torch.fx.Node)),)
         for node in [node for node in graph.nodes if node.target in _ASSERTIONS and not node.users]:
             graph.erase_node(node)
+        split_dynamic_views(graph)
 
     def pass_last(self, inputs: Sequence[torch.fx.Node]) -> None:
         first_op = next(node for node in self._module.graph.nodes if node.op != "placeholder")
@@ -103,6 +113,10 @@ class Graph:
             first_op.prepend(node)
 
     def to_model(self, names: Sequence[str], weights: dict[str, Array]) -> Model:
+        for node in self._module.graph.find_nodes(op="call_function", target=torch.ops.aten.index.Tensor):
+            if any(index and index.meta["val"].dtype is torch.bool for index in node.args[1]):
+                # torch-mlir would crash, or allocate until the process is killed.
+                raise ir.Error("indexing by a mask of booleans is not supported; use torch.where")
         torch_dialect.register_dialect(context := Context())
         diagnostics: list[str] = []
 
@@ -112,7 +126,9 @@ class Graph:
 
         with context.attach_diagnostic_handler(note):
             try:
-                lowered = fx.stateless_fx_import(self._module, "linalg-on-tensors", FxImporter(context=context))
+                lowered = fx.stateless_fx_import(
+                    self._module, "linalg-on-tensors", _Importer(context=context), backend_legal_ops=KEPT_OPS
+                )
             except (TorchMlirCompilerError, NotImplementedError, TypeError, KeyError, ValueError) as failure:
                 reason = diagnostics[0] if diagnostics else str(failure).partition("\n\nFor Torch-MLIR")[0].strip()
                 raise ir.Error(f"torch-mlir cannot lower this graph: {reason[:2000]}") from None

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
-from typing import TypeAlias
+from collections.abc import Callable, Sequence
+from itertools import pairwise
+from typing import Any, TypeAlias
 
 from pyopt import ir
 from pyopt.dialects.common.shaped import spell_shape, verify_same_element
@@ -18,6 +19,18 @@ Reassociation: TypeAlias = Sequence[Sequence[int]]
 
 def collapsed_shape(shape: ir.Shape, reassociation: Reassociation) -> ir.Shape:
     return tuple(ir.static_product(shape[dim] for dim in group) for group in reassociation)
+
+
+def matching_groups(
+    old: Sequence[Any], new: Sequence[Any], count: Callable[[Sequence[Any]], object]
+) -> tuple[Reassociation, Reassociation]:
+    """Cuts two shapes wherever `count` finds that their dimensions so far hold equally many elements."""
+    cuts = [(0, 0)]
+    for i in range(1, len(old)):
+        cuts += [(i, j) for j in range(cuts[-1][1] + 1, len(new)) if count(old[:i]) == count(new[:j])][:1]
+    ends = zip(*cuts, (len(old), len(new)), strict=True)
+    old_groups, new_groups = (tuple(tuple(range(*pair)) for pair in pairwise(side)) for side in ends)
+    return old_groups, new_groups
 
 
 class Regrouping(Op, traits=[Pure]):

@@ -7,13 +7,12 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Collection, Sequence
-from itertools import pairwise
 from math import prod
 from typing import Any, TypeAlias, cast
 
 from pyopt import ir
 from pyopt.dialects import linalg, tensor
-from pyopt.dialects.common.reshapes import Reassociation, collapsed_shape
+from pyopt.dialects.common.reshapes import collapsed_shape, matching_groups
 from pyopt.ir import MixedIndex, Type, Value
 from pyopt.rewrite.emit.arithmetic import as_values, emit, known, maximum, sizes_of, typed
 from pyopt.rewrite.emit.control import yielding
@@ -114,7 +113,7 @@ def reshape(source: Tensor, sizes: Indices) -> Tensor:
         return from_scalars(scalars, cast(list[int], new))
     if not old or not new:
         return filled(new, element_at(source, [0] * len(old)))
-    old_groups, new_groups = _matching_groups(old, new)
+    old_groups, new_groups = matching_groups(old, new, _count)
     if len(old_groups) < len(old):
         source = emit(tensor.CollapseShape.of(source, old_groups))
     source = as_shape(source, collapsed_shape(ir.static_part(new), new_groups))
@@ -125,21 +124,9 @@ def _spell(sizes: Indices) -> str:
     return f"[{', '.join(str(size) if isinstance(size, int) else '?' for size in sizes)}]"
 
 
-def _matching_groups(old: Indices, new: Indices) -> tuple[Reassociation, Reassociation]:
-    """Cuts both shapes wherever the dimensions so far are seen to hold equally many elements."""
-
-    def count(sizes: Indices) -> tuple[int, Counter[Value]]:
-        return prod(each for each in sizes if isinstance(each, int)), Counter(
-            each for each in sizes if isinstance(each, Value)
-        )
-
-    cuts = [(0, 0)]
-    for i in range(1, len(old)):
-        cuts += [(i, j) for j in range(cuts[-1][1] + 1, len(new)) if count(old[:i]) == count(new[:j])][:1]
-    old_cuts, new_cuts = zip(*cuts, (len(old), len(new)), strict=True)
-    return tuple(tuple(range(*ends)) for ends in pairwise(old_cuts)), tuple(
-        tuple(range(*ends)) for ends in pairwise(new_cuts)
-    )
+def _count(sizes: Indices) -> tuple[int, Counter[Value]]:
+    dynamic = Counter(each for each in sizes if isinstance(each, Value))
+    return prod(each for each in sizes if isinstance(each, int)), dynamic
 
 
 def transpose(source: Tensor, permutation: Sequence[int]) -> Tensor:
