@@ -122,3 +122,18 @@ def test_operands_that_may_overlap_are_left_alone_or_tested_at_run_time():
     assert count(lowered_alike(SHIFT, "linalg-vectorize", *calls), "linalg.add") == 1
     guarded = lowered_alike(SHIFT, "linalg-guard-overlaps,linalg-vectorize{assume-disjoint}", *calls, gone=("linalg",))
     assert count(guarded, "vector.transfer_write")
+
+
+def test_a_constant_power_needs_no_call_of_pow():
+    text = """
+    func.func @main(%x: tensor<19xf32>) -> tensor<19xf32> {
+      %y = linalg.map ins(%x : tensor<19xf32>) outs(%x : tensor<19xf32>) (%a: f32, %b: f32) {
+        %three = arith.constant 3 : i64
+        %p = math.fpowi %a, %three : f32, i64
+        linalg.yield %p : f32
+      }
+      return %y : tensor<19xf32>
+    }"""
+    module = lowered_alike(text, "cpu-pipeline", [floats(19)])
+    assert count(module, "llvm.intr.powi")
+    assert not count(module, "llvm.intr.pow")

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 
 from pyopt import ir
-from pyopt.dialects import memref, vector
+from pyopt.dialects import arith, memref, vector
 from pyopt.ir import MixedIndex, Op, Value
 from pyopt.rewrite.emit.arithmetic import as_value, as_values, constant, emit, insert, minimum
 
@@ -25,9 +25,10 @@ class Vectors:
         return ir.VectorType(self.shape, ir.element_of(type))
 
     def spread(self, value: Value) -> Value:
-        """Broadcasts a scalar to every lane. A vector stays as it is."""
+        """Broadcasts a scalar to every lane. A vector stays as it is, and a constant integer stays a constant."""
         if not isinstance(value.type, ir.VectorType) and value not in self._spread:
-            self._spread[value] = emit(vector.Broadcast(value, self.type_for(value.type)))
+            number, type = arith.constant_integer(value), self.type_for(value.type)
+            self._spread[value] = emit(vector.Broadcast(value, type)) if number is None else constant(number, type)
         return self._spread.get(value, value)
 
     def run(self, ops: Iterable[Op], known: Mapping[Value, Value]) -> dict[Value, Value]:

@@ -11,7 +11,7 @@ from pyopt.interpreter.engine.evaluators import BATCHED, Key
 from pyopt.interpreter.memory.storage import storage_of
 from pyopt.interpreter.rules.kernels import ElementKernel, ScalarRule, kernel_of
 from pyopt.interpreter.values.constants import constant
-from pyopt.interpreter.values.poison import Shaped, choose
+from pyopt.interpreter.values.poison import Shaped, as_shaped, choose, spread
 from pyopt.interpreter.values.shapes import check_same_shape, check_shape
 from pyopt.runtime.numbers import Integer, integer_range, scalar_of, scalar_rounder
 
@@ -74,11 +74,16 @@ def selects(key: Key, select: Callable[..., Any] = _select) -> None:
         code.attempt(fast, f"{name} = {code.call(select, op, *op.operands)}")
 
 
-def _on_arrays(kernel: ElementKernel, op: ir.Op, *operands: Shaped) -> Shaped:
-    for operand in operands[1:]:
-        check_same_shape(operand.shape, operands[0].shape)
-    check_shape(operands[0].shape, op.results[0].type)
-    return kernel(op, *operands)
+def _on_arrays(kernel: ElementKernel, op: ir.Op, first: Shaped, *others: Any) -> Shaped:
+    """A scalar, such as the power of `llvm.intr.powi`, stands for every element."""
+    arrays = [
+        each if isinstance(type, ir.ContainerType) else spread(as_shaped(each, type), first.shape)
+        for each, type in zip(others, op.operand_types[1:], strict=True)
+    ]
+    for array in arrays:
+        check_same_shape(array.shape, first.shape)
+    check_shape(first.shape, op.results[0].type)
+    return kernel(op, first, *arrays)
 
 
 def _on_buffer(kernel: ElementKernel, op: ir.Op, type: ir.ContainerType, source: MemRef) -> MemRef:
