@@ -74,6 +74,15 @@ def test_two_dynamic_sizes(function):
         torch.testing.assert_close(compiled(x), model(x), atol=1e-4, rtol=1e-4)
 
 
+def test_a_write_through_a_view_reaches_its_base():
+    def double(_, x):
+        (y := x + 1).view(-1).mul_(2)
+        return y
+
+    compiled, x = compile_torch(Function(double), (torch.randn(3, 7, 16),), BATCH_AND_LENGTH), torch.randn(2, 5, 16)
+    torch.testing.assert_close(compiled(x), 2 * x + 2)
+
+
 def test_attention_of_dynamic_length_is_tiled_along_its_keys():
     model = Function(attend, linear=nn.Linear(16, 16))
     module, _ = from_torch(model, (torch.randn(3, 7, 16),), BATCH_AND_LENGTH)

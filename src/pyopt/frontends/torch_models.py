@@ -14,6 +14,7 @@ from torch.utils import _pytree as pytree
 from pyopt import ir
 from pyopt.frontends.model import CompiledModel
 from pyopt.frontends.torch_graphs import Graph, as_array, decompositions
+from pyopt.frontends.torch_views import let_views_copy
 from pyopt.runtime.numbers import Array
 
 
@@ -26,9 +27,7 @@ class Export:
         # The warnings are PyTorch's own, about itself.
         with torch.no_grad(), warnings.catch_warnings(action="ignore", category=FutureWarning):
             program = torch.export.export(module, tuple(inputs), dynamic_shapes=dynamic_shapes, strict=False)
-            # A decomposition may give its result other strides, with which a later view would be impossible.
-            for view in program.graph.find_nodes(op="call_function", target=torch.ops.aten.view.default):
-                view.target = torch.ops.aten.reshape.default
+            let_views_copy(program.graph)
             program = program.run_decompositions(decompositions())
         signature, state = program.graph_signature, {**program.state_dict, **program.constants}
         updated = {each.target for each in signature.output_specs if each.kind is not OutputKind.USER_OUTPUT}

@@ -1,9 +1,4 @@
-"""Says which dimensions a view of dynamic size joins and splits, while the graph still has its symbolic sizes.
-
-    y: [b, n, 96] = view(x: [b * n, 4, 24])    becomes    y = unflatten(flatten(x, 1, 2), 0, [b, n])
-
-torch-mlir sees only that a size is dynamic, and guesses. With two such sizes it guesses wrongly that one of them is 1.
-"""
+"""Rewrites the views in a graph of ATen ops, where PyTorch or torch-mlir would get them wrong."""
 
 from __future__ import annotations
 
@@ -23,7 +18,22 @@ _aten = torch.ops.aten
 _VIEWS = (_aten.view.default, _aten._unsafe_view.default, _aten.reshape.default)
 
 
+def let_views_copy(graph: Graph) -> None:
+    """A decomposition may give its result other strides, of which a later view is impossible without a copy."""
+    for node in reversed(graph.nodes):
+        if isinstance(node.target, torch._ops.OpOverload) and node.target._schema.is_mutable:
+            return  # a write would tell a copy from a view
+        if node.target is _aten.view.default:
+            node.target = _aten.reshape.default
+
+
 def split_dynamic_views(graph: Graph) -> None:
+    """Says which dimensions each view joins and splits, while the graph still has its symbolic sizes.
+
+        y: [b, n, 96] = view(x: [b * n, 4, 24])    becomes    y = unflatten(flatten(x, 1, 2), 0, [b, n])
+
+    torch-mlir sees only that a size is dynamic. With two such sizes, it guesses wrongly that one of them is 1.
+    """
     for view in [node for node in graph.nodes if node.target in _VIEWS]:
         shapes = view.args[0].meta["val"].shape, view.meta["val"].shape
         if all(shapes) and any(isinstance(size, torch.SymInt) for shape in shapes for size in shape):
