@@ -90,6 +90,14 @@ def test_attention_of_dynamic_length_is_tiled_along_its_keys():
     assert count(module, "scf.for") == 1
 
 
+@pytest.mark.filterwarnings("ignore:.*degrees of freedom")
+def test_the_variance_of_too_few_elements_is_not_finite():
+    model = Function(lambda _, x: (x.var((0, 2)), x.var(1, correction=2, keepdim=True), x.std()))
+    compiled = compile_torch(model, (torch.randn(3, 7, 16),), BATCH_AND_LENGTH)
+    for x in torch.randn(2, 5, 16), torch.randn(0, 4, 16), torch.randn(2, 1, 16):
+        torch.testing.assert_close(compiled(x), model(x), equal_nan=True)
+
+
 def test_indexing_by_a_mask_is_refused():
     with pytest.raises(pyopt.Error, match="indexing by a mask"):
         from_torch(Function(lambda _, x: x[:, x[0] > 0]), (torch.randn(3, 7),))

@@ -48,7 +48,12 @@ def as_tensor(array: Array) -> torch.Tensor:
 
 def decompositions() -> dict[Any, Any]:
     """The ops to spell out in others before torch-mlir sees them."""
-    own = {torch.ops.aten.avg_pool2d.default: _average_pool, torch.ops.aten.native_layer_norm.default: _layer_norm}
+    aten = torch.ops.aten
+    own = {
+        aten.avg_pool2d.default: _average_pool,
+        aten.native_layer_norm.default: _layer_norm,
+        aten.var.correction: _variance,
+    }
     return {**get_decomposition_table(), **own}
 
 
@@ -78,6 +83,17 @@ def _layer_norm(x: Any, shape: Sequence[int], weight: Any, bias: Any, epsilon: f
     scale = torch.rsqrt((centered * centered).mean(dims, keepdim=True) + epsilon)
     result = centered * scale if weight is None else centered * scale * weight
     return (result if bias is None else result + bias).to(x.dtype), mean.to(x.dtype), scale.to(x.dtype)
+
+
+def _variance(x: Any, dim: Any = None, *, correction: float | None = None, keepdim: bool = False) -> Any:
+    """Of too few elements it is NaN or infinite. torch-mlir would divide by a negative count."""
+    correction = 1 if correction is None else correction
+    if x.is_complex() or all(isinstance(x.size(at), int) and x.size(at) >= correction for at in range(x.ndim)):
+        return NotImplemented
+    dims, wide = dim or list(range(x.ndim)), x.double()
+    centered = wide - wide.mean(dims, keepdim=True)
+    count = (torch.ones_like(wide).sum(dims, keepdim) - correction).clamp(min=0)
+    return ((centered * centered).sum(dims, keepdim) / count).to(x.dtype)
 
 
 class _Importer(FxImporter):  # type: ignore[misc]
