@@ -21,6 +21,7 @@ from pyopt.transforms.linalg import (
     vectorize,
 )
 from tests.lowering.cpu.cases import numbers
+from tests.lowering.cpu.products.test_contractions import CASES as CONTRACTIONS
 from tests.support import count, parse
 from tests.transforms.linalg.cases import CONVOLUTION, HORNER, MATMUL, ROW_MAXIMUM, SMALL, assert_agrees, program, the
 
@@ -110,6 +111,16 @@ def test_a_transform_that_does_not_apply_says_why_and_changes_nothing(case, kind
         step(the(module))
     assert caught.value.location.line in (2, 3)
     assert ir.revision(module) == revision
+
+
+@pytest.mark.parametrize("kind", ["tensor", "memref"])
+def test_a_promoted_input_can_be_converted_by_its_copy(kind):
+    text, arguments = program(CONTRACTIONS["widening"], kind, dynamic=True)
+    module = parse(text)
+    op, (copy, _), _ = promote(the(module), [1, 2], permutation=(1, 0), convert=True, assume_disjoint=True)
+    assert [each.name for each in copy.payload] == ["arith.extui", "linalg.yield"]
+    assert op.payload.argument_types == (ir.I8, ir.I32, ir.I32)
+    assert_agrees(module, text, arguments)
 
 
 @pytest.mark.parametrize("dynamic", [False, True])
