@@ -7,10 +7,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
 from pyopt.dialects import arith, memref
-from pyopt.ir import INDEX, MemRefType, MixedIndex, Op, Value
+from pyopt.ir import INDEX, MemRefType, Op, Value
 from pyopt.lowering.views import VIEWS, layout_of_view
 from pyopt.manager import Pass
 from pyopt.rewrite import Patterns
@@ -34,18 +32,6 @@ class MemRefExpand(Pass, name="memref-expand"):
         lower(op, _RESHAPES)
 
 
-def _knowing(layout: Layout, memory: Value) -> Layout:
-    """The layout with an int for each number that the memref's type fixes."""
-    assert isinstance(memory.type, MemRefType)
-    stated = memref.strided_layout(memory.type)
-    (offset,) = _known([stated.offset], [layout.offset])
-    return Layout(offset, _known(memory.type.shape, layout.sizes), _known(stated.strides, layout.strides))
-
-
-def _known(static: Sequence[int | None], computed: Sequence[MixedIndex]) -> list[MixedIndex]:
-    return [index if number is None else number for number, index in zip(static, computed, strict=True)]
-
-
 def _expanded_view(value: Value) -> memref.ReinterpretCast | None:
     """The op that defines a memref, if it is a cast of a base buffer."""
     cast = value.op
@@ -57,16 +43,16 @@ def _expanded_view(value: Value) -> memref.ReinterpretCast | None:
 def _take_apart(source: Value) -> tuple[Value, Layout]:
     """The base buffer and the layout. Those that a cast has just put together are reused, so a chain has one query."""
     if cast := _expanded_view(source):
-        return cast.source, _knowing(Layout(cast.offsets[0], cast.sizes, cast.strides), source)
+        return cast.source, Layout(cast.offsets[0], cast.sizes, cast.strides).knowing(source)
     query = insert(memref.ExtractStridedMetadata(source))
-    return query.base_buffer, _knowing(Layout(query.offset, query.sizes, query.strides), source)
+    return query.base_buffer, Layout(query.offset, query.sizes, query.strides).knowing(source)
 
 
 @_PATTERNS.on(*VIEWS)
 def _view(op: Op, emitter: Emitter) -> bool:
     source, (result,) = op.operands[0], op.results
     base, layout = _take_apart(source)
-    offset, sizes, strides = _knowing(layout_of_view(op, layout), result)
+    offset, sizes, strides = layout_of_view(op, layout).knowing(result)
     # The cast refuses a negative constant as an offset or size, but not a value.
     offset, *sizes = (constant(x) if isinstance(x, int) and x < 0 else x for x in (offset, *sizes))
     emitter.replace(op, memref.ReinterpretCast(base, [offset], sizes, strides, result.type))
@@ -92,5 +78,5 @@ def _reshape(op: memref.Reshape, emitter: Emitter) -> bool:
     if not isinstance(type := op.result.type, MemRefType):
         return False
     sizes = [load(dim) if size is None else size for dim, size in enumerate(type.shape)]
-    strides = _known(memref.strided_layout(type).strides, dense_strides(sizes))
+    strides = Layout(0, sizes, dense_strides(sizes)).knowing(op.result).strides
     return emitter.replace(op, memref.ReinterpretCast(op.source, [0], sizes, strides, type))

@@ -13,7 +13,7 @@ class ConstantPool:
     """The constants within `root`. None leaves an op that is isolated, or that might be for all that is known."""
 
     def __init__(self, root: Op) -> None:
-        self._root = root
+        self.root = root
         self._known: dict[Hashable, Op] = {}
 
     def place(self, constant: Op, user: Op) -> Op:
@@ -33,7 +33,7 @@ class ConstantPool:
             region = user.parent.parent
             holder, home = region.parent, region.first
             assert holder is not None and home is not None
-            if holder is self._root or Isolated in holder.traits or isinstance(holder, Unregistered):
+            if holder is self.root or Isolated in holder.traits or isinstance(holder, Unregistered):
                 break
             user = holder
         known = self._known.get((home, key))

@@ -5,17 +5,17 @@
                                               linalg.add ins(%a[%i], %b[%i]) outs(%t)
                                               linalg.exp ins(%t) outs(%c[%i])
 
-This is loop fusion of sibling ops, whether or not one feeds the other. Ops share a loop if they have equally many rows,
-and if within every buffer that one of them writes, all take row `i` to be the same span of memory. No dependence then
-crosses from one row to another. Where a row is larger than a tile, and the same holds within it, it is divided in turn.
-A buffer that only the group uses shrinks to one tile (array contraction).
+This is loop fusion, by `tile_siblings`. Ops share a loop if they have equally many rows, and if within every buffer
+that one of them writes, all take row `i` to be the same span of memory. No dependence then crosses from one row to
+another. Where a row is larger than a tile, and the same holds within it, it is divided in turn. A buffer that only the
+group uses shrinks to one tile (array contraction).
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
-from functools import cache, partial
+from functools import partial
 from typing import TypeAlias
 
 from pyopt import ir
@@ -24,7 +24,6 @@ from pyopt.analysis.bounds import Size
 from pyopt.dialects import linalg, memref
 from pyopt.dialects.llvm.layout import element_bytes
 from pyopt.ir import Block, MemRefType, MixedIndex, Op, Value
-from pyopt.ir.builtin.locations import fused
 from pyopt.lowering.cpu.buffers import erase_buffer, is_bookkeeping, views_and_users
 from pyopt.lowering.cpu.products.contractions import is_matrix_product
 from pyopt.lowering.cpu.rows import RowFootprint, Rows, RowSpan, is_whole, rows_of
@@ -34,21 +33,17 @@ from pyopt.rewrite.emit import (
     Emitter,
     Range,
     alloca_scope,
-    current_rewriter,
     emit,
     insert,
     loops,
     parallel_loops,
-    tile_size,
 )
-from pyopt.rewrite.emit.arithmetic import emit_size
 from pyopt.rewrite.emit.layout import Layout
 from pyopt.transforms.base import Reordering
 from pyopt.transforms.linalg.common.overlap import is_free
-from pyopt.transforms.linalg.interface import Box, slice_of
-from pyopt.transforms.linalg.matching.regular import domain_of, iterations
+from pyopt.transforms.linalg.interface import Box
 from pyopt.transforms.linalg.matching.subscripts import linear_subscripts
-from pyopt.transforms.linalg.models.linalg import operand_boxes, restrict_to_tile
+from pyopt.transforms.linalg.siblings import slice_unless_whole, tile_siblings
 
 _LONGEST_GROUP = 64
 
@@ -175,28 +170,19 @@ class Group:
         for free in self.frees:
             if not free.erased and free.is_before(last):
                 free.move_after(last)
-        assert last.next is not None
-        with Emitter(last.next, pool) as emitter:
-            ops = [each.op for each in self.members]
-            heaviest = sorted(ops, key=lambda op: -iterations(op) * len(list(op.payload)))
-            emitter.location = fused(op.location for op in heaviest)
-            size = cache(emit_size)
-            domains = [list(map(size, domain_of(op))) for op, *_ in self.members]
-            *outer, rows = (domains[0][loop] for loop in self.members[0].loops)
-            temporaries = self._temporaries(step, tile_bytes)  # not before: a buffer whose size was asked must stay
-            ranges = [*(Range(0, count) for count in outer), Range(0, rows, step)]
+        temporaries: dict[Value, MemRefType] = {}
+        moved: dict[Value, Value] = {}
+
+        @contextmanager
+        def nest(ranges: Sequence[Range]) -> Iterator[list[MixedIndex]]:
+            temporaries.update(self._temporaries(step, tile_bytes))  # not before: one whose size was asked must stay
             with (_sequential_nest if sequential else _parallel_nest)(ranges, temporaries.values()) as (starts, tiles):
-                moved = self._moved_views(dict(zip(temporaries, tiles, strict=True)), step)
-                extents: list[MixedIndex] = [*[1] * len(outer), tile_size(rows, starts[-1], step)]
-                view = cache(partial(_view, moved))
-                for (op, row_loops, *_), sizes in zip(self.members, domains, strict=True):
-                    offsets: list[MixedIndex] = [0] * len(sizes)
-                    for loop, start, extent in zip(row_loops, starts, extents, strict=True):
-                        offsets[loop], sizes[loop] = start, extent
-                    tile = Box(tuple(offsets), tuple(sizes))
-                    views = list(map(view, op.operands, operand_boxes(op, tile)))
-                    current_rewriter().move(op)
-                    restrict_to_tile(op, tile, views)
+                moved.update(self._moved_views(dict(zip(temporaries, tiles, strict=True)), step))
+                yield starts
+
+        sizes = [*[1] * (len(self.members[0].loops) - 1), step]
+        with Emitter(last, pool):
+            tile_siblings({each.op: each.loops for each in self.members}, sizes, nest, partial(_view, moved))
         for buffer in temporaries:
             erase_buffer(buffer)
 
@@ -239,13 +225,13 @@ _Nest: TypeAlias = Iterator[tuple[list[MixedIndex], list[Value]]]
 
 
 @contextmanager
-def _parallel_nest(ranges: list[Range], types: Collection[MemRefType]) -> _Nest:
+def _parallel_nest(ranges: Sequence[Range], types: Collection[MemRefType]) -> _Nest:
     with parallel_loops(ranges) as starts, alloca_scope() if types else nullcontext():
         yield starts, [emit(memref.Alloca([], type, alignment=64)) for type in types]
 
 
 @contextmanager
-def _sequential_nest(ranges: list[Range], types: Collection[MemRefType]) -> _Nest:
+def _sequential_nest(ranges: Sequence[Range], types: Collection[MemRefType]) -> _Nest:
     tiles = [emit(memref.Alloc([], type, alignment=64)) for type in types]
     with loops(ranges) as starts:
         yield starts, tiles
@@ -254,10 +240,10 @@ def _sequential_nest(ranges: list[Range], types: Collection[MemRefType]) -> _Nes
 
 
 def _view(moved: dict[Value, Value], operand: Value, box: Box) -> Value:
-    """The box of an operand, with no subview if that is all of it. A view in `moved` begins at the tile."""
+    """The box of an operand. A view in `moved` begins at the tile."""
     if operand in moved:
         operand, box = moved[operand], Box.at_origin(box.sizes)
-    return operand if box.sizes == linalg.operand_shape(operand.type) else slice_of(operand, box)
+    return slice_unless_whole(operand, box)
 
 
 def _can_move(access: RowFootprint) -> bool:

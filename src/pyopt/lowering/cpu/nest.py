@@ -3,15 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from functools import cached_property
+from itertools import zip_longest
 from math import inf, prod
-from typing import NamedTuple
+from typing import NamedTuple, TypeGuard
 
-from pyopt.dialects import linalg, vector
-from pyopt.ir import MemRefType, MixedIndex, Value
-from pyopt.rewrite.emit import Range, delinearize, emit, product, size_of
+from pyopt.dialects import linalg, memref, vector
+from pyopt.ir import AffineDim, AffineExpr, MemRefType, MixedIndex, Op, Value
+from pyopt.lowering.views import layout_of_view
+from pyopt.rewrite.emit import Range, delinearize, emit, product
+from pyopt.rewrite.emit.arithmetic import emit_size
 from pyopt.rewrite.emit.lanes import Lanes
 from pyopt.rewrite.emit.layout import Layout
-from pyopt.transforms.linalg.matching.regular import estimate, kept_loops, linear_form
+from pyopt.transforms.linalg.matching.regular import domain_of, estimate, kept_loops, linear_form
 
 Positions = tuple[MixedIndex, ...]
 """An index into the flat buffer of each operand."""
@@ -24,47 +28,104 @@ class Loop(NamedTuple):
     reduces: bool = False
 
 
+class Track(NamedTuple):
+    """The positions at which an op reaches into the flat buffer of one operand."""
+
+    start: MixedIndex
+    strides: Sequence[MixedIndex]
+    """One for each loop."""
+
+
 class StridedNest:
     """The loops of a regular op. There is a position for each operand, and then one for each `linalg.index`."""
 
     def __init__(self, op: linalg.Structured) -> None:
         self.op = op
-        self.buffers: dict[int, Value] = {}
-        """The whole buffer, as one row, of each operand that is a memref and is read or written."""
+        self.accessed = [at for at in range(len(op.operands)) if _is_accessed(op, at)]
+        """The operands that are memrefs, and are read or written."""
         self.indices = {index: at for at, index in enumerate(op.walk(linalg.Index), len(op.operands))}
-        tracks = [self._track(operand) for operand in range(len(op.operands))]
-        tracks += [(0, [int(loop == index.dim) for loop in range(op.num_loops)]) for index in self.indices]
-        self.start: Positions = tuple([start for start, _ in tracks])
-        kept = kept_loops(op)
-        loops = [
-            Loop(size_of(op.operands[operand], dim), tuple([steps[loop] for _, steps in tracks]), loop not in kept)
-            for loop, (operand, dim) in enumerate(op.loop_sources)
+        tracks = [
+            track_of(op, at) if at in self.accessed else Track(0, [0] * op.num_loops) for at in range(len(op.operands))
         ]
-        self.reductions = merged(loop for loop in loops if loop.reduces)
+        tracks += [Track(0, [int(loop == index.dim) for loop in range(op.num_loops)]) for index in self.indices]
+        self.start: Positions = tuple([track.start for track in tracks])
+        self.loops = loops_of(op, tracks)
         """In the op's order."""
 
+    @cached_property
+    def reductions(self) -> list[Loop]:
+        """Coalesced, in the op's order."""
+        return merged(loop for loop in self.loops if loop.reduces)
+
+    @cached_property
+    def parallel(self) -> list[Loop]:
+        """Coalesced, in the order in which the first output lies in memory."""
+
         def distance(loop: Loop) -> float:
-            stride = loop.strides[len(op.inputs)]
+            stride = loop.strides[len(self.op.inputs)]
             return abs(stride) if isinstance(stride, int) else inf
 
-        self.parallel = merged(sorted((loops[loop] for loop in kept), key=distance, reverse=True))
-        """In the order in which the first output lies in memory."""
+        return merged(sorted((loop for loop in self.loops if not loop.reduces), key=distance, reverse=True))
 
-    def _track(self, operand: int) -> tuple[MixedIndex, list[MixedIndex]]:
-        """Computes an operand's first position, and its stride in each loop."""
-        op, view = self.op, self.op.operands[operand]
-        steps: list[MixedIndex] = [0] * op.num_loops
-        if not isinstance(view.type, MemRefType) or (operand < len(op.inputs) and not op.payload_uses(operand)):
-            return 0, steps
-        layout = Layout.of(view)
-        self.buffers[operand] = Layout(0, [layout.span()[1]], [1]).view(view)
-        start = layout.offset
-        for result, stride in zip(op.indexing_maps[operand].results, layout.strides, strict=True):
-            form = linear_form(result, op.num_loops)
-            assert form is not None
-            start += stride * form[0]
-            steps = [step + stride * factor for step, factor in zip(steps, form[1], strict=True)]
-        return start, steps
+
+def _is_accessed(op: linalg.Structured, at: int) -> bool:
+    return isinstance(op.operands[at].type, MemRefType) and (at >= len(op.inputs) or bool(op.payload_uses(at)))
+
+
+def track_of(op: linalg.Structured, at: int) -> Track:
+    layout = _layout_of(op.operands[at])
+    start, steps = layout.offset, list[MixedIndex]([0] * op.num_loops)
+    for result, stride in zip(op.indexing_maps[at].results, layout.strides, strict=True):
+        form = linear_form(result, op.num_loops)
+        assert form is not None
+        start += stride * form[0]
+        steps = [step + stride * factor if factor else step for step, factor in zip(steps, form[1], strict=True)]
+    return Track(start, steps)
+
+
+def loops_of(op: linalg.Structured, tracks: Sequence[Track]) -> list[Loop]:
+    """The op's loops, with a position for each track. One that lacks the last loops stands still in them."""
+    kept, strides = kept_loops(op), zip_longest(*(track.strides for track in tracks), fillvalue=0)
+    return [Loop(emit_size(size), next(strides), loop not in kept) for loop, size in enumerate(domain_of(op))]
+
+
+def flat_buffer(view: Value) -> Value:
+    """Emits, as one row, the buffer into which the positions of a view point. That of a tile is that of the whole."""
+    while isinstance(view.op, memref.SubView):
+        view = view.op.source
+    return Layout(0, [_layout_of(view).span()[1]], [1]).view(_memory_of(view))
+
+
+def _memory_of(view: Value) -> Value:
+    """An earlier memref with the same base pointer, so that the views between need not be computed."""
+    while isinstance(view.op, memref.SubView) or _is_restrided(view.op):
+        view = view.op.source
+    return view
+
+
+def _layout_of(view: Value) -> Layout:
+    """Takes what a type leaves open from the ops that made the view, so that a kernel has no need of those."""
+    if isinstance(op := view.op, memref.SubView):
+        return layout_of_view(op, _layout_of(op.source)).knowing(view)
+    return Layout(op.offsets[0], op.sizes, op.strides).knowing(view) if _is_restrided(op) else Layout.of(view)
+
+
+def _is_restrided(op: Op | None) -> TypeGuard[memref.ReinterpretCast]:
+    return isinstance(op, memref.ReinterpretCast) and isinstance(op.source.type, MemRefType)
+
+
+def view_along(memory: Value, start: MixedIndex, loops: Sequence[Loop], at: int) -> tuple[Value, list[AffineExpr]]:
+    """Emits a view with a dimension for each loop that moves a position, and gives those loops as its subscripts.
+
+    The first position also takes the loops that move none, since an op has the size of a loop from an operand.
+    """
+    own = {
+        AffineDim(number): loop
+        for number, loop in enumerate(loops)
+        if loop.strides[at] != 0 or (at == 0 and set(loop.strides) == {0})
+    }
+    layout = Layout(start, [loop.size for loop in own.values()], [loop.strides[at] for loop in own.values()])
+    return layout.view(_memory_of(memory)), list(own)
 
 
 def count_of(loops: Iterable[Loop]) -> int:

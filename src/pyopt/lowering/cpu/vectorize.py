@@ -11,7 +11,7 @@ from pyopt import ir
 from pyopt.dialects import linalg, math, memref, vector
 from pyopt.dialects.llvm.layout import element_bytes
 from pyopt.ir import MixedIndex, Op, Value
-from pyopt.lowering.cpu.nest import Loop, Positions, StridedNest, advance, count_of, ranges_of, store
+from pyopt.lowering.cpu.nest import Loop, Positions, StridedNest, advance, count_of, flat_buffer, ranges_of, store
 from pyopt.lowering.cpu.options import Targeted
 from pyopt.lowering.cpu.products.epilogues import fill_before
 from pyopt.rewrite.emit import (
@@ -64,7 +64,7 @@ class LinalgVectorize(Targeted, name="linalg-vectorize"):
         if not candidates:
             return False
         # The narrowest elements fill a register, unless that would spread 32-bit ones over several.
-        sizes = [element_bytes(buffer.type) for buffer in nest.buffers.values()]
+        sizes = [element_bytes(op.operands[at].type) for at in nest.accessed]
         widest = target.vector_bytes // max(min(sizes), min(max(sizes), 4))
         lane = min(candidates, key=partial(_cost, nest, widest))
         sweep = _Sweep(nest, lane, _width(lane, widest))
@@ -82,7 +82,7 @@ def _width(loop: Loop, widest: int) -> int:
 def _cost(nest: StridedNest, widest: int, loop: Loop) -> float:
     """Estimates the instructions for each element."""
     width, size = _width(loop, widest), estimate(loop.size)
-    strides = [loop.strides[at] for at in nest.buffers]
+    strides = [loop.strides[at] for at in nest.accessed]
     each = len(list(nest.op.payload)) + sum(estimate(s) if _is_near(s) else 2 * width for s in strides)
     finish = 2 * width / count_of(nest.reductions) if loop.reduces else 0
     return each * ceil(size / width) / size + finish
@@ -103,6 +103,7 @@ class _Sweep:
     def __init__(self, nest: StridedNest, lane: Loop, width: int) -> None:
         self._nest, self._lane, self._width = nest, lane, width
         op = nest.op
+        self._buffers = {at: flat_buffer(op.operands[at]) for at in nest.accessed}
         self._sources: dict[Value, int] = {
             argument: argument.index for argument in op.payload.arguments if argument.uses
         }
@@ -153,7 +154,7 @@ class _Sweep:
 
     def _loop_to_transpose(self) -> Loop | None:
         """Finds a loop along which an input is contiguous that would otherwise be read an element at a time."""
-        far = [at for at in self._nest.buffers if not _is_near(self._lane.strides[at])]
+        far = [at for at in self._buffers if not _is_near(self._lane.strides[at])]
         if len(self._varying_ops) <= _LONGEST_UNROLLED_PAYLOAD:
             for loop in self._nest.parallel:
                 if estimate(loop.size) >= self._width and any(loop.strides[at] == 1 for at in far):
@@ -161,7 +162,7 @@ class _Sweep:
         return None
 
     def _map_square(self, across: Loop, lanes: Lanes, start: Positions, _: Sequence[Value]) -> Sequence[Value]:
-        strides, buffers = self._lane.strides, self._nest.buffers
+        strides, buffers = self._lane.strides, self._buffers
         squares = {
             value: lanes.load_transposed(buffers[at], start[at], strides[at])
             for value, at in self._sources.items()
@@ -177,7 +178,7 @@ class _Sweep:
         op = self._nest.op
         values = self._compute(lanes, at, known)
         for output, value in enumerate(op.yielded, len(op.inputs)):
-            store(lanes, values.get(value, value), self._nest.buffers[output], at[output])
+            store(lanes, values.get(value, value), self._buffers[output], at[output])
         return ()
 
     def _map_windows(self) -> None:
@@ -185,7 +186,7 @@ class _Sweep:
         nest, op, window = self._nest, self._nest.op, self._nest.reductions
         outputs = op.payload.arguments[len(op.inputs) :]
         # An input that moves within the window cannot be the output itself, element for element.
-        is_apart = all(any(loop.strides[at] != 0 for loop in window) for at in nest.buffers if at < len(op.inputs))
+        is_apart = all(any(loop.strides[at] != 0 for loop in window) for at in self._buffers if at < len(op.inputs))
         fill = fill_before(op) if is_apart and len(outputs) == 1 else None
 
         def add_term(lanes: Lanes, at: Positions, uniform: _Known, so_far: Sequence[Value]) -> Sequence[Value]:
@@ -197,7 +198,7 @@ class _Sweep:
                 at = advance(start, window, indices)
                 return add_term(Lanes(lanes.width, lanes.count), at, self._uniform(at), so_far)
 
-            places = [(nest.buffers[each.index], start[each.index]) for each in outputs]
+            places = [(self._buffers[each.index], start[each.index]) for each in outputs]
             totals: Sequence[Value] = [lanes.spread(fill.inputs[0]) if fill else lanes.load(*each) for each in places]
             for indices, uniform in unrolled.items():
                 totals = add_term(lanes, advance(start, window, indices), uniform, totals)
@@ -227,7 +228,7 @@ class _Sweep:
         with _stepping(nest.start, nest.parallel) as start:
             totals = self._partial_reductions(start, combiners)
             for output, (combiner, total) in enumerate(zip(combiners, totals, strict=True), first):
-                place = nest.buffers[output], [as_value(start[output])]
+                place = self._buffers[output], [as_value(start[output])]
                 flags = frozenset(["reassoc"] if is_ordered(combiner.kind, total.type) else [])
                 reduced = emit(vector.Reduction(combiner.kind, total, emit(memref.Load(*place)), fastmath=flags))
                 insert(memref.Store(reduced, *place))
@@ -273,8 +274,8 @@ class _Sweep:
         for value, at in self._sources.items():
             if self._lane.strides[at] != 0:
                 continue
-            if at in nest.buffers:
-                known[value] = emit(memref.Load(nest.buffers[at], [as_value(positions[at])]))
+            if at in self._buffers:
+                known[value] = emit(memref.Load(self._buffers[at], [as_value(positions[at])]))
             else:
                 known[value] = nest.op.operands[at] if value.op is None else as_value(positions[at])
         for op in self._uniform_ops:
@@ -283,7 +284,7 @@ class _Sweep:
 
     def _compute(self, lanes: Lanes, positions: Positions, known: _Known) -> dict[Value, Value]:
         """Adds to `known` a vector for each of the payload's other values."""
-        buffers, values = self._nest.buffers, dict(known)
+        buffers, values = self._buffers, dict(known)
         for value, at in self._sources.items():
             if value in known:
                 continue

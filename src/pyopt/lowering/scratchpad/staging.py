@@ -34,7 +34,6 @@ from pyopt.rewrite.emit import (
     loops,
     product,
     remainder,
-    tile_size,
 )
 from pyopt.transforms.linalg.common.overlap import rewrite_free_ops
 from pyopt.transforms.linalg.interface import Box, slice_of, tiling_of
@@ -151,7 +150,7 @@ class _Pipeline:
         order = [loop for loop in choice.parallel + choice.reductions if self._counts[loop] != 1]
         numbers = dict(zip(order, delinearize(step, [self._counts[at] for at in order]), strict=True))
         starts = tuple(numbers.get(loop, 0) * size for loop, size in enumerate(choice.tile))
-        return Box(starts, tuple(map(tile_size, self._domain, starts, choice.tile)))
+        return Box.of_tile(self._domain, starts, choice.tile)
 
 
 def _is_overwritten(op: linalg.Structured, output: int) -> bool:

@@ -26,9 +26,9 @@ def lower(root: Op, patterns: Patterns, ops: Iterable[Op] | None = None) -> None
 def emitter_for(op: Op) -> Emitter:
     """The current emitter if it stands before `op`, as in a pattern for it, and otherwise a new one there."""
     current, _ = ENTERED.get() or (None, None)
-    if isinstance(current, Emitter) and current.anchor is op:
-        return current
-    return Emitter(op, ConstantPool(op.outermost()))
+    if not isinstance(current, Emitter) or not current._pool.root.contains(op):
+        return Emitter(op, ConstantPool(op.outermost()))
+    return current if current.anchor is op and current.block is op.block else Emitter(op, current._pool)
 
 
 class Emitter(Rewriter):

@@ -27,6 +27,13 @@ class Layout(NamedTuple):
         offset, *rest = [asked[at] if number is None else number for at, number in enumerate(known)]
         return Layout(offset, rest[: view.type.rank], rest[view.type.rank :])
 
+    def knowing(self, view: Value) -> Layout:
+        """This layout of a view, with an int for each number that the view's type fixes."""
+        assert isinstance(view.type, MemRefType)
+        stated = memref.strided_layout(view.type)
+        (offset,) = _known([stated.offset], [self.offset])
+        return Layout(offset, _known(view.type.shape, self.sizes), _known(stated.strides, self.strides))
+
     def span(self) -> tuple[MixedIndex, MixedIndex]:
         """Computes the lowest position of an element, and one past the highest."""
         reaches = [(size - 1) * stride for size, stride in zip(self.sizes, self.strides, strict=True)]
@@ -52,3 +59,7 @@ class Layout(NamedTuple):
         layout = ir.StridedLayout(ir.static_part(self.strides), *ir.static_part([self.offset]))
         type = buffer.type.replace(shape=ir.static_part(self.sizes), layout=layout)
         return emit(memref.ReinterpretCast(buffer, [self.offset], self.sizes, self.strides, type))
+
+
+def _known(static: Sequence[int | None], computed: Sequence[MixedIndex]) -> list[MixedIndex]:
+    return [index if number is None else number for number, index in zip(static, computed, strict=True)]

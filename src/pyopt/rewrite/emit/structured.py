@@ -7,6 +7,7 @@ i, j, k = dims(3)
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Sequence
+from functools import partial
 from typing import TypeAlias
 
 from pyopt import ir
@@ -40,17 +41,22 @@ def dims(count: int) -> list[AffineExpr]:
 def generic(payload: Payload, ins: Sequence[Access], outs: Sequence[Access]) -> Sequence[Tensor]:
     """`payload` takes an element of each operand, and gives one for each output. Loops that those lack reduce."""
     operands = [operand for operand, _ in (*ins, *outs)]
-    types = [ir.element_of(operand.type) for operand in operands]
-
-    def body(*elements: Value) -> list[Value]:
-        return typed_like(payload(*elements), types[len(ins) :], "the payload")
-
     if all(isinstance(operand.type, ir.TensorType) and not operand.type.rank for operand in operands):
-        return [from_scalars([scalar]) for scalar in body(*map(element_at, operands))]
-    return _generic(yielding(types, body, linalg.Yield), ins, outs)
+        return [from_scalars([scalar]) for scalar in _yielded(payload, outs, *map(element_at, operands))]
+    return insert_generic(payload, ins, outs).results
 
 
-def _generic(payload: Block, ins: Sequence[Access], outs: Sequence[Access]) -> Sequence[Tensor]:
+def insert_generic(payload: Payload, ins: Sequence[Access], outs: Sequence[Access]) -> linalg.Generic:
+    """As `generic`, on tensors or on memrefs, and always as an op."""
+    types = [ir.element_of(operand.type) for operand, _ in (*ins, *outs)]
+    return _generic(yielding(types, partial(_yielded, payload, outs), linalg.Yield), ins, outs)
+
+
+def _yielded(payload: Payload, outs: Sequence[Access], *elements: Value) -> list[Value]:
+    return typed_like(payload(*elements), [ir.element_of(output.type) for output, _ in outs], "the payload")
+
+
+def _generic(payload: Block, ins: Sequence[Access], outs: Sequence[Access]) -> linalg.Generic:
     results = [
         tuple(ir.AffineConstant(each) if isinstance(each, int) else each for each in subscripts)
         for _, subscripts in (*ins, *outs)
@@ -61,13 +67,13 @@ def _generic(payload: Block, ins: Sequence[Access], outs: Sequence[Access]) -> S
     iterators = ["parallel" if loop in results[-1] else "reduction" for loop in loops]
     maps = [ir.AffineMap(len(loops), 0, row) for row in results]
     inputs, outputs = ([operand for operand, _ in accesses] for accesses in (ins, outs))
-    return insert(linalg.Generic(inputs, outputs, maps, iterators, payload)).results
+    return insert(linalg.Generic(inputs, outputs, maps, iterators, payload))
 
 
 def _new_tensor(sizes: Indices, function: Callable[..., Value], ins: Sequence[Access]) -> Tensor:
     payload = yielding([operand.type.element for operand, _ in ins], function, linalg.Yield)
     payload.add_argument(element := payload.terminator.operands[0].type)
-    return _generic(payload, ins, [(empty(sizes, element), dims(len(sizes)))])[0]
+    return _generic(payload, ins, [(empty(sizes, element), dims(len(sizes)))]).results[0]
 
 
 def mapped(sizes: Indices, function: Callable[..., Value], ins: Sequence[Access]) -> Tensor:

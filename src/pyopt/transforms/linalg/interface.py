@@ -20,7 +20,7 @@ from pyopt.dialects import memref, tensor
 from pyopt.dialects.linalg.loop_nest import IteratorType
 from pyopt.ir import MixedIndex, Op, Registry, Value
 from pyopt.ir.late import check_subclass
-from pyopt.rewrite.emit import emit, insert
+from pyopt.rewrite.emit import emit, insert, tile_size
 from pyopt.transforms.base import TransformError
 
 _O = TypeVar("_O", bound=Op)
@@ -35,6 +35,18 @@ class Box(NamedTuple):
     @staticmethod
     def at_origin(sizes: Sequence[MixedIndex]) -> Box:
         return Box((0,) * len(sizes), tuple(sizes))
+
+    @staticmethod
+    def of_tile(domain: Sequence[MixedIndex], starts: Sequence[MixedIndex], steps: Sequence[MixedIndex]) -> Box:
+        """Emit the sizes of the tile at `starts`, which ends where the domain does if it is the last."""
+        return Box(tuple(starts), tuple(map(tile_size, domain, starts, steps)))
+
+    def narrowed(self, dims: Sequence[int], part: Box) -> Box:
+        """This box, with the offsets and sizes of `part` in those dimensions."""
+        offsets, sizes = map(list, self)
+        for dim, offset, size in zip(dims, *part, strict=True):
+            offsets[dim], sizes[dim] = offset, size
+        return Box(tuple(offsets), tuple(sizes))
 
     @property
     def strides(self) -> tuple[int, ...]:
@@ -150,6 +162,16 @@ def slices_of(operands: Sequence[Value], boxes: Sequence[Box], slicer: Slicer = 
     wanted = list(zip(operands, boxes, strict=True))
     made = {each: slicer(*each) for each in dict.fromkeys(wanted)}
     return [made[each] for each in wanted]
+
+
+def erase_with_views(op: Op) -> None:
+    """Erase an op on memrefs, and the views that nothing else uses."""
+    views = list(op.operands)
+    op.erase()
+    for view in views:
+        if isinstance(maker := view.op, ir.ViewLike) and not maker.erased and ir.is_dead(maker):
+            views += maker.operands
+            maker.erase()
 
 
 def emit_result_box(result: Value, box: Box, slicer: Slicer = slice_of) -> Op:

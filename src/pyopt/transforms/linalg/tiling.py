@@ -23,7 +23,7 @@ from pyopt import ir
 from pyopt.dialects import linalg, scf, tensor
 from pyopt.ir import MixedIndex, Op, Value
 from pyopt.manager import option
-from pyopt.rewrite.emit import Range, ceil_quotient, emit, insert, known, loops_carrying, minimum, tile_size, within
+from pyopt.rewrite.emit import Range, ceil_quotient, emit, insert, known, loops_carrying, minimum, within
 from pyopt.rewrite.emit.emitter import emitter_for
 from pyopt.transforms.base import TransformError
 from pyopt.transforms.linalg.common.arguments import size_for_each_loop, whole_permutation
@@ -131,8 +131,7 @@ def split(op: Op, loop: int, point: MixedIndex, *, assume_disjoint: bool = False
         domain, carried, halves = plan.tiling.iteration_domain(op), plan.tiling.destinations(op), []
         middle = minimum(domain[loop], known(point))
         for start, size in (0, middle), (middle, domain[loop] - middle):
-            offsets = tuple(start if at == loop else 0 for at in range(len(domain)))
-            half, insertions = plan.emit_box(Box(offsets, (*domain[:loop], size, *domain[loop + 1 :])), carried)
+            half, insertions = plan.emit_box(Box.at_origin(domain).narrowed([loop], Box((start,), (size,))), carried)
             carried = [emit(tensor.InsertSlice(part, whole, *box, box.strides)) for part, whole, box in insertions]
             halves.append(half)
     replace_results(op, carried, halves[0])
@@ -160,11 +159,11 @@ class _Plan:
         self, domain: Sequence[MixedIndex], starts: Sequence[MixedIndex], carried: Sequence[Value]
     ) -> tuple[Op, list[tuple[Value, Value, Box]]]:
         """Insert the op for one tile. Also returns each of its results, with the tensor and the box where it goes."""
-        offsets, sizes = list[MixedIndex]([0] * len(domain)), list(domain)
+        tile = Box.at_origin(domain)
         for loop, start in zip(self.loops, starts, strict=True):
             if not _covers(self.steps[loop], domain[loop]):
-                offsets[loop], sizes[loop] = start, tile_size(domain[loop], start, self.steps[loop])
-        return self.emit_box(Box(tuple(offsets), tuple(sizes)), carried)
+                tile = tile.narrowed([loop], Box.of_tile([domain[loop]], [start], [self.steps[loop]]))
+        return self.emit_box(tile, carried)
 
     def emit_box(self, tile: Box, carried: Sequence[Value]) -> tuple[Op, list[tuple[Value, Value, Box]]]:
         op = self.op

@@ -1,10 +1,12 @@
+import os
+import random
 import re
 import subprocess
 
 import pytest
 
 from pyopt.backends import to_llvm_ir
-from tests.lowering.cpu.cases import MULTIPLY_ADD, alike, assert_native_agrees, generic
+from tests.lowering.cpu.cases import MULTIPLY_ADD, alike, assert_native_agrees, generic, numbers
 from tests.support import count, parse, transformed, upstream_tool
 
 WIDENING = """%x = arith.extsi %a : i8 to i32
@@ -49,6 +51,60 @@ def test_dynamic_sizes_may_be_tiny(sizes):
     m, n, k = sizes
     case = generic("mnk", [("m, k", (m, k)), ("k, n", (k, n)), ("m, n", (m, n))], MULTIPLY_ADD, dynamic=True)
     alike(case, "linalg-tile-contractions{assume-disjoint},linalg-vectorize")
+
+
+def random_convolution(rng):
+    """In any layout, with strides and dilations."""
+    n, f, c, y, x, i, j = (rng.randint(*each) for each in [(1, 2), (4, 9), (2, 3), (2, 9), (2, 11), (1, 3), (2, 3)])
+    stride, dilation = rng.choice([1, 1, 2]), rng.choice([1, 1, 2])
+    image = [("n", n), ("c", c), (f"{stride} * y + i", stride * (y - 1) + i), (f"x + {dilation} * j", x + dilation * (j - 1))]  # fmt: skip
+    operands = [image, [("f", f), ("c", c), ("i", i), ("j", j)], [("n", n), ("f", f), ("y", y), ("x", x)]]
+    for dims in operands:
+        dims.insert(rng.choice([0, 1, 3]), dims.pop(1))
+    operands = [(", ".join(name for name, _ in dims), tuple(size for _, size in dims)) for dims in operands]
+    return generic("nfyxcij", operands, MULTIPLY_ADD, dynamic=rng.random() < 0.3)
+
+
+@pytest.mark.parametrize("seed", range(int(os.environ.get("PYOPT_SEEDS", 12))))
+def test_any_convolution_runs_on_the_kernel(seed):
+    rng = random.Random(seed)
+    options = f"target={rng.choice(['sse', 'avx2'])} panel-depth={rng.choice([1, 5, 64])} assume-disjoint"
+    assert count(alike(random_convolution(rng), f"linalg-tile-contractions{{{options}}}", gone=()), "vector.contract")
+
+
+def test_rows_of_dynamic_length_are_cut_into_blocks_at_run_time():
+    pytest.importorskip("llvmlite")
+    for b, m in (300, 1), (5, 70), (2, 700), (3, 0):
+        operands = [("b, m, k", (b, m, 4)), ("k, n", (4, 5)), ("b, m, n", (b, m, 5))]
+        assert_native_agrees(generic("bmnk", operands, MULTIPLY_ADD, dynamic=True))
+
+
+@pytest.mark.parametrize("passes", ["linalg-tile-contractions", "linalg-vectorize"])
+def test_a_kernel_reaches_through_the_views_of_its_operands(passes):
+    text = """
+    !A = memref<5x6xf32, strided<[?, 2], offset: ?>>
+    !B = memref<6x9xf32, strided<[-9, 1], offset: 45>>
+    func.func @main(%x: memref<3x?x12xf32>, %y: memref<54xf32>, %c: memref<5x9xf32>, %i: index) {
+      %a = memref.subview %x[%i, 1, 1] [1, 5, 6] [1, %i, 2] : memref<3x?x12xf32> to !A
+      %b = memref.reinterpret_cast %y to offset: [45], sizes: [6, 9], strides: [-9, 1] : memref<54xf32> to !B
+      linalg.matmul ins(%a, %b : !A, !B) outs(%c : memref<5x9xf32>)
+      return
+    }"""
+    arguments = [*map(numbers, [(3, 10, 12), (54,), (5, 9)]), 2]
+    alike((text, arguments), f"{passes}{{assume-disjoint}}", gone=("linalg.matmul",))
+
+
+def test_an_output_that_the_other_operands_show_to_overlap_itself_gets_no_kernel():
+    module = transformed(
+        """
+        !C = memref<8x?xf32, strided<[2, 1]>>
+        func.func @main(%a: memref<8x8xf32>, %b: memref<8x8xf32>, %c: !C) {
+          linalg.matmul ins(%a, %b : memref<8x8xf32>, memref<8x8xf32>) outs(%c : !C)
+          return
+        }""",
+        "linalg-tile-contractions{assume-disjoint}",
+    )
+    assert (count(module, "linalg.matmul"), count(module, "linalg.generic")) == (1, 0)
 
 
 def test_a_left_factor_that_lies_against_the_grain_is_copied_first():

@@ -1,10 +1,12 @@
 """The micro-kernels for packed factors: pairs of bytes, and depthwise windows."""
 
+import re
+
 import numpy as np
 import pytest
 
 import pyopt
-from tests.lowering.cpu.cases import numbers
+from tests.lowering.cpu.cases import MULTIPLY_ADD, alike, generic, numbers
 from tests.support import count, parse
 
 KERNELS = "linalg-widen-sums,linalg-pack-factors,bufferize-pipeline,linalg-lower-packed-contractions{assume-disjoint}"
@@ -74,6 +76,14 @@ def test_attention_is_tiled_unless_its_bias_is_read_backwards(key, loops):
     pipeline = "linalg-pack-factors{target=avx2},bufferize-pipeline,linalg-tile-attention{target=avx2 assume-disjoint}"
     pyopt.PassManager.parse(pipeline).run(module)
     assert count(module, "scf.parallel") == loops
+
+
+@pytest.mark.parametrize(("batch", "rows", "panels"), [(2, 7, 3), (30, 5, 1), (2, 0, 3), (2, 7, 0)])
+def test_the_rows_and_the_panels_may_be_dynamic(batch, rows, panels):
+    operands = [("b, m, k", (91, 92, 5)), ("p, k, n", (93, 5, 8)), ("b, m, p, n", (91, 92, 93, 8))]
+    text = re.sub(r"9\dx", "?x", generic("bmpkn", operands, MULTIPLY_ADD)[0])
+    arguments = list(map(numbers, [(batch, rows, 5), (panels, 5, 8), (batch, rows, panels, 8)]))
+    alike((text, arguments), "linalg-lower-packed-contractions{target=avx2 assume-disjoint}")
 
 
 def test_the_next_op_may_have_strides_that_are_computed_after_the_product():

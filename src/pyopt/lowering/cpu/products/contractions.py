@@ -12,13 +12,14 @@ from pyopt.ir import Op
 from pyopt.lowering.cpu.nest import StridedNest, count_of, only
 from pyopt.lowering.cpu.options import Targeted
 from pyopt.lowering.cpu.products.arrangement import build_contraction
-from pyopt.lowering.cpu.products.gemm import LARGEST_CACHED, LEFT, OUTPUT, RIGHT, Contraction, Groups
+from pyopt.lowering.cpu.products.gemm import LARGEST_CACHED
+from pyopt.lowering.cpu.products.normal_form import LEFT, OUTPUT, RIGHT, Contraction, Groups
 from pyopt.manager import option
 from pyopt.rewrite.emit.emitter import Emitter
 from pyopt.target import Target
 from pyopt.transforms.linalg.common.overlap import is_free, rewrite_free_ops
 from pyopt.transforms.linalg.matching.contractions import WIDE_SUMS, factors_of, infer_contraction_dims
-from pyopt.transforms.linalg.matching.regular import estimate
+from pyopt.transforms.linalg.matching.regular import estimate, is_regular
 from pyopt.transforms.linalg.tiling import tile
 
 _SMALLEST_SIDE = 4
@@ -44,8 +45,8 @@ class LinalgTileContractions(Targeted, name="linalg-tile-contractions"):
                 tile(each, [*[0] * depth, _STREAMED_ROWS], assume_disjoint=True)
 
     def _tile(self, target: Target, op: linalg.Structured, _: Emitter) -> bool:
-        factors, element = factors_of(op), op.yielded[0].type
-        if factors is None or (isinstance(element, ir.FloatType) and not self.reassociate):
+        factors = factors_of(op)
+        if factors is None or (isinstance(op.yielded[0].type, ir.FloatType) and not self.reassociate):
             return False
         nest = StridedNest(op)
         for left, right in (factors, factors[::-1]):
@@ -54,8 +55,11 @@ class LinalgTileContractions(Targeted, name="linalg-tile-contractions"):
             rows, columns, depth = map(count_of, groups[1:])
             if rows < _fewest_rows(op, columns, depth) or min(columns, depth) < _SMALLEST_SIDE:
                 continue
-            buffers, start = [nest.buffers[at] for at in operands], tuple([nest.start[at] for at in operands])
-            contraction = Contraction(left, right, element, buffers, start, groups)
+            memories, start = [op.operands[at] for at in operands], tuple([nest.start[at] for at in operands])
+            contraction = Contraction.emit((left, right), memories, start, groups)
+            if not is_regular(contraction.op):  # sizes from the other operands have shown the output to overlap itself
+                contraction.op.erase()
+                return False
             may_copy_left = op.indexing_maps[left.operand].is_projected_permutation
             build_contraction(contraction, target, self.panel_depth, may_copy_left=may_copy_left)
             return True

@@ -11,39 +11,47 @@ from math import ceil
 
 from pyopt import ir
 from pyopt.dialects import memref, vector
-from pyopt.dialects.llvm.layout import element_bytes
 from pyopt.ir import MixedIndex, Value
-from pyopt.lowering.cpu.nest import Positions, advance, count_of, ranges_of, trip_count
-from pyopt.lowering.cpu.products.gemm import LEFT, OUTPUT, RIGHT, Contraction
-from pyopt.lowering.cpu.products.micro_kernel import tile_positions
-from pyopt.rewrite.emit import Range, as_values, divides, emit, insert, loops, loops_carrying, parallel_loops, quotient
+from pyopt.lowering.cpu.nest import Positions, count_of
+from pyopt.lowering.cpu.products.blocks import Blocks
+from pyopt.lowering.cpu.products.micro_kernel import fuses, lanes_of, multiply_add
+from pyopt.lowering.cpu.products.normal_form import LEFT, OUTPUT, RIGHT, Contraction
+from pyopt.rewrite.emit import Range, as_values, divides, emit, insert, loops, loops_carrying, quotient
 from pyopt.rewrite.emit.combining import identity
+from pyopt.rewrite.emit.emitter import emitter_for
 from pyopt.rewrite.emit.lanes import Lanes
 from pyopt.target import Target
+from pyopt.transforms.linalg.siblings import tile_siblings
 
 _MOST_ROWS, _MOST_COLUMNS = 4, 4
 
 
 def build_dots(contraction: Contraction, target: Target) -> None:
+    """Replaces the op by a parallel loop over a few columns at a time."""
     batch, rows, columns, _ = contraction.groups
-    fused = target.has_fma and isinstance(contraction.element, ir.FloatType)
-    tiles = ceil(count_of(rows) / _MOST_ROWS)
-    height = ceil(count_of(rows) / tiles)
-    across = min((target.vector_registers - (1 if fused else 2)) // (height + 1), _MOST_COLUMNS)
-    m, n = trip_count(rows), trip_count(columns)
-    with parallel_loops([*ranges_of(batch), Range(0, n, across)]) as (*indices, column):
-        start = advance(contraction.start, batch, indices)
-        rights = tile_positions(start, columns, n, column, across)
-        with loops([Range(0, m, height)]) as (row,):
-            lefts = tile_positions((start[LEFT], 0, 0), rows, m, row, height)
-            _add_dots(contraction, lefts, rights, target.vector_bytes // element_bytes(contraction.element), fused)
+    height = ceil(count_of(rows) / ceil(count_of(rows) / _MOST_ROWS))
+    spare = 1 if fuses(contraction.element, target) else 2
+    across = min((target.vector_registers - spare) // (height + 1), _MOST_COLUMNS)
+    down, along = Blocks(rows, height * count_of(rows), height), Blocks(columns, across, across)
+    sizes = [*[1] * len(batch), *down.sizes, *along.sizes]
+    tile_siblings({contraction.op: range(len(sizes))}, sizes)
+    task = contraction.after(contraction.op)
+    _, rows, columns, _ = task.groups
+    with emitter_for(task.op):
+        buffers = task.flat_buffers()
+        with loops([along.tiles(columns)]) as (column,):
+            rights = along.positions(task.start, columns, column)
+            with loops([down.tiles(rows)]) as (row,):
+                _add_dots(task, buffers, down.positions((task.start[LEFT], 0, 0), rows, row), rights, target)
+    task.op.erase()
 
 
 def _add_dots(
-    contraction: Contraction, lefts: Sequence[Positions], rights: Sequence[Positions], width: int, fused: bool
+    task: Contraction, buffers: Sequence[Value], lefts: Sequence[Positions], rights: Sequence[Positions], target: Target
 ) -> None:
     """Adds the dot product of each row with each column to the output."""
-    left, right, element, buffers, _, (*_, (depth,)) = contraction
+    (left, right), element, (depth,) = task.factors, task.element, task.groups.depth
+    width = lanes_of(element, target)
 
     def step(count: MixedIndex, k: MixedIndex, sums: Sequence[Value]) -> list[Value]:
         lanes = Lanes(width, count)  # those that are not in use load zeros, which add nothing
@@ -51,8 +59,7 @@ def _add_dots(
         olds, news = iter(sums), []
         for at in lefts:
             row = left.convert(lanes.load(buffers[LEFT], at[LEFT] + k))
-            for column in columns:
-                news.append(emit(vector.FMA(row, column, next(olds))) if fused else next(olds) + row * column)
+            news += [multiply_add(row, column, next(olds), target) for column in columns]
         return news
 
     end = quotient(depth.size, width) * width

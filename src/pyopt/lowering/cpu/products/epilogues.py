@@ -5,7 +5,8 @@
     linalg.generic ins(%c, %bias, %skip) outs(%d)   an epilogue, and there may be several
 
 The ops need not agree on shapes. All are seen as loops over flat buffers, and the contraction's loops are split until
-each lies within one loop of the epilogue, which then gives a stride for each of its other operands.
+each lies within one loop of the epilogue, which then gives a stride for each of its other operands. Stated anew on
+views with those loops, the ops can be tiled as siblings.
 
 Why it is right. Each access is a *track*: a buffer, a start, and a stride for each parallel loop. A track that is
 written may overlap no other, so no iteration sees what another writes, and the ops can be done one tile at a time.
@@ -14,9 +15,8 @@ written may overlap no other, so no iteration sees what another writes, and the 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from functools import cached_property
-from itertools import islice
-from typing import NamedTuple, TypeGuard
+from itertools import islice, starmap
+from typing import TypeGuard
 
 from pyopt import ir
 from pyopt.analysis.alias import may_alias, offset_base
@@ -25,34 +25,30 @@ from pyopt.dialects import linalg, memref
 from pyopt.ir import Effect, MixedIndex, Op, Value
 from pyopt.ir.graph.operators import current_builder
 from pyopt.ir.registry import dialect_of
-from pyopt.lowering.cpu.buffers import erase_buffer, is_bookkeeping, views_and_users
-from pyopt.lowering.cpu.nest import Loop, StridedNest, only
+from pyopt.lowering.cpu.buffers import is_bookkeeping, views_and_users
+from pyopt.lowering.cpu.nest import Loop, StridedNest, only, view_along
+from pyopt.lowering.cpu.products.normal_form import LEFT, OUTPUT, RIGHT, Groups, insert_product
 from pyopt.rewrite.emit import quotient
-from pyopt.rewrite.emit.lanes import Lanes
+from pyopt.transforms.linalg.forms.generalize import generic_like
+from pyopt.transforms.linalg.interface import erase_with_views
+from pyopt.transforms.linalg.matching.contractions import Factor
 from pyopt.transforms.linalg.matching.regular import estimate, is_regular, kept_loops
 
-LEFT, RIGHT, OUTPUT = range(3)
 _LONGEST_PAYLOAD = 10
 """An epilogue is spelled out for each register of the tile."""
 _FARTHEST = 48
 """How many ops may stand between those that are fused."""
 
 
-class Track(NamedTuple):
-    base: Value
-    buffer: Value
-    """The base, as one row."""
-
-
 class Chain:
-    """A contraction and its epilogues. `loops` and `start` have a position for each of `tracks`."""
+    """A contraction and its epilogues. `loops` and `start` have a position for each track."""
 
-    def __init__(self, op: linalg.Structured, operands: Sequence[int]) -> None:
-        """`operands` are the numbers of the left factor, the right one and the output."""
+    def __init__(self, op: linalg.Structured) -> None:
         nest = StridedNest(op)
-        self.ops, self.depth = [op], only(nest.reductions, *operands[:OUTPUT])
-        self.loops, self.start = only(nest.parallel, *operands), tuple(nest.start[at] for at in operands)
-        self.tracks = [Track(offset_base(op.operands[at]), nest.buffers[at]) for at in operands]
+        self.ops, self.start = [op], nest.start[: OUTPUT + 1]
+        self.loops, self.depth = (only(loops, LEFT, RIGHT, OUTPUT) for loops in (nest.parallel, nest.reductions))
+        self.views = list(op.operands)
+        """For each track, a view of its buffer."""
         self.prologue = fill_before(op)
         self._stages: list[tuple[linalg.Structured, dict[int, int]]] = []
         """Each epilogue, with the track of each of its memrefs."""
@@ -74,53 +70,50 @@ class Chain:
     def _meets(self, op: Op) -> bool:
         """Whether the chain could not be moved past the op."""
         for effect, value in ir.all_effects(op):
-            tracks = [self.tracks[at] for at in self.written] if effect is Effect.READ else self.tracks
-            if effect is not Effect.ALLOCATE and (value is None or any(may_alias(value, each.base) for each in tracks)):
+            bases = map(offset_base, [self.views[at] for at in self.written] if effect is Effect.READ else self.views)
+            if effect is not Effect.ALLOCATE and (value is None or any(may_alias(value, base) for base in bases)):
                 return True
         return False
 
     def _take(self, op: linalg.Structured, suits: Callable[[Sequence[Loop], Sequence[int]], bool]) -> bool:
-        latest = self.written[-1]
-        nest = StridedNest(op)
-        bases = {at: offset_base(op.operands[at]) for at in nest.buffers}
+        latest, bases, nest = self.written[-1], list(map(offset_base, self.views)), StridedNest(op)
+        own = {at: offset_base(op.operands[at]) for at in nest.accessed}
         links = [
-            at
-            for at in bases
-            if op.payload_uses(at) and (bases[at], nest.start[at]) == (self.tracks[latest].base, self.start[latest])
+            at for at in own if op.payload_uses(at) and (own[at], nest.start[at]) == (bases[latest], self.start[latest])
         ]
         joined = _joined(self.loops, latest, nest.parallel, links[0]) if links else None
         if joined is None:
             return False
         loops = joined
-        tracks, columns, numbers = list(self.tracks), list(range(len(self.tracks))), {}
+        views, columns, numbers = list(self.views), list(range(len(bases))), {}
         start = self.start + nest.start
 
         def key(column: int) -> tuple[MixedIndex, ...]:
             return start[column], *(loop.strides[column] for loop in loops)
 
-        for at, base in bases.items():
-            column = len(self.tracks) + at
+        for at, base in own.items():
+            column = len(self.views) + at
             same = (
                 number
-                for number in range(OUTPUT, len(tracks))
-                if tracks[number].base is base and key(columns[number]) == key(column)
+                for number in range(OUTPUT, len(bases))
+                if bases[number] is base and key(columns[number]) == key(column)
             )
-            numbers[at] = next(same, len(tracks))
-            if numbers[at] == len(tracks):
-                tracks.append(Track(base, nest.buffers[at]))
+            numbers[at] = next(same, len(bases))
+            if numbers[at] == len(bases):
+                views.append(op.operands[at])
+                bases.append(base)
                 columns.append(column)
         written, loops = [*self.written, numbers[len(op.inputs)]], only(loops, *columns)
-        pairs = ((tracks[at], other) for at in written for other in tracks if other is not tracks[at])
-        if any(may_alias(one.base, other.base) for one, other in pairs) or not suits(loops, written):
+        pairs = ((bases[at], base) for at in written for other, base in enumerate(bases) if other != at)
+        if any(starmap(may_alias, pairs)) or not suits(loops, written):
             return False
-        self.tracks, self.loops, self.start, self.written = tracks, loops, tuple(start[at] for at in columns), written
+        self.views, self.loops, self.start, self.written = views, loops, tuple(start[at] for at in columns), written
         self.ops.append(op)
         self._stages.append((op, numbers))
         return True
 
-    @cached_property
-    def stored(self) -> list[int]:
-        """The tracks that are written, but for those of buffers that no other op uses."""
+    def temporaries(self) -> list[Value]:
+        """The buffers that are written, and that no other op uses. If the sums start from a fill, none is needed."""
         fused = {*self.ops, self.prologue}
 
         def is_private(base: Value) -> bool:
@@ -128,30 +121,29 @@ class Chain:
                 op in fused or is_bookkeeping(op) for op in views_and_users(base)
             )
 
-        return [at for at in dict.fromkeys(self.written) if not (self.prologue and is_private(self.tracks[at].base))]
+        written = dict.fromkeys(offset_base(self.views[at]) for at in self.written)
+        return list(filter(is_private, written)) if self.prologue else []
 
-    def finish(self, lanes: Lanes, total: Value, read: Callable[[int], Value]) -> list[Value]:
-        """Runs the epilogues on one vector, and gives what to store. `read` loads a vector of a track."""
-        held = {OUTPUT: total}
-        for op, numbers in self._stages:
-            known: dict[Value, Value] = {}
-            for argument in (each for each in op.payload.arguments if each.uses):
-                track = numbers.get(argument.index)
-                known[argument] = op.operands[argument.index] if track is None else held.get(track) or read(track)
-            values = lanes.run(list(op.payload)[:-1], known)
-            held[numbers[len(op.inputs)]] = lanes.spread(values.get(op.yielded[0], op.yielded[0]))
-        return [held[at] for at in self.stored]
+    def restate(self, factors: Sequence[Factor], groups: Groups) -> list[linalg.Generic]:
+        """Replaces the ops by ones with the loops of these groups, and one view for each track.
 
-    def erase(self) -> None:
-        """Once the kernel stands before the last op."""
-        last = self.ops[-1]
-        unused = [self.tracks[at].base for at in dict.fromkeys(self.written) if at not in self.stored]
+        The insertion point must be at the last op. The prologue stays as it is.
+        """
+        still = (0,) * (len(self.views) - 1 - OUTPUT)
+        loops = [loop._replace(strides=loop.strides + still) if loop.reduces else loop for loop in groups.loops]
+        views = [view_along(view, self.start[at], loops, at) for at, view in enumerate(self.views)]
+        ops, count = [insert_product(factors, views[: OUTPUT + 1])], len(loops) - len(groups.depth)
+        for op, tracks in self._stages:
+            accesses = [views[tracks[at]] if at in tracks else (each, []) for at, each in enumerate(op.operands)]
+            maps = [ir.AffineMap(count, 0, tuple(subscripts)) for _, subscripts in accesses]
+            ops.append(generic_like(op, [view for view, _ in accesses], maps, ["parallel"] * count))
+        for old, new in zip(self.ops, ops, strict=True):
+            new.location = old.location
         for free in self.frees:
-            free.move_before(last)
-        for op in filter(None, [self.prologue, *self.ops]):
-            op.erase()
-        for base in unused:
-            erase_buffer(base)
+            free.move_before(self.ops[-1])
+        for op in self.ops:
+            erase_with_views(op)
+        return ops
 
 
 def _is_epilogue(op: Op) -> TypeGuard[linalg.Structured]:
@@ -159,7 +151,8 @@ def _is_epilogue(op: Op) -> TypeGuard[linalg.Structured]:
         return False
     is_map = len(op.outputs) == 1 and len(kept_loops(op)) == op.num_loops
     is_slow = any(isinstance(each, linalg.Index) or dialect_of(each.name) == "math" for each in op.payload)
-    return is_map and not is_slow and len(list(op.payload)) <= _LONGEST_PAYLOAD
+    uses_inputs = all(map(op.payload_uses, range(len(op.inputs))))
+    return is_map and uses_inputs and not is_slow and len(list(op.payload)) <= _LONGEST_PAYLOAD
 
 
 def fill_before(op: linalg.Structured) -> linalg.Fill | None:

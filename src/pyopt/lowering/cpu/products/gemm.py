@@ -1,22 +1,30 @@
 """The GEMM kernel, after Goto and van de Geijn ("Anatomy of High-Performance Matrix Multiplication", 2008).
 
 The model. A contraction is `C[m, n] += A[m, k] * B[k, n]` in a batch, where each of m, n and k may stand for several
-loops. The *micro-kernel* keeps a tile of C, MR rows by NR columns, in vector registers. For each k it adds the outer
-product of MR elements of A and NR elements of B, which is MR * NR multiply-adds for MR + NR elements loaded. *Packing*
-first copies a panel of B, KC by NR, into a dense buffer, so that the micro-kernel reads it in order and from the cache,
+loops, and those of n step through C with no gap.
+
+The *micro-kernel* keeps a tile of C, MR rows by NR columns, in vector registers. For each k it adds the outer product
+of MR elements of A and NR elements of B, which is MR * NR multiply-adds for MR + NR elements loaded. *Packing* first
+copies a panel of B, KC by NR, into a dense buffer, so that the micro-kernel reads it in order and from the cache,
 whatever the strides of B. For a convolution that copy is im2col, a panel at a time.
 
     linalg.matmul ins(%A, %B) outs(%C)
 
-    scf.parallel (%block, %j) step (MC, NR) {              // a task for a thread
-      %panel = memref.alloca() : memref<KC x NR>
-      scf.for %p step KC {
-        linalg.generic ins(%B[%p, %j]) outs(%panel)        // packing, which is left to linalg-vectorize
-        scf.for %i = %block to %block + MC step MR {
+    scf.parallel (%block, %j) step (MC, NR) {              // `tile_siblings`: a task for a thread
+      scf.for %p step KC {                                 // `tile`
+        linalg.generic ins(%A[%block, %p], %B[%p, %j]) outs(%C[%block, %j])
+
+The op for one tile then becomes the *macro-kernel*:
+
+        %panel = memref.alloca() : memref<KC x NR>
+        linalg.generic ins(%b) outs(%panel)                // packing, which is left to linalg-vectorize
+        scf.for %i step MR {
           %tile = scf.for %k = 0 to KC iter_args(%sum = 0) {                   // the micro-kernel
-            vector.contract %A[%i : MR, %p + %k], %panel[%k], %sum : vector<MR x NR>
+            vector.contract %a[%i : MR, %k], %panel[%k], %sum : vector<MR x NR>
           }
-          %C[%i : MR, %j : NR] += %tile
+          %c[%i : MR] += %tile
+
+If n is several loops, one of their `Blocks` may be a few panels wide. Each of those is still a task of its own.
 
 Unlike in the paper, A is not packed: the micro-kernel broadcasts its elements one by one, from wherever they lie.
 
@@ -30,9 +38,9 @@ terms once, in the order of k, though grouped by panel: floats therefore need `r
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, nullcontext
 from math import ceil
-from typing import NamedTuple
 
 from pyopt import ir
 from pyopt.dialects import linalg, memref, vector
@@ -50,7 +58,9 @@ from pyopt.lowering.cpu.nest import (
     store,
     trip_count,
 )
-from pyopt.lowering.cpu.products.micro_kernel import lanes_of, register_tile, tile_positions
+from pyopt.lowering.cpu.products.blocks import Blocks
+from pyopt.lowering.cpu.products.micro_kernel import lanes_of, register_tile
+from pyopt.lowering.cpu.products.normal_form import LEFT, OUTPUT, RIGHT, Contraction, Groups
 from pyopt.rewrite.emit import Range
 from pyopt.rewrite.emit.arithmetic import (
     as_value,
@@ -62,15 +72,18 @@ from pyopt.rewrite.emit.arithmetic import (
     maximum,
     minimum,
     quotient,
-    tile_size,
+    size_of,
 )
 from pyopt.rewrite.emit.combining import identity
-from pyopt.rewrite.emit.control import alloca_scope, if_else, loops, loops_carrying, parallel_loops, within
+from pyopt.rewrite.emit.control import alloca_scope, if_else, if_then, loops, loops_carrying, parallel_loops
+from pyopt.rewrite.emit.emitter import emitter_for
 from pyopt.rewrite.emit.lanes import Lanes, read_vector
 from pyopt.rewrite.emit.layout import Layout
+from pyopt.rewrite.emit.structured import dims, insert_generic
 from pyopt.rewrite.emit.vectors import part
 from pyopt.target import Target
-from pyopt.transforms.linalg.matching.contractions import Factor
+from pyopt.transforms.linalg.siblings import tile_siblings
+from pyopt.transforms.linalg.tiling import tile
 
 _ROWS_PER_PANEL = 1024
 """MC: after so many, the panel is packed anew. That bounds the output in the cache, and makes tasks for threads."""
@@ -83,46 +96,12 @@ _MOST_PREFETCHES = 8
 _TILE_ITERATORS = "parallel", "parallel", "parallel", "reduction"
 """The rows of a tile, its vectors, their lanes, and one term."""
 _TILE_MAPS = [ir.AffineMap.projection(4, dims) for dims in ([3, 0], [3, 1, 2], [0, 1, 2])]
-LEFT, RIGHT, OUTPUT = range(3)
 _PANEL = 3
 """A further position of the loops of k: the row of the panel."""
 
 
-class Groups(NamedTuple):
-    batch: list[Loop]
-    rows: list[Loop]
-    """m: they do not move the right factor."""
-    columns: list[Loop]
-    """n: they do not move the left factor, and together step through the output with no gap."""
-    depth: list[Loop]
-    """k: they are summed over."""
-
-
-class Contraction(NamedTuple):
-    """A contraction on flat buffers, which are in the order left factor, right factor, output."""
-
-    left: Factor
-    right: Factor
-    element: ir.Type
-    buffers: Sequence[Value]
-    start: Positions
-    groups: Groups
-
-
-def copy(source: Value, target: Value, factor: Factor | None = None) -> None:
-    """Copies a memref through the casts of a factor, by a structured op that is left for the vectorizer."""
-    rank = len(linalg.operand_shape(source.type))
-    op = insert(linalg.Generic([source], [target], [ir.AffineMap.identity(rank)] * 2, ["parallel"] * rank))
-    element = op.payload.arguments[0]
-    with within(op.payload):
-        insert(linalg.Yield([factor.convert(element) if factor else element]))
-
-
-def _split_depth(depth: Sequence[Loop], most: int, lanes: int) -> tuple[list[Loop], int, list[Loop]]:
-    """Chooses KC. A panel spans some iterations of the last outer loop, and the inner loops whole.
-
-    Returns the outer loops, the number of those iterations, and the inner loops.
-    """
+def _split_depth(depth: Sequence[Loop], most: int, lanes: int) -> tuple[list[int], int]:
+    """Chooses a tile size for each loop of k, and gives their product KC. The inner loops are whole, with size 0."""
     outer, inner = list(depth), list[Loop]()
     while len(outer) > 1 and isinstance(size := outer[-1].size, int) and size <= most:
         most //= size
@@ -130,70 +109,79 @@ def _split_depth(depth: Sequence[Loop], most: int, lanes: int) -> tuple[list[Loo
     if isinstance(size := outer[-1].size, int):
         panels = ceil(size / most)
         most = min(most, size, ceil(size / (panels * lanes)) * lanes)  # equal shares, in whole vectors
-    return outer, most, inner
+    return [*[1] * (len(outer) - 1), 0 if most == size else most, *[0] * len(inner)], most * count_of(inner)
 
 
-class GemmKernel:
-    def __init__(self, contraction: Contraction, target: Target, panel_depth: int) -> None:
-        self._left, self._right, self._element, self._buffers, self._start, groups = contraction
-        self._groups = groups
-        self._rows, self._columns = trip_count(groups.rows), trip_count(groups.columns)
-        self._lanes = lanes_of(self._element, target)
-        self._mr, vectors = register_tile(count_of(groups.rows), count_of(groups.columns), self._element, target)
-        self._nr, self._row_shape = vectors * self._lanes, (vectors, self._lanes)
-        self._outer, self._step, self._inner = _split_depth(groups.depth, panel_depth, self._lanes)
+def build_gemm(whole: Contraction, target: Target, panel_depth: int) -> None:
+    """Replaces the op by the loops over its blocks, and the op for one block by the macro-kernel."""
+    op, (batch, rows, columns, depth), lanes = whole.op, whole.groups, lanes_of(whole.element, target)
+    mr, vectors = register_tile(count_of(rows), count_of(columns), whole.element, target)
+    along = Blocks(columns, vectors * lanes, vectors * lanes)
+    tasks = min(count_of(batch) * ceil(count_of(columns) / along.unit), _FEWEST_TASKS)
+    with emitter_for(op):
+        down = Blocks(rows, ceil(_ROWS_PER_PANEL * tasks // _FEWEST_TASKS / mr) * mr, mr)
+    sizes, (depth_sizes, kc) = [*[1] * len(batch), *down.sizes, *along.sizes], _split_depth(depth, panel_depth, lanes)
+    column = _tile_into_tasks(op, sizes, along)
+    block = whole.after(tile(op, [*[0] * len(sizes), *depth_sizes], assume_disjoint=True).op)
+    with emitter_for(block.op), alloca_scope():
+        _MacroKernel(block, whole.groups, down, along, (kc, vectors, lanes)).build(column)
+    block.op.erase()
+
+
+def _tile_into_tasks(op: linalg.Structured, sizes: Sequence[MixedIndex], columns: Blocks) -> MixedIndex:
+    """Gives each panel of a block its own iteration of the parallel loop. Returns its first column within the block."""
+    indices: list[MixedIndex] = []
+
+    @contextmanager
+    def nest(ranges: Sequence[Range]) -> Iterator[Sequence[MixedIndex]]:
+        with parallel_loops([*ranges, Range(0, columns.largest, columns.unit)]) as made:
+            indices.extend(made)
+            yield made[:-1]
+
+    tile_siblings({op: range(len(sizes))}, sizes, nest)
+    return indices[-1]
+
+
+class _MacroKernel:
+    def __init__(
+        self, block: Contraction, whole: Groups, rows: Blocks, columns: Blocks, panel_shape: tuple[int, int, int]
+    ) -> None:
+        self._block, self._whole, self._rows, self._columns = block, whole, rows, columns
+        self._element, (self._left, self._right), self._buffers = block.element, block.factors, block.flat_buffers()
+        self._kc, vectors, self._lanes = panel_shape
+        self._mr, self._nr, self._row_shape = rows.unit, columns.unit, (vectors, self._lanes)
         self._line = _CACHE_LINE // element_bytes(self._buffers[RIGHT].type)
         """In elements of the right factor."""
 
-    def build(self) -> None:
-        batch = self._groups.batch
-        panels = count_of(batch) * ceil(count_of(self._groups.columns) / self._nr)
-        mc = ceil(_ROWS_PER_PANEL * min(panels, _FEWEST_TASKS) // _FEWEST_TASKS / self._mr) * self._mr
-        tasks = [*ranges_of(batch), Range(0, self._rows, mc), Range(0, self._columns, self._nr)]
-        with parallel_loops(tasks) as (*indices, first_row, column), alloca_scope():
-            start = advance(self._start, batch, indices)
-            block = Range(first_row, first_row + tile_size(self._rows, first_row, mc), self._mr)
-            self._multiply_block(start, block, column)
+    def build(self, column: MixedIndex) -> None:
+        """Computes the panel of the block that starts at `column`. The last block may have no such panel."""
+        start, (_, rows, columns, depth) = self._block.start, self._block.groups
+        depth = [Loop(loop.size, (*loop.strides, count_of(depth[at + 1 :]))) for at, loop in enumerate(depth)]
+        steps = merged(only(depth, LEFT, _PANEL))
+        panel = emit(memref.Alloca([], ir.MemRefType((self._kc, *self._row_shape), self._element), alignment=64))
+        with if_then(compare("ult", column, trip_count(columns))) if isinstance(column, Value) else nullcontext():
+            width = self._columns.width(columns, column)
+            self._pack(panel, depth, column, width)
+            with loops([self._rows.tiles(rows)]) as (row,):
+                positions = self._rows.positions((start[LEFT], 0, start[OUTPUT] + column), rows, row)
+                self._prefetch_output(positions, width)
+                ahead = self._columns_ahead(start[RIGHT], row)
+                self._add_to_output(self._micro_kernel(panel, positions, steps, ahead), positions, width)
 
-    def _multiply_block(self, start: Positions, block: Range, column: MixedIndex) -> None:
-        """Computes MC rows and NR columns of the output, a panel at a time."""
-        width = tile_size(self._columns, column, self._nr)
-        panel = self._new_panel(width)
-        *whole, split = self._outer
-        with loops([*ranges_of(whole), Range(0, split.size, self._step)]) as indices:
-            start = advance(start, self._outer, indices)
-            depth = [split._replace(size=tile_size(split.size, indices[-1], self._step)), *self._inner]
-            depth = [Loop(loop.size, (*loop.strides, count_of(depth[at + 1 :]))) for at, loop in enumerate(depth)]
-            self._pack(panel, start[RIGHT], depth, column, width)
-            steps = merged(only(depth, LEFT, _PANEL))
-            with loops([block]) as (row,):
-                corner = start[LEFT], 0, start[OUTPUT] + column
-                rows = tile_positions(corner, self._groups.rows, self._rows, row, self._mr)
-                self._prefetch_output(rows, width)
-                ahead = self._columns_ahead(start[RIGHT], column, row - block.lower)
-                self._add_to_output(self._micro_kernel(panel, rows, steps, ahead), rows, width)
-
-    def _new_panel(self, width: MixedIndex) -> Value:
-        """Allocates a panel whose columns from `width` on are zero."""
-        kc = self._step * count_of(self._inner)
-        panel = emit(memref.Alloca([], ir.MemRefType((kc, *self._row_shape), self._element), alignment=64))
-        if width != self._nr:
-            padding = Layout(width, [kc, self._nr - width], [self._nr, 1])
-            insert(linalg.Fill([constant(0, self._element)], [padding.view(panel)]))
-        return panel
-
-    def _pack(
-        self, panel: Value, start: MixedIndex, depth: Sequence[Loop], column: MixedIndex, width: MixedIndex
-    ) -> None:
+    def _pack(self, panel: Value, depth: Sequence[Loop], column: MixedIndex, width: MixedIndex) -> None:
         """Fills the panel, with one copy for each run of its columns that lies within the innermost loop of n."""
-        *outer, inner = merged(only(self._groups.columns, RIGHT))
+        start, (*outer, inner) = self._block.start[RIGHT], merged(only(self._block.groups.columns, RIGHT))
 
         def copy_run(source: MixedIndex, target: MixedIndex, length: MixedIndex) -> None:
             sizes = [*(loop.size for loop in depth), length]
             old = Layout(source, sizes, [*(loop.strides[RIGHT] for loop in depth), *inner.strides])
             new = Layout(target, sizes, [*(loop.strides[_PANEL] * self._nr for loop in depth), 1])
-            copy(old.view(self._buffers[RIGHT]), new.view(panel), self._right)
+            ins, outs = ([(view, dims(len(sizes)))] for view in (old.view(self._buffers[RIGHT]), new.view(panel)))
+            insert_generic(lambda element, _: self._right.convert(element), ins, outs)
 
+        if width != self._nr:
+            padding = Layout(width, [self._kc, self._nr - width], [self._nr, 1])
+            insert(linalg.Fill([constant(0, self._element)], [padding.view(panel)]))
         if not outer:
             copy_run(start + column * inner.strides[0], 0, width)
             return
@@ -206,27 +194,28 @@ class GemmKernel:
 
     def _prefetch_output(self, rows: Sequence[Positions], width: MixedIndex) -> None:
         """The tiles go down the columns of the output, which the hardware does not foresee if that is large."""
-        if count_of(self._groups.rows + self._groups.columns) > LARGEST_CACHED:
+        if count_of(self._whole.rows + self._whole.columns) > LARGEST_CACHED:
             last = width - 1
             for row in rows:
                 for position in (row[OUTPUT], row[OUTPUT] + last):
                     insert(memref.Prefetch(self._buffers[OUTPUT], [as_value(position)], "read", 3, "data"))
 
-    def _columns_ahead(self, start: MixedIndex, column: MixedIndex, row: MixedIndex) -> list[MixedIndex]:
+    def _columns_ahead(self, start: MixedIndex, row: MixedIndex) -> list[MixedIndex]:
         """Chooses the columns of the next panel that the tile at `row` prefetches, so that packing need not wait.
 
         That is for a large right factor that is contiguous along k, as the weights of a network are.
         """
-        _, rows, columns, depth = self._groups
-        is_simple = len(columns) == len(depth) == 1 and depth[0].strides[RIGHT] == 1
-        whole_lines = divides(self._line, self._step) and divides(self._line, depth[0].size)
+        _, rows, columns, depth = self._whole
+        pitch = columns[0].strides[RIGHT]
+        is_simple = len(columns) == len(depth) == depth[0].strides[RIGHT] == 1 and isinstance(pitch, int) and pitch > 0
+        whole_lines = divides(self._line, self._kc) and divides(self._line, depth[0].size)
         if not (is_simple and whole_lines and count_of(columns + depth) > LARGEST_CACHED):
             return []
         tiles = ceil(count_of(rows) / self._mr)
         share = min(ceil(self._nr / tiles), _MOST_PREFETCHES)
-        first = column + self._nr + minimum(quotient(row, self._mr) * share, self._nr - share)
-        last = self._columns - 1
-        return [start + minimum(first + at, last) * columns[0].strides[RIGHT] for at in range(share)]
+        first = self._nr + minimum(quotient(row, self._mr) * share, self._nr - share)
+        last = size_of(self._buffers[RIGHT], 0) - self._kc
+        return [minimum(start + (first + at) * pitch, last) for at in range(share)]
 
     def _micro_kernel(
         self, panel: Value, rows: Sequence[Positions], steps: Sequence[Loop], ahead: Sequence[MixedIndex]
@@ -264,11 +253,11 @@ class GemmKernel:
                 for position, total in zip(positions, sums, strict=True):
                     store(lanes, total, self._buffers[OUTPUT], position)
 
-        if isinstance(width, int):
-            add(width)
-            return
-        whole, ragged = if_else(compare("eq", width, self._nr))  # masks are slow, and only the last panel needs one
-        with whole:
-            add(self._nr)
-        with ragged:
-            add(self._columns % self._nr if isinstance(self._columns, int) else width)
+        *usual, last = [self._nr, width] if self._columns.widths is None else self._columns.widths
+        with ExitStack() as otherwise:  # masks are slow, so each width that is known gets code of its own
+            for count in usual:
+                matching, other = if_else(compare("eq", width, count))
+                with matching:
+                    add(count)
+                otherwise.enter_context(other)
+            add(last)

@@ -6,7 +6,7 @@ multiply-adds.
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from math import ceil
 from typing import cast
 
@@ -14,9 +14,8 @@ from pyopt import ir
 from pyopt.dialects import linalg, vector
 from pyopt.dialects.common.inference import other_dims
 from pyopt.dialects.llvm.layout import element_bytes
-from pyopt.ir import MixedIndex, Value
-from pyopt.lowering.cpu.nest import Loop, Positions, advance, advance_to
-from pyopt.rewrite.emit.arithmetic import divides, emit, minimum
+from pyopt.ir import Value
+from pyopt.rewrite.emit.arithmetic import emit
 from pyopt.target import Target
 from pyopt.transforms.linalg.matching.regular import kept_loops
 
@@ -82,17 +81,3 @@ def multiply_add_pairs(a: Value, b: Value, total: Value) -> Value:
     products, lanes = a * b, range(cast(ir.VectorType, a.type).size or 0)
     even, odd = (emit(vector.Shuffle(products, products, lanes[first::2])) for first in (0, 1))
     return total + (even + odd)
-
-
-def tile_positions(
-    start: Positions, nest: Sequence[Loop], total: MixedIndex, first: MixedIndex, count: int
-) -> list[Positions]:
-    """Computes the positions of `count` of a nest's `total` iterations. Any past the last one repeat it."""
-    if len(nest) > 1 and divides(count, nest[-1].size):  # a tile then lies within one run of the innermost loop
-        corner = advance_to(start, nest, first)
-        return [advance(corner, nest[-1:], [at]) for at in range(count)]
-    numbers = [first + at for at in range(count)]
-    if not divides(count, total):
-        last = total - 1
-        numbers = [minimum(number, last) for number in numbers]
-    return [advance_to(start, nest, number) for number in numbers]

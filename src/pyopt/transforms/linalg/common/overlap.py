@@ -10,6 +10,7 @@ from pyopt.dialects import linalg
 from pyopt.ir import Op, Value
 from pyopt.rewrite import Pattern, Patterns
 from pyopt.rewrite.emit.emitter import Emitter, lower
+from pyopt.transforms.linalg.interface import erase_with_views
 from pyopt.transforms.linalg.matching.regular import is_regular, kept_loops
 
 
@@ -33,7 +34,9 @@ def rewrite_free_ops(root: Op, rewrite: Callable[[linalg.Structured, Emitter], b
     """`rewrite` builds the loops that stand for an op, or returns False. What it builds in vain is erased."""
 
     def attempt(op: linalg.Structured, emitter: Emitter) -> bool:
-        return is_free(op, assume_disjoint) and rewrite(op, emitter) and emitter.erase(op)
+        if is_rewritten := is_free(op, assume_disjoint) and rewrite(op, emitter):
+            erase_with_views(op)
+        return is_rewritten
 
     old = set(root.walk())
     lower(root, Patterns([Pattern("rewrite", (linalg.Structured,), attempt)]))

@@ -127,6 +127,4 @@ class _SoftmaxTiling(TilingInterface[linalg.Softmax]):
         return [tile, tile]
 
     def tile_for_result(self, op: linalg.Softmax, result: int, box: Box) -> Box:
-        offsets, sizes = map(list, box)
-        offsets[op.dimension], sizes[op.dimension] = 0, size_of(op.output, op.dimension)
-        return Box(tuple(offsets), tuple(sizes))
+        return box.narrowed([op.dimension], Box.at_origin([size_of(op.output, op.dimension)]))
