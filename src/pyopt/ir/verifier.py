@@ -4,11 +4,14 @@
 checks read only the op, what it holds, and the fields of the ops around it: an edit of the first two raises its
 revision, and one of the last is deep (see `edits`). Three kinds of op read more, and are checked every time: those that
 refer to symbols, those with the trait `NonLocalVerifier`, and those of plugins, which may read anything.
+
+Most ops are arithmetic and constants, which read even less: only their own types and properties, their *signature*. So
+each signature is checked once.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any, NamedTuple
@@ -26,7 +29,7 @@ from pyopt.ir.late import is_built_in
 from pyopt.ir.limits import reserve_stack
 from pyopt.ir.registry import ATTRIBUTE_CHECKS, check_attributes, per_class
 from pyopt.ir.schema.field_checks import check_fields, check_region_shapes
-from pyopt.ir.traits import NonLocalVerifier, NoTerminator, SymbolScope, Terminator
+from pyopt.ir.traits import ConstantLike, Elementwise, NonLocalVerifier, NoTerminator, SymbolScope, Terminator
 from pyopt.ir.visibility import check_visibility
 
 _CHECK_AGAIN = 0  # no revision, since they start at 1
@@ -38,6 +41,11 @@ _memo: ContextVar[dict[Any, Any]] = ContextVar("verifier_memo")
 def verify(op: Op, symbols: SymbolTables | None = None) -> None:
     """Raise an `Error` at the first fault in `op` or within it. Calls on sibling ops may share `symbols`."""
     _Verifier(symbols or SymbolTables()).verify(op, afresh=True)
+
+
+def verify_with_copies(op: Op, originals: Mapping[Op, Op]) -> None:
+    """As `verify`. `originals` gives, for a clone, an earlier op that differs only in operands of the same types."""
+    _Verifier(SymbolTables(), originals).verify(op, afresh=True)
 
 
 def verify_changes(op: Op, symbols: SymbolTables | None = None) -> None:
@@ -62,8 +70,8 @@ def verifier_memo() -> dict[Any, Any]:
 
 
 class _Verifier:
-    def __init__(self, symbols: SymbolTables) -> None:
-        self._symbols = symbols
+    def __init__(self, symbols: SymbolTables, originals: Mapping[Op, Op] | None = None) -> None:
+        self._symbols, self._originals = symbols, originals or {}
         self._symbol_users: list[Op] = []
         self._visited: dict[Op, bool] = {}
 
@@ -78,7 +86,10 @@ class _Verifier:
 
     def _visit(self, op: Op, afresh: bool) -> bool:
         """Returns whether `op` stays valid for as long as it is not edited."""
-        checks, uses_symbols, is_local = _plan(type(op))
+        signature_checks, checks, uses_symbols, is_local = _plan(type(op))
+        if (original := self._originals.get(op)) and self._is_like_valid(op, original):
+            self._visited.update(dict.fromkeys(op.walk() if op.regions else [op], True))
+            return True
         try:
             if op.regions:
                 _check_entry_blocks(op)
@@ -86,7 +97,7 @@ class _Verifier:
             signature = (type(op), len(op.results), len(op.regions), len(op.successors), *op._inherent.items())
             signature += tuple(map(type_of, op.operands + op.results))
             if signature not in _SOUND_SIGNATURES:
-                _check_signature(op, signature)
+                _check_signature(op, signature, signature_checks)
             for check in checks:
                 check(op)
             if op._discardable:
@@ -99,6 +110,10 @@ class _Verifier:
             raise error.locate(op.location) from None
         self._visited[op] = is_local
         return is_local
+
+    def _is_like_valid(self, op: Op, original: Op) -> bool:
+        """Local checks have the same outcome for a clone in the same block, unless it must be the last there."""
+        return original.parent is op.parent and Terminator not in op.traits and self._visited.get(original, False)
 
     def _visit_regions(self, op: Op, afresh: bool) -> bool:
         users_before, is_local = len(self._symbol_users), True
@@ -130,6 +145,8 @@ class _Verifier:
 class _Plan(NamedTuple):
     """How to verify the ops of one class."""
 
+    signature_checks: list[Callable[..., None]]
+    """They read only the op's types and properties."""
     checks: list[Callable[..., None]]
     uses_symbols: bool
     is_local: bool
@@ -148,14 +165,17 @@ def _plan(op_class: type[Op]) -> _Plan:
         checks.append(op_class.verify)
     uses_symbols = op_class.verify_symbols is not Op.verify_symbols
     is_local = is_built_in(op_class) and not uses_symbols and NonLocalVerifier not in op_class.traits
-    return _Plan(checks, uses_symbols, is_local)
+    is_plain = is_local and (Elementwise in op_class.traits or ConstantLike in op_class.traits)
+    return _Plan(checks, [], uses_symbols, is_local) if is_plain else _Plan([], checks, uses_symbols, is_local)
 
 
-def _check_signature(op: Op, signature: tuple[object, ...]) -> None:
+def _check_signature(op: Op, signature: tuple[object, ...], checks: Sequence[Callable[..., None]]) -> None:
     if not isinstance(op, Unregistered):
         check_fields(op)
     if isinstance(op, DestinationStyle):
         _check_destinations(op)
+    for check in checks:
+        check(op)
     holds_data = any(isinstance(attribute, ElementsAttr) for attribute in op._inherent.values())
     if is_built_in(type(op)) and not holds_data:
         _SOUND_SIGNATURES.add(signature)

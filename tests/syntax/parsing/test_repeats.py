@@ -53,3 +53,17 @@ def test_most_of_a_model_is_copied(monkeypatch):
 def test_near_misses(body, monkeypatch):
     text = f"func.func @f(%a: i1, %b: i1, %long: i1, %n: i8) {{\n{body}\n%end = arith.constant 0 : i1\nreturn\n}}"
     assert_same_without_copies(text, monkeypatch)
+
+
+@pytest.mark.parametrize(
+    ("body", "words"),
+    [
+        ("affine.for %k = 0 to 4 {\n%j = memref.load %m[%k] : !M\n%0 = affine.load %m[%k] : !M\n%1 = affine.load %m[%j] : !M\n%2 = affine.load %m[%k] : !M\n}", "dimension"),
+        ("cf.cond_br %a, ^x, ^y\n^x:\n%v = arith.ori %a, %a : i1\ncf.br ^y\n^y:\n%0 = arith.ori %a, %a : i1\n%1 = arith.ori %v, %v : i1", "not always defined"),
+        ("affine.for %k = 0 to 4 {\naffine.yield\n}\nscf.if %a {\naffine.yield\n}", "affine.yield"),
+    ],
+)  # fmt: skip
+def test_a_copy_may_be_invalid_where_its_original_is_not(body, words, monkeypatch):
+    text = f"!M = memref<4xindex>\nfunc.func @f(%a: i1, %m: !M) {{\n{body}\n%end = arith.constant 0 : i1\nreturn\n}}"
+    assert words in outcome(text)
+    assert_same_without_copies(text, monkeypatch)

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from html import escape
 from typing import Literal, NamedTuple, TypeAlias
 
+from pyopt import lazy
 from pyopt.ir import Diagnostic, Location, Value
 
 Cause: TypeAlias = Literal[
@@ -62,6 +62,9 @@ class Explanations(list[Explanation]):
         return "\n".join(each.diagnostic.render() for each in self) or "no allocation and no copy"
 
     def _repr_html_(self) -> str:
+        with lazy.importing():
+            from html import escape
+
         return f"<pre>{escape(repr(self))}</pre>"
 
 

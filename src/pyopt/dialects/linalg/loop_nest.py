@@ -11,16 +11,17 @@ from pyopt.ir import AffineMap, Error, Type
 from pyopt.ir.diagnostics import counted
 
 IteratorType: TypeAlias = Literal["parallel", "reduction"]
+_INDEXED = ir.TensorType, ir.MemRefType
 
 
 def operand_shape(type: Type) -> ir.Shape:
     """A vector counts as a scalar."""
-    return type.shape if isinstance(type, ir.TensorType | ir.MemRefType) else ()
+    return type.shape if isinstance(type, _INDEXED) else ()
 
 
 def scalar_type(type: Type) -> Type:
     """What a payload sees of an operand."""
-    return type.element if isinstance(type, ir.TensorType | ir.MemRefType) else type
+    return type.element if isinstance(type, _INDEXED) else type
 
 
 @cache
@@ -90,19 +91,22 @@ def _verify_maps(maps: tuple[AffineMap, ...], num_loops: int, types: tuple[Type,
 
 def _verify_bounds(operand: int, map: AffineMap, type: Type, ranges: list[int]) -> None:
     """As in MLIR, only the first and the last iteration are tried."""
+
+    def place(dim: int) -> str:
+        return f"dimension {dim} of operand {operand} ({type})"
+
     corners = [0] * len(ranges), [size - 1 for size in ranges]
     for dim, (expr, size) in enumerate(zip(map.results, operand_shape(type), strict=True)):
         if not size:
             continue
-        place = f"dimension {dim} of operand {operand} ({type})"
         if isinstance(expr, ir.AffineDim):
-            if size != ranges[expr.position]:
-                raise Error(f"runs loop {expr} {counted(ranges[expr.position], 'time')}, but {place} has size {size}")
+            if size != (count := ranges[expr.position]):
+                raise Error(f"runs loop {expr} {counted(count, 'time')}, but {place(dim)} has size {size}")
             continue
         try:
             reached = [expr.evaluate(corner) for corner in corners]
         except ZeroDivisionError:
-            raise Error(f"indexes {place} with {expr}, which divides by zero") from None
+            raise Error(f"indexes {place(dim)} with {expr}, which divides by zero") from None
         for index in reached:
             if not 0 <= index < size:
-                raise Error(f"indexes {place} with {expr}, which reaches {index}, outside its size of {size}")
+                raise Error(f"indexes {place(dim)} with {expr}, which reaches {index}, outside its size of {size}")

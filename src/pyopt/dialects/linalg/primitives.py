@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
+from functools import cache
 from itertools import pairwise
 from typing import Any, ClassVar, Self
 
@@ -58,7 +59,8 @@ class _Primitive(Structured):
             raise self.error(f"needs the shape [{sizes}] in place of {value.type}, {reason}")
 
 
-def _without(rank: int, axes: Sequence[int]) -> AffineMap:
+@cache
+def _without(rank: int, axes: tuple[int, ...]) -> AffineMap:
     return AffineMap.projection(rank, (axis for axis in range(rank) if axis not in axes))
 
 

@@ -53,6 +53,10 @@ class Structured(ir.DestinationStyle, traits=[Loop, RecursiveEffects]):
             """Whether each loop is parallel or a reduction, outermost first."""
 
     @property
+    def destination_indices(self) -> range:
+        return range(len(self.inputs), len(self.operands))
+
+    @property
     def payload(self) -> ir.Block:
         return self.regions[0].entry
 

@@ -9,7 +9,7 @@ from __future__ import annotations
 import math
 import operator
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any, Literal, TypeAlias
 
 from pyopt.ir.builtin.base import Attribute
@@ -249,6 +249,7 @@ class AffineMap(Attribute):
         return AffineMap(num_dims, 0, tuple(map(AffineDim, positions)))
 
     @staticmethod
+    @cache
     def identity(rank: int) -> AffineMap:
         return AffineMap.projection(rank, range(rank))
 

@@ -38,17 +38,21 @@ class Value(Node, Operators, Generic[T_co]):
         self.name: str | None = None
         self._uses: dict[Use, None] = {}
 
-    @property
-    def type(self) -> T_co:
-        return self._type
-
-    @type.setter
-    def type(self, type: Any) -> None:
+    def _set_type(self, type: Any) -> None:
         if type is not self._type:
             self._type = type
             record_deep_edit(self.op or (self.block.parent_op if isinstance(self, BlockArgument) else None))
             for user, _ in self._uses:
                 record_deep_edit(user)
+
+    if TYPE_CHECKING:
+
+        @property
+        def type(self) -> T_co: ...
+        @type.setter
+        def type(self, type: Any) -> None: ...
+    else:
+        type = property(type_of, _set_type)  # nothing is read more often
 
     @property
     def uses(self) -> KeysView[Use]:

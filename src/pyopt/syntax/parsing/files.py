@@ -7,7 +7,7 @@ import os
 import re
 
 from pyopt import lazy
-from pyopt.ir import Error, Op, Position, Source, verify
+from pyopt.ir import Error, Op, Position, Source
 from pyopt.syntax.parsing.parser import read_source
 
 _NOT_TEXT = {
@@ -48,14 +48,12 @@ def read_file(path: str | os.PathLike[str]) -> Source:
 
 def parse_source(source: Source, *, allow_unregistered: bool = False) -> Op:
     try:
-        module = read_source(source, allow_unregistered)
-        verify(module)
+        return read_source(source, allow_unregistered)
     except Error as error:
         with lazy.importing():
             from pyopt.syntax.parsing.hints import explained
 
         raise explained(error, source) from None
-    return module
 
 
 def parse(text: str, *, name: str = "<string>", allow_unregistered: bool = False) -> Op:

@@ -14,6 +14,7 @@ from pyopt.ir.graph.operation import unregistered_class
 from pyopt.ir.limits import MAX_REGION_DEPTH, reserve_stack
 from pyopt.ir.registry import dialect_of
 from pyopt.ir.schema.fields import SEGMENT_SIZES
+from pyopt.ir.verifier import verify_with_copies
 from pyopt.syntax import tokens
 from pyopt.syntax.formats.compiler import format_of
 from pyopt.syntax.formats.draft import WHOLE_PROPERTIES, Argument, Draft, without_undeclared
@@ -75,9 +76,12 @@ class FileReader(Reader):
 
 
 def read_source(source: ir.Source, allow_unregistered: bool = False) -> ir.Op:
-    """The module that a text holds or implies, not yet verified."""
+    """The verified module that a text holds or implies."""
     reserve_stack()
-    return FileReader(source, allow_unregistered).read_module()
+    reader = FileReader(source, allow_unregistered)
+    module = reader.read_module()
+    verify_with_copies(module, reader.repeats.originals)
+    return module
 
 
 def parse_type(text: str, name: str = "<string>") -> ir.Type:

@@ -42,6 +42,8 @@ class Repeats:
     def __init__(self, reader: Reader, scopes: Scopes) -> None:
         self._reader, self._scopes = reader, scopes
         self._earlier: dict[Hashable, tuple[OpText, Op]] = {}
+        self.originals: dict[Op, Op] = {}
+        """For each copy, the op that was parsed."""
 
     def peek(self, place: Hashable) -> OpText | None:
         """None if the op is long, or may define a value that has been used already."""
@@ -83,6 +85,7 @@ class Repeats:
         earlier, original = found
         op = original.clone(dict(zip(earlier.outer_values, text.outer_values, strict=True)))
         _shift(op, text.start - earlier.start)
+        self.originals[op] = original
         self._reader.seek(text.end)
         return op
 
