@@ -10,7 +10,7 @@ from pyopt import ir
 from pyopt.checking.behaviour import Behaviour, Options, public_functions
 from pyopt.checking.coverage import only_unreached_change
 from pyopt.checking.findings import MismatchError, UncheckedError, saving_reproducer
-from pyopt.checking.summary import Summary
+from pyopt.checking.summary import CheckSummary
 from pyopt.runtime.calling import entry_function, signature_of
 from pyopt.runtime.refusals import restated
 
@@ -18,7 +18,7 @@ _FREES = ("memref.dealloc", "bufferization.dealloc", "bufferization.dealloc_tens
 _SECONDS = 0.75
 
 
-def check_against(module: ir.Op, other: ir.Op, **options: Any) -> Summary:
+def check_against(module: ir.Op, other: ir.Op, **options: Any) -> CheckSummary:
     """Run both on the same arguments, and raise `MismatchError` or `UncheckedError` unless they agree.
 
     The keywords are those of `Options`. A leak in `other` counts if it has been through deallocation, or if `module`
@@ -60,7 +60,7 @@ class Pair:
     def counts_leaks(self, before: Behaviour) -> bool:
         return before.frees_everything or (_has_frees(self.other) and not _has_frees(self.module))
 
-    def check(self) -> Summary:
+    def check(self) -> CheckSummary:
         before, after = self.before, self.compare(self.before)
         if after.gap:
             raise after.gap
@@ -68,7 +68,7 @@ class Pair:
             before.subject.running, before.visited, after.subject.running, after.visited
         ):
             raise UncheckedError("they differ only in code that no input has reached; give inputs", change.location)
-        return Summary.of(before, after)
+        return CheckSummary.of(before, after)
 
 
 def shared_signature(module: ir.Op, other: ir.Op, entry: str | None) -> ir.FunctionType:

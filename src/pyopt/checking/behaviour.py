@@ -18,7 +18,7 @@ from pyopt.checking.edges import Edges
 from pyopt.checking.findings import MismatchError, Reproducer, UncheckedError
 from pyopt.checking.inputs import EdgeCases, tame_cases
 from pyopt.checking.rounding import Rounding
-from pyopt.checking.subjects import Run, Subject
+from pyopt.checking.subjects import Observation, Subject
 from pyopt.dialects.func import SIGNATURE
 from pyopt.interpreter import CannotRunError
 from pyopt.interpreter.engine.machine import MAX_STEPS
@@ -65,7 +65,7 @@ class Trials(NamedTuple):
 
     entry: str
     signature: ir.FunctionType
-    runs: Sequence[Run] = ()
+    runs: Sequence[Observation] = ()
     supply: EdgeCases | None = None
     limits: Mapping[str, int] = {}
     """Those for an edge case in the original program."""
@@ -99,7 +99,7 @@ class Behaviour:
         return self.subject.module
 
     @property
-    def runs(self) -> list[Run]:
+    def runs(self) -> list[Observation]:
         return [run for function in self.functions for run in function.runs]
 
     @property
@@ -160,9 +160,9 @@ class Behaviour:
             raise ir.Error("the program itself has a fault: its results are all undefined", function.location)
         return trials._replace(runs=_novel_first(trials.runs))
 
-    def _first_sound(self, trials: Trials, offered: Iterator[Case]) -> Run:
+    def _first_sound(self, trials: Trials, offered: Iterator[Case]) -> Observation:
         """Returns the first run that has no fault. A result of NaNs agrees with most mistakes, so it comes last."""
-        dull: list[Run] = []
+        dull: list[Observation] = []
         faults: list[MismatchError] = []
         for case in offered:
             try:
@@ -178,7 +178,7 @@ class Behaviour:
             raise restated(UncheckedError, faults[0], f"the program itself has a fault{tried}: ")
         return dull[0]
 
-    def _more(self, trials: Trials, edges: Edges, runs: Sequence[Run]) -> Iterator[Run]:
+    def _more(self, trials: Trials, edges: Edges, runs: Sequence[Observation]) -> Iterator[Observation]:
         """Yields runs of edge cases while the budget lasts. It lasts longer while some block has not run."""
         assert trials.supply is not None
         wanted, count = self.options.trials or _MOST_TRIALS, len(runs)
@@ -201,7 +201,7 @@ class Behaviour:
                 count, unreached, is_telling = count + 1, unreached - run.visited, is_telling or _is_telling(run)
                 yield run
 
-    def _run(self, subject: Subject, trials: Trials, case: Case, **limits: int) -> Run:
+    def _run(self, subject: Subject, trials: Trials, case: Case, **limits: int) -> Observation:
         try:
             return subject.run(trials.entry, trials.signature, case, **{"max_steps": self.options.max_steps, **limits})
         except CannotRunError as error:
@@ -209,7 +209,7 @@ class Behaviour:
         except ir.Error as error:
             raise _shown_by(trials.entry, case, error) from None
 
-    def _attempt(self, subject: Subject, trials: Trials, case: Case, **limits: int) -> Run | None:
+    def _attempt(self, subject: Subject, trials: Trials, case: Case, **limits: int) -> Observation | None:
         try:
             return self._run(subject, trials, case, **limits)
         except ir.Error:
@@ -241,8 +241,10 @@ class Behaviour:
                     gap = gap or restated(UncheckedError, error, f"@{trials.entry}: ")
         return replace(later, functions=functions, gap=gap)
 
-    def _matching_runs(self, trials: Trials, later: Behaviour, theirs: Trials, allowances: Allowances) -> Iterator[Run]:
-        def repeat(subject: Subject, run: Run) -> Run | None:
+    def _matching_runs(
+        self, trials: Trials, later: Behaviour, theirs: Trials, allowances: Allowances
+    ) -> Iterator[Observation]:
+        def repeat(subject: Subject, run: Observation) -> Observation | None:
             return self._attempt(subject, trials, run.case, max_steps=1000 + 8 * run.steps)
 
         rounding = cache(lambda: Rounding(self.subject, repeat, allowances.rounding))
@@ -268,7 +270,7 @@ class Behaviour:
             message = "on every input, rounding alone could account for any difference; give inputs"
             raise UncheckedError(message, entry_function(self.module, trials.entry).location)
 
-    def _runs_for(self, trials: Trials, later: Behaviour, progress: _Progress) -> Iterator[Run]:
+    def _runs_for(self, trials: Trials, later: Behaviour, progress: _Progress) -> Iterator[Observation]:
         """Yields the runs so far while the budget lasts, then new ones if the later program has blocks to reach."""
         known = set[ir.Block]()
         for run in trials.runs:
@@ -327,9 +329,9 @@ def has_tensors(module: ir.Op) -> bool:
     return any(isinstance(value.type, ir.TENSOR_TYPES) for op in module.walk() for value in op.operands)
 
 
-def _novel_first(runs: Sequence[Run]) -> list[Run]:
+def _novel_first(runs: Sequence[Observation]) -> list[Observation]:
     """Those that reach something new go first, since a costlier level drops the last."""
-    reached, novel, others = set[ir.Block](), list[Run](), list[Run]()
+    reached, novel, others = set[ir.Block](), list[Observation](), list[Observation]()
     for run in runs:
         is_novel = not run.visited <= reached or (not any(map(_is_telling, novel)) and _is_telling(run))
         (novel if is_novel else others).append(run)
@@ -337,12 +339,12 @@ def _novel_first(runs: Sequence[Run]) -> list[Run]:
     return novel + others
 
 
-def _has_defined_part(run: Run) -> bool:
+def _has_defined_part(run: Observation) -> bool:
     values = [value for value in run.seen.values() if 0 not in value.shape]
     return not values or not all(states_of(value).all() for value in values)
 
 
-def _is_telling(run: Run) -> bool:
+def _is_telling(run: Observation) -> bool:
     """Whether the run shows anything but NaN and undefined elements, if it shows anything."""
     values = [value for value in run.seen.values() if 0 not in value.shape]
     if not values:

@@ -9,7 +9,7 @@ import numpy as np
 
 from pyopt import ir
 from pyopt.checking.rounding import NUDGE, Rounding
-from pyopt.checking.subjects import OUTPUT, Run
+from pyopt.checking.subjects import OUTPUT, Observation
 from pyopt.interpreter.values.poison import Partial, Shaped, data_of, states_of
 from pyopt.runtime.numbers import Array
 
@@ -22,7 +22,9 @@ class UnstableError(Exception):
     """Rounding alone could take the program another way on this case, so the difference says nothing."""
 
 
-def difference(before: Run, after: Run, rounding: Callable[[], Rounding], rtol: float | None) -> ir.Error | None:
+def difference(
+    before: Observation, after: Observation, rounding: Callable[[], Rounding], rtol: float | None
+) -> ir.Error | None:
     """Returns an error for the first thing that differs, with a note for each other."""
     wrong = _differing(before, after)
     if rtol is not None:
@@ -42,7 +44,7 @@ def difference(before: Run, after: Run, rounding: Callable[[], Rounding], rtol: 
     return errors[0] if errors else None
 
 
-def are_identical(before: Run, after: Run) -> bool:
+def are_identical(before: Observation, after: Observation) -> bool:
     return not _differing(before, after) and not any(_structural(before, after))
 
 
@@ -50,7 +52,7 @@ def is_float(array: Array) -> bool:
     return array.dtype.kind in "fc" or array.dtype.isbuiltin == 2  # 2: from ml_dtypes
 
 
-def _structural(before: Run, after: Run) -> Iterator[str]:
+def _structural(before: Observation, after: Observation) -> Iterator[str]:
     """Yields a sentence for each difference that is not in the elements."""
     for number, (old, new) in enumerate(zip_longest(before.calls, after.calls), 1):
         if old != new:
@@ -65,12 +67,12 @@ def _structural(before: Run, after: Run) -> Iterator[str]:
         yield _changed_line(before, after, next(at for at, (old, new) in enumerate(pairs) if old != new))
 
 
-def _changed_line(before: Run, after: Run, index: int) -> str:
+def _changed_line(before: Observation, after: Observation, index: int) -> str:
     was, now = (repr(run.lines[index]) if index < len(run.lines) else "missing" for run in (before, after))
     return f"line {index + 1} of the output was {was}, and is now {now}"
 
 
-def _differing(before: Run, after: Run) -> dict[str, Array]:
+def _differing(before: Observation, after: Observation) -> dict[str, Array]:
     """The elements that are not the same. Anything may take the place of one that is not defined."""
     pairs = {name: (old, after.seen[name]) for name, old in before.seen.items() if name in after.seen}
     return _remaining({name: _unlike(old, new) for name, (old, new) in pairs.items() if old.shape == new.shape})
@@ -108,7 +110,7 @@ def _distance(old: Shaped, new: Shaped) -> Array:
     return np.where(_unlike(old, new), distance, 0)
 
 
-def _within(before: Run, after: Run, name: str, rtol: float) -> Array:
+def _within(before: Observation, after: Observation, name: str, rtol: float) -> Array:
     distance, old = _distance(before.seen[name], after.seen[name]), data_of(before.seen[name])
     if not is_float(old):
         return np.zeros(old.shape, bool)
@@ -117,7 +119,7 @@ def _within(before: Run, after: Run, name: str, rtol: float) -> Array:
 
 
 def _unexplained(
-    wrong: dict[str, Array], before: Run, after: Run, rounding: Rounding, rtol: float | None
+    wrong: dict[str, Array], before: Observation, after: Observation, rounding: Rounding, rtol: float | None
 ) -> dict[str, Array]:
     """Takes nudged runs until they account for every difference, or there are no more."""
     spoiled = rounding.spoiled(before)
@@ -139,7 +141,7 @@ def _unexplained(
     return wrong
 
 
-def _is_near(name: str, before: Run, after: Run, sample: Run, rtol: float | None) -> Array:
+def _is_near(name: str, before: Observation, after: Observation, sample: Observation, rtol: float | None) -> Array:
     old, new = before.seen[name], after.seen[name]
     spread, factor = _distance(old, sample.seen[name]), float(_SPREADS)
     if name == OUTPUT:
@@ -156,7 +158,7 @@ def _epsilon(array: Array) -> float:
     return float(finfo(array.dtype).eps)  # type: ignore[no-untyped-call]
 
 
-def _error(name: str, before: Run, after: Run, wrong: Array) -> ir.Error:
+def _error(name: str, before: Observation, after: Observation, wrong: Array) -> ir.Error:
     if name == OUTPUT:
         return ir.Error(_changed_line(before, after, before.line_of(int(wrong.argmax()))))
     old, new, index = before.seen[name], after.seen[name], np.unravel_index(wrong.argmax(), wrong.shape)

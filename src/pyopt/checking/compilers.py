@@ -63,7 +63,7 @@ class Routes(Passes):
 
 
 @dataclass(frozen=True)
-class Command:
+class ExternalCompiler:
     """Another program, which reads MLIR on its standard input and writes MLIR. A shell runs it."""
 
     line: str

@@ -12,14 +12,14 @@ from pyopt.bufferize.deallocation.insertion import OwnershipBasedBufferDeallocat
 from pyopt.checking.behaviour import Allowances, Behaviour, Options, has_tensors
 from pyopt.checking.coverage import only_unreached_change
 from pyopt.checking.findings import MismatchError, UncheckedError, saving_reproducer
-from pyopt.checking.summary import Summary
+from pyopt.checking.summary import CheckSummary
 from pyopt.ir.graph.operation import check_is_op
 from pyopt.manager import Instrumentation, Pass, PassManager, Pipeline
 from pyopt.manager.base import is_pass
 from pyopt.runtime.refusals import restated
 
 
-def check(module: ir.Op, passes: PassManager | Pass | str | Iterable[Pass], **options: Any) -> Summary:
+def check(module: ir.Op, passes: PassManager | Pass | str | Iterable[Pass], **options: Any) -> CheckSummary:
     """Run the passes on `module`, and run the program before and after each. The keywords are those of `Options`.
 
     Raises `MismatchError` at the first pass that changes the behaviour, having saved a reproducer, and
@@ -72,10 +72,10 @@ class Checker(Instrumentation):
             manager.run(module)
 
     @property
-    def summary(self) -> Summary:
+    def summary(self) -> CheckSummary:
         """What was covered, once all has passed."""
         assert self._first is not None and self._last is not None
-        return Summary.of(self._first, self._last, self._changes)
+        return CheckSummary.of(self._first, self._last, self._changes)
 
     @contextmanager
     def watching(self, manager: PassManager, module: ir.Op) -> Iterator[None]:

@@ -32,7 +32,7 @@ _MOST_REPEATS = 4
 _CHUNK = 10
 
 
-class Kind(NamedTuple):
+class ProgramKind(NamedTuple):
     write: Callable[[Callable[[int], int], int], str]
     trials: int
     routes: Sequence[Sequence[str]]
@@ -41,16 +41,16 @@ class Kind(NamedTuple):
 
 _TO_LLVM = (("canonicalize,cse,sccp,loop-invariant-code-motion,cpu-pipeline",),)
 KINDS = {
-    "tensors": Kind(programs.random_program, 1, ROUTES),
-    "networks": Kind(programs.random_network, 1, ROUTES),
-    "scalars": Kind(programs.random_arithmetic, 8, (("canonicalize,cse,sccp,arith-expand,cpu-pipeline",),)),
-    "memrefs": Kind(programs.random_loops, 3, _TO_LLVM),
-    "vectors": Kind(programs.random_vectors, 3, _TO_LLVM),
-    "mixed": Kind(programs.random_mixture, 1, (("bufferize-pipeline", "cpu-pipeline"),)),
+    "tensors": ProgramKind(programs.random_program, 1, ROUTES),
+    "networks": ProgramKind(programs.random_network, 1, ROUTES),
+    "scalars": ProgramKind(programs.random_arithmetic, 8, (("canonicalize,cse,sccp,arith-expand,cpu-pipeline",),)),
+    "memrefs": ProgramKind(programs.random_loops, 3, _TO_LLVM),
+    "vectors": ProgramKind(programs.random_vectors, 3, _TO_LLVM),
+    "mixed": ProgramKind(programs.random_mixture, 1, (("bufferize-pipeline", "cpu-pipeline"),)),
 }
 
 
-class Result(NamedTuple):
+class SeedVerdict(NamedTuple):
     seed: int
     kind: str
     verdict: Verdict
@@ -75,12 +75,12 @@ class Fuzzer:
     def options(self, seed: int) -> Options:
         return Options(seed=seed, trials=self.trials or KINDS[self.kind(seed)].trials, max_steps=_MAX_STEPS)
 
-    def judge(self, seed: int) -> Result:
+    def judge(self, seed: int) -> SeedVerdict:
         verdict = self.compiler_for(seed).judge(self.program(seed), self.options(seed))
-        return Result(seed, self.kind(seed), verdict._replace(error=None))
+        return SeedVerdict(seed, self.kind(seed), verdict._replace(error=None))
 
     @contextmanager
-    def results(self, seeds: range, jobs: int) -> Iterator[Iterator[Result]]:
+    def results(self, seeds: range, jobs: int) -> Iterator[Iterator[SeedVerdict]]:
         if jobs == 1:
             yield map(self.judge, seeds)
         else:
@@ -132,7 +132,7 @@ class Findings:
         self._repeats = Counter[tuple[str, ...]]()
         self._latest: dict[tuple[str, ...], Finding] = {}
 
-    def add(self, result: Result) -> Finding | None:
+    def add(self, result: SeedVerdict) -> Finding | None:
         """Returns the finding if it is new."""
         seed, kind, verdict = result
         key = kind, verdict.kind, verdict.cause

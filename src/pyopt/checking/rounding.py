@@ -20,7 +20,7 @@ import numpy as np
 
 from pyopt import ir
 from pyopt.checking.fastmath import LENIENT_FLAGS, flags_of, is_float
-from pyopt.checking.subjects import Run, Subject
+from pyopt.checking.subjects import Observation, Subject
 from pyopt.dialects import linalg
 from pyopt.interpreter import MemRef, batches, evaluates
 from pyopt.interpreter.rules.complexes import from_parts
@@ -170,7 +170,9 @@ def _through(value: Value, builder: ir.Builder, op: Op) -> Value:
 class Rounding:
     """Makes the perturbed runs of one program."""
 
-    def __init__(self, subject: Subject, run: Callable[[Subject, Run], Run | None], anywhere: bool) -> None:
+    def __init__(
+        self, subject: Subject, run: Callable[[Subject, Observation], Observation | None], anywhere: bool
+    ) -> None:
         """`run` repeats a run in another program, and gives None if that faults. `anywhere` gives all ops leeway."""
         self._subject, self._run, self._has_leeway = subject, run, _rounds if anywhere else _has_leeway
         ops = list(subject.running.walk())
@@ -180,18 +182,18 @@ class Rounding:
         self._generator = np.random.default_rng(0)
         self._saw_huge = False
 
-    def spoiled(self, original: Run) -> Run | None:
+    def spoiled(self, original: Observation) -> Observation | None:
         _change.set(self._spoil)
         return self._run(self._spoiling, original)
 
-    def with_other_choices(self, original: Run) -> Iterator[Run]:
+    def with_other_choices(self, original: Observation) -> Iterator[Observation]:
         """Arithmetic may give any NaN, which shows in its bits or its sign; `maxnumf` may give either zero."""
         choosing = _perturbed(self._subject, _makes_nans)
         for _ in range(_MOST_SAMPLES):
             _change.set(self._choose_otherwise)
             yield from filter(None, [self._run(choosing, original)])
 
-    def nudged(self, original: Run) -> Iterator[Run | None]:
+    def nudged(self, original: Observation) -> Iterator[Observation | None]:
         """Yields None for a run that says nothing: it faults, or sums could overflow in one order and not another."""
         self._saw_huge = False
         for array in (each for each in original.case.arguments if each.dtype.kind in "fV"):

@@ -69,7 +69,7 @@ class Surroundings(NamedTuple):
         return Surroundings(plain, state, {each.sym_name: each for each in declared})
 
 
-class Run(NamedTuple):
+class Observation(NamedTuple):
     case: Case
     outcome: Outcome
     seen: dict[str, Shaped]
@@ -109,7 +109,7 @@ class Subject:
         other.module, other.surroundings, other.running = self.module, self.surroundings, self.running.clone()
         return other
 
-    def run(self, entry: str, signature: ir.FunctionType, case: Case, **limits: Any) -> Run:
+    def run(self, entry: str, signature: ir.FunctionType, case: Case, **limits: Any) -> Observation:
         """Raises what `execute` does."""
         variables, _, externals = self.surroundings
         if entry in self._dialect_arguments:
@@ -135,7 +135,7 @@ class Subject:
                 seen[name] = Partial(result, found.states.reshape(result.shape), found.cause)
         if outcome.output:
             seen[OUTPUT] = np.array(_NUMBER.findall(_LAYOUT.sub("", outcome.output)), float)
-        return Run(case, outcome, seen, calls, harness.visited, harness.steps)
+        return Observation(case, outcome, seen, calls, harness.visited, harness.steps)
 
     @cached_property
     def _dialect_arguments(self) -> dict[str, Sequence[ir.Type]]:
@@ -168,7 +168,7 @@ class Subject:
                     found[op.symbol or ""] = op, key, op.properties.get(key)
         return found
 
-    def cost(self, run: Run) -> float:
+    def cost(self, run: Observation) -> float:
         """An estimate in seconds that is the same on every machine, so that all make the same trials."""
         ops, per_step = self._size
         return (

@@ -9,7 +9,7 @@ from pyopt.checking.coverage import control_blocks
 from pyopt.ir.diagnostics import counted
 
 
-class Summary(NamedTuple):
+class CheckSummary(NamedTuple):
     functions: int
     trials: tuple[int, int]
     """In the first program and in the last. Lower levels cost more, and so get fewer."""
@@ -20,10 +20,12 @@ class Summary(NamedTuple):
     """Those that changed the IR."""
 
     @staticmethod
-    def of(first: Behaviour, last: Behaviour, passes: int | None = None) -> Summary:
+    def of(first: Behaviour, last: Behaviour, passes: int | None = None) -> CheckSummary:
         blocks = set(control_blocks(first.subject.running))
         functions = sum(bool(each.runs) for each in first.functions)
-        return Summary(functions, (len(first.runs), len(last.runs)), len(blocks & first.visited), len(blocks), passes)
+        return CheckSummary(
+            functions, (len(first.runs), len(last.runs)), len(blocks & first.visited), len(blocks), passes
+        )
 
     def __str__(self) -> str:
         first, last = self.trials

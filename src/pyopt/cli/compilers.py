@@ -6,7 +6,7 @@ from functools import partial
 
 import click
 
-from pyopt.checking.compilers import Command, Compiler, Passes, Script
+from pyopt.checking.compilers import Compiler, ExternalCompiler, Passes, Script
 from pyopt.cli.flags import CommandFlag
 from pyopt.ir import Error
 from pyopt.manager import PassManager
@@ -19,7 +19,9 @@ COMPILER_FLAGS = (
 
 
 def compiler_from(pipeline: str | None, line: str | None, test: str | None = None) -> Compiler | None:
-    given = [kind(text) for kind, text in ((Passes, pipeline), (Command, line), (Script, test)) if text is not None]
+    given = [
+        kind(text) for kind, text in ((Passes, pipeline), (ExternalCompiler, line), (Script, test)) if text is not None
+    ]
     if len(given) > 1:
         raise click.UsageError("name only one compiler")
     try:

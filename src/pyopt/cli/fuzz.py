@@ -10,7 +10,7 @@ from pathlib import Path
 
 import click
 
-from pyopt.checking.fuzz import KINDS, Findings, Fuzzer, Result
+from pyopt.checking.fuzz import KINDS, Findings, Fuzzer, SeedVerdict
 from pyopt.cli.command import Command, run_as_process
 from pyopt.cli.compilers import COMPILER_FLAGS, compiler_from
 from pyopt.cli.failures import FAULT, UNCHECKED
@@ -53,7 +53,7 @@ def command(
     )
     counts, said = Counter[str](), set[str]()
 
-    def take(result: Result) -> None:
+    def take(result: SeedVerdict) -> None:
         kind, message = result.verdict.kind, result.verdict.message
         counts[kind] += 1
         below_bar = "\n" if sys.stderr.isatty() else ""

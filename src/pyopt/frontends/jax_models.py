@@ -14,7 +14,7 @@ from pyopt.frontends.model import CompiledModel, read_model
 from pyopt.runtime.numbers import Array
 
 
-class Export:
+class JaxExport:
     def __init__(self, function: Callable[..., Any], inputs: Sequence[Any]) -> None:
         leaves, self._structure = tree_util.tree_flatten_with_path(tuple(inputs))
         traced, shapes = jax.make_jaxpr(function, return_shape=True)(*inputs)

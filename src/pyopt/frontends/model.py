@@ -21,14 +21,14 @@ if TYPE_CHECKING:
 _FOLDER = os.path.dirname(__file__)
 
 
-class Model(NamedTuple):
+class ImportedModel(NamedTuple):
     """`@main` takes the weights, in this order, and then the inputs. Each argument has its name as `pyopt.name`."""
 
     module: ir.Op
     weights: dict[str, Array]
 
 
-def read_model(text: str, names: Sequence[str], weights: dict[str, Array]) -> Model:
+def read_model(text: str, names: Sequence[str], weights: dict[str, Array]) -> ImportedModel:
     """Parses an exporter's text, names the arguments, and puts each op at the user's line of Python."""
     module = parse(text)
     function = entry_function(module)
@@ -45,7 +45,7 @@ def read_model(text: str, names: Sequence[str], weights: dict[str, Array]) -> Mo
         op.location = _python_line(as_attribute(op.location)) or outer or op.location
         if isinstance(op, func.Call):
             callers.setdefault(op.callee, op.location)
-    return Model(module, weights)
+    return ImportedModel(module, weights)
 
 
 @cache
@@ -72,7 +72,11 @@ class CompiledModel:
     """Call it as the model is called. `native` is the function on arrays behind it, which can be saved."""
 
     def __init__(
-        self, model: Model, arguments_for: Callable[..., list[Array]], results_for: Callable[..., Any], **options: Any
+        self,
+        model: ImportedModel,
+        arguments_for: Callable[..., list[Array]],
+        results_for: Callable[..., Any],
+        **options: Any,
     ) -> None:
         """In `options`, a position counts the arrays among the inputs."""
         first = len(model.weights)

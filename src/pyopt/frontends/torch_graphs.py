@@ -18,7 +18,7 @@ from torch_mlir.extras.fx_importer import FxImporter
 from torch_mlir.ir import Context, UnitAttr
 
 from pyopt import ir
-from pyopt.frontends.model import Model, read_model
+from pyopt.frontends.model import ImportedModel, read_model
 from pyopt.frontends.torch_views import KEPT_OPS, split_dynamic_views
 from pyopt.runtime.numbers import Array
 
@@ -128,7 +128,7 @@ class Graph:
         for node in inputs:
             first_op.prepend(node)
 
-    def to_model(self, names: Sequence[str], weights: dict[str, Array]) -> Model:
+    def to_model(self, names: Sequence[str], weights: dict[str, Array]) -> ImportedModel:
         for node in self._module.graph.find_nodes(op="call_function", target=torch.ops.aten.index.Tensor):
             if any(index and index.meta["val"].dtype is torch.bool for index in node.args[1]):
                 # torch-mlir would crash, or allocate until the process is killed.

@@ -18,7 +18,7 @@ from pyopt.frontends.torch_views import let_views_copy
 from pyopt.runtime.numbers import Array
 
 
-class Export:
+class TorchExport:
     """A buffer that the module updates is no weight: it is passed in each call, and updated after it."""
 
     def __init__(self, module: torch.nn.Module, inputs: Sequence[Any], dynamic_shapes: Any) -> None:

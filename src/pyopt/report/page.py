@@ -19,7 +19,7 @@ from pyopt.report.charts import lifetimes_chart, live_bytes_chart, size_text
 from pyopt.report.record import Record
 
 if TYPE_CHECKING:
-    from pyopt.backends.native.profiles import Entry, Profile
+    from pyopt.backends.native.profiles import Profile, ProfileEntry
 
 _VALUE = re.compile(r"(%[\w$.\-]+(?:#\d+)?)")
 _LONGEST_LINE = 400
@@ -56,7 +56,7 @@ def _memory(record: Record) -> str:
 
 
 def _times(profile: Profile, source: Source) -> str:
-    def row(entry: Entry) -> str:
+    def row(entry: ProfileEntry) -> str:
         place = entry.location
         is_here = isinstance(place, FileLoc) and place.file == source.name
         line = (

@@ -47,7 +47,7 @@ class TransformInterpreter(Pipeline, Reordering, name="transform-interpreter"):
         return tagged[0]
 
 
-class Step(Pass):
+class StepRun(Pass):
     """One run of a transform op. It keeps a silenceable failure for the interpreter, which may suppress that."""
 
     def __init__(self, op: Op, state: State, apply: Callable[[Op, State], Payloads] | None = None) -> None:
@@ -133,7 +133,7 @@ class _Interpreter:
                 return (yield from self._grouped(op, self._foreach_match(op, *given)))
             case transform.Alternatives():
                 return (yield from self._alternatives(op, given[0]))
-        step = Step(op, state)
+        step = StepRun(op, state)
         if op.edits:
             yield step
         else:
@@ -147,7 +147,7 @@ class _Interpreter:
                 yield next(run)
         except StopIteration as end:
             return cast(Payloads, end.value)
-        yield (rest := Step(op, self._state, lambda _, state: _finish(run, state.root)))
+        yield (rest := StepRun(op, self._state, lambda _, state: _finish(run, state.root)))
         return rest.results()
 
     def _foreach(self, op: transform.Foreach, targets: Payloads) -> _Run:

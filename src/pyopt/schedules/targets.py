@@ -24,7 +24,7 @@ _T = TypeVar("_T")
 _F = TypeVar("_F", bound=Callable[..., Payloads])
 
 
-class Target(NamedTuple):
+class PayloadOp(NamedTuple):
     """One of the ops that a step is applied to."""
 
     op: Op
@@ -78,7 +78,7 @@ def for_each(step_class: type[Op]) -> Callable[[_F], _F]:
     def register(apply: _F) -> _F:
         @STEPS.register(step_class)
         def step(op: Any, state: State) -> Payloads:
-            targets = [Target(each, op, state, at) for at, each in enumerate(state[op.target])]
+            targets = [PayloadOp(each, op, state, at) for at, each in enumerate(state[op.target])]
             rows = [apply(op, _alive(target)) for target in targets]
             if any(len(row) != len(op.results) for row in rows):
                 raise op.error(f"has {len(op.results)} results, but gives {len(rows[0])} handles for this payload")
@@ -89,7 +89,7 @@ def for_each(step_class: type[Op]) -> Callable[[_F], _F]:
     return register
 
 
-def _alive(target: Target) -> Target:
+def _alive(target: PayloadOp) -> PayloadOp:
     if target.op.erased:
         raise target.step.error("has a target within an earlier one, which it has replaced")
     return target

@@ -10,18 +10,18 @@ import click
 
 from pyopt.cli.failures import FAULT, UNCHECKED
 from pyopt.testing.processes import Call
-from pyopt.testing.shell import Command
+from pyopt.testing.shell import ShellCommand
 from pyopt.testing.tools import OPTIMIZERS, TOOLS
 
 
-class Verdict(NamedTuple):
+class CheckReport(NamedTuple):
     """What the checker said of a fault, and of a check that it could not make. Both are empty if all is well."""
 
     fault: str = ""
     doubt: str = ""
 
 
-def check_behaviour(command: Command, given: bytes | None) -> Verdict | None:
+def check_behaviour(command: ShellCommand, given: bytes | None) -> CheckReport | None:
     """Returns None if the command has no passes to check.
 
     It is a run of its own, so that the checker's remarks do not reach the text that the test compares.
@@ -32,7 +32,7 @@ def check_behaviour(command: Command, given: bytes | None) -> Verdict | None:
     if not any(flag.startswith("--step") for flag in flags):
         return None
     if {"--check-each", "--prove-each"} & set(flags):
-        return Verdict()  # the command itself fails unless its check is made and succeeds
+        return CheckReport()  # the command itself fails unless its check is made and succeeds
     # The checker's diagnostics are not among those that the test expects, but some errors of the passes may be.
     arguments = [flag for flag in flags if flag != "--verify-diagnostics"]
     inconclusive = (UNCHECKED,) if arguments == flags else (UNCHECKED, FAULT)
@@ -40,8 +40,8 @@ def check_behaviour(command: Command, given: bytes | None) -> Verdict | None:
     said = errors.decode(errors="replace")
     # The status of a split file is the greatest of its parts, so one that is unchecked hides one that differs.
     if "note: to reproduce: " in said or status not in (0, *inconclusive):
-        return Verdict(fault=said)
-    return Verdict(doubt=said if status else "")
+        return CheckReport(fault=said)
+    return CheckReport(doubt=said if status else "")
 
 
 def _respelled(arguments: list[str]) -> list[str]:

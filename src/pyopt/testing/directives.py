@@ -18,7 +18,7 @@ class GoldenError(Exception):
         super().__init__(f"{line}: {message}")
 
 
-class Directive(NamedTuple):
+class CheckDirective(NamedTuple):
     line: int
     keyword: str
     text: str
@@ -31,15 +31,15 @@ def has_run_line(text: str) -> bool:
     return any((match := _DIRECTIVE.match(line)) and match[1] == "RUN" for line in text.split("\n"))
 
 
-def read_directives(text: str) -> list[Directive]:
+def read_directives(text: str) -> list[CheckDirective]:
     """Reads up to `END.`. A directive that ends in a backslash goes on in the next, which must be of its kind."""
-    found: list[Directive] = []
+    found: list[CheckDirective] = []
     for number, line in enumerate(text.split("\n"), 1):
         if _END.fullmatch(line):
             break
         if not (match := _DIRECTIVE.match(line)):
             continue
-        directive = Directive(number, match[1], match[2].strip())
+        directive = CheckDirective(number, match[1], match[2].strip())
         if directive.keyword == "ALLOW_RETRIES":
             raise directive.refusal("a test runs once")
         if not (found and found[-1].text.endswith("\\")):

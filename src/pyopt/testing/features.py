@@ -7,7 +7,7 @@ import re
 from collections.abc import Collection
 from importlib.util import find_spec
 
-from pyopt.testing.directives import Directive
+from pyopt.testing.directives import CheckDirective
 
 _FEATURE = re.compile(r"(?:[-+=.\w]|\{\{.+?\}\})+")
 _TOKEN = re.compile(rf"{_FEATURE.pattern}|&&|\|\||\S")
@@ -25,7 +25,7 @@ def host_features() -> set[str]:
     }
 
 
-def conditions(directive: Directive, features: Collection[str]) -> dict[str, bool]:
+def conditions(directive: CheckDirective, features: Collection[str]) -> dict[str, bool]:
     """Each of the expressions between the commas, and whether it holds."""
     try:
         return {

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from functools import cache
 
 from pyopt.cli.failures import FAULT, USAGE
-from pyopt.testing.processes import Call, Outcome, run_function, run_program
+from pyopt.testing.processes import Call, ProcessOutcome, run_function, run_program
 
 PACKAGE = "filecheck"
 NAMES = ("FileCheck", PACKAGE)
@@ -22,7 +22,7 @@ def find_file_check() -> str:
     return next(filter(None, map(shutil.which, names)), PACKAGE)
 
 
-def run_file_check(program: str, call: Call) -> Outcome:
+def run_file_check(program: str, call: Call) -> ProcessOutcome:
     if program == PACKAGE:
         return run_function(_run_package, call)
     outcome = run_program(program, call)

@@ -16,10 +16,10 @@ from typing import Any, NoReturn
 import pytest
 
 from pyopt.testing import file_check
-from pyopt.testing.directives import Directive, GoldenError, has_run_line, read_directives
+from pyopt.testing.directives import CheckDirective, GoldenError, has_run_line, read_directives
 from pyopt.testing.features import conditions, host_features
 from pyopt.testing.run_lines import BehaviourError, RunError, RunLine, Runner, read_run_lines
-from pyopt.testing.spelling import Finding, misspelt_directives, unread_checks
+from pyopt.testing.spelling import Misspelling, misspelt_directives, unread_checks
 from pyopt.testing.substitutions import built_in_substitutions
 from pyopt.testing.tools import TOOLS
 
@@ -73,7 +73,7 @@ class _GoldenFile(pytest.File):
 
 
 class _FileTest(pytest.Item):
-    def _apply_conditions(self, directives: list[Directive]) -> Directive | None:
+    def _apply_conditions(self, directives: list[CheckDirective]) -> CheckDirective | None:
         """Skips the test if it is not for this machine. Returns the XFAIL line that applies, if any."""
         features, expected_failure = host_features() | set(self.config.getini("lit_features")), None
         for directive in directives:
@@ -114,7 +114,7 @@ class _GoldenTest(_FileTest):
         if expected_failure:
             raise GoldenError(expected_failure.line, "the test passes, but XFAIL expects it to fail")
 
-    def _read_lines(self, text: str, directives: list[Directive], scratch: Path) -> list[RunLine]:
+    def _read_lines(self, text: str, directives: list[CheckDirective], scratch: Path) -> list[RunLine]:
         """Reads the RUN lines, and reports the comments that look like a part of the test but are not."""
         try:
             lines = list(read_run_lines(directives, built_in_substitutions(self.path, scratch)))
@@ -130,7 +130,7 @@ class _GoldenTest(_FileTest):
             raise GoldenError(1, "there is no RUN line before 'END.'")
         return lines
 
-    def _report(self, findings: Iterable[Finding]) -> None:
+    def _report(self, findings: Iterable[Misspelling]) -> None:
         findings = list(findings)
         if faults := [finding for finding in findings if finding.is_certain]:
             more = (f"{self.location[0]}:{fault.line}: {fault.message}" for fault in faults[1:])

@@ -24,14 +24,14 @@ class Call(NamedTuple):
     merges_errors: bool = False
 
 
-class Outcome(NamedTuple):
+class ProcessOutcome(NamedTuple):
     status: int
     output: bytes
     errors: bytes
     """The same as `output` if the call merges them."""
 
 
-Tool = Callable[[Call], Outcome]
+Tool = Callable[[Call], ProcessOutcome]
 
 
 class _Input(io.BytesIO):
@@ -42,7 +42,7 @@ class _Input(io.BytesIO):
         return super().read(size)
 
 
-def run_function(main: Callable[[Sequence[str]], int], call: Call) -> Outcome:
+def run_function(main: Callable[[Sequence[str]], int], call: Call) -> ProcessOutcome:
     given, output = _Input(call.given or b""), io.BytesIO()
     errors = output if call.merges_errors else io.BytesIO()
     stdin, stdout, stderr = (
@@ -51,13 +51,13 @@ def run_function(main: Callable[[Sequence[str]], int], call: Call) -> Outcome:
     with mock.patch.object(sys, "stdin", stdin), redirect_stdout(stdout), redirect_stderr(stderr):
         status = main(call.arguments)
     if given.was_read and call.given is None:
-        return Outcome(USAGE, b"", NO_INPUT.encode())
-    return Outcome(status, output.getvalue(), errors.getvalue())
+        return ProcessOutcome(USAGE, b"", NO_INPUT.encode())
+    return ProcessOutcome(status, output.getvalue(), errors.getvalue())
 
 
-def run_program(name: str, call: Call) -> Outcome:
+def run_program(name: str, call: Call) -> ProcessOutcome:
     if not (path := shutil.which(name)):
-        return Outcome(USAGE, b"", f"'{name}' is not installed".encode())
+        return ProcessOutcome(USAGE, b"", f"'{name}' is not installed".encode())
     with open(os.devnull, "wb") as unreadable:
         done = subprocess.run(
             [path, *call.arguments],
@@ -66,4 +66,4 @@ def run_program(name: str, call: Call) -> Outcome:
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT if call.merges_errors else subprocess.PIPE,
         )
-    return Outcome(done.returncode, done.stdout, done.stdout if call.merges_errors else done.stderr)
+    return ProcessOutcome(done.returncode, done.stdout, done.stdout if call.merges_errors else done.stderr)

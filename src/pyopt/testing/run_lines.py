@@ -11,9 +11,9 @@ from typing import NamedTuple
 from pyopt.cli.failures import FAULT, UNCHECKED, USAGE
 from pyopt.testing import file_check
 from pyopt.testing.behaviour import check_behaviour
-from pyopt.testing.directives import Directive, GoldenError
-from pyopt.testing.processes import Call, Outcome, Tool
-from pyopt.testing.shell import Command, File, Pipe, Stream, read_pipes
+from pyopt.testing.directives import CheckDirective, GoldenError
+from pyopt.testing.processes import Call, ProcessOutcome, Tool
+from pyopt.testing.shell import Pipe, Redirection, ShellCommand, Stream, read_pipes
 from pyopt.testing.substitutions import Definitions
 from pyopt.testing.tools import TOOLS
 
@@ -34,11 +34,11 @@ class RunLine(NamedTuple):
     pipes: list[Pipe]
 
     @property
-    def commands(self) -> list[Command]:
+    def commands(self) -> list[ShellCommand]:
         return [command for pipe in self.pipes for command in pipe]
 
 
-def read_run_lines(directives: Iterable[Directive], substitutions: Mapping[str, str]) -> Iterator[RunLine]:
+def read_run_lines(directives: Iterable[CheckDirective], substitutions: Mapping[str, str]) -> Iterator[RunLine]:
     definitions = Definitions()
     for directive in directives:
         if directive.keyword in ("DEFINE", "REDEFINE"):
@@ -74,7 +74,7 @@ class Runner:
                 raise RunError(line, f"`{command}` cannot use '{error.filename}': {error.strerror}") from None
         return b"" if _verifies_diagnostics(pipe[-1]) else data or b""
 
-    def _run_command(self, line: int, command: Command, given: bytes | None, reader: Command | None) -> bytes:
+    def _run_command(self, line: int, command: ShellCommand, given: bytes | None, reader: ShellCommand | None) -> bytes:
         given = Path(command.source).read_bytes() if command.source else given
         # First, since the command may replace its input.
         verdict = check_behaviour(command, given) if self.checks_each else None
@@ -92,7 +92,7 @@ class Runner:
             self.checked += 1
         return _deliver(command, outcome)
 
-    def _objection(self, command: Command, outcome: Outcome, reader: Command | None) -> str:
+    def _objection(self, command: ShellCommand, outcome: ProcessOutcome, reader: ShellCommand | None) -> str:
         """How the command did not end as the line expects, or nothing."""
         ending = f"ended with status {outcome.status}"
         if not command.must_fail:
@@ -106,7 +106,7 @@ class Runner:
             return ""
         return f"{ending}, which says nothing of its input; `not` accepts that only if the test checks the message"
 
-    def _checks_message(self, command: Command, message: bytes, reader: Command | None) -> bool:
+    def _checks_message(self, command: ShellCommand, message: bytes, reader: ShellCommand | None) -> bool:
         """Whether the test is about this very message: it would fail on another."""
         if reader is None:
             return self.compares_output and not _verifies_diagnostics(command)
@@ -115,16 +115,16 @@ class Runner:
         return self.tools[reader.name](Call(reader.arguments, _MESSAGE.sub(rb"\1?", message))).status == FAULT
 
 
-def _verifies_diagnostics(command: Command) -> bool:
+def _verifies_diagnostics(command: ShellCommand) -> bool:
     """Such a command has made its own check, so its output is not compared."""
     return "verify-diagnostics" in (argument.lstrip("-") for argument in command.arguments)
 
 
-def _deliver(command: Command, outcome: Outcome) -> bytes:
+def _deliver(command: ShellCommand, outcome: ProcessOutcome) -> bytes:
     """Writes the files that the command is redirected to, and returns what goes down the pipe."""
     streams = {command.errors: outcome.errors, command.output: outcome.output}
     for target, data in streams.items():
-        if isinstance(target, File):
+        if isinstance(target, Redirection):
             with open(target.path, "ab" if target.appends else "wb") as file:
                 file.write(data)
     return streams.get(Stream.OUTPUT, b"")

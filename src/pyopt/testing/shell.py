@@ -26,24 +26,24 @@ class Stream(Enum):
     ERRORS = auto()
 
 
-class File(NamedTuple):
+class Redirection(NamedTuple):
     path: str
     appends: bool
 
 
-class Command(NamedTuple):
+class ShellCommand(NamedTuple):
     name: str
     arguments: list[str]
     must_fail: bool
     source: str | None
-    output: Stream | File
-    errors: Stream | File
+    output: Stream | Redirection
+    errors: Stream | Redirection
 
     def __str__(self) -> str:
         return shlex.join((["not"] if self.must_fail else []) + [self.name, *self.arguments])
 
 
-Pipe = list[Command]
+Pipe = list[ShellCommand]
 
 
 def read_pipes(text: str, substitutions: Mapping[str, str]) -> list[Pipe]:
@@ -62,9 +62,9 @@ def _split(tokens: list[str], separator: str) -> list[list[str]]:
     return parts
 
 
-def _command(tokens: list[str], substitutions: Mapping[str, str]) -> Command:
+def _command(tokens: list[str], substitutions: Mapping[str, str]) -> ShellCommand:
     words, source, rest = [], None, iter(tokens)
-    targets: dict[int, Stream | File] = {1: Stream.OUTPUT, 2: Stream.ERRORS}
+    targets: dict[int, Stream | Redirection] = {1: Stream.OUTPUT, 2: Stream.ERRORS}
     for token in rest:
         if token in _JOINS:
             joining, joined = _JOINS[token]
@@ -73,7 +73,7 @@ def _command(tokens: list[str], substitutions: Mapping[str, str]) -> Command:
             if not (path := _word(next(rest, ""), substitutions)):
                 raise ValueError(f"'{token}' needs a file")
             source = path if token == "<" else source
-            targets |= dict.fromkeys(_WRITES.get(token, ()), File(path, token.endswith(">>")))
+            targets |= dict.fromkeys(_WRITES.get(token, ()), Redirection(path, token.endswith(">>")))
         else:
             words.append(_word(token, substitutions))
     must_fail = words[:1] == ["not"]
@@ -84,7 +84,7 @@ def _command(tokens: list[str], substitutions: Mapping[str, str]) -> Command:
         raise ValueError(f"expected one of {', '.join(TOOLS)}, found {repr(name) if name else 'nothing'}")
     if must_fail and name in UTILITIES:
         raise ValueError(f"'not {name}' would pass on wrong usage or a missing file")
-    return Command(name, arguments, must_fail, source, targets[1], targets[2])
+    return ShellCommand(name, arguments, must_fail, source, targets[1], targets[2])
 
 
 def _word(token: str, substitutions: Mapping[str, str]) -> str:

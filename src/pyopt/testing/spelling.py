@@ -19,7 +19,7 @@ _PROSE = re.compile(r"\s+(lines?|directives?|statements?|prefix(es)?|that|the|is
 _NOTES = ("COM", "NOTE", "TODO", "FIXME")
 
 
-class Finding(NamedTuple):
+class Misspelling(NamedTuple):
     line: int
     message: str
     is_certain: bool = True
@@ -34,7 +34,7 @@ class _Comment(NamedTuple):
     stands_alone: bool
 
 
-def misspelt_directives(text: str, prefixes: Collection[str] = ()) -> Iterator[Finding]:
+def misspelt_directives(text: str, prefixes: Collection[str] = ()) -> Iterator[Misspelling]:
     """Finds RUN lines, and their kin, that would be passed over. `prefixes` are those that a FileCheck reads."""
     for line, word, colon, rest, stands_alone in _comments(text):
         if word in prefixes or (word in KEYWORDS and colon == ":" and stands_alone):
@@ -45,14 +45,14 @@ def misspelt_directives(text: str, prefixes: Collection[str] = ()) -> Iterator[F
         is_command = any(sign.search(rest) for sign in signs)
         if meant and (is_command or (colon and word == meant)):
             if word == meant and colon == ":":
-                yield Finding(line, f"a {meant} line must be a '//' comment on a line of its own")
+                yield Misspelling(line, f"a {meant} line must be a '//' comment on a line of its own")
             else:
-                yield Finding(line, f"'{word}{colon}' is not read; did you mean '{meant}:'?")
+                yield Misspelling(line, f"'{word}{colon}' is not read; did you mean '{meant}:'?")
         elif meant and colon and word.isupper():
-            yield Finding(line, f"'{word}{colon}' is not read; did you mean '{meant}:'?", is_certain=False)
+            yield Misspelling(line, f"'{word}{colon}' is not read; did you mean '{meant}:'?", is_certain=False)
 
 
-def unread_checks(text: str, prefixes: Collection[str]) -> Iterator[Finding]:
+def unread_checks(text: str, prefixes: Collection[str]) -> Iterator[Misspelling]:
     """Finds misspelt checks, and the first check of each prefix that is not among `prefixes`."""
     reported = set()
     for comment in _comments(text):
@@ -62,14 +62,16 @@ def unread_checks(text: str, prefixes: Collection[str]) -> Iterator[Finding]:
             continue
         if prefix == "CHECK" and colon == ":":
             reported.add(prefix)
-            yield Finding(line, f"'{word}:' is not read: no RUN line ends in `| FileCheck %s` with the prefix CHECK")
+            yield Misspelling(
+                line, f"'{word}:' is not read: no RUN line ends in `| FileCheck %s` with the prefix CHECK"
+            )
         elif meant := _meant_check(comment, {"CHECK", *prefixes}):
             # `Check:` may begin a sentence, and `CHECK2:` may be a prefix of its own.
             is_certain = not (word.istitle() and word.isalpha()) and not re.fullmatch(rf"{meant}\d", word)
-            yield Finding(line, f"'{word}{colon}' is not read; did you mean '{meant}:'?", is_certain)
+            yield Misspelling(line, f"'{word}{colon}' is not read; did you mean '{meant}:'?", is_certain)
         elif colon == ":" and word.isupper() and ("CHECK" in word or prefix != word):
             reported.add(prefix)
-            yield Finding(line, f"'{word}:' is not read: no FileCheck has the prefix {prefix}", is_certain=False)
+            yield Misspelling(line, f"'{word}:' is not read: no FileCheck has the prefix {prefix}", is_certain=False)
 
 
 def _meant_check(comment: _Comment, prefixes: Collection[str]) -> str | None:

@@ -8,7 +8,7 @@ import sys
 from collections.abc import Mapping
 from pathlib import Path
 
-from pyopt.testing.directives import Directive
+from pyopt.testing.directives import CheckDirective
 
 _LIBRARY_SUFFIX = {"darwin": ".dylib", "win32": ".dll"}.get(sys.platform, ".so")
 _LIBRARIES = ("mlir_runner_utils", "mlir_c_runner_utils", "mlir_float16_utils")
@@ -51,7 +51,7 @@ class Definitions:
     def __init__(self) -> None:
         self._values: dict[str, str] = {}
 
-    def add(self, directive: Directive) -> None:
+    def add(self, directive: CheckDirective) -> None:
         if not (match := re.fullmatch(rf"({_NAME})\s*=\s*(.*)", _with_line_numbers(directive))):
             raise directive.refusal("expected '%{name} = text'")
         name, value = match.groups()
@@ -61,7 +61,7 @@ class Definitions:
             raise directive.refusal(f"'{name}' is not defined; use DEFINE")
         self._values[name] = value
 
-    def expand(self, directive: Directive) -> str:
+    def expand(self, directive: CheckDirective) -> str:
         """A value is expanded where it is used, so it sees a later REDEFINE of the names in it."""
 
         def expanded(text: str, within: tuple[str, ...]) -> str:
@@ -75,7 +75,7 @@ class Definitions:
         return expanded(_with_line_numbers(directive), ())
 
 
-def _with_line_numbers(directive: Directive) -> str:
+def _with_line_numbers(directive: CheckDirective) -> str:
     def replace(match: re.Match[str]) -> str:
         return "%%" if match[0] == "%%" else str(directive.line + int((match[1] or "0").replace(" ", "")))
 

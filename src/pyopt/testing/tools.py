@@ -10,7 +10,7 @@ from importlib import import_module
 from pyopt.cli.command import invoke
 from pyopt.cli.failures import FAULT, USAGE
 from pyopt.testing.file_check import PACKAGE, find_file_check, run_file_check
-from pyopt.testing.processes import Call, Outcome, Tool, run_function, run_program
+from pyopt.testing.processes import Call, ProcessOutcome, Tool, run_function, run_program
 
 OPTIMIZERS = ("pyopt", "mlir-opt")
 UTILITIES = ("cat", "cp", "echo", "head", "mkdir", "rm", "sed", "sort", "tail", "touch", "tr", "uniq", "wc")
@@ -26,7 +26,7 @@ def _pyopt(module: str, *flags: str) -> Tool:
     return partial(run_function, main)
 
 
-def _file_check(call: Call) -> Outcome:
+def _file_check(call: Call) -> ProcessOutcome:
     return run_file_check(find_file_check(), call)
 
 

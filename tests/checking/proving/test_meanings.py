@@ -16,7 +16,7 @@ from pyopt.checking.proving.executor import MEANINGS, Executor
 from pyopt.checking.proving.instances import _signatures
 from pyopt.checking.proving.ops.arith import elementwise
 from pyopt.checking.proving.outcomes import BoundError, FaultError
-from pyopt.checking.proving.paths import Path as Case
+from pyopt.checking.proving.paths import SymbolicPath
 from pyopt.checking.proving.solver import Solver
 from pyopt.checking.proving.terms import Terms, sort_of
 from pyopt.dialects import builtin, func, linalg
@@ -73,7 +73,7 @@ def test_programs(name):
         if isinstance(type, ir.IntegerType | ir.IndexType):
             arguments[-1] = terms.symbols(at, (), sort_of(type))
             pins.append(terms.binary("cmpi.eq", arguments[-1].item(), known.item()))
-    path = Case(terms, solver, 1000, [])
+    path = SymbolicPath(terms, solver, 1000, [])
     path.conditions = dict.fromkeys(pins)
     found, same = run(function, path, arguments), terms.true
     for key, value in expected.items():
@@ -114,7 +114,10 @@ def test_scalar_ops_in_the_solver(op_class):
     for module in variants(op_class):
         function, terms, encoder = entry_function(module), Terms(), Encoder()
         sorts = list(map(sort_of, function.signature.inputs))
-        symbols, path = [terms.symbols(at, (), sort) for at, sort in enumerate(sorts)], Case(terms, Solver(9), 1, [])
+        symbols, path = (
+            [terms.symbols(at, (), sort) for at, sort in enumerate(sorts)],
+            SymbolicPath(terms, Solver(9), 1, []),
+        )
         found = run(function, path, symbols)
         for _ in range(12):
             given = [edges.draw(sort, (), generator) for sort in sorts]
@@ -158,4 +161,4 @@ def test_a_fault_ends_the_path(index):
     text = f"func.func @main(%t: tensor<4xi32>) -> i32 {{ %i = arith.constant {index} : index %x = tensor.extract %t[%i] : tensor<4xi32> return %x : i32 }}"
     terms = Terms()
     with pytest.raises((FaultError, BoundError)):
-        run(entry_function(pyopt.parse(text)), Case(terms, Solver(9), 1, []), [terms.symbols(0, [4], ir.I32)])
+        run(entry_function(pyopt.parse(text)), SymbolicPath(terms, Solver(9), 1, []), [terms.symbols(0, [4], ir.I32)])

@@ -6,7 +6,7 @@ import pytest
 import pyopt
 from pyopt.analysis.liveness import peak
 from pyopt.memory.planning.offsets import beneath, pack
-from pyopt.memory.planning.requests import Budget, Request, extent, round_up
+from pyopt.memory.planning.requests import Request, SearchBudget, extent, round_up
 from pyopt.memory.planning.search import search
 from tests.support import transformed
 
@@ -59,7 +59,7 @@ def least_by_brute_force(requests):
 @pytest.mark.parametrize("seed", range(20))
 def test_buffers_that_are_alive_together_lie_apart(seed):
     requests = random_requests(seed, 40, 24, 999)
-    offsets, least = pack(requests, Budget(0.05))
+    offsets, least = pack(requests, SearchBudget(0.05))
     assert_apart(requests, offsets)
     assert peak(requests)[0] <= least <= extent(requests, offsets) <= 1.2 * peak(requests)[0]
 
@@ -68,24 +68,24 @@ def test_buffers_that_are_alive_together_lie_apart(seed):
 def test_the_search_is_complete(seed):
     requests = random_requests(seed, 6, 8, 9)
     least = least_by_brute_force(requests)
-    offsets = search(requests, least, Budget(10))
+    offsets = search(requests, least, SearchBudget(10))
     assert_apart(requests, offsets)
     assert extent(requests, offsets) == least
-    assert search(requests, least - 1, Budget(10)) is None
+    assert search(requests, least - 1, SearchBudget(10)) is None
 
 
 @pytest.mark.parametrize("seed", [0, 3])
 def test_the_search_reaches_the_bound_that_first_fit_misses(seed):
     requests = jigsaw(seed, 40)
-    assert extent(requests, pack(requests, Budget(0)).offsets) > 4096
-    offsets, _ = pack(requests, Budget(20), 4096)
+    assert extent(requests, pack(requests, SearchBudget(0)).offsets) > 4096
+    offsets, _ = pack(requests, SearchBudget(20), 4096)
     assert_apart(requests, offsets)
     assert extent(requests, offsets) == 4096
 
 
 def test_a_search_that_is_cut_short_gives_the_same_plan_each_time():
     requests = jigsaw(1, 120)
-    assert pack(requests, Budget(0.1)) == pack(requests, Budget(0.1))
+    assert pack(requests, SearchBudget(0.1)) == pack(requests, SearchBudget(0.1))
 
 
 def test_residuals_that_overlap_from_block_to_block_reach_the_lower_bound():
@@ -93,13 +93,13 @@ def test_residuals_that_overlap_from_block_to_block_reach_the_lower_bound():
     requests = [
         Request(2 * (8 * k + start), 2 * (8 * k + end) - 1, size, 1) for k in (0, 1) for start, end, size in block
     ]
-    assert_apart(requests, offsets := pack(requests, Budget(0)).offsets)
+    assert_apart(requests, offsets := pack(requests, SearchBudget(0)).offsets)
     assert extent(requests, offsets) == peak(requests)[0]
 
 
 def test_very_many_buffers_alive_at_once():
     requests = [Request(k, k + 800, 8, 8) for k in range(1000)]
-    assert_apart(requests, offsets := pack(requests, Budget(0)).offsets)
+    assert_apart(requests, offsets := pack(requests, SearchBudget(0)).offsets)
     assert extent(requests, offsets) == 800 * 8
 
 
@@ -107,7 +107,7 @@ def test_very_many_buffers_alive_at_once():
 def test_the_order_of_a_plan_holds_for_other_sizes(seed):
     requests, offsets = random_requests(seed, 30, 20, 50), {}
     resized = [Request(each.start, each.end, each.size * 37 % 101 + 1, 1) for each in requests]
-    for index, supports in beneath(requests, pack(requests, Budget(0)).offsets).items():
+    for index, supports in beneath(requests, pack(requests, SearchBudget(0)).offsets).items():
         offsets[index] = max((offsets[other] + resized[other].size for other in supports), default=0)
     assert_apart(resized, [offsets[index] for index in range(30)])
 

@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pyopt import ir
-from pyopt.backends.export.entry import Entry
+from pyopt.backends.export.entry import EntryPoint
 from pyopt.backends.export.interface import WORKSPACE_ALIGNMENT, Array
 from pyopt.backends.export.weights import Weight
 
@@ -27,7 +27,7 @@ class Description(NamedTuple):
     processor: str
     arguments: list[Array]
     results: list[Array]
-    entry: Entry
+    entry: EntryPoint
     weights: list[Weight]
     failures: list[str]
     stack_bytes: int

@@ -31,7 +31,7 @@ from pyopt.lowering.runtime_checks import generate_runtime_verification
 from pyopt.manager import Pass, PassManager
 from pyopt.memory.buffers.results import BufferResultsToOutParams
 from pyopt.memory.planning.arenas import Plan, element_width, plan_memory
-from pyopt.memory.planning.requests import Budget
+from pyopt.memory.planning.requests import SearchBudget
 from pyopt.passes.pipelines.bufferize import lower_front_ends
 from pyopt.passes.pipelines.cpu import CPUPipeline
 from pyopt.passes.pipelines.llvm import passes_from_buffers, passes_to_buffers
@@ -154,7 +154,7 @@ def _has_dynamic_buffers(module: ir.Op) -> bool:
     return any(isinstance(type, ir.ShapedType) and type.dynamic_dims for type in types)
 
 
-def _plan(name: str, capacity: int | None, passes: list[Pass], module: ir.Op, budget: Budget) -> list[Plan]:
+def _plan(name: str, capacity: int | None, passes: list[Pass], module: ir.Op, budget: SearchBudget) -> list[Plan]:
     """Lowers to loops over buffers, and gives the static temporaries a place in an argument."""
     out_parameters = BufferResultsToOutParams(hoist_static_allocs=True)
     PassManager([*passes_to_buffers(module), out_parameters, *passes]).run(module)

@@ -16,7 +16,7 @@ from typing import NamedTuple
 from pyopt import ir
 from pyopt.backends.export.buffers import allocation_of
 from pyopt.backends.export.interface import WORKSPACE_ALIGNMENT, Array
-from pyopt.backends.export.layout import Layout
+from pyopt.backends.export.layout import SizeQueries
 from pyopt.dialects import cf, func, memref
 from pyopt.ir import Builder, DimSize, MixedIndex, Value
 from pyopt.memory.planning.arenas import ARENA, element_width, place
@@ -28,7 +28,7 @@ _POINTER = ir.MemRefType((0,), ir.I8)
 _UNSHARED: dict[str, ir.Attribute] = {"llvm.noalias": ir.UNIT}
 
 
-class Entry(NamedTuple):
+class EntryPoint(NamedTuple):
     inputs: list[Array]
     """The numbers that each query takes."""
     queries: dict[str, func.Func]
@@ -37,14 +37,14 @@ class Entry(NamedTuple):
     """In bytes, unless it takes a query."""
 
 
-def flatten(function: func.Func, arguments: Sequence[Array | None], results: Sequence[Array]) -> Entry:
+def flatten(function: func.Func, arguments: Sequence[Array | None], results: Sequence[Array]) -> EntryPoint:
     """An argument that is None is a weight. The function may have its arena as one more."""
     module, block, (exit,) = function.parent_op, function.body.entry, function.returns()
     assert module is not None
     most, old = (1 << index_bits(module) - 1) - 1, block.arguments
     arenas = [each for each, attributes in zip(old, function.argument_attributes(), strict=True) if ARENA in attributes]
     temporaries = Temporaries(module, closed=True).of(function, lambda alloc: bool(element_width(alloc)))
-    layout = Layout(function, most)
+    layout = SizeQueries(function, most)
     offsets, workspace = layout.place(temporaries, sum(ir.byte_size(arena.type) or 0 for arena in arenas))
     for result in filter(None, map(allocation_of, exit.operands)):
         workspace = layout.unless_too_large(workspace, result)
@@ -89,7 +89,7 @@ def flatten(function: func.Func, arguments: Sequence[Array | None], results: Seq
     queries = {
         name: _define_query(module, computing, position) for position, name in enumerate(sizes) if name not in hidden
     }
-    return Entry(inputs, queries, workspace if is_static and isinstance(workspace, int) else None)
+    return EntryPoint(inputs, queries, workspace if is_static and isinstance(workspace, int) else None)
 
 
 class _Parameters:
@@ -132,7 +132,7 @@ def _return_status(function: func.Func, exit: func.Return, outputs: Sequence[Val
         exit.set_operands([constant(0, ir.I32)])
 
 
-def _define_layout(module: ir.Op, layout: Layout, numbers: Sequence[MixedIndex]) -> func.Func:
+def _define_layout(module: ir.Op, layout: SizeQueries, numbers: Sequence[MixedIndex]) -> func.Func:
     with layout.builder:
         insert(func.Return(as_values(numbers)))
     return _define(module, layout.block)

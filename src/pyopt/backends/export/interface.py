@@ -10,29 +10,29 @@ from pyopt.dialects import memref
 WORKSPACE_ALIGNMENT = 64
 
 
-class Element(NamedTuple):
+class CElement(NamedTuple):
     c_type: str
     safetensors: tuple[str, ...]
     """The names of the types in that format whose bytes serve."""
 
 
-def _integers(width: int) -> dict[ir.Type, Element]:
-    signed, unsigned = Element(f"int{width}_t", (f"I{width}",)), Element(f"uint{width}_t", (f"U{width}",))
+def _integers(width: int) -> dict[ir.Type, CElement]:
+    signed, unsigned = CElement(f"int{width}_t", (f"I{width}",)), CElement(f"uint{width}_t", (f"U{width}",))
     signless = signed._replace(safetensors=signed.safetensors + unsigned.safetensors)
     return {ir.IntegerType(width): signless, ir.IntegerType(width, "s"): signed, ir.IntegerType(width, "u"): unsigned}
 
 
-ELEMENTS: dict[ir.Type, Element] = {
-    ir.I1: Element("bool", ("BOOL",)),
+ELEMENTS: dict[ir.Type, CElement] = {
+    ir.I1: CElement("bool", ("BOOL",)),
     **{type: element for width in (8, 16, 32, 64) for type, element in _integers(width).items()},
-    ir.INDEX: Element("ptrdiff_t", ()),
-    ir.F32: Element("float", ("F32",)),
-    ir.F64: Element("double", ("F64",)),
+    ir.INDEX: CElement("ptrdiff_t", ()),
+    ir.F32: CElement("float", ("F32",)),
+    ir.F64: CElement("double", ("F64",)),
     # C has no portable name for these, so it gets their bits.
-    ir.F16: Element("uint16_t", ("F16",)),
-    ir.BF16: Element("uint16_t", ("BF16",)),
-    ir.FloatType("f8E4M3FN"): Element("uint8_t", ("F8_E4M3",)),
-    ir.FloatType("f8E5M2"): Element("uint8_t", ("F8_E5M2",)),
+    ir.F16: CElement("uint16_t", ("F16",)),
+    ir.BF16: CElement("uint16_t", ("BF16",)),
+    ir.FloatType("f8E4M3FN"): CElement("uint8_t", ("F8_E4M3",)),
+    ir.FloatType("f8E5M2"): CElement("uint8_t", ("F8_E5M2",)),
 }
 
 

@@ -27,7 +27,7 @@ from pyopt.ir.speculation import Speculatability
 from pyopt.lowering.runtime_checks.arithmetic import emit_form
 from pyopt.memory.planning.arenas import element_width, request_for
 from pyopt.memory.planning.offsets import beneath, pack
-from pyopt.memory.planning.requests import Budget, round_up
+from pyopt.memory.planning.requests import SearchBudget, round_up
 from pyopt.memory.planning.temporaries import Temporary
 from pyopt.rewrite.emit import as_value, compare, emit, known, select
 
@@ -39,7 +39,7 @@ class _UnknownError(Exception):
     """A size depends on more than the sizes of the arguments."""
 
 
-class Layout:
+class SizeQueries:
     """Builds `block`, whose arguments stand for `inputs`: the dynamic sizes of the arguments, then some scalar ones."""
 
     def __init__(self, function: func.Func, most: int) -> None:
@@ -72,7 +72,7 @@ class Layout:
         offsets: dict[int, MixedIndex] = {}
         tops: dict[int, MixedIndex] = {}
         with self.builder:
-            for index, supports in beneath(requests, pack(requests, Budget(0)).offsets).items():
+            for index, supports in beneath(requests, pack(requests, SearchBudget(0)).offsets).items():
                 offsets[index] = reduce(
                     _greater, [tops[each] for each in supports] or [round_up(floor, WORKSPACE_ALIGNMENT)]
                 )

@@ -9,7 +9,7 @@ from pyopt.lowering.runtime_checks import Fault
 from pyopt.runtime.numbers import Array
 
 
-class Request(NamedTuple):
+class BuildRequest(NamedTuple):
     """A function, in a module that may be changed."""
 
     function: ir.FunctionLike

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 from pyopt import ir
 from pyopt.backends import host
-from pyopt.backends.native.artifact import Artifact, Frame, Request
+from pyopt.backends.native.artifact import Artifact, BuildRequest, Frame
 from pyopt.backends.native.call_memory import CACHE_LINE
 from pyopt.backends.native.checks import insert_checks
 from pyopt.backends.native.elements import TYPES
@@ -20,7 +20,7 @@ from pyopt.dialects import llvm, memref
 from pyopt.lowering.llvm.functions.convention import function_type
 from pyopt.manager import PassManager
 from pyopt.memory.planning.arenas import plan_memory
-from pyopt.memory.planning.requests import Budget
+from pyopt.memory.planning.requests import SearchBudget
 from pyopt.passes.pipelines.cpu import CPUPipeline
 from pyopt.passes.pipelines.llvm import passes_from_buffers, passes_to_buffers
 from pyopt.runtime.calling import entry_function
@@ -46,7 +46,7 @@ def _default_passes(module: ir.Op, threads: int, before: Sequence[Step], after: 
     planning = (
         []
         if _has_own_heap(module)
-        else [partial(plan_memory, budget=Budget(0), alignment=CACHE_LINE, as_argument=False)]
+        else [partial(plan_memory, budget=SearchBudget(0), alignment=CACHE_LINE, as_argument=False)]
     )
     first, last = (
         PassManager([*pipeline.passes_on_tensors(module), *passes_to_buffers(module)]),
@@ -59,7 +59,9 @@ def _has_own_heap(module: ir.Op) -> bool:
     return any(isinstance(op, memref.Alloc | memref.Realloc | memref.Dealloc) for op in module.walk())
 
 
-def build(request: Request, settings: Settings, before: Sequence[Step] = (), after: Sequence[Step] = ()) -> Artifact:
+def build(
+    request: BuildRequest, settings: Settings, before: Sequence[Step] = (), after: Sequence[Step] = ()
+) -> Artifact:
     """`before` and `after` run around the passes on buffers."""
     source, signature = request.function, request.signature
     name, location, module = source.sym_name, source.location, source.outermost()

@@ -28,7 +28,7 @@ class Site(NamedTuple):
     """By the location of each of those ops: all the flops there, which other sites may share. 0 if not known."""
 
 
-class Entry(NamedTuple):
+class ProfileEntry(NamedTuple):
     name: str
     location: ir.Location
     seconds: float
@@ -40,7 +40,7 @@ class Entry(NamedTuple):
 class Profile:
     """`entries` has one for each op of the source, slowest first. Ops that were fused count as the chief one."""
 
-    entries: list[Entry]
+    entries: list[ProfileEntry]
     peak: float
     """The flops in a second of multiply-adds on f32 in registers, on one core of this machine."""
     HEADINGS = "ms", "share", "runs", "of peak"
@@ -53,7 +53,7 @@ class Profile:
     def summary(self) -> str:
         return f"{1e3 * self.seconds:.3f} ms in all; one core's peak is {self.peak / 1e9:.0f} GFLOP/s"
 
-    def figures(self, entry: Entry) -> list[str]:
+    def figures(self, entry: ProfileEntry) -> list[str]:
         of_peak = f"{entry.flops / entry.seconds / self.peak:.0%}" if entry.flops else ""
         return [f"{1e3 * entry.seconds:.3f}", f"{entry.seconds / self.seconds:.1%}", str(entry.runs), of_peak]
 
@@ -86,9 +86,9 @@ class Clock:
         for site, number, seconds in spans:
             for place in site.flops:
                 time_at[place] += seconds / repeats[number]
-        totals: dict[ir.Attribute, Entry] = {}
+        totals: dict[ir.Attribute, ProfileEntry] = {}
         for (name, location, work), _, seconds in spans:  # sites share the flops of a location as they do its time
             flops = sum(count * seconds / time_at[place] for place, count in work.items() if time_at[place])
-            old = totals.get(key := as_attribute(location), Entry(name, location, 0, 0, 0))
-            totals[key] = Entry(name, location, old.seconds + seconds, old.runs + 1, old.flops + flops)
+            old = totals.get(key := as_attribute(location), ProfileEntry(name, location, 0, 0, 0))
+            totals[key] = ProfileEntry(name, location, old.seconds + seconds, old.runs + 1, old.flops + flops)
         return Profile(sorted(totals.values(), key=lambda entry: -entry.seconds), peak)

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from pyopt import ir
-from pyopt.backends.native.artifact import Request
+from pyopt.backends.native.artifact import BuildRequest
 from pyopt.backends.native.building import Settings, build
 from pyopt.backends.native.function import NativeFunction
 from pyopt.backends.native.peak import peak_kernel
@@ -29,7 +29,7 @@ _ARITHMETIC = arith.AddF, arith.SubF, arith.MulF, arith.DivF
 class Profiler:
     """Compiles on first use."""
 
-    def __init__(self, source: Op, request: Request, settings: Settings) -> None:
+    def __init__(self, source: Op, request: BuildRequest, settings: Settings) -> None:
         self._source_ops = [(op.location, op.name) for op in source.walk() if not op.enclosing(linalg.Structured)]
         module = symbol_scope(request.function).clone()
         self._request, self._settings = (
@@ -55,7 +55,7 @@ def _peak() -> float:
     module, flops = peak_kernel()
     function = entry_function(module)
     kernel = NativeFunction(
-        build(Request(function, function.signature, function.signature, {}, [], {}), Settings(None, 1, False))
+        build(BuildRequest(function, function.signature, function.signature, {}, [], {}), Settings(None, 1, False))
     )
     return flops / min(timeit.repeat(partial(kernel, 0.5), number=1))
 

@@ -8,7 +8,7 @@ from typing import Any, TypeGuard
 from pyopt import ir
 from pyopt.analysis.constancy import CONSTANT as CONSTANT
 from pyopt.analysis.symbol_uses import referenced_symbols
-from pyopt.backends.native.artifact import Request
+from pyopt.backends.native.artifact import BuildRequest
 from pyopt.backends.native.call_memory import aligned_copy
 from pyopt.backends.specialization.binding import bind, lift_constants
 from pyopt.backends.specialization.donation import update_in_place
@@ -38,7 +38,7 @@ def specialize(
     constants: Mapping[int, Any],
     donate: Sequence[int],
     tunes: bool,
-) -> Request:
+) -> BuildRequest:
     """Works on a copy. If it `tunes`, the weights are laid out for the kernels of this machine."""
     source = entry_function(module, entry)
     signature = signature_of(source, signature)
@@ -51,13 +51,13 @@ def specialize(
     seen, given_up = signature.replace(inputs=[signature.inputs[at] for at in free]), [free.index(at) for at in donate]
     if not _may_change(function, signature):
         copies = {at: aligned_copy(array) for at, array in bound.items()}
-        return Request(function, seen, signature, copies, given_up, {})
+        return BuildRequest(function, seen, signature, copies, given_up, {})
     function.attributes.pop(func.SIGNATURE, None)
     if bound := bound | (lift_constants(function) if tunes else {}):
         function, arrays = bind(function, bound, tunes)
         bound = dict(enumerate(arrays, len(free)))
     returned = update_in_place(function, given_up)
-    return Request(function, seen, function.signature, bound, given_up, returned)
+    return BuildRequest(function, seen, function.signature, bound, given_up, returned)
 
 
 def _check_positions(function: ir.FunctionLike, signature: ir.FunctionType, positions: Sequence[object]) -> None:

@@ -11,7 +11,7 @@ import numpy as np
 from pyopt.checking.proving.executor import Executor
 from pyopt.checking.proving.memory import View
 from pyopt.checking.proving.outcomes import FaultError
-from pyopt.checking.proving.terms import Term, array_of, each
+from pyopt.checking.proving.terms import SMTTerm, array_of, each
 from pyopt.ir import MixedIndex
 from pyopt.runtime.numbers import Array
 
@@ -36,7 +36,7 @@ def write_at(ex: Executor, target: View | Array, positions: Array, elements: Arr
     return flat.reshape(target.shape)
 
 
-def _candidates(ex: Executor, shaped: View | Array, indices: Sequence[Term]) -> tuple[Array, list[Term]]:
+def _candidates(ex: Executor, shaped: View | Array, indices: Sequence[SMTTerm]) -> tuple[Array, list[SMTTerm]]:
     """The positions that the indices may mean, with a dimension for each index that is symbolic; and those indices."""
     for index, size in zip(indices, shaped.shape, strict=True):
         ex.path.require(ex.terms.binary("cmpi.ult", index, size) if size else ex.terms.false)
@@ -46,7 +46,7 @@ def _candidates(ex: Executor, shaped: View | Array, indices: Sequence[Term]) -> 
     return np.asarray(positions_of(shaped)[chosen]), [index for index in indices if index.bits is None]
 
 
-def load(ex: Executor, source: View | Array, indices: Sequence[Term]) -> Term:
+def load(ex: Executor, source: View | Array, indices: Sequence[SMTTerm]) -> SMTTerm:
     numbers: list[Any] = [index.number for index in indices]
     if None not in numbers:
         if isinstance(source, View):
@@ -62,7 +62,7 @@ def load(ex: Executor, source: View | Array, indices: Sequence[Term]) -> Term:
     return options.item()  # type: ignore[no-any-return]
 
 
-def store(ex: Executor, target: View | Array, indices: Sequence[Term], term: Term) -> Any:
+def store(ex: Executor, target: View | Array, indices: Sequence[SMTTerm], term: SMTTerm) -> Any:
     numbers: list[Any] = [index.number for index in indices]
     if None not in numbers and isinstance(target, View):
         return ex.memory.store(target, target.position(numbers), term)

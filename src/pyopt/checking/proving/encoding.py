@@ -15,38 +15,38 @@ import z3
 
 from pyopt import ir
 from pyopt.checking.proving.outcomes import UnknownError
-from pyopt.checking.proving.terms import Sort, Term
+from pyopt.checking.proving.terms import SMTTerm, Sort
 
 _Formula = Any
 
 
 class Encoder:
-    def __init__(self, is_opaque: Callable[[Term], bool] = lambda _: False) -> None:
+    def __init__(self, is_opaque: Callable[[SMTTerm], bool] = lambda _: False) -> None:
         """An opaque term stands for any value of its sort, so what holds then holds of the term."""
         self._is_opaque = is_opaque
-        self._values: dict[Term, _Formula] = {}
-        self._poison: dict[Term, _Formula] = {}
-        self._bits: dict[Term, _Formula] = {}
-        self._truths: dict[Term, _Formula] = {}
+        self._values: dict[SMTTerm, _Formula] = {}
+        self._poison: dict[SMTTerm, _Formula] = {}
+        self._bits: dict[SMTTerm, _Formula] = {}
+        self._truths: dict[SMTTerm, _Formula] = {}
 
-    def value(self, term: Term) -> _Formula:
+    def value(self, term: SMTTerm) -> _Formula:
         if term not in self._values:
             for inner in sorted(within([term], self._is_leaf), key=lambda each: each.serial):
                 if inner not in self._values:
                     self._encode(inner)
         return self._values[term]
 
-    def holds(self, condition: Term) -> _Formula:
+    def holds(self, condition: SMTTerm) -> _Formula:
         if condition not in self._truths:
             self._truths[condition] = self.value(condition) == 1
         return self._truths[condition]
 
-    def refines(self, source: Term, target: Term) -> _Formula:
+    def refines(self, source: SMTTerm, target: SMTTerm) -> _Formula:
         """Anything may stand for poison, and any NaN for another."""
         same = self.value(source) == self.value(target)
         return z3.Or(self._poison[source], z3.And(z3.Not(self._poison[target]), same))
 
-    def bits(self, term: Term) -> _Formula:
+    def bits(self, term: SMTTerm) -> _Formula:
         value = self.value(term)
         if not isinstance(term.sort, ir.FloatType):
             return value
@@ -56,10 +56,10 @@ class Encoder:
             self._bits[term] = z3.If(z3.fpIsNaN(value), some_nan, z3.fpToIEEEBV(value))
         return self._bits[term]
 
-    def _is_leaf(self, term: Term) -> bool:
+    def _is_leaf(self, term: SMTTerm) -> bool:
         return term in self._values or self._is_opaque(term)
 
-    def _encode(self, term: Term) -> None:
+    def _encode(self, term: SMTTerm) -> None:
         name, *flags = term.op.split()
         poison = []
         if term.bits is not None:
@@ -86,13 +86,13 @@ class Encoder:
             poison += [_POISON[each](name, term.sort, value, *operands) for each in (name, *flags) if each in _POISON]
         self._values[term], self._poison[term] = value, z3.Or(poison) if poison else z3.BoolVal(False)
 
-    def _from_bits(self, term: Term, bits: _Formula) -> _Formula:
+    def _from_bits(self, term: SMTTerm, bits: _Formula) -> _Formula:
         if not isinstance(term.sort, ir.FloatType):
             return bits
         self._bits[term] = bits
         return z3.fpBVToFP(bits, _float_sort(term.sort))
 
-    def _computed(self, term: Term, op: str, operands: list[_Formula]) -> _Formula:
+    def _computed(self, term: SMTTerm, op: str, operands: list[_Formula]) -> _Formula:
         name, _, variant = op.partition(".")
         if name in _ON_BITS:
             return self._from_bits(term, _ON_BITS[name](1 << term.sort.width - 1, *map(self.bits, term.args)))
@@ -108,7 +108,7 @@ class Encoder:
         return z3.Function(" ".join(map(str, [name, *sorts])), *sorts)(*operands)
 
 
-def within(roots: Iterable[Term], is_leaf: Callable[[Term], bool] = lambda _: False) -> set[Term]:
+def within(roots: Iterable[SMTTerm], is_leaf: Callable[[SMTTerm], bool] = lambda _: False) -> set[SMTTerm]:
     found, pending = set(roots), list(roots)
     while pending:
         term = pending.pop()

@@ -12,8 +12,8 @@ import numpy as np
 from pyopt import ir
 from pyopt.checking.proving.memory import Buffer, Memory, View
 from pyopt.checking.proving.outcomes import FaultError, UnknownError
-from pyopt.checking.proving.paths import Path
-from pyopt.checking.proving.terms import Term, sort_of
+from pyopt.checking.proving.paths import SymbolicPath
+from pyopt.checking.proving.terms import SMTTerm, sort_of
 from pyopt.checking.subjects import may_be_written
 from pyopt.ir import Block, MixedIndex, Op, Region, Value
 from pyopt.runtime.numbers import OBJECT, Array
@@ -37,7 +37,9 @@ class Event(NamedTuple):
 
 
 class Executor:
-    def __init__(self, path: Path, state: Mapping[str, Array], externals: Mapping[str, ir.FunctionLike]) -> None:
+    def __init__(
+        self, path: SymbolicPath, state: Mapping[str, Array], externals: Mapping[str, ir.FunctionLike]
+    ) -> None:
         """`state` has the contents of the globals that may hold anything, and `externals` their first declarations."""
         self.path, self.terms, self.memory = path, path.terms, Memory(path.terms)
         self.symbols, self.state, self._externals = ir.SymbolTables(), state, externals
@@ -59,7 +61,7 @@ class Executor:
     def all(self, values: Iterable[Value]) -> list[Any]:
         return [self.values[value] for value in values]
 
-    def term(self, index: MixedIndex) -> Term:
+    def term(self, index: MixedIndex) -> SMTTerm:
         return self.terms.constant(index) if isinstance(index, int) else self.values[index]
 
     def numbers(self, indices: Iterable[MixedIndex], most: int | None = None) -> list[int]:

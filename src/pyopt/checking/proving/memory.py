@@ -10,7 +10,7 @@ import numpy as np
 
 from pyopt import ir
 from pyopt.checking.proving.outcomes import FaultError, UnknownError
-from pyopt.checking.proving.terms import Sort, Term, Terms, array_of, filled, sort_of
+from pyopt.checking.proving.terms import SMTTerm, Sort, Terms, array_of, filled, sort_of
 from pyopt.runtime.layouts import extent, layout_for
 from pyopt.runtime.numbers import Array
 
@@ -105,22 +105,22 @@ class Memory:
             raise FaultError
         view.buffer.is_live = False
 
-    def load(self, view: View, position: int) -> Term:
+    def load(self, view: View, position: int) -> SMTTerm:
         cells, width = view.buffer.cells, view.width
         if not view.buffer.is_live or not 0 <= position <= len(cells) - width:
             raise FaultError
         if self._parallel:
             self._touch(view.buffer, position, False)
-        term: Term = cells[position] if view.sort is view.buffer.sort else self._joined(view, position)
+        term: SMTTerm = cells[position] if view.sort is view.buffer.sort else self._joined(view, position)
         return term
 
-    def _joined(self, view: View, position: int) -> Term:
+    def _joined(self, view: View, position: int) -> SMTTerm:
         whole = self._terms.joined(
             list(view.buffer.cells[position : position + view.width]), ir.IntegerType(8 * view.width)
         )
         return self._terms.cast(self._terms.resized(whole, ir.IntegerType(view.sort.width)), view.sort)
 
-    def store(self, view: View, position: int, term: Term) -> None:
+    def store(self, view: View, position: int, term: SMTTerm) -> None:
         buffer, width = view.buffer, view.width
         if not buffer.is_live or buffer.kind == "constant" or not 0 <= position <= len(buffer.cells) - width:
             raise FaultError

@@ -12,38 +12,38 @@ from contextlib import contextmanager
 from pyopt import ir
 from pyopt.checking.proving.outcomes import BoundError, FaultError, UnknownError
 from pyopt.checking.proving.solver import Solver
-from pyopt.checking.proving.terms import Term, Terms
+from pyopt.checking.proving.terms import SMTTerm, Terms
 
 _TARGET_LEEWAY = 8
 """A target may go so many times as far as the bound. Beyond that it may never end, so nothing is known."""
 
 
-class Path:
+class SymbolicPath:
     def __init__(self, terms: Terms, solver: Solver, bound: int, choices: list[int]) -> None:
         """`choices` are the answers to the first questions, from an earlier run."""
         self.terms, self.solver, self._bound = terms, solver, bound
         self.in_target = False
-        self.conditions: dict[Term, None] = {}
-        self.obligations: dict[Term, None] = {}
+        self.conditions: dict[SMTTerm, None] = {}
+        self.obligations: dict[SMTTerm, None] = {}
         self.others: list[list[int]] = []
         """The choices that lead to the cases which this path has not taken."""
         self._choices, self._asked, self._guard = choices, 0, terms.true
-        self._numbers: dict[Term, int] = {}
+        self._numbers: dict[SMTTerm, int] = {}
 
     @property
     def has_split(self) -> bool:
         return self._asked > 0
 
-    def require(self, condition: Term) -> None:
+    def require(self, condition: SMTTerm) -> None:
         """The program has a fault unless the condition holds, and is not poison."""
         self.require_defined(condition)
         self._need(condition)
 
-    def require_defined(self, term: Term) -> None:
+    def require_defined(self, term: SMTTerm) -> None:
         if term.may_be_poison:
             self._need(self.terms.apply("defined", ir.I1, term))
 
-    def _need(self, condition: Term) -> None:
+    def _need(self, condition: SMTTerm) -> None:
         if condition is self.terms.false and self._guard is self.terms.true:
             raise FaultError
         if self._guard is not self.terms.true:
@@ -52,7 +52,7 @@ class Path:
             (self.obligations if self.in_target else self.conditions)[condition] = None
 
     @contextmanager
-    def only_if(self, condition: Term) -> Iterator[None]:
+    def only_if(self, condition: SMTTerm) -> Iterator[None]:
         """Runs ops without effects as if the condition held. A fault among them means that it must not."""
         outer, self._guard = self._guard, self.terms.select(self._guard, condition, self.terms.false)
         try:
@@ -62,7 +62,7 @@ class Path:
         finally:
             self._guard = outer
 
-    def decide(self, condition: Term) -> bool:
+    def decide(self, condition: SMTTerm) -> bool:
         self.require_defined(condition)
         if condition.bits is not None:
             return bool(condition.bits)
@@ -81,7 +81,7 @@ class Path:
         self._asked += 1
         return self._choices[self._asked - 1]
 
-    def number(self, term: Term, most: int | None = None) -> int:
+    def number(self, term: SMTTerm, most: int | None = None) -> int:
         """The value of an integer. The program has a fault beyond ±`most`, and without that the proof has a bound."""
         if (number := term.number) is not None:
             return number
@@ -96,7 +96,7 @@ class Path:
             self._numbers[term] = self._enumerate(term)
         return self._numbers[term]
 
-    def _enumerate(self, term: Term) -> int:
+    def _enumerate(self, term: SMTTerm) -> int:
         while True:
             if self._asked == len(self._choices):
                 if (bits := self.solver.example(self.conditions, term)) is None:

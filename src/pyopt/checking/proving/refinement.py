@@ -24,9 +24,9 @@ from pyopt.checking.proving.executor import Event, Executor
 from pyopt.checking.proving.memory import View
 from pyopt.checking.proving.ops.memref import global_view
 from pyopt.checking.proving.outcomes import BoundError, FaultError, UnknownError
-from pyopt.checking.proving.paths import Path
+from pyopt.checking.proving.paths import SymbolicPath
 from pyopt.checking.proving.solver import Model, Solver
-from pyopt.checking.proving.terms import Term, Terms, sort_of
+from pyopt.checking.proving.terms import SMTTerm, Terms, sort_of
 from pyopt.checking.subjects import Subject
 from pyopt.dialects import memref
 from pyopt.interpreter.engine.harness import Placement
@@ -145,7 +145,7 @@ class Refinement:
         pending: list[list[int]] = [[]]
         while pending:
             self._solver.check_time()
-            path = Path(self._terms, self._solver, bound, pending.pop())
+            path = SymbolicPath(self._terms, self._solver, bound, pending.pop())
             queries = self._solver.queries
             try:
                 self._follow(path, world, arguments)
@@ -154,10 +154,10 @@ class Refinement:
             self._steps += _PATH_STEPS * (1 + self._solver.queries - queries)
             pending += path.others
 
-    def _follow(self, path: Path, world: _World, arguments: Sequence[Array]) -> None:
+    def _follow(self, path: SymbolicPath, world: _World, arguments: Sequence[Array]) -> None:
         terms = self._terms
 
-        def case_for(source: Term, target: Term) -> Case | None:
+        def case_for(source: SMTTerm, target: SMTTerm) -> Case | None:
             model = self._solver.counterexample(list(path.conditions), source, target)
             return model and self._case(model, world, arguments)
 
@@ -181,7 +181,7 @@ class Refinement:
         self._writes |= before.writes_arguments or after.writes_arguments
         self._has_completed = self._has_completed or not path.conditions or self._solver.may_hold(path.conditions)
 
-    def _run(self, function: ir.FunctionLike, path: Path, world: _World, arguments: Sequence[Array]) -> _Trace:
+    def _run(self, function: ir.FunctionLike, path: SymbolicPath, world: _World, arguments: Sequence[Array]) -> _Trace:
         ex, own, stated = Executor(path, self._state, self._surroundings.externals), function.signature, self._signature
         if function.name != "func.func":
             raise UnknownError("a proof cannot follow the LLVM dialect", function.location)
@@ -235,7 +235,7 @@ class Refinement:
         return Case(list(map(concrete, arguments, self._signature.inputs)), world.placements, state)
 
 
-def _pairs(before: _Trace, after: _Trace) -> Iterator[tuple[Term, Term]]:
+def _pairs(before: _Trace, after: _Trace) -> Iterator[tuple[SMTTerm, SMTTerm]]:
     """Yields the elements that must match. Where even their shapes do not, the target has failed as with a fault."""
     if [each.name for each in before.events] != [each.name for each in after.events]:
         raise FaultError

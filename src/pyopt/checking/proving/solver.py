@@ -11,10 +11,10 @@ from typing import Any
 
 from pyopt import ir, lazy
 from pyopt.checking.proving.outcomes import UnknownError
-from pyopt.checking.proving.terms import COMMUTATIVE, Term
+from pyopt.checking.proving.terms import COMMUTATIVE, SMTTerm
 from pyopt.ir.limits import deeper_stack
 
-Model = Callable[[Term], int]
+Model = Callable[[SMTTerm], int]
 """Gives the bits of a term."""
 
 _QUICK_SECONDS = 2
@@ -27,7 +27,7 @@ _SEES_NAN_BITS = ("bitcast", "copysign", "defined")
 class Solver:
     def __init__(self, seconds: float) -> None:
         self._seconds, self._deadline = seconds, time.monotonic() + seconds
-        self._refines: dict[tuple[Term, Term], bool] = {}
+        self._refines: dict[tuple[SMTTerm, SMTTerm], bool] = {}
         self._lemmas: dict[Hashable, bool] = {}
         self._misses = self.queries = 0
 
@@ -42,7 +42,7 @@ class Solver:
         except ImportError:
             raise UnknownError('this proof needs z3, the "prove" extra: in a clone, pip install ".[prove]"') from None
 
-    def _encoder(self, is_opaque: Callable[[Term], bool] = lambda _: False) -> Any:
+    def _encoder(self, is_opaque: Callable[[SMTTerm], bool] = lambda _: False) -> Any:
         self._z3  # noqa: B018 (it says what to install)
         with lazy.importing():
             from pyopt.checking.proving.encoding import Encoder
@@ -69,18 +69,18 @@ class Solver:
     def _exact(self) -> Any:
         return self._encoder()
 
-    def may_hold(self, conditions: Iterable[Term]) -> bool:
+    def may_hold(self, conditions: Iterable[SMTTerm]) -> bool:
         """It errs towards yes, and takes each test of floats to go either way."""
         return self._solve(map(self._without_floats.holds, conditions), _QUICK_SECONDS, True) is not False
 
-    def example(self, conditions: Iterable[Term], term: Term) -> int | None:
+    def example(self, conditions: Iterable[SMTTerm], term: SMTTerm) -> int | None:
         """The bits that an integer may have under the conditions, or None if they cannot hold."""
         encoder = self._without_floats
         if (model := self._solve(map(encoder.holds, conditions), self._seconds, True)) is None:
             raise UnknownError("the solver cannot tell which values an index may have")
         return None if model is False else int(model.eval(encoder.value(term), True).as_long())
 
-    def counterexample(self, conditions: Sequence[Term], source: Term, target: Term) -> Model | None:
+    def counterexample(self, conditions: Sequence[SMTTerm], source: SMTTerm, target: SMTTerm) -> Model | None:
         """Finds inputs that meet the conditions, and on which `target` does not refine `source`."""
         self._misses = 0
         with deeper_stack(_DEEPEST):
@@ -96,7 +96,7 @@ class Solver:
             raise UnknownError("the solver has given up")
         return lambda term: int(model.eval(encoder.bits(term), True).as_long())
 
-    def _always_refines(self, source: Term, target: Term, depth: int) -> bool:
+    def _always_refines(self, source: SMTTerm, target: SMTTerm, depth: int) -> bool:
         """By congruence, or by a lemma about the few terms at the top in which the two differ. It errs towards no."""
         if source is target or source.op == "poison":
             return True
@@ -108,7 +108,7 @@ class Solver:
             self._misses += not holds
         return self._refines[source, target]
 
-    def _is_congruent(self, source: Term, target: Term, depth: int) -> bool:
+    def _is_congruent(self, source: SMTTerm, target: SMTTerm, depth: int) -> bool:
         if (
             source.op != target.op
             or not source.args
@@ -126,11 +126,11 @@ class Solver:
                 return False
         return True
 
-    def _has_lemma(self, source: Term, target: Term) -> bool:
+    def _has_lemma(self, source: SMTTerm, target: SMTTerm) -> bool:
         inner = _where_they_differ(source, target)
-        numbers: dict[Term, int] = {}
+        numbers: dict[SMTTerm, int] = {}
 
-        def shape(term: Term) -> Hashable:
+        def shape(term: SMTTerm) -> Hashable:
             if term in numbers:
                 return numbers[term]
             numbers[term] = len(numbers)
@@ -148,13 +148,13 @@ class Solver:
         return self._lemmas[key]
 
 
-def _likeness(ours: Sequence[Term], theirs: Sequence[Term]) -> int:
+def _likeness(ours: Sequence[SMTTerm], theirs: Sequence[SMTTerm]) -> int:
     return sum(2 * (a is b) + (a.op == b.op) for a, b in zip(ours, theirs, strict=True))
 
 
-def _where_they_differ(source: Term, target: Term) -> set[Term]:
+def _where_they_differ(source: SMTTerm, target: SMTTerm) -> set[SMTTerm]:
     """The latest terms that only one of the two contains. From the top, a term is met from both sides or never."""
-    sides, inner = {source: 1, target: 2}, set[Term]()
+    sides, inner = {source: 1, target: 2}, set[SMTTerm]()
     pending = [(-term.serial, id(term), term) for term in sides]
     heapq.heapify(pending)
     while pending and len(inner) < _LOCAL_TERMS:

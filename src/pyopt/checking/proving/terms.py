@@ -48,10 +48,10 @@ _QUICK: dict[str, Callable[[int, int], int]] = {
 """The folds that indices need all the time."""
 
 
-class Term:
+class SMTTerm:
     __slots__ = ("args", "bits", "may_be_poison", "op", "serial", "sort")
 
-    def __init__(self, op: str, sort: Sort, args: tuple[Term, ...], serial: int, may_be_poison: bool) -> None:
+    def __init__(self, op: str, sort: Sort, args: tuple[SMTTerm, ...], serial: int, may_be_poison: bool) -> None:
         self.op, self.sort, self.args, self.may_be_poison = op, sort, args, may_be_poison
         self.serial = serial
         """Larger than that of any term within it."""
@@ -79,21 +79,21 @@ class Terms:
     """Makes each term once, and folds constants."""
 
     def __init__(self) -> None:
-        self._made: dict[Hashable, Term] = {}
-        self._wholes: dict[Hashable, Term] = {}
+        self._made: dict[Hashable, SMTTerm] = {}
+        self._wholes: dict[Hashable, SMTTerm] = {}
         self.true, self.false = self.constant(1, ir.I1), self.constant(0, ir.I1)
 
-    def _leaf(self, op: str, sort: Sort, key: Hashable) -> Term:
+    def _leaf(self, op: str, sort: Sort, key: Hashable) -> SMTTerm:
         if (term := self._made.get((op, sort, key))) is None:
-            term = self._made[op, sort, key] = Term(op, sort, (), len(self._made), op == "poison")
+            term = self._made[op, sort, key] = SMTTerm(op, sort, (), len(self._made), op == "poison")
         return term
 
-    def constant(self, bits: int, sort: Sort = ir.I64) -> Term:
+    def constant(self, bits: int, sort: Sort = ir.I64) -> SMTTerm:
         term = self._leaf("constant", sort, bits := bits & (1 << sort.width) - 1)
         term.bits = bits
         return term
 
-    def poison(self, sort: Sort) -> Term:
+    def poison(self, sort: Sort) -> SMTTerm:
         return self._leaf("poison", sort, None)
 
     def symbols(self, name: Hashable, shape: Sequence[int], sort: Sort) -> Array:
@@ -102,12 +102,12 @@ class Terms:
     def constants(self, numbers: Array, sort: Sort) -> Array:
         return array_of([self.constant(int(bits), sort) for bits in to_bits(np.ravel(numbers), sort)], numbers.shape)
 
-    def apply(self, op: str, sort: Sort, *args: Term) -> Term:
+    def apply(self, op: str, sort: Sort, *args: SMTTerm) -> SMTTerm:
         if (term := self._made.get((op, sort, args))) is None:
             term = self._made[op, sort, args] = self._simplified(op, sort, args)
         return term
 
-    def _simplified(self, op: str, sort: Sort, args: tuple[Term, ...]) -> Term:
+    def _simplified(self, op: str, sort: Sort, args: tuple[SMTTerm, ...]) -> SMTTerm:
         name, _, flags = op.partition(" ")
         if name in COMMUTATIVE and args[0].serial > args[1].serial:
             return self.apply(op, sort, args[1], args[0])
@@ -130,9 +130,9 @@ class Terms:
                 return self._folded(op, sort, args)
             if name in _IDENTITIES and not flags and _IDENTITIES[name] in (args[0].bits, args[1].bits):
                 return args[args[0].bits is not None]
-        return Term(op, sort, args, len(self._made), may_be_poison or bool(flags) or name in _MAKES_POISON)
+        return SMTTerm(op, sort, args, len(self._made), may_be_poison or bool(flags) or name in _MAKES_POISON)
 
-    def _folded(self, op: str, sort: Sort, args: tuple[Term, ...]) -> Term:
+    def _folded(self, op: str, sort: Sort, args: tuple[SMTTerm, ...]) -> SMTTerm:
         if op in _QUICK:
             return self.constant(_QUICK[op](args[0].number or 0, args[1].number or 0), sort)
         arrays = [
@@ -147,28 +147,28 @@ class Terms:
 
     # Shorthands.
 
-    def binary(self, op: str, a: Term, b: Term | int) -> Term:
+    def binary(self, op: str, a: SMTTerm, b: SMTTerm | int) -> SMTTerm:
         b = self.constant(b, a.sort) if isinstance(b, int) else b
         return self.apply(op, ir.I1 if op.startswith("cmp") else a.sort, a, b)
 
-    def select(self, condition: Term, chosen: Term, other: Term) -> Term:
+    def select(self, condition: SMTTerm, chosen: SMTTerm, other: SMTTerm) -> SMTTerm:
         return self.apply("select", chosen.sort, condition, chosen, other)
 
-    def negated(self, condition: Term) -> Term:
+    def negated(self, condition: SMTTerm) -> SMTTerm:
         return self.binary("xori", condition, 1)
 
-    def resized(self, number: Term, sort: Sort, signed: bool = True) -> Term:
+    def resized(self, number: SMTTerm, sort: Sort, signed: bool = True) -> SMTTerm:
         if number.sort is sort:
             return number
         return self.apply("trunci" if sort.width < number.sort.width else "extsi" if signed else "extui", sort, number)
 
-    def cast(self, term: Term, sort: Sort) -> Term:
+    def cast(self, term: SMTTerm, sort: Sort) -> SMTTerm:
         """The same bits in another sort."""
         if term.op == "bitcast":
             term = term.args[0]
         return term if term.sort is sort else self.apply("bitcast", sort, term)
 
-    def split(self, whole: Term, sort: Sort) -> list[Term]:
+    def split(self, whole: SMTTerm, sort: Sort) -> list[SMTTerm]:
         """The parts of a scalar, the lowest bits first."""
         bits, narrow = self.cast(whole, ir.IntegerType(whole.sort.width)), ir.IntegerType(sort.width)
         shifted = (self.binary("shrui", bits, at) if at else bits for at in range(0, whole.sort.width, sort.width))
@@ -176,7 +176,7 @@ class Terms:
         self._wholes[whole.sort, *parts] = whole
         return parts
 
-    def joined(self, parts: Sequence[Term], sort: Sort) -> Term:
+    def joined(self, parts: Sequence[SMTTerm], sort: Sort) -> SMTTerm:
         if (whole := self._wholes.get((sort, *parts))) is None:
             whole, narrow = self.constant(0, ir.IntegerType(sort.width)), ir.IntegerType(parts[0].sort.width)
             for position, part in enumerate(parts):
@@ -197,15 +197,15 @@ def _rule(op: str) -> ScalarRule:
     return rule._replace(flags=frozenset(flags))
 
 
-def array_of(terms: Sequence[Term], shape: Sequence[int]) -> Array:
+def array_of(terms: Sequence[SMTTerm], shape: Sequence[int]) -> Array:
     return np.fromiter(terms, OBJECT, len(terms)).reshape(shape)
 
 
-def filled(shape: Sequence[int], term: Term) -> Array:
+def filled(shape: Sequence[int], term: SMTTerm) -> Array:
     return np.full(shape, term, OBJECT)
 
 
-def each(function: Callable[..., Term], *operands: Any) -> Any:
+def each(function: Callable[..., SMTTerm], *operands: Any) -> Any:
     """Applies a function to terms, or to the elements of arrays of them, which broadcast together."""
     if not any(isinstance(operand, np.ndarray) for operand in operands):
         return function(*operands)

@@ -14,7 +14,7 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 
 from pyopt import ir
-from pyopt.interpreter.memory.budget import Budget
+from pyopt.interpreter.memory.budget import MemoryBudget
 from pyopt.interpreter.memory.in_flight import Claim, Claims, Span
 from pyopt.interpreter.memory.races import Races
 from pyopt.interpreter.values.poison import DEFINED, UNINITIALIZED, Shaped
@@ -230,7 +230,7 @@ class Memory:
     """All the allocations of one run."""
 
     def __init__(self, limit: int | None) -> None:
-        self.budget = Budget(limit)
+        self.budget = MemoryBudget(limit)
         self.statistics = Statistics()
         self.races = Races()
         self.stack: list[Allocation] = []

@@ -31,7 +31,7 @@ def _default_limit() -> int:
     return min(sizes) // 2
 
 
-class Budget:
+class MemoryBudget:
     """Counts the bytes of the buffers, tensors and vectors that are live."""
 
     def __init__(self, limit: int | None) -> None:

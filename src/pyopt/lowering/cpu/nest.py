@@ -49,7 +49,7 @@ class StridedNest:
         ]
         tracks += [Track(0, [int(loop == index.dim) for loop in range(op.num_loops)]) for index in self.indices]
         self.start: Positions = tuple([track.start for track in tracks])
-        self.loops = loops_of(op, tracks)
+        self.loops = strided_loops(op, tracks)
         """In the op's order."""
 
     @cached_property
@@ -83,7 +83,7 @@ def track_of(op: linalg.Structured, at: int) -> Track:
     return Track(start, steps)
 
 
-def loops_of(op: linalg.Structured, tracks: Sequence[Track]) -> list[Loop]:
+def strided_loops(op: linalg.Structured, tracks: Sequence[Track]) -> list[Loop]:
     """The op's loops, with a position for each track. One that lacks the last loops stands still in them."""
     kept, strides = kept_loops(op), zip_longest(*(track.strides for track in tracks), fillvalue=0)
     return [Loop(emit_size(size), next(strides), loop not in kept) for loop, size in enumerate(domain_of(op))]
@@ -133,11 +133,11 @@ def count_of(loops: Iterable[Loop]) -> int:
     return prod(estimate(loop.size) for loop in loops)
 
 
-def trip_count(loops: Iterable[Loop]) -> MixedIndex:
+def iteration_count(loops: Iterable[Loop]) -> MixedIndex:
     return product(loop.size for loop in loops)
 
 
-def ranges_of(loops: Iterable[Loop]) -> list[Range]:
+def whole_ranges(loops: Iterable[Loop]) -> list[Range]:
     return [Range(0, loop.size) for loop in loops]
 
 
@@ -177,7 +177,7 @@ def advance_to(positions: Positions, loops: Sequence[Loop], number: MixedIndex) 
     return advance(positions, loops, delinearize(number, [loop.size for loop in loops]))
 
 
-def store(lanes: Lanes, value: Value, buffer: Value, position: MixedIndex) -> None:
+def store_lanes(lanes: Lanes, value: Value, buffer: Value, position: MixedIndex) -> None:
     """Stores a static number of lanes as a narrower vector, since a masked store is slow on some processors."""
     if isinstance(lanes.count, int) and 0 < lanes.count < lanes.width:
         value = emit(vector.Shuffle(whole := lanes.spread(value), whole, range(lanes.count)))

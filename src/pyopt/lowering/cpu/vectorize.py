@@ -11,7 +11,16 @@ from pyopt import ir
 from pyopt.dialects import linalg, math, memref, vector
 from pyopt.dialects.llvm.layout import element_bytes
 from pyopt.ir import MixedIndex, Op, Value
-from pyopt.lowering.cpu.nest import Loop, Positions, StridedNest, advance, count_of, flat_buffer, ranges_of, store
+from pyopt.lowering.cpu.nest import (
+    Loop,
+    Positions,
+    StridedNest,
+    advance,
+    count_of,
+    flat_buffer,
+    store_lanes,
+    whole_ranges,
+)
 from pyopt.lowering.cpu.options import Targeted
 from pyopt.lowering.cpu.products.epilogues import fill_before
 from pyopt.rewrite.emit import (
@@ -178,7 +187,7 @@ class _Sweep:
         op = self._nest.op
         values = self._compute(lanes, at, known)
         for output, value in enumerate(op.yielded, len(op.inputs)):
-            store(lanes, values.get(value, value), self._buffers[output], at[output])
+            store_lanes(lanes, values.get(value, value), self._buffers[output], at[output])
         return ()
 
     def _map_windows(self) -> None:
@@ -203,9 +212,9 @@ class _Sweep:
             for indices, uniform in unrolled.items():
                 totals = add_term(lanes, advance(start, window, indices), uniform, totals)
             if not unrolled:
-                totals = loops_carrying(ranges_of(window), totals, trip)
+                totals = loops_carrying(whole_ranges(window), totals, trip)
             for place, total in zip(places, totals, strict=True):
-                store(lanes, total, *place)
+                store_lanes(lanes, total, *place)
             return ()
 
         self._widen()
@@ -249,7 +258,7 @@ class _Sweep:
             return totals
 
         inits = [emit(identity(each.kind, ir.VectorType((self._width,), each.term.type))) for each in combiners]
-        return loops_carrying(ranges_of(others), inits, row)
+        return loops_carrying(whole_ranges(others), inits, row)
 
     def _along(self, start: Positions, step: _Step, carried: Sequence[Value] = ()) -> Sequence[Value]:
         """Emits a loop over the whole vectors, and a masked one that runs at most once for the remainder."""
@@ -300,5 +309,5 @@ def _stepping(start: Positions, nest: Sequence[Loop]) -> Iterator[Positions]:
     """Enters a nest of loops, each of which advances the positions before the next begins."""
     with ExitStack() as entered:
         for loop in nest:
-            start = advance(start, [loop], entered.enter_context(loops(ranges_of([loop]))))
+            start = advance(start, [loop], entered.enter_context(loops(whole_ranges([loop]))))
         yield start

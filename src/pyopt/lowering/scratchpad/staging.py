@@ -36,7 +36,7 @@ from pyopt.rewrite.emit import (
     remainder,
 )
 from pyopt.transforms.linalg.common.overlap import rewrite_free_ops
-from pyopt.transforms.linalg.interface import Box, slice_of, tiling_of
+from pyopt.transforms.linalg.interface import Box, slice_box, tiling_of
 from pyopt.transforms.linalg.matching.subscripts import linear_subscripts
 
 
@@ -126,7 +126,7 @@ class _Pipeline:
         for at in self._ahead:
             channels[at].wait(boxes[at], slots[at])
         views = [
-            channels[at].view(box, slots[at]) if at in channels else slice_of(op.operands[at], box)
+            channels[at].view(box, slots[at]) if at in channels else slice_box(op.operands[at], box)
             for at, box in enumerate(boxes)
         ]
         self._tiling.tiled(op, tile, views)

@@ -12,7 +12,7 @@ from pyopt.ir import Attribute, Builder, FunctionLike, MemRefType, Op, Value
 from pyopt.ir.diagnostics import counted
 from pyopt.ir.graph.dominance import ancestor_in
 from pyopt.memory.planning.offsets import pack
-from pyopt.memory.planning.requests import Budget, Request, extent
+from pyopt.memory.planning.requests import Request, SearchBudget, extent
 from pyopt.memory.planning.temporaries import Temporaries, Temporary
 from pyopt.rewrite.signatures import append_arguments, replace_call
 
@@ -25,7 +25,12 @@ class Plan:
     """Where the temporaries of one function and one memory space lie."""
 
     def __init__(
-        self, function: FunctionLike, temporaries: list[Temporary], alignment: int, budget: Budget, capacity: int | None
+        self,
+        function: FunctionLike,
+        temporaries: list[Temporary],
+        alignment: int,
+        budget: SearchBudget,
+        capacity: int | None,
     ) -> None:
         self.function, self.temporaries, self._capacity = function, temporaries, capacity
         self._requests = requests = [request_for(temporary, alignment) for temporary in temporaries]
@@ -74,7 +79,7 @@ class Plan:
 
 def plan_memory(
     root: Op,
-    budget: Budget,
+    budget: SearchBudget,
     *,
     alignment: int = 0,
     capacity: int | None = None,

@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 from pyopt import lazy
 from pyopt.analysis.liveness import peak
-from pyopt.memory.planning.requests import Budget, OutOfTimeError, Request, extent, round_up
+from pyopt.memory.planning.requests import OutOfTimeError, Request, SearchBudget, extent, round_up
 
 _MOST_NEIGHBOURS = 512
 """If on average a buffer is alive beside more than this many others, the pairs are not listed."""
@@ -38,7 +38,7 @@ class Packing(NamedTuple):
     """No plan takes fewer bytes than this."""
 
 
-def pack(requests: Sequence[Request], budget: Budget, capacity: int | None = None) -> Packing:
+def pack(requests: Sequence[Request], budget: SearchBudget, capacity: int | None = None) -> Packing:
     """Gives the first plan that is within the capacity, or with none, the smallest that is found in the time.
 
     `requests` are in the order of their starts.
@@ -63,7 +63,7 @@ def _nearly(bound: int) -> int:
     return bound + bound // 1000
 
 
-def _within(requests: Sequence[Request], offsets: list[int], capacity: int, budget: Budget) -> list[int] | None:
+def _within(requests: Sequence[Request], offsets: list[int], capacity: int, budget: SearchBudget) -> list[int] | None:
     """Searches anew in each stretch of time that sticks out, and that shares no buffer with another."""
     with lazy.importing():
         from pyopt.memory.planning.search import search  # it needs numpy, and most plans do not

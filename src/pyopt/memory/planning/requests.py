@@ -32,10 +32,10 @@ class OutOfTimeError(Exception):
     pass
 
 
-class Budget:
+class SearchBudget:
     """Deterministic time: steps are charged what they cost on a reference machine, so all machines stop alike."""
 
-    def __init__(self, seconds: float, whole: Budget | None = None) -> None:
+    def __init__(self, seconds: float, whole: SearchBudget | None = None) -> None:
         self.seconds, self._whole = seconds, whole
 
     def spend(self, seconds: float) -> None:
@@ -45,6 +45,6 @@ class Budget:
         if self.seconds < 0:
             raise OutOfTimeError
 
-    def half(self) -> Budget:
+    def half(self) -> SearchBudget:
         """A budget for one attempt of several. What it does not spend is left for the others."""
-        return Budget(self.seconds / 2, self)
+        return SearchBudget(self.seconds / 2, self)

@@ -30,7 +30,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from pyopt.ir.limits import deeper_stack
-from pyopt.memory.planning.requests import Budget, OutOfTimeError, Request, round_up
+from pyopt.memory.planning.requests import OutOfTimeError, Request, SearchBudget, round_up
 
 _Array: TypeAlias = np.ndarray[Any, Any]
 
@@ -44,7 +44,7 @@ _MOST_BUFFERS = 3000
 """The matrices are quadratic in the buffers that cannot be solved apart."""
 
 
-def search(requests: Sequence[Request], capacity: int, budget: Budget) -> list[int] | None:
+def search(requests: Sequence[Request], capacity: int, budget: SearchBudget) -> list[int] | None:
     """Returns offsets, or None if there can be none. `requests` are in the order of their starts."""
     if len(requests) > _MOST_BUFFERS:
         raise OutOfTimeError
@@ -69,7 +69,7 @@ class _Open(NamedTuple):
 
 
 class _Search:
-    def __init__(self, requests: Sequence[Request], capacity: int, budget: Budget) -> None:
+    def __init__(self, requests: Sequence[Request], capacity: int, budget: SearchBudget) -> None:
         self._capacity, self._budget = capacity, budget
         starts, ends, self._sizes, self._alignments = np.array(
             [(r.start, r.end, r.size, r.alignment) for r in requests]

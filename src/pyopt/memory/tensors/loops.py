@@ -24,7 +24,7 @@ from pyopt.dialects import arith, bufferization, linalg, scf, tensor
 from pyopt.ir import Block, Builder, CountedLoop, Op, Use, Value
 from pyopt.manager import Pass
 from pyopt.memory.tensors.inits import read_from_carried
-from pyopt.memory.tensors.paths import Path, chain, paths
+from pyopt.memory.tensors.paths import ComputationPath, chain, paths
 from pyopt.memory.tensors.reuse import can_overwrite, overwrite, replace_destination
 from pyopt.memory.tensors.uses import ModuleUses, Uses, holds_any, is_static, yields_of
 
@@ -105,11 +105,11 @@ class _Loop:
         self._origins[position] = argument
         return True
 
-    def _is_made_on(self, path: Path) -> bool:
+    def _is_made_on(self, path: ComputationPath) -> bool:
         contents = self._uses.contents(path.first)
         return contents.is_temporary and contents.block is path.end[0].block
 
-    def _way_into(self, argument: Value, path: Path, may_copy: bool) -> Callable[[], None] | None:
+    def _way_into(self, argument: Value, path: ComputationPath, may_copy: bool) -> Callable[[], None] | None:
         """Returns the change that makes the path end in the argument's buffer, if there is one."""
         uses, terminator = self._uses, path.end[0]
         contents = uses.along(argument, terminator)

@@ -10,7 +10,7 @@ from pyopt.ir import Block, Use, Value
 from pyopt.memory.tensors.uses import destination_of, yields_of
 
 
-class Path(NamedTuple):
+class ComputationPath(NamedTuple):
     """One way in which a tensor is computed, within the block of the terminator that hands it on at `end`."""
 
     end: Use
@@ -33,7 +33,7 @@ def chain(value: Value, block: Block) -> list[Value]:
     return values
 
 
-def paths(ends: list[Use], claimed: dict[Value, None]) -> list[Path]:
+def paths(ends: list[Use], claimed: dict[Value, None]) -> list[ComputationPath]:
     """Returns the paths to operands of terminators, or none if one is `claimed`: a tensor lies in one buffer."""
     found, pending = [], list(ends)
     for end in pending:
@@ -47,5 +47,5 @@ def paths(ends: list[Use], claimed: dict[Value, None]) -> list[Path]:
         if is_local and (branches := yields_of(first)):
             pending += branches
         else:
-            found.append(Path(end, first))
+            found.append(ComputationPath(end, first))
     return found

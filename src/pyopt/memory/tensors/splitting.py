@@ -34,7 +34,7 @@ from pyopt.memory.tensors.uses import Uses, analyse_functions, is_static, weight
 from pyopt.rewrite.emit import emit
 from pyopt.transforms.base import TransformError
 from pyopt.transforms.linalg.forms.decomposition import uniform_border
-from pyopt.transforms.linalg.interface import Box, emit_result_box, slice_of, tiling_of
+from pyopt.transforms.linalg.interface import Box, emit_result_box, slice_box, tiling_of
 
 _LEAST_SAVING = 64 * 1024
 _LEAST_FACTOR = 1.05
@@ -111,7 +111,7 @@ class _Pieces:
     def _slice(self, value: Value, box: Box) -> Value:
         if value.op in self._dissolved:
             return self.joined(value, as_ranges(box))
-        return value if as_ranges(box) == whole(value) else slice_of(value, box)
+        return value if as_ranges(box) == whole(value) else slice_box(value, box)
 
 
 def _can_divide(op: linalg.Structured) -> bool:

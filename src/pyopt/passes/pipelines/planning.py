@@ -12,10 +12,10 @@ from pyopt.ir.traits import SymbolScope
 from pyopt.lowering.cpu.fusion import LinalgTileAndFuse
 from pyopt.manager import Pass, PassManager, option
 from pyopt.memory.planning.arenas import Plan, plan_memory
-from pyopt.memory.planning.requests import Budget
+from pyopt.memory.planning.requests import SearchBudget
 from pyopt.passes.pipelines.bufferize import BufferizePipeline, uses_types
 
-Planner: TypeAlias = Callable[[Op, Budget], list[Plan]]
+Planner: TypeAlias = Callable[[Op, SearchBudget], list[Plan]]
 
 _SECONDS_TO_SHRINK, _SECONDS_TO_FIT = 1, 90
 _TILES_PER_CAPACITY = (1, 4, 16, 64)
@@ -39,7 +39,7 @@ class Planning(Pass):
         if not 0 <= (self.time_limit or 0) < float("inf"):
             raise Error(f"the option 'time-limit' takes a number of seconds, not {self.time_limit}")
         default = _SECONDS_TO_FIT if self.capacity else _SECONDS_TO_SHRINK
-        budget = Budget(default if self.time_limit is None else self.time_limit)
+        budget = SearchBudget(default if self.time_limit is None else self.time_limit)
         if not self.capacity:
             return op, (plan_fused or plan)(op, budget)
         all_means, misfits, sizes = _means(op, self.capacity, plan), list[tuple[Plan, _Means]](), []
@@ -82,7 +82,7 @@ class PlanMemory(Planning, name="plan-memory"):
         if planned is not op:
             _take_over(op, planned)
 
-    def _plan(self, op: Op, budget: Budget) -> list[Plan]:
+    def _plan(self, op: Op, budget: SearchBudget) -> list[Plan]:
         capacity = self.capacity or None
         return plan_memory(op, budget, alignment=self.alignment, capacity=capacity, as_argument=self.arena_argument)
 

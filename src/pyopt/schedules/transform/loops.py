@@ -8,7 +8,7 @@ from pyopt.ir import Op
 from pyopt.ir.traits import Loop
 from pyopt.lowering.gpu.kernels.foralls import map_forall_to_blocks, map_forall_to_threads
 from pyopt.schedules.state import STEPS, Payloads, State
-from pyopt.schedules.targets import Target, for_each, has_disjoint_arguments
+from pyopt.schedules.targets import PayloadOp, for_each, has_disjoint_arguments
 from pyopt.transforms.linalg import (
     TransformError,
     peel,
@@ -23,13 +23,13 @@ from pyopt.transforms.scf.unrolling import unroll
 
 
 @for_each(transform.HoistTransfers)
-def _hoist_transfers(step: Op, target: Target) -> Payloads:
+def _hoist_transfers(step: Op, target: PayloadOp) -> Payloads:
     hoist_transfers(target.op)
     return [[target.op]]
 
 
 @for_each(transform.HoistSubsets)
-def _hoist_subsets(step: Op, target: Target) -> Payloads:
+def _hoist_subsets(step: Op, target: PayloadOp) -> Payloads:
     if Loop not in target.op.traits:
         raise TransformError(target.op, "which is not a loop")
     if isinstance(target.op, ir.CountedLoop):
@@ -38,7 +38,7 @@ def _hoist_subsets(step: Op, target: Target) -> Payloads:
 
 
 @for_each(transform.Peel)
-def _peel(step: transform.Peel, target: Target) -> Payloads:
+def _peel(step: transform.Peel, target: PayloadOp) -> Payloads:
     main, peeled = peel(target.op, front=step.peel_front)
     if peeled is None and step.fail_if_already_divisible:
         raise TransformError(target.op, "whose step already divides its range")
@@ -46,28 +46,28 @@ def _peel(step: transform.Peel, target: Target) -> Payloads:
 
 
 @for_each(transform.Unroll)
-def _unroll(step: transform.Unroll, target: Target) -> Payloads:
+def _unroll(step: transform.Unroll, target: PayloadOp) -> Payloads:
     unroll(target.op, step.factor)
     return []
 
 
 @for_each(transform.ForallToFor)
-def _forall_to_for(step: Op, target: Target) -> Payloads:
+def _forall_to_for(step: Op, target: PayloadOp) -> Payloads:
     return [[loop] for loop in forall_to_for(target.op)]
 
 
 @for_each(transform.ForallToParallel)
-def _forall_to_parallel(step: Op, target: Target) -> Payloads:
+def _forall_to_parallel(step: Op, target: PayloadOp) -> Payloads:
     return [[forall_to_parallel(target.op)]]
 
 
 @for_each(transform.Coalesce)
-def _coalesce(step: Op, target: Target) -> Payloads:
+def _coalesce(step: Op, target: PayloadOp) -> Payloads:
     return [[coalesce(target.op)]]
 
 
 @for_each(transform.Outline)
-def _outline(step: transform.Outline, target: Target) -> Payloads:
+def _outline(step: transform.Outline, target: PayloadOp) -> Payloads:
     return [[op] for op in outline(target.op, step.func_name)]
 
 
@@ -78,16 +78,16 @@ def _fuse_sibling(op: transform.FuseSibling, state: State) -> Payloads:
 
 
 @for_each(transform.MultiBuffer)
-def _multibuffer(step: transform.MultiBuffer, target: Target) -> Payloads:
+def _multibuffer(step: transform.MultiBuffer, target: PayloadOp) -> Payloads:
     return [[multibuffer(target.op, step.factor, assume_scratch=step.skip_analysis)]]
 
 
 @for_each(transform.MapForallToBlocks)
-def _map_to_blocks(step: transform.MapForallToBlocks, target: Target) -> Payloads:
+def _map_to_blocks(step: transform.MapForallToBlocks, target: PayloadOp) -> Payloads:
     return [[map_forall_to_blocks(target.op, step.grid_dims, generate_launch=step.generate_gpu_launch)]]
 
 
 @for_each(transform.MapForallToThreads)
-def _map_to_threads(step: transform.MapForallToThreads, target: Target) -> Payloads:
+def _map_to_threads(step: transform.MapForallToThreads, target: PayloadOp) -> Payloads:
     map_forall_to_threads(target.op, step.block_dims, warp_size=step.warp_size, synchronize=step.sync_after_distribute)
     return [[target.op]]

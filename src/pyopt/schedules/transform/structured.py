@@ -12,10 +12,10 @@ from pyopt.ir import Op
 from pyopt.rewrite.emit import ceil_quotient, maximum
 from pyopt.rewrite.emit.emitter import emitter_for
 from pyopt.schedules.state import STEPS, Payloads, State
-from pyopt.schedules.targets import Target, for_each
+from pyopt.schedules.targets import PayloadOp, for_each
 from pyopt.transforms.canonical.common.refining import cast
 from pyopt.transforms.linalg import (
-    Allocation,
+    AllocationOptions,
     TransformError,
     bufferize_to_allocation,
     im2col,
@@ -43,7 +43,7 @@ from pyopt.transforms.linalg.matching.regular import domain_of, is_overwritten, 
 
 
 @for_each(transform.TileUsingFor)
-def _tile(step: transform.TileUsingFor, target: Target) -> Payloads:
+def _tile(step: transform.TileUsingFor, target: PayloadOp) -> Payloads:
     tiled = target.apply(tile, target.sizes(step.tile_sizes), interchange=step.interchange)
     if isinstance(tiled.op, tensor.Pad) and tiled.loops:
         guard_empty_source(tiled.op)
@@ -51,7 +51,7 @@ def _tile(step: transform.TileUsingFor, target: Target) -> Payloads:
 
 
 @for_each(transform.TileUsingForall)
-def _tile_to_forall(step: transform.TileUsingForall, target: Target) -> Payloads:
+def _tile_to_forall(step: transform.TileUsingForall, target: PayloadOp) -> Payloads:
     packed = step.packed_tile_sizes or step.packed_num_threads
     sizes = target.packed_sizes(packed) if packed else target.sizes(step.tile_sizes or step.num_threads)
     op, before = target.op, target.op.previous
@@ -70,7 +70,7 @@ def _tile_to_forall(step: transform.TileUsingForall, target: Target) -> Payloads
 
 
 @for_each(transform.Fuse)
-def _tile_and_fuse(step: transform.Fuse, target: Target) -> Payloads:
+def _tile_and_fuse(step: transform.Fuse, target: PayloadOp) -> Payloads:
     cut = tile_to_forall if step.use_forall else tile
     tiled = target.apply(cut, target.sizes(step.tile_sizes), interchange=target.numbers(step.interchange))
     if tiled.loops:
@@ -92,12 +92,12 @@ def _fuse(op: transform.FuseIntoContainingOp, state: State) -> Payloads:
 
 
 @for_each(transform.Generalize)
-def _generalize(step: Op, target: Target) -> Payloads:
+def _generalize(step: Op, target: PayloadOp) -> Payloads:
     return [[generalize(as_structured(target.op))]]
 
 
 @for_each(transform.Interchange)
-def _interchange(step: transform.Interchange, target: Target) -> Payloads:
+def _interchange(step: transform.Interchange, target: PayloadOp) -> Payloads:
     return [[target.apply(interchange, step.iterator_interchange).op]]
 
 
@@ -106,7 +106,7 @@ def _bounds(op: Op) -> list[int | None]:
 
 
 @for_each(transform.Pad)
-def _pad(step: transform.Pad, target: Target) -> Payloads:
+def _pad(step: transform.Pad, target: PayloadOp) -> Payloads:
     """With no multiple, a loop grows to its bound."""
     bounds = _bounds(target.op)
     loops = step.padding_dimensions or range(len(bounds))
@@ -142,22 +142,22 @@ def _copy_back(step: transform.Pad, result: Op | ir.Value, dest: ir.Value) -> Op
 
 
 @for_each(transform.Pack)
-def _pack(step: transform.Pack, target: Target) -> Payloads:
+def _pack(step: transform.Pack, target: PayloadOp) -> Payloads:
     return [[target.apply(pack, target.sizes(step.packed_sizes)).op]]
 
 
 @for_each(transform.LowerPack)
-def _lower_pack(step: transform.LowerPack, target: Target) -> Payloads:
+def _lower_pack(step: transform.LowerPack, target: PayloadOp) -> Payloads:
     return [[op] if op else [] for op in lower_pack(target.op, by_slice=step.by_slice)]
 
 
 @for_each(transform.LowerUnpack)
-def _lower_unpack(step: transform.LowerUnpack, target: Target) -> Payloads:
+def _lower_unpack(step: transform.LowerUnpack, target: PayloadOp) -> Payloads:
     return [[op] if op else [] for op in lower_unpack(target.op, by_slice=step.by_slice)]
 
 
 @for_each(transform.Promote)
-def _promote(step: transform.Promote, target: Target) -> Payloads:
+def _promote(step: transform.Promote, target: PayloadOp) -> Payloads:
     shaped = [at for at, type in enumerate(target.op.operand_types) if isinstance(type, ir.MemRefType | ir.TensorType)]
     spaces = [gpu.ADDRESS_SPACE.encode(it.text[1:-1]) for it in step.mapping or () if isinstance(it, ir.EnumAttr)]
     space = spaces[0] if spaces else step.memory_space
@@ -188,27 +188,27 @@ for _step in _REPLACEMENTS:
 
 
 @for_each(transform.Im2Col)
-def _im2col(step: Op, target: Target) -> Payloads:
+def _im2col(step: Op, target: PayloadOp) -> Payloads:
     made = im2col(target.op)
     return [[made.copy], [made.reshape]]
 
 
 @STEPS.register(transform.Split)
 def _split(op: transform.Split, state: State) -> Payloads:
-    targets = [Target(each, op, state, at) for at, each in enumerate(state[op.target])]
+    targets = [PayloadOp(each, op, state, at) for at, each in enumerate(state[op.target])]
     halves = [target.apply(split, op.dimension, *target.sizes([op.point])) for target in targets]
     return [[each.first for each in halves] + [each.second for each in halves if each.second]]
 
 
 @for_each(transform.SplitReduction)
-def _split_reduction(step: transform.SplitReduction, target: Target) -> Payloads:
+def _split_reduction(step: transform.SplitReduction, target: PayloadOp) -> Payloads:
     position, inner = step.insert_split_dimension, step.inner_parallel
     made = split_reduction(target.op, step.split_factor, position=position, inner_parallel=inner)
     return [[fill.operands[-1].op for fill in made.fills], made.fills, [made.op], made.merges]
 
 
 @for_each(transform.TileReduction)
-def _tile_reduction(step: Any, target: Target) -> Payloads:
+def _tile_reduction(step: Any, target: PayloadOp) -> Payloads:
     op = as_structured(target.op)
     split_loops = step.reduction_dims or [loop for loop in range(op.num_loops) if loop not in kept_loops(op)]
     counts = getattr(step, "num_threads", ())
@@ -225,6 +225,6 @@ def _tile_reduction(step: Any, target: Target) -> Payloads:
 
 
 @for_each(transform.BufferizeToAllocation)
-def _bufferize_to_allocation(step: transform.BufferizeToAllocation, target: Target) -> Payloads:
-    how = Allocation(step.memory_space, step.alloc_op == "memref.alloca", step.emit_dealloc)
+def _bufferize_to_allocation(step: transform.BufferizeToAllocation, target: PayloadOp) -> Payloads:
+    how = AllocationOptions(step.memory_space, step.alloc_op == "memref.alloca", step.emit_dealloc)
     return bufferize_to_allocation(target.op, how, only_destination=step.bufferize_destination_only)

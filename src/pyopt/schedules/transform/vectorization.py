@@ -11,7 +11,7 @@ from pyopt.dialects import linalg, memref, tensor, transform
 from pyopt.ir.traits import Isolated
 from pyopt.rewrite import apply_greedily
 from pyopt.schedules.state import Payloads
-from pyopt.schedules.targets import Target, for_each
+from pyopt.schedules.targets import PayloadOp, for_each
 from pyopt.transforms.licm import hoist_from
 from pyopt.transforms.linalg import (
     TransformError,
@@ -26,12 +26,12 @@ from pyopt.transforms.vector.transfers import PERMUTATION_PATTERNS
 
 
 @for_each(transform.Vectorize)
-def _vectorize(step: transform.Vectorize, target: Target) -> Payloads:
+def _vectorize(step: transform.Vectorize, target: PayloadOp) -> Payloads:
     _vectorize_op(target, target.numbers(step.vector_sizes))
     return []
 
 
-def _vectorize_op(target: Target, sizes: Sequence[int], flatten: bool = False) -> None:
+def _vectorize_op(target: PayloadOp, sizes: Sequence[int], flatten: bool = False) -> None:
     if not isinstance(op := target.op, linalg.Structured):
         vectorize_mover(op, sizes)
     elif has_window(op):
@@ -41,7 +41,7 @@ def _vectorize_op(target: Target, sizes: Sequence[int], flatten: bool = False) -
 
 
 @for_each(transform.VectorizeChildren)
-def _vectorize_children(step: transform.VectorizeChildren, target: Target) -> Payloads:
+def _vectorize_children(step: transform.VectorizeChildren, target: PayloadOp) -> Payloads:
     """It takes the ops of static shape. Their vectors then become contractions and plain transfers where they can."""
     if Isolated not in (root := target.op).traits:
         raise step.error(f"needs a target that is isolated from above, such as a function, not '{root.name}'")

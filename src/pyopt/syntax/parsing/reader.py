@@ -11,7 +11,7 @@ from pyopt import lazy
 from pyopt.ir import Attribute, DistinctAttr, Error, Position, Resource, Source
 from pyopt.ir.limits import MAX_ATTRIBUTE_DEPTH
 from pyopt.syntax import tokens
-from pyopt.syntax.parsing.lalr.automaton import TERMINALS, Automaton, Reduce, State
+from pyopt.syntax.parsing.lalr.automaton import TERMINALS, Automaton, ParserState, Reduce
 
 _next_token: Callable[[str, int], Any] = tokens.next_token  # it always matches
 _LONGEST_REMEMBERED = 4096
@@ -100,7 +100,7 @@ class Reader:
             self._seen[match[0]] = value
         return value
 
-    def _drive(self, state: State, actions: list[Any]) -> Any:
+    def _drive(self, state: ParserState, actions: list[Any]) -> Any:
         states = [state]
         values: list[Any] = [None]  # index 0 serves for every missing `[x]`
         while True:

@@ -9,7 +9,7 @@ from pyopt import lazy
 
 __all__ = [
     "TILING",
-    "Allocation",
+    "AllocationOptions",
     "Box",
     "TilingInterface",
     "TransformError",
@@ -37,7 +37,11 @@ __all__ = [
 if TYPE_CHECKING:
     from pyopt.transforms.base import TransformError
     from pyopt.transforms.linalg.forms.convolutions import im2col
-    from pyopt.transforms.linalg.forms.destinations import Allocation, bufferize_to_allocation, to_destination_style
+    from pyopt.transforms.linalg.forms.destinations import (
+        AllocationOptions,
+        bufferize_to_allocation,
+        to_destination_style,
+    )
     from pyopt.transforms.linalg.forms.specialization import specialize
     from pyopt.transforms.linalg.fusion import fuse
     from pyopt.transforms.linalg.interchanging import interchange
@@ -55,7 +59,7 @@ else:
     _HOMES = {
         "..base": "TransformError",
         ".forms.convolutions": "im2col",
-        ".forms.destinations": "Allocation bufferize_to_allocation to_destination_style",
+        ".forms.destinations": "AllocationOptions bufferize_to_allocation to_destination_style",
         ".forms.specialization": "specialize",
         ".fusion": "fuse",
         ".interchanging": "interchange",

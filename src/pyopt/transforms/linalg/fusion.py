@@ -41,7 +41,7 @@ from pyopt.transforms.linalg.interface import (
     Box,
     destination_indices,
     emit_result_box,
-    slice_of,
+    slice_box,
     slices_of,
     tiling_of,
 )
@@ -147,7 +147,7 @@ def _compute_anew(part: tensor.ExtractSlice) -> Op:
                 own[init, _box_of(writes[0])] = shared
     with emitter_for(part) as emitter:
         tiled = emit_result_box(
-            part.source, _box_of(part), lambda whole, box: slice_of(own.get((whole, box), whole), box)
+            part.source, _box_of(part), lambda whole, box: slice_box(own.get((whole, box), whole), box)
         )
         emitter.replace(part, tiled.results[part.source.index])
     return tiled
@@ -171,7 +171,9 @@ def _emit_update(producer: Op, output: int, part: Slice) -> Op:
     with emitter_for(part.next):
         tile = tiling.tile_for_result(producer, output, box)
         boxes = tiling.operand_boxes(producer, tile)
-        operands = slices_of(producer.operands, boxes, lambda *own: part.part if own == destination else slice_of(*own))
+        operands = slices_of(
+            producer.operands, boxes, lambda *own: part.part if own == destination else slice_box(*own)
+        )
         return tiling.tiled(producer, tile, operands)
 
 

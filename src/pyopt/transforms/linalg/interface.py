@@ -56,7 +56,7 @@ class Box(NamedTuple):
 Slicer: TypeAlias = Callable[[Value, Box], Value]
 
 
-def slice_of(whole: Value[Any], box: Box) -> Value:
+def slice_box(whole: Value[Any], box: Box) -> Value:
     """Emit a `tensor.extract_slice` or a `memref.subview`. A scalar stays as it is."""
     if isinstance(whole.type, ir.MemRefType):
         return emit(memref.SubView.of(whole, *box, box.strides))
@@ -157,7 +157,7 @@ def set_slices(op: Op, operands: Sequence[Value]) -> None:
         result.type = operands[at].type
 
 
-def slices_of(operands: Sequence[Value], boxes: Sequence[Box], slicer: Slicer = slice_of) -> list[Value]:
+def slices_of(operands: Sequence[Value], boxes: Sequence[Box], slicer: Slicer = slice_box) -> list[Value]:
     """One slice for each operand. Equal ones are made once, so that an op in place is still seen to be."""
     wanted = list(zip(operands, boxes, strict=True))
     made = {each: slicer(*each) for each in dict.fromkeys(wanted)}
@@ -174,7 +174,7 @@ def erase_with_views(op: Op) -> None:
             maker.erase()
 
 
-def emit_result_box(result: Value, box: Box, slicer: Slicer = slice_of) -> Op:
+def emit_result_box(result: Value, box: Box, slicer: Slicer = slice_box) -> Op:
     """Insert the op that computes one box of a result, on the parts of its operands that `slicer` gives."""
     op = result.op
     assert op is not None

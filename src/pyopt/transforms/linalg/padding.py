@@ -23,7 +23,7 @@ from pyopt.transforms.linalg.common.legality import as_plain, check_order
 from pyopt.transforms.linalg.common.scratch import Scratch
 from pyopt.transforms.linalg.common.selection import Step, check_not_negative
 from pyopt.transforms.linalg.forms.generalize import generalize, replace_results
-from pyopt.transforms.linalg.interface import Box, set_slices, slice_of
+from pyopt.transforms.linalg.interface import Box, set_slices, slice_box
 from pyopt.transforms.linalg.matching.contractions import factors_of
 from pyopt.transforms.linalg.matching.regular import domain_of, kept_loops
 from pyopt.transforms.linalg.matching.subscripts import subscripts_of
@@ -80,7 +80,7 @@ def pad(op: Op, multiples: Sequence[int], *, copied: Collection[int] = (), assum
         outputs, copies_out = list(padded.results or padded.outputs), []
         for output, at in enumerate(op.destination_indices):
             if at in corners:
-                copies_out.append(insert(linalg.Copy([slice_of(outputs[output], corners[at])], [op.operands[at]])))
+                copies_out.append(insert(linalg.Copy([slice_box(outputs[output], corners[at])], [op.operands[at]])))
                 outputs[output] = copies_out[-1].results[0] if op.results else op.operands[at]
     replace_results(op, outputs, padded)
     return Padded(padded, pads, copies_out)
@@ -108,7 +108,7 @@ def _grow(operand: Value, corner: Box, sizes: Sequence[MixedIndex], zero: Value,
         return padded.result, padded
     buffer = scratch.buffer(sizes, zero.type)
     insert(linalg.Fill([zero], [buffer]))
-    return buffer, insert(linalg.Copy([operand], [slice_of(buffer, corner)]))
+    return buffer, insert(linalg.Copy([operand], [slice_box(buffer, corner)]))
 
 
 class NeutralPadding:

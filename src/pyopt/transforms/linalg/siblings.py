@@ -20,7 +20,7 @@ from pyopt.ir.builtin.locations import fused
 from pyopt.rewrite.emit import Range, current_rewriter, parallel_loops
 from pyopt.rewrite.emit.arithmetic import emit_size
 from pyopt.rewrite.emit.emitter import emitter_for
-from pyopt.transforms.linalg.interface import Box, Slicer, slice_of
+from pyopt.transforms.linalg.interface import Box, Slicer, slice_box
 from pyopt.transforms.linalg.matching.regular import domain_of, iterations
 from pyopt.transforms.linalg.models.linalg import operand_boxes, restrict_to_tile
 
@@ -29,7 +29,7 @@ Nest: TypeAlias = Callable[[Sequence[Range]], AbstractContextManager[Sequence[Mi
 
 
 def slice_unless_whole(whole: Value, box: Box) -> Value:
-    return whole if box.sizes == linalg.operand_shape(whole.type) else slice_of(whole, box)
+    return whole if box.sizes == linalg.operand_shape(whole.type) else slice_box(whole, box)
 
 
 def tile_siblings(

@@ -11,7 +11,7 @@ from pyopt.checking.proving.access import load, store
 from pyopt.checking.proving.executor import Executor, means
 from pyopt.checking.proving.ops.scf import iterations, parallel_points, run_if, run_loop
 from pyopt.checking.proving.ops.vector import load_lanes, store_lanes
-from pyopt.checking.proving.terms import Term, sort_of
+from pyopt.checking.proving.terms import SMTTerm, sort_of
 from pyopt.dialects import affine
 from pyopt.interpreter.rules import ATOMIC_NAMES
 from pyopt.interpreter.rules.combining import identity
@@ -21,8 +21,8 @@ _OPS = {"+": "addi", "*": "muli", "floordiv": "floordivsi", "ceildiv": "ceildivs
 
 
 def _evaluate(
-    ex: Executor, expr: ir.AffineExpr, dims: Sequence[Term], symbols: Sequence[Term], sort: ir.IntegerType
-) -> Term:
+    ex: Executor, expr: ir.AffineExpr, dims: Sequence[SMTTerm], symbols: Sequence[SMTTerm], sort: ir.IntegerType
+) -> SMTTerm:
     terms = ex.terms
     match expr:
         case ir.AffineDim(position):
@@ -40,19 +40,19 @@ def _evaluate(
     return terms.resized(_modulo(ex, a, b) if expr.operator == "mod" else terms.binary(_OPS[expr.operator], a, b), sort)
 
 
-def _modulo(ex: Executor, a: Term, b: Term) -> Term:
+def _modulo(ex: Executor, a: SMTTerm, b: SMTTerm) -> SMTTerm:
     rest = ex.terms.binary("remsi", a, b)
     return ex.terms.select(ex.terms.binary("cmpi.slt", rest, 0), ex.terms.binary("addi", rest, b), rest)
 
 
-def _results(ex: Executor, applied: affine.AppliedMap) -> list[Term]:
+def _results(ex: Executor, applied: affine.AppliedMap) -> list[SMTTerm]:
     operands, split = ex.all(applied.operands), applied.map.num_dims
     for operand in operands:
         ex.path.require_defined(operand)
     return [_evaluate(ex, expr, operands, operands[split:], ir.I64) for expr in applied.map.results]
 
 
-def _extremum(ex: Executor, name: str, applied: affine.AppliedMap) -> Term:
+def _extremum(ex: Executor, name: str, applied: affine.AppliedMap) -> SMTTerm:
     return reduce(partial(ex.terms.binary, name), _results(ex, applied))
 
 
@@ -93,7 +93,7 @@ def _parallel(ex: Executor, op: affine.Parallel, *_: Any) -> list[Any]:
 
 
 @means(affine.DelinearizeIndex)
-def _delinearize(ex: Executor, op: affine.DelinearizeIndex, rest: Term, *_: Any) -> list[Term]:
+def _delinearize(ex: Executor, op: affine.DelinearizeIndex, rest: SMTTerm, *_: Any) -> list[SMTTerm]:
     indices = []
     for size in map(ex.term, reversed(op.basis[len(op.basis) - len(op.results) + 1 :])):
         ex.path.require(ex.terms.binary("cmpi.sgt", size, 0))
@@ -103,7 +103,7 @@ def _delinearize(ex: Executor, op: affine.DelinearizeIndex, rest: Term, *_: Any)
 
 
 @means(affine.LinearizeIndex)
-def _linearize(ex: Executor, op: affine.LinearizeIndex, *_: Any) -> Term:
+def _linearize(ex: Executor, op: affine.LinearizeIndex, *_: Any) -> SMTTerm:
     terms, indices, basis = ex.terms, ex.all(op.indices), list(map(ex.term, op.basis))
     total = indices[0]
     for index, size in zip(indices[1:], basis[len(basis) - len(indices) + 1 :], strict=True):

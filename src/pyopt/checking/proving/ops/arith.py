@@ -12,7 +12,7 @@ from pyopt import ir
 from pyopt.checking.proving.executor import Executor, means
 from pyopt.checking.proving.memory import View, check_shape
 from pyopt.checking.proving.outcomes import FaultError, UnknownError
-from pyopt.checking.proving.terms import Sort, Term, each, sort_of
+from pyopt.checking.proving.terms import SMTTerm, Sort, each, sort_of
 from pyopt.dialects import arith
 from pyopt.interpreter.rules import RULES
 from pyopt.interpreter.values.constants import constant
@@ -27,7 +27,7 @@ _PAIRS = {
 }
 
 
-def compute(ex: Executor, op: str, sort: Sort, *operands: Term) -> Term:
+def compute(ex: Executor, op: str, sort: Sort, *operands: SMTTerm) -> SMTTerm:
     terms, name = ex.terms, op.partition(" ")[0]
     if name in _DIVISIONS:
         a, b = operands
@@ -69,7 +69,7 @@ def _steps(
 
 def elementwise(ex: Executor, op: ir.Op, *operands: Any) -> list[Any]:
     steps = _steps(op.name, tuple(op.properties.items()), op.result_types)
-    if type(operands[0]) is Term:
+    if type(operands[0]) is SMTTerm:
         return [compute(ex, name, sort, *operands) for name, sort in steps]
     if isinstance(operands[0], View):
         raise UnknownError(f"a proof has no meaning for '{op.name}' on memrefs")
@@ -115,6 +115,6 @@ def elements_of(ex: Executor, value: ir.Attribute) -> Any:
 def _select(ex: Executor, op: arith.Select, condition: Any, chosen: Any, other: Any) -> Any:
     if isinstance(condition, np.ndarray):
         _check_alike(op, [condition, chosen, other])
-    elif not isinstance(chosen, Term | np.ndarray) or getattr(chosen, "shape", ()) != getattr(other, "shape", ()):
+    elif not isinstance(chosen, SMTTerm | np.ndarray) or getattr(chosen, "shape", ()) != getattr(other, "shape", ()):
         return chosen if ex.path.decide(condition) else other
     return each(ex.terms.select, condition, chosen, other)

@@ -8,7 +8,7 @@ from pyopt.checking.proving.executor import Executor, means
 from pyopt.checking.proving.memory import View
 from pyopt.checking.proving.ops.tensor import full
 from pyopt.checking.proving.outcomes import FaultError
-from pyopt.checking.proving.terms import Term
+from pyopt.checking.proving.terms import SMTTerm
 from pyopt.dialects import bufferization
 from pyopt.runtime.numbers import Array
 
@@ -37,7 +37,7 @@ def _materialize(ex: Executor, op: bufferization.MaterializeInDestination, sourc
 
 
 @means(bufferization.Dealloc)
-def _dealloc(ex: Executor, op: bufferization.Dealloc, *_: Any) -> list[Term]:
+def _dealloc(ex: Executor, op: bufferization.Dealloc, *_: Any) -> list[SMTTerm]:
     given = zip(ex.all(op.memrefs), ex.all(op.conditions), strict=True)
     owned = {view.buffer: view for view, condition in given if ex.path.decide(condition)}
     kept = [view.buffer for view in ex.all(op.retained)]

@@ -13,7 +13,7 @@ from pyopt.checking.proving.memory import View, check_shape
 from pyopt.checking.proving.ops.arith import elements_of
 from pyopt.checking.proving.ops.tensor import collapsed, expanded, size_of, stated_shape
 from pyopt.checking.proving.outcomes import FaultError
-from pyopt.checking.proving.terms import Term, sort_of
+from pyopt.checking.proving.terms import SMTTerm, sort_of
 from pyopt.dialects import memref
 from pyopt.interpreter.rules import ATOMIC_NAMES
 from pyopt.runtime.layouts import dense_strides
@@ -74,7 +74,7 @@ def global_view(ex: Executor, definition: memref.Global) -> View:
 
 
 @means(memref.AtomicRMW)
-def _atomic_rmw(ex: Executor, op: memref.AtomicRMW, term: Term, view: View, *indices: Term) -> Term:
+def _atomic_rmw(ex: Executor, op: memref.AtomicRMW, term: SMTTerm, view: View, *indices: SMTTerm) -> SMTTerm:
     with ex.memory.atomically():
         old = load(ex, view, indices)
         store(
@@ -87,7 +87,7 @@ def _atomic_rmw(ex: Executor, op: memref.AtomicRMW, term: Term, view: View, *ind
 
 
 @means(memref.GenericAtomicRMW)
-def _generic_atomic_rmw(ex: Executor, op: memref.GenericAtomicRMW, view: View, *indices: Term) -> Term:
+def _generic_atomic_rmw(ex: Executor, op: memref.GenericAtomicRMW, view: View, *indices: SMTTerm) -> SMTTerm:
     with ex.memory.atomically():
         old = load(ex, view, indices)
         store(ex, view, indices, ex.run_region(op.body, [old])[0])

@@ -10,11 +10,13 @@ from pyopt import ir
 from pyopt.checking.proving.access import Slice
 from pyopt.checking.proving.executor import Executor, means
 from pyopt.checking.proving.outcomes import UnknownError
-from pyopt.checking.proving.terms import Term, sort_of
+from pyopt.checking.proving.terms import SMTTerm, sort_of
 from pyopt.dialects import scf, tensor
 
 
-def iterations(ex: Executor, lower: Term, upper: Term, step: Term, unsigned: bool = False) -> Iterator[Term]:
+def iterations(
+    ex: Executor, lower: SMTTerm, upper: SMTTerm, step: SMTTerm, unsigned: bool = False
+) -> Iterator[SMTTerm]:
     """Counts one bit wider than the bounds, so that the last step cannot wrap."""
     terms = ex.terms
     if not unsigned and None not in (numbers := [each.number for each in (lower, upper, step)]):
@@ -35,7 +37,7 @@ def iterations(ex: Executor, lower: Term, upper: Term, step: Term, unsigned: boo
         variable, wide = terms.binary("addi", variable, step), terms.binary("addi", wide, stride)
 
 
-def parallel_points(ex: Executor, *bounds: Sequence[Term]) -> Iterator[tuple[Term, ...]]:
+def parallel_points(ex: Executor, *bounds: Sequence[SMTTerm]) -> Iterator[tuple[SMTTerm, ...]]:
     points = product(*(list(iterations(ex, *each)) for each in zip(*bounds, strict=True)))
     with ex.memory.in_parallel() as current:
         for current[0], point in enumerate(points):
@@ -43,14 +45,14 @@ def parallel_points(ex: Executor, *bounds: Sequence[Term]) -> Iterator[tuple[Ter
                 yield point
 
 
-def run_loop(ex: Executor, body: ir.Block, variables: Iterator[Term], carried: Sequence[Any]) -> list[Any]:
+def run_loop(ex: Executor, body: ir.Block, variables: Iterator[SMTTerm], carried: Sequence[Any]) -> list[Any]:
     for variable in variables:
         with ex.stack_scope():
             carried = ex.run_block(body, [variable, *carried])
     return list(carried)
 
 
-def run_if(ex: Executor, op: ir.Op, condition: Term) -> list[Any]:
+def run_if(ex: Executor, op: ir.Op, condition: SMTTerm) -> list[Any]:
     """A branch that only computes scalars becomes a selection, which spares a case split for each element."""
     only_computes = op.results and all(
         isinstance(type, ir.IntegerType | ir.IndexType | ir.FloatType) for type in op.result_types
@@ -77,7 +79,7 @@ means(scf.ExecuteRegion)(lambda ex, op: ex.run_region(op.body))
 
 
 @means(scf.For)
-def _for(ex: Executor, op: scf.For, lower: Term, upper: Term, step: Term, *inits: Any) -> list[Any]:
+def _for(ex: Executor, op: scf.For, lower: SMTTerm, upper: SMTTerm, step: SMTTerm, *inits: Any) -> list[Any]:
     return run_loop(ex, op.body_block, iterations(ex, lower, upper, step, op.unsigned), inits)
 
 
@@ -93,7 +95,7 @@ def _while(ex: Executor, op: scf.While, *carried: Any) -> list[Any]:
 
 
 @means(scf.IndexSwitch)
-def _index_switch(ex: Executor, op: scf.IndexSwitch, selector: Term) -> list[Any]:
+def _index_switch(ex: Executor, op: scf.IndexSwitch, selector: SMTTerm) -> list[Any]:
     cases = zip(op.cases, op.case_regions, strict=True)
     chosen = (region for case, region in cases if ex.path.decide(ex.terms.binary("cmpi.eq", selector, case)))
     return ex.run_region(next(chosen, op.default_region))

@@ -14,17 +14,17 @@ from pyopt.checking.proving.executor import Executor, means
 from pyopt.checking.proving.memory import check_shape
 from pyopt.checking.proving.ops.arith import elementwise
 from pyopt.checking.proving.outcomes import FaultError
-from pyopt.checking.proving.terms import Term, array_of, filled, sort_of
+from pyopt.checking.proving.terms import SMTTerm, array_of, filled, sort_of
 from pyopt.dialects import tensor
 from pyopt.runtime.numbers import Array
 
 
-def full(ex: Executor, op: ir.Op, shape: Sequence[int], term: Term | None = None) -> Array:
+def full(ex: Executor, op: ir.Op, shape: Sequence[int], term: SMTTerm | None = None) -> Array:
     check_shape(shape, op.result_types[0])
     return filled(shape, term or ex.terms.poison(sort_of(op.result_types[0])))
 
 
-def size_of(ex: Executor, op: ir.Op, source: Any, dim: Term) -> Term:
+def size_of(ex: Executor, op: ir.Op, source: Any, dim: SMTTerm) -> SMTTerm:
     return load(ex, ex.terms.constants(np.array(source.shape, np.int64), ir.I64), [dim])
 
 

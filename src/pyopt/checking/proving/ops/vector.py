@@ -14,7 +14,7 @@ from pyopt.checking.proving.access import load, positions_of, read_at, store, wr
 from pyopt.checking.proving.executor import Event, Executor, means
 from pyopt.checking.proving.ops.arith import elementwise
 from pyopt.checking.proving.outcomes import FaultError, UnknownError
-from pyopt.checking.proving.terms import Sort, Term, array_of, each, filled, sort_of
+from pyopt.checking.proving.terms import SMTTerm, Sort, array_of, each, filled, sort_of
 from pyopt.dialects import vector
 from pyopt.interpreter.rules.combining import identity
 from pyopt.runtime.numbers import OBJECT, Array
@@ -139,7 +139,7 @@ def _mask_of(ex: Executor, op: vector.Maskable) -> Any:
 
 
 def _box(
-    ex: Executor, base: Any, start: Sequence[Term], sizes: Sequence[int], mask: Any, clipped: Sequence[int] = ()
+    ex: Executor, base: Any, start: Sequence[SMTTerm], sizes: Sequence[int], mask: Any, clipped: Sequence[int] = ()
 ) -> tuple[Array, Array]:
     """Returns where each element of a box lies, and whether it takes part. Only a clipped dimension may overhang."""
     is_plain = mask is ex.terms.true
@@ -190,7 +190,7 @@ def _innermost(base: Any, shape: Sequence[int]) -> tuple[int, ...]:
 
 
 def load_lanes(
-    ex: Executor, base: Any, start: Sequence[Term], type: ir.VectorType, mask: Any = None, others: Any = None
+    ex: Executor, base: Any, start: Sequence[SMTTerm], type: ir.VectorType, mask: Any = None, others: Any = None
 ) -> Array:
     sizes = _innermost(base, type.static_shape)
     box = _box(ex, base, start, sizes, ex.terms.true if mask is None else mask.reshape(sizes))
@@ -198,7 +198,7 @@ def load_lanes(
     return _read_box(ex, base, box, rest).reshape(type.static_shape)
 
 
-def store_lanes(ex: Executor, base: Any, start: Sequence[Term], lanes: Array, mask: Any = None) -> Any:
+def store_lanes(ex: Executor, base: Any, start: Sequence[SMTTerm], lanes: Array, mask: Any = None) -> Any:
     sizes = _innermost(base, lanes.shape)
     return _write_box(
         ex, base, _box(ex, base, start, sizes, ex.terms.true if mask is None else mask.reshape(sizes)), lanes
@@ -211,7 +211,7 @@ means(vector.MaskedLoad)(lambda ex, op, base, *rest: load_lanes(ex, base, rest[:
 means(vector.MaskedStore)(lambda ex, op, base, *rest: store_lanes(ex, base, rest[:-2], rest[-1], rest[-2]))
 
 
-def _active_lanes(ex: Executor, op: vector.Irregular) -> Iterator[tuple[tuple[int, ...], list[Term]]]:
+def _active_lanes(ex: Executor, op: vector.Irregular) -> Iterator[tuple[tuple[int, ...], list[SMTTerm]]]:
     """Each lane that is set, with the place of its element. There is a case for each mask."""
     *outer, start = ex.all(op.offsets)
     active = [lane for lane, is_set in np.ndenumerate(ex[op.mask]) if ex.path.decide(is_set)]

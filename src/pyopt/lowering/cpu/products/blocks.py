@@ -17,7 +17,7 @@ from collections.abc import Iterator, Sequence
 from math import ceil, prod
 
 from pyopt.ir import MixedIndex, Value
-from pyopt.lowering.cpu.nest import Loop, Positions, advance, advance_to, merged, trip_count
+from pyopt.lowering.cpu.nest import Loop, Positions, advance, advance_to, iteration_count, merged
 from pyopt.rewrite.emit import Range, divides, maximum, minimum, quotient
 
 _TOLERANCE = 1.01
@@ -55,13 +55,13 @@ class Blocks:
 
     def tiles(self, block: Sequence[Loop]) -> Range:
         """The number of the first iteration of each register tile in a block."""
-        return Range(0, self.unit if self.largest <= self.unit else trip_count(block), self.unit)
+        return Range(0, self.unit if self.largest <= self.unit else iteration_count(block), self.unit)
 
     def width(self, block: Sequence[Loop], first: MixedIndex) -> MixedIndex:
         """Computes how many iterations a register tile has."""
         if self.widths and len(self.widths) == 1:
             return self.widths[0]
-        return minimum(trip_count(block) - first, self.unit)
+        return minimum(iteration_count(block) - first, self.unit)
 
     def positions(self, start: Positions, block: Sequence[Loop], first: MixedIndex) -> list[Positions]:
         """Computes the positions of each iteration of a register tile. Any past the block's last one repeat it."""
@@ -71,7 +71,7 @@ class Blocks:
             return [advance(corner, block[-1:], [at]) for at in range(self.unit)]
         numbers = [first + at for at in range(self.unit)]
         if self.widths != [self.unit]:
-            last = trip_count(block) - 1
+            last = iteration_count(block) - 1
             numbers = [minimum(number, last) for number in numbers]
         return [advance_to(start, block, number) for number in numbers]
 

@@ -40,7 +40,7 @@ _FARTHEST = 48
 """How many ops may stand between those that are fused."""
 
 
-class Chain:
+class EpilogueChain:
     """A contraction and its epilogues. `loops` and `start` have a position for each track."""
 
     def __init__(self, op: linalg.Structured) -> None:

@@ -52,11 +52,11 @@ from pyopt.lowering.cpu.nest import (
     advance,
     advance_to,
     count_of,
+    iteration_count,
     merged,
     only,
-    ranges_of,
-    store,
-    trip_count,
+    store_lanes,
+    whole_ranges,
 )
 from pyopt.lowering.cpu.products.blocks import Blocks
 from pyopt.lowering.cpu.products.micro_kernel import lanes_of, register_tile
@@ -159,7 +159,7 @@ class _MacroKernel:
         depth = [Loop(loop.size, (*loop.strides, count_of(depth[at + 1 :]))) for at, loop in enumerate(depth)]
         steps = merged(only(depth, LEFT, _PANEL))
         panel = emit(memref.Alloca([], ir.MemRefType((self._kc, *self._row_shape), self._element), alignment=64))
-        with if_then(compare("ult", column, trip_count(columns))) if isinstance(column, Value) else nullcontext():
+        with if_then(compare("ult", column, iteration_count(columns))) if isinstance(column, Value) else nullcontext():
             width = self._columns.width(columns, column)
             self._pack(panel, depth, column, width)
             with loops([self._rows.tiles(rows)]) as (row,):
@@ -239,7 +239,7 @@ class _MacroKernel:
         zeros = [emit(identity("add", ir.VectorType((self._mr, *self._row_shape), self._element)))]
         if ahead:
             return loops_carrying([Range(0, steps[0].size, self._line)], zeros, cache_line)[0]
-        return loops_carrying(ranges_of(steps), zeros, step)[0]
+        return loops_carrying(whole_ranges(steps), zeros, step)[0]
 
     def _add_to_output(self, tile: Value, rows: Sequence[Positions], width: MixedIndex) -> None:
         def add(count: MixedIndex) -> None:
@@ -251,7 +251,7 @@ class _MacroKernel:
                     for row, position in enumerate(positions)
                 ]
                 for position, total in zip(positions, sums, strict=True):
-                    store(lanes, total, self._buffers[OUTPUT], position)
+                    store_lanes(lanes, total, self._buffers[OUTPUT], position)
 
         *usual, last = [self._nr, width] if self._columns.widths is None else self._columns.widths
         with ExitStack() as otherwise:  # masks are slow, so each width that is known gets code of its own

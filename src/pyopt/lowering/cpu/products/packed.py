@@ -21,7 +21,7 @@ from pyopt.ir.builtin.locations import fused
 from pyopt.lowering.cpu.buffers import erase_buffer
 from pyopt.lowering.cpu.nest import Loop
 from pyopt.lowering.cpu.options import Targeted
-from pyopt.lowering.cpu.products.epilogues import Chain
+from pyopt.lowering.cpu.products.epilogues import EpilogueChain
 from pyopt.lowering.cpu.products.micro_kernel import is_packed
 from pyopt.lowering.cpu.products.normal_form import OUTPUT
 from pyopt.lowering.cpu.products.packed_kernel import BlockPlan, PackedKernel
@@ -45,7 +45,7 @@ class LinalgLowerPackedContractions(Targeted, name="linalg-lower-packed-contract
         for each in op.walk(linalg.Structured):
             if (factors := packed_factors(each, target)) and is_free(each, self.assume_disjoint):
                 with Emitter(each, pool):
-                    chain = Chain(each)
+                    chain = EpilogueChain(each)
                     if self.assume_disjoint:
                         chain.grow(partial(_suits, each.loop_ranges[_lane_loop(each)]))
                 self.statistics["epilogues"] += len(chain.ops) - 1
@@ -83,7 +83,7 @@ def _suits(width: int | None, nest: Sequence[Loop], written: Sequence[int]) -> b
     )
 
 
-def _lower(chain: Chain, factors: Sequence[Factor], target: Target, pool: ConstantPool) -> None:
+def _lower(chain: EpilogueChain, factors: Sequence[Factor], target: Target, pool: ConstantPool) -> None:
     temporaries, last = chain.temporaries(), chain.ops[-1]
     with Emitter(last, pool):
         plan = BlockPlan(chain, target)

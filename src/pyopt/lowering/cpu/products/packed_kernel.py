@@ -22,14 +22,14 @@ from pyopt.lowering.cpu.nest import (
     advance,
     count_of,
     flat_buffer,
-    loops_of,
     merged,
     only,
-    ranges_of,
+    strided_loops,
     track_of,
+    whole_ranges,
 )
 from pyopt.lowering.cpu.products.blocks import Blocks
-from pyopt.lowering.cpu.products.epilogues import Chain
+from pyopt.lowering.cpu.products.epilogues import EpilogueChain
 from pyopt.lowering.cpu.products.micro_kernel import (
     lanes_of,
     multiply_add,
@@ -62,7 +62,7 @@ _Step = Callable[[Sequence[MixedIndex], MixedIndex, Iterator[Value]], Sequence[V
 class BlockPlan:
     """The loops of a chain, in groups whose columns are the panels and then the lanes, and the size of a block."""
 
-    def __init__(self, chain: Chain, target: Target) -> None:
+    def __init__(self, chain: EpilogueChain, target: Target) -> None:
         op, (*others, lane) = chain.ops[0], chain.loops
         self.target, self.element = target, op.yielded[0].type
         self.is_depthwise = is_depthwise = lane.strides[LEFT] != 0
@@ -102,7 +102,7 @@ class PackedKernel:
         written = dict.fromkeys(op.outputs[0] for op in ops)
         self._stored = [self._numbers[view] for view in written if offset_base(view) not in temporaries]
         self._start = tuple(track.start for track in tracks)
-        _, self._rows, (*self._panels, self._lane), depth = plan.groups.like(loops_of(ops[0], tracks))
+        _, self._rows, (*self._panels, self._lane), depth = plan.groups.like(strided_loops(ops[0], tracks))
         self._depth, self._lanes, self._nr, self._target = only(depth, LEFT, RIGHT), plan.lanes, plan.nr, plan.target
 
     def build(self) -> None:
@@ -113,7 +113,7 @@ class PackedKernel:
         with loops([blocks.tiles(self._rows)]) as (row,):
             ahead = self._share_of_next_panel(quotient(row, blocks.unit), tiles) if prefetches else None
             rows = blocks.positions(self._start, self._rows, row)
-            with loops(ranges_of(self._panels)) as indices:
+            with loops(whole_ranges(self._panels)) as indices:
                 self._tile(rows, advance(still, self._panels, indices), ahead)
 
     def _share_of_next_panel(self, tile: MixedIndex, tiles: int) -> tuple[MixedIndex, int]:
@@ -194,7 +194,7 @@ class PackedKernel:
                 sums = add_terms([left + down for left in lefts], at, iter(sums))
             return sums
 
-        return loops_carrying(ranges_of([part, *inner]), inits, step)
+        return loops_carrying(whole_ranges([part, *inner]), inits, step)
 
     def _step(self) -> tuple[_Step, int]:
         """Chooses the body of the micro-kernel, and says how many terms of each sum it adds."""

@@ -42,7 +42,7 @@ from pyopt.rewrite.emit import Emitter, Range, compare, constant, emit, loops_ca
 from pyopt.rewrite.emit.arithmetic import emit_size, sizes_of
 from pyopt.rewrite.emit.structured import dims, elementwise, generic, mapped
 from pyopt.rewrite.emit.tensors import Tensor, as_shape, empty, filled, replacing, reshape, slice_along
-from pyopt.transforms.linalg.interface import Box, emit_result_box, slice_of, tiling_of
+from pyopt.transforms.linalg.interface import Box, emit_result_box, slice_box, tiling_of
 from pyopt.transforms.linalg.matching.contractions import factors_of, infer_contraction_dims
 from pyopt.transforms.linalg.matching.regular import domain_of, is_plain, kept_loops
 from pyopt.transforms.linalg.matching.subscripts import linear_subscripts
@@ -214,12 +214,12 @@ class _Slicer:
         if isinstance(op, tensor.Empty):
             return empty(sizes, whole.type.element)
         if not isinstance(op, linalg.Structured) or not _is_fusable(op):
-            return slice_of(whole, box)
+            return slice_box(whole, box)
 
         def operand(value: Value, box: Box) -> Value:
             cut = [dim for dim, offset in enumerate(box.offsets) if offset != 0]
             is_factor = len(kept_loops(op)) < op.num_loops and value in op.inputs
-            return self.along(value, cut[0], depth + 1) if len(cut) == 1 and not is_factor else slice_of(value, box)
+            return self.along(value, cut[0], depth + 1) if len(cut) == 1 and not is_factor else slice_box(value, box)
 
         return emit_result_box(whole, box, operand).results[0]
 

@@ -62,19 +62,19 @@ class Reduce:
         self.children: Callable[[list[Any]], Any] = itemgetter(*picks) if len(picks) > 1 else itemgetter(one)
 
 
-class State:
+class ParserState:
     """`steps` is keyed by a token's text, and failing that by its kind. A shift is the next state and its reader."""
 
     __slots__ = ("expected", "gotos", "only", "otherwise", "steps")
 
-    steps: dict[str | int, Reduce | tuple[State, Callable[[Any], Any] | None]]
+    steps: dict[str | int, Reduce | tuple[ParserState, Callable[[Any], Any] | None]]
     otherwise: Reduce | None
     only: Reduce | None
     """The state's one move, if that reduces just the symbol that led here. Such a state need not be pushed."""
-    gotos: dict[str, State]
+    gotos: dict[str, ParserState]
     expected: list[str]
 
-    def fill(self, data: StateData, states: list[State], reductions: list[Reduce]) -> None:
+    def fill(self, data: StateData, states: list[ParserState], reductions: list[Reduce]) -> None:
         shifts, lookaheads = data["shifts"], data["reductions"]
         self.gotos = {origin: states[target] for origin, target in data["gotos"].items()}
         self.expected = [*shifts, *lookaheads]
@@ -118,10 +118,10 @@ def automaton_for(rule: str) -> Automaton:
 
 
 @cache
-def _states(rules: str) -> tuple[State, list[RuleData]]:
+def _states(rules: str) -> tuple[ParserState, list[RuleData]]:
     table = load_table(assemble(rules))
     reductions = [Reduce(number, rule) for number, rule in enumerate(table["rules"])]
-    states = [State() for _ in table["states"]]
+    states = [ParserState() for _ in table["states"]]
     for state, data in zip(states, table["states"], strict=True):
         state.fill(data, states, reductions)
     return states[table["start"]], table["rules"]

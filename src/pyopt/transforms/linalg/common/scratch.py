@@ -11,7 +11,7 @@ from pyopt.analysis import ValueBounds
 from pyopt.dialects import memref
 from pyopt.ir import MixedIndex, Op, Value
 from pyopt.rewrite.emit import alloca_scope, as_value, emit, insert, product
-from pyopt.transforms.linalg.interface import Box, slice_of
+from pyopt.transforms.linalg.interface import Box, slice_box
 
 _STACK_BYTES = 256 << 10
 
@@ -39,12 +39,12 @@ class Scratch(ExitStack):
         bounds = [ValueBounds().upper_bound(size) for size in sizes]
         if self._on_stack is not None and (width := ir.byte_size(ir.MemRefType((), element))):
             tile = [size if bound is None else max(bound, 0) for size, bound in zip(sizes, bounds, strict=True)]
-            return slice_of(self._view_of_bytes(tile, element, width), Box.at_origin(sizes))
+            return slice_box(self._view_of_bytes(tile, element, width), Box.at_origin(sizes))
         largest = ir.MemRefType(tuple(bound and max(bound, 0) for bound in bounds), element, None, self._space)
         if (size := ir.byte_size(largest)) is not None and size <= self._stack_left and self._space is None:
             self._stack_left -= size
             whole = emit(memref.Alloca([], largest, alignment=self._alignment))
-            return whole if list(largest.shape) == list(sizes) else slice_of(whole, Box.at_origin(sizes))
+            return whole if list(largest.shape) == list(sizes) else slice_box(whole, Box.at_origin(sizes))
         return self._allocate(sizes, element)
 
     def _view_of_bytes(self, sizes: Sequence[MixedIndex], element: ir.Type, width: int) -> Value:

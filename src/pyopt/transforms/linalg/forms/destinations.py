@@ -17,7 +17,7 @@ from pyopt.transforms.base import TransformError
 from pyopt.transforms.licm import hoist_from
 from pyopt.transforms.linalg.forms.decomposition import uniform_border, with_source
 from pyopt.transforms.linalg.forms.generalize import replace_results
-from pyopt.transforms.linalg.interface import Box, slice_of
+from pyopt.transforms.linalg.interface import Box, slice_box
 from pyopt.transforms.linalg.matching.regular import is_overwritten
 
 
@@ -56,7 +56,7 @@ def _fill(op: tensor.Generate | tensor.Pad, dest: Value[Any]) -> Op:
     return generic
 
 
-class Allocation(NamedTuple):
+class AllocationOptions(NamedTuple):
     """How to allocate."""
 
     space: ir.Attribute | None = None
@@ -71,7 +71,7 @@ class Allocated(NamedTuple):
     """All that is new."""
 
 
-def bufferize_to_allocation(op: Op, how: Allocation, *, only_destination: bool = False) -> Allocated:
+def bufferize_to_allocation(op: Op, how: AllocationOptions, *, only_destination: bool = False) -> Allocated:
     """Compute the results of an op in new buffers. With `only_destination`, the op itself stays on tensors."""
     inner = op.masked_op if isinstance(op, vector.Mask) else op
     has_form = isinstance(inner, linalg.Structured | vector.TransferWrite | tensor.Insert)
@@ -109,7 +109,7 @@ def _between(first: Op | None, end: Op | None, skipped: Op) -> Iterator[Op]:
         first = first.next
 
 
-def _allocate(like: ir.TensorType, sizes: Sequence[Value], how: Allocation, block: ir.Block) -> Value:
+def _allocate(like: ir.TensorType, sizes: Sequence[Value], how: AllocationOptions, block: ir.Block) -> Value:
     kind = memref.Alloca if how.on_stack else memref.Alloc
     buffer = emit(kind(sizes, ir.MemRefType(like.shape, like.element, None, how.space)))
     if how.frees and not how.on_stack:
@@ -117,7 +117,7 @@ def _allocate(like: ir.TensorType, sizes: Sequence[Value], how: Allocation, bloc
     return buffer
 
 
-def _new_tensor(op: tensor.Pad | bufferization.AllocTensor, how: Allocation) -> Value:
+def _new_tensor(op: tensor.Pad | bufferization.AllocTensor, how: AllocationOptions) -> Value:
     source = op.source if isinstance(op, tensor.Pad) else op.copy
     sizes = dynamic_sizes(source) if source and not isinstance(op, tensor.Pad) else dynamic_result_sizes(op.result)
     place = buffer = _allocate(op.result.type, sizes, how, op.block)
@@ -126,13 +126,13 @@ def _new_tensor(op: tensor.Pad | bufferization.AllocTensor, how: Allocation) -> 
             _fill(op, buffer)
         if 0 in op.source.type.shape:
             return buffer
-        place = slice_of(buffer, Box(op.low, tuple(sizes_of(op.source))))
+        place = slice_box(buffer, Box(op.low, tuple(sizes_of(op.source))))
     if source:
         insert(bufferization.MaterializeInDestination(source, place, writable=True))
     return buffer
 
 
-def _copy_of(op: ir.DestinationStyle, at: int, how: Allocation) -> Value:
+def _copy_of(op: ir.DestinationStyle, at: int, how: AllocationOptions) -> Value:
     dest: Value[Any] = op.operands[at]
     buffer = _allocate(dest.type, dynamic_sizes(dest), how, current_rewriter().block)
     if not (isinstance(op, linalg.Structured) and is_overwritten(op, at)) and not isinstance(dest.op, tensor.Empty):

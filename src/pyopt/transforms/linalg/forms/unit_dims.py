@@ -22,7 +22,7 @@ from pyopt.rewrite.emit.indices import dynamic_result_sizes, result_size
 from pyopt.transforms.canonical import CANONICAL_PATTERNS
 from pyopt.transforms.linalg.forms.decomposition import uniform_border
 from pyopt.transforms.linalg.forms.generalize import generic_like, replace_indices
-from pyopt.transforms.linalg.interface import Box, slice_of
+from pyopt.transforms.linalg.interface import Box, slice_box
 from pyopt.transforms.linalg.matching.regular import domain_of
 from pyopt.transforms.tensor.empties import EMPTY_PATTERNS
 from pyopt.transforms.tensor.sizes import SIZE_PATTERNS
@@ -112,7 +112,7 @@ def _trimmed(
         return operand
     sizes, domain = sizes_of(operand), domain_of(op)
     needed = [emit_size(domain[kept[plain[dim].position]]) if dim in plain else it for dim, it in enumerate(sizes)]
-    return operand if needed == sizes else slice_of(operand, Box.at_origin(needed))
+    return operand if needed == sizes else slice_box(operand, Box.at_origin(needed))
 
 
 def _unit_dims(operand: Value, subscripts: Sequence[ir.AffineExpr]) -> list[int]:
