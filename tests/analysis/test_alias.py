@@ -107,3 +107,33 @@ def test_an_op_on_a_select_of_two_allocations_is_tiled():
 def test_an_op_on_a_select_that_may_be_its_input_is_not_tiled():
     module = transformed(SELECTED.replace("OTHER", "%x"), "linalg-tile{tile-sizes=2,2}")
     assert count(module, "scf.for") == 0
+
+
+@pytest.mark.parametrize("view", ["memref.cast {} : !M to !M", "memref.subview {}[%n, 0] [%n, %n] [1, 1] : !M to !M"])
+@pytest.mark.parametrize(
+    ("passes", "made"),
+    [
+        ("linalg-vectorize{assume-disjoint}", "vector.transfer_write"),
+        ("linalg-tile{tile-sizes=2}", "scf.for"),
+        ("linalg-tile-and-fuse", "scf.parallel"),
+        ("linalg-guard-overlaps", "scf.if"),
+        ("affine-parallelize", "affine.parallel"),
+    ],
+)
+def test_views_of_each_other_in_dead_code_hang_no_pass(view, passes, made):
+    text = f"""
+    !M = memref<?x?xf32, strided<[?, 1], offset: ?>>
+    func.func @main(%n: index, %x: f32) {{
+      return
+    ^dead:
+      %v = {view.format("%w")}
+      %w = {view.format("%v")}
+      linalg.fill ins(%x : f32) outs(%v : !M)
+      %own = memref.alloca() : memref<4xf32>
+      affine.for %i = 0 to 4 {{
+        %0 = affine.load %v[%i, 0] : !M
+        affine.store %0, %own[%i] : memref<4xf32>
+      }}
+      return
+    }}"""
+    assert count(transformed(text, passes), made)

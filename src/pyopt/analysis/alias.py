@@ -227,16 +227,22 @@ def may_alias(a: Value, b: Value, *, at_once: bool = False, disjoint_arguments: 
 
 
 def view_chain(view: Value) -> list[Value]:
-    """A memref, what it is a view of, and so on. The last is no view."""
-    chain = [view]
-    while isinstance(chain[-1].op, ViewLike):
-        chain.append(chain[-1].op.operands[0])
-    return chain
+    """A memref, what it is a view of, and so on. The last is no view, unless dead code makes a cycle of them."""
+    chain = {view: None}
+    while isinstance(view.op, ViewLike) and (view := view.op.operands[0]) not in chain:
+        chain[view] = None
+    return list(chain)
 
 
 def view_base(view: Value) -> Value:
     """The memref that is left when all views are stripped."""
     return view_chain(view)[-1]
+
+
+def source_through(view: Value, *kinds: type[Op]) -> Value:
+    """The memref that is left when the views of some kinds are stripped, up to the first of another."""
+    chain = view_chain(view)
+    return next((each for each in chain if not isinstance(each.op, kinds)), chain[-1])
 
 
 def offset_base(view: Value) -> Value:

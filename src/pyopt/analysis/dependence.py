@@ -25,7 +25,7 @@ from itertools import product
 from typing import NamedTuple
 
 from pyopt import ir
-from pyopt.analysis.alias import may_alias, stored_memref, view_base
+from pyopt.analysis.alias import may_alias, stored_memref, view_base, view_chain
 from pyopt.analysis.bounds import ValueBounds
 from pyopt.analysis.constraints import Extent, new_variable, ranges_of
 from pyopt.analysis.self_overlap import is_one_to_one
@@ -149,11 +149,13 @@ class DependenceAnalysis:
         if not isinstance(op, ir.ElementAccess):
             return buffer, None
         subscripts = op.subscripts()
-        while isinstance(view := buffer.op, memref.SubView) and self._is_one_to_one(view.source):
+        for source in view_chain(buffer)[1:]:
+            if not isinstance(view := buffer.op, memref.SubView) or not self._is_one_to_one(source):
+                break
             if None in map(constant_integer, view.strides):
                 break
             indices = dict(zip(view.kept_dims, subscripts, strict=True))
-            buffer, subscripts = view.source, [LinearForm.of(offset) for offset in view.offsets]
+            buffer, subscripts = source, [LinearForm.of(offset) for offset in view.offsets]
             for dim, index in indices.items():
                 subscripts[dim] += index * LinearForm.of(view.strides[dim])
         return buffer, tuple(map(self._bounds.form, subscripts)) if self._is_one_to_one(buffer) else None

@@ -10,6 +10,7 @@ The test is sufficient, not exact: each stride must be longer than the shorter s
 from __future__ import annotations
 
 from pyopt import ir
+from pyopt.analysis.alias import is_argument, view_chain
 from pyopt.dialects import arith, memref
 from pyopt.ir import Value
 
@@ -21,17 +22,16 @@ _RENUMBERINGS = (
 
 def is_one_to_one(view: Value, *, trust_arguments: bool = False) -> bool | None:
     """Decide by the type, or by how the view was made. None if only a test at run time can tell."""
-    while (verdict := _by_type(view.type)) is None:
-        op = view.op
-        if op is None:
-            is_argument = isinstance(view.block.parent_op, ir.FunctionLike) and view.block.previous is None
-            return True if trust_arguments and is_argument else None
-        if not (isinstance(op, _RENUMBERINGS) or (isinstance(op, memref.SubView) and _has_steps(op))):
-            return None
-        view = op.operands[0]
-        if _by_type(view.type) is False:
-            return None  # a part of it may still be
-    return verdict
+    if (verdict := _by_type(view.type)) is not None:
+        return verdict
+    for each in view_chain(view):
+        if (verdict := _by_type(each.type)) is not None:
+            return verdict or None  # a part of one that overlaps itself may still not
+        if each.op is None:
+            return True if trust_arguments and is_argument(each) else None
+        if not (isinstance(each.op, _RENUMBERINGS) or (isinstance(each.op, memref.SubView) and _has_steps(each.op))):
+            break
+    return None
 
 
 def _has_steps(op: memref.SubView) -> bool:

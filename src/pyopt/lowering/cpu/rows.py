@@ -8,7 +8,7 @@ from math import prod
 from typing import NamedTuple, cast
 
 from pyopt import ir
-from pyopt.analysis.alias import offset_base
+from pyopt.analysis.alias import offset_base, source_through
 from pyopt.analysis.bounds import Size
 from pyopt.dialects import linalg, memref
 from pyopt.dialects.llvm.layout import element_bytes
@@ -108,6 +108,4 @@ def _row_dimension(map: ir.AffineMap, shape: ir.Shape, loops: Sequence[int]) -> 
 def is_whole(view: Value) -> bool:
     """Whether it has all elements of its base, with no gap and in their order."""
     is_dense, base = isinstance(view.type, MemRefType) and view.type.layout is None, offset_base(view)
-    while isinstance(view.op, memref.ExpandShape | memref.CollapseShape | memref.Cast):
-        view = view.op.source
-    return is_dense and view is base
+    return is_dense and source_through(view, memref.ExpandShape, memref.CollapseShape, memref.Cast) is base

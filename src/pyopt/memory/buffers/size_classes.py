@@ -14,6 +14,7 @@ from typing import TypeAlias
 
 from pyopt import ir
 from pyopt.analysis import AliasAnalysis, SparseForwardDataFlowAnalysis, ValueBounds
+from pyopt.analysis.alias import source_through
 from pyopt.analysis.bounds import Size
 from pyopt.analysis.copies import redundant_phis
 from pyopt.dialects import arith, memref, tensor
@@ -150,9 +151,7 @@ def cast(buffer: Value, type: ir.Type) -> Value:
 
 
 def uncast(buffer: Value) -> Value:
-    while isinstance(buffer.op, memref.Cast):
-        buffer = buffer.op.source
-    return buffer
+    return source_through(buffer, memref.Cast)
 
 
 def not_negative(size: Value) -> Value:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import cast
 
 from pyopt import ir
+from pyopt.analysis.alias import source_through
 from pyopt.dialects import gpu, memref
 from pyopt.ir import MixedIndex, Value
 from pyopt.ir.graph.operators import current_builder
@@ -31,8 +32,7 @@ def _refusal(type: ir.Type) -> ir.Error:
 
 def ranked(buffer: Value) -> Value[ir.MemRefType]:
     """The buffer as it was before any casts."""
-    while isinstance(buffer.op, memref.Cast):
-        buffer = buffer.op.source
+    buffer = source_through(buffer, memref.Cast)
     if not isinstance(buffer.type, ir.MemRefType):
         raise _refusal(buffer.type)
     return cast("Value[ir.MemRefType]", buffer)
