@@ -175,7 +175,8 @@ class Group:
 
         @contextmanager
         def nest(ranges: Sequence[Range]) -> Iterator[list[MixedIndex]]:
-            temporaries.update(self._temporaries(step, tile_bytes))  # not before: one whose size was asked must stay
+            # Only now, since a buffer must stay if `tile_siblings` has asked for its size.
+            temporaries.update(self._temporaries(step, tile_bytes))
             with (_sequential_nest if sequential else _parallel_nest)(ranges, temporaries.values()) as (starts, tiles):
                 moved.update(self._moved_views(dict(zip(temporaries, tiles, strict=True)), step))
                 yield starts

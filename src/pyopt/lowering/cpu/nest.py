@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from functools import cached_property
 from itertools import zip_longest
 from math import inf, prod
-from typing import NamedTuple, TypeGuard
+from typing import NamedTuple, TypeGuard, cast
 
 from pyopt.dialects import linalg, memref, vector
 from pyopt.ir import AffineDim, AffineExpr, MemRefType, MixedIndex, Op, Value
@@ -16,6 +16,9 @@ from pyopt.rewrite.emit.arithmetic import emit_size
 from pyopt.rewrite.emit.lanes import Lanes
 from pyopt.rewrite.emit.layout import Layout
 from pyopt.transforms.linalg.matching.regular import domain_of, estimate, kept_loops, linear_form
+
+_MOST_SUBVIEWS = 8
+"""A longer chain is not followed. In a block that is never reached, it may even be a cycle."""
 
 Positions = tuple[MixedIndex, ...]
 """An index into the flat buffer of each operand."""
@@ -90,23 +93,35 @@ def strided_loops(op: linalg.Structured, tracks: Sequence[Track]) -> list[Loop]:
 
 
 def flat_buffer(view: Value) -> Value:
-    """Emits, as one row, the buffer into which the positions of a view point. That of a tile is that of the whole."""
-    while isinstance(view.op, memref.SubView):
-        view = view.op.source
-    return Layout(0, [_layout_of(view).span()[1]], [1]).view(_memory_of(view))
+    """Emits, as one row, the buffer into which the positions of a view point. For a subview, that is its source's."""
+    whole = _with_sources(view)[-1]
+    return Layout(0, [_own_layout(whole).span()[1]], [1]).view(_memory_of(view))
+
+
+def _with_sources(view: Value) -> list[Value]:
+    """A view, and what it is a subview of, in turn. Kernels look through these, so that they need not be computed."""
+    views = [view]
+    while isinstance(views[-1].op, memref.SubView) and len(views) <= _MOST_SUBVIEWS:
+        views.append(views[-1].op.source)
+    return views
 
 
 def _memory_of(view: Value) -> Value:
-    """An earlier memref with the same base pointer, so that the views between need not be computed."""
-    while isinstance(view.op, memref.SubView) or _is_restrided(view.op):
-        view = view.op.source
-    return view
+    """An earlier memref with the same base pointer."""
+    whole = _with_sources(view)[-1]
+    return whole.op.source if _is_restrided(whole.op) else whole
 
 
 def _layout_of(view: Value) -> Layout:
-    """Takes what a type leaves open from the ops that made the view, so that a kernel has no need of those."""
-    if isinstance(op := view.op, memref.SubView):
-        return layout_of_view(op, _layout_of(op.source)).knowing(view)
+    *parts, whole = _with_sources(view)
+    layout = _own_layout(whole)
+    for part in reversed(parts):
+        layout = layout_of_view(cast(Op, part.op), layout).knowing(part)
+    return layout
+
+
+def _own_layout(view: Value) -> Layout:
+    op = view.op
     return Layout(op.offsets[0], op.sizes, op.strides).knowing(view) if _is_restrided(op) else Layout.of(view)
 
 
@@ -117,7 +132,7 @@ def _is_restrided(op: Op | None) -> TypeGuard[memref.ReinterpretCast]:
 def view_along(memory: Value, start: MixedIndex, loops: Sequence[Loop], at: int) -> tuple[Value, list[AffineExpr]]:
     """Emits a view with a dimension for each loop that moves a position, and gives those loops as its subscripts.
 
-    The first position also takes the loops that move none, since an op has the size of a loop from an operand.
+    A loop that moves no position is a dimension of stride 0 in the first view, since some operand must give its size.
     """
     own = {
         AffineDim(number): loop

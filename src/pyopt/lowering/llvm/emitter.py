@@ -58,7 +58,7 @@ class LLVMEmitter(ConversionRewriter):
         """A scalar, or its splat in a 1-D vector."""
         if type in (ir.INDEX, self.types.index):
             return self.value(int(number))
-        return self.literal(arith.Constant.of(number, type).value, type)
+        return self.literal(arith.constant_attribute(number, type), type)
 
     def literal(self, attribute: ir.Attribute | None, type: ir.Type) -> Value:
         """An `llvm.mlir.constant` at the start of the function, or for None, poison."""

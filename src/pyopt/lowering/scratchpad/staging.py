@@ -37,6 +37,7 @@ from pyopt.rewrite.emit import (
 )
 from pyopt.transforms.linalg.common.overlap import rewrite_free_ops
 from pyopt.transforms.linalg.interface import Box, slice_box, tiling_of
+from pyopt.transforms.linalg.matching.regular import domain_of
 from pyopt.transforms.linalg.matching.subscripts import linear_subscripts
 
 
@@ -58,7 +59,7 @@ class StageInScratchpad(Pass, name="stage-in-scratchpad"):
         rewrite_free_ops(op, partial(_stage, free), assume_disjoint=True)
         rule = "linear subscripts that run forwards through memrefs of numbers, and a payload of plain arithmetic"
         for left in op.walk(linalg.Structured):
-            if 0 not in left.loop_ranges and (left.results or any(map(scratchpad.is_faster_than, left.operand_types))):
+            if 0 not in domain_of(left) and (left.results or any(map(scratchpad.is_faster_than, left.operand_types))):
                 ir.emit(left.error(f"is not staged: that needs {rule}").diagnostic._replace(severity="warning"))
 
 

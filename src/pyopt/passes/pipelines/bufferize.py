@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
+from pyopt.analysis import get_analysis
 from pyopt.bufferize.deallocation.insertion import OwnershipBasedBufferDeallocation, OwnershipOptions
 from pyopt.bufferize.deallocation.lowering import ConvertBufferizationToMemRef, LowerDeallocations
 from pyopt.bufferize.deallocation.marks import MarkProgramBuffers, MarkSharedResults
@@ -99,12 +100,16 @@ def lower_front_ends(root: Op) -> None:
 
 
 def uses_types(root: Op, kinds: tuple[type[Type], ...]) -> bool:
+    return any(isinstance(type, kinds) for type in get_analysis(_types_within, root))
+
+
+def _types_within(root: Op) -> set[Type]:
     types: set[Type] = set()
     for op in root.walk():
         types.update(op.operand_types, op.result_types)
         if isinstance(op, FunctionLike):
             types.update(op.signature.inputs, op.signature.results)
-    return any(isinstance(type, kinds) for type in types)
+    return types
 
 
 class BufferDeallocationPipeline(OwnershipOptions, Pipeline, name="buffer-deallocation-pipeline"):

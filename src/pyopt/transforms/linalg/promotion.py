@@ -81,7 +81,7 @@ def promote(
             maps[at] = maps[at].replace(results=tuple([maps[at].results[dim] for dim in order]))
         if tuple(maps) == op.indexing_maps and not any(casts.values()):
             set_slices(promoted := insert(op.clone()), dense)
-        else:
+        else:  # it takes the old payload, out of which `_convert` has moved the casts
             promoted = generic_like(op, dense, maps, op.iterator_types)
         outputs = list(promoted.results or promoted.outputs)
         for output, at in enumerate(op.destination_indices):

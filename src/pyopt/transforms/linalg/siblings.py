@@ -41,6 +41,7 @@ def tile_siblings(
     """Move the ops into a nest where the last of them stands, and turn each into the op for one tile.
 
     `loops` has, for each op in order, its loop for each of `sizes`. The loops that share a size are equally long.
+    The sizes of the ops are emitted first. Then `nest` is entered, and within it `slicer` gives each view.
     """
     first, last = next(iter(loops)), next(reversed(list(loops)))
     heaviest = sorted(loops, key=lambda op: -iterations(op) * len(list(op.payload)))

@@ -102,3 +102,17 @@ def test_the_next_op_may_have_strides_that_are_computed_after_the_product():
     module, (a, b, c) = lowered(text), map(numbers, [(8, 16), (16, 48), (8, 48)])
     assert count(module, "vector.fma")
     np.testing.assert_array_equal(pyopt.run(module, a, b, c, 4), (a @ b + c).T)
+
+
+@pytest.mark.parametrize("passes", ["linalg-lower-packed-contractions", "linalg-vectorize"])
+@pytest.mark.parametrize("size", [0, -1])
+def test_a_dynamic_size_that_is_known_not_to_be_positive_gets_no_kernel(passes, size):
+    module = parse(f"""
+    func.func @main(%a: memref<?x4xf32>, %w: memref<4x8xf32>) -> memref<?x8xf32> {{
+      %size = arith.constant {size} : index
+      %c = memref.alloc(%size) : memref<?x8xf32>
+      linalg.matmul ins(%a, %w : memref<?x4xf32>, memref<4x8xf32>) outs(%c : memref<?x8xf32>)
+      return %c : memref<?x8xf32>
+    }}""")
+    pyopt.PassManager.parse(f"{passes}{{target=avx2}}").run(module)
+    assert count(module, "linalg.matmul") == 1

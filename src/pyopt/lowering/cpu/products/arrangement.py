@@ -45,7 +45,7 @@ def build_contraction(contraction: Contraction, target: Target, panel_depth: int
         if streams_right:
             # In bands of k, the right factor is swept along its rows and not down its columns.
             sizes = [*[0] * (contraction.op.num_loops - 1), _STREAMS]
-            contraction = contraction.after(tile(contraction.op, sizes, assume_disjoint=True).op)
+            contraction = contraction.reread(tile(contraction.op, sizes, assume_disjoint=True).op)
     build_gemm(contraction, target, panel_depth)
 
 
@@ -60,5 +60,5 @@ def _transposed(contraction: Contraction) -> Contraction:
 
 
 def _promoted(contraction: Contraction, operand: int) -> Contraction:
-    """With the left factor, converted, or the output in a new buffer, which is dense in the order of the groups."""
-    return contraction.after(promote(contraction.op, [operand], convert=True, on_stack=False, assume_disjoint=True).op)
+    """Copies one operand to a dense buffer, in the order of the groups. The copy of a factor does its casts."""
+    return contraction.reread(promote(contraction.op, [operand], convert=True, on_stack=False, assume_disjoint=True).op)

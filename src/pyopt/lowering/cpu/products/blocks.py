@@ -48,10 +48,9 @@ class Blocks:
         fewest = ceil(prod(extents) / unit)
         steps = next(each for each in _boxes(extents, wanted) if _tiles(extents, each, unit) <= fewest * _TOLERANCE)
         self.sizes, self.largest = list(steps), prod(steps)
-        if _UNBOUNDED not in extents or steps[0] == 1:
-            last = prod(extent % step or step for extent, step in zip(extents, steps, strict=True))
-            widths = {min(self.largest, unit), self.largest % unit, last % unit} - {0}
-            self.widths = sorted(widths, reverse=True)
+        if _UNBOUNDED not in extents or steps[0] == 1:  # blocks of one iteration of a dynamic loop are all alike
+            widths = {min(self.largest, unit), self.largest % unit, _last_block(extents, steps) % unit}
+            self.widths = sorted(widths - {0}, reverse=True)
 
     def tiles(self, block: Sequence[Loop]) -> Range:
         """The number of the first iteration of each register tile in a block."""
@@ -89,8 +88,11 @@ def _tiles(extents: Sequence[int], steps: Sequence[int], unit: int) -> int:
     """How many register tiles all blocks have. At most one loop has a last block that is smaller."""
     whole = prod(extent // step for extent, step in zip(extents, steps, strict=True))
     blocks = prod(ceil(extent / step) for extent, step in zip(extents, steps, strict=True))
-    last = prod(extent % step or step for extent, step in zip(extents, steps, strict=True))
-    return whole * ceil(prod(steps) / unit) + (blocks - whole) * ceil(last / unit)
+    return whole * ceil(prod(steps) / unit) + (blocks - whole) * ceil(_last_block(extents, steps) / unit)
+
+
+def _last_block(extents: Sequence[int], steps: Sequence[int]) -> int:
+    return prod(extent % step or step for extent, step in zip(extents, steps, strict=True))
 
 
 def _emit_sizes(loops: Sequence[Loop], room: MixedIndex) -> list[MixedIndex]:

@@ -35,7 +35,7 @@ def build_dots(contraction: Contraction, target: Target) -> None:
     down, along = Blocks(rows, height * count_of(rows), height), Blocks(columns, across, across)
     sizes = [*[1] * len(batch), *down.sizes, *along.sizes]
     tile_siblings({contraction.op: range(len(sizes))}, sizes)
-    task = contraction.after(contraction.op)
+    task = contraction.reread(contraction.op)
     _, rows, columns, _ = task.groups
     with emitter_for(task.op):
         buffers = task.flat_buffers()

@@ -122,7 +122,7 @@ def build_gemm(whole: Contraction, target: Target, panel_depth: int) -> None:
         down = Blocks(rows, ceil(_ROWS_PER_PANEL * tasks // _FEWEST_TASKS / mr) * mr, mr)
     sizes, (depth_sizes, kc) = [*[1] * len(batch), *down.sizes, *along.sizes], _split_depth(depth, panel_depth, lanes)
     column = _tile_into_tasks(op, sizes, along)
-    block = whole.after(tile(op, [*[0] * len(sizes), *depth_sizes], assume_disjoint=True).op)
+    block = whole.reread(tile(op, [*[0] * len(sizes), *depth_sizes], assume_disjoint=True).op)
     with emitter_for(block.op), alloca_scope():
         _MacroKernel(block, whole.groups, down, along, (kc, vectors, lanes)).build(column)
     block.op.erase()

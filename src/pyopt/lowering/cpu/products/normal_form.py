@@ -19,7 +19,7 @@ from pyopt.ir import Op, Value
 from pyopt.lowering.cpu.nest import Loop, Positions, StridedNest, flat_buffer, view_along
 from pyopt.rewrite.emit.emitter import emitter_for
 from pyopt.rewrite.emit.structured import Access, insert_generic
-from pyopt.transforms.linalg.matching.contractions import Factor, factors_of
+from pyopt.transforms.linalg.matching.contractions import Factor, factors_in_order
 
 LEFT, RIGHT, OUTPUT = range(3)
 
@@ -54,8 +54,8 @@ class Contraction(NamedTuple):
         views = [view_along(memory, start[at], groups.loops, at) for at, memory in enumerate(memories)]
         return Contraction(insert_product(factors, views), groups, start)
 
-    def after(self, op: Op) -> Contraction:
-        """The contraction for the op that a transform has made of this one, with the same loops."""
+    def reread(self, op: Op) -> Contraction:
+        """The sizes and strides anew, from what a transform has made of the op. That may be the op itself, edited."""
         assert isinstance(op, linalg.Structured)
         with emitter_for(op):
             nest = StridedNest(op)
@@ -63,7 +63,7 @@ class Contraction(NamedTuple):
 
     @property
     def factors(self) -> list[Factor]:
-        return sorted(factors_of(self.op) or (), key=lambda factor: factor.operand)
+        return factors_in_order(self.op)
 
     @property
     def element(self) -> ir.Type:

@@ -30,7 +30,7 @@ from pyopt.rewrite.emit import Emitter
 from pyopt.target import Target
 from pyopt.transforms.linalg.common.overlap import is_free
 from pyopt.transforms.linalg.interface import erase_with_views
-from pyopt.transforms.linalg.matching.contractions import Factor, factors_of
+from pyopt.transforms.linalg.matching.contractions import Factor, factors_in_order, factors_of
 from pyopt.transforms.linalg.matching.regular import is_regular, kept_loops, linear_form
 from pyopt.transforms.linalg.siblings import tile_siblings
 
@@ -70,7 +70,7 @@ def packed_factors(op: linalg.Structured, target: Target) -> list[Factor] | None
     is_deep = ir.static_product(panel) != op.loop_ranges[lane]
     is_depthwise = lane_steps == [(1, 1)] and op.indexing_maps[1].positions[-1] == lane
     fits = is_dense and is_deep and (is_depthwise or not lane_steps)
-    return sorted(factors, key=lambda each: each.operand) if fits else None
+    return factors_in_order(op) if fits else None
 
 
 def _suits(width: int | None, nest: Sequence[Loop], written: Sequence[int]) -> bool:

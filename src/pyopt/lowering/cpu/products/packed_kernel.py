@@ -41,7 +41,7 @@ from pyopt.rewrite.emit import loops, loops_carrying, size_of
 from pyopt.rewrite.emit.arithmetic import as_value, divides, emit, insert, maximum, minimum, quotient
 from pyopt.rewrite.emit.lanes import Lanes
 from pyopt.target import Target
-from pyopt.transforms.linalg.matching.contractions import factors_of
+from pyopt.transforms.linalg.matching.contractions import factors_in_order
 from pyopt.transforms.linalg.matching.regular import estimate
 
 _CACHED_WEIGHTS = 96 << 10
@@ -87,16 +87,17 @@ class BlockPlan:
 
 
 class PackedKernel:
-    """Stands for the ops of one block. There is a track for each of their views, and first for the contraction's."""
+    """Stands for the ops of one block. Each of their views is a track, and the contraction's three come first."""
 
     def __init__(
         self, ops: Sequence[linalg.Structured], plan: BlockPlan, init: Value | None, temporaries: Container[Value]
     ) -> None:
         self._plan, self._init, self._epilogues = plan, init, ops[1:]
-        self._factors = sorted(factors_of(ops[0]) or (), key=lambda factor: factor.operand)
+        self._factors = factors_in_order(ops[0])
         users = {
             view: (op, at) for op in ops for at, view in enumerate(op.operands) if isinstance(view.type, ir.MemRefType)
         }
+        assert tuple(users)[: OUTPUT + 1] == ops[0].operands
         self._numbers = {view: number for number, view in enumerate(users)}
         self._buffers, tracks = list(map(flat_buffer, users)), list(starmap(track_of, users.values()))
         written = dict.fromkeys(op.outputs[0] for op in ops)

@@ -34,7 +34,7 @@ from pyopt.rewrite.emit.structured import dims, elementwise, generic
 from pyopt.rewrite.emit.tensors import Tensor, as_shape, empty, filled, reshape, slice_along
 from pyopt.rewrite.folding import constant_of
 from pyopt.target import Target
-from pyopt.transforms.linalg.matching.contractions import Factor, factors_of, infer_contraction_dims
+from pyopt.transforms.linalg.matching.contractions import Factor, factors_in_order, factors_of, infer_contraction_dims
 from pyopt.transforms.linalg.matching.regular import estimate, is_plain
 
 _FEWEST_WEIGHTS, _FEWEST_ROWS = 256, 128
@@ -150,7 +150,7 @@ def is_packed_in_pairs(op: linalg.Structured, target: Target) -> bool:
     factors = factors_of(op, [ir.I32]) if op.results and len(op.inputs) == 2 else None
     if not factors or not is_plain(op):
         return False
-    left, right = sorted(factors, key=lambda each: each.operand)
+    left, right = factors_in_order(op)
     plan = _Plan.of(op, left, right, target) if left.operand != right.operand else None
     rows = prod(estimate(op.loop_ranges[loop]) for loop in infer_contraction_dims(op).m)
     return plan is not None and plan.in_pairs and rows >= _FEWEST_ROWS_IN_PAIRS

@@ -21,7 +21,7 @@ from pyopt.rewrite.emit import Emitter, lower
 from pyopt.rewrite.emit.arithmetic import constant, emit, sizes_of
 from pyopt.rewrite.emit.structured import elementwise, generic
 from pyopt.rewrite.emit.tensors import as_shape, filled
-from pyopt.transforms.linalg.matching.contractions import Factor, factors_of, infer_contraction_dims
+from pyopt.transforms.linalg.matching.contractions import Factor, factors_in_order, factors_of, infer_contraction_dims
 from pyopt.transforms.linalg.matching.regular import is_plain
 
 _TO_FLOAT: dict[type[Op], tuple[type[Op], int]] = {arith.ExtSI: (arith.SIToFP, 128), arith.ExtUI: (arith.UIToFP, 255)}
@@ -45,7 +45,7 @@ def _widen(op: linalg.Structured, emitter: Emitter) -> bool:
     factors = factors_of(op, sums) if op.results and len(op.inputs) == 2 and is_plain(op) else None
     if not factors or not is_matrix_product(op, sums):
         return False
-    if not (casts := _casts_for(op, sorted(factors, key=lambda each: each.operand))):
+    if not (casts := _casts_for(op, factors_in_order(op))):
         return False
 
     def finish(total: Value, init: Value) -> Value:

@@ -61,6 +61,13 @@ def factors_of(
     return factors
 
 
+def factors_in_order(op: linalg.Structured) -> list[Factor]:
+    """The factors of an op that is known to be a contraction, in the order of their operands."""
+    factors = factors_of(op, [op.yielded[0].type])
+    assert factors is not None
+    return sorted(factors, key=lambda factor: factor.operand)
+
+
 class ContractionDims(NamedTuple):
     """The loops of a contraction, in their order, sorted by the operands that they index."""
 

@@ -18,8 +18,8 @@ _TYPICAL_SIZE = 256
 
 
 def is_regular(op: linalg.Structured) -> bool:
-    """Whether the op is plain, and on memrefs."""
-    return not op.results and is_plain(op)
+    """Whether the op is plain, is on memrefs, and may have iterations."""
+    return not op.results and is_plain(op) and all(size > 0 for size in domain_of(op) if isinstance(size, int))
 
 
 def is_plain(op: linalg.Structured) -> bool:
