@@ -29,15 +29,7 @@ from pyopt.lowering.cpu.products.contractions import is_matrix_product
 from pyopt.lowering.cpu.rows import RowFootprint, Rows, RowSpan, is_whole, rows_of
 from pyopt.manager import option
 from pyopt.rewrite.constant_pool import ConstantPool
-from pyopt.rewrite.emit import (
-    Emitter,
-    Range,
-    alloca_scope,
-    emit,
-    insert,
-    loops,
-    parallel_loops,
-)
+from pyopt.rewrite.emit import Emitter, Range, alloca_scope, emit, insert, loops, parallel_loops
 from pyopt.rewrite.emit.layout import Layout
 from pyopt.transforms.base import Reordering
 from pyopt.transforms.linalg.common.overlap import is_free

@@ -24,17 +24,7 @@ from pyopt.lowering.loops.overlap_guards import guard_overlaps
 from pyopt.lowering.scratchpad.dma import Channel
 from pyopt.lowering.scratchpad.tiles import Scratchpad, TileChoice
 from pyopt.manager import Pass, option
-from pyopt.rewrite.emit import (
-    Emitter,
-    Range,
-    ceil_quotient,
-    compare,
-    delinearize,
-    if_then,
-    loops,
-    product,
-    remainder,
-)
+from pyopt.rewrite.emit import Emitter, Range, ceil_quotient, compare, delinearize, if_then, loops, product, remainder
 from pyopt.transforms.linalg.common.overlap import rewrite_free_ops
 from pyopt.transforms.linalg.interface import Box, slice_box, tiling_of
 from pyopt.transforms.linalg.matching.regular import domain_of

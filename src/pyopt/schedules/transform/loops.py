@@ -9,10 +9,7 @@ from pyopt.ir.traits import Loop
 from pyopt.lowering.gpu.kernels.foralls import map_forall_to_blocks, map_forall_to_threads
 from pyopt.schedules.state import STEPS, Payloads, State
 from pyopt.schedules.targets import PayloadOp, for_each, has_disjoint_arguments
-from pyopt.transforms.linalg import (
-    TransformError,
-    peel,
-)
+from pyopt.transforms.linalg import TransformError, peel
 from pyopt.transforms.memref.multibuffer import multibuffer
 from pyopt.transforms.outlining import outline
 from pyopt.transforms.scf.coalescing import coalesce

@@ -13,10 +13,7 @@ from pyopt.rewrite import apply_greedily
 from pyopt.schedules.state import Payloads
 from pyopt.schedules.targets import PayloadOp, for_each
 from pyopt.transforms.licm import hoist_from
-from pyopt.transforms.linalg import (
-    TransformError,
-    vectorize_masked,
-)
+from pyopt.transforms.linalg import TransformError, vectorize_masked
 from pyopt.transforms.linalg.forms.decomposition import decompose_pad, uniform_border
 from pyopt.transforms.linalg.vectorization.subsets import room_in_fill, vectorize_mover
 from pyopt.transforms.linalg.vectorization.windows import has_window, vectorize_window

@@ -30,12 +30,7 @@ from pyopt.lowering.cpu.nest import (
 )
 from pyopt.lowering.cpu.products.blocks import Blocks
 from pyopt.lowering.cpu.products.epilogues import EpilogueChain
-from pyopt.lowering.cpu.products.micro_kernel import (
-    lanes_of,
-    multiply_add,
-    multiply_add_pairs,
-    register_tile,
-)
+from pyopt.lowering.cpu.products.micro_kernel import lanes_of, multiply_add, multiply_add_pairs, register_tile
 from pyopt.lowering.cpu.products.normal_form import LEFT, OUTPUT, RIGHT, Groups
 from pyopt.rewrite.emit import loops, loops_carrying, size_of
 from pyopt.rewrite.emit.arithmetic import as_value, divides, emit, insert, maximum, minimum, quotient
