@@ -7,11 +7,12 @@ hold what the other needs, and one of them fails.
 from __future__ import annotations
 
 import sys
+import traceback
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager, nullcontext
 from importlib.util import resolve_name
 from threading import Lock
-from types import FrameType, ModuleType
+from types import ModuleType
 
 _TURN = Lock()
 _COMPLETE: set[str] = set()
@@ -49,7 +50,4 @@ def exports(package: str, homes: Mapping[str, str]) -> tuple[Callable[[str], obj
 
 def _is_importing() -> bool:
     """Such a thread has its turn already, or holds the lock of a module and so must not wait for one."""
-    frame: FrameType | None = sys._getframe()
-    while frame is not None and frame.f_globals.get("__name__") != "importlib._bootstrap":
-        frame = frame.f_back
-    return frame is not None
+    return any(frame.f_globals.get("__name__") == "importlib._bootstrap" for frame, _ in traceback.walk_stack(None))

@@ -17,6 +17,7 @@ _SUBSTITUTION = re.compile(r"%[stS]\b|%\{")
 _COMMAND = re.compile(r"^\s*(\||--?\w|(not +)?(pyopt|mlir-\w+|FileCheck)\b.* -)|\\$")
 _PROSE = re.compile(r"\s+(lines?|directives?|statements?|prefix(es)?|that|the|is|are|and)\b")
 _NOTES = ("COM", "NOTE", "TODO", "FIXME")
+"""The words with which a remark in a test may begin. None is taken for a misspelt prefix."""
 
 
 class Misspelling(NamedTuple):

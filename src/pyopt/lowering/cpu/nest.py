@@ -8,6 +8,7 @@ from itertools import zip_longest
 from math import inf, prod
 from typing import NamedTuple, TypeGuard, cast
 
+from pyopt.analysis.alias import source_through, view_chain
 from pyopt.dialects import linalg, memref, vector
 from pyopt.ir import AffineDim, AffineExpr, MemRefType, MixedIndex, Op, Value
 from pyopt.lowering.views import layout_of_view
@@ -18,7 +19,7 @@ from pyopt.rewrite.emit.layout import Layout
 from pyopt.transforms.linalg.matching.regular import domain_of, estimate, kept_loops, linear_form
 
 _MOST_SUBVIEWS = 8
-"""A longer chain is not followed. In a block that is never reached, it may even be a cycle."""
+"""Each op repeats the arithmetic of the subviews that it looks through, which on a long chain would be quadratic."""
 
 Positions = tuple[MixedIndex, ...]
 """An index into the flat buffer of each operand."""
@@ -100,16 +101,15 @@ def flat_buffer(view: Value) -> Value:
 
 def _with_sources(view: Value) -> list[Value]:
     """A view, and what it is a subview of, in turn. Kernels look through these, so that they need not be computed."""
-    views = [view]
-    while isinstance(views[-1].op, memref.SubView) and len(views) <= _MOST_SUBVIEWS:
-        views.append(views[-1].op.source)
-    return views
+    chain = view_chain(view)
+    depth = min(chain.index(source_through(view, memref.SubView)), _MOST_SUBVIEWS)
+    return chain[: depth + 1]
 
 
 def _memory_of(view: Value) -> Value:
     """An earlier memref with the same base pointer."""
     whole = _with_sources(view)[-1]
-    return whole.op.source if _is_restrided(whole.op) else whole
+    return whole.op.source if _is_ranked_reinterpret_cast(whole.op) else whole
 
 
 def _layout_of(view: Value) -> Layout:
@@ -121,11 +121,12 @@ def _layout_of(view: Value) -> Layout:
 
 
 def _own_layout(view: Value) -> Layout:
-    op = view.op
-    return Layout(op.offsets[0], op.sizes, op.strides).knowing(view) if _is_restrided(op) else Layout.of(view)
+    if _is_ranked_reinterpret_cast(op := view.op):
+        return Layout(op.offsets[0], op.sizes, op.strides).knowing(view)
+    return Layout.of(view)
 
 
-def _is_restrided(op: Op | None) -> TypeGuard[memref.ReinterpretCast]:
+def _is_ranked_reinterpret_cast(op: Op | None) -> TypeGuard[memref.ReinterpretCast]:
     return isinstance(op, memref.ReinterpretCast) and isinstance(op.source.type, MemRefType)
 
 

@@ -94,6 +94,25 @@ def test_a_kernel_reaches_through_the_views_of_its_operands(passes):
     alike((text, arguments), f"{passes}{{assume-disjoint}}", gone=("linalg.matmul",))
 
 
+def test_a_kernel_looks_through_only_the_last_of_many_subviews():
+    views = "\n".join(
+        f"%n{at} = arith.constant {24 - at} : index\n"
+        f"%v{at + 1} = memref.subview %v{at}[%i, 0] [%n{at}, 9] [1, 1] : !V to !V"
+        for at in range(20)
+    )
+    text = f"""
+    !V = memref<?x9xf32, strided<[9, 1], offset: ?>>
+    func.func @main(%a: memref<5x6xf32>, %b: memref<6x9xf32>, %c: memref<25x9xf32>, %i: index) {{
+      %v0 = memref.cast %c : memref<25x9xf32> to !V
+      {views}
+      linalg.matmul ins(%a, %b : memref<5x6xf32>, memref<6x9xf32>) outs(%v20 : !V)
+      return
+    }}"""
+    arguments = [*map(numbers, [(5, 6), (6, 9), (25, 9)]), 1]
+    module = alike((text, arguments), "linalg-tile-contractions{assume-disjoint}", gone=("linalg.matmul",))
+    assert 0 < count(module, "memref.subview") < 20
+
+
 def test_an_output_that_the_other_operands_show_to_overlap_itself_gets_no_kernel():
     module = transformed(
         """
